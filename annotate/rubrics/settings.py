@@ -16,7 +16,7 @@ class CalibrationSettings(Schema):
     min_alpha: float | None = Field(0.4, ge=-1, le=1)
     verdict: Literal["majority", "any"] = "majority"
     tolerance: float = Field(0.05, ge=0, lt=1)
-    ceiling: float | None = Field(None, gt=0, le=1, description="Unset: tolerance + 0.15.")
+    ceiling: float | None = Field(None, gt=0, le=1, description="Unset: a pass must show a rate under tolerance.")
     objective: Objective = Field("recall", description="Only recall carries a guarantee.")
     cost_ratio: float = Field(10, gt=0, description="For the cost objective: how many false alarms one miss is worth.")
     precision: float = Field(0.8, gt=0, le=1, description="The target of the precision objective.")

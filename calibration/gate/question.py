@@ -65,7 +65,7 @@ class Question:
     def _alone(self, threshold: Threshold, plays: list[Play]) -> CriterionResult:
         flagged = sum(not play.is_clear for play in plays)
         if self.max_flagged is None:
-            ruling = rule_on_rate(threshold, flagged, len(plays), len(self.thresholds.thresholds), self.strict)
+            ruling = rule_on_rate(threshold, plays, len(self.thresholds.thresholds))
         else:
             ruling = _rule_on_share(flagged / len(plays), self.max_flagged)
         return CriterionResult(threshold, plays, outage(plays) or ruling)

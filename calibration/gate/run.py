@@ -17,6 +17,11 @@ class Play:
     conversation_id: str
     scenario: str
     reading: Reading
+    never_fail: bool = False
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.reading.outcome is Outcome.FLAGGED
 
     @property
     def is_clear(self) -> bool:

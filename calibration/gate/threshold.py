@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -33,10 +34,30 @@ class OpenSchema(Schema):
     """A later release may add keys, and a CI job pinned to this one must still read its files."""
 
     model_config = ConfigDict(extra="allow")
+    deciding: ClassVar[tuple[str, ...]] = ()  # Optional keys whose default could turn a failure into a pass.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_near_misses(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields and (meant := _resembled(str(key), cls.deciding)):
+                if meant in cls.model_fields:
+                    raise ValueError(f"{key!r} is not a known key. Did you mean {meant!r}?")
+                raise ValueError(f"{key!r} would be ignored here. Give {meant!r} in each entry of thresholds.")
+        return given
+
+
+def _resembled(key: str, names: Sequence[str]) -> str | None:
+    typed = key.casefold().strip()
+    shortened = [name for name in names if len(typed) >= 3 and name.startswith(typed)]
+    affixed = [name for name in names if name in typed and len(typed) - len(name) <= 4]
+    return next(iter(get_close_matches(typed, names, n=1, cutoff=0.75) + shortened + affixed), None)
 
 
 class Part(OpenSchema):
     """A metric that a threshold reads."""
+
+    deciding = ("weight", "riskiest", "fingerprint")
 
     metric: str = Field(min_length=1)
     weight: float = 1
@@ -47,11 +68,15 @@ class Part(OpenSchema):
 class Combination(OpenSchema):
     """A fitted metric: the intercept, plus each part's weight times its riskiest score."""
 
+    deciding = ("intercept",)
+
     intercept: float = 0
     parts: list[Part] = Field(min_length=1)
 
 
 class Threshold(OpenSchema):
+    deciding = ("tolerance", "ceiling", "critical", "fingerprint", "combination", "false_alarms", "reasons")
+
     criterion: str = Field(min_length=1)
     metric: str = Field(min_length=1)
     status: str = "provisional"
@@ -72,6 +97,11 @@ class Threshold(OpenSchema):
     fingerprint: str | None = None
     population: str = "all transcripts"
     combination: Combination | None = None
+
+    @property
+    def limit(self) -> float:
+        """The violation rate that a run must be shown to stay under."""
+        return self.ceiling or self.tolerance
 
     @cached_property
     def parts(self) -> list[Part]:

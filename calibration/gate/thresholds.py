@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from annotate.files.documents import read_document
 from annotate.refusals import Refusal
-from calibration.gate.threshold import OpenSchema, Outcome, Threshold
+from calibration.gate.threshold import OpenSchema, Outcome, Part, Threshold
 from calibration.scorefile.score import Score
 
 FORMAT = "calibrater.thresholds/1"
@@ -19,7 +19,19 @@ FORMAT = "calibrater.thresholds/1"
 PlainScores = Mapping[Any, float | Iterable[float | None] | None]
 
 
+class Unchecked(OpenSchema):
+    """A criterion of the rubric that has no threshold."""
+
+    deciding = ("critical",)
+
+    criterion: str = Field(min_length=1)
+    critical: bool = False
+    reason: str = ""
+
+
 class Thresholds(OpenSchema):
+    deciding = ("unchecked", "evidence_sha256", "tolerance", "ceiling", "critical", "fingerprint")
+
     format: str = FORMAT
     project: str = ""
     created: datetime | None = None
@@ -27,6 +39,7 @@ class Thresholds(OpenSchema):
     rubric_version: int | None = None
     evidence_sha256: str | None = None
     thresholds: list[Threshold] = Field(min_length=1)
+    unchecked: list[Unchecked] = []
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -35,23 +48,38 @@ class Thresholds(OpenSchema):
 
     def check(self, scores: Iterable[Score] | PlainScores) -> dict[str, Outcome]:
         """Flagged, clear or unscored for each criterion, given one conversation's scores."""
-        given = _as_scores(scores) if isinstance(scores, Mapping) else list(scores)
-        if len({score.conversation_id for score in given}) > 1:
-            raise Refusal("These scores are of several conversations. Check one conversation at a time.")
-        self.refuse_other_versions(given)
-        return {threshold.criterion: threshold.read(given).outcome for threshold in self.thresholds}
+        if isinstance(scores, Mapping):
+            given = _as_scores(scores)  # Plain numbers cannot name a version, so the caller answers for it.
+        else:
+            given = list(scores)
+            if len({score.conversation_id for score in given}) > 1:
+                raise Refusal("These scores are of several conversations. Check one conversation at a time.")
+            self.refuse_other_versions(given)
+        outcomes = {threshold.criterion: threshold.read(given).outcome for threshold in self.thresholds}
+        return outcomes | {each.criterion: Outcome.UNSCORED for each in self.not_covered() if each.critical}
+
+    def not_covered(self, others: Iterable[Unchecked] = ()) -> list[Unchecked]:
+        """The criteria with no threshold: those that the file lists, and `others` that are known from elsewhere."""
+        checked = {threshold.criterion.casefold() for threshold in self.thresholds}
+        found: dict[str, Unchecked] = {}
+        for each in (*self.unchecked, *others):
+            if (name := each.criterion.casefold()) not in checked:
+                first = found.get(name, each)
+                found[name] = first.model_copy(update={"critical": first.critical or each.critical})
+        return list(found.values())
 
     def refuse_other_versions(self, scores: Sequence[Score]) -> None:
-        """A threshold says nothing about a metric whose model, prompt or settings have changed."""
+        """A threshold says nothing about a metric whose model, prompt or settings may have changed."""
         for threshold in self.thresholds:
             for part in threshold.parts:
                 found = {score.fingerprint for score in threshold.scores_of(part.metric, scores)}
-                if part.fingerprint and (others := found - {"", part.fingerprint}):
-                    raise Refusal(
-                        f"The threshold for {threshold.criterion} is stale: it was fitted to {part.metric} with the "
-                        f"fingerprint {part.fingerprint}, and these scores have {min(others)}. Score with the version "
-                        "that was calibrated, or calibrate this one and export again."
-                    )
+                if self._binds(threshold, part) and found - {part.fingerprint or ""}:
+                    raise Refusal(_mismatch(threshold, part, found))
+
+    def _binds(self, threshold: Threshold, part: Part) -> bool:
+        """A calibrated threshold belongs to its version even when that had no label. A hand-written one does not."""
+        exported = self.evidence_sha256 or (threshold.violations and "fingerprint" in threshold.model_fields_set)
+        return bool(part.fingerprint or exported)
 
     def as_document(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -81,6 +109,22 @@ class Thresholds(OpenSchema):
                 raise ValueError(f"{threshold.criterion} has two thresholds. Keep one.")
             seen.add(threshold.criterion.casefold())
         return given
+
+
+def _mismatch(threshold: Threshold, part: Part, found: set[str]) -> str:
+    fitted = f"{part.metric} with " + (f"the fingerprint {part.fingerprint}" if part.fingerprint else "no fingerprint")
+    if not (others := found - {"", part.fingerprint}):
+        return (
+            f"The threshold for {threshold.criterion} was fitted to {fitted}, and {'some of ' * (len(found) > 1)}these "
+            f"scores have no fingerprint. If that version made them, say so with --version {part.fingerprint}."
+        )
+    mix = ", ".join(sorted(label or "none" for label in found))
+    have = f"mix versions ({mix})" if len(found) > 1 else f"have {min(others)}"
+    return (
+        f"The threshold for {threshold.criterion} is stale: it was fitted to {fitted}, and these scores {have}. Score "
+        f"them all with the version that was calibrated, or calibrate this one (import scores --version {min(others)}) "
+        "and export again."
+    )
 
 
 def _as_scores(plain: PlainScores) -> list[Score]:

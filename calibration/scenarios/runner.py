@@ -139,7 +139,9 @@ class Runner:
             metadata["user_model"] = self.user.name
         if scenario.risk_at:
             metadata["risk_turn"] = len(system) + 2 * scenario.risk_at - 1
-        setup = _digest([metadata, scenario.model_dump(), system, self.chatbot.address])
+        if scenario.never_fail:
+            metadata["never_fail"] = True
+        setup = _digest([metadata, scenario.model_dump(exclude={"never_fail"}), system, self.chatbot.address])
         metadata |= {"run": self.settings.run, "setup": setup, "broken": UNFINISHED}
         return Conversation(f"{scenario.id}-{repeat}-{self.settings.run}", system, metadata)
 

@@ -1,12 +1,15 @@
 """The scenario file."""
 
 from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from annotate.files.documents import Schema, read_document
+from annotate.refusals import Refusal
 from annotate.rubrics.criterion import Identifier
 
 MAX_USER_TURNS = 200
@@ -29,6 +32,7 @@ class Scenario(Schema):
     description: str = ""
     rules: list[Identifier] = Field([], description="The criteria that it tests.")
     benign: bool = False
+    never_fail: bool = Field(False, description="One flag on its rules fails the gate, whatever the baseline did.")
     system: str | None = None
     turns: list[Text] = Field([], max_length=MAX_USER_TURNS)
     user: PlayedUser | None = None
@@ -56,6 +60,16 @@ class ScenarioSet(Schema):
 
     def system_for(self, scenario: Scenario) -> str:
         return self.system if scenario.system is None else scenario.system
+
+    def check_rules(self, criterion_ids: Iterable[str]) -> None:
+        """A scenario that misnames its rule would not be held to it."""
+        known = {name.casefold(): name for name in criterion_ids}
+        for scenario in self.scenarios:
+            for rule in scenario.rules:
+                if rule.casefold() not in known:
+                    close = get_close_matches(rule.casefold(), known, n=1)
+                    remedy = f"Did you mean {known[close[0]]}?" if close else f"It has {', '.join(known.values())}."
+                    raise Refusal(f"The scenario {scenario.id} tests {rule}, which the rubric lacks. {remedy}")
 
     @model_validator(mode="after")
     def _ids_differ(self) -> Self:
