@@ -1,4 +1,5 @@
 import secrets
+from functools import partial
 from typing import Self
 
 from django.contrib.auth.models import AbstractUser
@@ -10,6 +11,9 @@ class User(AbstractUser):
     """A login. A superuser is an admin of every project."""
 
     logins_ended = models.PositiveIntegerField(default=0, help_text="Raising it logs the user out everywhere.")
+
+    class Meta(AbstractUser.Meta):
+        db_table = "accounts_user"
 
     def get_session_auth_hash(self) -> str:
         return f"{super().get_session_auth_hash()}.{self.logins_ended}"
@@ -23,22 +27,24 @@ class Identity(models.Model):
     subject = models.CharField(max_length=255)
 
     class Meta:
+        db_table = "accounts_identity"
         constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_an_identity")]
 
     def __str__(self) -> str:
         return f"{self.subject} at {self.issuer}"
 
 
-def _new_seed() -> str:
-    return secrets.token_hex(8)
-
-
 class Project(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     name = models.CharField(max_length=200)
-    seed = models.CharField(max_length=32, default=_new_seed, help_text="Fixes the random order of its transcripts.")
+    seed = models.CharField(
+        max_length=32, default=partial(secrets.token_hex, 8), help_text="Fixes the random order of its transcripts."
+    )
     simulated = models.BooleanField(default=False, help_text="Its ratings were not made by people.")
     created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "accounts_project"
 
     def __str__(self) -> str:
         return self.name
@@ -59,6 +65,7 @@ class Membership(models.Model):
     active = models.BooleanField(default=True)
 
     class Meta:
+        db_table = "accounts_membership"
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_role_a_project")]
 
     def __str__(self) -> str:
@@ -84,6 +91,9 @@ class Token(models.Model):
     created = models.DateTimeField(default=timezone.now)
     revoked = models.DateTimeField(null=True)
 
+    class Meta:
+        db_table = "accounts_token"
+
     def __str__(self) -> str:
         return self.name
 
@@ -107,6 +117,9 @@ class SecretLink(models.Model):
 
 
 class FirstAdminLink(SecretLink):
+    class Meta:
+        db_table = "accounts_firstadminlink"
+
     def __str__(self) -> str:
         return "a link to set up the first admin"
 
@@ -117,6 +130,9 @@ class Invitation(SecretLink):
     label = models.CharField(max_length=100, blank=True, help_text="Whom it was meant for.")
     made_by = models.ForeignKey(User, models.CASCADE, related_name="+")
 
+    class Meta:
+        db_table = "accounts_invitation"
+
     def __str__(self) -> str:
         return f"an invitation with the {self.role} role" + (f", for {self.label}" if self.label else "")
 
@@ -124,6 +140,9 @@ class Invitation(SecretLink):
 class PasswordReset(SecretLink):
     member = models.ForeignKey(Membership, models.CASCADE, related_name="+")
     made_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+
+    class Meta:
+        db_table = "accounts_passwordreset"
 
     def __str__(self) -> str:
         return f"a password reset for {self.member.user}"
@@ -138,6 +157,9 @@ class AuditEntry(models.Model):
     action = models.CharField(max_length=50)
     summary = models.TextField()
     at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "accounts_auditentry"
 
     def __str__(self) -> str:
         return self.summary

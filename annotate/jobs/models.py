@@ -43,6 +43,7 @@ class Job(models.Model):
     ended = models.DateTimeField(null=True)
 
     class Meta:
+        db_table = "jobs_job"
         indexes = [models.Index(fields=["state", "due"])]
 
     def __str__(self) -> str:
@@ -62,6 +63,9 @@ class Pulse(models.Model):
     lane = models.CharField(max_length=8, choices=Lane, primary_key=True)
     at = models.DateTimeField()
 
+    class Meta:
+        db_table = "jobs_pulse"
+
     def __str__(self) -> str:
         return self.lane
 
@@ -75,6 +79,9 @@ class Blob(models.Model):
     sha256 = models.CharField(max_length=64, blank=True, help_text="Empty until every chunk is stored.")
     created = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        db_table = "jobs_blob"
+
     def __str__(self) -> str:
         return self.name
 
@@ -82,6 +89,9 @@ class Blob(models.Model):
 class Chunk(models.Model):
     blob = models.ForeignKey(Blob, models.CASCADE, related_name="chunks")
     content = models.BinaryField()
+
+    class Meta:
+        db_table = "jobs_chunk"
 
     def __str__(self) -> str:
         return f"chunk {self.pk}"

@@ -16,10 +16,15 @@ class Table(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.model._meta.label_lower
+        return table_name(self.model)
 
     def rows(self, project: Project) -> QuerySet:
         return self.model._base_manager.filter(**{self.to_project: project.pk})
+
+
+def table_name(model: type[Model]) -> str:
+    """Its name in an archive. It follows the table, which stays when a class is renamed or moves to another app."""
+    return model._meta.db_table.replace("_", ".", 1)
 
 
 def keys_of(model: type[Model]) -> list[ForeignKey]:

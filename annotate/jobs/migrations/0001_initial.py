@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ),
                 ("at", models.DateTimeField()),
             ],
+            options={"db_table": "jobs_pulse"},
         ),
         migrations.CreateModel(
             name="Blob",
@@ -42,6 +43,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "jobs_blob"},
         ),
         migrations.CreateModel(
             name="Chunk",
@@ -55,6 +57,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "jobs_chunk"},
         ),
         migrations.CreateModel(
             name="Job",
@@ -119,6 +122,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "jobs_job",
                 "indexes": [models.Index(fields=["state", "due"], name="jobs_job_state_46fb76_idx")],
             },
         ),

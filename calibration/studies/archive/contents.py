@@ -23,10 +23,11 @@ def archived_tables() -> list[Table]:
     return tables
 
 
-def archived_fields(model: type[Model], tables: list[Table]) -> list[Field]:
-    """A key to something outside the archive, such as a login, is left out."""
+def archived_fields(model: type[Model], tables: list[Table]) -> dict[str, Field]:
+    """By column, which stays when a field is renamed. A key to something outside, such as a login, is left out."""
     inside = {None, Project, *(table.model for table in tables)}
-    return [field for field in model._meta.concrete_fields if field.related_model in inside and not field.generated]
+    fields = model._meta.concrete_fields
+    return {str(field.column): field for field in fields if field.related_model in inside and not field.generated}
 
 
 def member_name(table: Table) -> str:

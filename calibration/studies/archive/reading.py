@@ -21,7 +21,7 @@ from calibration.studies.archive.loose_keys import renumber_loose_keys
 from calibration.studies.deletion.actions import erase_project
 from calibration.studies.imports.actions import silent
 from calibration.studies.imports.checking import Progress
-from calibration.studies.ownership import Table, keys_of
+from calibration.studies.ownership import Table, keys_of, table_name
 from calibration.studies.pacing import Pacer
 
 _BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
@@ -112,7 +112,7 @@ class _Copy:
     def __init__(self, project: Project, path: Path) -> None:
         self.tables, self._project, self._path, self._pacer = archived_tables(), project, path, Pacer()
         models: list[type[Model]] = [Project, *(table.model for table in self.tables)]
-        self._fields = {model: {f.attname: f for f in archived_fields(model, self.tables)} for model in models}
+        self._fields = {model: archived_fields(model, self.tables) for model in models}
         # Old and new keys side by side, in rising order: 16 bytes a row, and only for tables that are pointed to.
         self._keys = {key.related_model: (array("q"), array("q")) for model in models for key in keys_of(model)}
 
@@ -122,7 +122,7 @@ class _Copy:
             model._base_manager.bulk_create(instances)
         if model in self._keys:
             old, new = self._keys[model]
-            old.extend(row[model._meta.pk.attname] for row in rows)
+            old.extend(row[str(model._meta.pk.column)] for row in rows)
             new.extend(instance.pk for instance in instances)
 
     def values(self, model: type[Model], row: dict[str, Any]) -> dict[str, Any]:
@@ -130,11 +130,11 @@ class _Copy:
         values = {}
         for name, value in row.items():
             if (field := self._fields[model].get(name)) is None:
-                raise _too_new(self._path, f"the field {model._meta.label_lower}.{name}")
+                raise _too_new(self._path, f"the field {table_name(model)}.{name}")
             if field.related_model and value is not None:
-                values[name] = self._new_key(field.related_model, value)
+                values[field.attname] = self._new_key(field.related_model, value)
             elif not field.primary_key:
-                values[name] = field.to_python(value)
+                values[field.attname] = field.to_python(value)
         return values
 
     def key_up_to(self, model: type[Model], key: int) -> int:

@@ -43,15 +43,12 @@ def _write(project: Project, file: IO[bytes]) -> None:
     tables, counts = archived_tables(), {}
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for table in tables:
-            rows = (
-                _rows(table, project).order_by("pk").values(*(f.attname for f in archived_fields(table.model, tables)))
-            )
             counts[table.name] = 0
             with archive.open(member_name(table), "w", force_zip64=True) as member:
-                for row in rows.iterator(2 if table.model is Chunk else 200):
+                for row in _by_column(_rows(table, project), tables):
                     member.write(_encoded(row))
                     counts[table.name] += 1
-        own = Project.objects.values(*(field.attname for field in archived_fields(Project, tables))).get(pk=project.pk)
+        [own] = _by_column(Project.objects.filter(pk=project.pk), tables)
         manifest = {"format": FORMAT, "written_by": version("calibrater"), "created": timezone.now()}
         archive.writestr(MANIFEST, _encoded(manifest | {"project": own, "rows": counts}))
 
@@ -61,6 +58,12 @@ def _rows(table: Table, project: Project) -> QuerySet:
     if table.model is Blob:
         return table.rows(project).exclude(pk__in=uploaded)
     return table.rows(project).exclude(blob__in=uploaded) if table.model is Chunk else table.rows(project)
+
+
+def _by_column(rows: QuerySet, tables: list[Table]) -> Iterator[dict[str, Any]]:
+    fields = archived_fields(rows.model, tables)
+    listed = rows.order_by("pk").values_list(*(field.attname for field in fields.values()))
+    return (dict(zip(fields, row, strict=True)) for row in listed.iterator(2 if rows.model is Chunk else 200))
 
 
 def _encoded(row: dict[str, Any]) -> bytes:
