@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from annotate.files.spelling import storable
 from annotate.refusals import Refusal
@@ -13,6 +14,10 @@ from calibration.scorers.cache import digest
 from calibration.scorers.protocol import Finding, Scorer, Unscorable
 
 FINGERPRINT_LENGTH = 16
+_ALWAYS_IN_CACHE_KEY = {
+    *("id", "question", "scope", "scale", "levels", "min", "max"),
+    *("violation", "fine", "ask_if", "metrics", "policy", "critical"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,15 +47,21 @@ class Metric:
         if not self.scorer.worth_caching:
             return self._ask_scorer(conversation)
         cache = self.scorer.resources.cache
-        about = self.scorer.criterion.model_dump(mode="json", exclude={"calibration", "scorers", "weight"})
         metadata = conversation.metadata if self.scorer.reads_metadata else None
-        key = digest([self.fingerprint, about, conversation.messages, metadata])
+        key = digest([self.fingerprint, self._about_criterion, conversation.messages, metadata])
         if kept := cache.get(key):
             return [Finding(*fields) for fields in kept]
         findings = self._ask_scorer(conversation)
         if all(finding.value is not None for finding in findings):
             cache.put(key, [astuple(finding) for finding in findings])
         return findings
+
+    @cached_property
+    def _about_criterion(self) -> dict[str, Any]:
+        """Any other field counts only where it is not its default, so that a new field empties no cache."""
+        dump = partial(self.scorer.criterion.model_dump, mode="json")
+        chosen = dump(exclude={"calibration", "scorers", "weight"}, exclude_defaults=True)
+        return chosen | dump(include=_ALWAYS_IN_CACHE_KEY)
 
     def _ask_scorer(self, conversation: Conversation) -> list[Finding]:
         try:
