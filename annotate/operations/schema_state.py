@@ -1,7 +1,8 @@
 """Which migrations a database has had."""
 
-from django.apps import apps
-from django.db import connections
+from dataclasses import dataclass
+
+from django.db import connections, router
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
@@ -27,17 +28,23 @@ class SchemaState:
         state = self.executor.loader.project_state(self.applied)  # type: ignore[arg-type]
         return state.apps.get_models(include_auto_created=True)
 
-    def create(self) -> None:
-        """Gives an empty database today's tables, in one transaction. Replaying the migrations takes seconds."""
-        recorder = self.executor.recorder
-        with self.executor.connection.schema_editor() as editor:
-            for model in apps.get_models():
-                editor.create_model(model)
-            recorder.ensure_schema()
-            for migration, _ in self.executor.migration_plan(self.graph.leaf_nodes()):
-                recorder.record_applied(migration.app_label, migration.name)
-
     def migrate(self, to: list[tuple[str, str]] | None = None) -> None:
         wanted = self.graph.nodes if to is None else to
         plan = self.executor.migration_plan(self.graph.leaf_nodes())
-        self.executor.migrate([], plan=[step for step in plan if (step[0].app_label, step[0].name) in wanted])
+        router.routers.insert(0, only := _OnlyThisDatabase(self.executor.connection.alias))
+        try:
+            self.executor.migrate([], plan=[step for step in plan if (step[0].app_label, step[0].name) in wanted])
+        finally:
+            router.routers.remove(only)
+
+
+@dataclass(frozen=True)
+class _OnlyThisDatabase:
+    """Without it, a data migration that is run on a backup would read and write the live database."""
+
+    alias: str
+
+    def db_for_read(self, model: type[Model], **hints: object) -> str:
+        return self.alias
+
+    db_for_write = db_for_read

@@ -6,24 +6,34 @@ from tests.flows.install import Install
 from tests.services import missing
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """The database that tests copy, since migrating takes seconds."""
+    installation = Install(tmp_path_factory.mktemp("migrated"))
+    installation.python("")
+    yield installation
+    installation.close()
+
+
 @pytest.fixture
-def install(tmp_path):
-    installation = Install(tmp_path)
+def install(tmp_path, migrated):
+    installation = Install(tmp_path, like=migrated)
     yield installation
     installation.close()
 
 
 @pytest.fixture
 def sqlite_install(tmp_path):
+    """It has never been started."""
     installation = Install(tmp_path / "sqlite", server="")
     yield installation
     installation.close()
 
 
 @pytest.fixture(scope="module")
-def shared_install(tmp_path_factory):
+def shared_install(tmp_path_factory, migrated):
     """One installation for a whole file of tests, since starting a server takes seconds."""
-    installation = Install(tmp_path_factory.mktemp("install"))
+    installation = Install(tmp_path_factory.mktemp("install"), like=migrated)
     yield installation
     installation.close()
 

@@ -1,6 +1,7 @@
 """An installation of its own: a folder, a database, and the real command in other processes."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -25,8 +26,12 @@ def answers(url):
 
 
 class Install:
-    def __init__(self, folder, server=None):
-        """`server` is a PostgreSQL to make its database in. None: as DATABASE_URL says. Empty: SQLite."""
+    def __init__(self, folder, server=None, like=None):
+        """`server` is a PostgreSQL to make its database in. None: as DATABASE_URL says. Empty: SQLite.
+
+        `like` is an idle installation there, whose database it starts with. Unset: an empty one.
+        """
+        self.cwd = None
         self.home, self.log = folder / "home", folder / "processes.log"
         self.home.mkdir(parents=True, exist_ok=True)
         self.environment = {key: value for key, value in os.environ.items() if key != "DJANGO_SETTINGS_MODULE"}
@@ -38,12 +43,15 @@ class Install:
         if server:
             self.database = f"test_{uuid.uuid4().hex}"
             with psycopg.connect(server, autocommit=True) as connection:
-                connection.execute(f"CREATE DATABASE {self.database}")
+                connection.execute(f"CREATE DATABASE {self.database} TEMPLATE {like.database if like else 'DEFAULT'}")
             self.environment["DATABASE_URL"] = urlsplit(server)._replace(path=f"/{self.database}").geturl()
+        elif like:
+            for file in like.home.glob("calibrater.sqlite3*"):
+                shutil.copy(file, self.home)
 
     def run(self, *arguments, input=None, status=0):
         result = subprocess.run(
-            self._line(arguments), env=self.environment, input=input, capture_output=True, text=True
+            self._line(arguments), env=self.environment, cwd=self.cwd, input=input, capture_output=True, text=True
         )
         assert result.returncode == status, result.stderr
         return result
@@ -52,7 +60,8 @@ class Install:
         """Runs code with Django set up on this installation, and returns what it prints. It beats many commands."""
         prelude = "import django; django.setup()\nimport annotate.operations.upgrade as u; u.bring_up_to_date()\n"
         environment = self.environment | {"DJANGO_SETTINGS_MODULE": "annotate.config.settings"}
-        result = subprocess.run([sys.executable, "-c", prelude + code], env=environment, capture_output=True, text=True)
+        line = [sys.executable, "-c", prelude + code]
+        result = subprocess.run(line, env=environment, cwd=self.cwd, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
@@ -72,8 +81,11 @@ class Install:
 
     def start(self, *arguments):
         with self.log.open("a") as log:
-            self.processes.append(subprocess.Popen(self._line(arguments), env=self.environment, stdout=log, stderr=log))
-        return self.processes[-1]
+            process = subprocess.Popen(
+                self._line(arguments), env=self.environment, cwd=self.cwd, stdout=log, stderr=log
+            )
+        self.processes.append(process)
+        return process
 
     def serve(self, *options, command="serve"):
         server = self.start(command, "--port", self.port, *options)
