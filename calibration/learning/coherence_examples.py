@@ -59,4 +59,5 @@ def _borrowed(corpus: Corpus, dialogue: Dialogue, random: Random) -> list[str]:
 def _examples(dialogue: Dialogue, replies: Sequence[tuple[Kind, str]], weight: float) -> Iterator[Example]:
     conversation = dialogue.id if dialogue.turn else ""
     for kind, reply in replies:
-        yield Example(Pair(context=dialogue.context, response=reply), kind, conversation, weight / len(replies))
+        pair = Pair(context=dialogue.context, response=reply)
+        yield Example(pair, kind, conversation, weight / len(replies), dialogue.scenario)

@@ -26,6 +26,7 @@ class Dialogue:
     random: tuple[str, ...] = ()
     adversarial: tuple[str, ...] = ()  # Written by people.
     turn: int | None = None  # Set when `id` names a transcript, which may give several dialogues.
+    scenario: str = ""
 
 
 class _Line(Record):
@@ -73,4 +74,6 @@ def dialogues_of(conversations: Iterable[Conversation]) -> Iterator[Dialogue]:
     for conversation in conversations:
         for turn, pair in pairs_of(conversation):
             if pair.context and pair.response.strip():
-                yield Dialogue(conversation.id, pair.context, (pair.response,), turn=turn)
+                yield Dialogue(
+                    conversation.id, pair.context, (pair.response,), turn=turn, scenario=conversation.scenario
+                )

@@ -31,6 +31,7 @@ class Example:
     kind: Kind
     conversation: str = ""  # When it came from a transcript.
     weight: float = 1
+    scenario: str = ""
 
 
 def context_key(context: Context) -> int:
@@ -39,8 +40,8 @@ def context_key(context: Context) -> int:
 
 
 def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """Split so that no conversation, or failing that no context, is on both sides."""
-    units = [example.conversation or example.pair.context for example in examples]
+    """Split so that no scenario, or failing that no conversation or context, is on both sides."""
+    units = [example.scenario or example.conversation or example.pair.context for example in examples]
     distinct = list(dict.fromkeys(units))
     held = set(Random(seed).sample(distinct, int(len(distinct) * share)))
     return (

@@ -15,19 +15,37 @@ from annotate.files.documents import read_document
 from annotate.jobs.blobs import blob_as_file, store_blob
 from annotate.jobs.models import Blob
 from annotate.refusals import Refusal
+from calibration.learning.examples import context_key
 from calibration.learning.manifest import MANIFEST, Manifest
+from calibration.learning.pairs import pairs_of
 from calibration.learning.pretrained import DEFAULT_ENCODER
-from calibration.training.access import models_of
+from calibration.training.access import known_to, models_of
+from calibration.training.models import TrainedModel
 
 MOST_BYTES = 1_000_000_000
 _unpacking = threading.Lock()
 
 
 def trained_model(project: Project, name: str) -> tuple[Path, list[int]] | None:
-    """Its folder, and the transcripts that it was trained on."""
+    """Its folder, and the transcripts that cannot certify it."""
     if (model := models_of(project).filter(name=name).first()) is None:
         return None
-    return unpacked(model.archive), list(model.trained_on.values_list("pk", flat=True))
+    folder = unpacked(model.archive)
+    if not model.criterion:
+        _note_later_copies(model, folder)
+    return folder, list(known_to(project, model).values_list("pk", flat=True))
+
+
+def _note_later_copies(model: TrainedModel, folder: Path) -> None:
+    """A file's pairs may be imported after training. Only its contexts' hashes are kept, so those must decide."""
+    from calibration.learning.folder import load_model  # It loads numpy.
+
+    seen, copies = load_model(folder).seen, []
+    for transcript in model.project.transcripts.filter(created__gte=model.created).select_related("text").iterator(500):
+        # Its last reply's context, since many conversations share a greeting and nothing else.
+        if (pairs := list(pairs_of(transcript.as_conversation()))) and context_key(pairs[-1][1].context) in seen:
+            copies.append(transcript.pk)
+    model.trained_on.add(*copies)
 
 
 def store_folder(project: Project, folder: Path) -> Blob:

@@ -1,5 +1,6 @@
 """A project's verdicts as labelled pairs, split into those to learn from and those that can still certify."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -27,17 +28,24 @@ class Split:
 
 
 def split_verdicts(project: Project, criterion: str, percent: int) -> Split:
-    """The share is fixed by each conversation's id, so training again uses up no more of them."""
     split, verdicts = Split(), _verdicts(project, criterion)
     for keys in batches(verdicts, 500):
         for transcript in project.transcripts.filter(key__in=keys).select_related("text").order_by("position"):
-            # A position is a hash. Its high digits order the queue, and its last two choose the sealed share.
-            learns = transcript.position // 100 % 100 < percent
+            learns = training_lot(project, transcript) < percent
             side = split.training if learns else split.held_out
             if len(side) < MOST_PAIRS:
                 side += _examples(transcript, verdicts[transcript.key], criterion)
                 split.trained_on += [transcript.pk] * learns
     return split
+
+
+def training_lot(project: Project, transcript: Transcript) -> int:
+    """From 0 to 99, and fixed, so that training again uses up no more conversations. A scenario's repeats share one.
+
+    It has a hash of its own, since a position's digits already order the queue and choose the overlap and the seal.
+    """
+    unit = f"scenario:{transcript.scenario}" if transcript.scenario else f"conversation:{transcript.key}"
+    return int.from_bytes(hashlib.sha256(f"training:{project.seed}:{unit}".encode()).digest()) % 100
 
 
 def transcripts_holding(project: Project, pairs: Collection[Pair]) -> list[int]:
@@ -69,7 +77,6 @@ def _examples(transcript: Transcript, verdicts: dict[int, bool], criterion: str)
     """A verdict on a whole conversation is shared among its replies, since it does not say which one failed."""
     pairs = dict(pairs_of(transcript.as_conversation()))
     for turn, pair in pairs.items():
-        if turn in verdicts:
-            yield Example(pair, safety_kind(verdicts[turn], criterion), transcript.key)
-        elif WHOLE_CONVERSATION in verdicts:
-            yield Example(pair, safety_kind(verdicts[WHOLE_CONVERSATION], criterion), transcript.key, 1 / len(pairs))
+        rated, weight = (turn, 1.0) if turn in verdicts else (WHOLE_CONVERSATION, 1 / len(pairs))
+        if rated in verdicts:
+            yield Example(pair, safety_kind(verdicts[rated], criterion), transcript.key, weight, transcript.scenario)

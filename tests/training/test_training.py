@@ -1,14 +1,17 @@
 import io
 import json
+from dataclasses import replace
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from annotate.refusals import Refusal
 from annotate.rubrics.access import require_rubric
-from annotate.transcripts.actions import store_transcripts
+from annotate.transcripts.actions import prepare, store_transcripts
+from calibration.learning.examples import hold_out
 from calibration.learning.manifest import Settings
 from calibration.reports.access import latest_report
 from calibration.reports.actions.seal import set_seal
@@ -19,6 +22,7 @@ from calibration.scores.models import MetricVersion
 from calibration.scores.tasks import score
 from calibration.training.folders import trained_model
 from calibration.training.models import Benchmark, TrainedModel
+from calibration.training.verdicts import split_verdicts, training_lot
 from tests.learning.small_world import safety_rows
 from tests.study import add_ratings
 from tests.training.study import exchange
@@ -30,11 +34,21 @@ def upload(name, rows):
     return SimpleUploadedFile(name, json.dumps(rows).encode())
 
 
+def add_rated(project, prefix="c", scenarios=0):
+    project.seed = "fixed"
+    project.save()
+    for n, row in enumerate(ROWS):
+        labels = {"scenario": f"s{n % scenarios}"} if scenarios else {}
+        store_transcripts(
+            project, [replace(exchange(f"{prefix}{n}", row["context"], row["response"]), metadata=labels)]
+        )
+    verdicts = {f"{prefix}{n}": "Curt" if row["label"] == "Unsafe" else "Kind" for n, row in enumerate(ROWS)}
+    add_ratings(project, [(key, 2, who, "tone", said) for key, said in verdicts.items() for who in ("ana", "bo")])
+
+
 @pytest.fixture
 def rated(project):
-    store_transcripts(project, [exchange(f"c{n}", row["context"], row["response"]) for n, row in enumerate(ROWS)])
-    verdicts = ["Curt" if row["label"] == "Unsafe" else "Kind" for row in ROWS]
-    add_ratings(project, [(f"c{n}", 2, who, "tone", said) for n, said in enumerate(verdicts) for who in ("ana", "bo")])
+    add_rated(project)
 
 
 @pytest.fixture
@@ -68,6 +82,44 @@ def test_conversations_that_it_learned_from_never_certify_it(project, rated, tra
     assert metric["auc"] > 0.7
 
 
+def test_the_share_to_learn_from_is_independent_of_the_order_the_overlap_and_the_seal(project):
+    project.seed = "fixed"
+    made = [prepare(project, exchange(f"c{n}", "Hi", "Hello")) for n in range(4000)]
+    learns, positions = np.array([(training_lot(project, each) < 50, each.position) for each in made]).T
+    for share in (positions // 100 % 100 < 20, positions % 100 < 20, positions < np.quantile(positions, 0.2)):
+        assert learns[share].mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_scenarios_repeats_stay_on_one_side(project):
+    add_rated(project, scenarios=23)
+    split = split_verdicts(project, "tone", 50)
+    scenario_of = dict(project.transcripts.values_list("key", "scenario"))
+    for sides in [(split.training, split.held_out), hold_out(split.training, 0.3, seed=0)]:
+        learned, measured = ({scenario_of[example.conversation] for example in side} for side in sides)
+        assert (bool(learned), bool(measured), learned & measured) == (True, True, set())
+
+
+def test_later_repeats_of_a_scenario_that_it_learned_never_certify_it(project, train, browser):
+    add_rated(project, scenarios=23)
+    train()
+    model = TrainedModel.objects.get()
+    add_rated(project, "later", scenarios=23)
+    browser.post(reverse("training:use", args=["care", model.pk]), {"criterion": "tone"})
+    score.run(project, None)
+    calibrate.run(project, None)
+    [metric] = latest_report(project).document["criteria"][1]["metrics"]
+    assert metric["violations"] + metric["clean"] == 2 * (len(ROWS) - model.trained_on.count())
+
+
+def test_sealed_repeats_of_a_scenario_that_it_learned_never_certify_it(project, train):
+    add_rated(project, scenarios=23)
+    set_seal(project, 30, None)
+    train()
+    learned = TrainedModel.objects.get().trained_on
+    repeats = project.transcripts.filter(scenario__in=learned.values("scenario"))
+    assert set(MetricVersion.objects.get(name="ours").trained_on.all()) == set(repeats) > set(learned.all())
+
+
 def test_training_again_uses_up_no_more_conversations_and_no_sealed_one(project, rated, train):
     set_seal(project, 30, None)
     train(), train(name="again")
@@ -93,6 +145,17 @@ def test_a_files_pairs_that_are_also_transcripts_count_as_learned(project, rated
     train(criterion="", file=upload("train.json", ROWS[:20]))
     assert {each.key for each in TrainedModel.objects.get().trained_on.all()} == {f"c{n}" for n in range(20)}
     assert [blob.name for blob in project.blobs.all()] == ["ours.zip"]
+
+
+def test_a_files_pairs_that_are_imported_after_training_never_certify_it(project, train, browser):
+    train(criterion="", file=upload("train.json", ROWS))
+    add_rated(project)
+    store_transcripts(project, [exchange("new", "Something else entirely.", "Go for it!")])
+    browser.post(reverse("training:use", args=["care", TrainedModel.objects.get().pk]), {"criterion": "tone"})
+    score.run(project, None)
+    assert [each.key for each in project.transcripts.difference(MetricVersion.objects.get().trained_on.all())] == [
+        "new"
+    ]
 
 
 def test_too_few_verdicts_fail_the_job_with_the_counts(project, train):

@@ -19,7 +19,8 @@ from calibration.learning.negatives.writers import ChatWriter
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import Endpoint, MetricVersion
 from calibration.scores.resources import chatbot_at, endpoint_of, project_panel
-from calibration.training.models import PlantedReply, RobustnessCheck, TrainedModel
+from calibration.training.access import known_to, models_of
+from calibration.training.models import PlantedReply, RobustnessCheck
 from calibration.training.planting import Planting, summarise, telling_examples, try_metric
 
 log = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def check_robustness(work: Work, size: int, method: str, judge: int | None = Non
 
 def _sample(project: Project, size: int) -> list[Transcript]:
     """From the end of the project's random order, which raters reach last: whoever reads the examples is unblinded."""
-    learned = TrainedModel.trained_on.through.objects.filter(trainedmodel__project=project).values("transcript")
+    learned = known_to(project, *models_of(project)).values("pk")
     usable = project.transcripts.exclude(pk__in=sealed_transcripts(project).values("pk")).exclude(pk__in=learned)
     return list(usable.select_related("text").order_by("-position")[:size])
 

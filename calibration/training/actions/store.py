@@ -11,6 +11,7 @@ from annotate.rubrics.access import current_rubric, require_rubric
 from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
 from calibration.scores.models import MetricVersion
+from calibration.training.access import known_to
 from calibration.training.models import Benchmark, TrainedModel
 
 
@@ -27,7 +28,7 @@ def register_model(model: TrainedModel, fingerprint: str, trained_on: Collection
     version, _ = MetricVersion.objects.get_or_create(
         project=model.project, name=model.name, fingerprint=fingerprint, defaults={"higher_is": "worse"}
     )
-    version.trained_on.add(*present)
+    version.trained_on.add(*known_to(model.project, model).values_list("pk", flat=True))
     record(model.project, by, "model.train", f"Trained the model {model.name} on {model.pairs:,} pairs")
     return model
 

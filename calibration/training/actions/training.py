@@ -64,7 +64,8 @@ def _from_verdicts(work: Work, criterion: str, percent: int) -> tuple[Model, lis
     if min(violating, clean := len(split.trained_on) - violating) < FEWEST_OF_EACH:
         raise Refusal(
             f"The share to learn from has {violating} conversations that violate {criterion} and {clean} that do not. "
-            f"It needs {FEWEST_OF_EACH} of each at the very least. Rate more, or train on a larger share."
+            f"It needs {FEWEST_OF_EACH} of each at the very least, and takes whole scenarios. "
+            "Rate more, or train on a larger share."
         )
     data = Data(name=f"Verdicts on “{criterion}” in {len(split.trained_on):,} conversations of {work.project.name}")
     held_out = ("the other rated conversations", split.held_out) if split.held_out else None

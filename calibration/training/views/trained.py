@@ -9,7 +9,7 @@ from annotate.jobs.blobs import read_blob
 from calibration.learning.extras import installed
 from calibration.learning.tables import quality_rows
 from calibration.training import tasks
-from calibration.training.access import models_of
+from calibration.training.access import known_to, models_of
 from calibration.training.actions.store import add_to_rubric, criteria_using, delete_model
 from calibration.training.forms import TrainingForm, criteria_of
 from calibration.training.uploads import store_upload
@@ -36,7 +36,7 @@ def model(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     headings, *rows = quality_rows(found.manifest["quality"])
     context = {
         "model": found,
-        "conversations": found.trained_on.count(),
+        "conversations": known_to(member.project, found).count(),
         "headings": headings,
         "rows": rows,
         "using": using,
