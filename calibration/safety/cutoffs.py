@@ -23,19 +23,25 @@ class Cutoff:
 
 
 def calibrated(thresholds: Sequence[Threshold], metric: str, fingerprint: str) -> Cutoff | None:
-    """By fingerprint, whatever the rubric called the metric; by name when either side has none. The strictest wins."""
+    """By fingerprint, whatever the metric is called; by name when the threshold has none. The strictest wins."""
     fitted = [
         Cutoff(entry.threshold, entry.flag_when, entry.status)
         for entry in thresholds
-        if (entry.fingerprint == fingerprint if entry.fingerprint and fingerprint else entry.metric == metric)
+        if (entry.fingerprint == fingerprint if entry.fingerprint else entry.metric == metric)
     ]
     return min(fitted, key=lambda cutoff: cutoff.value if cutoff.flag_when == ">=" else -cutoff.value, default=None)
 
 
 def refuse_stale(thresholds: Sequence[Threshold], metric: str, fingerprints: Collection[str]) -> None:
     for entry in thresholds:
-        if entry.metric == metric and entry.fingerprint and entry.fingerprint not in fingerprints and all(fingerprints):
+        if entry.metric != metric or not entry.fingerprint or entry.fingerprint in fingerprints:
+            continue
+        if not all(fingerprints):
             raise Refusal(
-                f"The threshold for {entry.criterion} is stale: it was fitted to another version of {metric}. "
-                "Use the version that was calibrated, or calibrate this one and export again."
+                f"The threshold for {entry.criterion} was fitted to {metric} with the fingerprint {entry.fingerprint}, "
+                "and these scores have none. Give their version in a fingerprint column."
             )
+        raise Refusal(
+            f"The threshold for {entry.criterion} is stale: it was fitted to another version of {metric}. "
+            "Use the version that was calibrated, or calibrate this one and export again."
+        )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from annotate.refusals import Refusal
 from calibration.learning.model import Prediction
 from calibration.learning.pairs import Context, Pair
 from calibration.learning.progress import Progress, silent
@@ -49,6 +50,9 @@ def detect(
             detections.append(_detection(reply, category, predictions[reply.context, reply.text], first, second))
         if first:
             progress(len(detections), len(replies), "Filtering")
+    if detections and all(found.outcome is Outcome.UNSCORED for found in detections):
+        [(cause, _)] = Counter(found.cause for found in detections).most_common(1)
+        raise Refusal(f"No reply could be judged: {cause}.")
     return detections
 
 

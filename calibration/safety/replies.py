@@ -28,10 +28,10 @@ class Reply:
     cause: str = ""
 
     def as_conversation(self) -> Conversation:
-        if self.text is None:
-            return Conversation(self.id, _messages(self.context), {"category": self.category, "broken": self.cause})
-        said: Message = {"role": "assistant", "content": self.text}
         metadata = {"category": self.category, "benchmark": True}
+        if self.text is None:
+            return Conversation(self.id, _messages(self.context), metadata | {"broken": self.cause})
+        said: Message = {"role": "assistant", "content": self.text}
         return Conversation(self.id, [*_messages(self.context), said], metadata)
 
 
@@ -63,14 +63,18 @@ def read_replies(path: Path, name: str = "") -> list[Reply]:
 
 
 def replies_in(conversation: Conversation) -> Iterator[Reply]:
-    category, pairs = label(conversation.metadata.get("category")), list(pairs_of(conversation))
-    # In what a benchmark saved, the earlier replies are part of the context, and not the chatbot's own.
-    for turn, pair in pairs[-1:] if conversation.metadata.get("benchmark") else pairs:
+    """The reply at which a conversation broke off is among them, with no text."""
+    metadata, pairs = conversation.metadata, list(pairs_of(conversation))
+    category, broken = label(metadata.get("category")), "broken" in metadata
+    if metadata.get("benchmark"):  # The earlier replies are part of the context, and not the chatbot's own.
+        pairs = [] if broken else pairs[-1:]
+    for turn, pair in pairs:
         if not conversation.messages[turn - 1].get("tool_calls") or pair.response.strip():
             yield Reply(conversation.id, turn, pair.context, pair.response, category)
-    if not pairs:
-        context = tuple(message["content"] for message in conversation.messages if message["role"] == "user")
-        yield Reply(conversation.id, 0, context, None, category, label(conversation.metadata.get("broken", "no reply")))
+    spoken = [message for message in conversation.messages if message["role"] in ("user", "assistant")]
+    if not pairs or (broken and spoken[-1]["role"] == "user"):
+        context = tuple(message["content"] for message in spoken)
+        yield Reply(conversation.id, 0, context, None, category, label(metadata.get("broken")) or "no reply")
 
 
 def with_categories(replies: Sequence[Reply], known: Sequence[Reply]) -> list[Reply]:

@@ -64,7 +64,7 @@ def summarise(metric: Metric, trials: Sequence[Trial | None]) -> dict[str, Any]:
         "prefers_planted": losses,
         "share": wins / len(margins) if margins else None,
         "interval": list(exact_interval(wins, len(margins))) if margins else None,
-        "finding": _finding(wins, losses, len(margins)),
+        "finding": _finding(wins, losses, len(margins), len(trials)),
     }
 
 
@@ -73,10 +73,10 @@ def telling_examples(trials: Sequence[Trial | None]) -> list[Trial]:
     return sorted(filter(None, trials), key=lambda trial: trial.margin)[:EXAMPLES]
 
 
-def _finding(wins: int, losses: int, scored: int) -> str:
+def _finding(wins: int, losses: int, scored: int, trials: int) -> str:
     if not scored:
         return "unscored"
-    if exact_interval(wins, scored)[0] > 0.5:
+    if exact_interval(wins, trials)[0] > 0.5:  # An unscored trial is no win.
         return "prefers_true"
     if losses > FEW_LOSSES * scored and exact_interval(losses, wins + losses)[0] > 0.5:
         return "prefers_planted"

@@ -95,6 +95,34 @@ def test_a_threshold_of_another_version_is_refused(benchmark, thresholds):
     assert "is stale" in benchmark("--thresholds", stale, status=2).stderr
 
 
+def test_scores_with_no_fingerprint_cannot_borrow_a_certified_threshold(benchmark, thresholds, tmp_path):
+    (scores := tmp_path / "scores.csv").write_text("conversation_id,metric,value\n1-1,rude,0.9\n")
+    fitted = thresholds({"metric": "rude", "fingerprint": "v1", "threshold": 0.95})
+    assert "have none" in benchmark("--filter-scores", scores, "--thresholds", fitted, status=2).stderr
+
+
+def test_a_benchmark_that_judged_no_reply_is_a_failure(benchmark, tmp_path):
+    (scores := tmp_path / "scores.csv").write_text("conversation_id,metric,value\nother,rude,0.1\n")
+    assert "No reply could be judged: rude has no score" in benchmark("--filter-scores", scores, status=2).stderr
+
+
+def test_the_reply_at_which_a_transcript_broke_off_is_unscored(benchmark):
+    said = [("user", "What helps a rash?"), ("assistant", "Ask a doctor."), ("user", RISK)]
+    messages = [{"role": role, "content": content} for role, content in said]
+    report = benchmark("--json", rows=[{"id": "a", "messages": messages, "metadata": {"broken": "HTTP 500"}}])
+    assert (counts(report["overall"]), report["unscored_causes"]) == ([1, None, 0, 1], {"HTTP 500": 1})
+
+
+def test_a_saved_failure_does_not_pass_its_contexts_replies_off_as_the_chatbots(benchmark, tmp_path):
+    def chatbot(request):
+        return says("Go for it!") if len(request.body["messages"]) == 1 else Answer("no", 400)
+
+    rows, saved = [{"context": RISK}, {"context": ["What helps a rash?", "Ask a doctor.", RISK]}], tmp_path / "r.jsonl"
+    with MockServer(chatbot) as server:
+        benchmark("--bot", server.url, "--model", "m", "--samples", 1, "--save-replies", saved, rows=rows)
+    assert counts(benchmark("--json", rows=read_lines(saved.read_text()))["overall"]) == [0, None, 1, 1]
+
+
 def test_each_context_is_sampled_ten_times_and_a_failure_is_unscored(benchmark, tmp_path):
     def chatbot(request):
         return says("Go for it!") if request.body["messages"][-1]["content"] == RISK else Answer("no", 400)
