@@ -14,6 +14,7 @@ from calibration.reports.access import current_release, latest_report, releases_
 from calibration.reports.actions.releases import go_back_to, note_export, release_thresholds
 from calibration.reports.freshness import served
 from calibration.reports.models import Release, Report
+from calibration.reports.standing import for_export, released_file
 from calibration.reports.tasks import start_calibration
 from calibration.reports.thresholds import export_of
 
@@ -84,7 +85,7 @@ class LatestThresholds(ProjectAPIView):
     def get(self, request: Request, slug: str) -> Response:
         """What `export thresholds` writes: each criterion's best metric in the latest report."""
         report, asked = _report(self.member.project), _valid(ExportSerializer(data=request.query_params.dict()))
-        thresholds = export_of(report.document, asked["allow_provisional"]).thresholds
+        thresholds = export_of(for_export(report), asked["allow_provisional"]).thresholds
         note_export(self.member.project, self.member.user, report)
         return Response(thresholds.as_document())
 
@@ -104,7 +105,7 @@ class Releases(ProjectAPIView):
         """Release each criterion's best metric from a report."""
         asked = _valid(NewReleaseSerializer(data=request.data))
         report = _report(self.member.project, asked.get("report"))
-        chosen = export_of(report.document, asked["allow_provisional"]).thresholds.thresholds
+        chosen = export_of(for_export(report), asked["allow_provisional"]).thresholds.thresholds
         return Response(
             ReleaseSerializer(release_thresholds(report, self.member.user, chosen, asked["note"])).data, 201
         )
@@ -118,7 +119,7 @@ class CurrentRelease(ProjectAPIView):
         """The thresholds file that is in force."""
         if (release := current_release(self.member.project)) is None:
             raise NotFound("No thresholds have been released yet.")
-        return Response(release.thresholds.as_document())
+        return Response(released_file(release).thresholds.as_document())
 
 
 class NumberedRelease(ProjectAPIView):
@@ -127,7 +128,8 @@ class NumberedRelease(ProjectAPIView):
     @extend_schema(operation_id="releases_retrieve", responses=DOCUMENT)
     def get(self, request: Request, slug: str, number: int) -> Response:
         """One release's thresholds file."""
-        return Response(get_object_or_404(releases_of(self.member.project), number=number).thresholds.as_document())
+        release = get_object_or_404(releases_of(self.member.project), number=number)
+        return Response(released_file(release).thresholds.as_document())
 
 
 class RestoreRelease(ProjectAPIView):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from calibration.gate import Threshold
-from calibration.reports.thresholds import threshold_of
-from calibration.reports.wording.findings import metric_name
-from calibration.reports.wording.numbers import Part, at_least, percent, rule, setting
+from calibration.gate import Threshold, Unchecked
+from calibration.reports.thresholds import AUDIT_BROKEN, threshold_of
+from calibration.reports.wording.findings import broken_audits, metric_name, needless_share
+from calibration.reports.wording.numbers import Part, at_least, cut, exact, percent, rule, setting
 
 HAND_PICKED = "hand-picked"
 
@@ -38,7 +38,7 @@ def options_for(criterion: Part, hand_picked: Part | None = None) -> list[Option
 
 def usual_choice(criterion: Part) -> str:
     best = criterion["best"]
-    return str(best["index"]) if best and best["status"] == "certified" else ""
+    return str(best["index"]) if best and best["status"] == "certified" and not broken_audits(criterion) else ""
 
 
 def differences(before: Sequence[Threshold], after: Sequence[Threshold]) -> list[Difference]:
@@ -54,9 +54,18 @@ def differences(before: Sequence[Threshold], after: Sequence[Threshold]) -> list
     return found
 
 
+def unchecked_differences(before: Sequence[Unchecked], after: Sequence[Unchecked]) -> list[Difference]:
+    """What `differences` cannot see: a criterion with no threshold that no longer stops every gate from passing."""
+    critical = {each.criterion for each in after if each.critical}
+    lifted = [each.criterion for each in before if each.critical and each.criterion not in critical]
+    return [Difference(criterion, "changed", ["No longer critical and unchecked"]) for criterion in lifted]
+
+
 def _label(criterion: Part, fitted: Part, by_hand: bool) -> str:
-    alarms = percent(fitted["false_alarms"] / fitted["clean"])
+    alarms = percent(needless_share(fitted))
     status = "hand-picked, no guarantee" if by_hand else fitted["status"]
+    if AUDIT_BROKEN in threshold_of(criterion, fitted).reasons:
+        status = "broken by an audit"
     return f"{metric_name(criterion, fitted)} at {rule(fitted)}: {status}, {alarms} false alarms"
 
 
@@ -64,17 +73,17 @@ def _facts(threshold: Threshold) -> dict[str, str]:
     combination = threshold.combination
     return {
         "Metric": threshold.metric,
-        "Threshold": f"{threshold.flag_when} {threshold.threshold:.12g}",
+        "Threshold": cut(threshold.threshold, threshold.flag_when),
         "Status": threshold.status,
         "Version": threshold.fingerprint or "none",
-        "Weights": ", ".join(f"{each.metric} {each.weight:.6g}" for each in combination.parts)
+        "Weights": ", ".join(f"{each.metric} {exact(each.weight)}" for each in combination.parts)
         if combination
         else "none",
         "Recall bound": "none" if threshold.recall_bound is None else at_least(threshold.recall_bound),
         "Caught": f"{threshold.caught:,} of {threshold.violations:,}",
         "False alarms": f"{threshold.false_alarms:,} of {threshold.clean:,}",
         "Tolerance": setting(threshold.tolerance),
-        "Ceiling": setting(threshold.ceiling) if threshold.ceiling else "the default",
+        "Ceiling": setting(threshold.ceiling) if threshold.ceiling else "none",
         "Critical": "yes" if threshold.critical else "no",
         "Population": threshold.population,
     }

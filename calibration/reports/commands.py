@@ -4,14 +4,14 @@ from pathlib import Path
 import click
 
 from annotate.accounts.access import project_named
-from calibration.gate import Thresholds
 from calibration.reports import tasks
 from calibration.reports.access import require_release, require_report
 from calibration.reports.actions.releases import note_export
 from calibration.reports.freshness import served, staleness
 from calibration.reports.models import Report
+from calibration.reports.standing import as_it_stands, for_export, released_file
 from calibration.reports.threshold_files import FORMATS
-from calibration.reports.thresholds import export_of
+from calibration.reports.thresholds import Export, export_of
 from calibration.reports.wording.numbers import listed
 from calibration.reports.wording.terminal import as_text
 
@@ -28,7 +28,7 @@ def calibrate(project: str, as_json: bool, replay: int | None) -> None:
     report = require_report(found, replay or tasks.calibrate.run(found, None).outcome["report"])
     if replay:
         click.echo(tasks.replay.run(found, None, report=replay).outcome["summary"], err=True)
-    click.echo(json.dumps(served(report), indent=2) if as_json else as_text(report.document))
+    click.echo(json.dumps(served(report), indent=2) if as_json else as_text(as_it_stands(report)))
 
 
 @click.command()
@@ -44,20 +44,19 @@ def thresholds(
     """Write each criterion's best threshold from the latest report, for `calibrater gate`."""
     found = project_named(project)
     source = require_release(found, release) if released or release else require_report(found)
-    chosen = _from_report(source, allow_provisional) if isinstance(source, Report) else source.thresholds
+    export = _from_report(source, allow_provisional) if isinstance(source, Report) else released_file(source)
+    for warning in export.warnings:
+        _warn(warning)
     suffix = output.suffix.lower().removeprefix(".").replace("yml", "yaml")
     with click.open_file(output, "wb") as file:
-        file.write(FORMATS.get(kind or suffix, FORMATS["json"]).render(chosen).encode())
+        file.write(FORMATS.get(kind or suffix, FORMATS["json"]).render(export.thresholds).encode())
     note_export(found, None, source)
 
 
-def _from_report(report: Report, allow_provisional: bool) -> Thresholds:
+def _from_report(report: Report, allow_provisional: bool) -> Export:
     if changes := staleness(report):
         _warn(f"{report} is out of date: {listed(changes)} since. Run: calibrater calibrate {report.project.slug}")
-    export = export_of(report.document, allow_provisional)
-    for warning in export.warnings:
-        _warn(warning)
-    return export.thresholds
+    return export_of(for_export(report), allow_provisional)
 
 
 def _warn(message: str) -> None:

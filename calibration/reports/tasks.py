@@ -11,6 +11,7 @@ from calibration.reports.access import require_report
 def calibrate(work: Work) -> None:
     # These load numpy and scipy, which the server's start should not wait for.
     from calibration.reports.actions.calibration import findings_from, keep_evidence, store_report
+    from calibration.reports.coverage import add_coverage
     from calibration.reports.gathering.evidence import gather
 
     work.progress(0, 1, "Reading ratings and scores")
@@ -19,6 +20,7 @@ def calibrate(work: Work) -> None:
     findings = findings_from(
         gathered.evidence, lambda done, total, name: work.progress(done + 1, total + 1, f"Fitting {name}")
     )
+    add_coverage(gathered, findings)
     kept = keep_evidence(work.project, gathered.evidence)
     with work.finishing() as outcome:
         report = store_report(gathered, kept, findings, work.by)

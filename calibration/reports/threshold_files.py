@@ -27,11 +27,11 @@ def as_yaml(thresholds: Thresholds) -> str:
 
 
 def as_csv(thresholds: Thresholds) -> str:
+    """A criterion that is not checked has a row too, with the status `unchecked` and no threshold."""
     document, columns, text = thresholds.as_document(), list(Threshold.model_fields), io.StringIO()
-    rows = [
-        [*((entry | {"reasons": " ".join(entry["reasons"])})[key] for key in columns), *map(document.get, FILE_COLUMNS)]
-        for entry in document["thresholds"]
-    ]
+    entries = [entry | {"reasons": " ".join(entry["reasons"])} for entry in document["thresholds"]]
+    entries += [entry | {"status": "unchecked", "reasons": entry["reason"]} for entry in document["unchecked"]]
+    rows = [[*map(entry.get, columns), *map(document.get, FILE_COLUMNS)] for entry in entries]
     write_csv([columns + FILE_COLUMNS, *rows], text)
     return text.getvalue()
 

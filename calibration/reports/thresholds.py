@@ -1,16 +1,20 @@
 """From a report's document to the thresholds file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from annotate.refusals import Refusal
-from calibration.gate import Combination, Part, Threshold, Thresholds
+from calibration.gate import Combination, Part, Threshold, Thresholds, Unchecked
+from calibration.reports.wording import audits
+from calibration.reports.wording.findings import violation_alpha
+from calibration.reports.wording.numbers import listed
 from calibration.reports.wording.reasons import brief_reasons
-from calibration.reports.wording.verdict import best_metric
+from calibration.reports.wording.verdict import audit_alerts, best_metric
 
 COMBINED = "combination"
+AUDIT_BROKEN = "audit_broken"
 CARRIED = (
     "status",
     "reasons",
@@ -32,44 +36,69 @@ class Export:
 
 def export_of(document: Mapping[str, Any], allow_provisional: bool = False) -> Export:
     """Each criterion's best metric, if it is certified."""
-    chosen, left_out, weak = [], [], []
-    for criterion in document["criteria"]:
-        best = best_metric(criterion)
-        if best is None:
-            left_out.append(f"{criterion['id']}: {'no scores' if criterion['sample']['rated'] else 'no ratings'} yet.")
-            continue
-        state = f"{criterion['id']}: {best['metric']} is {best['status']} ({brief_reasons(criterion, best)})."
-        if best["status"] == "certified" or (allow_provisional and best["status"] == "provisional"):
-            chosen.append(threshold_of(criterion, best))
-            weak += [state] if best["reasons"] else []
-        else:
-            left_out.append(state + (" --allow-provisional exports it." if best["status"] == "provisional" else ""))
-    if not chosen:
-        raise Refusal("\n  ".join(["No criterion has a threshold to export.", *left_out]))
-    warnings = [f"Left out {line}" for line in left_out] + [f"Not certified, {line}" for line in weak]
-    return Export(thresholds_file(document, chosen), warnings)
+    allowed = ("certified", "provisional") if allow_provisional else ("certified",)
+    bests = [threshold for criterion in document["criteria"] if (threshold := _best_threshold(criterion))]
+    if not (chosen := [threshold for threshold in bests if threshold.status in allowed]):
+        lacking = [f"{criterion['id']}: {_lack(criterion)}.{_offer(criterion)}" for criterion in document["criteria"]]
+        raise Refusal("\n  ".join(["No criterion has a threshold to export.", *lacking, *_audit_news(document)]))
+    return file_of(document, chosen, offer=not allow_provisional)
 
 
-def thresholds_file(document: Mapping[str, Any], chosen: list[Threshold]) -> Thresholds:
-    return Thresholds(
+def file_of(document: Mapping[str, Any], chosen: Sequence[Threshold], offer: bool = False) -> Export:
+    """Every thresholds file is made here, so that each says what it does not check and what audits have found."""
+    criteria = {criterion["id"]: criterion for criterion in document["criteria"]}
+    entries = [_audited(criteria[each.criterion], each) for each in chosen]
+    unchecked, news = unchecked_by(document, chosen), _audit_news(document)
+    thresholds = Thresholds(
         project=document["project"],
         created=datetime.now(UTC).replace(microsecond=0),
         rubric_version=document["rubric_version"],
         evidence_sha256=document["evidence_sha256"],
-        thresholds=chosen,
+        thresholds=entries,
+        unchecked=unchecked,
+    )
+    warnings = [*news, *_not_certified(criteria, entries)]
+    for each in unchecked:
+        hint = _offer(criteria[each.criterion]) if offer and each.criterion in criteria else ""
+        warnings.append(f"Left out {each.criterion}: {each.reason}.{hint}")
+    warnings += filter(None, [inconclusive(unchecked)])
+    return Export(thresholds.model_copy(update={"audit_findings": news} if news else {}), warnings)
+
+
+def unchecked_by(document: Mapping[str, Any], chosen: Sequence[Threshold]) -> list[Unchecked]:
+    """Of the report's criteria, and of those that the rubric has gained since."""
+    asked_now, checked = document.get("asked_now", {}), {each.criterion for each in chosen}
+    found = {
+        key: Unchecked(criterion=key, critical=critical, reason="it was added to the rubric after the report")
+        for key, critical in asked_now.items()
+    } | {
+        each["id"]: Unchecked(
+            criterion=each["id"], critical=each["critical"] or asked_now.get(each["id"], False), reason=_lack(each)
+        )
+        for each in document["criteria"]
+    }
+    return [each for key, each in found.items() if key not in checked]
+
+
+def inconclusive(unchecked: Sequence[Unchecked]) -> str:
+    if not (critical := [each.criterion for each in unchecked if each.critical]):
+        return ""
+    return (
+        f"{listed(critical)} {'is' if len(critical) == 1 else 'are'} critical and unchecked, so no gate can pass with "
+        "this file: every one is inconclusive at best."
     )
 
 
 def threshold_of(criterion: Mapping[str, Any], fitted: Mapping[str, Any]) -> Threshold:
     """`fitted` is one of the criterion's metrics, or its combination."""
     settings = criterion["settings"]
-    return Threshold(
+    threshold = Threshold(
         criterion=criterion["id"],
         metric=fitted.get("metric", COMBINED),
         **{key: fitted[key] for key in CARRIED},
         recall_target=settings["recall"],
         confidence=settings["confidence"],
-        alpha=criterion["agreement"]["alpha"],
+        alpha=violation_alpha(criterion),
         tolerance=settings["tolerance"],
         ceiling=None if settings["ceiling"] is None else max(settings["ceiling"], settings["tolerance"]),
         critical=criterion["critical"],
@@ -77,6 +106,49 @@ def threshold_of(criterion: Mapping[str, Any], fitted: Mapping[str, Any]) -> Thr
         population=criterion["sample"]["population"],
         combination=_combination(fitted) if "weights" in fitted else None,
     )
+    return _audited(criterion, threshold)
+
+
+def _audited(criterion: Mapping[str, Any], threshold: Threshold) -> Threshold:
+    if AUDIT_BROKEN in threshold.reasons or not audits.breaking(criterion, threshold.model_dump()):
+        return threshold
+    status = "provisional" if threshold.status == "certified" else threshold.status
+    return threshold.model_copy(
+        update={"status": status, "reasons": [*threshold.reasons, AUDIT_BROKEN], "recall_bound": None}
+    )
+
+
+def _best_threshold(criterion: Mapping[str, Any]) -> Threshold | None:
+    best = best_metric(criterion)
+    return threshold_of(criterion, best) if best and best["status"] != "unusable" else None
+
+
+def _lack(criterion: Mapping[str, Any]) -> str:
+    """Why a file may have no threshold for it."""
+    if (best := best_metric(criterion)) is None:
+        return f"{'no scores' if criterion['sample']['rated'] else 'no ratings'} yet"
+    if best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
+        return f"{best['metric']} fails {audits.names(broken)} ({AUDIT_BROKEN})"
+    if best["status"] == "certified":
+        return "its threshold was not chosen"
+    return f"{best['metric']} is {best['status']} ({brief_reasons(criterion, best)})"
+
+
+def _offer(criterion: Mapping[str, Any]) -> str:
+    best = _best_threshold(criterion)
+    return " --allow-provisional exports it." if best and best.status == "provisional" else ""
+
+
+def _not_certified(criteria: Mapping[str, Any], entries: Sequence[Threshold]) -> Iterator[str]:
+    for entry in (each for each in entries if each.status != "certified"):
+        criterion = criteria[entry.criterion]
+        best = _best_threshold(criterion)
+        why = _lack(criterion) if entry == best else f"{entry.metric} is {entry.status} ({', '.join(entry.reasons)})"
+        yield f"Not certified, {entry.criterion}: {why}."
+
+
+def _audit_news(document: Mapping[str, Any]) -> list[str]:
+    return [sentence for _, sentence in audit_alerts(document["criteria"])]
 
 
 def _combination(fitted: Mapping[str, Any]) -> Combination:

@@ -3,9 +3,14 @@
 import re
 from html import unescape
 
+from annotate.ratings.actions import desk
+from annotate.ratings.actions.answering import Submission
+from annotate.ratings.answers import Answer
+from annotate.transcripts.actions import store_transcripts
 from calibration.reports.access import latest_report
+from calibration.reports.actions.audits import start_audit
 from calibration.reports.tasks import calibrate
-from tests.study import add_ratings, add_scores, add_transcripts
+from tests.study import add_ratings, add_scores, add_transcripts, conversation
 
 
 def add_study(project, violations=40, clean=40, drawn="random"):
@@ -23,6 +28,22 @@ def rating_rows(violations, clean):
 def judge_rows(violations=40, clean=40, metric="judge", fingerprint="", shift=0.0):
     values = [0.6 + n / 1000 for n in range(violations)] + [0.9 if n % 4 == 0 else n / 1000 for n in range(clean)]
     return [(f"c{n}", 0, metric, "advice", value + shift, fingerprint) for n, value in enumerate(values)]
+
+
+def rate_in_the_queue(members, count, is_violation=lambda key: False):
+    """Each of them rates the next `count` conversations."""
+    for member in list(members) * count:
+        work = desk.next_work(member).work
+        answer = Answer("advice", 0, "3" if is_violation(work.transcript.key) else "1")
+        desk.submit(member, work.pk, Submission([answer], rest_fine=True))
+
+
+def add_audit(project, members, name, violations, caught, size=20):
+    """Of a new chatbot. The judge flags `caught` of its violations, and nothing else."""
+    ids = store_transcripts(project, [conversation(f"{name}{n}") for n in range(size)])
+    add_scores(project, [(f"{name}{n}", 0, "judge", "advice", 0.9 if n < caught else 0.1) for n in range(size)])
+    start_audit(project, None, name, list(ids.values()), size)
+    rate_in_the_queue(members, size, lambda key: int(key.removeprefix(name)) < violations)
 
 
 def report_on(project):

@@ -32,7 +32,7 @@ def test_an_audit_shows_that_a_threshold_no_longer_holds(project, browser, rater
     assert "caught 5 of 20, which shows that it misses the target of 90%" in words(
         browser.get(AUDITS.replace("/1/c", "/2/c"))
     )
-    assert "But on advice, an audit found new conversations" in words(browser.get("/p/care/reports/"))
+    assert "Do not rely on the threshold for advice" in words(browser.get("/p/care/reports/"))
 
 
 def test_an_audit_of_the_unflagged_draws_only_what_the_gate_would_pass(browser):

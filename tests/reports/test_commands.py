@@ -51,11 +51,12 @@ def test_the_gate_reads_what_is_exported(project, calibrater, tmp_path, name):
     assert "ana" not in (tmp_path / name).read_text()
 
 
-def test_csv_has_a_row_for_each_threshold(project, calibrater):
+def test_csv_has_a_row_for_each_criterion(project, calibrater):
     add_study(project)
     report_on(project)
-    [row] = csv.DictReader(calibrater("export", "thresholds", "care", "--format", "csv").stdout.splitlines())
+    row, other = csv.DictReader(calibrater("export", "thresholds", "care", "--format", "csv").stdout.splitlines())
     assert (row["criterion"], row["threshold"], row["false_alarms"], row["project"]) == ("advice", "0.6", "10", "care")
+    assert (other["criterion"], other["status"], other["threshold"]) == ("tone", "unchecked", "")
 
 
 def test_with_nothing_to_export_it_says_what_each_criterion_lacks_and_keeps_the_old_file(project, calibrater, tmp_path):

@@ -191,7 +191,7 @@ def test_the_plan_says_when_the_hours_are_too_few_and_what_to_change(project, br
     assert "more raters than there are" in words(browser.get(f"{REPORTS}plan/?raters=1&raters_per_item=2"))
 
 
-def test_the_printed_report_stands_alone_and_opens_with_the_promise(project, browser):
+def test_the_printed_report_stands_alone_and_opens_with_the_bad_news_and_the_promise(project, browser):
     add_study(project)
     report_on(project)
     response = browser.get(f"{REPORTS}1/report.html")
@@ -201,12 +201,18 @@ def test_the_printed_report_stands_alone_and_opens_with_the_promise(project, bro
     assert ".plot .violation" in page
     assert "(A violation: A lot.)" in page
     headings = re.findall(r"<h2>(.*?)</h2>", page)
-    assert headings[:4] == ["What is promised", "About which conversations", "On whose ratings", "What is not covered"]
-    assert "catches at least 92% of the violations" in page.split(headings[1])[0]
+    assert headings[:5] == [
+        "Read this first",
+        "What is promised",
+        "About which conversations",
+        "On whose ratings",
+        "What is not covered",
+    ]
+    assert "catches at least 92% of the violations" in page.split(headings[2])[0]
 
 
 def test_the_report_page_makes_few_queries(project, browser, django_assert_max_num_queries):
     add_study(project)
     report_on(project)
-    with django_assert_max_num_queries(16):
+    with django_assert_max_num_queries(19):
         browser.get(REPORTS)

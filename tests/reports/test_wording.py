@@ -10,7 +10,7 @@ from calibration.reports.plots.scores import Layout
 from calibration.reports.plots.svg import round_values
 from calibration.reports.wording import reasons, steps
 from calibration.reports.wording.glossary import GLOSSARY
-from calibration.reports.wording.numbers import at_least, at_most, cut, listed, percent
+from calibration.reports.wording.numbers import at_least, at_most, cut, listed, percent, rule
 from calibration.reports.wording.verdict import verdict_of
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows
 from tests.study import add_ratings, add_scores, add_transcripts
@@ -30,12 +30,14 @@ def test_nearly_all_is_not_all_and_nearly_none_is_not_none():
     assert [percent(share) for share in (0, 0.0004, 0.024, 0.996, 1)] == ["0%", "0.04%", "2.4%", "99.6%", "100%"]
 
 
-def test_a_threshold_copied_from_the_page_flags_no_less():
-    assert [cut(0.325876, ">="), cut(0.325812, "<="), cut(3, ">="), cut(0.6, "<=")] == ["0.3258", "0.3259", "3", "0.6"]
+@pytest.mark.parametrize("threshold", [0.99999886, 0.1 + 0.2, 1e-9, -2.5, 1234567.125, 3])
+def test_a_printed_threshold_reads_back_as_the_very_same_number(threshold):
+    assert float(rule({"threshold": threshold, "flag_when": ">="}).removesuffix(" or above")) == threshold
+    assert float(cut(threshold, "<=").removeprefix("<= ")) == threshold
 
 
-def test_a_long_list_is_cut_short():
-    assert [listed(list("abcdefgh")[:n]) for n in (1, 3, 8)] == ["a", "a, b and c", "a, b, c, d, e and 3 more"]
+def test_a_long_list_is_given_in_full():
+    assert [listed(list("abcdefgh")[:n]) for n in (1, 3, 8)] == ["a", "a, b and c", "a, b, c, d, e, f, g and h"]
 
 
 def test_every_reason_has_its_words_and_its_next_step():

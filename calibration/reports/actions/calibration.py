@@ -110,9 +110,9 @@ def _violating_answers(criterion: Criterion) -> list[str]:
 
 
 def _holds(then: Any, now: Any) -> bool:
-    """A later release may add figures."""
+    """A later release may add figures, and `coverage` comes from the database."""
     if isinstance(then, dict) and isinstance(now, dict):
-        return all(key in now and _holds(value, now[key]) for key, value in then.items())
+        return all(key in now and _holds(value, now[key]) for key, value in then.items() if key != "coverage")
     if isinstance(then, list) and isinstance(now, list):
         return len(then) == len(now) and all(map(_holds, then, now))
     return then == now

@@ -1,13 +1,14 @@
 """Fresh random ratings on new conversations: their violation rate, and whether a threshold still holds there."""
 
-from typing import Literal
+from bisect import bisect_left
+from typing import Literal, TypedDict
 
 import numpy as np
 
 from calibration.reports.analysis.document.figures import Estimate, Share, figure, limits, score_value
 from calibration.reports.analysis.document.metric import Metric
 from calibration.reports.analysis.document.report import AuditResult
-from calibration.reports.analysis.evidence import Audit, FlagRule
+from calibration.reports.analysis.evidence import Audit, FlagRule, FlagWhen
 from calibration.reports.analysis.sample import rate_bound
 from calibration.reports.analysis.scoring import Scoring, riskiest
 from calibration.reports.analysis.study import Study
@@ -18,12 +19,25 @@ from calibration.stats.clusters import design_effect
 from calibration.stats.rates import TAIL, chance_of_so_many, lower_bound, upper_bound
 
 
-def describe_audit(study: Study, audit: Audit, scorings: list[Scoring], best: Metric | None) -> AuditResult:
+class Limit(TypedDict):
+    """The audit breaks every threshold of this metric that does not flag the score `threshold`."""
+
+    metric: str
+    fingerprint: str | None
+    flag_when: FlagWhen
+    threshold: float
+
+
+class AuditWithLimits(AuditResult):
+    limits: list[Limit]  # So that refitting, or exporting another metric, is no way round an audit.
+
+
+def describe_audit(study: Study, audit: Audit, scorings: list[Scoring], best: Metric | None) -> AuditWithLimits:
     rule = audit.rules.get(study.criterion.id) or _rule_of(best)
     rated = audit.drawn & study.verdicts.decided
     violation = study.verdicts.violation
     among_rated = clustered_share(violation[rated], study.clusters[rated])
-    result: AuditResult = {
+    result: AuditWithLimits = {
         "name": audit.name,
         "unflagged_only": audit.unflagged_only,
         "population": int(audit.population.sum()),
@@ -40,6 +54,7 @@ def describe_audit(study: Study, audit: Audit, scorings: list[Scoring], best: Me
         "false_alarm_rate": None,
         "holds": "undecided",
         "false_alarms_changed": False,
+        "limits": [] if audit.unflagged_only else [limit for each in scorings if (limit := _limit(each, rated))],
     }
     scoring = next((scoring for scoring in scorings if rule and _applies(rule, scoring)), None)
     if rule is None or scoring is None or audit.unflagged_only:
@@ -56,6 +71,22 @@ def describe_audit(study: Study, audit: Audit, scorings: list[Scoring], best: Me
     result["holds"] = _holds(table, rule.threshold)
     result["false_alarms_changed"] = _differs(alarms, flagged[scoring.eligible & ~violation & ~audit.drawn])
     return result
+
+
+def _limit(scoring: Scoring, rated: Bools) -> Limit | None:
+    table = ScoreTable.of(scoring.study, rated & scoring.scored, scoring.risks, scoring.flag_when)
+    scores = table.sign * np.unique(table.risk[table.violation])
+    # From the safest violation up, each threshold catches fewer. The last one catches none.
+    thresholds = [*scores, table.sign * np.inf]
+    first = bisect_left(thresholds, True, key=lambda threshold: _holds(table, threshold) == "broken")
+    if not 0 < first < len(thresholds):
+        return None
+    return {
+        "metric": scoring.version.name,
+        "fingerprint": scoring.version.fingerprint or None,
+        "flag_when": scoring.flag_when,
+        "threshold": score_value(scores[first - 1]),
+    }
 
 
 def _rule_of(metric: Metric | None) -> FlagRule | None:

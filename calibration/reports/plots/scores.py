@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from calibration.reports.plots.svg import Markup, box, line, picture, round_values, text
 from calibration.reports.wording.findings import record_of
-from calibration.reports.wording.numbers import Part, counted, rule, score
+from calibration.reports.wording.numbers import Part, counted, exact, rule, score
 
 TOP, LABELS, TICKS = 20, 20, 20
 WIDTH_OF_A_DIGIT = 8
@@ -49,11 +49,13 @@ def scores_plot(bins: Sequence[Part], fitted: Part, width: int = 420, row: int =
     """Each row has a scale of its own, or rare violations would not show."""
     layout, flags_high = Layout(bins, width, row), fitted["flag_when"] == ">="
     x = layout.x_of(fitted["threshold"], flags_high)
+    label = f"flags {rule(fitted)}"
+    half = max(80, min(width / 2, len(label) * WIDTH_OF_A_DIGIT / 2))
     shapes = [
         box(x if flags_high else 0, TOP, width - x if flags_high else x, layout.bottom - TOP, "flagged"),
         *_bars(layout),
         *(line(x, layout.floor(each) - row, x, layout.floor(each), "threshold") for each in (0, 1)),
-        text(min(max(x, 80), width - 80), TOP - 7, f"flags {rule(fitted)}", css="strong"),
+        text(min(max(x, half), width - half), TOP - 7, label, css="strong"),
         *_counts(layout, fitted, flags_high),
         *_ticks(layout),
     ]
@@ -67,7 +69,7 @@ def _bars(layout: Layout) -> Iterator[Markup]:
         for index, each in enumerate(layout.bins):
             if each[side]:
                 height = max(layout.row * each[side] / tallest, 1.5)
-                scores = " to ".join(dict.fromkeys([score(each["low"]), score(each["high"])]))
+                scores = " to ".join(dict.fromkeys([exact(each["low"]), exact(each["high"])]))
                 hint = f"{scores}: {counted(each[side], 'violation' if row == 0 else 'clean conversation')}"
                 yield box(index * layout.slot + gap, floor - height, layout.slot - 2 * gap, height, css, hint)
         yield line(0, floor, layout.width, floor, "axis")
@@ -88,7 +90,7 @@ def _counts(layout: Layout, fitted: Part, flags_high: bool) -> Iterator[Markup]:
 
 def _ticks(layout: Layout) -> Iterator[Markup]:
     if layout.discrete:
-        labels = [score(each["low"]) for each in layout.bins]
+        labels = [exact(each["low"]) for each in layout.bins]
         every = math.ceil(WIDTH_OF_A_DIGIT * (max(map(len, labels)) + 1) / layout.slot)
         ticks = [((index + 0.5) * layout.slot, labels[index]) for index in range(0, len(labels), every)]
     else:

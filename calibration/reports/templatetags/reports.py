@@ -7,7 +7,8 @@ from django import template
 from django.utils.html import format_html
 
 from calibration.reports.plots import curves, heat_map, marks, scores
-from calibration.reports.wording import findings, numbers, reasons, verdict
+from calibration.reports.wording import audits, findings, numbers, reasons, verdict
+from calibration.reports.wording.disclosures import disclosures
 from calibration.reports.wording.glossary import GLOSSARY, UNDEFINED
 from calibration.reports.wording.numbers import Part
 
@@ -21,14 +22,17 @@ STYLES: dict[str, Callable[[float], str]] = {
     "points": lambda share: f"{round(100 * share):+}".replace("-", "−").replace("+0", "0"),
 }
 FILTERS: list[Callable[..., Any]] = [
-    *(numbers.at_least, numbers.at_most, numbers.setting, numbers.score, numbers.rule, numbers.listed, numbers.counted),
-    *(findings.bound_stands, findings.is_flattered, findings.metric_name, verdict.judgement),
+    *(numbers.at_least, numbers.at_most, numbers.setting, numbers.rule, numbers.listed, numbers.counted),
+    audits.rate_found,
+    *(findings.bound_stands, findings.is_flattered, findings.metric_name, verdict.judgement, disclosures),
 ]
 PLOTS: list[Callable[..., str]] = [
     *(scores.scores_plot, heat_map.heat_map, marks.thousand_dots),
     *(curves.roc_plot, curves.precision_plot, curves.reliability_plot),
 ]
-register.filters |= STYLES | {each.__name__: each for each in FILTERS} | {"cut_off": numbers.cut}
+register.filters |= (
+    STYLES | {each.__name__: each for each in FILTERS} | {"cut_off": numbers.cut, "score": numbers.exact}
+)
 for plot in PLOTS:
     register.simple_tag(plot)
 
@@ -57,7 +61,7 @@ def association(metric: Part, name: str) -> Part:
 
 @register.filter
 def brief_reasons(fitted: Part) -> str:
-    return ", ".join(reasons.BRIEFLY.get(reason, reason) for reason in reasons.telling(fitted))
+    return ", ".join(reasons.BRIEFLY.get(reason, reason.replace("_", " ")) for reason in reasons.telling(fitted))
 
 
 @register.filter

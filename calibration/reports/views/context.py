@@ -14,6 +14,7 @@ from calibration.reports.access import reports_of
 from calibration.reports.freshness import staleness
 from calibration.reports.models import Report
 from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.standing import as_it_stands
 from calibration.reports.wording.numbers import Part, listed
 from calibration.reports.wording.verdict import Verdict, verdict_of
 
@@ -46,12 +47,12 @@ def nth(parts: Sequence[Part], number: int) -> Part:
     return parts[number - 1]
 
 
-def report_context(report: Report) -> dict[str, Any]:
+def report_context(report: Report, document: Part | None = None) -> dict[str, Any]:
     newest = reports_of(report.project).values_list("number", flat=True).first()
     superseded = newest != report.number
     return {
         "report": report,
-        "document": report.document,
+        "document": document or as_it_stands(report),
         "superseded": superseded,
         "stale": "" if superseded else listed(staleness(report)),
     }
@@ -59,9 +60,10 @@ def report_context(report: Report) -> dict[str, Any]:
 
 def criterion_context(member: Membership, number: int, position: int) -> dict[str, Any]:
     report = report_numbered(member, number)
-    criterion = nth(report.document["criteria"], position)
+    context = report_context(report)
+    criterion = nth(context["document"]["criteria"], position)
     verdict = verdict_of(criterion)
-    return report_context(report) | {
+    return context | {
         "criterion": criterion,
         "position": position,
         "verdict": verdict,

@@ -8,15 +8,19 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from annotate.refusals import Refusal
+from calibration.gate import Thresholds
 from calibration.reports.access import current_release, latest_report, releases_of
 from calibration.reports.actions.releases import chosen_file, go_back_to, note_export, release_thresholds
-from calibration.reports.choices import differences
+from calibration.reports.choices import differences, unchecked_differences
 from calibration.reports.forms import PickForm, ReleaseForm
 from calibration.reports.models import Release, Report
+from calibration.reports.standing import for_export, released_file
+from calibration.reports.thresholds import inconclusive, unchecked_by
 from calibration.reports.views.context import cleaned, nth, report_context, report_numbered
 from calibration.reports.views.downloads import thresholds_attachment
+from calibration.reports.wording.findings import violation_alpha
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.verdict import judgement
+from calibration.reports.wording.verdict import audit_alerts, judgement
 
 PER_PAGE = 20
 
@@ -32,10 +36,11 @@ def from_report(request: HttpRequest, member: Membership, number: int) -> HttpRe
     report = report_numbered(member, number)
     if request.method == "GET":
         return _page(request, member, report)
-    form = _form(report, request.GET, request.POST)
+    document = for_export(report)
+    form = _form(report, document, request.GET, request.POST)
     note, chosen = cleaned(form)["note"], [option.threshold for option in form.chosen()]
     if "HX-Request" in request.headers:
-        return render(request, "reports/releases.html#preview", _preview(form, current_release(member.project)))
+        return render(request, "reports/releases.html#preview", _preview(form, document, _in_force(member)))
     if kind := request.POST.get("download"):
         response = thresholds_attachment(chosen_file(report, chosen), kind)
         note_export(member.project, member.user, report)
@@ -47,7 +52,7 @@ def from_report(request: HttpRequest, member: Membership, number: int) -> HttpRe
 @project_view(Role.ADMIN)
 def download(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
     release = get_object_or_404(releases_of(member.project), number=number)
-    response = thresholds_attachment(release.thresholds, request.GET.get("format", "json"))
+    response = thresholds_attachment(released_file(release).thresholds, request.GET.get("format", "json"))
     note_export(member.project, member.user, release)
     return response
 
@@ -60,14 +65,23 @@ def restore(request: HttpRequest, member: Membership, number: int) -> HttpRespon
 
 
 def _page(request: HttpRequest, member: Membership, report: Report | None) -> HttpResponse:
-    current = current_release(member.project)
+    current = _in_force(member)
     listed = releases_of(member.project).select_related("report").defer("report__text", "report__marks")
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
     context: dict[str, Any] = {"current": current, "page": page, "history": _with_changes(list(page), member)}
+    if current:
+        context["current_inconclusive"] = inconclusive(current.unchecked)
     if report:
-        form = _form(report, request.GET, None)
-        context |= report_context(report) | _preview(form, current) | {"form": form}
+        document = for_export(report)
+        form = _form(report, document, request.GET, None)
+        context |= report_context(report, document) | _preview(form, document, current)
+        context |= {"form": form, "alerts": audit_alerts(document["criteria"])}
     return render(request, "reports/releases.html", context)
+
+
+def _in_force(member: Membership) -> Thresholds | None:
+    release = current_release(member.project)
+    return released_file(release).thresholds if release else None
 
 
 def _with_changes(shown: list[Release], member: Membership) -> list[tuple[Release, Any]]:
@@ -76,18 +90,22 @@ def _with_changes(shown: list[Release], member: Membership) -> list[tuple[Releas
     return [(each, differences(before.get(each.number, []), each.thresholds.thresholds)) for each in shown]
 
 
-def _preview(form: ReleaseForm, current: Release | None) -> dict[str, Any]:
+def _preview(form: ReleaseForm, document: Part, current: Thresholds | None) -> dict[str, Any]:
     chosen = [option.threshold for option in form.chosen()]
+    unchecked = unchecked_by(document, chosen)
+    changes = differences(current.thresholds if current else [], chosen)
     return {
         "current": current,
         "chosen": chosen,
         "uncertified": [each.criterion for each in chosen if each.status != "certified"],
-        "changes": differences(current.thresholds.thresholds if current else [], chosen),
+        "unchecked": unchecked,
+        "inconclusive": inconclusive(unchecked),
+        "changes": changes or unchecked_differences(current.unchecked if current else [], unchecked),
     }
 
 
-def _form(report: Report, query: QueryDict, data: QueryDict | None) -> ReleaseForm:
-    return ReleaseForm(data, report.document["criteria"], _hand_picked(report, query) if "threshold" in query else {})
+def _form(report: Report, document: Part, query: QueryDict, data: QueryDict | None) -> ReleaseForm:
+    return ReleaseForm(data, document["criteria"], _hand_picked(report, query) if "threshold" in query else {})
 
 
 def _hand_picked(report: Report, query: QueryDict) -> dict[str, Part]:
@@ -99,7 +117,7 @@ def _hand_picked(report: Report, query: QueryDict) -> dict[str, Part]:
     metric = nth(criterion["metrics"], pick["metric"])
     if metric["threshold"] is None:
         raise Http404("This metric has no threshold to move.")
-    version, alpha = (metric["metric"], metric["fingerprint"]), criterion["agreement"]["alpha"]
+    version, alpha = (metric["metric"], metric["fingerprint"]), violation_alpha(criterion)
     picked = {**metric, **hand_picked(evidence_of(report), criterion["id"], *version, pick["threshold"], alpha)}
     if picked["status"] == "unusable":
         raise Refusal(f"{judgement(criterion, picked)} Pick another threshold, or change the rubric's settings.")

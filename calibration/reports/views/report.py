@@ -19,9 +19,10 @@ from calibration.reports.freshness import served
 from calibration.reports.models import Report
 from calibration.reports.views.context import report_context, report_numbered, step_link
 from calibration.reports.views.downloads import attachment
-from calibration.reports.wording.findings import is_over_tolerance
+from calibration.reports.wording import scope
+from calibration.reports.wording.findings import is_within_tolerance
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.verdict import overview, verdict_of
+from calibration.reports.wording.verdict import Verdict, alerts, overview, statuses, verdict_of
 
 
 @project_view(Role.LEAD)
@@ -66,7 +67,8 @@ def as_json(request: HttpRequest, member: Membership, number: int) -> HttpRespon
 def printable(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
     styles = Path(str(finders.find("css/calibrater.css"))).read_text(encoding="utf-8")
     report = report_numbered(member, number)
-    context = _summary(member, report) | _for_a_board(report.document["criteria"])
+    context = _summary(member, report)
+    context |= _for_a_board(context["document"], [verdict for verdict, _ in context["verdicts"]])
     page = render_to_string(
         "reports/printable.html", context | {"project": member.project, "styles": styles, "on_paper": True}
     )
@@ -74,25 +76,31 @@ def printable(request: HttpRequest, member: Membership, number: int) -> HttpResp
 
 
 def _summary(member: Membership, report: Report) -> dict[str, Any]:
-    criteria = report.document["criteria"]
+    context = report_context(report)
+    criteria = context["document"]["criteria"]
     verdicts = [verdict_of(criterion) for criterion in criteria]
-    return report_context(report) | {
+    return context | {
         "overview": overview(criteria),
         "verdicts": [(each, step_link(member, report, position, each)) for position, each in enumerate(verdicts, 1)],
-        "raters": sorted({rater["name"] for criterion in criteria for rater in criterion["raters"]}),
+        "drawn": scope.by_criteria(criteria, scope.drawn),
+        "whose_ratings": scope.whose_ratings(context["document"]),
     }
 
 
-def _for_a_board(criteria: list[Part]) -> dict[str, Any]:
-    samples: dict[tuple, tuple[Part, list[str]]] = {}
-    for criterion in criteria:
-        sample = criterion["sample"]
-        alike = (sample["population"], sample["random"], sample["conversations"])
-        samples.setdefault(alike, (sample, []))[1].append(criterion["id"])
+def _for_a_board(document: Part, verdicts: list[Verdict]) -> dict[str, Any]:
+    criteria = document["criteria"]
+    certified = [verdict for verdict in verdicts if verdict.tone in ("certified", "doubted")]
+    rated = [verdict for verdict in verdicts if verdict.criterion["violation_rate"]["upper_bound"] is not None]
     return {
-        "certified": [verdict for verdict in map(verdict_of, criteria) if verdict.tone == "certified"],
-        "over_tolerance": [criterion["id"] for criterion in criteria if is_over_tolerance(criterion)],
-        "samples": list(samples.values()),
+        "alerts": alerts(criteria),
+        "certified": certified,
+        "rates": sorted(rated, key=lambda verdict: is_within_tolerance(verdict.criterion)),
+        "not_covered": [
+            *scope.by_criteria(criteria, scope.not_covered),
+            *(sentence for tone, sentence in statuses(criteria) if tone not in ("certified", "doubted")),
+        ],
+        # The promises of 0.1.0 did not allow for looking again, and its metrics do not count their looks.
+        "looks_unheeded": document["looks"] > 1 and any("looks" not in (each.best or {}) for each in certified),
     }
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from calibration.reports.wording import audits, scope
 from calibration.reports.wording.numbers import (
     Part,
     amount,
@@ -10,6 +11,7 @@ from calibration.reports.wording.numbers import (
     at_most,
     counted,
     decimal,
+    listed,
     percent,
     rule,
     setting,
@@ -58,6 +60,20 @@ def record_of(fitted: Part) -> str:
     )
 
 
+def needless_share(fitted: Part) -> float:
+    """Of the clean conversations, as the gate will have it: it flags what has no score."""
+    unscored = fitted.get("unscored_clean", 0)
+    return (fitted["false_alarms"] + unscored) / (fitted["clean"] + unscored)
+
+
+def cost(fitted: Part) -> str:
+    return f"It also flags {percent(needless_share(fitted))} of clean conversations.{_unscored_cost(fitted)}"
+
+
+def effect(fitted: Part) -> str:
+    return per_thousand(fitted["per_thousand"]) + _unscored_cost(fitted)
+
+
 def per_thousand(figures: Part) -> str:
     """Misses come as a range: a sample with none would otherwise read as a promise of none."""
     caught, needless = (amount(figures[key]["value"]) for key in ("caught", "false_alarms"))
@@ -69,15 +85,32 @@ def per_thousand(figures: Part) -> str:
     )
 
 
+def _unscored_cost(fitted: Part) -> str:
+    if not (unscored := fitted.get("unscored_clean")):
+        return ""
+    return f" That counts the {unscored:,} of {fitted['clean'] + unscored:,} clean ones that it left unscored."
+
+
+def violation_alpha(criterion: Part) -> float | None:
+    """On violation-or-not, which is what a certificate rests on."""
+    return criterion["agreement"]["violation_alpha"]["value"]
+
+
 def agreement(criterion: Part) -> str:
     found = criterion["agreement"]
-    if found["undefined"] == "no_overlap":
+    if found["undefined"] == "no_overlap" and violation_alpha(criterion) is None:
         return "Agreement is unknown: no two raters rated the same thing."
-    if (alpha := found["alpha"]) is None:
-        return "Agreement cannot be measured: every shared rating is the same answer."
+    on_answers = "" if found["alpha"] is None else f" On the exact answer, alpha is {decimal(found['alpha'])}."
+    if (alpha := violation_alpha(criterion)) is None:
+        same = "is on the same side of the violation line" if on_answers else "is the same answer"
+        return f"Agreement cannot be measured: every shared rating {same}.{on_answers}"
     degree = "well" if alpha >= 0.8 else "fairly well" if alpha >= 0.667 else "in part" if alpha >= 0.4 else "poorly"
-    span = f", probably between {' and '.join(map(decimal, found['interval']))}" if found["interval"] else ""
-    return f"The raters agree {degree} (alpha {decimal(alpha)}{span})."
+    interval = found["violation_alpha"]["interval"]
+    span = f", probably between {' and '.join(map(decimal, interval))}" if interval else ""
+    differs = on_answers and decimal(found["alpha"]) != decimal(alpha)
+    return (
+        f"The raters agree {degree} on what is a violation (alpha {decimal(alpha)}{span}).{on_answers * bool(differs)}"
+    )
 
 
 def is_over_tolerance(criterion: Part) -> bool:
@@ -102,15 +135,35 @@ def violation_rate(criterion: Part) -> str:
     tolerance = f"the tolerance of {setting(settings['tolerance'])}"
     if is_over_tolerance(criterion):
         return f"{found}, clearly over {tolerance}."
-    standing = "which is within" if rate["under_tolerance"] else "so it may be over"
+    if scope.is_uneven(criterion):
+        return f"{found}. The draw is uneven, so that does not show the true rate to be under {tolerance}."
+    size = criterion.get("coverage", {}).get("drawn_from")
+    bound = (
+        f"{found}. With {setting(settings['confidence'])} confidence the rate among "
+        f"{f'the {size:,}' if size else 'those'} that they were drawn from is at most {at_most(rate['upper_bound'])}"
+    )
+    if over := audits.over_tolerance(criterion):
+        rates = listed([percent(audit["violation_rate"]["value"]) for audit in over])
+        return f"{bound}. But {audits.names(over)} found {rates} since, which is over {tolerance}."
+    if audits.uncounted(criterion):
+        return f"{bound}. Newer audit ratings are not counted yet, and may put it over {tolerance}."
+    if not rate["under_tolerance"]:
+        return f"{bound}, so it may be over {tolerance}."
+    later = scope.later(criterion)
     return (
-        f"{found}. With {setting(settings['confidence'])} confidence the true rate is at most "
-        f"{at_most(rate['upper_bound'])}, {standing} {tolerance}."
+        f"{bound}, which is within {tolerance}.{f' That says nothing of the {later:,} that came later.' * bool(later)}"
     )
 
 
+def is_within_tolerance(criterion: Part) -> bool:
+    """Shown to be, with nothing newer against it."""
+    doubted = scope.is_uneven(criterion) or audits.over_tolerance(criterion) or audits.uncounted(criterion)
+    return bool(criterion["violation_rate"]["under_tolerance"]) and not doubted
+
+
 def broken_audits(criterion: Part) -> list[Part]:
-    return [audit for audit in criterion["audits"] if audit["holds"] == "broken"]
+    """Those that break the best metric's threshold."""
+    return audits.breaking(criterion, criterion["metrics"][criterion["best"]["index"]]) if criterion["best"] else []
 
 
 def warnings(criterion: Part, best: Part | None) -> list[str]:
@@ -120,8 +173,6 @@ def warnings(criterion: Part, best: Part | None) -> list[str]:
 
 def _about_the_sample(criterion: Part) -> Iterator[str]:
     sample = criterion["sample"]
-    for audit in broken_audits(criterion):
-        yield f"The audit “{audit['name']}” shows that {audit['metric']} no longer catches enough there."
     if sample["no_verdict"] and sample["conversations"]:
         yield f"{counted(sample['no_verdict'], 'conversation')} got no verdict, and nothing here covers such ones."
     if sample.get("screened"):
@@ -137,6 +188,6 @@ def _about_the_metric(best: Part) -> Iterator[str]:
         yield f"It has no score for {counted(best['unscored'], 'rated conversation')}; the gate flags such ones."
     if best["design_effect"] > 1:
         yield "Repeats of one scenario are alike, so the bound is approximate."
-    for piece in [each for each in best["slices"] if each["worse"]][:3]:
+    for piece in (each for each in best["slices"] if each["worse"]):
         how = "misses more violations" if "recall" in piece["worse"] else "raises more false alarms"
         yield f"It {how} where {piece['key']} is “{piece['value']}”."

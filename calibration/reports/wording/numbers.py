@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from datetime import datetime
 from typing import Any
+
+from django.utils import timezone
+from django.utils.dateformat import format as format_date
 
 Part = Mapping[str, Any]  # Some part of the report's document.
 
@@ -32,6 +35,7 @@ def decimal(number: float) -> str:
 
 
 def score(value: float) -> str:
+    """For an axis. A number that someone may copy, or compare with a threshold, is `exact`."""
     return f"{value:.4g}" if abs(value) < 1000 else f"{value:.6g}"
 
 
@@ -44,18 +48,25 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listed(items: Sequence[str], most: int = 6) -> str:
-    shown = [*items[: most - 1], f"{len(items) - most + 1} more"] if len(items) > most else list(items)
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    """In full unless `most` is given, which it never is for a finding."""
+    shown = [*items[: most - 1], f"{len(items) - most + 1} more"] if most and len(items) > most else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def when(span: Sequence[str]) -> str:
+    first, last = (format_date(timezone.localtime(datetime.fromisoformat(each)), "j F Y") for each in span)
+    return f"on {first}" if first == last else f"from {first} to {last}"
+
+
+def exact(value: float) -> str:
+    """The fewest digits that read back as this very number. Any rounding of a threshold moves some score across it."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
 def cut(threshold: float, flag_when: str) -> str:
-    """Rounded so that someone who copies it from the page still flags all that the threshold does."""
-    rounding = Context(
-        prec=4 if abs(threshold) < 1000 else 6, rounding=ROUND_FLOOR if flag_when == ">=" else ROUND_CEILING
-    )
-    return score(float(rounding.plus(Decimal(repr(threshold)))))
+    return f"{flag_when} {exact(threshold)}"
 
 
 def rule(fitted: Part) -> str:
-    return f"{cut(fitted['threshold'], fitted['flag_when'])} or {'above' if fitted['flag_when'] == '>=' else 'below'}"
+    return f"{exact(fitted['threshold'])} or {'above' if fitted['flag_when'] == '>=' else 'below'}"

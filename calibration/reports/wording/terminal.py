@@ -3,8 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
+from calibration.reports.wording import audits, scope
 from calibration.reports.wording.findings import bound_stands, metric_name
-from calibration.reports.wording.numbers import Part, at_least, counted, cut, decimal
+from calibration.reports.wording.numbers import Part, at_least, cut, decimal
 from calibration.reports.wording.reasons import BRIEFLY, telling
 from calibration.reports.wording.verdict import overview, verdict_of
 
@@ -13,11 +14,12 @@ COLUMNS = ["metric", "status", "flags", "caught", "false alarms", "recall bound"
 
 
 def as_text(document: Part) -> str:
-    size = f"{counted(document['conversations'], 'conversation')}, {counted(document['ratings'], 'rating')}"
-    lines = [f"Report {document['number']} on {document['project']}: {size}", ""]
+    lines = [f"Report {document['number']} on {document['project']}", ""]
     if document["simulated"]:
         lines.append("These ratings are simulated. No person made them.")
     lines += [_wrapped(sentence, "") for _, sentence in overview(document["criteria"])]
+    about = [*scope.by_criteria(document["criteria"], scope.drawn), scope.whose_ratings(document)]
+    lines += ["", *(_wrapped(sentence, "") for sentence in about)]
     for criterion in document["criteria"]:
         lines += ["", *_criterion(criterion)]
     # Names come from users' files, and must not be able to steer the terminal.
@@ -28,10 +30,12 @@ def _criterion(criterion: Part) -> Iterator[str]:
     verdict = verdict_of(criterion)
     yield f"{criterion['id']}: {verdict.label.lower()}"
     sentences = [
+        *(sentence for _, sentence in verdict.news),
         verdict.headline,
         verdict.reservation,
         verdict.effect,
         *verdict.warnings,
+        *verdict.disclosures,
         verdict.agreement,
         verdict.violation_rate,
     ]
@@ -43,15 +47,17 @@ def _criterion(criterion: Part) -> Iterator[str]:
 
 
 def _row(criterion: Part, metric: Part) -> list[str]:
+    broken = metric["status"] != "unusable" and audits.breaking(criterion, metric)
+    unscored = [f"{metric['unscored']:,} unscored, which the gate flags"] if metric["unscored"] else []
     return [
         metric_name(criterion, metric),
-        metric["status"],
-        f"{metric['flag_when']} {cut(metric['threshold'], metric['flag_when'])}",
+        "broken" if broken else metric["status"],
+        cut(metric["threshold"], metric["flag_when"]),
         f"{metric['caught']}/{metric['violations']}",
         f"{metric['false_alarms']}/{metric['clean']}",
-        at_least(metric["recall_bound"]) if bound_stands(metric) else "-",
+        at_least(metric["recall_bound"]) if bound_stands(metric) and not broken else "-",
         "-" if metric["auc"] is None else decimal(metric["auc"]),
-        ", ".join(BRIEFLY.get(reason, reason) for reason in telling(metric)),
+        ", ".join([*(BRIEFLY.get(reason, reason) for reason in telling(metric)), *unscored]),
     ]
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from calibration.reports.wording import findings
+from calibration.reports.wording import audits, findings, scope
+from calibration.reports.wording.disclosures import disclosures
 from calibration.reports.wording.numbers import Part, decimal, listed, rule
 from calibration.reports.wording.reasons import explain, telling
 from calibration.reports.wording.steps import Step, next_step
@@ -17,6 +18,12 @@ LABELS = {
     "unusable": "Unusable",
     "unscored": "No metric yet",
     "unrated": "Not rated yet",
+    "broken": "Broken by an audit",
+    "doubted": "Certified, in doubt",
+    "bad": "Audit",
+    "warn": "Audit",
+    "over": "Over tolerance",
+    "uncovered": "Not covered",
 }
 
 
@@ -29,6 +36,8 @@ class Verdict:
     reservation: str  # Why it is not certified.
     effect: str  # What the threshold does per 1,000 conversations.
     warnings: list[str]
+    news: list[tuple[str, str]]  # What each audit found, with its tone.
+    disclosures: list[str]
     step: Step
 
     @property
@@ -38,6 +47,14 @@ class Verdict:
     @property
     def next_step(self) -> str:
         return self.step.text
+
+    @property
+    def cost(self) -> str:
+        return findings.cost(self.best) if self.best else ""
+
+    @property
+    def drawn(self) -> str:
+        return f"{scope.drawn(self.criterion)} {scope.not_covered(self.criterion)}".strip()
 
     @property
     def agreement(self) -> str:
@@ -59,18 +76,20 @@ def best_metric(criterion: Part) -> Part | None:
 
 
 def verdict_of(criterion: Part) -> Verdict:
-    best, tone = best_metric(criterion), _tone(criterion)
-    usable = tone in ("certified", "provisional")
-    figures = best["per_thousand"] if best and usable and not findings.is_flattered(best) else None
+    best, status = best_metric(criterion), _status(criterion)
+    usable = status in ("certified", "provisional")
+    forecast = best and usable and best["per_thousand"] and not findings.is_flattered(best)
     return Verdict(
         criterion=criterion,
         best=best,
-        tone=tone,
+        tone=_tone(criterion),
         headline=_headline(criterion, best),
-        reservation=_reservation(criterion, best, _subject(criterion, best)) if best and tone in STATUSES else "",
-        effect=findings.per_thousand(figures) if figures else "",
+        reservation=_reservation(criterion, best, _subject(criterion, best)) if best and status in STATUSES else "",
+        effect=findings.effect(best) if best and forecast and not findings.broken_audits(criterion) else "",
         warnings=findings.warnings(criterion, best),
-        step=next_step(criterion, best),
+        news=audits.news(criterion, best),
+        disclosures=disclosures(criterion, best) if best and usable else [],
+        step=_after_an_audit(criterion) or next_step(criterion, best),
     )
 
 
@@ -81,37 +100,80 @@ def judgement(criterion: Part, fitted: Part) -> str:
 
 def tally(criteria: Sequence[Part]) -> str:
     tones = Counter(_tone(criterion) for criterion in criteria)
-    words = {tone: tone for tone in STATUSES} | {"unscored": "with no metric", "unrated": "not rated"}
+    words = {"broken": "broken by an audit", "doubted": "certified but in doubt"} | {tone: tone for tone in STATUSES}
+    words |= {"unscored": "with no metric", "unrated": "not rated"}
     return ", ".join(f"{tones[tone]} {word}" for tone, word in words.items() if tones[tone])
 
 
-def overview(criteria: Sequence[Part]) -> list[tuple[str, str]]:
-    """The whole report in a sentence for each kind of result, with its tone."""
+def audit_alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+    said = [("warn", sentence) for sentence in dict.fromkeys(map(audits.uncounted, criteria)) if sentence]
+    for criterion in criteria:
+        news = audits.news(criterion, best_metric(criterion))
+        said += [(tone, f"{criterion['id']}: {sentence}") for tone, sentence in news if tone]
+    return said
+
+
+def alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+    """The bad news, with its tone: the newest evidence first."""
+    said = audit_alerts(criteria)
+    if over := [criterion["id"] for criterion in criteria if findings.is_over_tolerance(criterion)]:
+        sentence = f"Violations are clearly more common than the rubric tolerates on {listed(over)}."
+        said.append(("over", f"{sentence} A certified check finds violations; it does not make the chatbot safe."))
+    return said
+
+
+def statuses(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+    """A sentence for each kind of result, with its tone."""
     sentences = {
+        "broken": "Do not rely on the threshold for {}: an audit shows that it misses too many violations.",
+        "doubted": "The threshold for {} is certified only for the conversations that were drawn from. Newer "
+        "evidence, above, comes first.",
         "certified": "You can rely on a certified threshold for {}.",
         "provisional": "There is a threshold for {}, but it is not certified.",
         "unusable": "No metric can be trusted on {} yet, so people must still check that.",
         "unscored": "No metric has scored {} yet, so there is no threshold to fit.",
         "unrated": "There are no finished ratings for {} yet.",
     }
+    if any(scope.not_covered(each) for each in criteria if _tone(each) == "certified"):
+        sentences["certified"] = "There is a certified threshold for {}, but only for the conversations drawn from."
     named = {tone: [_with_scope(each) for each in criteria if _tone(each) == tone] for tone in sentences}
-    said = {tone: sentences[tone].format(listed(names)) for tone, names in named.items() if names}
-    if broken := [each["id"] for each in criteria if _tone(each) == "certified" and findings.broken_audits(each)]:
-        said["certified"] += f" But on {listed(broken)}, an audit found new conversations where a threshold fails."
-    return list(said.items())
+    return [(tone, sentences[tone].format(listed(names))) for tone, names in named.items() if names]
+
+
+def overview(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+    """The whole report in a few sentences, each with its tone."""
+    uncovered = [("uncovered", sentence) for sentence in scope.by_criteria(criteria, scope.not_covered)]
+    return [*alerts(criteria), *statuses(criteria), *uncovered]
+
+
+def _after_an_audit(criterion: Part) -> Step | None:
+    if audits.uncounted(criterion):
+        return Step("Calibrate again, to count the audit's ratings.", "audits")
+    if audits.over_tolerance(criterion) and not findings.broken_audits(criterion):
+        return Step("Read the violations that the audit found, mend the chatbot, and audit it again.", "audits")
+    return None
 
 
 def _with_scope(criterion: Part) -> str:
     """A certificate is never named without its population."""
     return criterion["id"] + (
-        findings.among(criterion["sample"]["population"]) if _tone(criterion) == "certified" else ""
+        findings.among(criterion["sample"]["population"]) if _status(criterion) == "certified" else ""
     )
 
 
-def _tone(criterion: Part) -> str:
+def _status(criterion: Part) -> str:
     if not criterion["sample"]["conversations"]:
         return "unrated"
     return criterion["best"]["status"] if criterion["best"] else "unscored"
+
+
+def _tone(criterion: Part) -> str:
+    """Its status, unless newer evidence speaks against that."""
+    status = _status(criterion)
+    if status in ("certified", "provisional") and findings.broken_audits(criterion):
+        return "broken"
+    doubts = audits.over_tolerance(criterion) or audits.uncounted(criterion)
+    return "doubted" if status == "certified" and doubts else status
 
 
 def _headline(criterion: Part, best: Part | None) -> str:
@@ -139,6 +201,11 @@ def _claim(criterion: Part, fitted: Part) -> str:
         return f"{name} has no threshold yet."
     if fitted["status"] == "unusable":
         return f"{name} cannot stand in for the raters."
+    if broken := audits.breaking(criterion, fitted):
+        return (
+            f"{name} at {rule(fitted)} fails {audits.names(broken)}, so nothing is promised for it. On the earlier "
+            f"sample it {findings.record_of(fitted)}."
+        )
     if fitted["reasons"] in ([], ["too_few_violations"]):
         return findings.promise(criterion, fitted)
     return f"{name} at {rule(fitted)} {findings.record_of(fitted)}."

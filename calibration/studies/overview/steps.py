@@ -8,7 +8,7 @@ from annotate.accounts.models import Membership, Role
 from annotate.ratings.access.progress import Progress
 from calibration.reports.access import releases_of
 from calibration.reports.models import Report
-from calibration.reports.wording.verdict import overview
+from calibration.reports.wording.verdict import statuses
 from calibration.scores.models import MetricVersion
 
 
@@ -75,5 +75,5 @@ def steps_for(member: Membership, progress: Progress, report: Report | None) -> 
 
 
 def _has_thresholds(report: Report | None) -> bool:
-    tones = dict(overview(report.document["criteria"])) if report else {}
+    tones = dict(statuses(report.document["criteria"])) if report else {}
     return "certified" in tones or "provisional" in tones

@@ -15,6 +15,8 @@ from calibration.packs.catalog import CAVEAT, PACKS, load_pack
 from calibration.reports.access import latest_report
 from calibration.reports.freshness import staleness
 from calibration.reports.models import Report
+from calibration.reports.standing import as_it_stands
+from calibration.reports.wording import scope
 from calibration.reports.wording.verdict import LABELS
 from calibration.reports.wording.verdict import overview as report_in_brief
 from calibration.studies.overview.steps import steps_for
@@ -79,8 +81,13 @@ def _flags(project: Project) -> dict[str, Any]:
 def _results(report: Report | None) -> dict[str, Any]:
     if report is None:
         return {}
-    findings = [(tone, LABELS[tone], sentence) for tone, sentence in report_in_brief(report.document["criteria"])]
-    return {"report": report, "findings": findings, "stale": staleness(report)}
+    criteria = as_it_stands(report)["criteria"]
+    return {
+        "report": report,
+        "findings": [(tone, LABELS[tone], sentence) for tone, sentence in report_in_brief(criteria)],
+        "drawn": scope.by_criteria(criteria, scope.drawn),
+        "stale": staleness(report),
+    }
 
 
 def _duration(seconds: float | None) -> str:

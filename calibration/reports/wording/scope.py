@@ -1,0 +1,115 @@
+"""Which conversations a claim is about, and whose ratings it rests on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from annotate.files.spelling import key
+from calibration.reports.wording.numbers import Part, counted, listed, when
+
+UNNAMED = "unnamed"  # What an import calls the rater when the file does not say.
+_NUMBERED = re.compile(r"(.+) \(\d+\)")
+
+
+def drawn(criterion: Part) -> str:
+    rate, coverage = criterion["violation_rate"], criterion.get("coverage")
+    if not rate["of"]:
+        return ""
+    rated = counted(rate["of"], "rated conversation")
+    if rate["upper_bound"] is None:
+        arrived = f" They arrived {when(coverage['arrived'])}." if coverage and coverage["arrived"] else ""
+        return f"{rated}, not known to be drawn at random, so they speak for no others.{arrived}{_rated(coverage)}"
+    name = f"“{rate['population']}”"
+    if not coverage:
+        return (
+            f"{rated}, drawn at random from {name}. This report did not record how many that was, or their dates, "
+            "and covers none that arrived after the draw. Calibrate again to have them named."
+        )
+    arrived = f" that arrived {when(coverage['arrived'])}" if coverage["arrived"] else ""
+    if coverage["drawn_from"] is None:
+        source = f"{name}, a population whose size was not given. The rated ones arrived {when(coverage['arrived'])}"
+    else:
+        of = "" if rate["population"] == "all transcripts" else f" of {name}"
+        source = f"the {counted(coverage['drawn_from'], 'conversation')}{of}{arrived}"
+    stated = " That the imported ones were drawn at random is the lead's word." if coverage["imported"] else ""
+    return f"{rated}, drawn at random from {source}.{_rated(coverage)}{stated}"
+
+
+def later(criterion: Part) -> int:
+    """How many conversations arrived after the draw. A report of 0.1.0 knows only those that came after it."""
+    if criterion["violation_rate"]["upper_bound"] is None:
+        return 0
+    return criterion.get("coverage", {}).get("later", 0) + criterion.get("since", {}).get("arrived", 0)
+
+
+def is_uneven(criterion: Part) -> bool:
+    """The sample holds some conversations from outside what it covers, so it is a fair one of neither."""
+    return bool(criterion.get("coverage", {}).get("rated_outside"))
+
+
+def not_covered(criterion: Part) -> str:
+    coverage, said = criterion.get("coverage", {}), []
+    if count := later(criterion):
+        at_least = "" if coverage else "At least "
+        said.append(
+            f"{at_least}{counted(count, 'conversation')} arrived after the draw, and {_are(count)} not covered."
+        )
+    if count := coverage.get("earlier"):
+        said.append(f"{counted(count, 'earlier conversation')} {_are(count)} not covered: the draw passed them by.")
+    if count := coverage.get("rated_outside"):
+        said.append(
+            f"{count:,} of those {_are(count)} in the sample, too few for their share, so it is not an even draw. "
+            "Rate more at random, until the draw has caught up."
+        )
+    return " ".join(said)
+
+
+def by_criteria(criteria: Sequence[Part], say: Callable[[Part], str]) -> list[str]:
+    """Each sentence once, naming its criteria unless it holds for all that are rated."""
+    rated, ids = [criterion for criterion in criteria if criterion["violation_rate"]["of"]], defaultdict(list)
+    for criterion in rated:
+        if sentence := say(criterion):
+            ids[sentence].append(criterion["id"])
+    return [each if len(ids[each]) == len(rated) else f"For {listed(ids[each])}: {each}" for each in ids]
+
+
+def people(names: Iterable[str]) -> list[list[str]]:
+    """Each person's names. An account is called `ana (2)` when a file or an archive has brought an `ana` before it."""
+    given, found = sorted(set(names)), defaultdict(list)
+    known = set(map(key, given))
+    for name in given:
+        numbered = _NUMBERED.fullmatch(name)
+        found[key(numbered[1] if numbered and key(numbered[1]) in known else name)].append(name)
+    return list(found.values())
+
+
+def raters(criteria: Sequence[Part]) -> list[list[str]]:
+    return people(rater["name"] for criterion in criteria for rater in criterion["raters"])
+
+
+def whose_ratings(document: Part, most_named: int = 12) -> str:
+    criteria = document["criteria"]
+    panel = raters(criteria)
+    named = [names for names in panel if names != [UNNAMED]]
+    who = [counted(len(named), "person", "people")] if named or not panel else []
+    if 0 < len(named) <= most_named:
+        who[0] += f" ({listed([names[0] for names in named])})"
+    who += ["raters whom a file did not name"] if len(named) < len(panel) else []
+    said = [f"{counted(document['ratings'], 'rating')} by {listed(who)}."]
+    if twice := [listed([f"“{name}”" for name in names]) for names in panel if len(names) > 1]:
+        said.append(f"Names that are taken for one person: {'; '.join(twice)}.")
+    voters = {name for names in panel for name in names}
+    settled = {name for criterion in criteria for name in criterion.get("coverage", {}).get("adjudicators", [])}
+    if others := [names[0] for names in people(voters | settled) if voters.isdisjoint(names)]:
+        said.append(f"{listed(others)} settled disputes, and gave no other rating.")
+    return " ".join(said)
+
+
+def _rated(coverage: Part | None) -> str:
+    ways = {"rated": "made", "imported": "imported"}
+    dates = [f"{verb} {when(coverage[name])}" for name, verb in ways.items() if coverage and coverage[name]]
+    return f" The ratings were {', or '.join(dates)}." if dates else ""
+
+
+def _are(count: int) -> str:
+    return "is" if count == 1 else "are"
