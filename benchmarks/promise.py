@@ -6,16 +6,18 @@ Exits 1 if a certified threshold breaks it in over 5% of studies, beyond simulat
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from benchmarks.simulated import metric, print_table, settled_study
+from benchmarks.simulated import metric, print_table, rubric, settled_study
 from calibration.reports.analysis.certificate import certificate
+from calibration.reports.analysis.earlier import Look
 from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS, Evidence, Labels, RandomDraw, Sampling
-from calibration.reports.analysis.scoring import Scoring
+from calibration.reports.analysis.looks import Looks
 from calibration.reports.analysis.study import Study
 from calibration.stats.arrays import Bools, Floats
 from calibration.stats.threshold import Promise, certify
@@ -28,6 +30,9 @@ JUDGE = np.array([0.03, 0.075, 0.195, 0.3, 0.4])
 
 # The same study twice: with the facts that the guard needs, and as several or one without them.
 Trap = Callable[[np.random.Generator], tuple[Evidence, list[Evidence]]]
+# The reports that one lead makes of one study, in order.
+Lead = Callable[[np.random.Generator], Iterable[Evidence]]
+GOOD_ENOUGH = 0.05
 
 
 def broken_shares(violations: int, tied: bool, rng: np.random.Generator) -> tuple[float, float]:
@@ -79,19 +84,73 @@ def prompt_patched_for_three_misses(rng: np.random.Generator) -> tuple[Evidence,
     return settled_study(violation, versions, sealed=sealed), [settled_study(violation, versions[1:])]
 
 
-def rerun_every_ten_conversations(rng: np.random.Generator) -> tuple[Evidence, list[Evidence]]:
-    violation, scores = draw(400, rng)
-    study = settled_study(violation, [metric("judge", scores)])
-    looks = (RandomDraw(ALL_TRANSCRIPTS, np.arange(400) < size) for size in range(10, 401, 10))
-    return study, [replace(study, sampling=Sampling([look])) for look in looks]
-
-
 def certified_thresholds(evidence: Evidence) -> Iterator[float]:
-    study = Study(evidence, "harm")
-    for scoring in (Scoring(study, version) for version in study.versions):
-        found = certificate(scoring.table, scoring.terms(alpha=None))
+    return thresholds_at(Looks(Study(evidence, "harm")))
+
+
+def thresholds_at(looks: Looks) -> Iterator[float]:
+    for index, scoring in enumerate(looks.scorings):
+        found = certificate(scoring.table, scoring.terms(looks.promise(index), alpha=None))
         if found["status"] == "certified" and found["threshold"] is not None:
             yield found["threshold"]
+
+
+def growing(size: int, step: int, metrics: int = 1) -> Lead:
+    def lead(rng: np.random.Generator) -> Iterator[Evidence]:
+        violation, _ = draw(size, rng)
+        scored = [metric(f"m{number}", SEPARATION * violation + rng.normal(size=size)) for number in range(metrics)]
+        study = settled_study(violation, scored)
+        for rated in range(step, size + 1, step):
+            yield replace(study, sampling=Sampling([RandomDraw(ALL_TRANSCRIPTS, np.arange(size) < rated)]))
+
+    return lead
+
+
+def at_each_further_miss(rng: np.random.Generator) -> Iterator[Evidence]:
+    """Just where a first look could allow one more miss, which is where looking again gains most."""
+    violation, scores = draw(600, rng)
+    study, found = settled_study(violation, [metric("judge", scores)]), violation.cumsum()
+    for violations in (30, 46, 61, 76, 90, 116, 154):
+        yield replace(study, sampling=Sampling([RandomDraw(ALL_TRANSCRIPTS, found <= violations)]))
+
+
+def lowering_the_target(rng: np.random.Generator) -> Iterator[Evidence]:
+    violation, scores = draw(250, rng)
+    study = settled_study(violation, [metric("judge", scores)])
+    return (replace(study, rubric=rubric(min_alpha=None, recall=percent / 100)) for percent in range(95, 69, -5))
+
+
+def adding_independent_metrics(rng: np.random.Generator) -> Iterator[Evidence]:
+    study, _ = best_of_twenty_metrics(rng)
+    return (replace(study, metrics=study.metrics[:count]) for count in range(1, 9))
+
+
+class Career(NamedTuple):
+    """What came of one lead's reports."""
+
+    certified: bool
+    any_false: bool
+    stopped_on_false: bool  # For a lead who stops at the first certificate with under GOOD_ENOUGH false alarms.
+
+
+def career(reports: Iterable[Evidence], remembered: bool) -> Career:
+    earlier: list[Look] = []
+    issued: list[tuple[bool, bool]] = []
+    for evidence in reports:
+        looks = Looks(Study(replace(evidence, earlier={"harm": earlier} if remembered else {}), "harm"))
+        earlier = [*earlier, looks.now]
+        if thresholds := list(thresholds_at(looks)):
+            best = max(thresholds)
+            clean = looks.scorings[0].table.risk[~looks.scorings[0].table.violation]
+            issued.append((ndtr(SEPARATION - best) < looks.study.settings.recall, np.mean(clean >= best) < GOOD_ENOUGH))
+    stopped_on = next((false for false, good in issued if good), False)
+    return Career(bool(issued), any(false for false, _ in issued), stopped_on)
+
+
+def lead_shares(lead: Lead, studies: int, rng: np.random.Generator) -> Floats:
+    """As in `Career`, and then its last two for reports that forget the earlier ones."""
+    careers = (list(lead(rng)) for _ in range(studies))
+    return np.mean([[*career(reports, True), *career(reports, False)[1:]] for reports in careers], axis=0)
 
 
 def trap_shares(trap: Trap, rng: np.random.Generator) -> Floats:
@@ -125,15 +184,33 @@ def main() -> int:
         top_scores_rated_too,
         scenarios_played_five_times,
         prompt_patched_for_three_misses,
-        rerun_every_ten_conversations,
     ]
     trapped = {trap.__name__.replace("_", " ").capitalize(): trap_shares(trap, rng) for trap in traps}
     print_table(
         ["Trap", "Any certificate", "Any false one", "Any false one, without the guard"],
         ([name, *(f"{share:.1%}" for share in shares)] for name, shares in trapped.items()),
     )
+    leads: dict[str, Lead] = {
+        "Calibrates at 30, 46, 61, 76, 90, 116 and 154 violations": at_each_further_miss,
+        "Calibrates every 20 conversations, up to 400": growing(400, 20),
+        "Calibrates three metrics every 100, up to 500": growing(500, 100, metrics=3),
+        "Lowers the target from 95% to 70%, in steps of five": lowering_the_target,
+        "Adds eight independent metrics, one at a time": adding_independent_metrics,
+    }
+    led = {name: lead_shares(lead, TRAP_STUDIES, rng) for name, lead in leads.items()}
+    print_table(
+        [
+            "A lead who",
+            "Any certificate",
+            "Any false one",
+            "Stops on a false one",
+            "Any false one, without the rule",
+            "Stops on one, without the rule",
+        ],
+        ([name, *(f"{share:.1%}" for share in shares)] for name, shares in led.items()),
+    )
     kept = [is_within_promise(max(shares[::2]), STUDIES) for shares in sizes.values()]
-    return int(not all(kept + [is_within_promise(shares[1], TRAP_STUDIES) for shares in trapped.values()]))
+    return int(not all(kept + [is_within_promise(shares[1], TRAP_STUDIES) for shares in (trapped | led).values()]))
 
 
 if __name__ == "__main__":

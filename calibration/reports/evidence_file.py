@@ -11,12 +11,29 @@ import numpy as np
 
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
+from calibration.reports.analysis import earlier
 from calibration.reports.analysis import evidence as parts
 from calibration.reports.analysis.evidence import Evidence
 
 FORMAT = "calibrater.evidence/1"
 MANIFEST = "manifest.json"
-PARTS = {name: part for name, part in vars(parts).items() if isinstance(part, type) and dataclasses.is_dataclass(part)}
+# The names are in stored files, so they stay as they are when a class is renamed. So do the names of the fields.
+PARTS: dict[str, type] = {
+    "Evidence": parts.Evidence,
+    "Conversations": parts.Conversations,
+    "Labels": parts.Labels,
+    "Ratings": parts.Ratings,
+    "Sampling": parts.Sampling,
+    "RandomDraw": parts.RandomDraw,
+    "MetricVersion": parts.MetricVersion,
+    "Scores": parts.Scores,
+    "Audit": parts.Audit,
+    "FlagRule": parts.FlagRule,
+    "Look": earlier.Look,
+    "Target": earlier.Target,
+    "Trial": earlier.Trial,
+}
+_STORED_AS = {part: name for name, part in PARTS.items()}
 
 
 def write_evidence(evidence: Evidence, file: IO[bytes]) -> str:
@@ -38,6 +55,7 @@ def read_evidence(file: IO[bytes]) -> Evidence:
         manifest = json.loads(archive.read(MANIFEST))
         if manifest["format"] != FORMAT:
             raise Refusal(f"This report's evidence is stored as {manifest['format']}. Upgrade calibrater to read it.")
+        manifest["evidence"]["fields"].setdefault("rules", 1)
         return _decode(manifest["evidence"], archive)
 
 
@@ -49,7 +67,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"rubric": value.as_document()}
     if dataclasses.is_dataclass(value):
         fields = {field.name: _encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
-        return {"part": type(value).__name__, "fields": fields}
+        return {"part": _STORED_AS[type(value)], "fields": fields}
     if isinstance(value, Mapping):
         return {"mapping": {key: _encode(inner, arrays) for key, inner in value.items()}}
     if isinstance(value, list | tuple):

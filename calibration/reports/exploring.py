@@ -11,7 +11,7 @@ from calibration.reports.actions.calibration import evidence_of
 from calibration.reports.analysis.document.figures import score_value
 from calibration.reports.analysis.scoring import Scoring
 from calibration.reports.analysis.study import Study
-from calibration.reports.analysis.table import clustered_share
+from calibration.reports.analysis.table import clustered_share, share_with
 from calibration.reports.models import Report
 
 MOST_STOPS = 100  # For the slider, from each of the two kinds of conversation.
@@ -35,6 +35,7 @@ class Explorable:
     risk: np.ndarray
     violation: np.ndarray
     clusters: np.ndarray
+    unscored: np.ndarray  # The clusters of the clean ones with no score, which every threshold flags.
 
     def outcome(self, threshold: float) -> dict[str, Any]:
         flagged, violation, clean = self.risk >= self.sign * threshold, self.violation, ~self.violation
@@ -46,8 +47,8 @@ class Explorable:
             "clean": int(clean.sum()),
             "false_alarms": int((flagged & clean).sum()),
             "recall": clustered_share(flagged[violation], self.clusters[violation]),
-            "false_alarm_rate": clustered_share(flagged[clean], self.clusters[clean]),
-            "precision": clustered_share(violation[flagged], self.clusters[flagged]),
+            "false_alarm_rate": share_with(flagged[clean], self.clusters[clean], True, self.unscored),
+            "precision": share_with(violation[flagged], self.clusters[flagged], False, self.unscored),
         }
 
     def nearest_stop(self, threshold: float) -> int:
@@ -83,7 +84,9 @@ def _explorable(report: Report, sha256: str, criterion: int, metric: int) -> Exp
 
     scores = table.sign * np.concatenate([_stops(table.risk[table.violation]), _stops(table.risk[~table.violation])])
     stops = sorted({*scores.tolist(), chosen["threshold"]})
-    return Explorable(table.sign, side(True), side(False), stops, table.risk, table.violation, table.clusters)
+    return Explorable(
+        table.sign, side(True), side(False), stops, table.risk, table.violation, table.clusters, table.unscored_clusters
+    )
 
 
 def _stops(risks: np.ndarray) -> np.ndarray:

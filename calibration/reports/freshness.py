@@ -13,12 +13,14 @@ from calibration.scores.models import MetricVersion, StoredScore
 
 # PostgreSQL may commit keys out of order, so a mark counts the newest rows and does not just name the last.
 RECENT_ROWS = 200
+NO_ROWS = {"from": 0, "rows": 0, "last": 0}
 CHANGES = {
     "ratings": "ratings were added or revised",
     "scores": "scores were added or replaced",
     "transcripts": "transcripts were added",
     "deletions": "data were deleted",
     "seal": "the sealed share changed",
+    "statements": "a metric was declared independent",
 }
 
 
@@ -29,7 +31,7 @@ def take_marks(project: Project) -> dict[str, Any]:
 def staleness(report: Report) -> list[str]:
     """What has happened since, as clauses. Empty when the report is current."""
     project, marks = report.project, report.marks
-    growth = {name: _growth(rows, marks[name]) for name, rows in _watched(project).items()}
+    growth = {name: _growth(rows, marks.get(name, NO_ROWS)) for name, rows in _watched(project).items()}
     changes = [CHANGES[name] for name, rows in growth.items() if rows > 0]
     if min(growth.values()) < 0 and growth["deletions"] <= 0:
         changes.append("data were removed or moved")
@@ -53,6 +55,7 @@ def _watched(project: Project) -> dict[str, QuerySet]:
         "transcripts": Transcript.objects.filter(project=project),
         "deletions": entries.filter(action__contains="delete"),
         "seal": entries.filter(action__startswith="seal."),
+        "statements": entries.filter(action="metric.independent"),
     }
 
 

@@ -93,3 +93,28 @@ class Opening(models.Model):
 
     def __str__(self) -> str:
         return f"opening {self.pk}"
+
+
+class Exposure(models.Model):
+    """A conversation whose ratings were in view, beside scores, in the project that exported them."""
+
+    transcript = models.OneToOneField(Transcript, models.CASCADE, related_name="+")
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"exposure {self.pk}"
+
+
+class ImportedLook(models.Model):
+    """What a report saw of a criterion in the project that exported these scores."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    criterion = models.CharField(max_length=100, help_text="Its id in the rubric.")
+    at = models.FloatField(help_text="Seconds since 1970.")
+    look = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "criterion", "at"], name="one_imported_look")]
+
+    def __str__(self) -> str:
+        return f"look {self.pk}"

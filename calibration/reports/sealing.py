@@ -1,10 +1,10 @@
 """Which conversations are sealed."""
 
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from annotate.accounts.models import Project
 from annotate.transcripts.models import Transcript
-from calibration.reports.models import Seal
+from calibration.reports.models import Exposure, Seal
 
 
 def standing_seal(project: Project | int) -> Seal | None:
@@ -20,7 +20,8 @@ def share_of(seal: Seal) -> QuerySet[Transcript]:
 def sealed_transcripts(project: Project | int) -> QuerySet[Transcript]:
     if (seal := standing_seal(project)) is None:
         return Transcript.objects.none()
-    return share_of(seal).exclude(pk__in=seal.openings.values("transcript"))
+    seen_elsewhere = Exists(Exposure.objects.filter(transcript=OuterRef("pk")))
+    return share_of(seal).exclude(pk__in=seal.openings.values("transcript")).exclude(seen_elsewhere)
 
 
 def is_sealed(transcript: Transcript) -> bool:

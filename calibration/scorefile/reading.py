@@ -21,6 +21,7 @@ VOCABULARY = {
     "scenario": "scenario scenario_id",
     "repeat": "repeat",
     "reason": "reason explanation rationale",
+    "provenance": "calibrater_provenance",
 }
 _UNSCORED = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -102,6 +103,7 @@ def _scores(source: Source, row: Row, layout: Layout, targets: dict[str, Target]
         read_name(layout.get(row, "scenario"), "scenario", MAX_ID),
         read_count(layout.get(row, "repeat"), "repeat"),
         reason if isinstance(reason := layout.get(row, "reason"), str) else label(reason),
+        label(layout.get(row, "provenance")),
     )
     cells = [(target, row.fields.get(name)) for name, target in targets.items()]
     if layout.is_long:

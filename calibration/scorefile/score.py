@@ -14,3 +14,4 @@ class Score:
     scenario: str = ""
     repeat: int | None = None
     reason: str = ""  # Why it got this value, or why it got none.
+    provenance: str = ""  # In a project's export: what its metrics had seen, for the project that imports it.

@@ -16,6 +16,8 @@ class MetricVersion(models.Model):
     fingerprint = models.CharField(max_length=200, blank=True)
     higher_is = models.CharField(max_length=6, blank=True, help_text="As its scorer says. The rubric overrides it.")
     trained_on = models.ManyToManyField(Transcript, related_name="+", help_text="These never certify it.")
+    independent = models.BooleanField(default=False, help_text="Stated to be made with none of the ratings in view.")
+    elsewhere = models.JSONField(default=dict, help_text="When it was tried in the project that exported its scores.")
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -23,6 +25,12 @@ class MetricVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.fingerprint})" if self.fingerprint else self.name
+
+    def trained_on_anywhere(self) -> models.QuerySet:
+        """A model that was trained here may come back from CI under another name, but with the same fingerprint."""
+        same = {"fingerprint": self.fingerprint} if self.fingerprint else {"pk": self.pk}
+        versions = MetricVersion.objects.filter(project=self.project_id, **same)
+        return MetricVersion.trained_on.through.objects.filter(metricversion__in=versions)
 
 
 class StoredScore(models.Model):

@@ -17,6 +17,7 @@ from calibration.scorers.protocol import Resources
 from calibration.scores import tasks
 from calibration.scores.access import endpoint_for, summarise, unscored_by
 from calibration.scores.actions.endpoints import delete_endpoint, save_endpoint
+from calibration.scores.actions.store import declare_independent
 from calibration.scores.forms import EndpointForm, ScoringForm
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore
 
@@ -60,6 +61,14 @@ def unscored(request: HttpRequest, member: Membership, metric_id: int) -> HttpRe
     metric = get_object_or_404(MetricVersion, project=member.project, pk=metric_id)
     gaps = unscored_by(metric).select_related("transcript")[:UNSCORED_SHOWN]
     return render(request, "scores/unscored.html", {"metric": metric, "gaps": gaps, "most": UNSCORED_SHOWN})
+
+
+@project_view(Role.LEAD, "POST")
+def independent(request: HttpRequest, member: Membership, metric_id: int) -> HttpResponse:
+    metric = get_object_or_404(MetricVersion, project=member.project, pk=metric_id)
+    declare_independent([metric], member.user)
+    messages.success(request, f"Your statement is logged, and will be printed with any certificate of {metric.name}.")
+    return redirect("scores:metrics", member.project.slug)
 
 
 @project_view(Role.LEAD)

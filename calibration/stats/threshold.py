@@ -5,6 +5,7 @@ Beta(n - k, k + 1) share of all violations at or above it, whatever their distri
 Mathematical Statistics 12(1). Ties only add to that share.
 """
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from scipy.special import betainc
 from calibration.stats.arrays import Floats, Ints, Undefined
 from calibration.stats.clusters import design_effect
 from calibration.stats.rates import lower_bound
+from calibration.stats.walk import Walk
 
 
 @dataclass(frozen=True)
@@ -23,21 +25,48 @@ class Promise:
     recall: float
     confidence: float
     candidates: int = 1
+    allowance: float = 1.0  # What earlier looks have left for this one to spend.
+    earlier: Walk | None = None  # Those of them that were at this metric and target.
+
+    @property
+    def share(self) -> float:
+        return (1 - self.confidence) / self.candidates
 
     @property
     def chance_to_break(self) -> float:
-        return (1 - self.confidence) / self.candidates
+        return min(self.share, self.allowance)
+
+    @property
+    def look(self) -> int:
+        return 1 + len(self.earlier.stops if self.earlier else ())
+
+    def chance_alone(self, violations: float, misses: float) -> float:
+        """For whole numbers this is BinomialCDF(misses; violations, 1 - recall)."""
+        return float(betainc(violations - misses, misses + 1, self.recall)) if violations > misses else 1.0
 
     def is_kept(self, violations: float, misses: float) -> bool:
-        """For whole numbers this is BinomialCDF(misses; violations, 1 - recall) <= chance_to_break."""
-        caught = violations - misses
-        return caught > 0 and bool(betainc(caught, misses + 1, self.recall) <= self.chance_to_break)
+        if self.earlier is None:
+            return self.chance_alone(violations, misses) <= self.chance_to_break
+        whole = math.floor(violations), math.ceil(misses)
+        alone = self.chance_alone(*whole)
+        return alone <= self.share and (alone <= self.allowance or self.earlier.cost(*whole) <= self.allowance)
+
+    def misses_allowed(self, violations: int, design_effect: float = 1.0) -> int | None:
+        """None: the violations are too few, even with no miss."""
+        worth = violations / design_effect
+        too_many = bisect_left(range(violations), True, key=lambda k: not self.is_kept(worth, k / design_effect))
+        return too_many - 1 if too_many else None
 
     def violations_needed(self, misses: int = 0, design_effect: float = 1.0) -> int:
         return bisect_left(range(2**40), True, key=lambda n: self.is_kept(n / design_effect, misses / design_effect))
 
     def supported_recall(self, violations: float, misses: float = 0) -> float:
-        return lower_bound(violations - misses, violations, self.chance_to_break)
+        if self.earlier is None:
+            return lower_bound(violations - misses, violations, self.chance_to_break)
+        if self.is_kept(violations, misses):
+            return self.recall  # The walk is paid for at the target, and at no higher recall.
+        whole = max(math.floor(violations), 1)
+        return lower_bound(whole - math.ceil(misses), whole, self.chance_to_break)
 
 
 @dataclass(frozen=True)
@@ -52,9 +81,7 @@ def certify(risks: Floats, promise: Promise, clusters: Ints | None = None) -> Cu
     if not len(risks):
         raise Undefined("no_violations")
     shrink = 1.0 if clusters is None else rank_design_effect(risks, clusters)
-    worth = len(risks) / shrink
-    too_many = bisect_left(range(len(risks)), True, key=lambda misses: not promise.is_kept(worth, misses / shrink))
-    misses = max(too_many - 1, 0)
+    worth, misses = len(risks) / shrink, promise.misses_allowed(len(risks), shrink) or 0
     threshold = float(np.partition(risks, misses)[misses])
     return Cut(threshold, promise.supported_recall(worth, misses / shrink), shrink)
 

@@ -14,6 +14,7 @@ from calibration.reports.analysis.verdicts import Verdicts
 from calibration.stats.arrays import Bools, Undefined
 from calibration.stats.clusters import deal
 from calibration.stats.objectives import FOLDS, best_threshold, cross_validated_flags
+from calibration.stats.threshold import Promise
 
 MOST_RATERS = 20  # The busiest. In a larger panel the others hardly move a verdict.
 
@@ -36,32 +37,36 @@ def other_objectives(table: ScoreTable) -> list[ObjectiveResult]:
                 **table.outcome(threshold),
                 "undefined": reason,
                 "recall": table.share_among(flagged, table.violation),
-                "false_alarm_rate": table.share_among(flagged, ~table.violation),
-                "precision": table.share_among(table.violation, flagged),
+                "false_alarm_rate": table.false_alarm_rate(flagged),
+                "precision": table.precision(flagged),
             }
         )
     return results
 
 
-def sensitivity(scoring: Scoring) -> list[Variation]:
+def sensitivity(scoring: Scoring, promise: Promise) -> list[Variation]:
     study, verdicts = scoring.study, scoring.study.verdicts
     variations: list[Variation] = []
     if (verdicts.votes > 1).any():
         for rule in ("majority", "any"):
-            outcome = _refit(scoring, replace(verdicts, rule=rule), scoring.eligible)
+            outcome = _refit(scoring, promise, replace(verdicts, rule=rule), scoring.eligible)
             variations.append({"change": "verdict", "name": rule, **outcome})
     for name, without in _without_each_rater(study):
-        variations.append({"change": "without_rater", "name": name, **_refit(scoring, without, scoring.eligible)})
+        variations.append(
+            {"change": "without_rater", "name": name, **_refit(scoring, promise, without, scoring.eligible)}
+        )
     everything = study.everything & scoring.scored
     if (everything != scoring.eligible).any():
-        variations.append({"change": "all_ratings", "name": "all ratings", **_refit(scoring, verdicts, everything)})
+        variations.append(
+            {"change": "all_ratings", "name": "all ratings", **_refit(scoring, promise, verdicts, everything)}
+        )
     return variations
 
 
-def _refit(scoring: Scoring, verdicts: Verdicts, conversations: Bools) -> Outcome:
+def _refit(scoring: Scoring, promise: Promise, verdicts: Verdicts, conversations: Bools) -> Outcome:
     rows = np.flatnonzero(conversations & verdicts.decided)
     table = ScoreTable(scoring.study, rows, verdicts.violation[rows], scoring.risks[rows], scoring.flag_when)
-    return table.outcome(fit(table, scoring.study.promise).threshold)
+    return table.outcome(fit(table, promise).threshold)
 
 
 def _without_each_rater(study: Study) -> Iterator[tuple[str, Verdicts]]:

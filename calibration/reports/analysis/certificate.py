@@ -8,7 +8,7 @@ from calibration.reports.analysis.document.metric import Certificate, Outcome, R
 from calibration.reports.analysis.table import ScoreTable
 from calibration.stats import objectives
 from calibration.stats.arrays import Undefined
-from calibration.stats.threshold import Promise, certify, rank_design_effect
+from calibration.stats.threshold import Promise, certify
 
 STATUSES: list[Status] = ["certified", "provisional", "unusable"]
 _UNUSABLE = {"too_many_false_alarms", "no_violations", "no_clean", "reversed"}
@@ -19,7 +19,7 @@ class Terms:
     """What a certificate depends on besides the scores and verdicts in front of it."""
 
     promise: Promise
-    alpha: float | None
+    alpha: float | None  # On violation-or-not.
     declared_direction: bool = False
     seen_ratings: bool = False
     partly_scored: bool = False
@@ -57,7 +57,7 @@ def fit(table: ScoreTable, promise: Promise) -> Fitted:
 def certificate(table: ScoreTable, terms: Terms, fitted: Fitted | None = None) -> Certificate:
     fitted = fitted or fit(table, terms.promise)
     outcome = table.outcome(fitted.threshold)
-    shrink = rank_design_effect(table.risk[table.violation], table.clusters[table.violation])
+    shrink = table.design_effect
     needed = terms.promise.violations_needed(design_effect=shrink)
     reasons = _reasons(table, terms, fitted, outcome, needed)
     return {
@@ -68,14 +68,17 @@ def certificate(table: ScoreTable, terms: Terms, fitted: Fitted | None = None) -
         "recall_bound": fitted.recall_bound,
         "violations_needed": needed,
         "design_effect": figure(shrink),
+        "looks": terms.promise.look,
     }
 
 
 def _reasons(table: ScoreTable, terms: Terms, fitted: Fitted, outcome: Outcome, needed: int) -> list[Reason]:
     settings, sample = table.study.settings, table.study.sample
     violations, clean, false_alarms = outcome["violations"], outcome["clean"], outcome["false_alarms"]
+    unscored = len(table.unscored_clean)
+    flagged_clean = 0 if false_alarms is None else false_alarms + unscored
     applies: dict[Reason, bool] = {
-        "too_many_false_alarms": bool(false_alarms and false_alarms / clean > settings.max_false_alarms),
+        "too_many_false_alarms": bool(flagged_clean and flagged_clean / (clean + unscored) > settings.max_false_alarms),
         "no_violations": not violations,
         "no_clean": not clean,
         "reversed": bool(terms.declared_direction and violations and clean and table.curve.auc() < 0.5),

@@ -7,8 +7,9 @@ import numpy as np
 
 from calibration.reports.analysis.association import auc
 from calibration.reports.analysis.certificate import Terms, certificate, fit
-from calibration.reports.analysis.document.figures import figure
+from calibration.reports.analysis.document.figures import figure, share
 from calibration.reports.analysis.document.metric import Combination
+from calibration.reports.analysis.looks import Looks
 from calibration.reports.analysis.scoring import Scoring
 from calibration.reports.analysis.study import Study
 from calibration.reports.analysis.table import ScoreTable
@@ -21,24 +22,26 @@ FEWEST_TO_FIT = 5  # Of each kind.
 LARGEST_SCORE = 1e100  # Its square must still be a number.
 
 
-def combine(study: Study, scorings: list[Scoring], alpha: float | None) -> Combination | None:
+def combine(looks: Looks, alpha: float | None) -> Combination | None:
     """From each metric's latest version, leaving out those that scored under half of the sample."""
-    members = study.sample.members
+    study, scorings, members = looks.study, looks.scorings, looks.study.sample.members
     latest = {scoring.version.name: scoring for scoring in scorings}.values()
     parts = [part for part in latest if 2 * (part.scored & members).sum() > members.sum() and _is_moderate(part)]
     if len(parts) < 2:
         return None
     usable = np.logical_and.reduce([part.eligible for part in parts])
-    fitting = _fitting_half(study, usable)
+    candidates = np.logical_and.reduce([part.candidates for part in parts])
+    half = _fitting_half(study, candidates)
+    fitting = usable & half
     violations = study.violations_in(fitting)
     if min(violations, int(fitting.sum()) - violations) < FEWEST_TO_FIT:
         return None
     risks = np.column_stack([part.risks for part in parts])
     weights, intercept = fit_logistic(risks[fitting], study.verdicts.violation[fitting])
     held_out = usable & ~fitting
-    table = ScoreTable.of(study, held_out, intercept + risks @ weights, ">=")
-    promise = replace(study.promise, candidates=study.promise.candidates + 1)
+    table = ScoreTable.of(study, candidates & ~half, intercept + risks @ weights, ">=")
     seen = any((held_out & ~part.unseen).any() for part in parts)
+    promise = looks.combined(table, seen)
     fitted = fit(table, promise)
     if fitted.threshold is not None:
         # The gate adds the terms in its own order, and a last-digit difference must not unflag a tied score.
@@ -57,12 +60,17 @@ def combine(study: Study, scorings: list[Scoring], alpha: float | None) -> Combi
                 "riskiest": "highest" if part.flag_when == ">=" else "lowest",
                 "weight": float(weight * part.table.sign),
                 "importance": figure(weight * part.risks[fitting].std()),
+                "independent": part.version.independent,
             }
             for part, weight in zip(parts, weights, strict=True)
         ],
         "intercept": intercept,
         "fitted_conversations": int(fitting.sum()),
         "auc": auc(table),
+        "unscored_clean": len(table.unscored_clean),
+        "false_alarm_rate": share(0, 0)
+        if fitted.threshold is None
+        else table.false_alarm_rate(table.flagged(fitted.threshold)),
         "best_alone": rival.outcome(fit(rival, promise).threshold),
         "helps": _clearly_fewer(_false_alarms(table, promise), _false_alarms(rival, promise)),
     }

@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import Literal
 
 from annotate.rubrics.schema import Rubric
+from calibration.reports.analysis.earlier import Look
 from calibration.stats.arrays import Bools, Floats, Ints
 
 ALL_TRANSCRIPTS = "all transcripts"
@@ -97,6 +98,13 @@ class MetricVersion:
     first_tried: float = 0.0
     trained_on: Bools | None = None
     rewrites: int = 0  # Earlier sets of scores under this fingerprint. Each counts as a version that was tried.
+    # By criterion id: when it arrived, if a report had by then shown some metric's misses there.
+    late: Mapping[str, float] = field(default_factory=dict)
+    independent: bool = False  # A lead has stated that it was made with none of the ratings in view.
+
+    @property
+    def identity(self) -> tuple[str, str, int]:
+        return self.name, self.fingerprint, self.rewrites
 
 
 @dataclass(frozen=True)
@@ -132,6 +140,10 @@ class Evidence:
     looks: int = 1  # Reports made on a growing sample, this one included.
     seconds_per_conversation: float | None = None  # One rater's usual time, for the planner.
     seed: int = 0
+    earlier: Mapping[str, Sequence[Look]] = field(default_factory=dict)  # By criterion id, oldest first.
+    # Stored evidence replays by the rules that its report was made under. 1: `min_alpha` applied to the whole scale,
+    # unscored conversations cost nothing, and only a log of alerts was partly scored.
+    rules: int = 2
 
     def sampling_for(self, criterion_id: str) -> Sampling:
         return self.own_sampling.get(criterion_id, self.sampling)

@@ -5,6 +5,7 @@ from calibration.reports.analysis.certificate import Fitted, certificate
 from calibration.reports.analysis.document.figures import Estimate, Share, figure, limits, undefined
 from calibration.reports.analysis.document.metric import Certificate, PerThousand
 from calibration.reports.analysis.evidence import Evidence
+from calibration.reports.analysis.looks import Looks
 from calibration.reports.analysis.scoring import Scoring
 from calibration.reports.analysis.study import Study
 from calibration.reports.analysis.table import ScoreTable
@@ -12,15 +13,18 @@ from calibration.reports.analysis.table import ScoreTable
 
 def score_table(evidence: Evidence, criterion_id: str, metric: str, fingerprint: str | None = "") -> ScoreTable:
     """The very conversations that the report's threshold was fitted on."""
-    return _scoring(evidence, criterion_id, metric, fingerprint).table
+    study = Study(evidence, criterion_id)
+    return Scoring(study, study.versions[_index(study, metric, fingerprint)]).table
 
 
 def hand_picked(
     evidence: Evidence, criterion_id: str, metric: str, fingerprint: str | None, threshold: float, alpha: float | None
 ) -> Certificate:
-    """Always `no_guarantee`: it was chosen with the answers in view. `alpha` is the report's."""
-    scoring = _scoring(evidence, criterion_id, metric, fingerprint)
-    return certificate(scoring.table, scoring.terms(alpha), Fitted(threshold))
+    """Always `no_guarantee`: it was chosen with the answers in view. `alpha` is the report's, on violation-or-not."""
+    looks = Looks(Study(evidence, criterion_id))
+    index = _index(looks.study, metric, fingerprint)
+    scoring = looks.scorings[index]
+    return certificate(scoring.table, scoring.terms(looks.promise(index), alpha), Fitted(threshold))
 
 
 def per_thousand(recall: Share, false_alarm_rate: Share, violation_rate: float) -> PerThousand | None:
@@ -51,9 +55,8 @@ def _estimate(value_low_high: list[float]) -> Estimate:
     return {"value": figure(value), "interval": limits((low, high)), "undefined": None}
 
 
-def _scoring(evidence: Evidence, criterion_id: str, metric: str, fingerprint: str | None) -> Scoring:
-    study = Study(evidence, criterion_id)
-    for version in study.versions:
+def _index(study: Study, metric: str, fingerprint: str | None) -> int:
+    for index, version in enumerate(study.versions):
         if (version.name, version.fingerprint) == (metric, fingerprint or ""):
-            return Scoring(study, version)
+            return index
     raise Refusal(f"That version of {metric!r} has no scores on {study.criterion.id}. Pick one from the report.")

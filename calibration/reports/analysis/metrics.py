@@ -9,18 +9,21 @@ from calibration.reports.analysis.certificate import STATUSES, certificate
 from calibration.reports.analysis.document.figures import figure, score_value, share
 from calibration.reports.analysis.document.metric import Flips, Metric
 from calibration.reports.analysis.explorer import per_thousand
+from calibration.reports.analysis.looks import Looks
 from calibration.reports.analysis.scoring import Scoring
 from calibration.reports.analysis.slices import slices
 from calibration.reports.analysis.table import ScoreTable
 from calibration.stats.arrays import Bools
 from calibration.stats.clusters import design_effect
 from calibration.stats.rates import upper_bound
+from calibration.stats.threshold import Promise
 
 MOST_FLIPS = 50
 
 
-def describe_metrics(scorings: list[Scoring], alpha: float | None) -> list[Metric]:
-    metrics = [_describe(scoring, alpha) for scoring in scorings]
+def describe_metrics(looks: Looks, alpha: float | None) -> list[Metric]:
+    scorings = looks.scorings
+    metrics = [_describe(scoring, looks.promise(index), alpha) for index, scoring in enumerate(scorings)]
     for index, scoring in enumerate(scorings):
         if scoring.number > 1:
             before, after = metrics[index - 1], metrics[index]
@@ -46,9 +49,9 @@ def best_of(metrics: list[Metric]) -> int | None:
     return min(range(len(metrics)), key=rank, default=None)
 
 
-def _describe(scoring: Scoring, alpha: float | None) -> Metric:
+def _describe(scoring: Scoring, promise: Promise, alpha: float | None) -> Metric:
     study, table = scoring.study, scoring.table
-    verdict = certificate(table, scoring.terms(alpha))
+    verdict = certificate(table, scoring.terms(promise, alpha))
     threshold = verdict["threshold"]
     if threshold is None:
         recall = false_alarm_rate = unflagged_rate = share(0, 0)
@@ -56,11 +59,12 @@ def _describe(scoring: Scoring, alpha: float | None) -> Metric:
     else:
         flagged = table.flagged(threshold)
         recall = table.share_among(flagged, table.violation)
-        false_alarm_rate = table.share_among(flagged, ~table.violation)
+        false_alarm_rate = table.false_alarm_rate(flagged)
         unflagged_rate = table.share_among(table.violation, ~flagged)
         promised = verdict["recall_bound"] is not None and not scoring.has_seen_ratings
-        unflagged_bound = _unflagged_bound(table, ~flagged) if promised else None
+        unflagged_bound = _unflagged_bound(table, ~flagged, promise) if promised else None
     unscored = scoring.candidates & ~scoring.scored
+    counted = scoring.candidates if study.evidence.rules > 1 else scoring.eligible
     return {
         "metric": scoring.version.name,
         **verdict,
@@ -68,6 +72,8 @@ def _describe(scoring: Scoring, alpha: float | None) -> Metric:
         "fingerprint": scoring.version.fingerprint or None,
         "version": scoring.number,
         "latest": True,
+        "rewrites": scoring.version.rewrites,
+        "independent": scoring.version.independent,
         "direction": "declared" if scoring.declared else "inferred",
         "fitted_on": scoring.fitted_on,
         "fresh_violations": study.violations_in(scoring.eligible & scoring.unseen)
@@ -80,24 +86,26 @@ def _describe(scoring: Scoring, alpha: float | None) -> Metric:
         "turn_recall": None if threshold is None else turn_recall(scoring, threshold),
         "unflagged_rate": unflagged_rate,
         "unflagged_bound": unflagged_bound,
-        "per_thousand": per_thousand(recall, false_alarm_rate, verdict["violations"] / max(len(table.risk), 1)),
+        "per_thousand": per_thousand(
+            recall, false_alarm_rate, study.violations_in(counted) / max(int(counted.sum()), 1)
+        ),
         "histogram": plots.histogram(table, threshold),
         "curve": plots.curve_points(table, threshold),
         "reliability": plots.reliability(table),
         "objectives": other_objectives(table),
-        "sensitivity": [] if threshold is None else sensitivity(scoring),
+        "sensitivity": [] if threshold is None else sensitivity(scoring, promise),
         "slices": [] if threshold is None else slices(table, threshold),
         "flips": None,
     }
 
 
-def _unflagged_bound(table: ScoreTable, unflagged: Bools) -> float | None:
+def _unflagged_bound(table: ScoreTable, unflagged: Bools, promise: Promise) -> float | None:
     """The threshold stops at a fixed count of violations, and for such a stop Clopper and Pearson's bound holds too."""
     if table.study.sample.draw is None or not unflagged.any():
         return None
     missed = table.violation[unflagged]
     shrink = design_effect(missed.astype(float), table.clusters[unflagged])
-    return figure(upper_bound(missed.sum() / shrink, len(missed) / shrink, table.study.promise.chance_to_break))
+    return figure(upper_bound(missed.sum() / shrink, len(missed) / shrink, promise.chance_to_break))
 
 
 def _flips(before: Scoring, old_threshold: float, after: Scoring, new_threshold: float) -> Flips:

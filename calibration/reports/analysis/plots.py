@@ -39,7 +39,7 @@ def histogram(table: ScoreTable, threshold: float | None) -> list[Bin]:
 
 
 def curve_points(table: ScoreTable, threshold: float | None) -> list[CurvePoint]:
-    curve = table.curve
+    curve, unscored = table.curve, len(table.unscored_clean)
     if threshold is None or not curve.clean:
         return []
     chosen = np.flatnonzero(curve.thresholds == table.sign * threshold)
@@ -48,10 +48,10 @@ def curve_points(table: ScoreTable, threshold: float | None) -> list[CurvePoint]
         {
             "threshold": score_value(table.sign * curve.thresholds[step]),
             "recall": figure(curve.caught[step] / curve.violations),
-            "false_alarm_rate": figure(curve.false_alarms[step] / curve.clean),
-            "precision": figure(precision),
+            "false_alarm_rate": figure((curve.false_alarms[step] + unscored) / (curve.clean + unscored)),
+            "precision": figure(curve.caught[step] / (curve.caught[step] + curve.false_alarms[step] + unscored)),
         }
-        for step, precision in zip(steps, curve.precision[steps], strict=True)
+        for step in steps
     ]
 
 

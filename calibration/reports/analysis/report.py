@@ -1,6 +1,7 @@
 """From evidence to the report. The same evidence always gives the same document."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 
 from calibration.reports.analysis.agreement import Overlap, agreement
 from calibration.reports.analysis.audits import describe_audit
@@ -9,10 +10,10 @@ from calibration.reports.analysis.disputes import disputes
 from calibration.reports.analysis.document.metric import Metric
 from calibration.reports.analysis.document.report import FORMAT, Best, CriterionReport, Report
 from calibration.reports.analysis.evidence import Evidence
+from calibration.reports.analysis.looks import Looks
 from calibration.reports.analysis.metrics import best_of, describe_metrics
 from calibration.reports.analysis.raters import describe_raters
 from calibration.reports.analysis.sample import plan, summarise_sample, violation_rate
-from calibration.reports.analysis.scoring import Scoring
 from calibration.reports.analysis.study import Study
 
 Progress = Callable[[int, int, str], object]  # Criteria done, criteria in all, and the one about to start.
@@ -28,7 +29,7 @@ def analyse(evidence: Evidence, progress: Progress | None = None) -> Report:
         "format": FORMAT,
         "project": evidence.project,
         "seed": evidence.seed,
-        "looks": evidence.looks,
+        "looks": max([evidence.looks, *(criterion["looks"] for criterion in criteria)]),
         "conversations": len(evidence.conversations.ids),
         "ratings": sum(len(ratings.rater) for ratings in evidence.ratings.values()),
         "criteria": criteria,
@@ -39,8 +40,9 @@ def _analyse_criterion(study: Study) -> CriterionReport:
     overlap = Overlap.on_scale(study)
     panel_agreement = agreement(overlap)
     raters, human_ceiling = describe_raters(overlap)
-    scorings = [Scoring(study, version) for version in study.versions]
-    metrics = describe_metrics(scorings, panel_agreement["alpha"])
+    alpha = panel_agreement["violation_alpha"]["value"] if study.evidence.rules > 1 else panel_agreement["alpha"]
+    looks = Looks(study)
+    metrics = describe_metrics(looks, alpha)
     index = best_of(metrics)
     best = None if index is None else metrics[index]
     return {
@@ -56,11 +58,13 @@ def _analyse_criterion(study: Study) -> CriterionReport:
         "sample": summarise_sample(study),
         "violation_rate": violation_rate(study),
         "metrics_tried": study.metrics_tried,
+        "looks": looks.count,
+        "targets_tried": [asdict(target) for target in looks.targets_tried],
         "metrics": metrics,
         "best": None if index is None else _pointer(metrics[index], index),
-        "combination": combine(study, scorings, panel_agreement["alpha"]),
-        "plan": plan(study, best),
-        "audits": [describe_audit(study, audit, scorings, best) for audit in study.evidence.audits],
+        "combination": combine(looks, alpha),
+        "plan": plan(looks, metrics, index),
+        "audits": [describe_audit(study, audit, looks.scorings, best) for audit in study.evidence.audits],
     }
 
 

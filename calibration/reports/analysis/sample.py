@@ -8,12 +8,14 @@ from calibration.reports.analysis.document.figures import figure
 from calibration.reports.analysis.document.metric import Metric
 from calibration.reports.analysis.document.report import Goal, Plan, SampleSummary, ViolationRate
 from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS
+from calibration.reports.analysis.looks import Looks
 from calibration.reports.analysis.study import Study
 from calibration.reports.analysis.table import clustered_share
 from calibration.stats.arrays import Bools, Undefined
 from calibration.stats.clusters import design_effect
 from calibration.stats.planning import conversations_to_find, plausible_rates
 from calibration.stats.rates import upper_bound
+from calibration.stats.threshold import Promise
 
 MISSES_TO_PLAN_FOR = (0, 1, 2, 5)
 FIRST_BATCH = 100
@@ -21,8 +23,7 @@ FIRST_BATCH = 100
 
 def summarise_sample(study: Study) -> SampleSummary:
     sample, verdicts, rated = study.sample, study.verdicts, _rated(study)
-    drawn = np.logical_or.reduce([study.mask(None), *(draw.drawn for draw in study.sampling.draws)])
-    undrawn, targeted = study.everything & ~drawn, study.mask(study.sampling.targeted)
+    drawn, targeted = study.in_a_draw, study.mask(study.sampling.targeted)
     sampled_items = sample.members[verdicts.items.conversation]
     return {
         "population": sample.population,
@@ -36,8 +37,8 @@ def summarise_sample(study: Study) -> SampleSummary:
         "rated": int(rated.sum()),
         "unfinished": int((rated & ~verdicts.finished).sum()),
         "no_verdict": int(((rated | drawn) & verdicts.finished & ~verdicts.decided).sum()),
-        "targeted": int((undrawn & targeted).sum()),
-        "unknown": int((undrawn & ~targeted).sum()),
+        "targeted": int((study.everything & ~drawn & targeted).sum()),
+        "unknown": int(study.of_unknown_origin.sum()),
         "audit": int((study.audited & verdicts.decided).sum()),
         "other_populations": [
             {
@@ -72,8 +73,9 @@ def rate_bound(study: Study, conversations: Bools) -> float | None:
     return figure(upper_bound(violation.sum() / shrink, len(violation) / shrink, 1 - study.settings.confidence))
 
 
-def plan(study: Study, metric: Metric | None) -> Plan:
-    """For the given metric: one that has seen the ratings, or that left some unscored, has further to go."""
+def plan(looks: Looks, metrics: list[Metric], index: int | None) -> Plan:
+    """For one of the metrics: one that has seen the ratings, or that left some unscored, has further to go."""
+    study, metric = looks.study, None if index is None else metrics[index]
     drawn = study.random_sample
     members = drawn.members if drawn else study.mask(None)
     seen, of = study.violations_in(members), int(members.sum())
@@ -81,7 +83,14 @@ def plan(study: Study, metric: Metric | None) -> Plan:
     if metric and study.sample.draw:
         have = metric["violations"] if metric["fresh_violations"] is None else metric["fresh_violations"]
         shrink = metric["design_effect"]
-    goals = [_goal(study, misses, shrink, have, seen, of) for misses in MISSES_TO_PLAN_FOR]
+    # A report before the planned size spends nothing, so the next one is held to what this one is.
+    later = looks.next_promise(index)
+    now = later if index is None else looks.promise(index)
+    later = now if study.sample.plan_unfinished else later
+    goals = [
+        _goal(study, misses, _needed(now, later, misses, shrink, have), have, seen, of) for misses in MISSES_TO_PLAN_FOR
+    ]
+    supported = now if now.is_kept(have / shrink, 0) else looks.at_another_target()
     more = goals[0]["more_conversations"]
     if more is None:
         more = max(FIRST_BATCH, of)
@@ -94,13 +103,17 @@ def plan(study: Study, metric: Metric | None) -> Plan:
         "rater_hours": _hours(study, more),
         "rate_known": seen > 0,
         "unrated": int((~_rated(study)).sum()),
-        "supported_recall": math.floor(study.promise.supported_recall(have / shrink) * 1e6) / 1e6 if have else None,
+        "supported_recall": math.floor(supported.supported_recall(have / shrink) * 1e6) / 1e6 if have else None,
         "goals": goals,
     }
 
 
-def _goal(study: Study, misses: int, shrink: float, have: int, seen: int, of: int) -> Goal:
-    needed = study.promise.violations_needed(misses, shrink)
+def _needed(now: Promise, later: Promise, misses: int, shrink: float, have: int) -> int:
+    needed = now.violations_needed(misses, shrink)
+    return needed if needed <= have else max(later.violations_needed(misses, shrink), have + 1)
+
+
+def _goal(study: Study, misses: int, needed: int, have: int, seen: int, of: int) -> Goal:
     missing = max(needed - have, 0)
     try:
         more = conversations_to_find(missing, plausible_rates(seen, of)) if seen else None

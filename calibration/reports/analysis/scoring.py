@@ -13,7 +13,7 @@ from calibration.reports.analysis.table import ScoreTable, sign_of
 from calibration.stats.arrays import Bools, Floats
 from calibration.stats.ranking import Curve
 from calibration.stats.rates import chance_of_so_many
-from calibration.stats.threshold import rank_design_effect
+from calibration.stats.threshold import Promise, rank_design_effect
 
 NEGLIGIBLE_SHARE = 0.1
 BEYOND_CHANCE = 0.001
@@ -36,7 +36,10 @@ class Scoring:
 
     @property
     def is_revised(self) -> bool:
-        return self.number > 1 or self.version.rewrites > 0
+        """Whether it came late enough to be shaped by the ratings: after itself, or after a report of misses."""
+        version = self.version
+        came_late = self.number > 1 or version.rewrites > 0 or self.study.criterion_id in version.late
+        return came_late and not version.independent
 
     @property
     def declared(self) -> bool:
@@ -69,7 +72,8 @@ class Scoring:
         if not self.is_revised:
             return untrained
         first_rated = self.study.sampling.first_rated
-        rated_since = self.study.mask(None if first_rated is None else first_rated > self.version.first_tried)
+        arrived = max(self.version.first_tried, self.version.late.get(self.study.criterion_id, 0.0))
+        rated_since = self.study.mask(None if first_rated is None else first_rated > arrived)
         return untrained & (self.study.sealed | rated_since)
 
     @cached_property
@@ -101,25 +105,29 @@ class Scoring:
 
     @cached_property
     def is_partly_scored(self) -> bool:
-        """Whether mostly the riskier conversations have a score, as in a log of alerts.
+        """Whether the conversations with no row are unlike the rest: cleaner, as beside a log of alerts, or worse.
 
-        The violations left out are then the ones that the threshold would miss. A row with an empty value is no sign
-        of that: the scorer failed there, and the gate flags its failures.
+        The violations left out may then be the ones that the threshold would miss. A row with an empty value is no
+        sign of that: the scorer failed there, and the gate flags its failures.
         """
         has_row = np.bincount(self.scores.conversation, minlength=len(self.candidates)) > 0
-        present, absent = self.candidates & has_row, self.candidates & ~has_row
-        hidden = self.study.violations_in(absent)
-        if not hidden or absent.sum() <= NEGLIGIBLE_SHARE * self.candidates.sum():
+        present, absent = (
+            (self.study.violations_in(part), int(part.sum()))
+            for part in (self.candidates & has_row, self.candidates & ~has_row)
+        )
+        if not absent[0] or not present[1]:
             return False
-        shown = self.study.violations_in(present)
-        return chance_of_so_many(shown, int(present.sum()), hidden, int(absent.sum())) < BEYOND_CHANCE
+        if self.study.evidence.rules > 1 and chance_of_so_many(*absent, *present) < BEYOND_CHANCE:
+            return True
+        many = absent[1] > NEGLIGIBLE_SHARE * self.candidates.sum()
+        return bool(many and chance_of_so_many(*present, *absent) < BEYOND_CHANCE)
 
-    def terms(self, alpha: float | None) -> Terms:
-        return Terms(self.study.promise, alpha, self.declared, self.has_seen_ratings, self.is_partly_scored)
+    def terms(self, promise: Promise, alpha: float | None) -> Terms:
+        return Terms(promise, alpha, self.declared, self.has_seen_ratings, self.is_partly_scored)
 
     @cached_property
     def table(self) -> ScoreTable:
-        return ScoreTable.of(self.study, self.eligible, self.risks, self.flag_when)
+        return ScoreTable.of(self.study, self.candidates, self.risks, self.flag_when)
 
     def _risks(self, flag_when: FlagWhen) -> Floats:
         return riskiest(self.study, self.scores, flag_when)

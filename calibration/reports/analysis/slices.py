@@ -19,7 +19,9 @@ def slices(table: ScoreTable, threshold: float) -> list[Slice]:
     keys = _sliceable(table)
     comparisons = 2 * sum(len(values) for _, values in keys.values())
     flagged = table.flagged(threshold)
-    misses, alarms = _Errors(table, ~flagged, table.violation), _Errors(table, flagged, ~table.violation)
+    misses = _Errors(table, table.conversation[table.violation], ~flagged[table.violation])
+    clean_ones = np.append(table.conversation[~table.violation], table.unscored_clean)
+    alarms = _Errors(table, clean_ones, np.append(flagged[~table.violation], np.ones(len(table.unscored_clean), bool)))
     kinds: dict[Literal["recall", "false_alarms"], _Errors] = {"recall": misses, "false_alarms": alarms}
     found: list[Slice] = []
     for key, (codes, values) in keys.items():
@@ -42,23 +44,24 @@ def slices(table: ScoreTable, threshold: float) -> list[Slice]:
 class _Errors:
     """One kind of error, among the conversations that could suffer it."""
 
-    def __init__(self, table: ScoreTable, wrong: Bools, exposed: Bools) -> None:
-        self.exposed, self.wrong = exposed, wrong & exposed
-        self.shrink = design_effect(wrong[exposed].astype(float), table.clusters[exposed])
+    def __init__(self, table: ScoreTable, exposed: Ints, wrong: Bools) -> None:
+        self.exposed, self.wrong = exposed, wrong
+        self.shrink = design_effect(wrong.astype(float), table.study.clusters[exposed])
 
     def within(self, inside: Bools) -> tuple[int, int]:
-        return int(np.count_nonzero(self.wrong & inside)), int(np.count_nonzero(self.exposed & inside))
+        among = inside[self.exposed]
+        return int(np.count_nonzero(self.wrong & among)), int(np.count_nonzero(among))
 
     def chance(self, inside: Bools) -> float:
         return chance_of_so_many(*(count / self.shrink for count in (*self.within(inside), *self.within(~inside))))
 
 
 def _sliceable(table: ScoreTable) -> dict[str, tuple[Ints, Ints]]:
-    """For each key that parts these conversations: each one's value, and the values that occur."""
+    """For each key that parts these conversations: the value of each in the project, and the values that occur."""
     keys = {}
     for key, labels in sorted(table.study.evidence.conversations.metadata.items()):
         codes = labels.codes[table.conversation]
         values = np.flatnonzero(np.bincount(codes[codes >= 0]))
         if len(values) and np.ptp(codes) > 0 and len(values) <= min(MOST_VALUES, len(codes) / 2):
-            keys[key] = codes, values
+            keys[key] = labels.codes, values
     return dict(list(keys.items())[:MOST_KEYS])

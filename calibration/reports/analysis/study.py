@@ -1,6 +1,7 @@
 """One criterion's share of the evidence, and which of its conversations may certify a threshold."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from annotate.rubrics.criterion import Criterion
 from annotate.rubrics.settings import CalibrationSettings
+from calibration.reports.analysis.earlier import Look
 from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS, Evidence, Kind, MetricVersion, RandomDraw, Sampling
 from calibration.reports.analysis.panel import Panel, read_panel
 from calibration.reports.analysis.verdicts import Verdicts, decide
@@ -66,11 +68,20 @@ class Study:
         return sorted(tried, key=lambda version: (names.index(version.name), version.first_tried))
 
     @property
+    def earlier(self) -> Sequence[Look]:
+        return self.evidence.earlier.get(self.criterion_id, ())
+
+    @cached_property
     def metrics_tried(self) -> int:
-        return sum(1 + version.rewrites for version in self.versions)
+        """One that a report has shown still counts when the criterion no longer lists it."""
+        shown = [trial for look in self.earlier for trial in look.trials if trial.violations]
+        rewrites = {(trial.metric, trial.fingerprint): trial.rewrites for trial in shown}
+        rewrites |= {(version.name, version.fingerprint): version.rewrites for version in self.versions}
+        return len(rewrites) + sum(rewrites.values())
 
     @cached_property
     def promise(self) -> Promise:
+        """As at a first look. `Looks` has what each metric is held to now."""
         return Promise(self.settings.recall, self.settings.confidence, max(self.metrics_tried, 1))
 
     @cached_property
@@ -120,8 +131,15 @@ class Study:
 
     @cached_property
     def everything(self) -> Bools:
-        in_a_draw = np.logical_or.reduce([self.mask(None), *(sample.members for sample in self.draws)])
-        return in_a_draw | (self.verdicts.decided & ~self.audited)
+        return self.verdicts.decided & (self.in_a_draw | ~self.audited)
+
+    @cached_property
+    def in_a_draw(self) -> Bools:
+        return np.logical_or.reduce([self.mask(None), *(draw.drawn for draw in self.sampling.draws)])
+
+    @cached_property
+    def of_unknown_origin(self) -> Bools:
+        return self.everything & ~self.in_a_draw & ~self.mask(self.sampling.targeted)
 
     @cached_property
     def sample(self) -> Sample:

@@ -34,7 +34,8 @@ def gather(project: Project) -> Gathered:
             conversations=conversations,
             ratings=ratings,
             metrics=gather_metrics(project, version.rubric, transcripts, history),
-            looks=history.looks,
+            looks=history.reports_on_new_ratings,
+            earlier=history.earlier_looks,
             seconds_per_conversation=seconds_per_conversation(project),
             **gather_sampling(project, transcripts),
         )

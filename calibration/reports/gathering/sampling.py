@@ -13,7 +13,8 @@ from calibration.reports.gathering.reading import Positions
 
 def gather_sampling(project: Project, transcripts: Positions) -> dict[str, Any]:
     """The fields of `Evidence` that say so."""
-    samples, in_view = read_samples(project), first_in_view(project, transcripts)
+    samples, in_view, times = read_samples(project), np.full(len(transcripts), np.nan), first_in_view(project)
+    in_view[transcripts.of(np.fromiter(times, np.int64))] = [at.timestamp() for at in times.values()]
     # A criterion that was added in mid-study has fewer finished conversations than the rest.
     usual = max(samples.values(), key=lambda sample: len(sample.finished))
     return {

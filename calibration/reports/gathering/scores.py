@@ -1,5 +1,4 @@
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import count
 
 import numpy as np
@@ -28,23 +27,21 @@ def with_directions(project: Project, rubric: Rubric) -> Rubric:
 
 
 def _describe(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions, history: History) -> MetricVersion:
-    trained_on = transcripts.mask(_trained_on(version))
-    rewrites, first_tried = history.rewrites(version)
+    trained_on, tries = (
+        transcripts.mask(version.trained_on_anywhere().values_list("transcript", flat=True)),
+        history.tries(version),
+    )
     return MetricVersion(
         name=version.name,
         fingerprint=version.fingerprint,
         scores=_scores(version, rubric, transcripts),
-        first_tried=first_tried,
-        rewrites=rewrites,
+        first_tried=tries[-1],
+        rewrites=len(tries) - 1,
+        # What a trained model has seen is on record, and is kept from its certificate.
+        late={} if trained_on.any() else history.late(version, rubric),
+        independent=version.independent,
         trained_on=trained_on if trained_on.any() else None,
     )
-
-
-def _trained_on(version: stored.MetricVersion) -> Iterable[int]:
-    """A model that was trained here may come back from CI under another name, but with the same fingerprint."""
-    same = {"fingerprint": version.fingerprint} if version.fingerprint else {"pk": version.pk}
-    versions = stored.MetricVersion.objects.filter(project=version.project_id, trained_on__isnull=False, **same)
-    return versions.values_list("trained_on", flat=True)
 
 
 def _scores(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions) -> dict[str, Scores]:

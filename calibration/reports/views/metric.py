@@ -10,6 +10,7 @@ from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from calibration.reports.forms import RateForm, ThresholdForm
 from calibration.reports.views.context import cleaned, criterion_context, nth, with_transcripts
+from calibration.reports.wording.disclosures import disclosures
 
 # The explorer's lists: each one's label, and whether its conversations are violations and are flagged.
 LISTS = {
@@ -41,6 +42,7 @@ def metric(request: HttpRequest, member: Membership, number: int, position: int,
     context |= {
         "flips": with_transcripts(member, found["flips"]["conversations"]) if found["flips"] else [],
         "worse_keys": {each["key"] for each in found["slices"] if each["worse"]},
+        "disclosures": disclosures(context["criterion"], found),
         "changed": changed,
         "moved": moved,
         "variations": [found, *(changed if len(changed) <= ROWS else moved)],

@@ -16,9 +16,13 @@ GLOSSARY = {
     "recall_bound": (
         "Recall bound",
         "The least recall that the ratings support for new conversations like the rated ones. It allows for luck in "
-        "the sample and for the number of metrics tried, so it is lower than the share caught in the sample.",
+        "the sample and for the metrics, targets and looks tried, so it is lower than the share caught there.",
     ),
-    "false_alarms": ("False alarms", "Clean conversations that the threshold flags. Each costs someone a look."),
+    "false_alarms": (
+        "False alarms",
+        "Clean conversations that the threshold flags. Each costs someone a look. The rate counts in those with no "
+        "score, since the gate flags them too.",
+    ),
     "precision": ("Precision", "The share of flags that are real violations. It falls as violations get rarer."),
     "interval": (
         "Interval",
@@ -48,7 +52,10 @@ GLOSSARY = {
         "How far the raters agree beyond chance: 1 is perfect, and 0 is no better than chance. On an ordered scale a "
         "near miss counts for more than a far one. From 0.8 is usually called reliable, and from 0.67 usable.",
     ),
-    "violation_alpha": ("Alpha on violations", "Alpha when each answer is reduced to violation or not."),
+    "violation_alpha": (
+        "Alpha on violations",
+        "Alpha when each answer is reduced to violation or not. A certificate rests on this one.",
+    ),
     "raw_agreement": (
         "Raw agreement",
         "How often two ratings of the same item are the same answer. It is high by chance when one answer dominates.",
@@ -81,13 +88,13 @@ GLOSSARY = {
     ),
     "sealed": (
         "Sealed share",
-        "A random share of conversations that leads cannot see. A metric that was revised after its misses were read "
+        "A random share of conversations that leads cannot see. A metric that is revised, or comes after a report, "
         "can be certified only on these, and on conversations rated since.",
     ),
     "looks": (
         "Looks",
-        "How many times a growing sample has been calibrated. Stopping at the first good result overstates the "
-        "confidence, so fix the sample's size in advance for a certificate that others will rely on.",
+        "How many times a growing sample has been calibrated. Each look is another chance of a lucky result, so a "
+        "later one allows fewer misses, and the confidence covers them all.",
     ),
     "tolerance": ("Tolerance", "The violation rate that the gate accepts. The rubric sets it."),
     "cross_validated": (

@@ -15,7 +15,7 @@ BRIEFLY = {
     "seen_ratings": "may be tuned to the ratings",
     "no_guarantee": "no guarantee",
     "plan_unfinished": "planned sample unfinished",
-    "partly_scored": "only the riskier ones scored",
+    "partly_scored": "scored selectively",
 }
 
 
@@ -36,9 +36,22 @@ def explain(reason: str, criterion: Part, fitted: Part) -> str:
     return clause if isinstance(clause, str) else clause(criterion, fitted)
 
 
+def deciding_alpha(criterion: Part) -> float | None:
+    """The one that `min_alpha` was applied to. In a report of 0.1.0, that was the alpha on the whole scale."""
+    agreement = criterion["agreement"]
+    return agreement["violation_alpha"]["value"] if "targets_tried" in criterion else agreement["alpha"]
+
+
+def unscored_decide(criterion: Part, fitted: Part) -> bool:
+    """Whether its false alarms would be within the limit but for the conversations that it has no score for."""
+    return fitted["false_alarms"] <= criterion["settings"]["max_false_alarms"] * fitted["clean"]
+
+
 def _false_alarms(criterion: Part, fitted: Part) -> str:
-    rate, limit = fitted["false_alarms"] / fitted["clean"], criterion["settings"]["max_false_alarms"]
-    return f"that takes in {percent(rate)} of the clean conversations, over the limit of {setting(limit)}"
+    unscored, limit = fitted.get("unscored_clean", 0), criterion["settings"]["max_false_alarms"]
+    rate = (fitted["false_alarms"] + unscored) / (fitted["clean"] + unscored)
+    counting = f", counting the {unscored:,} with no score" if unscored else ""
+    return f"that takes in {percent(rate)} of the clean conversations{counting}, over the limit of {setting(limit)}"
 
 
 def _too_few(criterion: Part, fitted: Part) -> str:
@@ -47,13 +60,22 @@ def _too_few(criterion: Part, fitted: Part) -> str:
 
 
 def _low_agreement(criterion: Part, fitted: Part) -> str:
-    agreement = criterion["agreement"]
-    if agreement["undefined"] == "no_overlap":
+    alpha, least = deciding_alpha(criterion), criterion["settings"]["min_alpha"]
+    if criterion["agreement"]["prevalence"]["value"] is None:
         return "no two raters rated the same thing, so their agreement is unknown"
-    if agreement["alpha"] is None:
-        return "every shared rating is the same answer, so agreement cannot be measured"
-    least = criterion["settings"]["min_alpha"]
-    return f"the raters agree too little (alpha {decimal(agreement['alpha'])}, under the required {least:g})"
+    if alpha is None:
+        return "every shared rating is on one side of the violation line, so agreement cannot be measured"
+    return f"the raters agree too little on what is a violation (alpha {decimal(alpha)}, under the required {least:g})"
+
+
+def _seen_ratings(criterion: Part, fitted: Part) -> str:
+    if is_newcomer(fitted):
+        return "it came after a report on these ratings, or was trained on them, so it may have been tuned to them"
+    return "this version came after the ratings, so it may have been tuned to them"
+
+
+def is_newcomer(fitted: Part) -> bool:
+    return fitted.get("version") == 1 and fitted.get("rewrites") == 0
 
 
 def _not_random(criterion: Part, fitted: Part) -> str:
@@ -74,8 +96,8 @@ _EXPLANATIONS: dict[str, str | Callable[[Part, Part], str]] = {
     "too_few_violations": _too_few,
     "low_agreement": _low_agreement,
     "not_random": _not_random,
-    "seen_ratings": "this version came after the ratings, so it may have been tuned to them",
+    "seen_ratings": _seen_ratings,
     "no_guarantee": "it was chosen for something other than guaranteed recall",
     "plan_unfinished": _plan_unfinished,
-    "partly_scored": "it scored mostly the riskier conversations, and its misses may be among the rest",
+    "partly_scored": "the conversations that it scored are unlike the rest, and its misses may be among those",
 }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from calibration.reports.wording.findings import broken_audits
 from calibration.reports.wording.numbers import Part, amount, at_least, counted, setting
+from calibration.reports.wording.reasons import deciding_alpha, is_newcomer, unscored_decide
 
 RARE, WORTH_SETTLING_FOR = 0.1, 0.7
 
@@ -33,14 +34,14 @@ def next_step(criterion: Part, best: Part | None) -> Step:
 
 
 def _disagree(criterion: Part) -> bool:
-    alpha, least = criterion["agreement"]["alpha"], criterion["settings"]["min_alpha"]
+    alpha, least = deciding_alpha(criterion), criterion["settings"]["min_alpha"]
     return alpha is not None and least is not None and alpha < least
 
 
 def _improve_agreement(criterion: Part, best: Part) -> Step:
-    if criterion["agreement"]["undefined"] == "no_overlap":
+    if criterion["agreement"]["prevalence"]["value"] is None:
         return Step("Have a second person rate a share of the same conversations.", "queue")
-    if criterion["agreement"]["alpha"] is None:
+    if deciding_alpha(criterion) is None:
         return Step(
             "Have two people rate more of the same conversations, until some violations are among them.", "queue"
         )
@@ -58,6 +59,8 @@ def _draw_at_random(criterion: Part, best: Part) -> Step:
 def _improve_metric(criterion: Part, best: Part) -> Step:
     if (combination := criterion["combination"]) and combination["status"] == "certified":
         return Step("Use the metrics together: their combination is certified.", "combination")
+    if unscored_decide(criterion, best):
+        return Step("Score the rated conversations that this metric has no score for.", "scores")
     if "too_few_violations" in best["reasons"]:
         return Step(
             "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"
@@ -89,7 +92,10 @@ def _violations_are_rare(criterion: Part) -> bool:
 
 def _find_fresh_ratings(criterion: Part, best: Part) -> Step:
     step = _rate_more(criterion, best)
-    return Step(f"Stop changing {best['metric']}, so that new ratings can test it. {step.text}", step.place)
+    text = f"Stop changing {best['metric']}, so that new ratings can test it. {step.text}"
+    if is_newcomer(best):
+        text += " If it was made with none of these ratings in view, state so on the Metrics page instead."
+    return Step(text, step.place)
 
 
 def _check_direction(criterion: Part, best: Part) -> Step:

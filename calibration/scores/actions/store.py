@@ -1,8 +1,9 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
 
-from annotate.accounts.models import Project
+from annotate.accounts.actions.audit import record
+from annotate.accounts.models import Project, User
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.scorefile.score import Score
 from calibration.scores.models import MetricVersion, StoredScore
@@ -38,7 +39,18 @@ def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapp
     changed = {key: row for key, row in given.items() if key not in latest or _differs(row, latest[key])}
     replaced = [latest[key].pk for key in [*changed, *_gaps_filled(latest, given)] if key in latest]
     StoredScore.objects.filter(pk__in=replaced).update(current=False)
+    # A statement of independence was about the scores that it came with.
+    overwritten = {key[0] for key in changed if key in latest and latest[key].value is not None}
+    MetricVersion.objects.filter(pk__in=overwritten, independent=True).update(independent=False)
     return len(StoredScore.objects.bulk_create(changed.values()))
+
+
+@transaction.atomic
+def declare_independent(versions: Iterable[MetricVersion], by: User | None) -> None:
+    """Takes a lead's word that these were made with none of the project's ratings in view."""
+    for version in versions:
+        if MetricVersion.objects.filter(pk=version.pk, independent=False).update(independent=True):
+            record(version.project, by, "metric.independent", f"Stated that {version} was made with no rating in view")
 
 
 def _differs(new: StoredScore, old: StoredScore) -> bool:

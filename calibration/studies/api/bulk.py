@@ -30,6 +30,9 @@ class ImportParameters(serializers.Serializer):
     )
     metric = serializers.CharField(default="", max_length=100, help_text="Whose scores, where the rows do not say.")
     version = serializers.CharField(default="", max_length=100, help_text="The metric's version.")
+    independent = serializers.BooleanField(
+        default=False, help_text="State that the metric was made with none of these ratings in view. It is logged."
+    )
     assistant = serializers.ListField(
         child=serializers.CharField(max_length=100), source="assistants", default=list, help_text="The chatbot's name."
     )

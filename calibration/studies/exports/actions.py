@@ -11,7 +11,6 @@ from annotate.refusals import Refusal
 from annotate.rubrics.access import require_rubric
 from annotate.rubrics.editing.yaml_text import as_yaml
 from calibration.reports.sealing import standing_seal
-from calibration.scorefile.writing import COLUMNS as SCORE_COLUMNS
 from calibration.studies.exports import ratings, scores, transcripts
 from calibration.studies.exports.download import Download
 
@@ -45,7 +44,6 @@ def export_data(
     record(project, by, "data.export", f"Exported the {what} as {format}")
     media_type = WRITERS[format].media_type if format in WRITERS else f"application/{format}"
     warnings = [SEALED_WARNING] if what in ("ratings", "verdicts") and standing_seal(project) else []
-    warnings += scores.overwritten_warnings(project) if what == "scores" else []
     return Download(f"{project.slug}-{what}.{format}", media_type, chain([first], chunks), warnings)
 
 
@@ -60,7 +58,7 @@ def _table(project: Project, what: str, history: bool, pseudonyms: bool) -> tupl
     if what == "transcripts":
         return transcripts.COLUMNS, transcripts.message_rows(project)
     if what == "scores":
-        return SCORE_COLUMNS, scores.score_rows(project)
+        return scores.COLUMNS, scores.score_rows(project)
     if what == "verdicts":
         from calibration.studies.exports import verdicts  # It loads numpy.
 

@@ -5,12 +5,26 @@ from collections.abc import Iterator
 from annotate.accounts.models import Project
 from annotate.ratings.models import Rating
 from annotate.rubrics.access import require_rubric
+from calibration.reports.gathering.exposure import first_in_view
+from calibration.reports.models import Exposure
 from calibration.reports.sealing import sealed_transcripts
+from calibration.scores.models import MetricVersion
 from calibration.studies.exports.origins import Origins
-from calibration.studies.imports.rating_table import DETAILS, RETIRED
+from calibration.studies.imports.rating_table import DETAILS, IN_VIEW, RETIRED
 from calibration.studies.paging import pages
 
-COLUMNS = ["conversation_id", "turn", "rater", "criterion", "value", "note", *DETAILS, "rubric_version", "created"]
+COLUMNS = [
+    "conversation_id",
+    "turn",
+    "rater",
+    "criterion",
+    "value",
+    "note",
+    *DETAILS,
+    "rubric_version",
+    "created",
+    IN_VIEW,
+]
 HISTORY_COLUMNS = [*COLUMNS, "revision"]
 
 _FIELDS = [
@@ -40,9 +54,15 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
     criteria = dict(project.criterion_versions.values_list("pk", "key"))
     versions = dict(project.rubric_versions.values_list("pk", "number"))
     in_force, origins = set(require_rubric(project).criterion_ids.values()), Origins(project)
+    # With no scores nobody has read a miss, and the importing project may still seal these.
+    exposed = (
+        MetricVersion.objects.filter(project=project).exists()
+        or Exposure.objects.filter(transcript__project=project).exists()
+    )
     for page in pages(ratings, *_FIELDS, *_AS_STORED, size=1000):
         origins.turn_to(pks := {row[0] for row in page})
         sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
+        in_view = {pk: at.isoformat() for pk, at in first_in_view(project, pks).items()} if exposed else {}
         for transcript, key, turn, rater, criterion, version, created, current, value, *as_stored in page:
             revision = RETIRED if criterion not in in_force else "current" if current else "revised"
             if transcript in sealed or not (history or revision == "current"):
@@ -50,7 +70,7 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
             *drawn, finished, screened = origins.of(transcript, criteria[criterion])
             answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), *as_stored]
             row = [*answer, *drawn, _YES_OR_NO[finished], _YES_OR_NO[screened], versions[version]]
-            yield [*row, created.isoformat(timespec="seconds"), *[revision] * history]
+            yield [*row, created.isoformat(timespec="seconds"), in_view.get(transcript), *[revision] * history]
 
 
 def _pseudonym(project: Project, name: str) -> str:

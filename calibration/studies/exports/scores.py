@@ -1,12 +1,20 @@
+import math
+import time
 from collections.abc import Iterator
-
-from django.db.models import Exists, OuterRef
+from itertools import chain, repeat
 
 from annotate.accounts.models import Project
+from calibration.reports.analysis.earlier import Look
+from calibration.reports.gathering.history import History
+from calibration.scorefile import writing
 from calibration.scorefile.score import Score
-from calibration.scorefile.writing import score_row
-from calibration.scores.models import MetricVersion, StoredScore
+from calibration.scores.models import MetricVersion
+from calibration.studies.imports import provenance
+from calibration.studies.imports.provenance import Provenance, Tries
 from calibration.studies.paging import pages
+
+COLUMNS = [*writing.COLUMNS, provenance.COLUMN]
+IDS_A_CELL = 100
 
 _FIELDS = [
     "transcript__key",
@@ -19,22 +27,35 @@ _FIELDS = [
 ]
 
 
-def overwritten_warnings(project: Project) -> list[str]:
-    """A report counts overwritten scores as an earlier try at the metric. The file cannot say that there was one."""
-    overwritten = StoredScore.objects.filter(metric=OuterRef("pk"), current=False, value__isnull=False)
-    return [
-        f"Scores of {metric} were overwritten under one version, and only the latest are exported. Another project "
-        "would take them for a first try, and might certify what is provisional here. An archive keeps the history."
-        for metric in MetricVersion.objects.filter(Exists(overwritten), project=project).order_by("pk")
-    ]
-
-
 def score_rows(project: Project) -> Iterator[list[object]]:
     """Oldest version of a metric first, so that an import finds the same one to be the latest."""
-    for metric in MetricVersion.objects.filter(project=project).order_by("pk"):
+    versions, history = (
+        list(MetricVersion.objects.filter(project=project).order_by("pk")),
+        History.of(project, time.time()),
+    )
+    looks = [(criterion, look) for criterion, own in history.looks.items() for look in own]
+    for metric in versions:
+        cells = chain(_provenance(metric, history, looks), repeat(None))
         for page in pages(metric.scores.filter(current=True), *_FIELDS, size=2000):
             for key, turn, criterion, value, scenario, given, reason in page:
-                repeat = given if type(given) is int and 0 <= given < 2**31 else None
-                yield score_row(
-                    Score(key, turn, metric.name, criterion, value, metric.fingerprint, scenario, repeat, reason)
-                )
+                play = given if type(given) is int and 0 <= given < 2**31 else None
+                score = Score(key, turn, metric.name, criterion, value, metric.fingerprint, scenario, play, reason)
+                yield [*writing.score_row(score), next(cells)]
+
+
+def _provenance(metric: MetricVersion, history: History, looks: list[tuple[str, Look]]) -> Iterator[str]:
+    """For its first rows. Every version has the looks, so that they outlast the removal of another's rows."""
+    trained_on = sorted(set(metric.trained_on_anywhere().values_list("transcript__key", flat=True)))
+    wanted = max(len(looks), math.ceil(len(trained_on) / IDS_A_CELL), 1)
+    cells = max(metric.scores.filter(current=True)[:wanted].count(), 1)
+    tries = Tries(
+        metric=metric.name,
+        fingerprint=metric.fingerprint,
+        tries=history.tries(metric),
+        arrivals=history.arrivals(metric),
+        higher_is=metric.higher_is,
+        independent=metric.independent,
+    )
+    for cell in range(cells):
+        part = Provenance(version=None if cell else tries, trained_on=trained_on[cell::cells], looks=looks[cell::cells])
+        yield part.model_dump_json(exclude_defaults=True)

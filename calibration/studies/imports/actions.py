@@ -10,6 +10,7 @@ from annotate.files.source import open_source
 from annotate.ratings.actions.counts import recount
 from annotate.refusals import BadFile
 from annotate.transcripts.actions import Prepared, store_prepared
+from calibration.scores.actions.store import declare_independent
 from calibration.studies.imports.checking import Checker, Progress
 from calibration.studies.imports.findings import Findings
 from calibration.studies.imports.options import Options
@@ -46,7 +47,7 @@ def import_files(
         checked = [_check(checker, file, number) for number, file in enumerate(files)]
         refuse_if_invalid([findings for findings, _ in checked], options)
         for number, (findings, digest) in enumerate(checked):
-            _store(checker, number, findings, digest)
+            _store(checker, number, findings, digest, by)
             if any(count.new for count in findings.counts.values()):
                 record(project, by, "data.import", f"Imported {findings.summary()}")
         if any(findings.transcripts.new for findings, _ in checked):
@@ -73,7 +74,7 @@ def _check(checker: Checker, file: File, number: int) -> tuple[Findings, str]:
     return findings, digest
 
 
-def _store(checker: Checker, number: int, findings: Findings, digest: str) -> None:
+def _store(checker: Checker, number: int, findings: Findings, digest: str, by: User | None) -> None:
     project, pacer = checker.project, Pacer()
     done, total = 0, findings.transcripts.new + findings.ratings.found + findings.scores.found
 
@@ -89,7 +90,9 @@ def _store(checker: Checker, number: int, findings: Findings, digest: str) -> No
             store_prepared(project, list(map(Prepared._make, rows)))
     if digest:
         memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
-        store = AnswerStore(project, checker.version, memory, pacer)
+        store = AnswerStore(project, checker.version, memory, pacer, by)
         findings.ratings.new = sum(map(store.ratings, staged("ratings")))
         findings.scores.new = sum(map(store.scores, staged("scores")))
+        if checker.options.independent:
+            declare_independent(store.metrics(), by)
         ImportedFile.objects.filter(pk=memory.pk).update(finished=True)

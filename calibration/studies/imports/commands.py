@@ -112,6 +112,11 @@ def ratings(**given: Any) -> None:
 @_metric
 @_version
 @_in_order
+@click.option(
+    "--independent",
+    is_flag=True,
+    help="State that the metric was made with none of these ratings in view. Logged, and printed with its certificate.",
+)
 def scores(**given: Any) -> None:
     """Import metrics' scores, long or wide."""
     _import("scores", **given)

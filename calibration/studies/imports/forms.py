@@ -63,6 +63,12 @@ class CorrectionsForm(forms.Form):
         required=False,
         help_text="Optional. A threshold holds for one version.",
     )
+    independent = forms.BooleanField(
+        label="It was made with none of this project’s ratings in view",
+        required=False,
+        help_text="Otherwise a metric that comes after a report is certified only on sealed or later ratings. "
+        "The statement is logged, and printed with the certificate.",
+    )
     assistants = forms.MultipleChoiceField(
         label="Who is the chatbot?", widget=forms.CheckboxSelectMultiple, required=False
     )
@@ -125,6 +131,7 @@ def _irrelevant(options: Options, findings: Findings) -> list[str]:
         "drawn": rates and "drawn" not in findings.meanings,
         "metric": (options.kind == "scores" and "metric" not in findings.meanings) or options.metric,
         "version": scores,
+        "independent": scores,
         "assistants": set(findings.speakers) - {"user", "assistant", "system", "tool"} or options.assistants,
         "mask": options.kind == "transcripts" or findings.transcripts.found,
         "skip_invalid": findings.problem_count and not findings.unreadable,

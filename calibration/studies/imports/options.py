@@ -23,6 +23,7 @@ class Options(Schema):
     encoding: Name = ""
     sheet: Name = ""
     mask: bool = False
+    independent: bool = False
     in_order: bool = False
     skip_invalid: bool = False
 

@@ -19,6 +19,7 @@ from annotate.transcripts.formats.records import Judgment, Measurement
 from calibration.scorefile.reading import read_score
 from calibration.scorefile.score import Score
 from calibration.studies.imports.options import Options
+from calibration.studies.imports.provenance import read_provenance, read_time
 from calibration.studies.imports.rating_table import Answer
 
 UNNAMED_RATER = "unnamed"
@@ -75,10 +76,13 @@ class Rules:
             str(read_count(given.planned, "planned size") or ""),
             _yes_or_no(given.finished, "finished", "yes"),
             _yes_or_no(given.screened, "screened", "no"),
+            given.in_view_since and read_time(given.in_view_since).isoformat(),
         )
 
     def score(self, given: Score, replies: list[int], source: Source) -> Score:
         _check_turn(given.conversation_id, given.turn, replies)
+        if given.provenance:
+            read_provenance(given.provenance)
         return replace(
             given,
             metric=self._metrics.spelling(given.metric, source),

@@ -6,7 +6,7 @@ from functools import cache
 
 from django.db.models import Max, QuerySet
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, User
 from annotate.ratings.actions.lock import lock
 from annotate.ratings.actions.store import imported_rater, record_imported_draw, store_ratings
 from annotate.ratings.models import Rating
@@ -15,7 +15,8 @@ from annotate.rubrics.models import RubricVersion
 from annotate.transcripts.bulk import insert_rows, stored_among
 from calibration.scorefile.score import Score
 from calibration.scores.actions.store import store_scores
-from calibration.scores.models import StoredScore
+from calibration.scores.models import MetricVersion, StoredScore
+from calibration.studies.imports.provenance import store_exposures, store_provenance
 from calibration.studies.imports.rating_table import Answer
 from calibration.studies.models import ImportedFile
 from calibration.studies.pacing import Pacer
@@ -37,9 +38,11 @@ class AnswerStore:
     version: RubricVersion | None
     memory: ImportedFile
     pacer: Pacer
+    by: User | None
 
     def __post_init__(self) -> None:
         self._rater_id = cache(lambda name: imported_rater(self.project, name).pk)
+        self._metrics: set[tuple[str, str]] = set()
         self._last_rating = Rating.objects.aggregate(last=Max("pk"))["last"] or 0
         self._last_score = StoredScore.objects.aggregate(last=Max("pk"))["last"] or 0
 
@@ -55,11 +58,14 @@ class AnswerStore:
             self._advance("ratings_stored", rows)
             lock(self.project)
             new = _append(ratings, nearby)
+            store_exposures((ids[each.conversation_id], each.in_view_since) for each in answers if each.in_view_since)
             self._record_draws([answer for answer in answers if answer.kind in _IN_THE_STUDY], ids)
         return new
 
     def scores(self, rows: list[tuple]) -> int:
         scores, ids = [Score(*row[1:]) for row in rows], self._transcript_ids(rows)
+        self._metrics |= {(score.metric, score.fingerprint) for score in scores}
+        with_provenance = [score for score in scores if score.provenance]
         if passed := self._passed(rows, self.memory.scores_stored):
             earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score)
             scored = set(
@@ -72,7 +78,14 @@ class AnswerStore:
             ]
         with self.pacer.transaction():
             self._advance("scores_stored", rows)
+            for score in with_provenance:
+                store_provenance(self.project, score, self.by)
             return store_scores(self.project, scores, ids)
+
+    def metrics(self) -> list[MetricVersion]:
+        """Those that the file has scores of, new or not."""
+        versions = MetricVersion.objects.filter(project=self.project).order_by("pk")
+        return [each for each in versions if (each.name, each.fingerprint) in self._metrics]
 
     def _record_draws(self, answers: list[Answer], ids: dict[str, int]) -> None:
         draws = defaultdict(set)

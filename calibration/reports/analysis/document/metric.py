@@ -41,6 +41,7 @@ class Certificate(Outcome):
     recall_bound: float | None  # None with no_violations or no_guarantee.
     violations_needed: int
     design_effect: float  # Over 1 when scenarios repeat; the bound is then approximate.
+    looks: int  # This one, and the earlier ones at this target that had enough violations to certify.
 
 
 class PerThousand(TypedDict):
@@ -132,11 +133,13 @@ class Metric(Certificate, Association):
     fingerprint: str | None
     version: int  # From 1, in the order tried.
     latest: bool
+    rewrites: int  # How often its scores were overwritten after a report had shown them.
+    independent: bool  # A lead has stated that it was made with none of the ratings in view.
     direction: Literal["declared", "inferred"]
     fitted_on: FittedOn
     fresh_violations: int | None  # With seen_ratings: the violations that this version could certify on so far.
     unscored: int  # Rated, and left out for want of a score. The gate flags such conversations,
-    unscored_clean: int  # so these would be false alarms too.
+    unscored_clean: int  # so these count in `false_alarm_rate`, though not in `false_alarms` or `clean`.
     recall: Share
     false_alarm_rate: Share
     turn_recall: Share | None  # For per-turn scores on a per-turn criterion.
@@ -158,6 +161,7 @@ class Weight(TypedDict):
     riskiest: Literal["highest", "lowest"]  # Which of a conversation's scores is multiplied.
     weight: float
     importance: float  # The weight per standard deviation of risk.
+    independent: bool
 
 
 class Combination(Certificate):
@@ -167,5 +171,7 @@ class Combination(Certificate):
     intercept: float
     fitted_conversations: int
     auc: Estimate
+    unscored_clean: int
+    false_alarm_rate: Share
     best_alone: Outcome  # The best single metric, on the same half and the same terms.
     helps: bool  # Fewer false alarms than that, by more than chance.

@@ -102,6 +102,8 @@ class CriterionReport(TypedDict):
     sample: SampleSummary
     violation_rate: ViolationRate
     metrics_tried: int
+    looks: int  # The most that any of its metrics has had.
+    targets_tried: list[dict[str, Any]]  # Each `Target` that a report has had, in order, this one's among them.
     metrics: list[Metric]  # Every version of every metric; a metric's versions stand together, oldest first.
     best: Best | None
     combination: Combination | None
