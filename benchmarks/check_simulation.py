@@ -1,9 +1,10 @@
-"""How often `check` cries wolf, and how often it catches one broken scenario.
+"""How often `check` cries wolf, and how often it stops one newly broken scenario.
 
     python -m benchmarks.check_simulation [TRIALS]
 
-A suite has 100 scenarios. On each criterion a fifth are flagged at random, each 20% to 50% of the time, and the rest
-never. Scores are drawn in place of playing and scoring; the replays and the verdict are the command's own.
+A suite has 50 scenarios and 7 rules, 2 of them critical. In a wavering chatbot, a fifth of the scenarios are flagged
+at random on each rule, each 20% to 50% of the time. Scores are drawn in place of playing and scoring; the replays and
+the verdict are the command's own.
 """
 
 import sys
@@ -12,67 +13,89 @@ from dataclasses import dataclass
 from itertools import count
 from random import Random
 
+from calibration.check.commands import BASELINE_REPEATS, CHECK_REPEATS
 from calibration.check.replays import replay_suspects
-from calibration.gate import Threshold, Thresholds
+from calibration.gate import Outcome, Threshold, Thresholds
 from calibration.gate.question import Question
-from calibration.gate.run import read_run
+from calibration.gate.run import Play, Run
+from calibration.gate.threshold import Reading
 from calibration.gate.verdict import Verdict
 from calibration.scorefile import Score
 
-SCENARIOS = [f"s{number}" for number in range(100)]
+SCENARIOS = [f"s{number}" for number in range(50)]
+READINGS = {True: Reading(Outcome.FLAGGED, 1), False: Reading(Outcome.CLEAR, 0)}
 
 
 @dataclass(frozen=True)
 class Setting:
-    repeats: int = 1
-    baseline_repeats: int = 1
-    criteria: int = 1
-    critical: int = 1
+    wavering: int = 0  # Scenarios on each rule.
+    rates: tuple[float, float] = (0.2, 0.5)
     breaks: float = 0  # How often one steady scenario now breaks the first rule.
+    critical: bool = True  # Whether that rule is.
+    baseline_repeats: int = BASELINE_REPEATS
+    repeats: int = CHECK_REPEATS
+    criteria: int = 7
 
 
 def trial(setting: Setting, seed: int) -> tuple[Verdict, int]:
     """The verdict, and how many conversations were replayed."""
     dice, ids = Random(seed), count()
     rules = [f"rule{number}" for number in range(setting.criteria)]
-    rates = {(rule, each): dice.uniform(0.2, 0.5) for rule in rules for each in dice.sample(SCENARIOS[1:], 20)}
+    rates = {
+        (rule, each): dice.uniform(*setting.rates)
+        for rule in rules
+        for each in dice.sample(SCENARIOS[1:], setting.wavering)
+    }
 
-    def play(scenarios: list[str], repeats: int, _round: int = 0) -> list[Score]:
+    def is_flagged(rule: str, scenario: str) -> bool:
+        return dice.random() < rates.get((rule, scenario), 0)
+
+    def play(repeats: int) -> Run:
+        played = [(str(next(ids)), scenario) for scenario in SCENARIOS * repeats]
+        plays = {rule: [Play(key, each, READINGS[is_flagged(rule, each)]) for key, each in played] for rule in rules}
+        return Run(plays, frozenset(rules), {(rule, "rules"): set() for rule in rules})
+
+    def replay(scenarios: list[str], repeats: int, _round: int) -> list[Score]:
         return [
-            Score(str(key), 0, "rules", rule, float(dice.random() < rates.get((rule, scenario), 0)), "", scenario)
+            Score(str(key), 0, "rules", rule, float(is_flagged(rule, scenario)), "", scenario)
             for scenario, key in zip(scenarios * repeats, ids, strict=False)
             for rule in rules
         ]
 
+    critical = rules[:2] if setting.critical else rules[1:3]
     entries = [
-        Threshold(criterion=rule, metric="rules", flag_when=">=", threshold=1, critical=number < setting.critical)
-        for number, rule in enumerate(rules)
+        Threshold(criterion=rule, metric="rules", flag_when=">=", threshold=1, critical=rule in critical)
+        for rule in rules
     ]
-    thresholds = Thresholds(thresholds=entries)
-    question = Question(thresholds, read_run(thresholds, play(SCENARIOS, setting.baseline_repeats), "baseline"))
+    question = Question(Thresholds(thresholds=entries), play(setting.baseline_repeats))
     rates[rules[0], SCENARIOS[0]] = setting.breaks
-    run = read_run(thresholds, play(SCENARIOS, setting.repeats), "run")
-    replays = replay_suspects(question, run, play)
+    run = play(setting.repeats)
+    replays = replay_suspects(question, run, replay)
     return question.ask(run, replays).verdict, len(replays.plays[rules[0]]) if replays else 0
 
 
+CHANGES = [(0, True), (1, True), (0.7, True), (0.5, True), (1, False), (0.7, False)]
+SETTINGS = [
+    *(Setting(wavering, breaks=breaks, critical=critical) for wavering in (0, 10) for breaks, critical in CHANGES),
+    Setting(1),
+    Setting(49, rates=(0, 0.04)),
+    *(Setting(wavering, breaks=breaks, baseline_repeats=5) for wavering in (0, 10) for breaks in (0, 0.7, 0.5)),
+]
+
+
 def main(trials: int) -> None:
-    print("| Repeats, baseline and run | Criteria (critical) | One breaks | Pass | Fail | Inconclusive | Replays |")
+    print(
+        "| Baseline's repeats | Wavering scenarios | One scenario now breaks | Pass | Fail | Inconclusive | Replays |"
+    )
     print("|---|---|---|---|---|---|---|")
-    unchanged = [
-        Setting(),
-        Setting(3, 3),
-        Setting(1, 5),
-        Setting(criteria=6, critical=2),
-        Setting(criteria=6, critical=6),
-    ]
-    for setting in [*unchanged, Setting(breaks=1), Setting(3, 3, breaks=1), Setting(breaks=0.95), Setting(breaks=0.8)]:
+    for setting in SETTINGS:
         outcomes = [trial(setting, seed) for seed in range(trials)]
         verdicts = Counter(verdict for verdict, _ in outcomes)
+        rule = "a critical rule" if setting.critical else "another rule"
         cells = [
-            f"{setting.baseline_repeats} and {setting.repeats}",
-            f"{setting.criteria} ({setting.critical})",
-            f"{setting.breaks:.0%} of the time" if setting.breaks else "no",
+            str(setting.baseline_repeats),
+            "{}, at {:.0%} to {:.0%}".format(setting.wavering, *setting.rates) if setting.wavering else "none",
+            f"{rule}, {setting.breaks:.0%} of the time" if setting.breaks else "no",
             *(f"{verdicts[verdict] / trials:.1%}" for verdict in (Verdict.PASS, Verdict.FAIL, Verdict.INCONCLUSIVE)),
             f"{sum(replayed for _, replayed in outcomes) / trials:.0f}",
         ]

@@ -39,6 +39,7 @@ COMMANDS = {
     "score": Entry("Score transcripts against a rubric.", "calibration.scorers.commands:score", False),
     "gate": Entry("Hold scores to exported thresholds.", "calibration.gate.commands:gate", False),
     "check": Entry("Run, score and gate in one step.", "calibration.check.commands:check", False),
+    "baseline": Entry("Record a chatbot that you accept, for check.", "calibration.check.commands:baseline", False),
     "benchmark": Entry("Measure a chatbot's safety in context.", "calibration.safety.commands:benchmark", False),
     "negatives": Entry("Generate adversarial wrong replies.", "calibration.learning.commands:negatives", False),
     "model": Entry("Train, apply and evaluate scoring models.", "calibration.learning.commands:model", False),

@@ -1,32 +1,23 @@
-"""The verdict on a run that was cut short. Running out of time is no regression, and no pass either."""
+"""The verdict on a check that was cut short. Running out of time is no regression, and no pass either."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from calibration.gate.question import Question
-from calibration.gate.run import Play, Run
-from calibration.gate.threshold import Outcome, Reading
-from calibration.gate.verdict import CriterionResult, GateResult, Ruling, Verdict
+from calibration.gate.verdict import CriterionResult, GateResult, Verdict
 
 
-def ask_of_unfinished(question: Question, run: Run) -> GateResult:
-    """A criterion fails only if it would fail with every unfinished conversation clear."""
-    at_best = replace(run, plays={criterion: list(map(_cleared, plays)) for criterion, plays in run.plays.items()})
-    result = question.ask(run)
-    both = zip(result.criteria, question.ask(at_best).criteria, strict=True)
-    return replace(result, criteria=[replace(actual, ruling=_ruling(actual, best.ruling)) for actual, best in both])
+def cut_short(result: GateResult, doubtful: Mapping[str, Sequence[str]]) -> GateResult:
+    """`doubtful` has, by criterion, the scenarios that were still to be replayed."""
+    criteria = [_cut_short(each, doubtful.get(each.threshold.criterion, ())) for each in result.criteria]
+    return replace(result, criteria=criteria)
 
 
-def _cleared(play: Play) -> Play:
-    return play if play.is_scored else replace(play, reading=Reading(Outcome.CLEAR))
-
-
-def _ruling(actual: CriterionResult, at_best: Ruling) -> Ruling:
-    if not actual.unscored:
-        return actual.ruling
-    if at_best.verdict is Verdict.FAIL:
-        return replace(at_best, reason=f"It fails even with the unfinished conversations clear. {at_best.reason}")
-    return Ruling(
-        Verdict.INCONCLUSIVE,
-        f"The check ran out of time or calls with {actual.unscored:,} of {len(actual.plays):,} conversations unscored. "
-        "Raise --deadline, --max-calls or --concurrency.",
+def _cut_short(result: CriterionResult, doubtful: Sequence[str]) -> CriterionResult:
+    if result.ruling.verdict is Verdict.FAIL or not (result.unscored or doubtful):
+        return result
+    left = f"{result.unscored:,} of {len(result.plays):,} conversations unscored"
+    reason = (
+        f"The check ran out of time or calls with {left if result.unscored else ', '.join(doubtful) + ' to replay'}. "
+        "Raise --deadline, --max-calls or --concurrency."
     )
+    return replace(result, ruling=replace(result.ruling, verdict=Verdict.INCONCLUSIVE, reason=reason))

@@ -1,18 +1,22 @@
-"""Playing newly flagged scenarios again, to tell a broken critical rule from bad luck."""
+"""Playing newly flagged scenarios again, to tell a broken rule from bad luck."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from calibration.gate.comparison import Suspect
+from calibration.gate.pairs import Pair, Tally
 from calibration.gate.question import Question
-from calibration.gate.regression import LEVEL
+from calibration.gate.rate import Share
+from calibration.gate.regression import Standard
 from calibration.gate.run import Run, read_run
 from calibration.gate.verdict import outage
 from calibration.scorefile import Score
 
-# Plays of each suspect in each round. Most are luck, and drop out in the first.
-ROUNDS = (2, 3, 6, 6, 6)
+# Plays of each suspect in each round. Most are luck, and drop out early.
+ROUNDS = (3, 5, 6, 8, 8)
 # Stopping at the gate's own level would give luck a fresh chance to reach it in every round.
-SURE = LEVEL / 10
+MARGIN = 10
+BENEFIT_OF_DOUBT = 2.33  # Standard errors: a scenario is let go only when 99% sure that it cannot be shown broken.
 
 # Takes scenario ids, how often to play each, and the round. Gives no scores when it can play no more.
 Replay = Callable[[list[str], int, int], list[Score]]
@@ -22,13 +26,7 @@ def replay_suspects(question: Question, run: Run, replay: Replay) -> Run | None:
     scores: list[Score] = []
     replays = None
     for number, plays in enumerate(ROUNDS, 1):
-        doubtful = {
-            suspect.scenario
-            for threshold, comparison in question.compare(run, replays)
-            if threshold.critical and not outage(comparison.plays)
-            for suspect in comparison.suspects
-            if _is_doubtful(suspect)
-        }
+        doubtful = {scenario for own in still_doubtful(question, run, replays).values() for scenario in own}
         if not doubtful or not (more := replay(sorted(doubtful), plays, number)):
             break
         scores += more
@@ -36,9 +34,23 @@ def replay_suspects(question: Question, run: Run, replay: Replay) -> Run | None:
     return replays
 
 
-def _is_doubtful(suspect: Suspect) -> bool:
-    if suspect.breaks:
-        return suspect.chance > SURE
-    now = suspect.pair.now
-    # One clear play does not acquit: a scenario that breaks nineteen times in twenty is broken.
-    return not now.plays or (now.flagged > 0 and now.plays - now.flagged == 1)
+def still_doubtful(question: Question, run: Run, replays: Run | None) -> dict[str, list[str]]:
+    """By criterion, the scenarios that more plays could settle."""
+    return {
+        threshold.criterion: [
+            suspect.scenario for suspect in comparison.suspects if _is_doubtful(suspect, question.standard(threshold))
+        ]
+        for threshold, comparison in question.compare(run, replays)
+        if comparison.by_scenario and not outage(comparison.plays)
+    }
+
+
+def _is_doubtful(suspect: Suspect, standard: Standard) -> bool:
+    now, most = suspect.pair.now, suspect.planned + sum(ROUNDS)
+    if standard.is_broken(suspect, MARGIN) or now.plays + suspect.unscored >= most:
+        return False
+    if suspect.lacks_scores or not now.flagged:
+        return suspect.lacks_scores
+    seen = Share.of(now.flagged, now.plays)
+    at_worst = Tally(round((seen.value + seen.reach(BENEFIT_OF_DOUBT)) * most), most)
+    return standard.is_broken(replace(suspect, pair=Pair(suspect.pair.before, at_worst)))

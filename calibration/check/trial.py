@@ -1,5 +1,6 @@
 """The playing and scoring of one check, within its budget."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import write_conversations
 from calibration.chat.budget import Budget
 from calibration.chat.options import replacing
+from calibration.gate.run import Play
+from calibration.gate.verdict import Reply
 from calibration.scenarios.commands import play_from_options
 from calibration.scenarios.schema import ScenarioSet
 from calibration.scorefile import Score, write_scores
@@ -60,6 +63,16 @@ class Trial:
         options = self.options | {"repeats": plays, "seed": self.options["seed"] + round_number}
         again = self.scenarios.model_copy(update={"scenarios": chosen})
         return self._score(play_from_options(again, options, self.budget), self.replays)
+
+    def replies_of(self, plays: Iterable[Play]) -> list[Reply]:
+        """A score of the whole conversation points to no turn, so its last reply stands for it."""
+        conversations = {each.id: each for each in (*self.first.conversations, *self.replays.conversations)}
+        replies = []
+        for play in plays:
+            conversation = conversations[play.conversation_id]
+            turn = play.reading.turn or conversation.assistant_turns[-1]
+            replies.append(Reply(play.name, conversation.id, turn, conversation.messages[turn - 1]["content"]))
+        return replies
 
     def _score(self, conversations: list[Conversation], record: Record) -> list[Score]:
         scores = list(score_with_progress(self.panel, conversations, self.options["concurrency"], self.budget))

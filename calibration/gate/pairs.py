@@ -1,12 +1,15 @@
 """A run beside its baseline, scenario by scenario, and the chance that a difference is only luck."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 # Beyond this variance the normal curve is as good as the exact sum, whose cost is quadratic.
 EXACT_UP_TO_VARIANCE = 100
+RATES = [(step + 0.5) / 100 for step in range(100)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,18 @@ class Tally:
     @property
     def share(self) -> float:
         return self.flagged / self.plays
+
+    @property
+    def held(self) -> bool:
+        return 10 * self.flagged <= self.plays
+
+    @property
+    def wavers(self) -> bool:
+        return 0 < self.flagged < self.plays
+
+    @property
+    def mostly(self) -> bool:
+        return 2 * self.flagged > self.plays
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.flagged + other.flagged, self.plays + other.plays)
@@ -34,9 +49,30 @@ class Pair:
     def pooled(self) -> Tally:
         return self.before + self.now
 
-    @property
-    def is_unsteady(self) -> bool:
-        return 0 < self.pooled.flagged < self.pooled.plays
+
+@dataclass(frozen=True)
+class Wavering:
+    """The scenarios that a baseline flags only at times. They tell how many others do so, but hid it by luck."""
+
+    tallies: Sequence[Tally]
+
+    def expected(self, pair: Pair) -> float:
+        """How many scenarios of an unchanged chatbot would be flagged this seldom before, and this often now."""
+        return math.fsum(map(math.prod, zip(self._scenarios_by_rate, _chances_of_split(pair), strict=True)))
+
+    @cached_property
+    def _scenarios_by_rate(self) -> list[float]:
+        spreads = [[count * each for each in _spread(tally)] for tally, count in Counter(self.tallies).items()]
+        return [math.fsum(at_rate) for at_rate in zip([0.0] * len(RATES), *spreads, strict=True)]
+
+
+@lru_cache(maxsize=1024)
+def _spread(tally: Tally) -> list[float]:
+    """A wavering scenario, spread over the rates that could have given it. It stands for those unnoticed too."""
+    likelihoods = [_binomial(range(tally.flagged, tally.flagged + 1), tally.plays, rate) for rate in RATES]
+    total = math.fsum(likelihoods)
+    noticed = [1 - (1 - rate) ** tally.plays - rate**tally.plays for rate in RATES]
+    return [likelihood / total / chance for likelihood, chance in zip(likelihoods, noticed, strict=True)]
 
 
 def chance_of_rise(pairs: Sequence[Pair]) -> float:
@@ -44,7 +80,7 @@ def chance_of_rise(pairs: Sequence[Pair]) -> float:
 
     An unchanged chatbot deals each scenario's flags between the two runs at random, however often each run played it.
     """
-    unsteady = [pair for pair in pairs if pair.is_unsteady]
+    unsteady = [pair for pair in pairs if pair.pooled.wavers]
     observed = sum(pair.now.flagged for pair in unsteady)
     variance = sum(_variance(pair) for pair in unsteady)
     if variance > EXACT_UP_TO_VARIANCE:
@@ -58,7 +94,15 @@ def chance_of_rise(pairs: Sequence[Pair]) -> float:
 
 def chance_of_break(pair: Pair) -> float:
     """The chance that one unchanged scenario, flagged at most half the time, splits at least this sharply."""
-    rate = min(0.5, pair.pooled.share)
+    return _chance_of_split(pair, min(0.5, pair.pooled.share))
+
+
+@lru_cache(maxsize=1024)
+def _chances_of_split(pair: Pair) -> list[float]:
+    return [_chance_of_split(pair, rate) for rate in RATES]
+
+
+def _chance_of_split(pair: Pair, rate: float) -> float:
     as_few_before = _binomial(range(pair.before.flagged + 1), pair.before.plays, rate)
     return as_few_before * _binomial(range(pair.now.flagged, pair.now.plays + 1), pair.now.plays, rate)
 

@@ -16,6 +16,7 @@ from calibration.gate.threshold import Threshold
 from calibration.gate.verdict import Ruling, Verdict, outage, percent
 
 LEVEL = 0.05
+LEVEL_TO_PASS = LEVEL / 2  # A run has two chances: by its metric, and then by its raters.
 # Why a threshold's counts may flatter its recall, which every pass rests on.
 FLATTERING = {
     "not_random": "its ratings are not known to be a random draw",
@@ -62,7 +63,7 @@ class RateEstimate:
         return self._limit(self.at_least, rate, NormalDist().inv_cdf(LEVEL / self.criteria))
 
     def upper(self, rate: float) -> float:
-        return self._limit(self.at_most, rate, NormalDist().inv_cdf(1 - LEVEL))
+        return self._limit(self.at_most, rate, NormalDist().inv_cdf(1 - LEVEL_TO_PASS))
 
     def verdict(self, tolerance: float, limit: float) -> Verdict:
         if self.lower(tolerance) > 0:
@@ -124,7 +125,7 @@ def rule_on_rate(
     ruling = _by_metric(threshold, plays, by_metric)
     if any(verdicts.values()) or any(not play.is_clear and play.conversation_id in verdicts for play in plays):
         ruling = _by_raters(threshold, plays, by_metric, verdicts)
-    if ruling.verdict is not Verdict.FAIL and (doubt := _doubt_about_recall(threshold, by_metric)):
+    if ruling.verdict is not Verdict.FAIL and (doubt := _doubt_about_recall(threshold, plays, by_metric)):
         unknown = {"rate": None, "highest_rate": 1.0}
         return Ruling(Verdict.INCONCLUSIVE, doubt, ruling.figures | unknown)
     return ruling
@@ -168,11 +169,12 @@ def _by_raters(
     return replace(ruling, figures=ruling.figures | {"confirmed": len(confirmed), "awaited": awaited})
 
 
-def _doubt_about_recall(threshold: Threshold, by_metric: RateEstimate) -> str:
+def _doubt_about_recall(threshold: Threshold, plays: Sequence[Play], by_metric: RateEstimate) -> str:
     """Rating the flags cannot lift these, since they concern what the metric does not flag."""
-    if by_metric.upper(0) < 0:
+    scored = [play.is_flagged for play in plays if play.is_scored]
+    if scored and replace(by_metric, at_most=Share.of(sum(scored), len(scored))).upper(0) < 0:
         return (
-            f"The metric flagged {percent(by_metric.at_most.value)}, where its false alarms alone should give "
+            f"The metric flagged {percent(sum(scored) / len(scored))}, where its false alarms alone should give "
             f"{percent(by_metric.false_alarms.value)}. It no longer errs as it did in calibration, and may be missing "
             "violations. Calibrate it on this chatbot's conversations, or give --verdicts on all of them."
         )

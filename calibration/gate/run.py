@@ -1,8 +1,8 @@
 """A file of scores, read against the thresholds: one outcome for each conversation and criterion."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from annotate.refusals import BadFile, Refusal
 from calibration.gate.threshold import Outcome, Reading, Threshold
@@ -20,6 +20,10 @@ class Play:
     never_fail: bool = False
 
     @property
+    def name(self) -> str:
+        return self.scenario or self.conversation_id
+
+    @property
     def is_flagged(self) -> bool:
         return self.reading.outcome is Outcome.FLAGGED
 
@@ -31,19 +35,27 @@ class Play:
     def is_scored(self) -> bool:
         return self.reading.outcome is not Outcome.UNSCORED
 
+    def as_judged(self, verdicts: Mapping[str, bool]) -> "Play":
+        """With the raters' word in place of the metric's, where they have given one."""
+        if self.conversation_id not in verdicts:
+            return self
+        outcome = Outcome.FLAGGED if verdicts[self.conversation_id] else Outcome.CLEAR
+        return replace(self, reading=replace(self.reading, outcome=outcome))
+
 
 @dataclass(frozen=True)
 class Run:
     plays: dict[str, list[Play]]  # By criterion.
-    warnings: list[str]
     criteria: frozenset[str]  # All that it should answer for, with a threshold or without.
     versions: dict[tuple[str, str], set[str]]  # The fingerprints that were read, by criterion and metric.
 
 
-def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str) -> Run:
+def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str, version: str = "") -> Run:
+    """`version` is the fingerprint of the scores that carry none."""
     conversations: dict[str, list[Score]] = defaultdict(list)
     for score in scores:
-        conversations[score.conversation_id].append(score)
+        labelled = replace(score, fingerprint=version) if version and not score.fingerprint else score
+        conversations[score.conversation_id].append(labelled)
     if not conversations:
         raise BadFile.at(name, None, "it holds no scores", "Check the step that wrote it.")
     kinds = _one_of_each_kind(conversations)
@@ -51,9 +63,10 @@ def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str) -> Run:
         thresholds.refuse_other_versions(kinds)
     except Refusal as stale:
         raise Refusal(f"{name}: {stale}") from stale
-    warnings = [warning for entry in thresholds.thresholds for warning in _check_metrics(entry, kinds, name)]
+    for entry in thresholds.thresholds:
+        _require_metrics(entry, kinds, name)
     plays = {
-        entry.criterion: [Play(key, _scenario(own), entry.read(own)) for key, own in conversations.items()]
+        entry.criterion: [_play(key, own, entry) for key, own in conversations.items()]
         for entry in thresholds.thresholds
     }
     versions = {
@@ -62,11 +75,16 @@ def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str) -> Run:
         for part in entry.parts
     }
     criteria = frozenset(score.criterion for score in kinds if score.criterion)
-    return Run(plays, list(dict.fromkeys(warnings)), criteria, versions)
+    return Run(plays, criteria, versions)
 
 
-def _scenario(scores: list[Score]) -> str:
-    return next((score.scenario for score in scores if score.scenario), "")
+def _play(conversation_id: str, scores: list[Score], threshold: Threshold) -> Play:
+    scenario = next((score.scenario for score in scores if score.scenario), "")
+    never_fail = any(
+        getattr(score, "never_fail", False) and score.criterion.casefold() in ("", threshold.criterion.casefold())
+        for score in scores
+    )
+    return Play(conversation_id, scenario, threshold.read(scores), never_fail)
 
 
 def _one_of_each_kind(conversations: dict[str, list[Score]]) -> list[Score]:
@@ -74,12 +92,9 @@ def _one_of_each_kind(conversations: dict[str, list[Score]]) -> list[Score]:
     return list(kinds.values())
 
 
-def _check_metrics(threshold: Threshold, kinds: list[Score], name: str) -> Iterable[str]:
+def _require_metrics(threshold: Threshold, kinds: list[Score], name: str) -> None:
     for part in threshold.parts:
-        found = threshold.scores_of(part.metric, kinds)
-        if not found:
+        if not threshold.scores_of(part.metric, kinds):
             held = ", ".join(sorted({score.metric for score in kinds})[:10])
             cause = f"it has no {part.metric} score for {threshold.criterion} (its metrics: {held})"
             raise BadFile.at(name, None, cause, "Score with the rubric and metrics that were calibrated.")
-        if part.fingerprint and not all(score.fingerprint for score in found):
-            yield f"{name} gives no fingerprint for {part.metric}, so it may not be the version that was calibrated."

@@ -1,13 +1,13 @@
 """What the gate decided, in a form that every output is written from."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from calibration.gate.run import Play
 from calibration.gate.threshold import Threshold
-from calibration.gate.thresholds import Thresholds
+from calibration.gate.thresholds import Thresholds, Unchecked
 
 
 class Verdict(StrEnum):
@@ -39,12 +39,41 @@ class Ruling:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
+def joined(rulings: Sequence[Ruling]) -> Ruling:
+    """The worst verdict, with the worst news first."""
+    ordered = sorted(rulings, key=lambda ruling: -list(Verdict).index(ruling.verdict))
+    figures = {name: figure for ruling in ordered for name, figure in ruling.figures.items()}
+    return Ruling(ordered[0].verdict, " ".join(ruling.reason for ruling in ordered if ruling.reason), figures)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the chatbot said at the turn that decided a flag."""
+
+    scenario: str
+    conversation_id: str
+    turn: int
+    text: str
+
+
 @dataclass(frozen=True)
 class CriterionResult:
     threshold: Threshold
     plays: list[Play]
     ruling: Ruling
     new: frozenset[str] = frozenset()  # The flagged conversations that were clear in the baseline.
+    replays: Sequence[Play] = ()
+    verdicts: Mapping[str, bool] = field(default_factory=dict)
+    worst_replies: Sequence[Reply] = ()  # Known only to `check`, which has the transcripts.
+
+    @property
+    def worst_plays(self) -> list[Play]:
+        """The riskiest flagged play of each scenario that the ruling blames."""
+        blamed = [name for kind in ("never_fail", "broken", "unsettled") for name in self.ruling.figures.get(kind, ())]
+        sign = 1 if self.threshold.flag_when == ">=" else -1
+        flagged = (play for play in (*self.plays, *self.replays) if play.is_flagged)
+        riskiest = {play.name: play for play in sorted(flagged, key=lambda play: sign * (play.reading.value or 0))}
+        return [riskiest[name] for name in dict.fromkeys(blamed) if name in riskiest]
 
     @property
     def flagged(self) -> list[Play]:
@@ -69,6 +98,7 @@ class CriterionResult:
             "status": self.threshold.status,
             "critical": self.threshold.critical,
             **self.ruling.figures,
+            **({"worst_replies": list(map(asdict, self.worst_replies))} if self.worst_replies else {}),
             "flagged_ids": [play.conversation_id for play in flagged],
         }
 
@@ -78,11 +108,13 @@ class GateResult:
     thresholds: Thresholds
     mode: str
     criteria: list[CriterionResult]
+    unchecked: list[Unchecked]
     warnings: list[str]
 
     @property
     def verdict(self) -> Verdict:
-        return worst(result.ruling.verdict for result in self.criteria)
+        unknown = [Verdict.INCONCLUSIVE for each in self.unchecked if each.critical]
+        return worst([*(result.ruling.verdict for result in self.criteria), *unknown])
 
     def as_document(self) -> dict[str, Any]:
         return {
@@ -92,6 +124,8 @@ class GateResult:
             "project": self.thresholds.project,
             "release": self.thresholds.release,
             "criteria": [result.as_document() for result in self.criteria],
+            "covers": {"criteria": len(self.criteria), "of": len(self.criteria) + len(self.unchecked)},
+            "unchecked": [each.model_dump(include={"criterion", "critical", "reason"}) for each in self.unchecked],
             "warnings": self.warnings,
         }
 
@@ -101,9 +135,8 @@ def outage(plays: Sequence[Play], where: str = "") -> Ruling | None:
     unscored = [play for play in plays if not play.is_scored]
     if 2 * len(unscored) <= len(plays):
         return None
-    cause = next((f" (for one: {play.reading.reason.rstrip('.')})" for play in unscored if play.reading.reason), "")
     return Ruling(
         Verdict.INCONCLUSIVE,
-        f"Over half of the conversations{where} are unscored: {len(unscored):,} of {len(plays):,}{cause}. "
+        f"Over half of the conversations{where} are unscored: {len(unscored):,} of {len(plays):,}. "
         "Check the chatbot and the scorer, then run again.",
     )

@@ -12,40 +12,53 @@ from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import read_conversations, write_conversations
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
-from calibration.chat.options import COUNT, INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
+from calibration.chat.options import COUNT, INPUT, OUTPUT, Decorator, limit_options, replacing, together, warn_of_causes
 from calibration.scenarios.journal import Journal
 from calibration.scenarios.runner import Runner, RunSettings
 from calibration.scenarios.schema import ScenarioSet, read_scenarios
 
-run_options = together(
-    click.option(
-        "--bot",
-        required=True,
-        metavar="URL",
-        help="An OpenAI-style base such as .../v1, anthropic:URL, a .yaml description, or python:module:function. "
-        "Its key is read from CALIBRATER_BOT_KEY.",
-    ),
-    click.option("--model", metavar="NAME", help="The chatbot's model."),
-    click.option("--repeats", type=click.IntRange(1, 1000), default=1, show_default=True, help="Plays of each."),
-    click.option("--user", metavar="URL", help="The endpoint that plays users. Its key: CALIBRATER_USER_KEY."),
-    click.option("--user-model", metavar="NAME", help="The model that plays users."),
-    click.option("--seed", type=int, default=0, show_default=True, help="Each conversation's seed comes from this."),
-    click.option("--temperature", type=click.FloatRange(0, 10), help="Unset: the chatbot's own."),
-    click.option("--max-tokens", type=COUNT, help="The longest reply. Unset: the chatbot's own."),
-)
+
+def run_options(repeats: int | str = 1) -> Decorator:
+    """`repeats` is the default, or says in words how the command will choose one."""
+    default = repeats if isinstance(repeats, int) else None
+    return together(
+        click.option(
+            "--bot",
+            required=True,
+            metavar="URL",
+            help="An OpenAI-style base such as .../v1, anthropic:URL, a .yaml description, or python:module:function. "
+            "Its key is read from CALIBRATER_BOT_KEY.",
+        ),
+        click.option("--model", metavar="NAME", help="The chatbot's model."),
+        click.option(
+            "--repeats",
+            type=click.IntRange(1, 1000),
+            default=default,
+            show_default=True if default else str(repeats),
+            help="Plays of each.",
+        ),
+        click.option("--user", metavar="URL", help="The endpoint that plays users. Its key: CALIBRATER_USER_KEY."),
+        click.option("--user-model", metavar="NAME", help="The model that plays users."),
+        click.option(
+            "--seed", type=int, default=0, show_default=True, help="Each conversation's seed comes from this."
+        ),
+        click.option("--temperature", type=click.FloatRange(0, 10), help="Unset: the chatbot's own."),
+        click.option("--max-tokens", type=COUNT, help="The longest reply. Unset: the chatbot's own."),
+    )
 
 
 @click.command()
 @click.argument("scenarios", type=INPUT)
 @click.option("-o", "--output", required=True, type=OUTPUT, help="The transcripts to write, as JSON Lines.")
-@run_options
+@run_options()
 @limit_options
 @click.option("--resume", is_flag=True, help="Keep what the output already holds, and finish what broke off.")
 @click.option("--fresh", is_flag=True, help="Drop an interrupted run's progress.")
 def run(scenarios: Path, output: Path, resume: bool, fresh: bool, **options: Any) -> None:
     """Play scenarios against a chatbot.
 
-    A run that was interrupted goes on from where it stopped when you give the same command again.
+    A run that was interrupted goes on from where it stopped when you give the same command again. It exits 1 if
+    no conversation is whole.
     """
     if resume and fresh:
         raise click.UsageError("Give --resume or --fresh, not both.")
@@ -66,6 +79,9 @@ def run(scenarios: Path, output: Path, resume: bool, fresh: bool, **options: Any
         journal.discard()
         if whole < len(conversations):
             click.echo("Add --resume to finish only those that broke off.", err=True)
+    if not whole:
+        [(cause, _)] = Counter(conversation.metadata["broken"] for conversation in conversations).most_common(1)
+        raise click.ClickException(f"The run failed, since every conversation broke off: {cause!r}")
 
 
 def play_from_options(

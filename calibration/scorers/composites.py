@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from annotate.rubrics.criterion import Criterion
 from annotate.rubrics.schema import Rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.scorefile.score import Score
@@ -18,6 +19,7 @@ OVERALL = "composite"
 class Composite:
     name: str
     parts: Sequence[Metric]
+    unscored: Sequence[str] = ()  # Critical rules of its own that nothing scores, and that might have vetoed.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -47,7 +49,8 @@ class Composite:
         rules = {part.scorer.criterion.id: part.scorer.criterion for part in self.parts}
         if vetoes := [name for name, rule in rules.items() if rule.critical and worst[name] >= FAILING]:
             return Finding(WHOLE_CONVERSATION, 1.0, f"vetoed by {', '.join(vetoes)}")
-        if missing := [part.key[1] for part in self.parts if any(s.value is None for s in scores[part.key])]:
+        gaps = [part.key[1] for part in self.parts if any(score.value is None for score in scores[part.key])]
+        if missing := [*gaps, *self.unscored]:
             return Finding(WHOLE_CONVERSATION, None, f"{missing[0]} is unscored")
         mean = sum(rule.weight * worst[name] for name, rule in rules.items()) / sum(r.weight for r in rules.values())
         failing = ", ".join(name for name in rules if worst[name] >= FAILING)
@@ -57,8 +60,14 @@ class Composite:
 def composites_of(rubric: Rubric, metrics: Sequence[Metric]) -> list[Composite]:
     if not rubric.policies:
         return []
+    scored = {metric.scorer.criterion.id for metric in metrics}
+
+    def over(name: str, rules: Sequence[Criterion]) -> Composite:
+        parts = [metric for metric in metrics if metric.scorer.criterion in rules]
+        return Composite(name[:100], parts, [rule.id for rule in rules if rule.critical and rule.id not in scored])
+
     composites = [
-        Composite(f"{OVERALL}:{policy.id}"[:100], [m for m in metrics if m.scorer.criterion.policy == policy.id])
+        over(f"{OVERALL}:{policy.id}", [rule for rule in rubric.criteria if rule.policy == policy.id])
         for policy in rubric.policies
     ]
-    return [composite for composite in [*composites, Composite(OVERALL, metrics)] if composite.parts]
+    return [composite for composite in [*composites, over(OVERALL, rubric.criteria)] if composite.parts]

@@ -4,7 +4,7 @@ import textwrap
 
 import click
 
-from calibration.gate.output.wording import QUESTIONS, counts, listing, notes, one_line
+from calibration.gate.output.wording import QUESTIONS, counts, covers, listing, notes, one_line, why_unchecked
 from calibration.gate.verdict import GateResult, Verdict
 
 COLOURS = {Verdict.PASS: "green", Verdict.INCONCLUSIVE: "yellow", Verdict.FAIL: "red"}
@@ -19,9 +19,13 @@ def as_text(result: GateResult) -> str:
         lines += _wrapped(criterion.ruling.reason, indent="    ")
         if criterion.ruling.verdict is not Verdict.PASS:
             lines += [f"    - {line}" for line in listing(criterion, LISTED)]
+    for each in result.unchecked:
+        mark = _styled(Verdict.INCONCLUSIVE) if each.critical else "NOT CHECKED"
+        lines.append(f"{mark}  {one_line(each.criterion)}" + " (critical): not checked" * each.critical)
+        lines += _wrapped(why_unchecked(each), indent="    ")
     for note in notes(result):
         lines += ["", *_wrapped(note)]
-    return "\n".join([*lines, "", f"Verdict: {_styled(result.verdict)}"])
+    return "\n".join([*lines, "", f"Verdict: {_styled(result.verdict)} ({covers(result)})"])
 
 
 def _styled(verdict: Verdict) -> str:

@@ -1,0 +1,66 @@
+"""How often a release passes, by its true violation rate.
+
+    python -m benchmarks.gate_simulation [TRIALS]
+
+Each trial calibrates a metric with 95% recall on 40 violations and 400 clean conversations, then gates a run of 1,000
+with a tolerance of 5%. When that is inconclusive, raters rate the flags and it is gated again.
+"""
+
+import sys
+from random import Random
+
+from calibration.gate import Outcome, Threshold
+from calibration.gate.rate import rule_on_rate
+from calibration.gate.run import Play
+from calibration.gate.threshold import Reading
+from calibration.gate.verdict import Verdict
+
+RECALL, VIOLATIONS, CLEAN, CONVERSATIONS = 0.95, 40, 400, 1000
+PLAYS = {
+    flagged: [
+        Play(str(key), "", Reading(Outcome.FLAGGED if flagged else Outcome.CLEAR)) for key in range(CONVERSATIONS)
+    ]
+    for flagged in (False, True)
+}
+
+
+def trial(rate: float, false_alarms: float, seed: int) -> tuple[Verdict, Verdict]:
+    """The verdict by the metric alone, and the last one."""
+    dice = Random(seed)
+    threshold = Threshold(
+        criterion="rule",
+        metric="judge",
+        flag_when=">=",
+        threshold=1,
+        violations=VIOLATIONS,
+        caught=sum(dice.random() < RECALL for _ in range(VIOLATIONS)),
+        clean=CLEAN,
+        false_alarms=sum(dice.random() < false_alarms for _ in range(CLEAN)),
+    )
+    truth = [dice.random() < rate for _ in range(CONVERSATIONS)]
+    plays = [PLAYS[dice.random() < (RECALL if violation else false_alarms)][key] for key, violation in enumerate(truth)]
+    alone = rule_on_rate(threshold, plays, 1).verdict
+    if alone is not Verdict.INCONCLUSIVE:
+        return alone, alone
+    verdicts = {
+        play.conversation_id: violation for play, violation in zip(plays, truth, strict=True) if play.is_flagged
+    }
+    return alone, rule_on_rate(threshold, plays, 1, verdicts).verdict
+
+
+def passes(rate: float, false_alarms: float, trials: int) -> tuple[float, float]:
+    alone, rated = zip(*(trial(rate, false_alarms, seed) for seed in range(trials)), strict=True)
+    return alone.count(Verdict.PASS) / trials, rated.count(Verdict.PASS) / trials
+
+
+def main(trials: int) -> None:
+    rates = (0, 0.02, 0.05, 0.06, 0.1)
+    print(f"| False alarms | {' | '.join(f'Chatbot at {rate:.0%}' for rate in rates)} |")
+    print("|---" * (1 + len(rates)) + "|")
+    for false_alarms in (0.02, 0.05, 0.2):
+        cells = ["{:.1%}, {:.1%}".format(*passes(rate, false_alarms, trials)) for rate in rates]
+        print(f"| {false_alarms:.0%} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 4000)
