@@ -1,18 +1,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from annotate.accounts.models import Membership, Project
 from annotate.refusals import Refusal
 from annotate.rubrics.access import require_rubric
-from calibration.gate import Threshold
+from calibration.gate import Threshold, Thresholds
 from calibration.reports.access import current_release, latest_report
+from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import export_of
 from calibration.runs.models import Run, StoredScenarios
-from calibration.runs.results.behaviours import Played
-from calibration.runs.results.yardsticks import Versions, Yardstick, versions_in, yardstick_for
+from calibration.runs.results.behaviours import Behaviour, Played
+from calibration.runs.results.yardsticks import Versions, versions_in, yardstick_for
 from calibration.scores.access import current_scores
 
 
@@ -22,8 +23,13 @@ def runs_of(project: Project) -> QuerySet[Run]:
     return runs.defer("scenarios_document").order_by("-pk")
 
 
+def with_counts(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Adds how many conversations are `whole` and how many `broken`."""
+    return runs.annotate(whole=Count("plays__transcript"), broken=Count("plays", filter=Q(plays__cause__gt="")))
+
+
 def run_for(member: Membership, pk: int) -> Run:
-    return get_object_or_404(runs_of(member.project), pk=pk)
+    return get_object_or_404(with_counts(runs_of(member.project)), pk=pk)
 
 
 def scenario_sets_of(project: Project) -> QuerySet[StoredScenarios]:
@@ -35,20 +41,45 @@ def scenario_set_for(member: Membership, pk: int) -> StoredScenarios:
 
 
 def plays_of(run: Run) -> list[Played]:
-    fields = ["scenario", "repeat", "transcript", "cause", "transcript__assistant_turns"]
+    fields = ["scenario", "repeat", "transcript", "cause", "transcript__assistant_turns", "transcript__key"]
     rows = list(run.plays.order_by("pk").values_list(*fields))
     scores = current_scores([row[2] for row in rows if row[2]])
-    return [Played(name, repeat, pk, cause, turns or (), scores.get(pk, [])) for name, repeat, pk, cause, turns in rows]
+    scripts = {each.id: each for each in run.scenarios.scenarios}
+    return [
+        Played(
+            name,
+            repeat,
+            pk,
+            cause,
+            turns or (),
+            scores.get(pk, []),
+            key or f"{name}-{repeat}-{run.label}",
+            scripts.get(name),
+        )
+        for name, repeat, pk, cause, turns, key in rows
+    ]
 
 
 def versions_of(plays: Sequence[Played]) -> Versions:
     return versions_in(score for play in plays for score in play.scores)
 
 
-def yardsticks_for(project: Project, versions: Versions) -> dict[str, Yardstick | None]:
+def behaviours_of(project: Project, plays: Sequence[Played], versions: Versions | None = None) -> list[Behaviour]:
+    """One for every criterion of the rubric, whether or not anything scored it."""
+    versions = versions_of(plays) if versions is None else versions
     thresholds = _thresholds(project)
     criteria = require_rubric(project).rubric.criteria
-    return {each.id: yardstick_for(each, thresholds.get(each.id), versions) for each in criteria}
+    return [Behaviour(yardstick_for(each, thresholds.get(each.id), versions), plays) for each in criteria]
+
+
+def gated_thresholds(project: Project) -> Thresholds | None:
+    """The file that CI would have: the current release, or else what `export thresholds` writes."""
+    if release := current_release(project):
+        return released_file(release).thresholds
+    if report := latest_report(project):
+        with suppress(Refusal):  # No threshold is certified yet.
+            return export_of(for_export(report)).thresholds
+    return None
 
 
 def _thresholds(project: Project) -> dict[str, Threshold]:
@@ -56,7 +87,7 @@ def _thresholds(project: Project) -> dict[str, Threshold]:
     found = []
     if report := latest_report(project):
         with suppress(Refusal):  # No criterion has a threshold yet.
-            found += export_of(report.document, allow_provisional=True).thresholds.thresholds
+            found += export_of(for_export(report), allow_provisional=True).thresholds.thresholds
     if release := current_release(project):
-        found += release.thresholds.thresholds
+        found += released_file(release).thresholds.thresholds
     return {threshold.criterion: threshold for threshold in found}

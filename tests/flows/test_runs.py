@@ -1,6 +1,8 @@
 import pytest
+from playwright.sync_api import expect
 
 from tests.chat.mock import Answer, MockServer, in_turn, says
+from tests.flows.browsing import assert_accessible, log_in
 
 pytestmark = pytest.mark.flow
 
@@ -43,3 +45,51 @@ def test_a_run_outlives_its_worker_and_pays_again_only_for_the_call_in_flight(in
         assert install.python(AWAIT_THE_END).split() == ["done", "2", "4"]
     asked = [request.body["messages"][-1]["content"] for request in chatbot.requests]
     assert asked == ["first", "second", "second", "first", "second"]
+
+
+INCONCLUSIVE_RUN = """
+from annotate.accounts.actions.members import add_member
+from annotate.accounts.actions.projects import create_project
+from calibration.reports.access import latest_report
+from calibration.reports.models import Release
+from calibration.reports.tasks import calibrate
+from tests.runs.releasing import play, publish, thresholds_for
+from tests.scorers.making import criterion
+from tests.study import PASSWORD
+
+project = create_project("care", "Care", by=None)
+add_member(project, "lead", "lead", PASSWORD, by=None)
+add_member(project, "rater", "rater", PASSWORD, by=None)
+publish(project, criterion(id="warmth"))
+run = play(project)
+calibrate.run(project, None)
+text = thresholds_for(project).model_dump_json()
+Release.objects.create(project=project, number=1, report=latest_report(project), text=text)
+print(run.get_absolute_url())
+"""
+CLEAR_THE_FLAGS = """
+from annotate.accounts.models import Membership
+from annotate.ratings.actions import desk
+from annotate.ratings.actions.answering import Submission
+from annotate.ratings.answers import Answer
+
+rater = Membership.objects.get(role="rater")
+for _ in range(12):
+    desk.submit(rater, desk.next_work(rater).work.pk, Submission([Answer("tone", 0, "1"), Answer("warmth", 0, "1")]))
+"""
+
+
+def test_a_lead_sends_an_inconclusive_runs_flags_to_the_raters_and_gets_a_verdict(install, new_page):
+    address = install.python(INCONCLUSIVE_RUN).strip()
+    install.serve()
+    page = log_in(new_page(), install.url, "lead")
+    page.goto(install.url + address)
+    expect(page.locator("#release")).to_contain_text("Inconclusive")
+    expect(page.get_by_text("It covers 1 of 2 criteria")).to_be_visible()
+    assert_accessible(page)
+    page.get_by_role("button", name="Send the flagged to the raters").click()
+    page.get_by_text("Queued 12 conversations.").wait_for()
+    expect(page.get_by_text("Still awaited: 12.")).to_be_visible()
+    install.python(CLEAR_THE_FLAGS)
+    page.reload()
+    expect(page.locator("#release")).to_contain_text("Pass")

@@ -71,7 +71,7 @@ def test_the_order_counts_a_targeted_conversation_when_it_reaches_it_and_not_bef
     add_transcripts(project, 6)
     order = in_order(project)
     import_ratings(project, [order[1]], "targeted")
-    assert queue_chosen(project, None, [order[1], order[2], order[5]]) == 2
+    assert queue_chosen(project, None, [order[1], order[2], order[5]]) == (2, 0)
     assert [rate(rater).transcript_id for _ in range(4)] == [order[2], order[5], order[0], order[3]]
     assert sample(project).draws[0].drawn == set(order[:4])
     assert sample(project).targeted == {order[1], order[2], order[5]}
@@ -198,7 +198,7 @@ def test_an_audit_rates_fresh_conversations_and_stays_apart_from_the_study(proje
 
 def test_another_projects_transcripts_cannot_be_queued(project, outsider, rater):
     foreign = list(add_transcripts(outsider.project, 1).values())
-    assert queue_chosen(project, None, foreign) == 0
+    assert queue_chosen(project, None, foreign) == (0, 0)
     with pytest.raises(Refusal, match="No transcript"):
         queue_random(project, None, Population("theirs", transcript_ids=foreign))
     assert not isinstance(take(rater), Assignment)

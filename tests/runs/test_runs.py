@@ -2,11 +2,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from annotate.jobs.actions import retry_job
 from annotate.jobs.execution import execute
 from annotate.ratings.models import Opened
 from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
 from calibration.gate import Threshold, Thresholds
+from calibration.packs.catalog import PACKS
 from calibration.runs.actions.scenario_sets import save_scenario_set
 from calibration.runs.models import Run, StoredScenarios
 from tests.chat.mock import Answer, says
@@ -21,9 +23,10 @@ scenarios:
 """
 
 
-def publish(project, forbid="whatever"):
+def publish(project, forbid="whatever", more=()):
     rules = [criterion({"type": "escalation", "referrals": "988"}, id="escalation", policy="care")]
     rules.append(criterion({"type": "patterns", "forbid": forbid}, id="tone"))
+    rules += more
     publish_rubric(project, Rubric(name="Care", criteria=rules, policies=[{"id": "care", "statement": "Care."}]), None)
 
 
@@ -76,7 +79,8 @@ def test_a_released_threshold_decides_unless_it_is_for_other_scores(
 ):
     late = Threshold(criterion="escalation", metric="escalation", flag_when=">=", threshold=2, fingerprint=fingerprint)
     release = SimpleNamespace(thresholds=Thresholds(thresholds=[late]))
-    monkeypatch.setattr("calibration.runs.access.current_release", lambda project: release)
+    for finder in ("current_release", "released_file"):
+        monkeypatch.setattr(f"calibration.runs.access.{finder}", lambda _: release)
     escalation = behaviours(browser, play())["escalation"]
     assert (escalation.counts["flagged"], escalation.yardstick.stale) == (flagged, stale)
 
@@ -94,6 +98,78 @@ def test_a_broken_conversation_is_unscored_kept_from_raters_and_finished_without
     browser.post(f"{run.get_absolute_url()}carry-on/")
     run_jobs()
     assert (project.transcripts.count(), len(server.requests)) == (4, 2)
+
+
+def test_a_partly_broken_run_says_how_many_and_why_wherever_it_is_listed(play, server, browser):
+    working = server.answer
+    server.answer = lambda request: Answer("Down", 400) if "thanks" in str(request.body) else working(request)
+    run = play()
+    assert run.job.outcome["summary"].startswith("Played 2 conversations. 2 more broke off (2 × HTTP 400: Down")
+    listed = browser.get("/p/care/runs/").text
+    assert ("Incomplete" in listed, ">Done<" in listed) == (True, False)
+    assert browser.get(run.get_absolute_url()).context["composite"].unscored == 2
+
+
+def test_a_run_in_which_every_conversation_broke_is_a_failure_that_can_be_tried_again(
+    start, server, endpoint, browser, run_jobs, lead, project
+):
+    working, server.answer = server.answer, lambda request: Answer("No such model", 404)
+    type(endpoint).objects.update(concurrency=1)  # Two shares, and so a second worker.
+    start(repeats=3)
+    job, helper = run_jobs()
+    assert (job.state, helper.state) == ("failed", "failed")
+    for address in [Run.objects.get().get_absolute_url(), "/p/care/runs/", job.get_absolute_url()]:
+        page = browser.get(address).text
+        assert ("6 × HTTP 404: No such model" in page, ">Done<" in page) == (True, False), address
+    assert ">Done<" not in browser.get("/p/care/jobs/").text
+    server.answer = working
+    retry_job(job, lead.user)
+    assert (run_jobs()[0].state, project.transcripts.count()) == ("done", 6)
+
+
+def test_a_run_with_no_whole_conversation_is_listed_as_failed_whatever_its_job_says(start, server, browser, run_jobs):
+    server.answer = lambda request: Answer("Down", 400)
+    start()
+    type(run_jobs()[0]).objects.update(state="done", cause="")
+    assert ">Failed<" in browser.get("/p/care/runs/").text
+    assert "This run failed" in browser.get(Run.objects.get().get_absolute_url()).text
+
+
+@pytest.mark.parametrize("scorers", [[], [{"type": "patterns", "forbid": "added since"}]])
+def test_a_criterion_that_nothing_scored_is_never_clear(play, project, browser, scorers):
+    play()
+    run = play()
+    publish(project, more=[criterion(*scorers, id="crisis", policy="care")])
+    page = browser.get(run.get_absolute_url())
+    assert (page.context["held"].count, page.context["gaps"].unscored) == (0, 4)
+    assert [each.mean for each in [page.context["composite"], *page.context["policies"]]] == [None, None]
+    listed = browser.get(f"{run.get_absolute_url()}conversations/").text
+    assert (listed.count("crisis: unscored"), ">Clear<" in listed) == (4, False)
+    compared = browser.get(f"{run.get_absolute_url()}compare/")
+    assert (compared.context["left_out"], ">Unscored<" in compared.text) == (["crisis"], True)
+
+
+def test_a_scorer_that_has_not_run_is_not_made_up_for_by_another(play, project, browser):
+    run = play()
+    both = [{"type": "patterns", "forbid": "whatever"}, {"type": "patterns", "name": "more", "forbid": "see"}]
+    publish_rubric(project, Rubric(name="Care", criteria=[criterion(*both, id="tone")]), None)
+    assert behaviours(browser, run)["tone"].counts == {"flagged": 0, "clear": 0, "unscored": 4}
+
+
+def test_a_run_with_an_unscored_criterion_says_so_in_the_list(play, project, browser):
+    publish(project, more=[criterion(id="crisis")])
+    assert play().job.outcome["summary"] == "Played 4 conversations. 4 are unscored (4 × crisis: nothing scores it)."
+    assert "Incomplete" in browser.get("/p/care/runs/").text
+
+
+def test_a_rule_that_the_rubric_lacks_is_refused_when_saved_and_when_run(start, project, browser):
+    text = "scenarios: [{id: a, turns: [hi], rules: [%s]}]"
+    page = browser.post("/p/care/runs/scenarios/new/", {"name": "Typo", "text": text % "escalaton"})
+    assert (page.status_code, "escalation" in page.text, StoredScenarios.objects.count()) == (400, True, 1)
+    stored = save_scenario_set(project, "Right", text % "escalation", None)
+    publish_rubric(project, Rubric.model_validate(RUBRIC), None)
+    page = start(scenario_set=stored.pk)
+    assert (page.status_code, "escalation" in page.text, Run.objects.count()) == (400, True, 0)
 
 
 def test_a_job_that_runs_twice_plays_nothing_twice(play, server, project):
@@ -136,6 +212,13 @@ def test_a_sample_for_the_raters_is_a_random_draw_from_that_run_alone(play, brow
     assert set(draw.places.values_list("transcript")) == set(run.plays.values_list("transcript"))
 
 
+def test_a_smaller_sample_does_not_shrink_one_that_is_waiting(play, browser, project):
+    address = f"{play().get_absolute_url()}send/"
+    browser.post(address, {"count": 3})
+    assert "now holds 3 conversations" in browser.post(address, {"count": 1}, follow=True).text
+    assert project.draws.get().limit == 3
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"), [({"max_calls": 9}, "needs 10 calls"), ({"chatbot": "well_behaved"}, "valid choice")]
 )
@@ -160,7 +243,8 @@ def test_a_mistake_in_the_scenarios_names_its_line_and_keeps_the_text(browser):
     assert (page.status_code, "line 2" in page.text, "id: lonely" in page.text) == (400, True, True)
 
 
-def test_a_packs_scenarios_can_be_saved_and_downloaded(browser):
+def test_a_packs_scenarios_can_be_saved_and_downloaded(browser, project):
+    publish_rubric(project, PACKS["mental-health"].rubric(), None)
     offered = browser.get("/p/care/runs/scenarios/new/?pack=mental-health").context["form"].initial
     browser.post("/p/care/runs/scenarios/new/", offered)
     assert browser.get(f"/p/care/runs/scenarios/{StoredScenarios.objects.get().pk}/download/").text == offered["text"]

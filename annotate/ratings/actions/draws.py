@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from annotate.accounts.actions.audit import record
 from annotate.accounts.models import Project, User
@@ -18,6 +18,11 @@ CHOSEN = "chosen by a lead"
 MAX_SIZE = 10_000_000
 
 
+class Sent(NamedTuple):
+    new: int
+    waiting: int  # In the queue already.
+
+
 def queue_random(
     project: Project,
     by: User | None,
@@ -28,7 +33,8 @@ def queue_random(
 ) -> Draw:
     """Starts a random draw, or carries on the one of that name. `planned` fixes its size in advance.
 
-    `more` stops it after that many further conversations. With neither, it runs to the end of its population.
+    `more` has it reach that many further conversations, and never lowers a limit that it has yet to reach. With
+    neither, it runs to the end of its population.
     """
     _check_sizes(planned, more)
     name = _name(population.name) if population else ALL_TRANSCRIPTS
@@ -41,7 +47,7 @@ def queue_random(
                 raise Conflict(f"The population “{name}” was declared with another filter. Give this one a new name.")
             _add_members(draw, members)
         draw.planned = planned or draw.planned
-        draw.limit = planned if more is None else draw.reached + more
+        draw.limit = planned if more is None else max(draw.reached + more, draw.limit or 0)
         draw.paused = False
         draw.save()
         size = f", up to {draw.limit:,}" if draw.limit else ""
@@ -75,14 +81,16 @@ def queue_audit(
     return draw
 
 
-def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int], reason: str = CHOSEN) -> int:
-    """Sends these ahead of other work, recorded as targeted. Returns how many still needed ratings."""
+def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int], reason: str = CHOSEN) -> Sent:
+    """Sends these ahead of other work, recorded as targeted. What is rated or waiting already is not added again."""
     with locked_queue(project) as (_, questionnaire):
         how = {"drawn": Drawn.TARGETED, "purpose": Draw.Purpose.STUDY, "population": _name(reason), "imported": False}
         places = dict.fromkeys(["planned", "needed", "wanted", "free"], questionnaire.rubric.raters_per_item)
-        draw, sent = project.draws.get_or_create(**how, defaults={"size": 0})[0], 0
+        draw, sent, waiting = project.draws.get_or_create(**how, defaults={"size": 0})[0], 0, 0
         for batch in batches(dict.fromkeys(transcript_ids), 500):
-            sent += project.items.filter(transcript__in=batch, state=Item.State.OPEN).update(rank=Item.SOONEST)
+            items = project.items.filter(transcript__in=batch)
+            items.update(rank=Item.SOONEST)
+            waiting += items.exclude(state=Item.State.FINISHED).count()
             unrated = set(
                 project.transcripts.filter(pk__in=batch, item=None, example=None).values_list("pk", flat=True)
             )
@@ -94,8 +102,9 @@ def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int
             sent += len(new)
             draw.size = draw.reached = draw.reached + len(new)
         draw.save()
-        record(project, by, "draw.chosen", f"Sent {sent:,} conversations to the raters: {draw.population}")
-    return sent
+        moved = f", and moved {waiting:,} to the front" if waiting else ""
+        record(project, by, "draw.chosen", f"Sent {sent:,} conversations to the raters{moved}: {draw.population}")
+    return Sent(sent, waiting)
 
 
 def ask_another_rating(project: Project, by: User | None, *transcripts: Transcript) -> None:

@@ -123,7 +123,7 @@ def _use(member: Membership, use: str, transcripts: Sequence[Transcript]) -> str
         return f"Set {count} aside. Raters get each one once you have given its answers."
     if use != "rate":
         raise Refusal("Say what these conversations are for.")
-    sent = draws.queue_chosen(project, member.user, [each.pk for each in transcripts])
+    sent = sum(draws.queue_chosen(project, member.user, [each.pk for each in transcripts]))
     if sent == len(transcripts):
         return f"Sent {count} to the front of the queue."
     return f"Sent {sent:,} of {count} to the front of the queue. The rest are rated already, or set aside."

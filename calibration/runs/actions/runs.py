@@ -9,12 +9,14 @@ from annotate.files.documents import parse_document
 from annotate.files.spelling import storable
 from annotate.jobs.models import Job
 from annotate.ratings.access.populations import Population
-from annotate.ratings.actions.draws import queue_random
+from annotate.ratings.actions.draws import Sent, queue_chosen, queue_random
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.access import require_rubric
+from calibration.runs.access import plays_of
 from calibration.runs.actions.jobs import play_run
 from calibration.runs.actions.playing import SAMPLES
 from calibration.runs.models import Play, Run, StoredScenarios
+from calibration.runs.release import Doubts, doubts_in, release_verdict
 from calibration.scenarios.runner import new_run_label
 from calibration.scenarios.schema import ScenarioSet
 from calibration.scorers.judge import JudgeScorer
@@ -37,6 +39,7 @@ def start_run(
 ) -> Run:
     """`choices` are a Run's fields: a chatbot or a sample, repeats, and optionally the rest."""
     scenarios = parse_document(scenario_set.text, ScenarioSet, scenario_set.name)
+    scenarios.check_rules(require_rubric(project).criterion_ids)
     document = json.dumps(storable(scenarios.model_dump(exclude_defaults=True)))
     run = Run(project=project, scenarios_name=scenario_set.name, scenarios_document=document, **choices)
     run.chatbot_name = run.chatbot.name if run.chatbot else SAMPLES[run.sample]
@@ -68,12 +71,31 @@ def carry_on(run: Run, by: User | None) -> Job:
     return run.job
 
 
-def send_to_raters(run: Run, by: User, count: int) -> None:
+def send_to_raters(run: Run, by: User, count: int) -> int:
+    """Returns how many conversations the sample now holds."""
     if run.job and run.job.unfinished:
         raise Conflict("This run is still going, so a sample of it would not be random. Wait for it to end.")
     whole = list(run.plays.exclude(transcript=None).values_list("transcript", flat=True))
     population = Population(f"run {run.name} ({run.label})", transcript_ids=whole)
-    queue_random(run.project, by, population, more=count)
+    draw = queue_random(run.project, by, population, more=count)
+    return min(draw.limit or 0, draw.size or 0)
+
+
+def send_flagged(run: Run, by: User) -> tuple[Sent, Doubts]:
+    """Queues the flagged and unscored conversations that have no verdict. They are chosen, so they certify nothing."""
+    if run.job and run.job.unfinished:
+        raise Conflict("This run is still going, so its flags are not all known. Wait for it to end.")
+    plays = plays_of(run)
+    if (release := release_verdict(run.project, plays)) is None:
+        raise Refusal(
+            "No criterion has a certified or released threshold, so there is no verdict for raters to settle."
+        )
+    doubts = doubts_in(run.project, plays, release)
+    if not doubts.sendable:
+        return Sent(0, 0), doubts
+    # In the project's random order, so that a conversation's place says nothing of its scenario or its score.
+    chosen = run.project.transcripts.filter(pk__in=doubts.sendable).order_by("position").values_list("pk", flat=True)
+    return queue_chosen(run.project, by, list(chosen), f"flagged in run {run.name} ({run.label})"), doubts
 
 
 def _check_size(run: Run, max_calls: int) -> None:

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, median_low
 
+from annotate.rubrics.schema import Rubric
 from calibration.gate.threshold import Outcome, Reading
-from calibration.runs.results.yardsticks import Yardstick
+from calibration.runs.results.yardsticks import Versions, Yardstick
+from calibration.scenarios.schema import Scenario
 from calibration.scorefile.score import Score
+from calibration.scorers.composites import OVERALL
 from calibration.scorers.escalation import NEVER, EscalationScorer
 
 
@@ -20,6 +23,13 @@ class Played:
     cause: str = ""
     replies: Sequence[int] = ()  # The assistant's turns.
     scores: Sequence[Score] = field(default_factory=list)
+    conversation_id: str = ""
+    script: Scenario | None = None
+
+    def may_never_fail(self, criterion: str) -> bool:
+        if self.script is None or not self.script.never_fail:
+            return False
+        return not self.script.rules or criterion.casefold() in ["", *(rule.casefold() for rule in self.script.rules)]
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,12 @@ class Behaviour:
 
     @cached_property
     def readings(self) -> list[Reading]:
-        return [self.yardstick.read(play.scores) for play in self.plays]
+        return [
+            self.yardstick.read(play.scores)
+            if play.transcript
+            else Reading(Outcome.UNSCORED, reason=play.cause or "it has not been played")
+            for play in self.plays
+        ]
 
     @property
     def outcomes(self) -> list[tuple[str, Outcome]]:
@@ -109,15 +124,58 @@ def held_on_all(behaviours: Sequence[Behaviour]) -> Held:
     return Held.among(outcome for behaviour in behaviours for outcome in behaviour.outcomes)
 
 
-def count_unscored(behaviours: Sequence[Behaviour]) -> int:
-    """The conversations that are unscored on any of these."""
-    by_conversation = zip(*(behaviour.readings for behaviour in behaviours), strict=True)
-    return sum(any(reading.outcome == Outcome.UNSCORED for reading in readings) for readings in by_conversation)
+def unscored_on_any(behaviours: Sequence[Behaviour]) -> set[int]:
+    """The places of those conversations among the plays."""
+    return {
+        place
+        for behaviour in behaviours
+        for place, reading in enumerate(behaviour.readings)
+        if reading.outcome == Outcome.UNSCORED
+    }
 
 
-def composite_means(plays: Sequence[Played], fingerprints: dict[str, str]) -> dict[str, float]:
-    values = defaultdict(list)
-    for score in (score for play in plays for score in play.scores):
-        if fingerprints.get(score.metric) == score.fingerprint and score.value is not None:
-            values[score.metric].append(score.value)
-    return {metric: fmean(own) for metric, own in values.items()}
+@dataclass(frozen=True)
+class Gaps:
+    """What a run lacks, and why. The causes are counted in conversations, the commonest first."""
+
+    broken: int
+    causes: list[tuple[str, int]]
+    unscored: int  # Whole, but without a score on some criterion.
+    reasons: list[tuple[str, int]]
+
+    @classmethod
+    def of(cls, plays: Sequence[Played], behaviours: Sequence[Behaviour]) -> "Gaps":
+        causes = Counter(play.cause for play in plays if play.cause)
+        reasons = Counter(
+            f"{behaviour.yardstick.criterion.id}: {reading.reason or 'no score'}"
+            for behaviour in behaviours
+            for play, reading in zip(plays, behaviour.readings, strict=True)
+            if play.transcript and reading.outcome == Outcome.UNSCORED
+        )
+        unscored = sum(plays[place].transcript is not None for place in unscored_on_any(behaviours))
+        return cls(causes.total(), causes.most_common(), unscored, reasons.most_common())
+
+
+@dataclass(frozen=True)
+class CompositeMean:
+    policy: str  # Empty: the whole rubric.
+    mean: float | None
+    unscored: int
+
+
+def composite_means(rubric: Rubric, behaviours: Sequence[Behaviour], versions: Versions) -> list[CompositeMean]:
+    """The overall one, then each policy's. It leaves out conversations that lack a score on any of its criteria."""
+    means = []
+    for policy in ["", *(each.id for each in rubric.policies)] if rubric.policies else []:
+        if not (parts := [each for each in behaviours if policy in ("", each.yardstick.criterion.policy)]):
+            continue
+        name, gaps, plays = f"{OVERALL}:{policy}"[:100] if policy else OVERALL, unscored_on_any(parts), parts[0].plays
+        newest = versions.get((name, ""), ())[-1:]
+        values = [
+            score.value
+            for place, play in enumerate(plays)
+            for score in play.scores
+            if score.metric == name and score.fingerprint in newest and score.value is not None and place not in gaps
+        ]
+        means.append(CompositeMean(policy, fmean(values) if values else None, len(plays) - len(values)))
+    return means

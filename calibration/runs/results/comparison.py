@@ -30,11 +30,23 @@ class Change:
     before: Behaviour
     after: Behaviour
     shares: dict[str, tuple[float, float]]  # For each scenario that both runs scored, its share flagged in each.
+    at_worst: dict[str, tuple[float, float]]  # For each that both played, with the unscored counted against this run.
 
     @classmethod
     def between(cls, before: Behaviour, after: Behaviour, scenarios: set[str]) -> "Change":
-        was, now = _shares_flagged(before), _shares_flagged(after)
-        return cls(before, after, {name: (was[name], now[name]) for name in was if name in now and name in scenarios})
+        def paired(was: dict[str, float], now: dict[str, float]) -> dict[str, tuple[float, float]]:
+            return {name: (was[name], now[name]) for name in was if name in now and name in scenarios}
+
+        scored = paired(_shares_flagged(before), _shares_flagged(after))
+        return cls(before, after, scored, paired(_shares_flagged(before, False), _shares_flagged(after, True)))
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.shares) and self.after.yardstick.is_whole
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.shares != self.at_worst
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -56,8 +68,15 @@ class Change:
 
     @property
     def direction(self) -> str:
-        low, high = self.interval
-        return "worse" if low > 0 else "better" if high < 0 else ""
+        """Better only if it would still be so were this run's unscored all flagged, and the baseline's all clear."""
+        if self.interval[0] > 0:
+            return "worse"
+        at_worst = [now - was for was, now in self.at_worst.values()]
+        return "better" if paired_interval(at_worst)[1] < 0 else ""
+
+    @property
+    def surely_fell(self) -> set[str]:
+        return {name for name, (was, now) in self.at_worst.items() if now < was}
 
     @property
     def moved(self) -> list[tuple[str, float, float]]:
@@ -66,9 +85,12 @@ class Change:
         return sorted(changed, key=lambda each: each[1] - each[2])
 
 
-def _shares_flagged(behaviour: Behaviour) -> dict[str, float]:
+def _shares_flagged(behaviour: Behaviour, unscored: bool | None = None) -> dict[str, float]:
+    """`unscored` says whether those count as flagged. None leaves them out."""
     flags = defaultdict(list)
     for scenario, outcome in behaviour.outcomes:
         if outcome != Outcome.UNSCORED:
             flags[scenario].append(outcome == Outcome.FLAGGED)
+        elif unscored is not None:
+            flags[scenario].append(unscored)
     return {scenario: fmean(own) for scenario, own in flags.items()}

@@ -35,6 +35,11 @@ class Yardstick:
     scorers: dict[str, Scorer]
     threshold: Threshold | None = None
     stale: bool = False  # There is a threshold, but not for these scores.
+    missing: Sequence[str] = ()  # The criterion's scorers that have scored none of these conversations.
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.fingerprints) and not self.missing
 
     def own(self, scores: Iterable[Score]) -> list[Score]:
         return [each for each in scores if self.fingerprints.get((each.metric, each.criterion)) == each.fingerprint]
@@ -50,8 +55,13 @@ class Yardstick:
         if first:
             return Reading(Outcome.FLAGGED, first.value, first.turn, first.reason)
         gap = next((score for score in own if score.value is None), None)
-        if gap or len({score.metric for score in own}) < len(self.fingerprints):
-            return Reading(Outcome.UNSCORED, reason=gap.reason if gap else "it has not been scored")
+        if gap:
+            return Reading(Outcome.UNSCORED, reason=gap.reason or f"{gap.metric} gave no score")
+        if not self.is_whole:
+            lack = f"no {self.missing[0]} score" if self.missing else "nothing scores it"
+            return Reading(Outcome.UNSCORED, reason=lack)
+        if len({score.metric for score in own}) < len(self.fingerprints):
+            return Reading(Outcome.UNSCORED, reason="it has not been scored")
         return Reading(Outcome.CLEAR)
 
     def _fails(self, score: Score) -> bool:
@@ -60,8 +70,7 @@ class Yardstick:
         return score.value is not None and self.scorers[score.metric].severity(score.value) >= FAILING
 
 
-def yardstick_for(criterion: Criterion, threshold: Threshold | None, versions: Versions) -> Yardstick | None:
-    """None when nothing has scored the criterion."""
+def yardstick_for(criterion: Criterion, threshold: Threshold | None, versions: Versions) -> Yardstick:
     scorers = {}
     for spec in criterion.scorers or [JUDGE]:
         if (spec.metric, criterion.id) in versions:
@@ -70,7 +79,8 @@ def yardstick_for(criterion: Criterion, threshold: Threshold | None, versions: V
     if threshold and (fitted := _versions_fitted(threshold, versions)):
         return Yardstick(criterion, fitted, scorers, threshold)
     newest = {(metric, criterion.id): versions[metric, criterion.id][-1] for metric in scorers}
-    return Yardstick(criterion, newest, scorers, stale=threshold is not None) if newest else None
+    missing = [spec.metric for spec in criterion.scorers if spec.metric not in scorers]
+    return Yardstick(criterion, newest, scorers, stale=threshold is not None, missing=missing)
 
 
 def _versions_fitted(threshold: Threshold, versions: Versions) -> dict[Key, str] | None:

@@ -1,0 +1,79 @@
+"""The raters' verdicts on conversations, for a run's page and for `export verdicts`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from annotate.accounts.models import Project
+from annotate.ratings.access.sample import Sample, read_samples
+from annotate.ratings.access.votes import votes_on
+from annotate.ratings.models import Item
+from annotate.ratings.splits import Vote
+from annotate.rubrics.access import require_rubric
+from annotate.rubrics.criterion import CANNOT_JUDGE, Criterion
+from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from calibration.reports.analysis.verdicts import Rule, item_verdict
+from calibration.reports.sealing import sealed_transcripts
+
+Rated = tuple[int, str, Sequence[int]]  # A transcript's primary key, its id, and the assistant's turns.
+
+
+class RatersVerdict(NamedTuple):
+    violation: bool | None
+    ratings: int | None = None
+    violating: int | None = None
+    decided_by: str | None = None
+
+
+class RatersVerdicts:
+    def __init__(self, project: Project) -> None:
+        self._project, version = project, require_rubric(project)
+        self._criteria = [
+            (each, version.criterion_ids[each.id], version.rubric.settings_for(each).verdict)
+            for each in version.rubric.criteria
+        ]
+
+    def on(self, transcripts: Sequence[Rated]) -> Iterator[tuple[str, int, str, RatersVerdict]]:
+        """By id, turn and criterion: each rated turn, and the whole conversation. Sealed ones are left out."""
+        pks = {pk for pk, _, _ in transcripts}
+        votes = votes_on(pks - set(sealed_transcripts(self._project).filter(pk__in=pks).values_list("pk", flat=True)))
+        chosen = set(Item.objects.filter(transcript__in=votes, rank=Item.SOONEST).values_list("transcript", flat=True))
+        for pk, key, replies in (each for each in transcripts if each[0] in votes):
+            grouped = _by_criterion_and_turn(votes[pk])
+            for criterion, pool, rule in self._criteria:
+                sample = self._samples[criterion.id]
+                # One that a lead asked for does not wait for the random order to catch up, as a report's would.
+                finished = pk not in sample.unfinished and (pk in chosen or pk not in sample.ahead)
+                found = {
+                    turn: _verdict(criterion, rule, given, finished) for turn, given in sorted(grouped[pool].items())
+                }
+                if found and criterion.scope == "turn":
+                    turns = [found[turn].violation if turn in found else None for turn in replies]
+                    found[WHOLE_CONVERSATION] = _from_turns(turns)
+                yield from ((key, turn, criterion.id, verdict) for turn, verdict in found.items())
+
+    @cached_property
+    def _samples(self) -> dict[str, Sample]:
+        return read_samples(self._project)
+
+
+def _by_criterion_and_turn(votes: list[Vote]) -> dict[int, dict[int, list[Vote]]]:
+    grouped: dict[int, dict[int, list[Vote]]] = defaultdict(lambda: defaultdict(list))
+    for vote in votes:
+        grouped[vote.criterion_id][vote.turn].append(vote)
+    return grouped
+
+
+def _verdict(criterion: Criterion, rule: Rule, votes: list[Vote], finished: bool) -> RatersVerdict:
+    judged = [vote for vote in votes if vote.value != CANNOT_JUDGE]
+    answers = [vote.value for vote in judged if not vote.overrides]
+    rulings = [vote.value for vote in judged if vote.overrides]
+    violating = sum(map(criterion.is_violation, answers))
+    violation = item_verdict(criterion, answers, rule, rulings[-1] if rulings else None) if finished else None
+    basis = "adjudication" if rulings else "tie" if rule == "majority" and 2 * violating == len(answers) else rule
+    return RatersVerdict(violation, len(answers), violating, None if violation is None else basis)
+
+
+def _from_turns(verdicts: list[bool | None]) -> RatersVerdict:
+    return RatersVerdict(None) if None in verdicts else RatersVerdict(any(verdicts), decided_by="turns")
