@@ -109,6 +109,8 @@ def _of_the_draw(gathered: Gathered, criterion: Mapping[str, Any], arrivals: Arr
     drawn = next((start.drawn for start in starts if start.population == name), None)
     if drawn is None or not len(moments := rated.first(drawn)):
         any_rated = ~np.isnan(np.fmin(rated.queued[:, 0], rated.imported[:, 0]))
+        for audit in gathered.evidence.audits:
+            any_rated &= ~audit.drawn
         nothing_drawn = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside": 0}
         return nothing_drawn | {"arrived": _span(at[any_rated]), **rated.spans(any_rated)}
     draws = Draw.objects.filter(

@@ -11,6 +11,7 @@ from annotate.transcripts.models import Transcript
 from calibration.reports.access import reports_of
 from calibration.reports.models import Release, Report
 from calibration.reports.thresholds import Export, file_of
+from calibration.reports.wording.audits import breaking
 
 
 def as_it_stands(report: Report) -> dict[str, Any]:
@@ -22,10 +23,8 @@ def as_it_stands(report: Report) -> dict[str, Any]:
         "uncounted_audits": _uncounted_audits(newest),
     }
     criteria = [
-        criterion
-        | {"since": since | {"audits": audits.get(criterion["id"], criterion["audits"])}}
-        | {"metrics": [_at_the_gates_cost(metric) for metric in criterion["metrics"]]}
-        for criterion in report.document["criteria"]
+        _with_fits_as_they_stand(each | {"since": since | {"audits": audits.get(each["id"], each["audits"])}})
+        for each in report.document["criteria"]
     ]
     return report.document | {"criteria": criteria}
 
@@ -44,6 +43,17 @@ def released_file(release: Release) -> Export:
     return Export(
         now.thresholds.model_copy(update={"release": stored.release, "created": stored.created}), now.warnings
     )
+
+
+def _with_fits_as_they_stand(criterion: dict[str, Any]) -> dict[str, Any]:
+    def audited(fitted: dict[str, Any]) -> dict[str, Any]:
+        is_broken = fitted["status"] != "unusable" and breaking(criterion, fitted)
+        return fitted | {"status": "broken", "recall_bound": None} if is_broken else fitted
+
+    return criterion | {
+        "metrics": [audited(_at_the_gates_cost(metric)) for metric in criterion["metrics"]],
+        "combination": criterion["combination"] and audited(criterion["combination"]),
+    }
 
 
 def _at_the_gates_cost(metric: dict[str, Any]) -> dict[str, Any]:

@@ -112,10 +112,8 @@ def threshold_of(criterion: Mapping[str, Any], fitted: Mapping[str, Any]) -> Thr
 def _audited(criterion: Mapping[str, Any], threshold: Threshold) -> Threshold:
     if AUDIT_BROKEN in threshold.reasons or not audits.breaking(criterion, threshold.model_dump()):
         return threshold
-    status = "provisional" if threshold.status == "certified" else threshold.status
-    return threshold.model_copy(
-        update={"status": status, "reasons": [*threshold.reasons, AUDIT_BROKEN], "recall_bound": None}
-    )
+    reasons = [*threshold.reasons, AUDIT_BROKEN]
+    return threshold.model_copy(update={"status": "provisional", "reasons": reasons, "recall_bound": None})
 
 
 def _best_threshold(criterion: Mapping[str, Any]) -> Threshold | None:

@@ -16,6 +16,7 @@ from annotate.transcripts.actions import store_transcripts
 from calibration.reports.access import latest_report
 from calibration.reports.models import Report
 from calibration.reports.standing import as_it_stands
+from calibration.reports.wording.disclosures import disclosures
 from calibration.reports.wording.scope import people
 from calibration.reports.wording.terminal import as_text
 from tests.reports.studies import (
@@ -198,7 +199,7 @@ def test_the_overview_shows_no_green_beside_uncounted_audit_ratings(project, pan
 
 
 @pytest.mark.usefixtures("reassuring")
-def test_a_broken_threshold_promises_nothing_until_an_audit_shows_it_to_hold(project, panel, read):
+def test_a_broken_threshold_promises_nothing_until_an_audit_shows_it_to_hold(project, panel, read, admin, browser_of):
     add_audit(project, panel, "new", violations=5, caught=0)
     assert report_on(project).summary == "1 broken by an audit, 1 not rated"
     add_audit(project, panel, "small", violations=1, caught=1, size=4)
@@ -206,6 +207,7 @@ def test_a_broken_threshold_promises_nothing_until_an_audit_shows_it_to_hold(pro
     said = read()
     assert not lacking(said, "Do not rely on the threshold for advice", "it caught 0 of 5 violations")
     assert not saying(said, "You can rely", "catches at least")
+    assert "badge certified" not in browser_of(admin).get("/p/care/reports/3/report.html").text
     add_audit(project, panel, "mended", violations=29, caught=29, size=29)
     report_on(project)
     said = read()
@@ -301,7 +303,8 @@ def test_a_certificate_comes_with_what_was_tried_before_it(project, read):
     add_study(project)
     report_on(project)
     publish_rubric(project, Rubric.model_validate(RUBRIC | {"calibration": {"recall": 0.8}}), None)
-    report_on(project)
-    said = read()
+    criterion = advice(project)
+    sentences, said = disclosures(criterion, criterion["metrics"][0]), read()
     del said["overview"]
-    assert not lacking(said, "Targets tried, in order: 90% recall at 95% confidence; 80% recall")
+    assert "Targets tried" in " ".join(sentences)
+    assert not lacking(said, *sentences)

@@ -7,6 +7,7 @@ from django import template
 from django.utils.html import format_html
 
 from calibration.reports.plots import curves, heat_map, marks, scores
+from calibration.reports.thresholds import AUDIT_BROKEN
 from calibration.reports.wording import audits, findings, numbers, reasons, verdict
 from calibration.reports.wording.disclosures import disclosures
 from calibration.reports.wording.glossary import GLOSSARY, UNDEFINED
@@ -15,6 +16,7 @@ from calibration.reports.wording.numbers import Part
 register = template.Library()
 
 MOST_ANSWERS_LISTED = 6
+BRIEFLY = reasons.BRIEFLY | {AUDIT_BROKEN: "broken by an audit"}
 STYLES: dict[str, Callable[[float], str]] = {
     "percent": numbers.percent,
     "decimal": numbers.decimal,
@@ -61,7 +63,7 @@ def association(metric: Part, name: str) -> Part:
 
 @register.filter
 def brief_reasons(fitted: Part) -> str:
-    return ", ".join(reasons.BRIEFLY.get(reason, reason.replace("_", " ")) for reason in reasons.telling(fitted))
+    return ", ".join(BRIEFLY.get(reason, reason) for reason in reasons.telling(fitted))
 
 
 @register.filter

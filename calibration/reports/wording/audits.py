@@ -33,10 +33,6 @@ def over_tolerance(criterion: Part) -> list[Part]:
     return found
 
 
-def is_bad_news(criterion: Part, audit: Part) -> bool:
-    return audit["holds"] == "broken" or audit["violation_rate"]["value"] > criterion["settings"]["tolerance"]
-
-
 def uncounted(criterion: Part) -> str:
     if not (waiting := criterion.get("since", {}).get("uncounted_audits")):
         return ""
@@ -59,19 +55,17 @@ def rate_found(criterion: Part, audit: Part) -> str:
     return (
         f"The audit “{audit['name']}” found violations in {percent(rate['value'])} "
         f"({' to '.join(map(percent, rate['interval']))}) of {among}{arrived}, {standing} the tolerance of "
-        f"{setting(settings['tolerance'])}. It rests on {rated['of']:,} of them, drawn at random and rated{on}."
+        f"{setting(settings['tolerance'])}. That rests on {rated['of']:,} of them, drawn at random and rated{on}."
     )
 
 
-def threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
+def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
     """On a threshold that this audit breaks. `fitted` may be the audit itself, for the one that it was set to test."""
-    name, recall = fitted.get("metric", "the combination"), audit["recall"]
+    recall = audit["recall"]
     is_its_own = recall and _is_of(audit, fitted) and audit["threshold"] == fitted["threshold"]
     record = f": it caught {recall['count']:,} of {counted(recall['of'], 'violation')}" if is_its_own else ""
-    if not any(_is_of(each, fitted) for each in [audit, *audit.get("limits", [])]):
-        return f"The audit “{audit['name']}” shows that a metric which {name} rests on misses too many violations."
     return (
-        f"The audit “{audit['name']}” shows that {name} at {rule(fitted)} misses the target of "
+        f"It shows that {fitted['metric']} at {rule(fitted)} misses the target of "
         f"{setting(criterion['settings']['recall'])} recall there{record}."
     )
 
@@ -83,10 +77,11 @@ def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
     for audit in audits_of(criterion):
         failed = best if best and _breaks(audit, best) else audit if audit["holds"] == "broken" else None
         stands = audit in standing or (failed is audit and audit in breaking(criterion, audit))
-        tone = "bad" if stands else "warn" if failed or is_bad_news(criterion, audit) else ""
-        sentences = [threshold_found(criterion, audit, failed)] if failed else []
-        answered = ["A later audit, named above, did better."] if tone == "warn" else []
-        said.append((tone, " ".join([*sentences, rate_found(criterion, audit), *answered])))
+        is_over = audit["violation_rate"]["value"] > criterion["settings"]["tolerance"]
+        tone = "bad" if stands else "warn" if failed or is_over else ""
+        sentences = [_threshold_found(criterion, audit, failed)] if failed else []
+        answered = ["A later audit did better."] if tone == "warn" else []
+        said.append((tone, " ".join([rate_found(criterion, audit), *sentences, *answered])))
     return said
 
 

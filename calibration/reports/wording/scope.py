@@ -31,7 +31,7 @@ def drawn(criterion: Part) -> str:
     else:
         of = "" if rate["population"] == "all transcripts" else f" of {name}"
         source = f"the {counted(coverage['drawn_from'], 'conversation')}{of}{arrived}"
-    stated = " That the imported ones were drawn at random is the lead's word." if coverage["imported"] else ""
+    stated = " For imported ratings, the random draw is on the lead's word." if coverage["imported"] else ""
     return f"{rated}, drawn at random from {source}.{_rated(coverage)}{stated}"
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from calibration.reports.wording import audits, scope
+from calibration.reports.wording import scope
 from calibration.reports.wording.findings import bound_stands, metric_name
 from calibration.reports.wording.numbers import Part, at_least, cut, decimal
 from calibration.reports.wording.reasons import BRIEFLY, telling
@@ -30,7 +30,7 @@ def _criterion(criterion: Part) -> Iterator[str]:
     verdict = verdict_of(criterion)
     yield f"{criterion['id']}: {verdict.label.lower()}"
     sentences = [
-        *(sentence for _, sentence in verdict.news),
+        *(sentence for tone, sentence in verdict.news if not tone),  # Bad news has come first.
         verdict.headline,
         verdict.reservation,
         verdict.effect,
@@ -47,15 +47,14 @@ def _criterion(criterion: Part) -> Iterator[str]:
 
 
 def _row(criterion: Part, metric: Part) -> list[str]:
-    broken = metric["status"] != "unusable" and audits.breaking(criterion, metric)
     unscored = [f"{metric['unscored']:,} unscored, which the gate flags"] if metric["unscored"] else []
     return [
         metric_name(criterion, metric),
-        "broken" if broken else metric["status"],
+        metric["status"],
         cut(metric["threshold"], metric["flag_when"]),
         f"{metric['caught']}/{metric['violations']}",
         f"{metric['false_alarms']}/{metric['clean']}",
-        at_least(metric["recall_bound"]) if bound_stands(metric) and not broken else "-",
+        at_least(metric["recall_bound"]) if bound_stands(metric) else "-",
         "-" if metric["auc"] is None else decimal(metric["auc"]),
         ", ".join([*(BRIEFLY.get(reason, reason) for reason in telling(metric)), *unscored]),
     ]
