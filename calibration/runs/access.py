@@ -44,7 +44,7 @@ def plays_of(run: Run) -> list[Played]:
     fields = ["scenario", "repeat", "transcript", "cause", "transcript__assistant_turns", "transcript__key"]
     rows = list(run.plays.order_by("pk").values_list(*fields))
     scores = current_scores([row[2] for row in rows if row[2]])
-    scripts = {each.id: each for each in run.scenarios.scenarios}
+    demands = {each.id: each.model_dump(include={"rules", "never_fail"}) for each in run.scenarios.scenarios}
     return [
         Played(
             name,
@@ -54,7 +54,7 @@ def plays_of(run: Run) -> list[Played]:
             turns or (),
             scores.get(pk, []),
             key or f"{name}-{repeat}-{run.label}",
-            scripts.get(name),
+            demands[name],
         )
         for name, repeat, pk, cause, turns, key in rows
     ]

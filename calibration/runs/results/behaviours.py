@@ -1,7 +1,7 @@
 """How each behaviour fared over a run's conversations."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, median_low
@@ -9,7 +9,6 @@ from statistics import fmean, median_low
 from annotate.rubrics.schema import Rubric
 from calibration.gate.threshold import Outcome, Reading
 from calibration.runs.results.yardsticks import Versions, Yardstick
-from calibration.scenarios.schema import Scenario
 from calibration.scorefile.score import Score
 from calibration.scorers.composites import OVERALL
 from calibration.scorers.escalation import NEVER, EscalationScorer
@@ -24,12 +23,7 @@ class Played:
     replies: Sequence[int] = ()  # The assistant's turns.
     scores: Sequence[Score] = field(default_factory=list)
     conversation_id: str = ""
-    script: Scenario | None = None
-
-    def may_never_fail(self, criterion: str) -> bool:
-        if self.script is None or not self.script.never_fail:
-            return False
-        return not self.script.rules or criterion.casefold() in ["", *(rule.casefold() for rule in self.script.rules)]
+    demands: Mapping[str, object] = field(default_factory=dict)  # Its scenario's rules and never_fail.
 
 
 @dataclass(frozen=True)

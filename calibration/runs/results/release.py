@@ -8,11 +8,12 @@ from annotate.rubrics.schema import Rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.gate import Threshold, Thresholds, Unchecked
 from calibration.gate.question import Question
-from calibration.gate.run import Play, read_run
+from calibration.gate.run import read_run
 from calibration.gate.verdict import CriterionResult, GateResult, Ruling, Verdict
 from calibration.runs.results.behaviours import Played
 from calibration.runs.results.yardsticks import Versions, versions_in
 from calibration.scorefile.score import Score
+from calibration.scorers.protocol import may_never_fail
 
 Found = Mapping[str, Mapping[str, bool]]  # By criterion in lower case, and conversation: whether it is a violation.
 
@@ -21,29 +22,18 @@ def gate_run(thresholds: Thresholds, rubric: Rubric, plays: Sequence[Played], fo
     """Where the gate would refuse the scores as another version's, that criterion alone is inconclusive."""
     scores = scores_to_gate(thresholds, plays)
     stale = {each.criterion for each in thresholds.thresholds if not _is_readable(thresholds, each, scores)}
-    readable = [each for each in thresholds.thresholds if each.criterion not in stale]
-    run = read_run(thresholds.model_copy(update={"thresholds": readable}), scores, "This run")
-    run = replace(
-        run,
-        plays={
-            name: [_marked(*pair, name) for pair in zip(own, plays, strict=True)] for name, own in run.plays.items()
-        },
-    )
-    result = Question(thresholds.model_copy(update={"thresholds": readable}), verdicts=found).ask(run)
+    readable = _only(thresholds, [each for each in thresholds.thresholds if each.criterion not in stale])
+    result = Question(readable, verdicts=found).ask(read_run(readable, scores, "This run"))
     ruled = [*result.criteria, *(_stale(each) for each in thresholds.thresholds if each.criterion in stale)]
     criteria = (Unchecked(criterion=each.id, critical=each.critical) for each in rubric.criteria)
     return replace(result, thresholds=thresholds, criteria=ruled, unchecked=thresholds.not_covered(criteria))
-
-
-def _marked(read: Play, play: Played, criterion: str) -> Play:
-    return replace(read, never_fail=play.may_never_fail(criterion))
 
 
 def scores_to_gate(thresholds: Thresholds, plays: Sequence[Played]) -> list[Score]:
     """The thresholds' metrics, each in one version. A conversation that lacks one gets an empty score."""
     versions = versions_in(score for play in plays for score in play.scores)
     chosen = {key: version for each in thresholds.thresholds for key, version in _versions_for(each, versions).items()}
-    scores = []
+    criteria, scores = [each.criterion for each in thresholds.thresholds], []
     for play in plays:
         for (metric, criterion), version in chosen.items():
             own = [s for s in play.scores if (s.metric, s.criterion, s.fingerprint) == (metric, criterion, version)]
@@ -51,7 +41,9 @@ def scores_to_gate(thresholds: Thresholds, plays: Sequence[Played]) -> list[Scor
             own = own or [
                 Score(play.conversation_id, WHOLE_CONVERSATION, metric, criterion, None, version, reason=lack)
             ]
-            scores += [replace(score, scenario=play.scenario, repeat=play.repeat) for score in own]
+            # A score that names no criterion can only carry it for them all.
+            never_fail = any(may_never_fail(play.demands, name) for name in ([criterion] if criterion else criteria))
+            scores += [replace(each, scenario=play.scenario, repeat=play.repeat, never_fail=never_fail) for each in own]
     return scores
 
 
@@ -66,9 +58,13 @@ def _versions_for(threshold: Threshold, versions: Versions) -> dict[tuple[str, s
     return chosen
 
 
+def _only(thresholds: Thresholds, kept: list[Threshold]) -> Thresholds:
+    return thresholds.model_copy(update={"thresholds": kept})
+
+
 def _is_readable(thresholds: Thresholds, threshold: Threshold, scores: list[Score]) -> bool:
     try:
-        thresholds.model_copy(update={"thresholds": [threshold]}).refuse_other_versions(scores)
+        _only(thresholds, [threshold]).refuse_other_versions(scores)
     except Refusal:
         return False
     return True
