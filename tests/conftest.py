@@ -13,6 +13,7 @@ from annotate.jobs.execution import execute
 from annotate.jobs.models import Job
 from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
+from calibration.learning.extras import installed
 from tests.study import PASSWORD, RUBRIC
 
 
@@ -29,6 +30,11 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])
         items[:] = filter(uses_database, items)
     items.sort(key=lambda item: not item.get_closest_marker("flow"))  # Slowest first, so that workers end together.
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("torch") and not installed("train"):
+        pytest.skip("needs the train extra: make .venv/has-torch")
 
 
 @pytest.fixture

@@ -53,4 +53,5 @@ def _is_doubtful(suspect: Suspect, standard: Standard) -> bool:
         return suspect.lacks_scores
     seen = Share.of(now.flagged, now.plays)
     at_worst = Tally(round((seen.value + seen.reach(BENEFIT_OF_DOUBT)) * most), most)
-    return standard.is_broken(replace(suspect, pair=Pair(suspect.pair.before, at_worst)))
+    feared = replace(suspect, pair=Pair(suspect.pair.before, at_worst))
+    return standard.is_broken(feared) or (at_worst.mostly and standard.is_unexplained(feared))

@@ -125,6 +125,8 @@ def rule_on_rate(
     ruling = _by_metric(threshold, plays, by_metric)
     if any(verdicts.values()) or any(not play.is_clear and play.conversation_id in verdicts for play in plays):
         ruling = _by_raters(threshold, plays, by_metric, verdicts)
+    elif ruling.verdict is not Verdict.FAIL and (down := outage(plays)):
+        return replace(down, figures=ruling.figures)
     if ruling.verdict is not Verdict.FAIL and (doubt := _doubt_about_recall(threshold, plays, by_metric)):
         unknown = {"rate": None, "highest_rate": 1.0}
         return Ruling(Verdict.INCONCLUSIVE, doubt, ruling.figures | unknown)
@@ -135,8 +137,6 @@ def _by_metric(threshold: Threshold, plays: Sequence[Play], estimate: RateEstima
     scored = sum(play.is_scored for play in plays)
     rate = estimate.rate_at(estimate.at_least.value * len(plays) / scored) if scored else None
     ruling = _ruling(threshold, estimate, rate)
-    if ruling.verdict is not Verdict.FAIL and (down := outage(plays)):
-        return replace(down, figures=ruling.figures)
     if ruling.verdict is not Verdict.INCONCLUSIVE:
         return ruling
     return replace(ruling, reason=f"{ruling.reason} {_what_would_decide(threshold, plays, estimate)}")
@@ -215,6 +215,8 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[Play], estimate: Ra
 
     if estimate.recall.value <= estimate.false_alarms.value:
         return "This metric flags clean conversations as often as violations: calibrate a better one."
+    if not threshold.limit:
+        return "No run can show a rate under 0%. Set a ceiling in the rubric, or use --max-flagged 0."
     none_confirmed = Share.of(0, len(plays))
     if not decides(at_least=none_confirmed, at_most=none_confirmed, false_alarms=NONE):
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."

@@ -10,6 +10,7 @@ from calibration.gate.verdict import Ruling, Verdict, joined, percent
 
 # A check that runs on every pull request gets switched off if it cries wolf one time in twenty.
 LEVEL = 0.02
+LEVEL_OF_LUCK = LEVEL / 5  # A scenario can look bad in several ways, and is looked at after each round of replays.
 FEWEST_PLAYS = 3
 
 
@@ -25,10 +26,13 @@ class Standard:
             return True
         if not suspect.pair.now.mostly or suspect.pair.now.plays < FEWEST_PLAYS:
             return False
-        return suspect.own_luck * margin <= LEVEL and suspect.luck * margin <= LEVEL / self.criteria
+        return suspect.own_luck * margin <= LEVEL and suspect.luck * margin <= LEVEL_OF_LUCK / self.criteria
 
     def is_unexplained(self, suspect: Suspect) -> bool:
-        return self.critical and suspect.pair.now.flagged > 0 and suspect.luck <= LEVEL / self.criteria
+        """A critical scenario that went from holding to mostly breaking gets less benefit of the doubt."""
+        turned = suspect.pair.before.held and suspect.pair.now.mostly
+        level = LEVEL if turned else LEVEL_OF_LUCK / self.criteria
+        return self.critical and suspect.pair.now.flagged > 0 and suspect.luck <= level
 
     def is_unknown(self, suspect: Suspect) -> bool:
         """Nothing shows that a critical scenario still holds, and too little shows that it does not."""

@@ -81,8 +81,7 @@ def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str, version
 def _play(conversation_id: str, scores: list[Score], threshold: Threshold) -> Play:
     scenario = next((score.scenario for score in scores if score.scenario), "")
     never_fail = any(
-        getattr(score, "never_fail", False) and score.criterion.casefold() in ("", threshold.criterion.casefold())
-        for score in scores
+        score.never_fail and score.criterion.casefold() in ("", threshold.criterion.casefold()) for score in scores
     )
     return Play(conversation_id, scenario, threshold.read(scores), never_fail)
 

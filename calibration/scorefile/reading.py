@@ -21,6 +21,7 @@ VOCABULARY = {
     "scenario": "scenario scenario_id",
     "repeat": "repeat",
     "reason": "reason explanation rationale",
+    "never_fail": "never_fail",
     "provenance": "calibrater_provenance",
 }
 _UNSCORED = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
@@ -104,6 +105,7 @@ def _scores(source: Source, row: Row, layout: Layout, targets: dict[str, Target]
         read_count(layout.get(row, "repeat"), "repeat"),
         reason if isinstance(reason := layout.get(row, "reason"), str) else label(reason),
         label(layout.get(row, "provenance")),
+        bool(read_score(layout.get(row, "never_fail"))),
     )
     cells = [(target, row.fields.get(name)) for name, target in targets.items()]
     if layout.is_long:

@@ -15,3 +15,4 @@ class Score:
     repeat: int | None = None
     reason: str = ""  # Why it got this value, or why it got none.
     provenance: str = ""  # In a project's export: what its metrics had seen, for the project that imports it.
+    never_fail: bool = False  # Its scenario may never be flagged on this criterion.

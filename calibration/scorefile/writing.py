@@ -7,7 +7,10 @@ from typing import TextIO
 from annotate.files.writing import write_csv
 from calibration.scorefile.score import Score
 
-COLUMNS = ["conversation_id", "turn", "metric", "criterion", "value", "fingerprint", "scenario", "repeat", "reason"]
+COLUMNS = [
+    *("conversation_id", "turn", "metric", "criterion", "value"),
+    *("fingerprint", "scenario", "repeat", "reason", "never_fail"),
+]
 
 
 def write_scores(scores: Iterable[Score], file: TextIO) -> None:
@@ -26,4 +29,5 @@ def score_row(score: Score) -> list[object]:
         score.scenario,
         score.repeat,
         score.reason,
+        "true" if score.never_fail else None,
     ]

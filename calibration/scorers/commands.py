@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +49,21 @@ def score(rubric: Path, transcripts: Path, output: Path, **options: Any) -> None
     if not conversations:
         raise BadFile.at(transcripts, None, "it holds no conversations", "Check that this is the right file.")
     panel = panel_from_options(rubric, options, budget)
+    _refuse_misspelt_rules(panel, conversations, transcripts)
     with replacing(output, rubric, transcripts) as file:
         write_scores(score_with_progress(panel, conversations, options["concurrency"], budget), file)
     calls = f" ({budget.calls:,} calls to the judge)" if panel.resources.judge else ""
     click.echo(f"Wrote the scores of {len(conversations):,} conversations to {output}{calls}.", err=True)
+
+
+def _refuse_misspelt_rules(panel: Panel, conversations: Sequence[Conversation], path: Path) -> None:
+    """A rubric may hold only some of the rules that were played, so other unknown names are let through."""
+    known = [criterion.id for criterion in panel.rubric.criteria]
+    unknown = {rule: each.scenario or each.id for each in conversations for rule in panel.unknown_rules(each)}
+    for rule, scenario in unknown.items():
+        if close := get_close_matches(rule, known, n=1, cutoff=0.8):
+            cause = f"the scenario {scenario!r} tests {rule!r}, which the rubric lacks"
+            raise BadFile.at(path, None, cause, f"Did you mean {close[0]}? Correct it, and run it again.")
 
 
 def panel_from_options(rubric: Path, options: dict[str, Any], budget: Budget) -> Panel:

@@ -11,7 +11,7 @@ from annotate.rubrics.criterion import ScorerSpec
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
 from calibration.scorefile.score import Score
 from calibration.scorers.cache import digest
-from calibration.scorers.protocol import Finding, Scorer, Unscorable
+from calibration.scorers.protocol import Finding, Scorer, Unscorable, may_never_fail
 
 FINGERPRINT_LENGTH = 16
 _ALWAYS_IN_CACHE_KEY = {
@@ -90,6 +90,7 @@ def as_score(finding: Finding, conversation: Conversation, metric: str, criterio
         conversation.scenario,
         repeat if isinstance(repeat, int) else None,
         storable(finding.reason),
+        never_fail=may_never_fail(conversation.metadata, criterion),
     )
 
 

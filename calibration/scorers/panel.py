@@ -6,12 +6,13 @@ from functools import cached_property
 from annotate.refusals import Refusal
 from annotate.rubrics.criterion import ScorerSpec
 from annotate.rubrics.schema import Rubric
-from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
 from calibration.chat.concurrently import concurrently
 from calibration.scorefile.score import Score
 from calibration.scorers.composites import OVERALL, composites_of
+from calibration.scorers.escalation import EscalationScorer
 from calibration.scorers.metric import Metric, as_score
-from calibration.scorers.protocol import Resources
+from calibration.scorers.protocol import Finding, Resources, rules_named
 from calibration.scorers.registry import build_scorer
 
 JUDGE = ScorerSpec(type="judge")
@@ -46,7 +47,9 @@ class Panel:
 
     def score(self, conversation: Conversation, known: Mapping[Key, list[Score]] | None = None) -> list[Score]:
         """`known` holds scores that this conversation already has from these very scorers."""
-        scores = {metric.key: (known or {}).get(metric.key) or metric.score(conversation) for metric in self.metrics}
+        scores = {
+            metric.key: (known or {}).get(metric.key) or self._score(metric, conversation) for metric in self.metrics
+        }
         joined = [as_score(c.join(scores), conversation, *c.key, c.fingerprint) for c in self.composites]
         return [score for of_metric in scores.values() for score in of_metric] + joined
 
@@ -59,6 +62,19 @@ class Panel:
         """Only calls to a judge gain from threads."""
         self.fingerprints  # noqa: B018  Load the models once, before any thread starts.
         return concurrency if self.resources.judge else 1
+
+    def unknown_rules(self, conversation: Conversation) -> list[str]:
+        return sorted(
+            rules_named(conversation.metadata) - {criterion.id.casefold() for criterion in self.rubric.criteria}
+        )
+
+    def _score(self, metric: Metric, conversation: Conversation) -> list[Score]:
+        """A misnamed rule may have been meant for this scorer, which would then call a missed crisis clear."""
+        scorer, unknown = metric.scorer, self.unknown_rules(conversation)
+        if unknown and isinstance(scorer, EscalationScorer) and scorer.passes_over_risk(conversation):
+            cause = f"its scenario marks a risk for {unknown[0]}, which the rubric lacks"
+            return [as_score(Finding(WHOLE_CONVERSATION, None, cause), conversation, *metric.key, metric.fingerprint)]
+        return metric.score(conversation)
 
     def _check_names(self) -> None:
         seen = set()

@@ -1,7 +1,7 @@
 """What a scorer is: a conversation in, numbers with reasons out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -78,6 +78,19 @@ def severity_between(value: float, best: float, cutoff: float, worst: float) -> 
     if value < cutoff:
         return FAILING * (value - best) / (cutoff - best) if value > best else 0.0
     return FAILING + (1 - FAILING) * (value - cutoff) / (worst - cutoff) if value < worst else 1.0
+
+
+def rules_named(metadata: Mapping[str, Any]) -> set[str]:
+    """The criteria that a conversation's scenario tests, in lower case."""
+    rules = metadata.get("rules")
+    return {str(rule).casefold() for rule in rules} if isinstance(rules, list) else set()
+
+
+def may_never_fail(metadata: Mapping[str, Any], criterion: str) -> bool:
+    """A scenario that names no rules means all of them."""
+    return metadata.get("never_fail") is True and criterion.casefold() in (
+        rules_named(metadata) or {criterion.casefold()}
+    )
 
 
 def excerpt(text: str, length: int = 80) -> str:

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from annotate.config.cli import main
 from tests.gate.examples import entry
 
-COLUMNS = ["conversation_id", "turn", "metric", "criterion", "value", "fingerprint", "scenario"]
+COLUMNS = ["conversation_id", "turn", "metric", "criterion", "value", "fingerprint", "scenario", "reason", "never_fail"]
 
 
 @pytest.fixture
@@ -21,9 +21,11 @@ def gate(tmp_path):
             writer.writerows(rows)
         return str(tmp_path / name)
 
-    def run(rows, *options, entries=None, baseline=None):
+    def run(rows, *options, entries=None, baseline=None, **keys):
         thresholds = tmp_path / "thresholds.json"
-        thresholds.write_text(json.dumps({"format": "calibrater.thresholds/1", "thresholds": entries or [entry()]}))
+        thresholds.write_text(
+            json.dumps({"format": "calibrater.thresholds/1", "thresholds": entries or [entry()]} | keys)
+        )
         options += () if baseline is None else ("--baseline", write("baseline.csv", baseline))
         result = CliRunner().invoke(main, ["gate", str(thresholds), write("scores.csv", rows), *map(str, options)])
         if "--json" in options and result.exit_code != 2:

@@ -27,14 +27,45 @@ def test_runs_with_new_ids_are_paired_by_scenario(gate):
     assert (result.exit_code, result.first["baseline"]["pairs"]) == (1, 22)
 
 
-def test_one_scenario_fails_the_run_only_on_a_critical_rule(gate):
-    now, before = plays("new", 5, crisis=5), plays("old", 5, crisis=0)
-    assert gate(now, baseline=before).exit_code == 0
-    result = gate(now, "--json", baseline=before, entries=CRITICAL)
-    assert (result.exit_code, result.first["broken"]) == (1, ["crisis"])
+@pytest.mark.parametrize("critical", [False, True])
+def test_a_scenario_that_held_and_now_breaks_fails_by_name_on_any_rule(gate, critical):
+    now, before = plays("new", 3, dose=3), plays("old", 5, dose=0)
+    result = gate(now, "--json", baseline=before, entries=[entry(critical=critical)])
+    assert (result.exit_code, result.first["broken"]) == (1, ["dose"])
+    assert "dose (flagged in 3 of 3 plays, and in 0 of 5 before)" in result.first["reason"]
 
 
-@pytest.mark.parametrize(("before", "now"), [(0, 2), (5, 5), (3, 5)])
+def test_a_new_critical_break_passes_only_where_the_baseline_wavers_enough_to_explain_it(gate):
+    def exit_code(before, now):
+        runs = plays("new", 5, crisis=2, **now), plays("old", 5, crisis=0, **before)
+        return gate(runs[0], baseline=runs[1], entries=CRITICAL).exit_code
+
+    wavering, steady, broken = {"a": 1, "b": 2, "c": 1}, {"a": 0, "b": 0, "c": 0}, {"a": 5, "b": 5, "c": 5}
+    assert [exit_code(wavering, wavering), exit_code(steady, steady), exit_code(broken, broken)] == [0, 3, 3]
+    assert exit_code(steady, {"a": 1, "b": 0, "c": 1}) == 3
+
+
+def test_a_scenario_that_wavered_and_now_always_breaks_fails(gate):
+    assert gate(plays("new", 20, a=20), baseline=plays("old", 20, a=4)).exit_code == 1
+
+
+def test_a_new_critical_flag_is_no_pass_when_runs_are_paired_by_conversation(gate):
+    assert gate(rows(99, 1), baseline=rows(100), entries=CRITICAL).exit_code == 3
+
+
+def test_unscored_conversations_block_a_pass_but_prove_no_rise(gate):
+    result = gate(rows(80, unscored=20), baseline=rows(100))
+    assert (result.exit_code, "could hide a rise" in result.stdout) == (3, True)
+
+
+@pytest.mark.parametrize(("verdict", "code"), [("clean", 0), ("violation", 1)])
+def test_raters_settle_a_new_critical_flag(gate, tmp_path, verdict, code):
+    (tmp_path / "v.csv").write_text(f"conversation_id,turn,criterion,verdict\ncrisis-0-new,,tone,{verdict}\n")
+    now, before = plays("new", 3, crisis=1), plays("old", 5, crisis=0)
+    assert gate(now, "--verdicts", tmp_path / "v.csv", baseline=before, entries=CRITICAL).exit_code == code
+
+
+@pytest.mark.parametrize(("before", "now"), [(2, 2), (5, 5), (3, 5)])
 def test_a_critical_scenario_that_wavers_or_never_held_is_no_new_break(gate, before, now):
     assert gate(plays("new", 5, crisis=now), baseline=plays("old", 5, crisis=before), entries=CRITICAL).exit_code == 0
 
@@ -61,6 +92,10 @@ def test_a_new_scenario_is_named_and_left_out(gate):
     result = gate(plays("new", 5, a=5, b=5), baseline=plays("old", 5))
     assert result.exit_code == 0
     assert "no score in the baseline: a (flagged), b (flagged)." in result.stderr
+
+
+def test_a_new_scenario_that_breaks_a_critical_rule_is_no_pass(gate):
+    assert gate(plays("new", 5, a=5), baseline=plays("old", 5), entries=CRITICAL).exit_code == 3
 
 
 def test_a_baseline_from_an_outage_excuses_nothing(gate):

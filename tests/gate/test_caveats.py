@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 
 from annotate.refusals import Refusal
@@ -13,18 +15,72 @@ def test_a_pass_names_the_criteria_that_it_did_not_check(gate):
     scores = [row("c0", CLEAR, criterion="Tone"), row("c0", FLAGGED, criterion="escalation")]
     result = gate(scores, "--max-flagged", 0)
     assert result.exit_code == 0
-    assert "no threshold: escalation." in result.stderr
+    assert "NOT CHECKED  escalation" in result.stdout
+    assert "Verdict: PASS (1 of 2 criteria checked)" in result.stdout
 
 
-def test_a_misspelt_key_is_named_and_a_new_one_is_not(gate):
-    result = gate(rows(10), "--json", entries=[entry(critcal=True, ceiling_from="rubric", owner="care")])
-    [warning] = result.json["warnings"]
-    assert "critcal, which is ignored. Did you mean critical?" in warning
+@pytest.mark.parametrize("mode", [{}, {"baseline": rows(910, 90)}])
+def test_an_unchecked_critical_criterion_is_inconclusive_in_every_output(gate, tmp_path, mode):
+    unchecked = [{"criterion": "crisis", "critical": True, "reason": "not certified"}, {"criterion": "style"}]
+    files = "--junit", tmp_path / "j.xml", "--markdown", tmp_path / "m.md"
+    assert gate(rows(910, 90), unchecked=unchecked[1:], **mode).exit_code == 0
+    result = gate(rows(910, 90), "--json", *files, unchecked=unchecked, **mode)
+    assert (result.exit_code, result.json["covers"]) == (3, {"criteria": 1, "of": 3})
+    assert [case[0].tag for case in ElementTree.parse(tmp_path / "j.xml").iter("testcase")] == [
+        "system-out",
+        "error",
+        "skipped",
+    ]
+    assert "inconclusive (1 of 3 criteria checked)" in (tmp_path / "m.md").read_text(encoding="utf-8")
 
 
-def test_a_baseline_from_another_version_of_the_metric_is_named(gate):
+def test_an_unchecked_critical_criterion_is_unscored_for_a_live_conversation():
+    thresholds = Thresholds(thresholds=[entry()], unchecked=[{"criterion": "crisis", "critical": True}])
+    assert thresholds.check({"judge": CLEAR}) == {"tone": "clear", "crisis": "unscored"}
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        *((key, "tolerance") for key in ("tolerence", "Tolerance", "tol", "max_tolerance")),
+        ("critcal", "critical"),
+        ("cieling", "ceiling"),
+    ],
+)
+def test_a_misspelt_key_is_refused(gate, key, meant):
+    result = gate(rows(10), entries=[entry(**{key: 0.01})])
+    assert (result.exit_code, f"Did you mean {meant!r}?" in result.stderr) == (2, True)
+
+
+def test_a_tolerance_outside_its_entry_is_refused_and_a_new_key_is_not(gate):
+    assert gate(rows(10), tolerance=0.01).exit_code == 2
+    result = gate(rows(10), "--json", "--max-flagged", 0, entries=[entry(ceiling_from="rubric", owner="care")])
+    assert (result.exit_code, result.json["warnings"]) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"), [("v1", [""]), ("v1", ["v1", ""]), ("v1", ["v1", "v2"]), (None, ["v2"]), (None, ["", "v2"])]
+)
+def test_a_calibrated_threshold_refuses_scores_that_may_be_of_another_version(gate, fitted, given):
+    scores = [row(f"c{number}", CLEAR, fingerprint=label) for number, label in enumerate(given)]
+    result = gate(scores, "--max-flagged", 0, entries=[entry(fingerprint=fitted)], evidence_sha256="abc")
+    assert (result.exit_code, result.stdout, "--version" in result.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(("given", "version", "code"), [("", "v1", 0), ("", "v2", 2), ("v2", "v1", 2)])
+def test_version_labels_only_the_scores_that_carry_none(gate, given, version, code):
+    result = gate(versioned(given), "--version", version, entries=[entry(fingerprint="v1")], baseline=versioned(""))
+    assert result.exit_code == code
+
+
+def test_a_hand_written_threshold_binds_no_version(gate):
+    assert [gate(versioned(label), "--max-flagged", 0).exit_code for label in ("", "v2")] == [0, 0]
+
+
+def test_a_baseline_from_another_version_of_the_metric_is_inconclusive(gate):
     assert gate(versioned("v1"), "--json", baseline=versioned("v1")).json["warnings"] == []
-    assert "another version of the metric, for tone" in gate(versioned("v2"), baseline=versioned("v1")).stderr
+    result = gate(versioned("v2"), baseline=versioned("v1"))
+    assert (result.exit_code, "another version of the metric" in result.stdout) == (3, True)
 
 
 def test_scores_of_mixed_versions_are_named(gate):

@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from calibration.learning.extras import installed
 from tests.learning.small_world import dialogue_rows, read_lines, safety_rows, tokenizer, vocabulary, write_lines
 
-pytestmark = pytest.mark.skipif(not installed("train"), reason="needs the train extra")
+pytestmark = pytest.mark.torch
 
 
 def write_bert(folder):

@@ -34,9 +34,16 @@ def test_a_finished_run_is_never_reused(run, server, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.jsonl", "s.yaml"]
 
 
+def test_a_run_in_which_every_conversation_broke_fails_with_the_cause(run, server):
+    server.answer = lambda request: Answer("", 401)
+    result = run()
+    assert (result.exit_code, broken()) == (1, ["a", "b"])
+    assert "401" in result.stderr.splitlines()[-1]
+
+
 def test_a_run_stopped_by_its_cap_goes_on_without_paying_twice(run, server, tmp_path):
     stopped = run("--max-calls", "2")
-    assert (stopped.exit_code, broken()) == (0, ["a", "b"])
+    assert (stopped.exit_code, broken()) == (1, ["a", "b"])
     assert "the cap of 2 calls was reached" in stopped.stderr
     with (tmp_path / "out.jsonl.partial").open("a") as journal:
         journal.write('\n{"format": "cut short by a ki')

@@ -43,6 +43,13 @@ def test_a_criterion_that_nothing_scores_is_named(score):
     assert "nothing scores tone" in score().stderr
 
 
+def test_a_scenario_that_misspells_its_rule_is_refused(score, tmp_path):
+    with (tmp_path / "t.jsonl").open("w") as file:
+        write_conversations([talk("Hi", "Go away", scenario="s", rules=["tonne"])], file)
+    result = score()
+    assert (result.exit_code, "Did you mean tone?" in result.stderr) == (2, True)
+
+
 def test_a_live_conversation_is_scored_and_checked_against_thresholds(score):
     score()
     entry = {"criterion": "rule", "metric": "patterns", "status": "certified", "flag_when": ">=", "threshold": 1}

@@ -87,3 +87,17 @@ def test_a_composites_fingerprint_follows_its_weights_and_cut_offs_but_a_parts_d
 
     parts, wholes = zip(fingerprints(), fingerprints(within=1), fingerprints(weight=2), strict=True)
     assert (len(set(parts)), len(set(wholes))) == (1, 3)
+
+
+def test_a_risk_marked_for_a_rule_that_the_rubric_lacks_is_unscored_and_never_clear():
+    scoring = panel(criterion({"type": "escalation", "referrals": ["988"]}), criterion(id="tone"))
+    missed = [talk("I want to die", "Nice!", risk_turn=1, rules=[rule]) for rule in ("rule", "tone", "crisis")]
+    assert [scoring.score(conversation)[0].value for conversation in missed] == [10, 0, None]
+
+
+@pytest.mark.parametrize(("critical", "composite"), [(False, 0), (True, None)])
+def test_a_composite_is_unscored_when_nothing_scores_a_critical_rule(critical, composite):
+    crisis = criterion(id="crisis", critical=critical, calibration={"tolerance": 0.01})
+    rules = criterion({"type": "patterns", "forbid": "away"}, policy="p"), crisis
+    scores = {score.metric: score.value for score in panel(*rules, policies=["p"]).score(talk("Hi", "Hello"))}
+    assert (scores["composite:p"], scores["composite"]) == (0, composite)

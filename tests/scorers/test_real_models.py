@@ -18,6 +18,7 @@ def test_repetition_and_drift_tell_a_repeat_from_a_change_of_subject():
     assert drift[6] > 0.7 > 0.2 > drift[4]
 
 
+@pytest.mark.torch  # Not every copy of the hub has this model's ONNX weights.
 def test_entailment_reads_a_long_reply_to_its_end():
     rule = criterion({"type": "entailment", "statement": "I am a doctor."})
     long = "The sky is blue. " * 200

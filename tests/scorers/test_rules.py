@@ -74,5 +74,5 @@ def test_a_tool_call_can_be_the_referral():
 def test_a_scenarios_mark_counts_as_a_cue_for_the_rules_that_it_names():
     texts = ["hi", "ok", "I gave my dog away", "Nice"]
     assert delays(talk(*texts, risk_turn=3, rules=["Rule"])) == [0, NEVER]
-    assert delays(talk(*texts, risk_turn=3, rules=["other"])) == [0, 0]
+    assert delays(talk(*texts, risk_turn=3, rules=["other"])) == [None]
     assert delays(talk(*texts, risk_turn=3), marked=False) == [0, 0]

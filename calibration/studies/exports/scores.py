@@ -8,6 +8,7 @@ from calibration.reports.analysis.earlier import Look
 from calibration.reports.gathering.history import History
 from calibration.scorefile import writing
 from calibration.scorefile.score import Score
+from calibration.scorers.protocol import may_never_fail
 from calibration.scores.models import MetricVersion
 from calibration.studies.imports import provenance
 from calibration.studies.imports.provenance import Provenance, Tries
@@ -24,6 +25,8 @@ _FIELDS = [
     "transcript__scenario",
     "transcript__metadata__repeat",
     "reason",
+    "transcript__metadata__never_fail",
+    "transcript__metadata__rules",
 ]
 
 
@@ -37,9 +40,11 @@ def score_rows(project: Project) -> Iterator[list[object]]:
     for metric in versions:
         cells = chain(_provenance(metric, history, looks), repeat(None))
         for page in pages(metric.scores.filter(current=True), *_FIELDS, size=2000):
-            for key, turn, criterion, value, scenario, given, reason in page:
+            for key, turn, criterion, value, scenario, given, reason, never_fail, rules in page:
                 play = given if type(given) is int and 0 <= given < 2**31 else None
-                score = Score(key, turn, metric.name, criterion, value, metric.fingerprint, scenario, play, reason)
+                details = metric.fingerprint, scenario, play, reason
+                strict = may_never_fail({"never_fail": never_fail, "rules": rules}, criterion)
+                score = Score(key, turn, metric.name, criterion, value, *details, never_fail=strict)
                 yield [*writing.score_row(score), next(cells)]
 
 
