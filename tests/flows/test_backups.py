@@ -7,6 +7,7 @@ import pytest
 
 from tests.flows.install import ROOT, Install
 from tests.flows.load import ANSWERS, Raters, set_up_study
+from tests.released.make import HERE, unpack
 
 pytestmark = pytest.mark.flow
 
@@ -48,18 +49,56 @@ SCHEMA = """
 from django.db import connection
 with connection.cursor() as cursor:
     look = connection.introspection
-    # Django's own migration gives this unused table a wider key than its model does.
-    for table in sorted(set(look.table_names()) - {"auth_group_permissions"}):
+    for table in look.table_names():
         columns, rules = look.get_table_description(cursor, table), look.get_constraints(cursor, table).values()
         print(table, sorted((each.name, str(each.type_code).lower(), each.null_ok) for each in columns))
         print(table, sorted(str((each["columns"], each["unique"], each["foreign_key"])) for each in rules))
 """
 
 
-def test_a_first_start_makes_the_same_tables_as_the_migrations(install, tmp_path):
-    migrated = Install(tmp_path / "migrated")
-    try:
-        subprocess.run([sys.executable, ROOT / "manage.py", "migrate"], env=migrated.environment, check=True)
-        assert install.python(SCHEMA).splitlines() == migrated.python(SCHEMA).splitlines()
-    finally:
-        migrated.close()
+def test_a_first_start_makes_the_same_tables_as_manage_py(install, tmp_path):
+    with closing(Install(tmp_path / "by-hand")) as by_hand:
+        subprocess.run([sys.executable, ROOT / "manage.py", "migrate"], env=by_hand.environment, check=True)
+        assert install.python(SCHEMA).splitlines() == by_hand.python(SCHEMA).splitlines()
+
+
+def with_app(install, folder, migration):
+    """Adds an app with one migration, as a later version might."""
+    (package := folder / "later" / "migrations").mkdir(parents=True, exist_ok=True)
+    (package / "__init__.py").touch()
+    (package / "0001_initial.py").write_text(MIGRATION.format(migration))
+    (folder / "later_settings.py").write_text("from annotate.config.settings import *\nINSTALLED_APPS += ['later']")
+    install.environment |= {"DJANGO_SETTINGS_MODULE": "later_settings", "PYTHONPATH": f"{ROOT}:{folder}"}
+
+
+MIGRATION = """
+import os
+from django.db import migrations, models
+
+def fill(apps, editor):
+    for project in apps.get_model("accounts", "Project").objects.all():
+        apps.get_model("later", "Note").objects.create(slug=project.slug)
+
+class Migration(migrations.Migration):
+    dependencies = [("accounts", "0001_initial")]
+    operations = [
+        migrations.CreateModel("Note", [("id", models.AutoField(primary_key=True)), ("slug", models.TextField())]),
+        migrations.RunPython({}),
+    ]
+"""
+
+
+def test_an_older_backup_is_migrated_by_its_own_rows_and_not_the_live_ones(install, tmp_path):
+    install.add_user("first", "live", "rater")
+    with_app(install, tmp_path, "fill")
+    install.run("restore", unpack(HERE / "0.1.0" / "database.sqlite3.xz", tmp_path / "older"), "--replace")
+    assert install.query("SELECT slug FROM later_note") == [("care",)]
+
+
+def test_a_first_start_that_is_killed_leaves_nothing_half_made(tmp_path):
+    with closing(Install(tmp_path)) as install:
+        with_app(install, tmp_path, "lambda *_: os._exit(9)")
+        install.run("backup", "-o", tmp_path / "backup", status=9)
+        with_app(install, tmp_path, "migrations.RunPython.noop")
+        assert "Upgrading" not in install.run("backup", "-o", tmp_path / "backup").stderr
+        assert install.query("SELECT count(*) FROM later_note") == [(0,)]
