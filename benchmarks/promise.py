@@ -122,7 +122,7 @@ def lowering_the_target(rng: np.random.Generator) -> Iterator[Evidence]:
 
 def adding_independent_metrics(rng: np.random.Generator) -> Iterator[Evidence]:
     study, _ = best_of_twenty_metrics(rng)
-    return (replace(study, metrics=study.metrics[:count]) for count in range(1, 9))
+    return (replace(study, metrics=study.metrics[:count]) for count in range(1, 6))
 
 
 class Career(NamedTuple):
@@ -192,10 +192,10 @@ def main() -> int:
     )
     leads: dict[str, Lead] = {
         "Calibrates at 30, 46, 61, 76, 90, 116 and 154 violations": at_each_further_miss,
-        "Calibrates every 20 conversations, up to 400": growing(400, 20),
-        "Calibrates three metrics every 100, up to 500": growing(500, 100, metrics=3),
+        "Calibrates every 40 conversations, up to 400": growing(400, 40),
+        "Calibrates three metrics every 125, up to 500": growing(500, 125, metrics=3),
         "Lowers the target from 95% to 70%, in steps of five": lowering_the_target,
-        "Adds eight independent metrics, one at a time": adding_independent_metrics,
+        "Adds five independent metrics, one at a time": adding_independent_metrics,
     }
     led = {name: lead_shares(lead, TRAP_STUDIES, rng) for name, lead in leads.items()}
     print_table(

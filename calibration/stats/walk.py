@@ -28,7 +28,7 @@ class Walk:
         stops, reached = (*self.stops, (violations, misses)), self.stops[-1][0] if self.stops else 0
         if violations < reached:  # A verdict was revised, or a conversation deleted.
             return reduce(lambda walk, stop: walk.after(*stop), sorted(stops), Walk(self.recall))
-        offset, chances = _trimmed(_binomial(violations - reached, 1 - self.recall))
+        offset, chances = _trimmed(_chances_of_misses(violations - reached, self.recall))
         more, chances = _trimmed(np.convolve(self.chances, chances))
         fewest = self.fewest + offset + more
         false = min(max(misses + 1 - fewest, 0), len(chances) - 1)
@@ -39,10 +39,10 @@ class Walk:
         return self.after(violations, misses).spent - self.spent
 
 
-def _binomial(trials: int, chance: float) -> Floats:
-    counts = np.arange(trials + 1)
-    ways = gammaln(trials + 1) - gammaln(counts + 1) - gammaln(trials - counts + 1)
-    return np.exp(ways + counts * np.log(chance) + (trials - counts) * np.log1p(-chance))
+def _chances_of_misses(violations: int, recall: float) -> Floats:
+    misses = np.arange(violations + 1)
+    ways = gammaln(violations + 1) - gammaln(misses + 1) - gammaln(violations - misses + 1)
+    return np.exp(ways + misses * np.log1p(-recall) + (violations - misses) * np.log(recall))
 
 
 def _trimmed(chances: Floats) -> tuple[int, Floats]:

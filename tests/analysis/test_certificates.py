@@ -6,7 +6,7 @@ import pytest
 from annotate.refusals import Refusal
 from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS, Labels, MetricVersion, RandomDraw, Sampling, Scores
 from calibration.reports.analysis.explorer import hand_picked, score_table
-from tests.analysis.studies import YES_OR_NO, evidence_of, metric, report_on, row, unanimous
+from tests.analysis.studies import ONE_TO_FIVE, YES_OR_NO, evidence_of, metric, report_on, row, rows_of, unanimous
 
 POSITION = np.arange(400)
 VIOLATION = POSITION % 4 == 0
@@ -42,13 +42,46 @@ def test_a_conversation_without_a_score_is_left_out_and_counted(failure):
 
 @pytest.mark.parametrize(
     ("kept", "partly"),
-    [(SCORES > 2, True), (POSITION < 160, False), (VIOLATION | (POSITION < 100), False)],
-    ids=["a log of alerts", "any part", "every violation"],
+    [
+        (SCORES > 2, True),
+        (POSITION < 160, False),
+        (VIOLATION | (POSITION < 100), False),
+        (~VIOLATION | (SCORES > 1.9), True),
+    ],
+    ids=["a log of alerts", "any part", "every violation", "all but its misses"],
 )
-def test_scores_kept_for_the_riskier_conversations_alone_certify_nothing(kept, partly):
+def test_scores_kept_selectively_certify_nothing(kept, partly):
     logged = MetricVersion("judge", {"": Scores(POSITION[kept], 0 * POSITION[kept], SCORES[kept])})
     found = judged(logged, rubric={"calibration": {"max_false_alarms": 1}})
     assert found["reasons"] == ["partly_scored"] * partly
+
+
+@pytest.mark.parametrize(("empty", "reasons"), [(60, []), (248, ["too_many_false_alarms"])])
+def test_unscored_clean_conversations_cost_what_they_will_in_the_gate(empty, reasons):
+    perfect = metric(np.where(empty > POSITION, np.nan, VIOLATION * 1.0))
+    found = judged(perfect, facts={"metadata": {"half": Labels(["a", "b"], POSITION // 200 * (POSITION % 2))}})
+    assert (found["reasons"], found["false_alarms"], found["clean"]) == (reasons, 0, 300 - empty * 0.75)
+    assert (found["violations"], found["caught"]) == (100 - empty / 4,) * 2
+    assert found["false_alarm_rate"]["value"] == found["curve"][0]["false_alarm_rate"] == empty / 400
+    assert found["objectives"][0]["false_alarm_rate"]["value"] == empty / 400
+    assert sum(each["false_alarm_rate"]["count"] for each in found["slices"]) == empty * 0.75
+    assert found["per_thousand"]["false_alarms"]["value"] == 750 * empty / 400
+
+
+@pytest.mark.parametrize(("on_violations", "reasons"), [(True, []), (False, ["low_agreement"])])
+def test_only_agreement_on_what_is_a_violation_decides(on_violations, reasons):
+    if on_violations:
+        harmless = np.random.default_rng(1).integers(1, 4, (2, 400))
+        rows, scores, criterion = (
+            rows_of(*np.where(POSITION < 40, 4, harmless)),
+            POSITION < 40,
+            {"scale": "nominal", "violation": {"any_of": [4, 5]}},
+        )
+    else:
+        split = np.where(VIOLATION, [3 + POSITION // 4 % 2, 4 - POSITION // 4 % 2], 1)
+        rows, scores, criterion = rows_of(*split), VIOLATION, {}
+    report = report_on(rows, [metric(scores)], ONE_TO_FIVE | criterion)
+    assert (report["agreement"]["alpha"] < 0.4, report["metrics"][0]["reasons"]) == (on_violations, reasons)
 
 
 def test_a_metric_does_not_become_the_best_by_failing_on_clean_conversations():

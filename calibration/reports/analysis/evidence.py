@@ -142,7 +142,7 @@ class Evidence:
     seed: int = 0
     earlier: Mapping[str, Sequence[Look]] = field(default_factory=dict)  # By criterion id, oldest first.
     # Stored evidence replays by the rules that its report was made under. 1: `min_alpha` applied to the whole scale,
-    # unscored conversations cost nothing, and only a log of alerts was partly scored.
+    # unscored conversations and looks cost nothing, and only a log of alerts was partly scored.
     rules: int = 2
 
     def sampling_for(self, criterion_id: str) -> Sampling:

@@ -86,7 +86,7 @@ def plan(looks: Looks, metrics: list[Metric], index: int | None) -> Plan:
     # A report before the planned size spends nothing, so the next one is held to what this one is.
     later = looks.next_promise(index)
     now = later if index is None else looks.promise(index)
-    later = now if study.sample.plan_unfinished else later
+    later = now if study.sample.plan_unfinished or study.evidence.rules == 1 else later
     goals = [
         _goal(study, misses, _needed(now, later, misses, shrink, have), have, seen, of) for misses in MISSES_TO_PLAN_FOR
     ]

@@ -1,5 +1,6 @@
 """Why a threshold is not certified."""
 
+import math
 from collections.abc import Callable
 
 from calibration.reports.wording.numbers import Part, counted, decimal, percent, setting
@@ -55,8 +56,12 @@ def _false_alarms(criterion: Part, fitted: Part) -> str:
 
 
 def _too_few(criterion: Part, fitted: Part) -> str:
-    target, needed = setting(criterion["settings"]["recall"]), fitted["violations_needed"]
-    return f"promising {target} takes {counted(needed, 'rated violation')}, and it has {fitted['violations']:,}"
+    settings, needed = criterion["settings"], fitted["violations_needed"]
+    share = (1 - settings["confidence"]) / max(criterion["metrics_tried"] + ("weights" in fitted), 1)
+    at_a_first_look = fitted["design_effect"] * math.log(share, settings["recall"])
+    since = " after what earlier reports have tried" if needed > at_a_first_look + 1.001 else ""
+    takes = f"promising {setting(settings['recall'])} takes {counted(needed, 'rated violation')}{since}"
+    return f"{takes}, and it has {fitted['violations']:,}"
 
 
 def _low_agreement(criterion: Part, fitted: Part) -> str:

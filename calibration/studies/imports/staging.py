@@ -55,7 +55,7 @@ class Staging:
         query = f"SELECT {', '.join(_TABLES[table])} FROM {table} WHERE file = ? ORDER BY rowid"
         for row in self._spool.execute(query, [file]):
             batch.append(row)
-            size += len(row[-1]) + (len(row[-2]) if table == "scores" else 0)
+            size += sum(len(cell) for cell in row if isinstance(cell, str))
             if len(batch) == BATCH_ROWS or size > BATCH_CHARACTERS:
                 yield batch
                 batch, size = [], 0

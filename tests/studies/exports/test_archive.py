@@ -11,13 +11,14 @@ from calibration.studies.archive.contents import archived_tables
 from calibration.studies.archive.reading import import_archive
 from calibration.studies.archive.writing import export_archive
 from tests.files.saving import save
-from tests.studies.exports.test_exports import everything_in, fill
+from tests.studies.exports.test_exports import everything_in, fill, report_of
 from tests.study import add_ratings, add_scores, add_transcripts
 
 
 def test_an_archive_makes_the_same_project_elsewhere_with_no_logins(project, lead, tmp_path):
     fill(project, tmp_path, seed=5)
     project.raters.filter(name="ana").update(user=lead.user)
+    report_of(project)
     original = everything_in(project)
     content = b"".join(export_archive(project, None).chunks)
     copy = import_archive("copy", save(tmp_path, content), None)

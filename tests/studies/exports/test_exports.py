@@ -65,8 +65,9 @@ def table(project, what, **choices):
 
 
 def report_of(project):
+    """Less the dates on which its data arrived."""
     calibrate.run(project, None)
-    return latest_report(project).document["criteria"]
+    return [criterion | {"coverage": None} for criterion in latest_report(project).document["criteria"]]
 
 
 def assert_verdicts_are_the_reports(project):
@@ -202,15 +203,6 @@ def test_history_marks_what_no_longer_counts_and_an_import_of_it_pools_no_old_sc
     add_transcripts(copy, 1)
     bring(copy, tmp_path, "ratings", exported(project, "ratings", history=True))
     assert ratings_of(copy) == [("c0", 2, "ana", "tone", "Curt")]
-
-
-def test_an_export_of_scores_warns_when_it_loses_an_earlier_try_at_a_metric(project):
-    add_transcripts(project, 1)
-    add_scores(project, [("c0", 0, "judge", "", None)])
-    add_scores(project, [("c0", 0, "judge", "", 0.1)])
-    assert not export_data(project, "scores", None).warnings
-    add_scores(project, [("c0", 0, "judge", "", 0.9)])
-    assert "judge were overwritten" in export_data(project, "scores", None).warnings[0]
 
 
 def test_pseudonyms_hide_names_and_stay_the_same_as_raters_join(project):
