@@ -162,6 +162,7 @@ def test_its_stopped_server_carries_on_with_its_logins_model_and_waiting_jobs(re
     scored = "SELECT id, metric_id, value FROM scores_storedscore WHERE current AND transcript_id <= 132 ORDER BY id"
     scores = install.query(scored)
 
+    install.query("UPDATE runs_play SET cause = ''")  # As a killed worker leaves it, whichever job comes first.
     with MockServer(says("Hello")) as bot:
         install.query(f"UPDATE scores_endpoint SET address = '{bot.url}'")
         install.environment["CALIBRATER_ALLOWED_PRIVATE_HOSTS"] = "127.0.0.1"
