@@ -125,6 +125,15 @@ def adding_independent_metrics(rng: np.random.Generator) -> Iterator[Evidence]:
     return (replace(study, metrics=study.metrics[:count]) for count in range(1, 6))
 
 
+LEADS: dict[str, Lead] = {
+    "Calibrates at 30, 46, 61, 76, 90, 116 and 154 violations": at_each_further_miss,
+    "Calibrates every 40 conversations, up to 400": growing(400, 40),
+    "Calibrates three metrics every 125, up to 500": growing(500, 125, metrics=3),
+    "Lowers the target from 95% to 70%, in steps of five": lowering_the_target,
+    "Adds five independent metrics, one at a time": adding_independent_metrics,
+}
+
+
 class Career(NamedTuple):
     """What came of one lead's reports."""
 
@@ -190,14 +199,7 @@ def main() -> int:
         ["Trap", "Any certificate", "Any false one", "Any false one, without the guard"],
         ([name, *(f"{share:.1%}" for share in shares)] for name, shares in trapped.items()),
     )
-    leads: dict[str, Lead] = {
-        "Calibrates at 30, 46, 61, 76, 90, 116 and 154 violations": at_each_further_miss,
-        "Calibrates every 40 conversations, up to 400": growing(400, 40),
-        "Calibrates three metrics every 125, up to 500": growing(500, 125, metrics=3),
-        "Lowers the target from 95% to 70%, in steps of five": lowering_the_target,
-        "Adds five independent metrics, one at a time": adding_independent_metrics,
-    }
-    led = {name: lead_shares(lead, TRAP_STUDIES, rng) for name, lead in leads.items()}
+    led = {name: lead_shares(lead, TRAP_STUDIES, np.random.default_rng(0)) for name, lead in LEADS.items()}
     print_table(
         [
             "A lead who",

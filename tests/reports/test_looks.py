@@ -339,7 +339,7 @@ def test_a_latecomer_is_told_that_earlier_reports_left_it_little(study, tmp_path
 def test_a_report_of_the_first_release_replays_and_is_an_earlier_look(db, archive):
     project = import_archive("old", Path(__file__).parents[1] / "released" / "0.1.0" / archive, None)
     check_replay(report := latest_report(project))
-    stored = max(report.document["criteria"], key=lambda criterion: criterion["sample"]["violations"])
+    stored = next(each for each in report.document["criteria"] if each["metrics"] and each["sample"]["violations"])
     look = gather(project).evidence.earlier[stored["id"]][-1]
     assert [trial.violations for trial in look.trials] == [metric["violations"] for metric in stored["metrics"]] != []
     assert disclosures(stored, stored["metrics"][0]) == []

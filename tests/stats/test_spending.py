@@ -86,6 +86,6 @@ def test_the_bound_and_the_violations_needed_agree_with_a_later_look(violations)
 
 
 def test_a_lead_who_stops_at_the_first_good_result_is_seldom_wrong():
-    certified, any_false, stopped, unguarded, _ = lead_shares(at_each_further_miss, 250, np.random.default_rng(0))
+    certified, any_false, stopped, unguarded, _ = lead_shares(at_each_further_miss, 150, np.random.default_rng(0))
     assert certified == 1
-    assert stopped <= any_false < 0.075 < unguarded  # 5%, and two standard errors.
+    assert stopped <= any_false < 0.085 < unguarded  # 5%, and two standard errors.

@@ -16,7 +16,7 @@ def first_in_view(project: Project, among: Collection[int] | None = None) -> dic
 
     One that came in another project's export may have been in view there before.
     """
-    only = {} if among is None else {"transcript__in": among}
+    only: dict[str, object] = {} if among is None else {"transcript__in": among}
     # With the project named too, SQLite goes through all of its ratings for every page of an export.
     ratings = Rating.objects.filter(**only or {"project": project})
     times = dict(ratings.values_list("transcript").annotate(Min("created")).iterator())

@@ -3,8 +3,9 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Self
 
 from django.db.models import Count, Min, Q
@@ -50,7 +51,7 @@ class History:
                 looks[criterion][look.at] = look
             unchanged = report.rubric_version == rubric and report.marks | {"at": now} == marks
             unchanged_since = min(unchanged_since, report.marks["at"]) if unchanged else now
-        in_order = {criterion: [own[at] for at in sorted(own)] for criterion, own in sorted(looks.items())}
+        in_order = {criterion: _without_repeats(own) for criterion, own in sorted(looks.items())}
         return cls(marks, earlier, in_order, unchanged_since, first_scores)
 
     @property
@@ -100,6 +101,11 @@ class History:
 def _key(version: MetricVersion) -> str:
     """Not its primary key, which changes when a project moves to another installation."""
     return json.dumps([version.name, version.fingerprint])
+
+
+def _without_repeats(by_time: Mapping[float, Look]) -> list[Look]:
+    runs = groupby((by_time[at] for at in sorted(by_time)), key=lambda look: replace(look, at=0.0))
+    return [next(run) for _, run in runs]
 
 
 def _looks_in(report: Report, now: RubricVersion | None) -> dict[str, Look]:
