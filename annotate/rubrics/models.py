@@ -15,6 +15,7 @@ class CriterionVersion(models.Model):
     number = models.PositiveIntegerField()
 
     class Meta:
+        db_table = "rubrics_criterionversion"
         constraints = [models.UniqueConstraint(fields=["project", "key", "number"], name="one_criterion_version")]
 
     def __str__(self) -> str:
@@ -31,6 +32,7 @@ class RubricVersion(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "rubrics_rubricversion"
         constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_rubric_version")]
 
     def __str__(self) -> str:

@@ -22,6 +22,7 @@ class Transcript(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "transcripts_transcript"
         constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_transcript_an_id")]
         indexes = [models.Index(fields=["project", "position"])]
 
@@ -41,6 +42,9 @@ class TranscriptText(models.Model):
 
     transcript = models.OneToOneField(Transcript, models.CASCADE, primary_key=True, related_name="text")
     messages = models.TextField(help_text="One JSON array, which an export can pass on without parsing it.")
+
+    class Meta:
+        db_table = "transcripts_transcripttext"
 
     def __str__(self) -> str:
         return f"the text of transcript {self.pk}"

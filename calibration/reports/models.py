@@ -30,6 +30,7 @@ class Report(models.Model):
     text = models.TextField(help_text="The document. Not a JSON column, since PostgreSQL would reorder its keys.")
 
     class Meta:
+        db_table = "reports_report"
         constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_report_a_number")]
 
     def __str__(self) -> str:
@@ -56,6 +57,7 @@ class Release(models.Model):
     text = models.TextField(help_text="The thresholds file, as JSON.")
 
     class Meta:
+        db_table = "reports_release"
         constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_release_a_number")]
 
     def __str__(self) -> str:
@@ -75,6 +77,7 @@ class Seal(models.Model):
     lifted = models.DateTimeField(null=True)
 
     class Meta:
+        db_table = "reports_seal"
         constraints = [models.UniqueConstraint(fields=["project"], condition=models.Q(lifted=None), name="one_seal")]
 
     def __str__(self) -> str:
@@ -89,6 +92,7 @@ class Opening(models.Model):
     at = models.DateTimeField(null=True, help_text="Null: it was in view before the seal was set.")
 
     class Meta:
+        db_table = "reports_opening"
         constraints = [models.UniqueConstraint(fields=["seal", "transcript"], name="opened_once")]
 
     def __str__(self) -> str:
@@ -100,6 +104,9 @@ class Exposure(models.Model):
 
     transcript = models.OneToOneField(Transcript, models.CASCADE, related_name="+")
     at = models.DateTimeField()
+
+    class Meta:
+        db_table = "reports_exposure"
 
     def __str__(self) -> str:
         return f"exposure {self.pk}"
@@ -114,6 +121,7 @@ class ImportedLook(models.Model):
     look = models.JSONField()
 
     class Meta:
+        db_table = "reports_importedlook"
         constraints = [models.UniqueConstraint(fields=["project", "criterion", "at"], name="one_imported_look")]
 
     def __str__(self) -> str:

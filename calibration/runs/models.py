@@ -19,6 +19,7 @@ class StoredScenarios(models.Model):
     updated = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "runs_storedscenarios"
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_scenario_set_a_name")]
 
     def __str__(self) -> str:
@@ -42,6 +43,9 @@ class Run(models.Model):
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     created = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        db_table = "runs_run"
+
     def __str__(self) -> str:
         return self.name
 
@@ -64,6 +68,7 @@ class Play(models.Model):
     cause = models.TextField(blank=True, help_text="Why it broke off.")
 
     class Meta:
+        db_table = "runs_play"
         constraints = [models.UniqueConstraint(fields=["run", "scenario", "repeat"], name="one_play_a_repeat")]
 
     def __str__(self) -> str:

@@ -17,6 +17,7 @@ class ImportedFile(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "studies_importedfile"
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_imported_file")]
 
     def __str__(self) -> str:
@@ -35,6 +36,9 @@ class Upload(models.Model):
     imported = models.BooleanField(default=False)
     by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "studies_upload"
 
     def __str__(self) -> str:
         return self.name

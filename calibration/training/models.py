@@ -19,6 +19,7 @@ class TrainedModel(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "training_trainedmodel"
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_trained_model_a_name")]
 
     def __str__(self) -> str:
@@ -37,6 +38,9 @@ class Benchmark(models.Model):
     document = models.JSONField(help_text="As `calibrater benchmark --json` prints it.")
     created = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        db_table = "training_benchmark"
+
     def __str__(self) -> str:
         return self.document["chatbot"]
 
@@ -48,6 +52,9 @@ class RobustnessCheck(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     document = models.JSONField(help_text="Counts and intervals. It holds no transcript's text.")
     created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "training_robustnesscheck"
 
     def __str__(self) -> str:
         return f"robustness check {self.pk}"
@@ -66,6 +73,9 @@ class PlantedReply(models.Model):
     text = models.TextField()
     true_score = models.FloatField()
     planted_score = models.FloatField()
+
+    class Meta:
+        db_table = "training_plantedreply"
 
     def __str__(self) -> str:
         return f"planted reply {self.pk}"

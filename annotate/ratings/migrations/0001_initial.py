@@ -61,6 +61,7 @@ class Migration(migrations.Migration):
                 ("items", models.PositiveIntegerField(default=0)),
                 ("items_counted_to", models.BigIntegerField(default=0)),
             ],
+            options={"db_table": "ratings_queue"},
         ),
         migrations.CreateModel(
             name="Draw",
@@ -116,6 +117,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "ratings_draw"},
         ),
         migrations.CreateModel(
             name="Example",
@@ -150,6 +152,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "ratings_example"},
         ),
         migrations.CreateModel(
             name="Rater",
@@ -183,6 +186,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "ratings_rater"},
         ),
         migrations.CreateModel(
             name="Flag",
@@ -211,6 +215,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "ratings_flag"},
         ),
         migrations.CreateModel(
             name="Assignment",
@@ -303,6 +308,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "ratings_assignment"},
         ),
         migrations.CreateModel(
             name="Rating",
@@ -382,6 +388,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "ratings_rating"},
         ),
         migrations.CreateModel(
             name="Item",
@@ -455,6 +462,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "ratings_item",
                 "indexes": [
                     models.Index(
                         condition=models.Q(("free__gt", 0)), fields=["project", "rank", "id"], name="items_on_offer"
@@ -488,6 +496,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "ratings_opened",
                 "constraints": [models.UniqueConstraint(fields=("user", "transcript"), name="unblinded_once")],
             },
         ),
@@ -519,6 +528,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "ratings_place",
                 "indexes": [
                     models.Index(condition=models.Q(("number", None)), fields=["draw", "position"], name="places_ahead")
                 ],

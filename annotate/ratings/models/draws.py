@@ -37,6 +37,9 @@ class Draw(models.Model):
     horizon = models.BigIntegerField(default=0, help_text="The newest transcript when the cursor last started out.")
     created = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        db_table = "ratings_draw"
+
     def __str__(self) -> str:
         return f"{self.purpose}: {self.drawn}, {self.population}"
 
@@ -50,6 +53,7 @@ class Place(models.Model):
     number = models.PositiveIntegerField(null=True, help_text="It was the nth to be drawn. Null: not reached yet.")
 
     class Meta:
+        db_table = "ratings_place"
         constraints = [models.UniqueConstraint(fields=["draw", "transcript"], name="drawn_once")]
         indexes = [models.Index(fields=["draw", "position"], condition=models.Q(number=None), name="places_ahead")]
 
@@ -70,6 +74,9 @@ class Example(models.Model):
     purpose = models.CharField(max_length=8, choices=Purpose)
     key = models.JSONField(default=list, help_text="The right answers: [criterion version, turn, value, note].")
     in_use = models.BooleanField(default=False, help_text="Practice and gold are not, until they have a key.")
+
+    class Meta:
+        db_table = "ratings_example"
 
     def __str__(self) -> str:
         return f"{self.purpose} example {self.pk}"

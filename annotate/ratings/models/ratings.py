@@ -27,6 +27,7 @@ class Rater(models.Model):
     done_that_day = models.PositiveIntegerField(default=0, help_text="On the day of last_done.")
 
     class Meta:
+        db_table = "ratings_rater"
         constraints = [
             models.UniqueConstraint(fields=["project", "name"], name="one_rater_a_name"),
             models.UniqueConstraint(fields=["project", "user"], name="one_rater_a_user"),
@@ -78,6 +79,7 @@ class Rating(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "ratings_rating"
         constraints = [
             models.UniqueConstraint(
                 fields=["transcript", "rater", "criterion", "turn", "kind"],
@@ -103,6 +105,7 @@ class Opened(models.Model):
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "ratings_opened"
         constraints = [models.UniqueConstraint(fields=["user", "transcript"], name="unblinded_once")]
 
     def __str__(self) -> str:
@@ -119,6 +122,9 @@ class Flag(models.Model):
     urgent = models.BooleanField(default=False, help_text="A real person may be in danger.")
     created = models.DateTimeField(default=timezone.now)
     resolved = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "ratings_flag"
 
     def __str__(self) -> str:
         return f"flag {self.pk}"

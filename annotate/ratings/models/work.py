@@ -40,6 +40,9 @@ class Queue(models.Model):
     items = models.PositiveIntegerField(default=0)
     items_counted_to = models.BigIntegerField(default=0)
 
+    class Meta:
+        db_table = "ratings_queue"
+
     def __str__(self) -> str:
         return f"the queue of project {self.pk}"
 
@@ -74,6 +77,7 @@ class Item(models.Model):
     split = models.FloatField(default=0, help_text="How badly raters disagree, less what is adjudicated. 0: not.")
 
     class Meta:
+        db_table = "ratings_item"
         indexes = [
             models.Index(fields=["project", "rank", "id"], condition=models.Q(free__gt=0), name="items_on_offer"),
             models.Index(fields=["project", "-split", "id"], condition=models.Q(split__gt=0), name="items_split"),
@@ -112,6 +116,7 @@ class Assignment(models.Model):
     marked = models.PositiveIntegerField(null=True)
 
     class Meta:
+        db_table = "ratings_assignment"
         constraints = [
             models.UniqueConstraint(fields=["rater"], condition=models.Q(state="held"), name="one_held_a_rater"),
         ]

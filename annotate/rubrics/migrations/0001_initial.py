@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "rubrics_criterionversion"},
         ),
         migrations.CreateModel(
             name="RubricVersion",
@@ -46,6 +47,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "rubrics_rubricversion"},
         ),
         migrations.AddConstraint(
             model_name="criterionversion",

@@ -33,6 +33,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "transcripts_transcript"},
         ),
         migrations.CreateModel(
             name="TranscriptText",
@@ -52,6 +53,7 @@ class Migration(migrations.Migration):
                     models.TextField(help_text="One JSON array, which an export can pass on without parsing it."),
                 ),
             ],
+            options={"db_table": "transcripts_transcripttext"},
         ),
         migrations.AddIndex(
             model_name="transcript",

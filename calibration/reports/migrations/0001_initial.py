@@ -52,6 +52,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "reports_report"},
         ),
         migrations.CreateModel(
             name="Release",
@@ -79,6 +80,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "reports_release"},
         ),
         migrations.CreateModel(
             name="Seal",
@@ -94,6 +96,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "reports_seal"},
         ),
         migrations.CreateModel(
             name="Opening",
@@ -113,6 +116,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "reports_opening"},
         ),
         migrations.AddConstraint(
             model_name="report",

@@ -24,6 +24,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "reports_exposure"},
         ),
         migrations.CreateModel(
             name="ImportedLook",
@@ -40,6 +41,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "reports_importedlook",
                 "constraints": [
                     models.UniqueConstraint(fields=("project", "criterion", "at"), name="one_imported_look")
                 ],

@@ -71,6 +71,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "runs_run"},
         ),
         migrations.CreateModel(
             name="Play",
@@ -95,6 +96,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "runs_play",
                 "constraints": [
                     models.UniqueConstraint(fields=("run", "scenario", "repeat"), name="one_play_a_repeat")
                 ],
@@ -116,6 +118,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "runs_storedscenarios",
                 "constraints": [models.UniqueConstraint(fields=("project", "name"), name="one_scenario_set_a_name")],
             },
         ),

@@ -41,6 +41,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "scores_metricversion"},
         ),
         migrations.CreateModel(
             name="Share",
@@ -67,6 +68,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="jobs.job"),
                 ),
             ],
+            options={"db_table": "scores_share"},
         ),
         migrations.CreateModel(
             name="StoredScore",
@@ -96,6 +98,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "scores_storedscore"},
         ),
         migrations.CreateModel(
             name="Endpoint",
@@ -132,6 +135,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "scores_endpoint",
                 "constraints": [models.UniqueConstraint(fields=("project", "name"), name="one_endpoint_a_name")],
             },
         ),

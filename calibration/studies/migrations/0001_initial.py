@@ -53,6 +53,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "studies_upload"},
         ),
         migrations.CreateModel(
             name="ImportedFile",
@@ -79,6 +80,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "db_table": "studies_importedfile",
                 "constraints": [models.UniqueConstraint(fields=("project", "digest"), name="one_imported_file")],
             },
         ),

@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "training_benchmark"},
         ),
         migrations.CreateModel(
             name="RobustnessCheck",
@@ -42,6 +43,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "training_robustnesscheck"},
         ),
         migrations.CreateModel(
             name="PlantedReply",
@@ -67,6 +69,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={"db_table": "training_plantedreply"},
         ),
         migrations.CreateModel(
             name="TrainedModel",
@@ -99,6 +102,7 @@ class Migration(migrations.Migration):
                 ("trained_on", models.ManyToManyField(related_name="+", to="transcripts.transcript")),
             ],
             options={
+                "db_table": "training_trainedmodel",
                 "constraints": [models.UniqueConstraint(fields=("project", "name"), name="one_trained_model_a_name")],
             },
         ),
