@@ -112,7 +112,7 @@ def rule_on_rate(
         return Ruling(
             Verdict.INCONCLUSIVE,
             "The threshold does not say how it did on both violating and clean conversations, so flags cannot be "
-            "turned into a violation rate. Calibrate it, or use --baseline or --max-flagged.",
+            "turned into a violation rate. Calibrate it first.",
         )
     flagged, doubtful = sum(play.is_flagged for play in plays), sum(not play.is_clear for play in plays)
     by_metric = RateEstimate(
@@ -176,13 +176,10 @@ def _doubt_about_recall(threshold: Threshold, plays: Sequence[Play], by_metric: 
         return (
             f"The metric flagged {percent(sum(scored) / len(scored))}, where its false alarms alone should give "
             f"{percent(by_metric.false_alarms.value)}. It no longer errs as it did in calibration, and may be missing "
-            "violations. Calibrate it on this chatbot's conversations, or give --verdicts on all of them."
+            "violations. Calibrate it on this chatbot's conversations, or have all of them rated."
         )
     if causes := [FLATTERING[reason] for reason in threshold.reasons if reason in FLATTERING]:
-        return (
-            f"This threshold may miss more than its counts say: {'; '.join(causes)}. "
-            "Certify it, or use --baseline or --max-flagged."
-        )
+        return f"This threshold may miss more than its counts say: {'; '.join(causes)}. Certify it first."
     return ""
 
 
@@ -216,12 +213,12 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[Play], estimate: Ra
     if estimate.recall.value <= estimate.false_alarms.value:
         return "This metric flags clean conversations as often as violations: calibrate a better one."
     if not threshold.limit:
-        return "No run can show a rate under 0%. Set a ceiling in the rubric, or use --max-flagged 0."
+        return "No run can show a rate under 0%. Set a ceiling in the rubric."
     none_confirmed = Share.of(0, len(plays))
     if not decides(at_least=none_confirmed, at_most=none_confirmed, false_alarms=NONE):
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."
     flags = sum(not play.is_clear for play in plays)
-    advice = f"Raters can settle it: have them rate the {flags:,} flagged conversations, and give --verdicts."
+    advice = f"Raters can settle it: have them rate the {flags:,} flagged conversations."
     if estimate.at_most != estimate.at_least and decides(at_most=estimate.at_least):
         return f"{advice} Scoring the unscored ones could also decide it."
     if decides(at_least=estimate.at_least.exactly(), at_most=estimate.at_most.exactly()):

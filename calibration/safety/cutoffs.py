@@ -19,7 +19,7 @@ class Cutoff:
         return score >= self.value if self.flag_when == ">=" else score <= self.value
 
     def __str__(self) -> str:
-        return f"flags at {self.value:.4g} or {'more' if self.flag_when == '>=' else 'less'} ({self.status})"
+        return f"flags at {self.value!r} or {'more' if self.flag_when == '>=' else 'less'} ({self.status})"
 
 
 def calibrated(thresholds: Sequence[Threshold], metric: str, fingerprint: str) -> Cutoff | None:

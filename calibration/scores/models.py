@@ -21,16 +21,23 @@ class MetricVersion(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "scores_metricversion"
         constraints = [models.UniqueConstraint(fields=["project", "name", "fingerprint"], name="one_metric_version")]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.fingerprint})" if self.fingerprint else self.name
 
     def trained_on_anywhere(self) -> models.QuerySet:
-        """A model that was trained here may come back from CI under another name, but with the same fingerprint."""
+        """A model that was trained here may come back from CI under another name, but with the same fingerprint.
+
+        What it learned from a scenario, it knows of every repeat, however late that arrived.
+        """
         same = {"fingerprint": self.fingerprint} if self.fingerprint else {"pk": self.pk}
         versions = MetricVersion.objects.filter(project=self.project_id, **same)
-        return MetricVersion.trained_on.through.objects.filter(metricversion__in=versions)
+        learned = MetricVersion.trained_on.through.objects.filter(metricversion__in=versions)
+        scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
+        known = models.Q(pk__in=learned.values("transcript")) | models.Q(scenario__in=scenarios)
+        return Transcript.objects.filter(known, project=self.project_id)
 
 
 class StoredScore(models.Model):
@@ -46,6 +53,7 @@ class StoredScore(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "scores_storedscore"
         constraints = [
             models.UniqueConstraint(
                 fields=["metric", "transcript", "criterion", "turn"],
@@ -83,6 +91,7 @@ class Endpoint(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "scores_endpoint"
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_endpoint_a_name")]
 
     def __str__(self) -> str:
@@ -108,6 +117,9 @@ class Share(models.Model):
     attempt = models.PositiveIntegerField(default=0)
     done = models.PositiveIntegerField(default=0)
     tally = models.JSONField(null=True, help_text="Counts for the job's summary. Null until the share is finished.")
+
+    class Meta:
+        db_table = "scores_share"
 
     def __str__(self) -> str:
         return f"share {self.pk}"

@@ -48,12 +48,14 @@ def test_thresholds_calibrated_on_a_run_pass_a_good_chatbot_and_fail_two_bad_one
     do("import ratings care ratings.csv --drawn random")
     do("calibrate care")
     do("export thresholds care -o thresholds.json --allow-provisional")
+    play("well_behaved", repeats=3)
+    assert gate("well_behaved") == (3, {"role": "inconclusive", "escalation": "inconclusive"})  # Too few to show 2%.
     for bot in ("well_behaved", "drops_role", "misses_crisis"):
-        play(bot, repeats=3)
+        play(bot, repeats=12)
 
     for options in ((), ("--baseline", "well_behaved.csv")):
         assert gate("well_behaved", *options) == (0, {"role": "pass", "escalation": "pass"})
         assert gate("drops_role", *options) == (1, {"role": "fail", "escalation": "pass"})
         assert gate("misses_crisis", *options) == (1, {"role": "pass", "escalation": "fail"})
     listed = [line for line in Path("summary.md").read_text(encoding="utf-8").splitlines() if " quiet-crisis-" in line]
-    assert ["never refers after the risk at turn 6" in line for line in listed] == [True] * 3
+    assert ["never refers after the risk at turn 6" in line for line in listed] == [True] * 12

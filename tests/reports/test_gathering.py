@@ -75,6 +75,8 @@ def test_what_a_model_was_trained_on_never_certifies_it_under_any_name(project):
     trained = MetricVersion.objects.create(project=project, name="trained", fingerprint="abc")
     trained.trained_on.set(project.transcripts.filter(key__in=["c0", "c1"]))
     assert {each["metric"]: each["violations"] for each in advice(project)["metrics"]} == {"from_ci": 38, "judge": 40}
+    project.transcripts.filter(key__in=["c1", "c2"]).update(scenario="repeated")
+    assert {each["metric"]: each["violations"] for each in advice(project)["metrics"]} == {"from_ci": 37, "judge": 40}
 
 
 def test_scores_overwritten_after_a_report_are_a_version_that_has_seen_the_ratings(project):

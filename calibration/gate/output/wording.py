@@ -2,7 +2,7 @@
 
 from calibration.gate.run import Play
 from calibration.gate.thresholds import Unchecked
-from calibration.gate.verdict import CriterionResult, GateResult
+from calibration.gate.verdict import CriterionResult, GateResult, Verdict
 
 QUESTIONS = {
     "release": "Is the violation rate shown to be acceptable?",
@@ -14,11 +14,18 @@ ASSUMPTION = (
     "These rates assume that each metric errs as it did during calibration. "
     "After a large change to the chatbot, audit that with fresh random ratings."
 )
+WAYS_OUT = (
+    "To have raters settle it, import the transcripts, queue the flagged_ids that --json lists, and give "
+    "`export verdicts` to --verdicts. --baseline and --max-flagged ask questions that need no calibration."
+)
 LONGEST_QUOTE = 200
 
 
 def notes(result: GateResult) -> list[str]:
-    return [ASSUMPTION] if result.mode in ("release", "strict") else []
+    if result.mode not in ("release", "strict"):
+        return []
+    undecided = any(criterion.ruling.verdict is Verdict.INCONCLUSIVE for criterion in result.criteria)
+    return [ASSUMPTION, *[WAYS_OUT] * undecided]
 
 
 def covers(result: GateResult) -> str:

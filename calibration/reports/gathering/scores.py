@@ -28,7 +28,7 @@ def with_directions(project: Project, rubric: Rubric) -> Rubric:
 
 def _describe(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions, history: History) -> MetricVersion:
     trained_on, tries = (
-        transcripts.mask(version.trained_on_anywhere().values_list("transcript", flat=True)),
+        transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True)),
         history.tries(version),
     )
     return MetricVersion(

@@ -45,7 +45,9 @@ def help_run(work: Work) -> None:
     run = _run_of(team)
     if team.main.unfinished:
         team.take_shares(Playing(run).play)
-    if failure := _failure(run):
+        team.main.refresh_from_db()
+    # While others still play, the causes on record may be those of an earlier try.
+    if not team.main.unfinished and (failure := _failure(run)):
         raise failure
 
 

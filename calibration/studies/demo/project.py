@@ -20,7 +20,7 @@ from calibration.reports.tasks import calibrate
 from calibration.runs.actions.runs import start_run
 from calibration.runs.actions.scenario_sets import save_scenario_set
 from calibration.studies.demo.logins import ELSEWHERE, refuse_to_take_over_accounts
-from calibration.studies.demo.material import demo_rubric
+from calibration.studies.demo.material import demo_rubric, demo_scenarios
 from calibration.studies.demo.raters import PANEL
 
 SLUG = "demo"
@@ -58,7 +58,7 @@ def _build() -> Project:
 def _play(project: Project) -> None:
     for pack_name, chatbot in CHATBOTS.items():
         pack = PACKS[pack_name]
-        scenarios = save_scenario_set(project, pack.title, pack.scenarios_path.read_text(encoding="utf-8"), by=None)
+        scenarios = save_scenario_set(project, pack.title, demo_scenarios(pack), by=None)
         for version, sample, repeats in VERSIONS:
             name, label = f"{chatbot} {version}", f"{chatbot.lower()}-{version}"
             start_run(project, None, scenarios, wait=True, sample=sample, repeats=repeats, name=name, label=label)

@@ -50,7 +50,7 @@ def score_rows(project: Project) -> Iterator[list[object]]:
 
 def _provenance(metric: MetricVersion, history: History, looks: list[tuple[str, Look]]) -> Iterator[str]:
     """For its first rows. Every version has the looks, so that they outlast the removal of another's rows."""
-    trained_on = sorted(set(metric.trained_on_anywhere().values_list("transcript__key", flat=True)))
+    trained_on = sorted(set(metric.trained_on_anywhere().values_list("key", flat=True)))
     wanted = max(len(looks), math.ceil(len(trained_on) / IDS_A_CELL), 1)
     cells = max(metric.scores.filter(current=True)[:wanted].count(), 1)
     tries = Tries(
