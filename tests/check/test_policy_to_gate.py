@@ -36,7 +36,8 @@ def test_thresholds_calibrated_on_a_run_pass_a_good_chatbot_and_fail_two_bad_one
         do(f"score rubric.yaml {bot}.jsonl -o {bot}.csv --no-cache")
 
     def gate(bot, *options):
-        result = calibrater("gate", "thresholds.json", f"{bot}.csv", "--json", "--markdown", "summary.md", *options)
+        outputs = "--json", "--markdown", "summary.md", "--quote"
+        result = calibrater("gate", "thresholds.json", f"{bot}.csv", *outputs, *options)
         return result.exit_code, {each["id"]: each["verdict"] for each in json.loads(result.stdout)["criteria"]}
 
     do("init mental-health .")
