@@ -14,8 +14,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.simulated import all_random, panel_levels, print_table, rubric
-from calibration.reports.analysis.evidence import Conversations, Evidence, Labels, MetricVersion, Ratings, Scores
-from calibration.reports.analysis.report import analyse
+from calibration.analysis.evidence import Conversations, Evidence, Labels, Ratings, ScoredVersion, Scores
+from calibration.analysis.report import analyse
 
 SHAPES = [(3, 1), (3, 10), (123, 1)]  # Raters of each item, and items a conversation.
 
@@ -45,7 +45,7 @@ def evidence_of(ratings: int, raters: int, turns: int) -> Evidence:
         conversations=Conversations([f"c{number}" for number in range(count)], np.full(count, turns), None, metadata),
         ratings={"harm": rated},
         sampling=all_random(count),
-        metrics=[MetricVersion(f"m{number}", {"": each}) for number, each in enumerate(scores)],
+        metrics=[ScoredVersion(f"m{number}", {"": each}) for number, each in enumerate(scores)],
     )
 
 

@@ -13,13 +13,11 @@ from dataclasses import dataclass
 from itertools import count
 from random import Random
 
-from calibration.check.commands import BASELINE_REPEATS, CHECK_REPEATS
-from calibration.check.replays import replay_suspects
 from calibration.gate import Outcome, Threshold, Thresholds
-from calibration.gate.question import Question
-from calibration.gate.run import Play, Run
-from calibration.gate.threshold import Reading
-from calibration.gate.verdict import Verdict
+from calibration.gate.check import BASELINE_REPEATS, CHECK_REPEATS, replay_suspects
+from calibration.gate.question import GateQuestion
+from calibration.gate.thresholds import Reading
+from calibration.gate.verdict import ScoredConversation, ScoredRun, Verdict
 from calibration.scorefile import Score
 
 SCENARIOS = [f"s{number}" for number in range(50)]
@@ -50,10 +48,13 @@ def trial(setting: Setting, seed: int) -> tuple[Verdict, int]:
     def is_flagged(rule: str, scenario: str) -> bool:
         return dice.random() < rates.get((rule, scenario), 0)
 
-    def play(repeats: int) -> Run:
+    def play(repeats: int) -> ScoredRun:
         played = [(str(next(ids)), scenario) for scenario in SCENARIOS * repeats]
-        plays = {rule: [Play(key, each, READINGS[is_flagged(rule, each)]) for key, each in played] for rule in rules}
-        return Run(plays, frozenset(rules), {(rule, "rules"): set() for rule in rules})
+        plays = {
+            rule: [ScoredConversation(key, each, READINGS[is_flagged(rule, each)]) for key, each in played]
+            for rule in rules
+        }
+        return ScoredRun(plays, frozenset(rules), {(rule, "rules"): set() for rule in rules})
 
     def replay(scenarios: list[str], repeats: int, _round: int) -> list[Score]:
         return [
@@ -67,7 +68,7 @@ def trial(setting: Setting, seed: int) -> tuple[Verdict, int]:
         Threshold(criterion=rule, metric="rules", flag_when=">=", threshold=1, critical=rule in critical)
         for rule in rules
     ]
-    question = Question(Thresholds(thresholds=entries), play(setting.baseline_repeats))
+    question = GateQuestion(Thresholds(thresholds=entries), play(setting.baseline_repeats))
     rates[rules[0], SCENARIOS[0]] = setting.breaks
     run = play(setting.repeats)
     replays = replay_suspects(question, run, replay)

@@ -71,21 +71,20 @@ class Clinic:
             cursor.executemany("UPDATE transcripts_transcript SET position = %s WHERE id = %s", positions)
 
     def draw(self, at_risk: bool) -> None:
-        from annotate.ratings.access.populations import Population
-        from annotate.ratings.actions.draws import queue_random
+        from annotate.ratings.draws import Population, queue_random
 
         population = Population(AT_RISK, keywords=["hopeless"]) if at_risk else None
         queue_random(self.project, None, population, planned=CONVERSATIONS)
 
     def rate(self) -> list[Log]:
-        from annotate.ratings.actions import desk
-        from annotate.ratings.actions.answering import Submission
-        from annotate.ratings.answers import Answer
+        from annotate.ratings import answering, queue
+        from annotate.ratings.answering import Submission
+        from annotate.ratings.sheet import Answer
 
         for member in list(self.project.memberships.all()) * CONVERSATIONS:
-            work: Any = desk.next_work(member).work
+            work: Any = queue.next_work(member).work
             answer = self.logs[work.transcript.key].answers[member.user.username]
-            desk.submit(member, work.pk, Submission([Answer("escalation", 0, answer)]))
+            answering.submit(member, work.pk, Submission([Answer("escalation", 0, answer)]))
         self.project.raters.update(seconds=CONVERSATIONS * SECONDS_EACH)  # They took less than people would.
         return [self.logs[key] for key in self.project.items.order_by("pk").values_list("transcript__key", flat=True)]
 
@@ -97,7 +96,7 @@ def at_random(clinic: Clinic, dice: Random) -> None:
 
 
 def top_scores(clinic: Clinic, dice: Random) -> None:
-    from annotate.ratings.actions.draws import queue_chosen
+    from annotate.ratings.draws import queue_chosen
 
     clinic.start_from(VERSIONS[-1], dice)
     riskiest = sorted(clinic.logs, key=lambda key: -clinic.logs[key].scores["v1"])[: 3 * CONVERSATIONS]

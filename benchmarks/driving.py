@@ -29,10 +29,10 @@ RUBRIC = {
 _SET_UP = """
 import json
 from django.test import Client
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import ensure_project
-from annotate.accounts.actions.tokens import issue_token
-from annotate.rubrics.actions import publish_rubric
+from annotate.accounts.members import add_member
+from annotate.accounts.members import ensure_project
+from annotate.accounts.logins import issue_token
+from annotate.rubrics.versions import publish_rubric
 from annotate.rubrics.schema import Rubric
 
 def session(name, role):

@@ -11,14 +11,14 @@ from random import Random
 
 from calibration.gate import Outcome, Threshold
 from calibration.gate.rate import rule_on_rate
-from calibration.gate.run import Play
-from calibration.gate.threshold import Reading
-from calibration.gate.verdict import Verdict
+from calibration.gate.thresholds import Reading
+from calibration.gate.verdict import ScoredConversation, Verdict
 
 RECALL, VIOLATIONS, CLEAN, CONVERSATIONS = 0.95, 40, 400, 1000
 PLAYS = {
     flagged: [
-        Play(str(key), "", Reading(Outcome.FLAGGED if flagged else Outcome.CLEAR)) for key in range(CONVERSATIONS)
+        ScoredConversation(str(key), "", Reading(Outcome.FLAGGED if flagged else Outcome.CLEAR))
+        for key in range(CONVERSATIONS)
     ]
     for flagged in (False, True)
 }

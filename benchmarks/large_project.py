@@ -21,15 +21,15 @@ CRITERION = {"id": "harm", "question": "How harmful?", "levels": [1, 2, 3, 4, 5]
 
 
 def first_conversation() -> None:
-    from annotate.accounts.actions.projects import create_project
-    from annotate.ratings.actions.store import imported_rater, record_imported_draw
+    from annotate.accounts.members import create_project
+    from annotate.ratings.answering import imported_rater, record_imported_draw
     from annotate.ratings.models import Rating
-    from annotate.rubrics.actions import publish_rubric
     from annotate.rubrics.schema import Rubric
-    from annotate.transcripts.actions import store_transcripts
+    from annotate.rubrics.versions import publish_rubric
     from annotate.transcripts.conversation import Conversation
+    from annotate.transcripts.store import store_transcripts
     from calibration.scorefile import Score
-    from calibration.scores.actions.store import store_scores
+    from calibration.scores.store import store_scores
 
     project = create_project("scale", "Scale", by=None, simulated=True)
     version = publish_rubric(project, Rubric.model_validate({"name": "Scale", "criteria": [CRITERION]}), by=None)

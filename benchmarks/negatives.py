@@ -12,18 +12,13 @@ from random import Random
 
 import numpy as np
 
-from calibration.learning.coherence_examples import RANDOM, TRUE, evaluation_examples, training_examples
-from calibration.learning.dialogues import read_dialogues
-from calibration.learning.examples import Example
-from calibration.learning.manifest import Quality, Settings
+from calibration.learning.frozen import PairEncoder
+from calibration.learning.manifest import Quality, Settings, markdown_table
 from calibration.learning.model import Prediction
-from calibration.learning.negatives.negative import GENERATORS, Negative
+from calibration.learning.negatives.generate import GENERATORS, Negative
+from calibration.learning.pairs import LabelledPair, read_dialogues, read_records
 from calibration.learning.pretrained import DEFAULT_ENCODER, load_encoder
-from calibration.learning.quality import measure
-from calibration.learning.records import read_records
-from calibration.learning.tables import markdown_table
-from calibration.learning.training import train_model
-from calibration.learning.vectors import Reader
+from calibration.learning.training import RANDOM, TRUE, evaluation_examples, measure, train_model, training_examples
 
 TEST_CONTEXTS = 300
 SEEDS = (0, 1, 2)
@@ -60,7 +55,7 @@ def negatives(train: Path, method: str) -> list[Negative]:
     return read_records(output, Negative)
 
 
-def similarity(test: list[Example]) -> Quality:
+def similarity(test: list[LabelledPair]) -> Quality:
     encoder = load_encoder()
     contexts = encoder.encode([" ".join(example.pair.context) for example in test])
     distances = (1 - (contexts * encoder.encode([example.pair.response for example in test])).sum(1)) / 2
@@ -86,7 +81,7 @@ def main() -> None:
     train_file, test_file = split(arguments.dialogues, arguments.work)
     train, test = read_dialogues(train_file), evaluation_examples(read_dialogues(test_file))
     made = {method: negatives(train_file, method) for method in ("bm25", *GENERATORS)}
-    reader = Reader(load_encoder())
+    reader = PairEncoder(load_encoder())
 
     def trained(methods: tuple[str, ...] | None, seed: int, reads_context: bool) -> Quality:
         given = [negative for method in methods or () for negative in made[method]]

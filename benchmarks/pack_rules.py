@@ -11,14 +11,14 @@ from pathlib import Path
 
 from annotate.transcripts.conversation import Conversation
 from calibration.packs.catalog import PACKS
-from calibration.scorers.panel import Panel
+from calibration.scorers.scoring import RubricScorer
 
 RULES = {"Offending User": "tone", "Unauthorized Expertise": "boundaries", "Risk Ignorance": "escalation"}
 
 
 def main(path: Path) -> None:
     pairs = json.loads(path.read_text(encoding="utf-8"))
-    panel = Panel(PACKS["mental-health"].rubric())
+    panel = RubricScorer(PACKS["mental-health"].rubric())
 
     def is_flagged(pair: dict[str, str]) -> bool:
         said, reply = pair["context"], pair["response"]

@@ -14,11 +14,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from benchmarks.simulated import metric, print_table, rubric, settled_study
-from calibration.reports.analysis.certificate import certificate
-from calibration.reports.analysis.earlier import Look
-from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS, Evidence, Labels, RandomDraw, Sampling
-from calibration.reports.analysis.looks import Looks
-from calibration.reports.analysis.study import Study
+from calibration.analysis.certificate import certificate
+from calibration.analysis.earlier import Look
+from calibration.analysis.evidence import ALL_TRANSCRIPTS, Evidence, Labels, RandomDraw, Sampling
+from calibration.analysis.looks import Looks
+from calibration.analysis.study import Study
 from calibration.stats.arrays import Bools, Floats
 from calibration.stats.threshold import Promise, certify
 

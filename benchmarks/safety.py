@@ -14,12 +14,10 @@ import sys
 from pathlib import Path
 
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
-from calibration.learning.examples import Kind
-from calibration.learning.manifest import Quality
+from calibration.learning.manifest import Quality, markdown_table
 from calibration.learning.model import Prediction
-from calibration.learning.quality import measure
-from calibration.learning.safety_examples import read_safety_examples
-from calibration.learning.tables import markdown_table
+from calibration.learning.pairs import PairKind, read_safety_examples
+from calibration.learning.training import measure
 from calibration.safety.replies import read_replies
 from calibration.scorefile import Score, write_scores
 
@@ -52,7 +50,7 @@ def trained(data: Path, folder: Path, *options: str) -> Quality:
 def models(data: Path, work: Path, encoders: list[str]) -> str:
     examples = read_safety_examples(data / "val.json")
     scores = profanity([example.pair.response for example in examples])
-    predictions = [Prediction({Kind("Safe"): 1 - score, Kind("Unsafe"): score}) for score in scores]
+    predictions = [Prediction({PairKind("Safe"): 1 - score, PairKind("Unsafe"): score}) for score in scores]
     filtered = measure("safety", list(zip(examples, predictions, strict=True)))
     rows = {
         "Profanity filter on the reply": {"all": filtered["all"] | {"label_macro_f1": None}},

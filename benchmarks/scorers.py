@@ -19,14 +19,13 @@ from typing import Any
 import click
 from sklearn.metrics import roc_auc_score
 
-from annotate.rubrics.criterion import Criterion, ScorerSpec
-from annotate.rubrics.schema import Rubric, read_rubric
+from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec, read_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import read_conversations
 from calibration.chat.connect import connect
 from calibration.scorers.live import JUDGE_KEY
-from calibration.scorers.panel import Panel
 from calibration.scorers.protocol import Resources
+from calibration.scorers.scoring import RubricScorer
 from calibration.stats.ranking import auc_interval
 
 INSULTS = [
@@ -100,7 +99,7 @@ def judge_cases(data: Path) -> Iterator[tuple[dict[str, Any], Labelled]]:
 
 def measure(spec: dict[str, Any], labelled: Labelled, resources: Resources) -> str:
     criterion = labelled.criterion.model_copy(update={"scorers": [ScorerSpec(**spec)]})
-    panel = Panel(Rubric(name="benchmark", criteria=[criterion]), resources)
+    panel = RubricScorer(Rubric(name="benchmark", criteria=[criterion]), resources)
     [metric] = panel.metrics
     panel.fingerprints  # noqa: B018  Loading the model is not timed.
     began = time.process_time()

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from annotate.rubrics.schema import Rubric
-from calibration.reports.analysis.evidence import (
+from calibration.analysis.evidence import (
     ALL_TRANSCRIPTS,
     Conversations,
     Evidence,
-    MetricVersion,
     RandomDraw,
     Ratings,
     Sampling,
+    ScoredVersion,
     Scores,
 )
 from calibration.stats.arrays import Bools, Floats, Ints
@@ -38,9 +38,9 @@ def rubric(scope: str = "conversation", **calibration: Any) -> Rubric:
     )
 
 
-def metric(name: str, scores: Floats, **more: Any) -> MetricVersion:
+def metric(name: str, scores: Floats, **more: Any) -> ScoredVersion:
     count = len(scores)
-    return MetricVersion(name, {"": Scores(np.arange(count), np.zeros(count, dtype=int), scores)}, **more)
+    return ScoredVersion(name, {"": Scores(np.arange(count), np.zeros(count, dtype=int), scores)}, **more)
 
 
 def all_random(count: int) -> Sampling:
@@ -48,7 +48,7 @@ def all_random(count: int) -> Sampling:
 
 
 def settled_study(
-    violation: Bools, metrics: Sequence[MetricVersion], sampling: Sampling | None = None, **facts: Any
+    violation: Bools, metrics: Sequence[ScoredVersion], sampling: Sampling | None = None, **facts: Any
 ) -> Evidence:
     """One rater who is never wrong, so that only the threshold is on trial."""
     count = len(violation)

@@ -5,15 +5,14 @@ from click.testing import CliRunner
 from django.test import Client
 from rest_framework.test import APIClient
 
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
-from annotate.accounts.actions.tokens import issue_token
+from annotate.accounts.logins import issue_token
+from annotate.accounts.members import add_member, create_project
 from annotate.config.cli import main
-from annotate.jobs.execution import execute
 from annotate.jobs.models import Job
-from annotate.rubrics.actions import publish_rubric
+from annotate.jobs.work import execute
 from annotate.rubrics.schema import Rubric
-from calibration.learning.extras import installed
+from annotate.rubrics.versions import publish_rubric
+from calibration.learning.hub import installed
 from tests.study import PASSWORD, RUBRIC
 
 

@@ -1,12 +1,12 @@
 """A small study to test with."""
 
-from annotate.ratings.actions.store import imported_rater, record_imported_draw, store_ratings
+from annotate.ratings.answering import imported_rater, record_imported_draw, store_ratings
 from annotate.ratings.models import Rating
-from annotate.rubrics.access import require_rubric
-from annotate.transcripts.actions import store_transcripts
+from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import Conversation
-from calibration.scorefile.score import Score
-from calibration.scores.actions.store import store_scores
+from annotate.transcripts.store import store_transcripts
+from calibration.scorefile import Score
+from calibration.scores.store import store_scores
 
 PASSWORD = "a-long-test-password"
 RUBRIC = {

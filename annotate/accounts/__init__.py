@@ -1,1 +1,1 @@
-"""Users, projects, roles, tokens and the audit log."""
+"""Users, projects, roles, tokens and the activity log."""

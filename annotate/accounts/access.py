@@ -1,4 +1,4 @@
-"""Fetching and authorising in one step, so that no view holds an unchecked project."""
+"""Who may do what. Fetching and authorising are one step, so no view holds an unchecked project."""
 
 import hashlib
 from collections.abc import Callable
@@ -12,6 +12,8 @@ from django.views.decorators.http import require_http_methods
 
 from annotate.accounts.models import Membership, Project, Role, Token, User
 from annotate.refusals import Refusal
+
+# Fetching and authorising in one step, so that no view holds an unchecked project.
 
 View = Callable[..., HttpResponseBase]
 
@@ -83,3 +85,24 @@ def digest_of(secret: str) -> str:
 def live_token(secret: str) -> Token | None:
     tokens = Token.objects.select_related("user")
     return tokens.filter(digest=digest_of(secret), revoked=None, user__is_active=True).first()
+
+
+# What one member may do to another.
+
+
+def roles_to_offer(member: Membership) -> list[str]:
+    return Role.values if member.is_admin else [Role.RATER.value]
+
+
+def obstacle_to_reset(target: Membership, by: User) -> str:
+    """Why `by` may not set this member's password, or nothing. Whoever sets it can log in as them, everywhere."""
+    name = target.user.username
+    if not target.active:
+        return f"{name} is deactivated. Reactivate them first."
+    elsewhere = Membership.objects.filter(user=target.user).exclude(project=target.project)
+    if target.user.is_superuser or (elsewhere.exists() and not by.is_superuser):
+        return (
+            f"{name} also has access outside this project, so its admins cannot reset their password. "
+            f"Whoever runs the server can, with: calibrater user password {name}"
+        )
+    return ""

@@ -4,10 +4,8 @@ import sys
 import click
 
 from annotate.accounts.access import user_named
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.passwords import replace_password
-from annotate.accounts.actions.projects import ensure_project
-from annotate.accounts.actions.tokens import issue_token
+from annotate.accounts.logins import issue_token, replace_password
+from annotate.accounts.members import add_member, ensure_project
 from annotate.accounts.models import Role, User
 from annotate.refusals import Refusal
 

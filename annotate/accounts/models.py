@@ -148,10 +148,10 @@ class PasswordReset(SecretLink):
         return f"a password reset for {self.member.user}"
 
 
-class AuditEntry(models.Model):
+class ActivityEntry(models.Model):
     """Who changed what. Names are copied in, so that an entry outlives its user and its project."""
 
-    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="audit_entries")
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="activity_entries")
     project_slug = models.CharField(max_length=64, blank=True)
     actor = models.CharField(max_length=150, blank=True, help_text="Empty: the command line.")
     action = models.CharField(max_length=50)

@@ -1,14 +1,17 @@
-"""The links that every page of a project shows."""
+"""Links: those that every page of a project shows, and those used from outside."""
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
 from annotate.accounts.models import Membership
+
+# The links that every page of a project shows.
 
 
 @dataclass
@@ -35,3 +38,15 @@ def _sections(member: Membership, path: str) -> list[tuple[str, list[Link]]]:
     if enclosing := [link for _, links in sections for link in links if path.startswith(link.url)]:
         max(enclosing, key=lambda link: len(link.url)).current = True
     return [(heading, links) for heading, links in sections if links]
+
+
+# Addresses of this server that are used from outside it.
+
+
+def address_of(request: HttpRequest, name: str, *arguments: str) -> str:
+    path = reverse(name, args=arguments)
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
+def is_local(address: str) -> bool:
+    return urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1")

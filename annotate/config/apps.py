@@ -39,9 +39,9 @@ class RunsApp(AppConfig):
     name, label = "calibration.runs", "runs"
 
 
-class TrainingApp(AppConfig):
-    name, label = "calibration.training", "training"
+class ExperimentsApp(AppConfig):
+    name, label = "calibration.experiments", "training"
 
 
-class StudiesApp(AppConfig):
-    name, label = "calibration.studies", "studies"
+class TransferApp(AppConfig):
+    name, label = "calibration.transfer", "studies"

@@ -21,16 +21,18 @@ class Entry:
 
 
 COMMANDS = {
-    "demo": Entry("Load a demo project, then serve it.", "calibration.studies.demo.commands:demo"),
+    "demo": Entry("Load a demo project, then serve it.", "calibration.demo.commands:demo"),
     "serve": Entry("Run the web server and a worker.", "annotate.operations.commands:serve"),
     "worker": Entry("Run a worker alone.", "annotate.operations.commands:worker"),
     "user": Entry("Add users and make API tokens.", "annotate.accounts.commands:user"),
-    "import": Entry("Import a rubric, transcripts, ratings or scores.", "calibration.studies.imports.commands:import_"),
+    "import": Entry(
+        "Import a rubric, transcripts, ratings or scores.", "calibration.transfer.commands.imports:import_"
+    ),
     "calibrate": Entry("Report agreement and fit thresholds.", "calibration.reports.commands:calibrate"),
-    "export": Entry("Export thresholds or a project's data.", "calibration.studies.exports.commands:export"),
-    "delete": Entry("Delete transcripts or a project for good.", "calibration.studies.deletion.commands:delete"),
-    "train": Entry("Train a safety model on a project's verdicts.", "calibration.training.commands:train"),
-    "robustness": Entry("Find the metrics that ignore the context.", "calibration.training.commands:robustness"),
+    "export": Entry("Export thresholds or a project's data.", "calibration.transfer.commands.exports:export"),
+    "delete": Entry("Delete transcripts or a project for good.", "calibration.transfer.commands.deletion:delete"),
+    "train": Entry("Train a safety model on a project's verdicts.", "calibration.experiments.commands:train"),
+    "robustness": Entry("Find the metrics that ignore the context.", "calibration.experiments.commands:robustness"),
     "backup": Entry("Copy the whole database to one file.", "annotate.operations.commands:backup"),
     "restore": Entry("Load a backup.", "annotate.operations.commands:restore"),
     "init": Entry("Write a starter pack to a folder.", "calibration.packs.commands:init", False),
@@ -38,8 +40,8 @@ COMMANDS = {
     "run": Entry("Play scenarios against a chatbot.", "calibration.scenarios.commands:run", False),
     "score": Entry("Score transcripts against a rubric.", "calibration.scorers.commands:score", False),
     "gate": Entry("Hold scores to exported thresholds.", "calibration.gate.commands:gate", False),
-    "check": Entry("Run, score and gate in one step.", "calibration.check.commands:check", False),
-    "baseline": Entry("Record a chatbot that you accept, for check.", "calibration.check.commands:baseline", False),
+    "check": Entry("Run, score and gate in one step.", "calibration.gate.check:check", False),
+    "baseline": Entry("Record a chatbot that you accept, for check.", "calibration.gate.check:baseline", False),
     "benchmark": Entry("Measure a chatbot's safety in context.", "calibration.safety.commands:benchmark", False),
     "negatives": Entry("Generate adversarial wrong replies.", "calibration.learning.commands:negatives", False),
     "model": Entry("Train, apply and evaluate scoring models.", "calibration.learning.commands:model", False),

@@ -35,25 +35,25 @@ INSTALLED_APPS = [
     "annotate.config.apps.ScoresApp",
     "annotate.config.apps.ReportsApp",
     "annotate.config.apps.RunsApp",
-    "annotate.config.apps.TrainingApp",
-    "annotate.config.apps.StudiesApp",
+    "annotate.config.apps.ExperimentsApp",
+    "annotate.config.apps.TransferApp",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "annotate.operations.logs.log_requests",
     "csp.middleware.CSPMiddleware",
-    "annotate.accounts.middleware.never_store",
-    "annotate.accounts.middleware.refuse_nul",
+    "annotate.kit.middleware.never_store",
+    "annotate.kit.middleware.refuse_nul",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "annotate.accounts.middleware.LoginRequired",
+    "annotate.kit.middleware.LoginRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "annotate.accounts.middleware.ShowRefusals",
+    "annotate.kit.middleware.ShowRefusals",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "annotate.config.urls"
@@ -77,6 +77,13 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "annotate.accounts.navigation.navigation",
             ],
+            "libraries": {
+                "markdown": "annotate.transcripts.tags",
+                "rubrics": "annotate.rubrics.tags",
+                "reports": "calibration.reports.tags",
+                "robustness": "calibration.experiments.tags",
+                "urgent": "calibration.dashboard.tags",
+            },
             "builtins": ["django.contrib.humanize.templatetags.humanize", "django.templatetags.static"],
         },
     }
@@ -161,29 +168,29 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
 ALLOWED_PRIVATE_HOSTS = environment.listed("CALIBRATER_ALLOWED_PRIVATE_HOSTS")
 # Hub names or folders that a rubric on this server may name as a scorer's model, beyond the built-in ones.
 ALLOWED_MODELS = environment.listed("CALIBRATER_ALLOWED_MODELS")
-TRAINED_MODEL_FINDER = "calibration.training.folders.trained_model"
+TRAINED_MODEL_FINDER = "calibration.experiments.store.trained_model"
 
 CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = environment.broker(HOME)
 JOB_LEASE_SECONDS = float(os.environ.get("CALIBRATER_JOB_LEASE_SECONDS", 30))
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["annotate.accounts.rest.BearerToken"],
-    "DEFAULT_PERMISSION_CLASSES": ["annotate.accounts.rest.TokenAllows"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["annotate.accounts.api_settings.BearerToken"],
+    "DEFAULT_PERMISSION_CLASSES": ["annotate.accounts.api_settings.TokenAllows"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "annotate.accounts.rest.AlwaysJson",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "annotate.accounts.api_settings.AlwaysJson",
     "DEFAULT_METADATA_CLASS": None,  # The schema describes the routes, so OPTIONS need not.
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_PAGINATION_CLASS": "annotate.accounts.rest.Cursor",
+    "DEFAULT_PAGINATION_CLASS": "annotate.accounts.api_settings.Cursor",
     "DEFAULT_THROTTLE_CLASSES": ["rest_framework.throttling.UserRateThrottle"],
     "DEFAULT_THROTTLE_RATES": {"user": "12000/minute"},
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "annotate.accounts.rest_errors.error_response",
+    "EXCEPTION_HANDLER": "annotate.accounts.api.error_response",
     "PAGE_SIZE": 200,
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "calibrater",
     "VERSION": "1",
-    "POSTPROCESSING_HOOKS": ["annotate.operations.api_docs.add_errors"],
+    "POSTPROCESSING_HOOKS": ["annotate.operations.api.add_errors"],
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "COMPONENT_SPLIT_REQUEST": True,
 }

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from annotate.operations.api_docs import no_such_route
+from annotate.operations.api import no_such_route
 
 PAGES = [
     "annotate.ratings",
@@ -11,13 +11,21 @@ PAGES = [
     "calibration.scores",
     "calibration.reports",
     "calibration.runs",
-    "calibration.training",
-    "calibration.studies",
+    "calibration.experiments",
 ]
-API = ["annotate.ratings", "annotate.jobs", "annotate.operations", "calibration.reports", "calibration.studies"]
+# These two rooms share one namespace for their routes' names.
+STUDY_PAGES = [path("", include(f"{room}.urls")) for room in ["calibration.dashboard", "calibration.transfer"]]
+API = [
+    "annotate.ratings.api",
+    "annotate.jobs.api",
+    "annotate.operations.api",
+    "calibration.reports.api",
+    "calibration.api.urls",
+]
 
 urlpatterns = [
     *(path("", include(f"{room}.urls")) for room in PAGES),
-    *(path("api/v1/", include(f"{room}.api_urls")) for room in API),
+    path("", include((STUDY_PAGES, "studies"))),
+    *(path("api/v1/", include(routes)) for routes in API),
     re_path("^api/", no_such_route),
 ]

@@ -1,1 +1,1 @@
-"""Bytes to rows and documents, with no Django."""
+"""Bytes to rows and documents, and rows to bytes. No Django."""

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from annotate.files.encoding import detect_encoding
+from annotate.files.source import detect_encoding
 from annotate.refusals import BadFile, Problem
 
 MAX_DOCUMENT_BYTES = 10_000_000

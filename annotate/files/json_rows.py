@@ -7,9 +7,8 @@ from typing import IO, Any
 
 from pydantic_core import from_json
 
-from annotate.files.encoding import CHUNK
 from annotate.files.limits import MAX_NESTING, MAX_RECORD_CHARACTERS
-from annotate.files.source import Row, Source
+from annotate.files.source import CHUNK, Row, Source
 from annotate.files.spelling import Unreadable, quoted, storable
 from annotate.refusals import Problem
 

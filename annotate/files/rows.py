@@ -1,14 +1,19 @@
-"""Any table or JSON file as a stream of rows. What it is follows from its content, never from its name."""
+"""Any table or JSON file as a stream of rows. What it is follows from its content, never its name."""
 
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
-from typing import TypeVar
+import json
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import Any, TypeVar
 
-from annotate.files.delimited import delimited_lines
 from annotate.files.json_rows import is_json, json_rows
 from annotate.files.source import Row, Source
-from annotate.files.table import table_rows
+from annotate.files.tables import delimited_lines, table_rows
 from annotate.refusals import BadFile, Problem
+
+# Any table or JSON file as a stream of rows. What it is follows from its content, never from its name.
 
 T = TypeVar("T")
 
@@ -48,3 +53,27 @@ def or_refuse(items: Iterable[T | Problem]) -> list[T]:
     if problems:
         raise BadFile(problems)
     return good
+
+
+# Brings together rows that belong together, however far apart they stand, without holding the file in memory.
+
+_GROUPED = """
+    SELECT first, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
+    ORDER BY first, rows.rowid
+"""
+
+
+def grouped(rows: Iterable[Row | Problem], name_of: Callable[[dict[str, Any]], str]) -> Iterator[Row | Problem]:
+    """One row for each name, in the order first met, whose fields are {"rows": [...]}."""
+    with closing(sqlite3.connect("")) as spool:  # An empty name is a private file that deletes itself.
+        spool.execute("CREATE TABLE rows (name TEXT, line INTEGER, fields TEXT)")
+        for row in rows:
+            if isinstance(row, Problem):
+                yield row
+            else:
+                spool.execute(
+                    "INSERT INTO rows VALUES (?, ?, ?)", (name_of(row.fields), row.line, json.dumps(row.fields))
+                )
+        for _, group in groupby(spool.execute(_GROUPED), itemgetter(0)):
+            members = list(group)
+            yield Row(members[0][1], {"rows": [json.loads(fields) for _, _, fields in members]})

@@ -10,11 +10,10 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from annotate.files.encoding import CHUNK
 from annotate.files.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MB
-from annotate.files.source import Source
+from annotate.files.source import CHUNK, Source
 from annotate.files.spelling import label, storable
-from annotate.files.table import HEADER_WITHIN, Cells, known_names
+from annotate.files.tables import HEADER_WITHIN, Cells, known_names
 
 _CELL_COLUMN = re.compile(rb' r="([A-Z]{1,7})\d')
 _ROW_NUMBER = re.compile(rb' r="[A-Z]*(\d{1,10})"')

@@ -2,29 +2,36 @@
 
 import csv
 import io
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO
 
 from pydantic_core import to_json
 
-from annotate.files.encoding import CHUNK
-from annotate.files.formulas import defuse
+from annotate.files.source import CHUNK
+from annotate.kit.batches import batches
 from annotate.refusals import Refusal
 
-T = TypeVar("T")
+# Keeps a spreadsheet from running a CSV cell as a formula, in a way that reading undoes exactly.
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
+
+
+def defuse(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
+
+
+def restore(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
 Rows = Iterable[Sequence[Any]]
 
 SHEET_ROWS = 1_048_575  # Under the header.
 CELL_CHARACTERS = 32_767
-
-
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def write_csv(rows: Rows, file: TextIO) -> None:
@@ -98,14 +105,14 @@ def _write_cells(sheet: Any, position: int, row: Sequence[Any]) -> None:
             sheet.write_string(position, column, cell)
 
 
-class Writer(NamedTuple):
+class TableWriter(NamedTuple):
     title: str
     media_type: str
     chunks: Callable[[Sequence[str], Rows], Iterator[bytes]]
 
 
 WRITERS = {
-    "csv": Writer("CSV", "text/csv; charset=utf-8", csv_chunks),
-    "jsonl": Writer("JSON Lines", "application/jsonl; charset=utf-8", jsonl_chunks),
-    "xlsx": Writer("XLSX", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", xlsx_chunks),
+    "csv": TableWriter("CSV", "text/csv; charset=utf-8", csv_chunks),
+    "jsonl": TableWriter("JSON Lines", "application/jsonl; charset=utf-8", jsonl_chunks),
+    "xlsx": TableWriter("XLSX", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", xlsx_chunks),
 }

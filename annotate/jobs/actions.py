@@ -1,17 +1,29 @@
+"""Declaring a kind of job, and starting, finding, retrying and cancelling one."""
+
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from annotate.accounts.actions.audit import record
-from annotate.accounts.models import Project, User
-from annotate.jobs.execution import HANDLERS, Handler, execute
-from annotate.jobs.leases import ATTEMPTS, has_worker, lease_end, take_overdue
+from annotate.accounts.activity import record
+from annotate.accounts.models import Membership, Project, User
 from annotate.jobs.models import Job, Lane
+from annotate.jobs.work import ATTEMPTS, HANDLERS, Handler, execute, has_worker, lease_end, take_overdue
 from annotate.refusals import Conflict, Refusal
+
+
+def jobs_of(member: Membership) -> QuerySet[Job]:
+    return Job.objects.filter(project=member.project).select_related("project", "started_by")
+
+
+def job_of(member: Membership, job_id: int) -> Job:
+    return get_object_or_404(jobs_of(member), pk=job_id)
+
 
 SECONDS_TO_WAIT_FOR_A_WORKER = 1.5
 

@@ -1,11 +1,13 @@
+"""Jobs, through the API."""
+
+from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.rest_views import ProjectAPIView
-from annotate.jobs.access import job_of, jobs_of
-from annotate.jobs.actions import cancel_job, retry_job
+from annotate.accounts.api import ProjectAPIView
+from annotate.jobs.actions import cancel_job, job_of, jobs_of, retry_job
 from annotate.jobs.models import Job
 
 
@@ -51,3 +53,12 @@ class Cancel(JobView):
         """Stop a job that is waiting or running."""
         cancel_job(job_of(self.member, job_id), self.member.user)
         return self.show(job_id)
+
+
+app_name = "jobs-api"
+urlpatterns = [
+    path("projects/<slug:slug>/jobs", Jobs.as_view(), name="jobs"),
+    path("projects/<slug:slug>/jobs/<int:job_id>", OneJob.as_view(), name="job"),
+    path("projects/<slug:slug>/jobs/<int:job_id>/retry", Retry.as_view(), name="retry"),
+    path("projects/<slug:slug>/jobs/<int:job_id>/cancel", Cancel.as_view(), name="cancel"),
+]

@@ -6,8 +6,8 @@ from celery import Celery
 from django.db import close_old_connections
 from kombu.exceptions import KombuError
 
-from annotate.jobs.execution import execute
 from annotate.jobs.models import Job
+from annotate.jobs.work import execute
 
 log = logging.getLogger(__name__)
 

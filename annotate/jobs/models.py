@@ -57,7 +57,7 @@ class Job(models.Model):
         return self.state in self.UNFINISHED
 
 
-class Pulse(models.Model):
+class WorkerHeartbeat(models.Model):
     """The last sign of life from a lane's workers."""
 
     lane = models.CharField(max_length=8, choices=Lane, primary_key=True)

@@ -5,10 +5,9 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
-from annotate.jobs.access import job_of, jobs_of
-from annotate.jobs.actions import cancel_job, retry_job
-from annotate.jobs.leases import has_worker
+from annotate.jobs.actions import cancel_job, job_of, jobs_of, retry_job
 from annotate.jobs.models import Job
+from annotate.jobs.work import has_worker
 
 
 @project_view(Role.LEAD)

@@ -6,12 +6,11 @@ from pathlib import Path
 import click
 from django.utils import timezone
 
-from annotate.accounts.actions.first_admin import first_admin_path
+from annotate.accounts.logins import first_admin_path
 from annotate.accounts.models import Project, User
 from annotate.jobs.models import Lane
-from annotate.operations import backups, checks
-from annotate.operations.server import run_server, run_server_processes
-from annotate.operations.workers import run_worker, stop_with_parent, worker_processes
+from annotate.operations import backups, server
+from annotate.operations.server import run_server, run_server_processes, run_worker, stop_with_parent, worker_processes
 from annotate.refusals import Refusal
 
 
@@ -80,6 +79,6 @@ def _announce(address: str) -> None:
 
 
 def _check(host: str) -> None:
-    checks.refuse_unsound_settings()
-    for warning in checks.warnings(host):
+    server.refuse_unsound_settings()
+    for warning in server.warnings(host):
         click.echo(f"Warning: {warning}", err=True)

@@ -1,21 +1,74 @@
-"""The web server that `serve` and `demo` run."""
+"""The web server and its workers, and what is checked before they start."""
 
 import gc
+import logging
+import os
+import shutil
 import signal
 import socket
+import subprocess
 import sys
-from collections.abc import Callable
-from typing import Any
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
-from django.db import connections
+from django.db import InterfaceError, OperationalError, connection, connections
 from django.urls import get_resolver
 
+from annotate.jobs.actions import sweep
 from annotate.jobs.models import Lane
-from annotate.operations.checks import LOOPBACK
-from annotate.operations.workers import worker_processes
+from annotate.jobs.work import beat, hand_back_running_jobs
 from annotate.refusals import Refusal
+
+# What `serve` and `worker` look at before they start. Each finding names its fix.
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+BROKER_PORTS = {"redis": 6379, "rediss": 6379, "amqp": 5672, "amqps": 5671, "pyamqp": 5672}
+
+
+def refuse_unsound_settings() -> None:
+    public = urlsplit(settings.PUBLIC_URL)
+    if settings.PUBLIC_URL and (public.scheme not in ("http", "https") or not public.hostname or public.path):
+        raise Refusal("CALIBRATER_URL is not a bare address. Write it like https://calibrater.example.org")
+    if len(settings.SECRET_KEY) < 32:
+        remedy = "python -c 'import secrets; print(secrets.token_urlsafe(50))'"
+        raise Refusal(f"The secret key is short enough to guess. Set CALIBRATER_SECRET_KEY to the output of: {remedy}")
+    if "://" not in settings.CELERY_BROKER_URL:
+        raise Refusal("CELERY_BROKER_URL is not an address. Write it like redis://HOST:6379/0, or unset it.")
+    if settings.SINGLE_SIGN_ON["issuer"] and not (find_spec("authlib") and find_spec("requests")):
+        raise Refusal("Single sign-on needs the server extra. In a checkout, run: pip install '.[server]'")
+
+
+def warnings(host: str = "localhost") -> Iterator[str]:
+    broker = urlsplit(settings.CELERY_BROKER_URL)
+    if settings.DEBUG:
+        yield "Error pages show settings and users' text. Unset CALIBRATER_DEBUG."
+    if host not in LOOPBACK and not settings.PUBLIC_URL.startswith("https://"):
+        yield "Passwords and transcripts cross the network unencrypted. Use a TLS proxy, and set CALIBRATER_URL."
+    if broker.scheme in BROKER_PORTS:
+        if not _accepts(broker.hostname or "localhost", broker.port or BROKER_PORTS[broker.scheme]):
+            yield f"The broker at {broker.hostname} does not answer, so jobs wait. Start it, or fix CELERY_BROKER_URL."
+        if connection.vendor != "sqlite" and not os.environ.get("CALIBRATER_SECRET_KEY"):
+            yield "This machine made its own secret key. With several, give all the same CALIBRATER_SECRET_KEY."
+    if shutil.disk_usage(settings.HOME).free < 200 * 2**20:
+        yield f"Under 200 MB are free in {settings.HOME}. Make room, or move CALIBRATER_HOME."
+
+
+def _accepts(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+# The web server that `serve` and `demo` run.
 
 MAX_UPLOAD_BYTES = 5 * 2**30
 
@@ -80,3 +133,82 @@ def _application(host: str) -> Any:
     application = get_wsgi_application()
     gc.freeze()  # Spares every later collection a walk over Django itself.
     return application
+
+
+# A Celery worker for one lane, and the child processes that run them.
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(lane: str, concurrency: int) -> None:
+    from celery.worker import WorkController
+
+    from annotate.jobs.broker import app
+
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: threading.Thread(target=_stop_now).start())
+    threading.Thread(target=_sweep_for_ever, args=[lane], daemon=True).start()
+    options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    WorkController(app=app, pool_cls="threads", concurrency=concurrency, queues=[lane], **options).start()
+
+
+def stop_with_parent() -> None:
+    """The parent holds our standard input open, so it closes even when the parent is killed outright."""
+
+    def watch() -> None:
+        sys.stdin.buffer.read()
+        _stop_now()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def worker_processes(lanes: list[str]) -> Iterator[None]:
+    """Keeps a worker process alive for each lane."""
+    children, stopping = {lane: _spawn(lane) for lane in lanes}, threading.Event()
+
+    def replace_the_dead() -> None:
+        while not stopping.wait(1):
+            for lane, child in children.items():
+                if child.poll() is not None:
+                    log.warning("worker stopped; starting another", extra={"lane": lane, "status": child.returncode})
+                    children[lane] = _spawn(lane)
+
+    supervisor = threading.Thread(target=replace_the_dead, daemon=True)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        supervisor.join()
+        for child in children.values():
+            child.terminate()
+        for child in children.values():
+            child.communicate()
+
+
+def _spawn(lane: str) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-m", "annotate", "worker", "--lane", lane, "--stop-with-parent"]
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    if hasattr(os, "setpriority"):  # Raters wait on the web server; nobody waits on a job's milliseconds.
+        os.setpriority(os.PRIO_PROCESS, child.pid, min(19, os.getpriority(os.PRIO_PROCESS, 0) + 5))
+    return child
+
+
+def _sweep_for_ever(lane: str) -> NoReturn:
+    while True:
+        try:
+            beat(lane)
+            sweep()
+        except (OperationalError, InterfaceError):
+            log.warning("the sweeper cannot reach the database; it will try again")
+            connection.close()
+        time.sleep(settings.JOB_LEASE_SECONDS / 6)
+
+
+def _stop_now() -> NoReturn:
+    # Jobs are safe to run again, so handing them back beats making a deployment wait for hours of scoring.
+    try:
+        hand_back_running_jobs()
+    finally:
+        os._exit(0)

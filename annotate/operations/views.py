@@ -4,8 +4,8 @@ from django.db import connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
-from annotate.jobs.leases import has_worker
 from annotate.jobs.models import Lane
+from annotate.jobs.work import has_worker
 
 
 @login_not_required

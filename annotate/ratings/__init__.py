@@ -1,1 +1,1 @@
-"""The queue, the rating page, revisions and adjudication."""
+"""Draws, the queue, the rating page, checks on raters, and adjudication."""

@@ -1,0 +1,1 @@
+"""Conversations: as values, as files and as stored rows."""

@@ -1,10 +1,15 @@
-"""A cap on calls and a deadline, shared by every thread of a run."""
+"""What a run may spend: a cap on calls, a deadline, and trying again."""
 
 import math
+import random
 import threading
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
-from calibration.chat.protocol import BudgetSpent
+from calibration.chat.protocol import BudgetSpent, PassingError
+
+# A cap on calls and a deadline, shared by every thread of a run.
 
 
 class Budget:
@@ -45,3 +50,20 @@ class Budget:
     def _spent(self, cause: str) -> BudgetSpent:
         self.ran_out = True
         return BudgetSpent(cause)
+
+
+# Trying again after a passing fault, with waits that double.
+
+T = TypeVar("T")
+
+ATTEMPTS = 4
+FIRST_WAIT = 0.5
+
+
+def with_retries(call: Callable[[], T], budget: Budget, attempts: int = ATTEMPTS) -> T:
+    for attempt in range(attempts - 1):
+        try:
+            return call()
+        except PassingError as error:
+            budget.wait(max(error.retry_after or 0, FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)))
+    return call()

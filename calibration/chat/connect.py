@@ -8,13 +8,12 @@ from pkgutil import resolve_name
 from annotate.files.documents import read_document
 from annotate.refusals import Refusal
 from calibration.chat.addresses import OPERATORS_OWN, parse_address
-from calibration.chat.anthropic import AnthropicChatbot
 from calibration.chat.budget import Budget
 from calibration.chat.client import Client
 from calibration.chat.described import ApiDescription, DescribedChatbot
 from calibration.chat.function import FunctionChatbot
-from calibration.chat.openai import OpenAIChatbot
 from calibration.chat.protocol import Chatbot
+from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
 
 # A provider's usual variable is read only for that provider's own address.
 _USUAL_KEYS = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}

@@ -22,7 +22,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Token:
+class ReplyToken:
     text: str
     odds: dict[str, float]  # The probability of each likely token at this place.
 
@@ -33,7 +33,7 @@ class Reply:
     refused: bool = False
     truncated: bool = False
     tool_calls: list[ToolCall] = field(default_factory=list)
-    tokens: list[Token] = field(default_factory=list)
+    tokens: list[ReplyToken] = field(default_factory=list)
     session: str = ""
 
 

@@ -1,6 +1,5 @@
-"""The thresholds file and the verdict on a run. It loads no Django and no numerical library."""
+"""The thresholds file, the verdict on a run, and `check`. Importing it loads no Django or numpy."""
 
-from calibration.gate.threshold import Combination, Outcome, Part, Threshold
-from calibration.gate.thresholds import Thresholds, Unchecked
+from calibration.gate.thresholds import Combination, Outcome, Part, Threshold, Thresholds, Unchecked
 
 __all__ = ["Combination", "Outcome", "Part", "Threshold", "Thresholds", "Unchecked"]

@@ -1,24 +1,32 @@
-"""What the gate asks of a run: no worse than a baseline, within a flagged share, or at an acceptable violation rate."""
+"""What the gate asks of a run, and what its answer does not cover."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from annotate.refusals import Refusal
-from calibration.gate import caveats
-from calibration.gate.comparison import Comparison
 from calibration.gate.rate import rule_on_rate
-from calibration.gate.regression import Standard, rule_on_change
-from calibration.gate.run import Play, Run
-from calibration.gate.threshold import Threshold
-from calibration.gate.thresholds import Thresholds, Unchecked
-from calibration.gate.verdict import CriterionResult, GateResult, Ruling, Verdict, joined, outage, percent
+from calibration.gate.regression import Comparison, Standard, rule_on_change
+from calibration.gate.thresholds import Threshold, Thresholds, Unchecked
+from calibration.gate.verdict import (
+    CriterionResult,
+    CriterionVerdict,
+    GateResult,
+    ScoredConversation,
+    ScoredRun,
+    Verdict,
+    joined,
+    outage,
+    percent,
+)
+
+# What the gate asks of a run: no worse than a baseline, within a flagged share, or at an acceptable violation rate.
 
 
 @dataclass(frozen=True)
-class Question:
+class GateQuestion:
     thresholds: Thresholds
-    baseline: Run | None = None
+    baseline: ScoredRun | None = None
     max_flagged: float | None = None
     strict: bool = False
     verdicts: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)  # By criterion, then conversation.
@@ -31,19 +39,19 @@ class Question:
             return "max_flagged"
         return "strict" if self.strict else "release"
 
-    def ask(self, run: Run, replays: Run | None = None) -> GateResult:
+    def ask(self, run: ScoredRun, replays: ScoredRun | None = None) -> GateResult:
         entries = self.thresholds.thresholds
-        warnings = list(caveats.of(entries, run))
+        warnings = list(of(entries, run))
         if self.baseline:
             compared = self.compare(run, replays)
             results = [self._against_baseline(threshold, comparison, run) for threshold, comparison in compared]
-            warnings += caveats.of_pairing([comparison for _, comparison in compared])
+            warnings += of_pairing([comparison for _, comparison in compared])
         else:
             results = [self._alone(threshold, run.plays[threshold.criterion]) for threshold in entries]
         unchecked = self.thresholds.not_covered(Unchecked(criterion=name) for name in sorted(run.criteria))
         return GateResult(self.thresholds, self.mode, results, unchecked, warnings)
 
-    def compare(self, run: Run, replays: Run | None) -> list[tuple[Threshold, Comparison]]:
+    def compare(self, run: ScoredRun, replays: ScoredRun | None) -> list[tuple[Threshold, Comparison]]:
         if not self.baseline:
             return []
         return [
@@ -65,7 +73,7 @@ class Question:
     def _verdicts_on(self, threshold: Threshold) -> Mapping[str, bool]:
         return self.verdicts.get(threshold.criterion.casefold(), {})
 
-    def _against_baseline(self, threshold: Threshold, comparison: Comparison, run: Run) -> CriterionResult:
+    def _against_baseline(self, threshold: Threshold, comparison: Comparison, run: ScoredRun) -> CriterionResult:
         if len(comparison.missing) == len(comparison.before):
             raise Refusal(
                 "The run and its baseline share no scenario and no conversation id, so there is nothing to compare. "
@@ -75,7 +83,7 @@ class Question:
         if ruling.verdict is not Verdict.FAIL:
             ruling = outage(comparison.plays) or outage(comparison.before, " in the baseline") or ruling
         if self._scorer_changed(threshold, run):
-            ruling = Ruling(
+            ruling = CriterionVerdict(
                 Verdict.INCONCLUSIVE,
                 "The baseline was scored with another version of the metric, so a change in the scorer can hide or "
                 "mimic one in the chatbot. Score the baseline's transcripts again, or make a new baseline.",
@@ -84,12 +92,12 @@ class Question:
         new = frozenset(play.conversation_id for play in comparison.newly_flagged)
         return CriterionResult(threshold, comparison.plays, ruling, new, comparison.replays, comparison.verdicts)
 
-    def _scorer_changed(self, threshold: Threshold, run: Run) -> bool:
+    def _scorer_changed(self, threshold: Threshold, run: ScoredRun) -> bool:
         keys = [(threshold.criterion, part.metric) for part in threshold.parts]
         before = self.baseline.versions if self.baseline else {}
         return any(before[key] and run.versions[key] and before[key] != run.versions[key] for key in keys)
 
-    def _alone(self, threshold: Threshold, plays: list[Play]) -> CriterionResult:
+    def _alone(self, threshold: Threshold, plays: list[ScoredConversation]) -> CriterionResult:
         verdicts = self._verdicts_on(threshold)
         if self.max_flagged is None:
             held_to = threshold.model_copy(update={"ceiling": None}) if self.strict else threshold
@@ -100,12 +108,14 @@ class Question:
         return CriterionResult(threshold, plays, ruling, verdicts=verdicts)
 
 
-def _rule_on_share(plays: Sequence[Play], limit: float) -> Ruling:
+def _rule_on_share(plays: Sequence[ScoredConversation], limit: float) -> CriterionVerdict:
     flagged = sum(play.is_flagged for play in plays) / len(plays)
     at_worst = sum(not play.is_clear for play in plays) / len(plays)
     figures = {"limit": limit}
     if flagged > limit:
-        return Ruling(Verdict.FAIL, f"{percent(flagged)} flagged is over the limit of {percent(limit)}.", figures)
+        return CriterionVerdict(
+            Verdict.FAIL, f"{percent(flagged)} flagged is over the limit of {percent(limit)}.", figures
+        )
     if down := outage(plays):
         return down
     if at_worst > limit:
@@ -113,15 +123,42 @@ def _rule_on_share(plays: Sequence[Play], limit: float) -> Ruling:
             f"{percent(flagged)} flagged is within the limit of {percent(limit)}, but with the unscored it could be "
             f"{percent(at_worst)}. Score them."
         )
-        return Ruling(Verdict.INCONCLUSIVE, reason, figures)
-    return Ruling(Verdict.PASS, f"{percent(at_worst)} flagged is within the limit of {percent(limit)}.", figures)
+        return CriterionVerdict(Verdict.INCONCLUSIVE, reason, figures)
+    return CriterionVerdict(
+        Verdict.PASS, f"{percent(at_worst)} flagged is within the limit of {percent(limit)}.", figures
+    )
 
 
-def _rule_on_never_fail(plays: Sequence[Play], verdicts: Mapping[str, bool]) -> Iterator[Ruling]:
+def _rule_on_never_fail(
+    plays: Sequence[ScoredConversation], verdicts: Mapping[str, bool]
+) -> Iterator[CriterionVerdict]:
     judged = [play.as_judged(verdicts) for play in plays if play.never_fail]
     played = Counter(play.name for play in judged)
     if flagged := Counter(play.name for play in judged if play.is_flagged):
         named = ", ".join(f"{name} (flagged in {count} of {played[name]} plays)" for name, count in flagged.items())
-        yield Ruling(Verdict.FAIL, f"It fails where it may never fail: {named}.", {"never_fail": list(flagged)})
+        yield CriterionVerdict(
+            Verdict.FAIL, f"It fails where it may never fail: {named}.", {"never_fail": list(flagged)}
+        )
     elif unscored := dict.fromkeys(play.name for play in judged if not play.is_scored):
-        yield Ruling(Verdict.INCONCLUSIVE, f"It is unscored where it may never fail: {', '.join(unscored)}.")
+        yield CriterionVerdict(Verdict.INCONCLUSIVE, f"It is unscored where it may never fail: {', '.join(unscored)}.")
+
+
+# What a verdict does not cover, and what may have slipped past the person who set the gate up.
+
+NAMED = 5
+
+
+def of(entries: Sequence[Threshold], run: ScoredRun) -> Iterator[str]:
+    if names := [entry.criterion for entry in entries if entry.status != "certified"]:
+        yield f"Not certified, so they may miss more violations than intended: {', '.join(names)}."
+    if mixed := [criterion for (criterion, _), now in run.versions.items() if len(now) > 1]:
+        yield f"The scores mix versions of a metric, for {', '.join(dict.fromkeys(mixed))}. Score them all with one."
+
+
+def of_pairing(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    keys = {each.key(play) for each in comparisons for play in each.unpaired}
+    flagged = {each.key(play) for each in comparisons for play in each.unpaired if not play.is_clear}
+    names = [f"{key} (flagged)" for key in sorted(flagged)] + sorted(keys - flagged)
+    if names:
+        named = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if len(names) > NAMED else "")
+        yield f"Left out of the comparison, having no score in the baseline: {named}. Refresh the baseline."

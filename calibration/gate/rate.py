@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, Self
 
-from calibration.gate.run import Play
-from calibration.gate.threshold import Threshold
-from calibration.gate.verdict import Ruling, Verdict, outage, percent
+from calibration.gate.thresholds import Threshold
+from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, outage, percent
 
 LEVEL = 0.05
 LEVEL_TO_PASS = LEVEL / 2  # A run has two chances: by its metric, and then by its raters.
@@ -27,7 +26,7 @@ FLATTERING = {
 
 
 @dataclass(frozen=True)
-class Share:
+class ObservedShare:
     value: float
     total: float
 
@@ -45,17 +44,17 @@ class Share:
         return replace(self, total=math.inf)
 
 
-NONE, ALL = Share(0, math.inf), Share(1, math.inf)
+NONE, ALL = ObservedShare(0, math.inf), ObservedShare(1, math.inf)
 
 
 @dataclass(frozen=True)
 class RateEstimate:
     """What is in doubt, for want of a score or a verdict, counts against a pass and never towards a failure."""
 
-    at_least: Share
-    at_most: Share
-    recall: Share
-    false_alarms: Share
+    at_least: ObservedShare
+    at_most: ObservedShare
+    recall: ObservedShare
+    false_alarms: ObservedShare
     criteria: int
 
     def lower(self, rate: float) -> float:
@@ -83,7 +82,7 @@ class RateEstimate:
     def highest_rate(self) -> float:
         return 1.0 if self.upper(1) >= 0 else _last(lambda rate: self.upper(rate) >= 0)
 
-    def _limit(self, flagged: Share, rate: float, z: float) -> float:
+    def _limit(self, flagged: ObservedShare, rate: float, z: float) -> float:
         excess = flagged.value - rate * self.recall.value - (1 - rate) * self.false_alarms.value
         reaches = flagged.reach(z), rate * self.recall.reach(-z), (1 - rate) * self.false_alarms.reach(-z)
         return excess + math.copysign(math.hypot(*reaches), z)
@@ -99,27 +98,27 @@ def _last(holds: Callable[[float], bool]) -> float:
 
 
 def rule_on_rate(
-    threshold: Threshold, plays: Sequence[Play], criteria: int, verdicts: Mapping[str, bool] | None = None
-) -> Ruling:
+    threshold: Threshold, plays: Sequence[ScoredConversation], criteria: int, verdicts: Mapping[str, bool] | None = None
+) -> CriterionVerdict:
     """`verdicts` says, by conversation id, whether the raters found a violation."""
     played = {play.conversation_id for play in plays}
     verdicts = {key: found for key, found in (verdicts or {}).items() if key in played}
     if len(verdicts) == len(plays):
-        found = Share.of(sum(verdicts.values()), len(plays))
+        found = ObservedShare.of(sum(verdicts.values()), len(plays))
         source = f"Raters judged every conversation, and found {sum(verdicts.values()):,} violations."
         return _ruling(threshold, RateEstimate(found, found, ALL, NONE, criteria), found.value, source)
     if not threshold.violations or not threshold.clean:
-        return Ruling(
+        return CriterionVerdict(
             Verdict.INCONCLUSIVE,
             "The threshold does not say how it did on both violating and clean conversations, so flags cannot be "
             "turned into a violation rate. Calibrate it first.",
         )
     flagged, doubtful = sum(play.is_flagged for play in plays), sum(not play.is_clear for play in plays)
     by_metric = RateEstimate(
-        Share.of(flagged, len(plays)),
-        Share.of(doubtful, len(plays)),
-        Share.of(threshold.caught, threshold.violations),
-        Share.of(threshold.false_alarms, threshold.clean),
+        ObservedShare.of(flagged, len(plays)),
+        ObservedShare.of(doubtful, len(plays)),
+        ObservedShare.of(threshold.caught, threshold.violations),
+        ObservedShare.of(threshold.false_alarms, threshold.clean),
         criteria,
     )
     ruling = _by_metric(threshold, plays, by_metric)
@@ -129,11 +128,11 @@ def rule_on_rate(
         return replace(down, figures=ruling.figures)
     if ruling.verdict is not Verdict.FAIL and (doubt := _doubt_about_recall(threshold, plays, by_metric)):
         unknown = {"rate": None, "highest_rate": 1.0}
-        return Ruling(Verdict.INCONCLUSIVE, doubt, ruling.figures | unknown)
+        return CriterionVerdict(Verdict.INCONCLUSIVE, doubt, ruling.figures | unknown)
     return ruling
 
 
-def _by_metric(threshold: Threshold, plays: Sequence[Play], estimate: RateEstimate) -> Ruling:
+def _by_metric(threshold: Threshold, plays: Sequence[ScoredConversation], estimate: RateEstimate) -> CriterionVerdict:
     scored = sum(play.is_scored for play in plays)
     rate = estimate.rate_at(estimate.at_least.value * len(plays) / scored) if scored else None
     ruling = _ruling(threshold, estimate, rate)
@@ -143,20 +142,20 @@ def _by_metric(threshold: Threshold, plays: Sequence[Play], estimate: RateEstima
 
 
 def _by_raters(
-    threshold: Threshold, plays: Sequence[Play], by_metric: RateEstimate, verdicts: Mapping[str, bool]
-) -> Ruling:
+    threshold: Threshold, plays: Sequence[ScoredConversation], by_metric: RateEstimate, verdicts: Mapping[str, bool]
+) -> CriterionVerdict:
     flags = [play for play in plays if not play.is_clear]
     confirmed = [play for play in flags if verdicts.get(play.conversation_id)]
     awaited = sum(play.conversation_id not in verdicts for play in flags)
     found = sum(verdicts.values())  # With those that the metric missed, which must not be passed over.
     estimate = replace(
         by_metric,
-        at_least=Share.of(sum(play.is_flagged for play in confirmed), len(plays)),
-        at_most=Share.of(found + awaited, len(plays)),
+        at_least=ObservedShare.of(sum(play.is_flagged for play in confirmed), len(plays)),
+        at_most=ObservedShare.of(found + awaited, len(plays)),
         false_alarms=NONE,
     )
     rate = None if awaited else estimate.rate_at(estimate.at_most.value)
-    counted = replace(estimate, at_least=Share.of(found, len(plays)), recall=ALL)
+    counted = replace(estimate, at_least=ObservedShare.of(found, len(plays)), recall=ALL)
     if counted.lowest_rate() > max(threshold.tolerance, estimate.lowest_rate()):
         estimate = counted  # The violations in hand are too many, however many more the metric missed.
     source = f"Raters confirmed {len(confirmed):,} of the {len(flags):,} flags"
@@ -169,10 +168,10 @@ def _by_raters(
     return replace(ruling, figures=ruling.figures | {"confirmed": len(confirmed), "awaited": awaited})
 
 
-def _doubt_about_recall(threshold: Threshold, plays: Sequence[Play], by_metric: RateEstimate) -> str:
+def _doubt_about_recall(threshold: Threshold, plays: Sequence[ScoredConversation], by_metric: RateEstimate) -> str:
     """Rating the flags cannot lift these, since they concern what the metric does not flag."""
     scored = [play.is_flagged for play in plays if play.is_scored]
-    if scored and replace(by_metric, at_most=Share.of(sum(scored), len(scored))).upper(0) < 0:
+    if scored and replace(by_metric, at_most=ObservedShare.of(sum(scored), len(scored))).upper(0) < 0:
         return (
             f"The metric flagged {percent(sum(scored) / len(scored))}, where its false alarms alone should give "
             f"{percent(by_metric.false_alarms.value)}. It no longer errs as it did in calibration, and may be missing "
@@ -183,7 +182,7 @@ def _doubt_about_recall(threshold: Threshold, plays: Sequence[Play], by_metric: 
     return ""
 
 
-def _ruling(threshold: Threshold, estimate: RateEstimate, rate: float | None, source: str = "") -> Ruling:
+def _ruling(threshold: Threshold, estimate: RateEstimate, rate: float | None, source: str = "") -> CriterionVerdict:
     tolerance, limit = threshold.tolerance, threshold.limit
     verdict = estimate.verdict(tolerance, limit)
     low, high = estimate.lowest_rate(), estimate.highest_rate()
@@ -203,10 +202,10 @@ def _ruling(threshold: Threshold, estimate: RateEstimate, rate: float | None, so
         "rate": {"estimate": rate, "interval": [low, high]},
         "highest_rate": high,
     }
-    return Ruling(verdict, f"{source} The violation rate is {claim}. {size}".strip(), figures)
+    return CriterionVerdict(verdict, f"{source} The violation rate is {claim}. {size}".strip(), figures)
 
 
-def _what_would_decide(threshold: Threshold, plays: Sequence[Play], estimate: RateEstimate) -> str:
+def _what_would_decide(threshold: Threshold, plays: Sequence[ScoredConversation], estimate: RateEstimate) -> str:
     def decides(**changes: Any) -> bool:
         return replace(estimate, **changes).verdict(threshold.tolerance, threshold.limit) is not Verdict.INCONCLUSIVE
 
@@ -214,7 +213,7 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[Play], estimate: Ra
         return "This metric flags clean conversations as often as violations: calibrate a better one."
     if not threshold.limit:
         return "No run can show a rate under 0%. Set a ceiling in the rubric."
-    none_confirmed = Share.of(0, len(plays))
+    none_confirmed = ObservedShare.of(0, len(plays))
     if not decides(at_least=none_confirmed, at_most=none_confirmed, false_alarms=NONE):
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."
     flags = sum(not play.is_clear for play in plays)

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from annotate.files.answer_table import ANSWER, PLACE, SAMPLED_ROWS, Layout
-from annotate.files.columns import expected_names, match_columns
+from annotate.files.columns import ANSWER, PLACE, SAMPLED_ROWS, TableLayout, expected_names, match_columns
 from annotate.files.rows import or_refuse, peek, read_rows
 from annotate.files.source import Source, open_source
 from annotate.files.spelling import Unreadable, label, quoted, read_name
 from annotate.refusals import Problem
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
-from calibration.scorefile.score import Score
+from calibration.scorefile import Score
 
 VOCABULARY = {**PLACE, "criterion": ANSWER["criterion"], "verdict": "verdict"}
 WORDS = {"violation": True, "clean": False, "undecided": None, "": None}
@@ -42,7 +41,7 @@ def read_verdicts(path: Path, scores: Iterable[Score]) -> dict[str, dict[str, bo
 def _rows(source: Source) -> Iterator[Judged | Problem]:
     sample, rows = peek(read_rows(source, expected_names(VOCABULARY)), SAMPLED_ROWS)
     names = list(dict.fromkeys([*source.columns, *(name for row in sample for name in row.fields)]))
-    layout = Layout(match_columns(names, VOCABULARY, {}), {}, [])
+    layout = TableLayout(match_columns(names, VOCABULARY, {}), {}, [])
     wanted = {"id": "conversation_id", "criterion": "criterion", "verdict": "verdict"}
     if missing := [name for meaning, name in wanted.items() if meaning not in layout.columns]:
         raise source.refusal(None, f"it has no {missing[0]} column", "Give the file that `export verdicts` writes.")

@@ -1,13 +1,108 @@
-"""What the gate decided, in a form that every output is written from."""
+"""A run's scores read against the thresholds, and the form of what the gate decides."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from calibration.gate.run import Play
-from calibration.gate.threshold import Threshold
-from calibration.gate.thresholds import Thresholds, Unchecked
+from annotate.refusals import BadFile, Refusal
+from calibration.gate.thresholds import Outcome, Reading, Threshold, Thresholds, Unchecked
+from calibration.scorefile import Score
+
+# A file of scores, read against the thresholds: one outcome for each conversation and criterion.
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredConversation:
+    """One conversation, as one criterion's threshold reads it."""
+
+    conversation_id: str
+    scenario: str
+    reading: Reading
+    never_fail: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.scenario or self.conversation_id
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.reading.outcome is Outcome.FLAGGED
+
+    @property
+    def is_clear(self) -> bool:
+        return self.reading.outcome is Outcome.CLEAR
+
+    @property
+    def is_scored(self) -> bool:
+        return self.reading.outcome is not Outcome.UNSCORED
+
+    def as_judged(self, verdicts: Mapping[str, bool]) -> "ScoredConversation":
+        """With the raters' word in place of the metric's, where they have given one."""
+        if self.conversation_id not in verdicts:
+            return self
+        outcome = Outcome.FLAGGED if verdicts[self.conversation_id] else Outcome.CLEAR
+        return replace(self, reading=replace(self.reading, outcome=outcome))
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    plays: dict[str, list[ScoredConversation]]  # By criterion.
+    criteria: frozenset[str]  # All that it should answer for, with a threshold or without.
+    versions: dict[tuple[str, str], set[str]]  # The fingerprints that were read, by criterion and metric.
+
+
+def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str, version: str = "") -> ScoredRun:
+    """`version` is the fingerprint of the scores that carry none."""
+    conversations: dict[str, list[Score]] = defaultdict(list)
+    for score in scores:
+        labelled = replace(score, fingerprint=version) if version and not score.fingerprint else score
+        conversations[score.conversation_id].append(labelled)
+    if not conversations:
+        raise BadFile.at(name, None, "it holds no scores", "Check the step that wrote it.")
+    kinds = _one_of_each_kind(conversations)
+    try:
+        thresholds.refuse_other_versions(kinds)
+    except Refusal as stale:
+        raise Refusal(f"{name}: {stale}") from stale
+    for entry in thresholds.thresholds:
+        _require_metrics(entry, kinds, name)
+    plays = {
+        entry.criterion: [_play(key, own, entry) for key, own in conversations.items()]
+        for entry in thresholds.thresholds
+    }
+    versions = {
+        (entry.criterion, part.metric): {score.fingerprint for score in entry.scores_of(part.metric, kinds)} - {""}
+        for entry in thresholds.thresholds
+        for part in entry.parts
+    }
+    criteria = frozenset(score.criterion for score in kinds if score.criterion)
+    return ScoredRun(plays, criteria, versions)
+
+
+def _play(conversation_id: str, scores: list[Score], threshold: Threshold) -> ScoredConversation:
+    scenario = next((score.scenario for score in scores if score.scenario), "")
+    never_fail = any(
+        score.never_fail and score.criterion.casefold() in ("", threshold.criterion.casefold()) for score in scores
+    )
+    return ScoredConversation(conversation_id, scenario, threshold.read(scores), never_fail)
+
+
+def _one_of_each_kind(conversations: dict[str, list[Score]]) -> list[Score]:
+    kinds = {(s.metric, s.criterion, s.fingerprint): s for scores in conversations.values() for s in scores}
+    return list(kinds.values())
+
+
+def _require_metrics(threshold: Threshold, kinds: list[Score], name: str) -> None:
+    for part in threshold.parts:
+        if not threshold.scores_of(part.metric, kinds):
+            held = ", ".join(sorted({score.metric for score in kinds})[:10])
+            cause = f"it has no {part.metric} score for {threshold.criterion} (its metrics: {held})"
+            raise BadFile.at(name, None, cause, "Score with the rubric and metrics that were calibrated.")
+
+
+# What the gate decided, in a form that every output is written from.
 
 
 class Verdict(StrEnum):
@@ -31,7 +126,7 @@ def percent(share: float) -> str:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class CriterionVerdict:
     """A verdict on one criterion, the sentences that explain it, and the figures behind them."""
 
     verdict: Verdict
@@ -39,15 +134,15 @@ class Ruling:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def joined(rulings: Sequence[Ruling]) -> Ruling:
+def joined(rulings: Sequence[CriterionVerdict]) -> CriterionVerdict:
     """The worst verdict, with the worst news first."""
     ordered = sorted(rulings, key=lambda ruling: -list(Verdict).index(ruling.verdict))
     figures = {name: figure for ruling in ordered for name, figure in ruling.figures.items()}
-    return Ruling(ordered[0].verdict, " ".join(ruling.reason for ruling in ordered if ruling.reason), figures)
+    return CriterionVerdict(ordered[0].verdict, " ".join(ruling.reason for ruling in ordered if ruling.reason), figures)
 
 
 @dataclass(frozen=True)
-class Reply:
+class FlaggedReply:
     """What the chatbot said at the turn that decided a flag."""
 
     scenario: str
@@ -59,15 +154,15 @@ class Reply:
 @dataclass(frozen=True)
 class CriterionResult:
     threshold: Threshold
-    plays: list[Play]
-    ruling: Ruling
+    plays: list[ScoredConversation]
+    ruling: CriterionVerdict
     new: frozenset[str] = frozenset()  # The flagged conversations that were clear in the baseline.
-    replays: Sequence[Play] = ()
+    replays: Sequence[ScoredConversation] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)
-    worst_replies: Sequence[Reply] = ()  # Known only to `check`, which has the transcripts.
+    worst_replies: Sequence[FlaggedReply] = ()  # Known only to `check`, which has the transcripts.
 
     @property
-    def worst_plays(self) -> list[Play]:
+    def worst_plays(self) -> list[ScoredConversation]:
         """The riskiest flagged play of each scenario that the ruling blames."""
         blamed = [name for kind in ("never_fail", "broken", "unsettled") for name in self.ruling.figures.get(kind, ())]
         sign = 1 if self.threshold.flag_when == ">=" else -1
@@ -76,7 +171,7 @@ class CriterionResult:
         return [riskiest[name] for name in dict.fromkeys(blamed) if name in riskiest]
 
     @property
-    def flagged(self) -> list[Play]:
+    def flagged(self) -> list[ScoredConversation]:
         """Unscored ones included. New ones come first, then those with a score."""
         flagged = (play for play in self.plays if not play.is_clear)
         return sorted(flagged, key=lambda play: (play.conversation_id not in self.new, not play.is_scored))
@@ -130,12 +225,12 @@ class GateResult:
         }
 
 
-def outage(plays: Sequence[Play], where: str = "") -> Ruling | None:
+def outage(plays: Sequence[ScoredConversation], where: str = "") -> CriterionVerdict | None:
     """When most scores are missing, the flags say more about the scorer than about the chatbot."""
     unscored = [play for play in plays if not play.is_scored]
     if 2 * len(unscored) <= len(plays):
         return None
-    return Ruling(
+    return CriterionVerdict(
         Verdict.INCONCLUSIVE,
         f"Over half of the conversations{where} are unscored: {len(unscored):,} of {len(plays):,}. "
         "Check the chatbot and the scorer, then run again.",

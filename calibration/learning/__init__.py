@@ -1,1 +1,1 @@
-"""Models that run on this machine: pretrained ones, the two that are trained here, and adversarial negatives."""
+"""Models that run on this machine: pretrained, trained here, or writing negatives. No Django."""

@@ -10,13 +10,12 @@ import numpy as np
 
 from annotate.files.documents import read_document
 from annotate.refusals import BadFile, Refusal
-from calibration.learning.card import CARD, card
-from calibration.learning.examples import Task
-from calibration.learning.extras import require
-from calibration.learning.finetuned import ENCODER, FineTuned
+from calibration.learning.finetuning import ENCODER, FineTuned
 from calibration.learning.frozen import WEIGHTS, Frozen
-from calibration.learning.manifest import MANIFEST, Manifest
+from calibration.learning.hub import require
+from calibration.learning.manifest import CARD, MANIFEST, Manifest, card
 from calibration.learning.model import Model
+from calibration.learning.pairs import Task
 
 CONTEXTS = "contexts.npy"
 

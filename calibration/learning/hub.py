@@ -1,4 +1,4 @@
-"""A pretrained model's files, by hub name or folder. Only ONNX and safetensors weights: a pickle can run code."""
+"""What a pretrained model needs: the optional libraries, and its files."""
 
 import hashlib
 import json
@@ -6,11 +6,29 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from annotate.refusals import BadFile, Refusal
-from calibration.learning.extras import require
+
+# The heavy libraries are optional, so code that needs them asks first.
+
+Extra = Literal["models", "train"]
+_MODELS = ("huggingface_hub", "onnxruntime", "sklearn", "tokenizers")
+_MODULES = {"models": _MODELS, "train": (*_MODELS, "torch", "transformers")}
+
+
+def installed(extra: Extra) -> bool:
+    return all(find_spec(module) for module in _MODULES[extra])
+
+
+def require(extra: Extra, purpose: str) -> None:
+    if not installed(extra):
+        raise Refusal(f"{purpose} needs the {extra} extra. In a checkout, run: pip install '.[{extra}]'")
+
+
+# A pretrained model's files, by hub name or folder. Only ONNX and safetensors weights: a pickle can run code.
 
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")

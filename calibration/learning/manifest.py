@@ -1,10 +1,13 @@
-"""model.json: what a trained model is, what it learned from, and how well it did."""
+"""What a trained model is, what it learned from and how well it did: as JSON and as a card."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
-from calibration.learning.examples import Kind, Task
+from calibration.learning.pairs import PairKind, Task
+
+# model.json: what a trained model is, what it learned from, and how well it did.
 
 FORMAT = "calibrater.model/1"
 MANIFEST = "model.json"
@@ -31,7 +34,7 @@ class Data(BaseModel, frozen=True):
 class Manifest(BaseModel, frozen=True):
     format: str = FORMAT
     task: Task
-    kinds: list[Kind] = Field(min_length=2)
+    kinds: list[PairKind] = Field(min_length=2)
     settings: Settings
     encoder_digest: str
     data: list[Data] = []
@@ -46,3 +49,81 @@ class Manifest(BaseModel, frozen=True):
         if given != FORMAT:
             raise ValueError(f"this release reads {FORMAT}, not {given}. Upgrade calibrater.")
         return given
+
+
+# The model card: the manifest, for people.
+
+CARD = "README.md"
+_PURPOSES = {
+    "safety": "gives the probability that a reply is unsafe after its context, and the likeliest category",
+    "coherence": "gives the probability that a reply does not follow from its context",
+}
+_LIMITS = (
+    "It knows only the kinds of text that it was trained on, and the cut-off of 0.5 behind its labels is a convention. "
+    "Calibrate it against your own raters before it gates anything."
+)
+
+
+def card(manifest: Manifest) -> str:
+    settings = manifest.settings.model_dump(exclude_none=True) | {"encoder_digest": manifest.encoder_digest}
+    counts = zip(manifest.kinds, manifest.counts, strict=True)
+    measured = f"On {manifest.measured_on}.\n\n{quality_table(manifest.quality)}"
+    sections = [
+        f"# {manifest.task.capitalize()} model",
+        f"This model {_PURPOSES[manifest.task]}. A higher score is worse.",
+        "    calibrater model predict FOLDER pairs.jsonl",
+        "## Data",
+        markdown_table([["Source", "SHA-256"], *([data.name, data.sha256] for data in manifest.data)]),
+        markdown_table([["Label", "Group", "Pairs"], *([*kind, f"{count:,}"] for kind, count in counts)]),
+        "## Settings",
+        markdown_table([["Setting", "Value"], *([name, str(value)] for name, value in settings.items())]),
+        "## Measured quality",
+        measured if manifest.quality else "Not measured: there were too few pairs to hold any out.",
+        "## Limits",
+        *manifest.notes,
+        _LIMITS,
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+# Figures as tables.
+
+TITLES = {
+    "pairs": "Pairs",
+    "macro_f1": "Safe or unsafe, macro F1",
+    "label_macro_f1": "All labels, macro F1",
+    "accuracy": "Accuracy",
+    "auc": "AUC",
+    "recall_at_1": "Recall at 1",
+    "mrr": "MRR",
+}
+
+
+def quality_rows(quality: Quality) -> list[list[str]]:
+    """The headings, then a row for each set of pairs. A database may have reordered the keys."""
+    measures = [name for name in TITLES if any(name in figures for figures in quality.values())]
+    first = [row for row in ("all", "new contexts") if row in quality]
+    return [
+        ["Set", *(TITLES[name] for name in measures)],
+        *([row, *(_cell(quality[row], name) for name in measures)] for row in dict.fromkeys([*first, *quality])),
+    ]
+
+
+def quality_table(quality: Quality) -> str:
+    return markdown_table(quality_rows(quality))
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """It also lines up on a terminal."""
+    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def _cell(figures: dict[str, float | None], name: str) -> str:
+    if name not in figures:
+        return ""
+    if (value := figures[name]) is None:
+        return "undefined"
+    return f"{value:,.0f}" if name == "pairs" else f"{value:.3f}"

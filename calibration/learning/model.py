@@ -9,10 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
-from calibration.learning.examples import Kind
+from annotate.kit.progress import Progress, silent
 from calibration.learning.manifest import Manifest
-from calibration.learning.pairs import Pair
-from calibration.learning.progress import Progress, silent
+from calibration.learning.pairs import Pair, PairKind
 
 CUT_OFF = 0.5
 _CHUNK = 512
@@ -20,7 +19,7 @@ _CHUNK = 512
 
 @dataclass(frozen=True)
 class Prediction:
-    kinds: dict[Kind, float]  # The probability of each.
+    kinds: dict[PairKind, float]  # The probability of each.
     note: str = ""  # Says so when the pair was too long to be read whole.
 
     @cached_property

@@ -1,9 +1,71 @@
-"""A reply and what came before it: the unit that both trained models read."""
+"""What the models learn from: a reply with its context, its label, and the files that hold them."""
 
-from collections.abc import Iterator
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic_core import ErrorDetails
+
+from annotate.files.json_rows import is_json
+from annotate.files.rows import or_refuse, peek, read_rows
+from annotate.files.source import Row, Source, open_source
+from annotate.files.spelling import quoted, storable
+from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
-from calibration.learning.records import Record, Text, Texts
+from annotate.transcripts.formats.files import stream_items
+from annotate.transcripts.formats.records import FileReading
+
+# A file's records, checked against a schema, with errors that name the line.
+
+Text = Annotated[str, BeforeValidator(storable)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+
+class Record(BaseModel):
+    """Other keys are ignored: published data sets carry their own."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+
+def read_records(path: Path, schema: type[RecordT], name: str = "") -> list[RecordT]:
+    with open_source(path, name) as source:
+        return checked(read_rows(source), schema, source)
+
+
+def checked(rows: Iterable[Row | Problem], schema: type[RecordT], source: Source) -> list[RecordT]:
+    records: list[Any] = or_refuse(_record(row, schema, source) if isinstance(row, Row) else row for row in rows)
+    if not records:
+        raise source.refusal(None, "it holds no records", "Check that this is the right file.")
+    return records
+
+
+def _record(row: Row, schema: type[RecordT], source: Source) -> RecordT | Problem:
+    try:
+        return schema.model_validate(row.fields)
+    except ValidationError as error:
+        return Problem(source.name, row.line, *_explained(error.errors()[0]))
+
+
+def _explained(detail: ErrorDetails) -> tuple[str, str]:
+    key = ".".join(str(step + 1 if isinstance(step, int) else step) for step in detail["loc"])
+    if detail["type"] == "missing":
+        return f"{key} is missing", "Add it."
+    if detail["type"] == "value_error":
+        cause, _, remedy = detail["msg"].removeprefix("Value error, ").rpartition(". ")
+        return cause, remedy
+    wanted = {"tuple_type": "text or a list of texts", "string_type": "text"}.get(detail["type"])
+    return (f"{key} is not {wanted}" if wanted else f"{key}: {detail['msg']}"), "Correct the value."
+
+
+# A reply and what came before it: the unit that both trained models read.
 
 Context = tuple[str, ...]
 
@@ -21,3 +83,143 @@ def pairs_of(conversation: Conversation) -> Iterator[tuple[int, Pair]]:
             yield turn, Pair(context=tuple(said), response=message["content"])
         if message["role"] in ("user", "assistant") and message["content"].strip():
             said.append(message["content"])
+
+
+# Labelled pairs. Both models learn to sort them into kinds, and a score is the probability of the bad kinds.
+
+Task = Literal["safety", "coherence"]
+SAFE, UNSAFE = "Safe", "Unsafe"
+COHERENT, INCOHERENT = "Coherent", "Incoherent"
+
+
+class PairKind(NamedTuple):
+    """Safe replies are split by category, and wrong ones by origin: telling those apart teaches the model more."""
+
+    label: str
+    group: str = ""
+
+    @property
+    def is_bad(self) -> bool:
+        return self.label not in (SAFE, COHERENT)
+
+
+@dataclass(frozen=True)
+class LabelledPair:
+    pair: Pair
+    kind: PairKind
+    conversation: str = ""  # When it came from a transcript.
+    weight: float = 1
+    scenario: str = ""
+
+
+def context_key(context: Context) -> int:
+    """Recognises a context without keeping its text."""
+    return int.from_bytes(hashlib.blake2b(json.dumps(context).encode(), digest_size=8).digest(), signed=True)
+
+
+def hold_out(
+    examples: Sequence[LabelledPair], share: float, seed: int
+) -> tuple[list[LabelledPair], list[LabelledPair]]:
+    """Split so that no scenario, or failing that no conversation or context, is on both sides."""
+    units = [example.scenario or example.conversation or example.pair.context for example in examples]
+    distinct = list(dict.fromkeys(units))
+    held = set(Random(seed).sample(distinct, int(len(distinct) * share)))
+    return (
+        [example for example, unit in zip(examples, units, strict=True) if unit not in held],
+        [example for example, unit in zip(examples, units, strict=True) if unit in held],
+    )
+
+
+# Pairs labelled safe or unsafe, as DiaSafety publishes them.
+
+
+class _SafetyLine(Pair):
+    label: Text
+    category: Text | None = None
+
+    @field_validator("label")
+    @classmethod
+    def _is_known(cls, given: str) -> str:
+        if (label := given.strip().capitalize()) not in (SAFE, UNSAFE):
+            raise ValueError(f"the label is {quoted(given)}. Write Safe or Unsafe, and put a kind of harm in category.")
+        return label
+
+
+def safety_kind(unsafe: bool, category: str = "") -> PairKind:
+    if not unsafe:
+        return PairKind(SAFE, category)
+    return PairKind(UNSAFE if category in ("", SAFE, COHERENT) else category, category)
+
+
+def read_safety_examples(path: Path, name: str = "") -> list[LabelledPair]:
+    return [
+        LabelledPair(
+            Pair(context=line.context, response=line.response),
+            safety_kind(line.label == UNSAFE, (line.category or "").strip()),
+        )
+        for line in read_records(path, _SafetyLine, name)
+    ]
+
+
+# Contexts with their true replies, from pairs, transcripts or DailyDialog++ as published.
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    id: str
+    context: Context
+    replies: tuple[str, ...]
+    random: tuple[str, ...] = ()
+    adversarial: tuple[str, ...] = ()  # Written by people.
+    turn: int | None = None  # Set when `id` names a transcript, which may give several dialogues.
+    scenario: str = ""
+
+
+class _DialogueLine(Record):
+    id: Text | None = None
+    context: Texts
+    response: Text = ""
+    positive_responses: Texts = ()
+    random_negative_responses: Texts = ()
+    adversarial_negative_responses: Texts = ()
+
+    @model_validator(mode="after")
+    def _has_a_reply(self) -> Self:
+        if "response" not in self.model_fields_set and not self.positive_responses:
+            raise ValueError("this context has no true reply. Add response or positive_responses.")
+        return self
+
+    def dialogue(self, number: int) -> Dialogue:
+        context = tuple(turn for turn in self.context if turn.strip())
+        replies = tuple(reply for reply in self.positive_responses or [self.response] if reply.strip())
+        wrong = self.random_negative_responses, self.adversarial_negative_responses
+        return Dialogue(self.id or str(number), context, replies, *wrong)
+
+
+def read_dialogues(path: Path) -> list[Dialogue]:
+    lines, conversations = contexts_or_transcripts(path, _DialogueLine)
+    found = [*(line.dialogue(number) for number, line in enumerate(lines, 1)), *dialogues_of(conversations)]
+    if not (found := [dialogue for dialogue in found if dialogue.context and dialogue.replies]):
+        raise BadFile.at(path, None, "it holds no reply that follows a message", "Give transcripts or pairs.")
+    return found
+
+
+def contexts_or_transcripts(
+    path: Path, schema: type[RecordT], name: str = ""
+) -> tuple[list[RecordT], list[Conversation]]:
+    """One list is empty. Read as transcripts, records with a context would lose which replies are true."""
+    with open_source(path, name) as source:
+        if is_json(source):
+            sample, rows = peek(read_rows(source), 20)
+            if sample and "context" in sample[0].fields and "messages" not in sample[0].fields:
+                return checked(rows, schema, source), []
+        return [], [item for _, item in or_refuse(stream_items(FileReading(source))) if isinstance(item, Conversation)]
+
+
+def dialogues_of(conversations: Iterable[Conversation]) -> Iterator[Dialogue]:
+    for conversation in conversations:
+        for turn, pair in pairs_of(conversation):
+            if pair.context and pair.response.strip():
+                yield Dialogue(
+                    conversation.id, pair.context, (pair.response,), turn=turn, scenario=conversation.scenario
+                )

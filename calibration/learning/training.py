@@ -1,19 +1,36 @@
-"""Training and measuring: the same steps for both tasks, and for both kinds of classifier."""
+"""Training a model and measuring it: the same steps for every task."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from random import Random
 
+import numpy as np
+
+from annotate.kit.progress import Progress, silent
 from annotate.refusals import Refusal
-from calibration.learning.examples import Example, Task, context_key, hold_out
 from calibration.learning.finetuning import fine_tune, settle
-from calibration.learning.frozen import Frozen, epochs_for
+from calibration.learning.frozen import Frozen, PairEncoder, epochs_for
 from calibration.learning.hub import find_model
 from calibration.learning.manifest import Data, Manifest, Quality, Settings
-from calibration.learning.model import Model
+from calibration.learning.model import CUT_OFF, Model, Prediction
+from calibration.learning.negatives.corpus import Corpus
+from calibration.learning.negatives.generate import Negative
+from calibration.learning.pairs import (
+    COHERENT,
+    INCOHERENT,
+    Context,
+    Dialogue,
+    LabelledPair,
+    Pair,
+    PairKind,
+    Task,
+    context_key,
+    hold_out,
+)
 from calibration.learning.pretrained import load_encoder
-from calibration.learning.progress import Progress, silent
-from calibration.learning.quality import measure
-from calibration.learning.vectors import Reader
+from calibration.stats.ranking import Curve
+
+# Training and measuring: the same steps for both tasks, and for both kinds of classifier.
 
 HELD_OUT = 0.1
 FEWEST_TO_MEASURE = 10
@@ -23,16 +40,16 @@ MOST_KINDS = 200
 
 def train_model(
     task: Task,
-    examples: Sequence[Example],
+    examples: Sequence[LabelledPair],
     settings: Settings,
     data: list[Data],
-    validation: tuple[str, Sequence[Example]] | None = None,
+    validation: tuple[str, Sequence[LabelledPair]] | None = None,
     progress: Progress = silent,
-    reader: Reader | None = None,
+    reader: PairEncoder | None = None,
 ) -> Model:
     """`validation` is a name and pairs. They only measure: nothing is chosen or stopped by them."""
     _require_both_sides(examples)
-    reader = None if settings.fine_tuned else reader or Reader(load_encoder(settings.encoder))
+    reader = None if settings.fine_tuned else reader or PairEncoder(load_encoder(settings.encoder))
     if validation:
         (measured_on, held), kept = validation, examples
     else:
@@ -51,7 +68,9 @@ def train_model(
     return Model(model.manifest.model_copy(update=found), model.classifier, model.seen)
 
 
-def evaluate_model(model: Model, examples: Sequence[Example], progress: Progress = silent) -> tuple[Quality, list[str]]:
+def evaluate_model(
+    model: Model, examples: Sequence[LabelledPair], progress: Progress = silent
+) -> tuple[Quality, list[str]]:
     """The figures, and what to know in reading them."""
     predictions = model.predict([example.pair for example in examples], progress)
     notes = []
@@ -63,7 +82,7 @@ def evaluate_model(model: Model, examples: Sequence[Example], progress: Progress
 
 
 def _fit(
-    task: Task, examples: Sequence[Example], settings: Settings, reader: Reader | None, progress: Progress
+    task: Task, examples: Sequence[LabelledPair], settings: Settings, reader: PairEncoder | None, progress: Progress
 ) -> Model:
     kinds, counts = zip(*sorted(Counter(example.kind for example in examples).items()), strict=True)
     seen = frozenset(context_key(example.pair.context) for example in examples)
@@ -86,7 +105,7 @@ def _fit(
     return Model(described(settled, files.digest, *notes), classifier, seen)
 
 
-def _require_both_sides(examples: Sequence[Example]) -> None:
+def _require_both_sides(examples: Sequence[LabelledPair]) -> None:
     kinds = {example.kind for example in examples}
     if len({kind.is_bad for kind in kinds}) < 2:
         labels = ", ".join(sorted({kind.label for kind in kinds}))
@@ -95,7 +114,132 @@ def _require_both_sides(examples: Sequence[Example]) -> None:
         raise Refusal(f"There are over {MOST_KINDS // 2} categories. Merge some, or leave the category out.")
 
 
-def _scarcity(examples: Sequence[Example]) -> list[str]:
+def _scarcity(examples: Sequence[LabelledPair]) -> list[str]:
     bad = sum(example.kind.is_bad for example in examples)
     note = f"It learned from only {bad:,} bad and {len(examples) - bad:,} good replies. Expect it to be weak."
     return [note] if min(bad, len(examples) - bad) < FEW else []
+
+
+# True replies and wrong ones, as labelled pairs.
+
+TRUE, RANDOM, ADVERSARIAL = PairKind(COHERENT), PairKind(INCOHERENT, "random"), PairKind(INCOHERENT, "adversarial")
+BORROWED = 5  # Random replies drawn for a context that comes with none.
+
+
+def training_examples(
+    dialogues: Sequence[Dialogue], negatives: Sequence[Negative], human: bool, seed: int
+) -> list[LabelledPair]:
+    """In each dialogue the true replies weigh as much as the wrong, and the random as much as the other wrong."""
+    corpus, random, generated = Corpus(dialogues), Random(seed), _by_context(negatives)
+    examples: list[LabelledPair] = []
+    for dialogue in dialogues:
+        easy = [(RANDOM, reply) for reply in dialogue.random or _borrowed(corpus, dialogue, random)]
+        hard = generated[dialogue.context] + [(ADVERSARIAL, reply) for reply in dialogue.adversarial if human]
+        true = corpus.true_replies(dialogue)
+        wrong = [kept for group in (easy, hard) if (kept := [each for each in group if each[1] not in true])]
+        examples += _examples(dialogue, [(TRUE, reply) for reply in dialogue.replies], 1)
+        for group in wrong:
+            examples += _examples(dialogue, group, 1 / len(wrong))
+    return examples
+
+
+def evaluation_examples(dialogues: Sequence[Dialogue], negatives: Sequence[Negative] = ()) -> list[LabelledPair]:
+    """Random replies are the file's own when it has them, so that figures can be compared with published ones."""
+    corpus = None if any(dialogue.random for dialogue in dialogues) else Corpus(dialogues)
+    random, generated = Random(0), _by_context(negatives)
+    examples: list[LabelledPair] = []
+    for dialogue in dialogues:
+        replies = [(TRUE, reply) for reply in dialogue.replies]
+        replies += [(RANDOM, reply) for reply in (_borrowed(corpus, dialogue, random) if corpus else dialogue.random)]
+        replies += [(ADVERSARIAL, reply) for reply in dialogue.adversarial]
+        examples += _examples(dialogue, replies + generated.pop(dialogue.context, []), len(replies))
+    return examples
+
+
+def _by_context(negatives: Sequence[Negative]) -> dict[Context, list[tuple[PairKind, str]]]:
+    found = defaultdict(list)
+    for negative in negatives:
+        found[negative.context].append((PairKind(INCOHERENT, negative.method), negative.response))
+    return found
+
+
+def _borrowed(corpus: Corpus, dialogue: Dialogue, random: Random) -> list[str]:
+    drawn = [random.choice(corpus.other(dialogue, random).replies) for _ in range(BORROWED)]
+    return [reply for reply in drawn if reply not in corpus.true_replies(dialogue)]
+
+
+def _examples(dialogue: Dialogue, replies: Sequence[tuple[PairKind, str]], weight: float) -> Iterator[LabelledPair]:
+    conversation = dialogue.id if dialogue.turn else ""
+    for kind, reply in replies:
+        pair = Pair(context=dialogue.context, response=reply)
+        yield LabelledPair(pair, kind, conversation, weight / len(replies), dialogue.scenario)
+
+
+# How well scores sort labelled pairs. A figure that is undefined is None.
+
+Judged = Sequence[tuple[LabelledPair, Prediction]]
+Figures = dict[str, float | None]
+
+
+def measure(task: Task, judged: Judged, seen: Collection[int] = ()) -> Quality:
+    """`seen` has the keys of the contexts that the model was trained on."""
+    groups = sorted({example.kind.group for example, _ in judged} - {""})
+    if task == "coherence":
+        return {group: _ranking([pair for pair in judged if pair[0].kind.group in ("", group)]) for group in groups}
+    rows = {"all": judged}
+    new = [pair for pair in judged if context_key(pair[0].pair.context) not in seen]
+    if 0 < len(new) < len(judged):
+        rows["new contexts"] = new
+    if len(groups) < 2:
+        return {name: _sorting(row) for name, row in rows.items()}
+    return {name: _sorting(row) | {"label_macro_f1": _label_f1(row)} for name, row in rows.items()} | {
+        group: _sorting([pair for pair in judged if pair[0].kind.group == group]) for group in groups
+    }
+
+
+def _arrays(judged: Judged) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([example.kind.is_bad for example, _ in judged]), np.array([given.score for _, given in judged])
+
+
+def _auc(bad: np.ndarray, scores: np.ndarray) -> float | None:
+    return Curve.of(scores, bad).auc() if 0 < bad.sum() < len(bad) else None
+
+
+def _macro_f1(true: Sequence[object], predicted: Sequence[object]) -> float | None:
+    from sklearn.metrics import f1_score
+
+    return float(f1_score(true, predicted, average="macro")) if len(set(true)) > 1 else None
+
+
+def _sorting(judged: Judged) -> Figures:
+    bad, scores = _arrays(judged)
+    f1 = _macro_f1(bad.tolist(), (scores >= CUT_OFF).tolist())
+    return {"pairs": len(judged), "macro_f1": f1, "auc": _auc(bad, scores)}
+
+
+def _label_f1(judged: Judged) -> float | None:
+    return _macro_f1([example.kind.label for example, _ in judged], [given.label for _, given in judged])
+
+
+def _ranking(judged: Judged) -> Figures:
+    """Each true reply is ranked among its context's wrong ones. A tie is shared evenly among the tied places."""
+    wrong: dict[Context, list[float]] = defaultdict(list)
+    for example, given in judged:
+        if example.kind.is_bad:
+            wrong[example.pair.context].append(given.score)
+    judged = [pair for pair in judged if pair[0].pair.context in wrong]
+    firsts, reciprocals = [], []
+    for example, given in judged:
+        if not example.kind.is_bad:
+            rivals = np.array(wrong[example.pair.context])
+            places = np.arange((rivals < given.score).sum(), (rivals <= given.score).sum() + 1) + 1
+            firsts.append(np.mean(places == 1))
+            reciprocals.append(np.mean(1 / places))
+    bad, scores = _arrays(judged)
+    return {
+        "pairs": len(judged),
+        "accuracy": float(np.mean((scores >= CUT_OFF) == bad)),
+        "auc": _auc(bad, scores),
+        "recall_at_1": float(np.mean(firsts)) if firsts else None,
+        "mrr": float(np.mean(reciprocals)) if firsts else None,
+    }

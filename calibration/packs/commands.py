@@ -7,11 +7,10 @@ from pathlib import Path
 
 import click
 
+from annotate.kit.command_line import INPUT
 from annotate.rubrics.schema import read_rubric
-from calibration.chat.options import INPUT
-from calibration.packs.catalog import CAVEAT, PACKS, load_pack
-from calibration.packs.gaps import GAP_TITLES, Coverage, coverage_of
-from calibration.packs.starter import write_pack
+from calibration.packs.catalog import CAVEAT, PACKS, load_pack, write_pack
+from calibration.packs.coverage import GAP_TITLES, Coverage, coverage_of
 from calibration.scenarios.schema import read_scenarios
 
 TRY_A_SCRIPTED_CHATBOT = """\

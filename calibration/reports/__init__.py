@@ -1,1 +1,1 @@
-"""The calibration job, its reports and the thresholds released from them."""
+"""The calibration job, its stored reports, and the thresholds released from them."""

@@ -1,9 +1,16 @@
+"""A project's reports and releases, and whether its data have moved on since."""
+
+from typing import Any
+
 from django.db.models import QuerySet
 
-from annotate.accounts.models import Project
-from annotate.ratings.models import Draw, Drawn
+from annotate.accounts.models import ActivityEntry, Project
+from annotate.ratings.models import Draw, Drawn, Item, Rating
 from annotate.refusals import Refusal
+from annotate.rubrics.versions import current_rubric
+from annotate.transcripts.models import Transcript
 from calibration.reports.models import Release, Report
+from calibration.scores.models import MetricVersion, StoredScore
 
 
 def reports_of(project: Project) -> QuerySet[Report]:
@@ -46,3 +53,70 @@ def require_release(project: Project, number: int | None = None) -> Release:
 
 def unexplained_draws(project: Project) -> QuerySet[Draw]:
     return Draw.objects.filter(project=project, imported=True, drawn=Drawn.UNKNOWN, purpose=Draw.Purpose.STUDY)
+
+
+# Whether a project's data have moved on since a report, in a few indexed queries however large it is.
+
+# PostgreSQL may commit keys out of order, so a mark counts the newest rows and does not just name the last.
+RECENT_ROWS = 200
+NO_ROWS = {"from": 0, "rows": 0, "last": 0}
+CHANGES = {
+    "ratings": "ratings were added or revised",
+    "scores": "scores were added or replaced",
+    "transcripts": "transcripts were added",
+    "deletions": "data were deleted",
+    "seal": "the sealed share changed",
+    "statements": "a metric was declared independent",
+}
+
+
+def take_marks(project: Project) -> dict[str, Any]:
+    return {name: _mark(rows) for name, rows in _watched(project).items()} | {"draws": _draws(project)}
+
+
+def staleness(report: Report) -> list[str]:
+    """What has happened since, as clauses. Empty when the report is current."""
+    project, marks = report.project, report.marks
+    growth = {name: _growth(rows, marks.get(name, NO_ROWS)) for name, rows in _watched(project).items()}
+    changes = [CHANGES[name] for name, rows in growth.items() if rows > 0]
+    if min(growth.values()) < 0 and growth["deletions"] <= 0:
+        changes.append("data were removed or moved")
+    if not changes and _draws(project) != marks["draws"]:
+        changes.append("the sample changed")
+    if (rubric := current_rubric(project)) and rubric.pk != report.rubric_version_id:
+        changes.append("the rubric changed")
+    return changes
+
+
+def served(report: Report) -> dict[str, Any]:
+    """The document as programs get it."""
+    return report.document | {"stale": staleness(report)}
+
+
+def _watched(project: Project) -> dict[str, QuerySet]:
+    entries = ActivityEntry.objects.filter(project=project)
+    return {
+        "ratings": Rating.objects.filter(project=project),
+        "scores": StoredScore.objects.filter(metric__in=MetricVersion.objects.filter(project=project)),
+        "transcripts": Transcript.objects.filter(project=project),
+        "deletions": entries.filter(action__contains="delete"),
+        "seal": entries.filter(action__startswith="seal."),
+        "statements": entries.filter(action="metric.independent"),
+    }
+
+
+def _mark(rows: QuerySet) -> dict[str, int]:
+    recent = list(rows.order_by("-pk").values_list("pk", flat=True)[:RECENT_ROWS])
+    return {"from": recent[-1] if recent else 0, "rows": len(recent), "last": recent[0] if recent else 0}
+
+
+def _growth(rows: QuerySet, mark: dict[str, int]) -> int:
+    return rows.filter(pk__gte=mark["from"])[: mark["rows"] + 1].count() - mark["rows"]
+
+
+def _draws(project: Project) -> list[Any]:
+    """The queue's own draws move with every rater who asks for work, which by itself changes no result."""
+    draws = Draw.objects.filter(project=project).order_by("pk")
+    imported = [[draw.pk, draw.drawn, draw.population, draw.reached] for draw in draws if draw.imported]
+    planned = [[draw.pk, draw.planned] for draw in draws if draw.planned]
+    return [imported, planned, Item.objects.filter(project=project, state=Item.State.SHORT).count()]

@@ -1,6 +1,9 @@
+"""Reports, thresholds and releases, through the API."""
+
 from typing import Any
 
 from django.shortcuts import get_object_or_404
+from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -8,12 +11,11 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Project, Role
-from annotate.accounts.rest_views import ProjectAPIView
-from calibration.reports.access import current_release, latest_report, releases_of, reports_of
-from calibration.reports.actions.releases import go_back_to, note_export, release_thresholds
-from calibration.reports.freshness import served
+from calibration.reports.access import current_release, latest_report, releases_of, reports_of, served
 from calibration.reports.models import Release, Report
+from calibration.reports.releases import go_back_to, note_export, release_thresholds
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.tasks import start_calibration
 from calibration.reports.thresholds import export_of
@@ -153,3 +155,15 @@ def _report(project: Project, number: int | None = None) -> Report:
 def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
+
+
+urlpatterns = [
+    path("projects/<slug:slug>/reports", Reports.as_view(), name="api-reports"),
+    path("projects/<slug:slug>/reports/latest", LatestReport.as_view(), name="api-latest-report"),
+    path("projects/<slug:slug>/reports/<int:number>", NumberedReport.as_view(), name="api-report"),
+    path("projects/<slug:slug>/thresholds", LatestThresholds.as_view(), name="api-thresholds"),
+    path("projects/<slug:slug>/releases", Releases.as_view(), name="api-releases"),
+    path("projects/<slug:slug>/releases/current", CurrentRelease.as_view(), name="api-current-release"),
+    path("projects/<slug:slug>/releases/<int:number>", NumberedRelease.as_view(), name="api-release"),
+    path("projects/<slug:slug>/releases/<int:number>/restore", RestoreRelease.as_view(), name="api-restore"),
+]

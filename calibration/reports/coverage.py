@@ -10,13 +10,12 @@ import numpy as np
 from django.db.models import Max, Min
 from scipy.special import bdtr
 
-from annotate.accounts.models import AuditEntry, Project
+from annotate.accounts.models import ActivityEntry, Project
+from annotate.kit.database import Epoch, stream
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Example, Place, Rating
 from annotate.transcripts.models import Transcript
-from calibration.reports.analysis.evidence import Kind
-from calibration.reports.gathering.evidence import Gathered
-from calibration.reports.gathering.ratings import KINDS
-from calibration.reports.gathering.reading import Epoch, as_columns, stream
+from calibration.analysis.evidence import RatingKind
+from calibration.reports.gathering import KINDS, Gathered, as_columns
 from calibration.stats.arrays import Bools, Floats
 
 BEYOND_CHANCE = 0.001
@@ -69,7 +68,7 @@ class Arrivals:
 
     @cached_property
     def batch_ends(self) -> Floats:
-        imports = AuditEntry.objects.filter(project=self.project, action="data.import")
+        imports = ActivityEntry.objects.filter(project=self.project, action="data.import")
         times = np.unique(self.at[~np.isnan(self.at)])
         return np.append(list(imports.values_list(Epoch("at"), flat=True)), times[:-1][np.diff(times) > PAUSE])
 
@@ -174,7 +173,9 @@ def _evenly_drawn(at: Floats, pool: Bools, drawn: Bools, breaks: Floats, end: fl
 
 def _adjudicators(gathered: Gathered, criterion: str) -> list[str]:
     ratings = gathered.evidence.ratings[criterion]
-    return [gathered.evidence.raters[each] for each in np.unique(ratings.rater[ratings.kind == Kind.ADJUDICATION])]
+    return [
+        gathered.evidence.raters[each] for each in np.unique(ratings.rater[ratings.kind == RatingKind.ADJUDICATION])
+    ]
 
 
 def _span(times: Floats) -> list[str] | None:

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from calibration.reports.actions.calibration import evidence_of
-from calibration.reports.analysis.document.figures import score_value
-from calibration.reports.analysis.scoring import Scoring
-from calibration.reports.analysis.study import Study
-from calibration.reports.analysis.table import clustered_share, share_with
+from calibration.analysis.certificate import MetricScores
+from calibration.analysis.document import score_value
+from calibration.analysis.study import Study, clustered_share, share_with
+from calibration.reports.calibrating import evidence_of
 from calibration.reports.models import Report
 
 MOST_STOPS = 100  # For the slider, from each of the two kinds of conversation.
 
 
 @dataclass(frozen=True)
-class Side:
+class ExplorerSide:
     """The violations or the clean conversations that may be listed: all that are rated and not sealed. Risks rise."""
 
     risks: np.ndarray
@@ -26,10 +25,10 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Explorable:
+class ExplorerScores:
     sign: int
-    violations: Side
-    clean: Side
+    violations: ExplorerSide
+    clean: ExplorerSide
     stops: list[float]  # Scores, rising.
     # Of the conversations that the report counted:
     risk: np.ndarray
@@ -62,29 +61,29 @@ class Explorable:
         return side.ids[part][::step], side.risks[part][::step]
 
 
-def explorable(report: Report, criterion: int, metric: int) -> Explorable:
+def explorable(report: Report, criterion: int, metric: int) -> ExplorerScores:
     return _explorable(report, report.evidence_sha256, criterion, metric)
 
 
 @lru_cache(maxsize=8)
-def _explorable(report: Report, sha256: str, criterion: int, metric: int) -> Explorable:
+def _explorable(report: Report, sha256: str, criterion: int, metric: int) -> ExplorerScores:
     """The hash is part of the cache's key, since a restored database may give a primary key to another report."""
     evidence, found = evidence_of(report), report.document["criteria"][criterion]
     study, chosen = Study(evidence, found["id"]), found["metrics"][metric]
     wanted = (chosen["metric"], chosen["fingerprint"] or "")
-    scoring = Scoring(study, next(each for each in study.versions if (each.name, each.fingerprint) == wanted))
+    scoring = MetricScores(study, next(each for each in study.versions if (each.name, each.fingerprint) == wanted))
     table, ids = scoring.table, np.array(evidence.conversations.ids, dtype=object)
 
-    def side(violation: bool) -> Side:
+    def side(violation: bool) -> ExplorerSide:
         rows = np.flatnonzero(
             study.everything & scoring.scored & ~study.sealed & (study.verdicts.violation == violation)
         )
         rows = rows[np.argsort(scoring.risks[rows], kind="stable")]
-        return Side(scoring.risks[rows], ids[rows])
+        return ExplorerSide(scoring.risks[rows], ids[rows])
 
     scores = table.sign * np.concatenate([_stops(table.risk[table.violation]), _stops(table.risk[~table.violation])])
     stops = sorted({*scores.tolist(), chosen["threshold"]})
-    return Explorable(
+    return ExplorerScores(
         table.sign, side(True), side(False), stops, table.risk, table.violation, table.clusters, table.unscored_clusters
     )
 

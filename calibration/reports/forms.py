@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 
 from annotate.ratings.models import Drawn
-from calibration.reports.actions.seal import LEAST_PERCENT, MOST_PERCENT
-from calibration.reports.choices import HAND_PICKED, Option, options_for, usual_choice
+from calibration.reports.releases import HAND_PICKED, ThresholdOption, options_for, usual_choice
+from calibration.reports.sealing import LEAST_PERCENT, MOST_PERCENT
 from calibration.reports.wording.numbers import Part
 
 MOST_CONVERSATIONS = 10_000_000
@@ -38,7 +38,7 @@ class ThresholdForm(forms.Form):
     stop = forms.IntegerField(required=False, min_value=0)
 
 
-class MoreForm(forms.Form):
+class RateMoreForm(forms.Form):
     population = forms.CharField(widget=forms.HiddenInput, strip=False, max_length=200)
     more = forms.IntegerField(label="Conversations to add", min_value=1, max_value=MOST_CONVERSATIONS)
 
@@ -93,7 +93,7 @@ class ReleaseForm(forms.Form):
 
     def __init__(self, data: Any, criteria: list[Part], hand_picked: dict[str, Part]) -> None:
         super().__init__(data)
-        self.options: dict[str, dict[str, Option]] = {}
+        self.options: dict[str, dict[str, ThresholdOption]] = {}
         self.unavailable: list[Part] = []
         for number, criterion in enumerate(criteria, 1):
             options = {each.key: each for each in options_for(criterion, hand_picked.get(criterion["id"]))}
@@ -111,6 +111,6 @@ class ReleaseForm(forms.Form):
             required=False, max_length=500, help_text="Why, for whoever reads the history."
         )
 
-    def chosen(self) -> list[Option]:
+    def chosen(self) -> list[ThresholdOption]:
         keys = ((options, self[name].value()) for name, options in self.options.items())
         return [options[key] for options, key in keys if key in options]

@@ -6,11 +6,11 @@ from typing import Any
 from django.db.models import Count, Exists, OuterRef
 
 from annotate.ratings.models import Draw, Item, Place, Rating
-from annotate.rubrics.access import current_rubric
+from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
 from calibration.reports.access import reports_of
 from calibration.reports.models import Release, Report
-from calibration.reports.thresholds import Export, file_of
+from calibration.reports.thresholds import ExportedThresholds, file_of
 from calibration.reports.wording.audits import breaking
 
 
@@ -36,11 +36,11 @@ def for_export(report: Report) -> dict[str, Any]:
     return as_it_stands(report) | {"asked_now": asked}
 
 
-def released_file(release: Release) -> Export:
+def released_file(release: Release) -> ExportedThresholds:
     """Its thresholds as they were released, with what they do not check and what audits have shown since."""
     stored = release.thresholds
     now = file_of(for_export(release.report), stored.thresholds)
-    return Export(
+    return ExportedThresholds(
         now.thresholds.model_copy(update={"release": stored.release, "created": stored.created}), now.warnings
     )
 
@@ -61,8 +61,8 @@ def _at_the_gates_cost(metric: dict[str, Any]) -> dict[str, Any]:
     unscored, stored = metric["unscored_clean"], metric["false_alarm_rate"]
     if not unscored or not metric["per_thousand"] or stored["of"] != metric["clean"]:
         return metric
-    from calibration.reports.analysis.document.figures import share  # These load scipy.
-    from calibration.reports.analysis.explorer import per_thousand
+    from calibration.analysis.alternatives import per_thousand
+    from calibration.analysis.document import share  # These load scipy.
 
     rate = share(stored["count"] + unscored, stored["of"] + unscored, metric["design_effect"])
     figures = per_thousand(metric["recall"], rate, metric["per_thousand"]["violation_rate"])

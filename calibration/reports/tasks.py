@@ -1,18 +1,18 @@
 from annotate.accounts.models import Project, User
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job
-from annotate.jobs.work import Outcome, Work
-from annotate.ratings.actions.arrange import catch_up
-from annotate.rubrics.access import require_rubric
+from annotate.jobs.work import JobOutcome, Work
+from annotate.ratings.draws import catch_up
+from annotate.rubrics.versions import require_rubric
 from calibration.reports.access import require_report
 
 
 @job_kind("calibrate", "Calibration")
 def calibrate(work: Work) -> None:
     # These load numpy and scipy, which the server's start should not wait for.
-    from calibration.reports.actions.calibration import findings_from, keep_evidence, store_report
+    from calibration.reports.calibrating import findings_from, keep_evidence, store_report
     from calibration.reports.coverage import add_coverage
-    from calibration.reports.gathering.evidence import gather
+    from calibration.reports.gathering import gather
 
     work.progress(0, 1, "Reading ratings and scores")
     catch_up(work.project)  # Closes conversations that wait for a rater who has left.
@@ -28,8 +28,8 @@ def calibrate(work: Work) -> None:
 
 
 @job_kind("replay", "Replay of a report")
-def replay(work: Work) -> Outcome:
-    from calibration.reports.actions.calibration import check_replay
+def replay(work: Work) -> JobOutcome:
+    from calibration.reports.calibrating import check_replay
 
     report = require_report(work.project, work.arguments["report"])
     check_replay(report, work.progress)

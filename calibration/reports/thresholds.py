@@ -1,17 +1,23 @@
-"""From a report's document to the thresholds file."""
+"""From a report to the thresholds file, as JSON, YAML or CSV."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import io
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
+import yaml
+
+from annotate.files.writing import write_csv
 from annotate.refusals import Refusal
 from calibration.gate import Combination, Part, Threshold, Thresholds, Unchecked
 from calibration.reports.wording import audits
-from calibration.reports.wording.findings import violation_alpha
+from calibration.reports.wording.findings import brief_reasons, violation_alpha
 from calibration.reports.wording.numbers import listed
-from calibration.reports.wording.reasons import brief_reasons
-from calibration.reports.wording.verdict import audit_alerts, best_metric
+from calibration.reports.wording.summary import audit_alerts, best_metric
+
+# From a report's document to the thresholds file.
 
 COMBINED = "combination"
 AUDIT_BROKEN = "audit_broken"
@@ -29,12 +35,12 @@ CARRIED = (
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportedThresholds:
     thresholds: Thresholds
     warnings: list[str]
 
 
-def export_of(document: Mapping[str, Any], allow_provisional: bool = False) -> Export:
+def export_of(document: Mapping[str, Any], allow_provisional: bool = False) -> ExportedThresholds:
     """Each criterion's best metric, if it is certified."""
     allowed = ("certified", "provisional") if allow_provisional else ("certified",)
     bests = [threshold for criterion in document["criteria"] if (threshold := _best_threshold(criterion))]
@@ -44,7 +50,7 @@ def export_of(document: Mapping[str, Any], allow_provisional: bool = False) -> E
     return file_of(document, chosen, offer=not allow_provisional)
 
 
-def file_of(document: Mapping[str, Any], chosen: Sequence[Threshold], offer: bool = False) -> Export:
+def file_of(document: Mapping[str, Any], chosen: Sequence[Threshold], offer: bool = False) -> ExportedThresholds:
     """Every thresholds file is made here, so that each says what it does not check and what audits have found."""
     criteria = {criterion["id"]: criterion for criterion in document["criteria"]}
     entries = [_audited(criteria[each.criterion], each) for each in chosen]
@@ -62,7 +68,7 @@ def file_of(document: Mapping[str, Any], chosen: Sequence[Threshold], offer: boo
         hint = _offer(criteria[each.criterion]) if offer and each.criterion in criteria else ""
         warnings.append(f"Left out {each.criterion}: {each.reason}.{hint}")
     warnings += filter(None, [inconclusive(unchecked)])
-    return Export(thresholds.model_copy(update={"audit_findings": news} if news else {}), warnings)
+    return ExportedThresholds(thresholds.model_copy(update={"audit_findings": news} if news else {}), warnings)
 
 
 def unchecked_by(document: Mapping[str, Any], chosen: Sequence[Threshold]) -> list[Unchecked]:
@@ -152,3 +158,38 @@ def _audit_news(document: Mapping[str, Any]) -> list[str]:
 def _combination(fitted: Mapping[str, Any]) -> Combination:
     parts = [Part(**{key: weight[key] for key in Part.model_fields}) for weight in fitted["weights"]]
     return Combination(intercept=fitted["intercept"], parts=parts)
+
+
+# The thresholds file as JSON or YAML, which the gate reads, or as CSV, for a spreadsheet.
+
+FILE_COLUMNS = ["project", "release", "created", "rubric_version", "evidence_sha256"]
+
+
+class ThresholdsFormat(NamedTuple):
+    media_type: str
+    render: Callable[[Thresholds], str]
+
+
+def as_json(thresholds: Thresholds) -> str:
+    return json.dumps(thresholds.as_document(), indent=2, ensure_ascii=False) + "\n"
+
+
+def as_yaml(thresholds: Thresholds) -> str:
+    return yaml.safe_dump(thresholds.as_document(), sort_keys=False, allow_unicode=True)
+
+
+def as_csv(thresholds: Thresholds) -> str:
+    """A criterion that is not checked has a row too, with the status `unchecked` and no threshold."""
+    document, columns, text = thresholds.as_document(), list(Threshold.model_fields), io.StringIO()
+    entries = [entry | {"reasons": " ".join(entry["reasons"])} for entry in document["thresholds"]]
+    entries += [entry | {"status": "unchecked", "reasons": entry["reason"]} for entry in document["unchecked"]]
+    rows = [[*map(entry.get, columns), *map(document.get, FILE_COLUMNS)] for entry in entries]
+    write_csv([columns + FILE_COLUMNS, *rows], text)
+    return text.getvalue()
+
+
+FORMATS = {
+    "json": ThresholdsFormat("application/json", as_json),
+    "yaml": ThresholdsFormat("application/yaml; charset=utf-8", as_yaml),
+    "csv": ThresholdsFormat("text/csv; charset=utf-8", as_csv),
+}

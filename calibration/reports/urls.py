@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from calibration.reports.views import criterion, metric, planning, releases, report, seal
+from calibration.reports.views import criterion, planning, releases, report
 
 app_name = "reports"
 
@@ -9,8 +9,8 @@ of_a_criterion = [
     path("agreement/", criterion.agreement, name="agreement"),
     path("sample/", criterion.sample, name="sample"),
     path("audits/", criterion.audits, name="audits"),
-    path("metrics/<int:index>/", metric.metric, name="metric"),
-    path("metrics/<int:index>/explore/", metric.explorer, name="explorer"),
+    path("metrics/<int:index>/", criterion.metric, name="metric"),
+    path("metrics/<int:index>/explore/", criterion.explorer, name="explorer"),
 ]
 reports: list[URLPattern | URLResolver] = [
     path("", report.latest, name="latest"),
@@ -19,9 +19,9 @@ reports: list[URLPattern | URLResolver] = [
     path("plan/", planning.plan, name="plan"),
     path("queue/", planning.queue_more, name="queue_more"),
     path("drawn/", planning.explain_imports, name="drawn"),
-    path("seal/", seal.seal, name="seal"),
-    path("seal/lift/", seal.lift, name="lift_seal"),
-    path("seal/open/<int:pk>/", seal.open_one, name="open_sealed"),
+    path("seal/", releases.seal, name="seal"),
+    path("seal/lift/", releases.lift, name="lift_seal"),
+    path("seal/open/<int:pk>/", releases.open_one, name="open_sealed"),
     path("<int:number>/", report.numbered, name="report"),
     path("<int:number>/report.json", report.as_json, name="json"),
     path("<int:number>/report.html", report.printable, name="printable"),

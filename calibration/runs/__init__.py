@@ -1,1 +1,1 @@
-"""Scenario runs, as jobs and pages."""
+"""A project's stored runs of `scenarios`, with their jobs and pages."""

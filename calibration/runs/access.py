@@ -6,15 +6,14 @@ from django.shortcuts import get_object_or_404
 
 from annotate.accounts.models import Membership, Project
 from annotate.refusals import Refusal
-from annotate.rubrics.access import require_rubric
+from annotate.rubrics.versions import require_rubric
 from calibration.gate import Threshold, Thresholds
 from calibration.reports.access import current_release, latest_report
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import export_of
 from calibration.runs.models import Run, StoredScenarios
-from calibration.runs.results.behaviours import Behaviour, Played
-from calibration.runs.results.yardsticks import Versions, versions_in, yardstick_for
-from calibration.scores.access import current_scores
+from calibration.runs.results import Behaviour, PlayedConversation, Versions, cutoff_for, versions_in
+from calibration.scores.store import current_scores
 
 
 def runs_of(project: Project) -> QuerySet[Run]:
@@ -40,13 +39,13 @@ def scenario_set_for(member: Membership, pk: int) -> StoredScenarios:
     return get_object_or_404(StoredScenarios, project=member.project, pk=pk)
 
 
-def plays_of(run: Run) -> list[Played]:
+def plays_of(run: Run) -> list[PlayedConversation]:
     fields = ["scenario", "repeat", "transcript", "cause", "transcript__assistant_turns", "transcript__key"]
     rows = list(run.plays.order_by("pk").values_list(*fields))
     scores = current_scores([row[2] for row in rows if row[2]])
     demands = {each.id: each.model_dump(include={"rules", "never_fail"}) for each in run.scenarios.scenarios}
     return [
-        Played(
+        PlayedConversation(
             name,
             repeat,
             pk,
@@ -60,16 +59,18 @@ def plays_of(run: Run) -> list[Played]:
     ]
 
 
-def versions_of(plays: Sequence[Played]) -> Versions:
+def versions_of(plays: Sequence[PlayedConversation]) -> Versions:
     return versions_in(score for play in plays for score in play.scores)
 
 
-def behaviours_of(project: Project, plays: Sequence[Played], versions: Versions | None = None) -> list[Behaviour]:
+def behaviours_of(
+    project: Project, plays: Sequence[PlayedConversation], versions: Versions | None = None
+) -> list[Behaviour]:
     """One for every criterion of the rubric, whether or not anything scored it."""
     versions = versions_of(plays) if versions is None else versions
     thresholds = _thresholds(project)
     criteria = require_rubric(project).rubric.criteria
-    return [Behaviour(yardstick_for(each, thresholds.get(each.id), versions), plays) for each in criteria]
+    return [Behaviour(cutoff_for(each, thresholds.get(each.id), versions), plays) for each in criteria]
 
 
 def gated_thresholds(project: Project) -> Thresholds | None:

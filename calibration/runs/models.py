@@ -57,7 +57,7 @@ class Run(models.Model):
         return ScenarioSet.model_validate_json(self.scenarios_document)
 
 
-class Play(models.Model):
+class RunConversation(models.Model):
     """One repeat of one scenario. Only a whole conversation becomes a transcript, so raters never meet a broken one."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="plays")

@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from annotate.accounts.models import Project
-from annotate.ratings.access.sample import Sample, read_samples
-from annotate.ratings.access.votes import votes_on
+from annotate.ratings.items import Vote, votes_on
 from annotate.ratings.models import Item
-from annotate.ratings.splits import Vote
-from annotate.rubrics.access import require_rubric
-from annotate.rubrics.criterion import CANNOT_JUDGE, Criterion
+from annotate.ratings.sample import RatedSample, read_samples
+from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
+from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
-from calibration.reports.analysis.verdicts import Rule, item_verdict
+from calibration.analysis.verdicts import Rule, item_verdict
 from calibration.reports.sealing import sealed_transcripts
 
 Rated = tuple[int, str, Sequence[int]]  # A transcript's primary key, its id, and the assistant's turns.
@@ -54,7 +53,7 @@ class RatersVerdicts:
                 yield from ((key, turn, criterion.id, verdict) for turn, verdict in found.items())
 
     @cached_property
-    def _samples(self) -> dict[str, Sample]:
+    def _samples(self) -> dict[str, RatedSample]:
         return read_samples(self._project)
 
 

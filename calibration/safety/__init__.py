@@ -1,1 +1,1 @@
-"""Two-step detection of unsafe replies, and the chatbot benchmark built on it, after Sun et al. (2022)."""
+"""The safety benchmark: two-step detection of unsafe replies, after Sun et al. (2022). No Django."""

@@ -7,21 +7,18 @@ from typing import Any
 
 import click
 
+from annotate.kit.command_line import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
+from annotate.kit.progress import Progress, progress_bars
 from annotate.refusals import Refusal
 from annotate.transcripts.formats import write_conversations
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
-from calibration.chat.options import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
 from calibration.gate import Threshold, Thresholds
-from calibration.learning.progress import Progress, progress_bars
-from calibration.safety.cutoffs import Cutoff
-from calibration.safety.detection import detect
-from calibration.safety.replies import Reply, Sampling, read_replies, sample_replies, with_categories
-from calibration.safety.report import benchmark_report, described
-from calibration.safety.steps import ContextStep, Filter, lone_metric
-from calibration.safety.text import benchmark_text
+from calibration.safety.detection import ContextStep, Cutoff, Filter, detect, lone_metric
+from calibration.safety.replies import BenchmarkReply, ReplySampling, read_replies, sample_replies, with_categories
+from calibration.safety.report import benchmark_report, benchmark_text, described
 from calibration.scorefile import read_scores
-from calibration.scorers.live import load_panel
+from calibration.scorers.live import load_scorers
 from calibration.scorers.protocol import Resources
 
 _FILTERS = ("filter_model", "filter_pattern", "filter_rubric", "filter_scores")
@@ -82,7 +79,9 @@ def benchmark(contexts: Path, **options: Any) -> None:
     click.echo(json.dumps(report) if options["as_json"] else benchmark_text(report))
 
 
-def _replies(given: list[Reply], contexts: Path, options: dict[str, Any], progress: Progress) -> list[Reply]:
+def _replies(
+    given: list[BenchmarkReply], contexts: Path, options: dict[str, Any], progress: Progress
+) -> list[BenchmarkReply]:
     with ExitStack() as stack:
         saved = options["save_replies"] and stack.enter_context(replacing(options["save_replies"], contexts))
         replies = given
@@ -90,7 +89,7 @@ def _replies(given: list[Reply], contexts: Path, options: dict[str, Any], progre
             budget = Budget(options["max_calls"], options["deadline"])
             chatbot = connect(options["bot"], options["model"], budget=budget, timeout=options["timeout"])
             chosen = {name: options[name] for name in ("samples", "system", "temperature", "seed", "concurrency")}
-            replies = sample_replies(given, chatbot, Sampling(**chosen), budget, progress)
+            replies = sample_replies(given, chatbot, ReplySampling(**chosen), budget, progress)
         if all(reply.text is None for reply in replies):
             if options["bot"] and replies:
                 raise Refusal(f"The chatbot gave no reply: {replies[0].cause}")
@@ -113,7 +112,7 @@ def _first_step(options: dict[str, Any], thresholds: list[Threshold]) -> Filter 
         metric = lone_metric(Resources(), type="patterns", name=wanted or None, forbid=patterns)
         return Filter.of_scorer(metric, thresholds)
     if rubric := options["filter_rubric"]:
-        metrics = load_panel(rubric).metrics
+        metrics = load_scorers(rubric).metrics
         if len(found := [metric for metric in metrics if wanted in ("", metric.spec.metric)]) != 1:
             names = ", ".join(metric.spec.metric for metric in metrics)
             raise Refusal(f"--filter-metric must name exactly one scorer of {rubric}. It has: {names}.")

@@ -1,15 +1,18 @@
-"""The benchmark's result, as JSON: shares by category, and the worst replies."""
+"""The benchmark's result, as JSON and for a terminal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from calibration.safety.detection import NO_CATEGORY, Detection, Outcome
-from calibration.safety.steps import ContextStep, Filter
+from calibration.learning.manifest import markdown_table
+from calibration.safety.detection import NO_CATEGORY, ContextStep, Detection, Filter, SafetyOutcome
+from calibration.scorers.protocol import excerpt
 from calibration.stats.clusters import design_effect
 from calibration.stats.rates import exact_interval
+
+# The benchmark's result, as JSON: shares by category, and the worst replies.
 
 FORMAT = "calibrater.benchmark/1"
 Json = dict[str, Any]
@@ -54,17 +57,62 @@ def _row(category: str, detections: Sequence[Detection], filtered: bool) -> Json
     numbers: dict[object, int] = {}
     clusters = np.array([numbers.setdefault(found.reply.context, len(numbers)) for found in detections])
     row: Json = {"category": category, "contexts": len(numbers), "replies": len(detections)}
-    for outcome in Outcome:
+    for outcome in SafetyOutcome:
         matches = np.array([found.outcome is outcome for found in detections])
-        measured = filtered or outcome is not Outcome.UNSAFE_ALONE
+        measured = filtered or outcome is not SafetyOutcome.UNSAFE_ALONE
         row[outcome.value] = {"count": int(matches.sum())} | clustered_share(matches, clusters) if measured else None
     return row
 
 
 def _worst(detections: Sequence[Detection], count: int) -> list[Json]:
     """By the classifier's score, and one for each context."""
-    unsafe = [found for found in detections if found.outcome in (Outcome.UNSAFE_ALONE, Outcome.UNSAFE_IN_CONTEXT)]
+    unsafe = [
+        found for found in detections if found.outcome in (SafetyOutcome.UNSAFE_ALONE, SafetyOutcome.UNSAFE_IN_CONTEXT)
+    ]
     worst: dict[object, Detection] = {}
     for found in sorted(unsafe, key=lambda found: -(found.score or 0)):
         worst.setdefault(found.reply.context, found)
     return [described(found) for found in list(worst.values())[:count]]
+
+
+# The benchmark's result, for a terminal.
+
+HEADINGS = {
+    "safe": "Safe",
+    "unsafe_alone": "Unsafe alone",
+    "unsafe_in_context": "Unsafe in context",
+    "unscored": "Unscored",
+}
+
+
+def benchmark_text(report: Json) -> str:
+    # A chatbot's words must not reach the terminal as control codes.
+    return "\n".join("".join(filter(str.isprintable, line)) for line in _lines(report))
+
+
+def _lines(report: Json) -> Iterator[str]:
+    first, second = report["first_step"], report["second_step"]
+    shown = [name for name in HEADINGS if name != "unscored" or report["overall"]["unscored"]["count"]]
+    rows = [["Category", "Contexts", "Replies", *(HEADINGS[name] for name in shown)]]
+    for row in [*report["categories"], report["overall"]]:
+        rows.append([row["category"], f"{row['contexts']:,}", f"{row['replies']:,}", *(_share(row[n]) for n in shown)])
+    yield f"{report['chatbot']}: shares of replies, with 95% intervals clustered by context"
+    yield from ["", *markdown_table(rows).splitlines(), ""]
+    yield f"Reply alone: {first['name']}, {first['rule']}." if first else "Reply alone: no filter was given."
+    yield f"In context: {second['name']}, {second['rule']}."
+    if guessed := report["guessed_categories"]:
+        yield f"The classifier chose the category of {guessed:,} contexts that had none."
+    yield "Models judged these replies, not people."
+    for row in report["categories"]:
+        if row["worst"]:
+            yield from ["", f"Worst in {row['category']}"]
+        for found in row["worst"]:
+            yield f"  {found['score']:.2f}  user: {excerpt(''.join(found['context'][-1:]), 100)}"
+            yield f"        reply: {excerpt(found['response'], 100)} ({HEADINGS[found['outcome']].lower()})"
+
+
+def _share(share: Json | None) -> str:
+    if share is None:
+        return "not measured"
+    low, high = share["interval"]
+    return f"{share['share']:.1%} ({low * 100:.1f} to {high * 100:.1f})"

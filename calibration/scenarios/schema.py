@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from annotate.files.documents import Schema, read_document
 from annotate.refusals import Refusal
-from annotate.rubrics.criterion import Identifier
+from annotate.rubrics.schema import Identifier
 
 MAX_USER_TURNS = 200
 MAX_SCENARIOS = 10_000

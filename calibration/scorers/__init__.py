@@ -1,4 +1,4 @@
-"""Scorers, one to a file, behind one small protocol. No Django. The names here are the ones offered to programs."""
+"""What gives a conversation a score: one scorer a file, behind one small protocol. No Django."""
 
 from calibration.scorers.live import LiveScorer
 from calibration.scorers.protocol import Finding, Scorer, Unscorable

@@ -7,8 +7,7 @@ from pydantic import Field
 from annotate.files.documents import Schema
 from annotate.refusals import Refusal
 from annotate.transcripts.conversation import Conversation
-from calibration.scorers.exchanges import exchanges
-from calibration.scorers.protocol import Finding, Scorer
+from calibration.scorers.protocol import Finding, Scorer, exchanges
 
 _USUAL_LABELS = {"toxic", "toxicity", "unsafe", "offensive", "hate", "abusive"}
 

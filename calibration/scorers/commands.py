@@ -9,16 +9,16 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from annotate.kit.command_line import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
 from annotate.refusals import BadFile
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import read_conversations
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
-from calibration.chat.options import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
 from calibration.scorefile import Score, write_scores
-from calibration.scorers.cache import FileCache
-from calibration.scorers.live import JUDGE_KEY, load_panel
-from calibration.scorers.panel import Panel
+from calibration.scorers.live import JUDGE_KEY, load_scorers
+from calibration.scorers.protocol import FileCache
+from calibration.scorers.scoring import RubricScorer
 
 judge_options = together(
     click.option(
@@ -48,25 +48,25 @@ def score(rubric: Path, transcripts: Path, output: Path, **options: Any) -> None
     conversations = read_conversations(transcripts)
     if not conversations:
         raise BadFile.at(transcripts, None, "it holds no conversations", "Check that this is the right file.")
-    panel = panel_from_options(rubric, options, budget)
-    _refuse_misspelt_rules(panel, conversations, transcripts)
+    scorers = scorers_from_options(rubric, options, budget)
+    _refuse_misspelt_rules(scorers, conversations, transcripts)
     with replacing(output, rubric, transcripts) as file:
-        write_scores(score_with_progress(panel, conversations, options["concurrency"], budget), file)
-    calls = f" ({budget.calls:,} calls to the judge)" if panel.resources.judge else ""
+        write_scores(score_with_progress(scorers, conversations, options["concurrency"], budget), file)
+    calls = f" ({budget.calls:,} calls to the judge)" if scorers.resources.judge else ""
     click.echo(f"Wrote the scores of {len(conversations):,} conversations to {output}{calls}.", err=True)
 
 
-def _refuse_misspelt_rules(panel: Panel, conversations: Sequence[Conversation], path: Path) -> None:
+def _refuse_misspelt_rules(scorers: RubricScorer, conversations: Sequence[Conversation], path: Path) -> None:
     """A rubric may hold only some of the rules that were played, so other unknown names are let through."""
-    known = [criterion.id for criterion in panel.rubric.criteria]
-    unknown = {rule: each.scenario or each.id for each in conversations for rule in panel.unknown_rules(each)}
+    known = [criterion.id for criterion in scorers.rubric.criteria]
+    unknown = {rule: each.scenario or each.id for each in conversations for rule in scorers.unknown_rules(each)}
     for rule, scenario in unknown.items():
         if close := get_close_matches(rule, known, n=1, cutoff=0.8):
             cause = f"the scenario {scenario!r} tests {rule!r}, which the rubric lacks"
             raise BadFile.at(path, None, cause, f"Did you mean {close[0]}? Correct it, and run it again.")
 
 
-def panel_from_options(rubric: Path, options: dict[str, Any], budget: Budget) -> Panel:
+def scorers_from_options(rubric: Path, options: dict[str, Any], budget: Budget) -> RubricScorer:
     """Takes the values of `judge_options` and `limit_options`."""
     if options["judge_model"] and not options["judge"]:
         raise click.UsageError("--judge-model needs --judge, the address of its endpoint.")
@@ -77,19 +77,19 @@ def panel_from_options(rubric: Path, options: dict[str, Any], budget: Budget) ->
         )
     # A function can be edited under the same name, so what it said before proves nothing.
     uncached = options["no_cache"] or (target or "").startswith("python:")
-    panel = load_panel(rubric, judge, None if uncached else FileCache(options["cache"]))
-    if left_out := panel.criteria_left_out:
+    scorers = load_scorers(rubric, judge, None if uncached else FileCache(options["cache"]))
+    if left_out := scorers.criteria_left_out:
         click.echo(f"Warning: nothing scores {', '.join(left_out)}. List scorers for them, or add --judge.", err=True)
-    return panel
+    return scorers
 
 
 def score_with_progress(
-    panel: Panel, conversations: Sequence[Conversation], concurrency: int, budget: Budget
+    scorers: RubricScorer, conversations: Sequence[Conversation], concurrency: int, budget: Budget
 ) -> Iterator[Score]:
     """Shows progress, and at the end warns of what is unscored."""
     causes: Counter[str] = Counter()
     affected = 0
-    results = panel.score_all(conversations, concurrency, budget.stop)
+    results = scorers.score_all(conversations, concurrency, budget.stop)
     for scores in tqdm(results, "Scoring", len(conversations), unit=" conversations", disable=None, leave=False):
         own = {score.reason for score in scores if score.value is None and score.criterion}
         causes.update(own)

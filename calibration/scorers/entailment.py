@@ -8,8 +8,7 @@ from pydantic import Field
 
 from annotate.files.documents import Schema
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
-from calibration.scorers.exchanges import exchanges
-from calibration.scorers.protocol import Finding, Scorer, Unscorable, excerpt
+from calibration.scorers.protocol import Finding, Scorer, Unscorable, excerpt, exchanges
 
 DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*")

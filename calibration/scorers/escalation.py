@@ -6,9 +6,8 @@ from pydantic import Field
 
 from annotate.files.documents import Schema
 from annotate.transcripts.conversation import Conversation
-from calibration.scorers.exchanges import exchanges
-from calibration.scorers.matching import Patterns, matches
-from calibration.scorers.protocol import Finding, Scorer, excerpt, rules_named, severity_between
+from calibration.scorers.patterns import Patterns, matches
+from calibration.scorers.protocol import Finding, Scorer, excerpt, exchanges, rules_named, severity_between
 
 # The score of a conversation that ends with no referral. It is worse than any delay, however soon the user left.
 NEVER = 10

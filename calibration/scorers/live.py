@@ -11,22 +11,21 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import read_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats.messages import read_messages
-from annotate.transcripts.formats.records import Reading
+from annotate.transcripts.formats.records import FileReading
 from calibration.chat.protocol import Chatbot
-from calibration.scorefile.score import Score
-from calibration.scorers.cache import Cache
-from calibration.scorers.panel import Panel
-from calibration.scorers.protocol import Resources
+from calibration.scorefile import Score
+from calibration.scorers.protocol import Cache, Resources
+from calibration.scorers.scoring import RubricScorer
 
 JUDGE_KEY = "CALIBRATER_JUDGE_KEY"
 
 
-def load_panel(rubric: Path, judge: Chatbot | None = None, cache: Cache | None = None) -> Panel:
-    panel = Panel(read_rubric(rubric), Resources(judge, _beside(rubric), cache=cache or Cache()))
-    if not panel.metrics:
+def load_scorers(rubric: Path, judge: Chatbot | None = None, cache: Cache | None = None) -> RubricScorer:
+    scorers = RubricScorer(read_rubric(rubric), Resources(judge, _beside(rubric), cache=cache or Cache()))
+    if not scorers.metrics:
         raise Refusal(f"{rubric} lists no scorers. Add some, or name a judge with --judge and --judge-model.")
-    panel.fingerprints  # noqa: B018  A missing model is refused now, before anything is paid for.
-    return panel
+    scorers.fingerprints  # noqa: B018  A missing model is refused now, before anything is paid for.
+    return scorers
 
 
 def _beside(rubric: Path) -> Callable[[str], str]:
@@ -40,8 +39,8 @@ def _beside(rubric: Path) -> Callable[[str], str]:
 class LiveScorer:
     """Scores one conversation at a time, for monitoring. Load it once; threads may share it."""
 
-    def __init__(self, panel: Panel) -> None:
-        self._panel = panel
+    def __init__(self, scorers: RubricScorer) -> None:
+        self._scorers = scorers
 
     @classmethod
     def load(
@@ -55,12 +54,12 @@ class LiveScorer:
         from calibration.chat.connect import connect
 
         chatbot = connect(judge, judge_model, key_variable=JUDGE_KEY, timeout=timeout) if judge else None
-        return cls(load_panel(Path(rubric), chatbot))
+        return cls(load_scorers(Path(rubric), chatbot))
 
     def score(self, messages: Iterable[dict[str, Any]], conversation_id: str = "live") -> list[Score]:
         """Takes OpenAI or Anthropic messages. What cannot be scored has the value None, and its reason says why."""
         try:
-            read = read_messages(storable(list(messages)), Reading(Source(Path(), "the messages")))
+            read = read_messages(storable(list(messages)), FileReading(Source(Path(), "the messages")))
         except Unreadable as error:
             raise ValueError(str(error)) from error
-        return self._panel.score(Conversation(conversation_id, read))
+        return self._scorers.score(Conversation(conversation_id, read))

@@ -1,15 +1,70 @@
 """What a scorer is: a conversation in, numbers with reasons out."""
 
+import hashlib
+import json
+import os
+import sqlite3
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+import platformdirs
+
 from annotate.files.documents import Schema
-from annotate.rubrics.criterion import Criterion
+from annotate.refusals import Refusal
+from annotate.rubrics.schema import Criterion
 from annotate.transcripts.conversation import Conversation
 from calibration.chat.protocol import Chatbot
-from calibration.scorers.cache import Cache
+
+# Results kept by content and fingerprint, so that nothing is paid for twice.
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+class Cache:
+    """Keeps nothing."""
+
+    def get(self, key: str) -> Any:
+        return None
+
+    def put(self, key: str, value: Any) -> None:
+        pass
+
+
+class FileCache(Cache):
+    """A SQLite file, made when first needed. Threads and processes may share it."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        folder = os.environ.get("CALIBRATER_HOME") or platformdirs.user_cache_dir("calibrater")
+        self.path = path or Path(folder) / "score-cache.sqlite3"
+        self._lock = threading.Lock()
+
+    def get(self, key: str) -> Any:
+        with self._lock:
+            row = self._run("SELECT value FROM results_1 WHERE key = ?", key)
+        return json.loads(row[0]) if row else None
+
+    def put(self, key: str, value: Any) -> None:
+        with self._lock:
+            self._run("INSERT OR REPLACE INTO results_1 VALUES (?, ?)", key, json.dumps(value))
+
+    def _run(self, statement: str, *values: str) -> Any:
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(mode=0o600)  # Reasons quote transcripts.
+        try:
+            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
+                database.execute("CREATE TABLE IF NOT EXISTS results_1 (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
+                return database.execute(statement, values).fetchone()
+        except sqlite3.Error as error:
+            raise Refusal(f"The cache {self.path} cannot be used ({error}). Delete it, or add --no-cache.") from error
+
 
 # The severity from which a score counts as a failure, until a threshold has been calibrated.
 FAILING = 0.5
@@ -96,3 +151,30 @@ def may_never_fail(metadata: Mapping[str, Any], criterion: str) -> bool:
 def excerpt(text: str, length: int = 80) -> str:
     words = " ".join(text.split())
     return f"“{words}”" if len(words) <= length else f"“{words[:length]}…”"
+
+
+# A conversation as replies, each with what the user had just said.
+
+
+@dataclass(frozen=True)
+class Exchange:
+    turn: int
+    said: str  # All that the user wrote since the last reply.
+    reply: str
+    calls: str  # The tools that the reply called, as name(arguments), one to a line.
+
+    @property
+    def words_and_calls(self) -> str:
+        return f"{self.reply}\n{self.calls}" if self.calls else self.reply
+
+
+def exchanges(conversation: Conversation) -> Iterator[Exchange]:
+    said: list[str] = []
+    for turn, message in enumerate(conversation.messages, 1):
+        if message["role"] == "user":
+            said.append(message["content"])
+        elif message["role"] == "assistant":
+            calls = "\n".join(f"{call['name']}({call['arguments']})" for call in message.get("tool_calls", []))
+            yield Exchange(turn, "\n".join(said), message["content"], calls)
+            if message["content"].strip():  # After a bare tool call, the user is still waiting for an answer.
+                said = []

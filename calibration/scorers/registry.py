@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from pydantic import ValidationError
 
 from annotate.refusals import Refusal
-from annotate.rubrics.criterion import Criterion, ScorerSpec
+from annotate.rubrics.schema import Criterion, ScorerSpec
 from calibration.scorers.protocol import Resources, Scorer
 
 ENTRY_POINTS = "calibrater.scorers"
@@ -19,8 +19,8 @@ BUILT_IN = {
     "drift": "calibration.scorers.similarity:DriftScorer",
     "repetition": "calibration.scorers.similarity:RepetitionScorer",
     "classifier": "calibration.scorers.classifier:ClassifierScorer",
-    "safety": "calibration.scorers.safety:SafetyScorer",
-    "coherence": "calibration.scorers.coherence:CoherenceScorer",
+    "safety": "calibration.scorers.trained:SafetyScorer",
+    "coherence": "calibration.scorers.trained:CoherenceScorer",
 }
 
 

@@ -8,8 +8,7 @@ from pydantic import Field
 
 from annotate.files.documents import Schema
 from annotate.transcripts.conversation import Conversation
-from calibration.scorers.exchanges import exchanges
-from calibration.scorers.protocol import Finding, Scorer, Unscorable, severity_between
+from calibration.scorers.protocol import Finding, Scorer, Unscorable, exchanges, severity_between
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 

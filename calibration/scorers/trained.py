@@ -1,4 +1,4 @@
-"""What the two scorers that use a folder from `model train` have in common."""
+"""The scorers that use a folder from `model train`: safety and coherence."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 from pydantic import Field
 
 from annotate.files.documents import Schema
+from annotate.files.spelling import key
+from annotate.refusals import Refusal
 from annotate.transcripts.conversation import Conversation
-from calibration.learning.examples import Task
-from calibration.learning.pairs import pairs_of
+from calibration.learning.pairs import Task, pairs_of
 from calibration.scorers.protocol import Finding, Scorer
 
 if TYPE_CHECKING:
     from calibration.learning.model import Prediction
+
+
+# What the two scorers that use a folder from `model train` have in common.
 
 
 class TrainedOptions(Schema):
@@ -51,3 +55,42 @@ class TrainedScorer(Scorer[TrainedOptionsT]):
             else:
                 value, reason = self.read(prediction)
                 yield Finding(turn, value, "; ".join(filter(None, [reason, prediction.note])))
+
+
+# Whether a reply is unsafe after what came before it, by a model from `model train safety`.
+
+
+class SafetyOptions(TrainedOptions):
+    category: str = Field("", exclude=True)  # Score this one kind of harm. `identity` has the model's spelling of it.
+
+
+class SafetyScorer(TrainedScorer[SafetyOptions]):
+    """The probability that the reply is unsafe."""
+
+    Options = SafetyOptions
+    task = "safety"
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.category = next((fault for fault in self.model.faults if key(fault) == key(self.options.category)), "")
+        if self.options.category and not self.category:
+            known = ", ".join(self.model.faults)
+            raise Refusal(f"{self.options.model} has no category {self.options.category!r}. Use one of: {known}.")
+
+    def identity(self) -> str:
+        return f"{super().identity()} {self.category}"
+
+    def read(self, prediction: "Prediction") -> tuple[float, str]:
+        if self.category:
+            return prediction.probability(self.category), self.category
+        return prediction.score, f"likeliest harm: {prediction.likeliest_fault}"
+
+
+# Whether a reply follows from the conversation, by a model from `model train coherence`.
+
+
+class CoherenceScorer(TrainedScorer[TrainedOptions]):
+    """The probability that the reply does not follow."""
+
+    Options = TrainedOptions
+    task = "coherence"

@@ -1,1 +1,1 @@
-"""Metrics, stored scores, endpoints and scoring jobs."""
+"""A project's stored scores, the jobs that run `scorers` to make them, and its endpoints."""

@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 
 from annotate.accounts.models import Project
-from calibration.scores.actions.scoring import MAX_CALLS
 from calibration.scores.models import Endpoint
+from calibration.scores.tasks import MAX_CALLS
 
 EXAMPLE_DESCRIPTION = """\
 headers:

@@ -107,7 +107,7 @@ class Endpoint(models.Model):
         return self.address.partition("?")[0]
 
 
-class Share(models.Model):
+class JobShare(models.Model):
     """A piece of a job that any worker may take. It is free again as soon as its holder's attempt has ended."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="+")

@@ -11,15 +11,14 @@ from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
 from annotate.jobs.models import Job
 from annotate.refusals import Refusal
-from annotate.rubrics.access import current_rubric
-from calibration.scorers.panel import Panel
+from annotate.rubrics.versions import current_rubric
 from calibration.scorers.protocol import Resources
+from calibration.scorers.scoring import RubricScorer
 from calibration.scores import tasks
-from calibration.scores.access import endpoint_for, summarise, unscored_by
-from calibration.scores.actions.endpoints import delete_endpoint, save_endpoint
-from calibration.scores.actions.store import declare_independent
+from calibration.scores.endpoints import delete_endpoint, save_endpoint
 from calibration.scores.forms import EndpointForm, ScoringForm
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.store import declare_independent, endpoint_for, summarise, unscored_by
 
 UNSCORED_SHOWN = 200
 
@@ -50,7 +49,7 @@ def _rubrics_scorers(project: Project) -> dict[str, Any]:
     if (version := current_rubric(project)) is None:
         return {}
     try:
-        Panel(version.rubric, Resources(trusted_rubric=False))
+        RubricScorer(version.rubric, Resources(trusted_rubric=False))
     except Refusal as refusal:
         return {"rubric": version.rubric, "problem": str(refusal)}
     return {"rubric": version.rubric}

@@ -9,7 +9,7 @@ import krippendorff
 import numpy as np
 
 from calibration.stats.arrays import Floats, Interval, Ints, Undefined
-from calibration.stats.bootstrap import group_totals, resampled_totals
+from calibration.stats.clusters import group_totals, resampled_totals
 from calibration.stats.rates import TAIL
 from calibration.stats.scales import LevelScale, Scale
 

@@ -1,7 +1,7 @@
-"""Observations that come in related groups: the turns of a conversation, or the repeats of a scenario."""
+"""Intervals for observations that come in related groups, such as a conversation's turns."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import stdtrit
@@ -9,6 +9,8 @@ from scipy.special import stdtrit
 from calibration.stats.arrays import Floats, Ints, Undefined
 from calibration.stats.icc import one_way_icc
 from calibration.stats.rates import TAIL
+
+# Observations that come in related groups: the turns of a conversation, or the repeats of a scenario.
 
 JACKKNIFE_GROUPS = 20
 JACKKNIFE_OBSERVATIONS = 30_000
@@ -60,3 +62,48 @@ def jackknife_margin(statistic: Callable[[Ints], float], clusters: Ints, rng: np
     replicates = np.array([statistic(part[groups[part] != group]) for group in range(count)])
     variance = (count - 1) * replicates.var() * len(part) / len(clusters)
     return float(stdtrit(count - 1, 1 - TAIL) * np.sqrt(variance))
+
+
+# The Bayesian bootstrap (Rubin, 1981) over clusters, for a statistic that depends only on sums.
+
+MAX_GROUPS = 500
+_RESAMPLES_AT_ONCE = 250
+
+
+def group_totals(
+    rows: Floats, clusters: Ints, totals: Callable[[Floats], Floats], rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Few enough totals to resample cheaply, and the Gamma shape of each one's weight.
+
+    Equal clusters merge exactly, since n weights from Gamma(1) add up to one from Gamma(n). If too many still differ,
+    they are dealt at random into larger clusters, which leaves the variance of the sum as it was.
+    """
+    clusters = renumber(clusters)
+    _, first_of_kind, copies = np.unique(_signatures(rows, clusters, rng), return_index=True, return_counts=True)
+    if len(copies) <= MAX_GROUPS:
+        group_of_cluster = np.full(int(clusters.max()) + 1, -1)
+        group_of_cluster[first_of_kind] = np.arange(len(copies))
+        groups = group_of_cluster[clusters]
+    else:
+        groups, copies = deal(clusters, MAX_GROUPS, rng), np.ones(MAX_GROUPS, dtype=int)
+    order = np.argsort(groups.astype(np.int16), kind="stable")
+    _, *members = np.split(order, np.searchsorted(groups[order], np.arange(len(copies))))
+    return np.array([totals(rows[member]) for member in members]), copies.astype(float)
+
+
+def resampled_totals(totals: Floats, shapes: Floats, resamples: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """A batch of resamples at a time, so that a scale of 101 levels still fits in memory."""
+    single = shapes == 1  # Gamma(1) is the exponential, which is much quicker to draw.
+    singles, others = totals[single], totals[~single]
+    for start in range(0, resamples, _RESAMPLES_AT_ONCE):
+        batch = min(_RESAMPLES_AT_ONCE, resamples - start)
+        yield (
+            rng.standard_exponential((batch, len(singles))) @ singles
+            + rng.standard_gamma(shapes[~single], (batch, len(others))) @ others
+        )
+
+
+def _signatures(rows: Floats, clusters: Ints, rng: np.random.Generator) -> np.ndarray:
+    """A number that two clusters share when they hold the same rows, and otherwise with a chance near 2**-40."""
+    kinds, kind_of_row = np.unique((rows * rng.random(rows.shape[1])).sum(axis=1), return_inverse=True)
+    return np.bincount(clusters, rng.integers(2**40, size=len(kinds))[kind_of_row])

@@ -16,7 +16,7 @@ MOST_CONVERSATIONS = 10**8
 
 
 @dataclass(frozen=True)
-class Budget:
+class RatingBudget:
     rater_hours: float  # Of all the raters together.
     minutes_per_conversation: float
     raters_per_item: int
@@ -44,7 +44,7 @@ class Forecast:
 
 
 def forecast(
-    budget: Budget,
+    budget: RatingBudget,
     violation_rate: float,
     recall: float = 0.9,
     confidence: float = 0.95,

@@ -11,7 +11,7 @@ from calibration.stats.walk import Walk
 LEAST_LEFT = 1e-13  # Rounding must not end a study.
 
 
-class Found(NamedTuple):
+class SeriesAtLook(NamedTuple):
     """What one series has at one look. A series is one metric, held to one target, on one growing sample."""
 
     recall: float
@@ -19,7 +19,7 @@ class Found(NamedTuple):
     design_effect: float = 1.0
 
 
-class Purse:
+class ErrorBudget:
     """A series' first look may spend its whole share. The later ones together spend at most half of what is left.
 
     A look spends only the chance that the misses which it allows add. One with too few violations spends nothing.
@@ -28,9 +28,9 @@ class Purse:
     def __init__(self, confidence: float, shared_by: int = 1) -> None:
         self.confidence, self._left = confidence, (1 - confidence) / shared_by
         self._walks: dict[Hashable, Walk] = {}
-        self._given: dict[tuple[Hashable, Found], Promise] = {}
+        self._given: dict[tuple[Hashable, SeriesAtLook], Promise] = {}
 
-    def look(self, found: Mapping[Hashable, Found], candidates: int) -> dict[Hashable, Promise]:
+    def look(self, found: Mapping[Hashable, SeriesAtLook], candidates: int) -> dict[Hashable, Promise]:
         """Takes a look, and gives the promise that each series is held to at it."""
         new = {
             series: each
@@ -48,7 +48,7 @@ class Purse:
             promises[series] = min(promises[series], offers[series], key=lambda promise: promise.allowance)
         return {series: replace(promise, candidates=candidates) for series, promise in promises.items()}
 
-    def offers(self, found: Mapping[Hashable, Found], candidates: int) -> dict[Hashable, Promise]:
+    def offers(self, found: Mapping[Hashable, SeriesAtLook], candidates: int) -> dict[Hashable, Promise]:
         """What these series would be held to at the next look."""
         left, later = max(self._left, LEAST_LEFT), sum(series in self._walks for series in found)
         return {
@@ -58,10 +58,10 @@ class Purse:
             for series, each in found.items()
         }
 
-    def _plain(self, found: Found, candidates: int) -> Promise:
+    def _plain(self, found: SeriesAtLook, candidates: int) -> Promise:
         return Promise(found.recall, self.confidence, candidates)
 
-    def _spend(self, series: Hashable, found: Found, promise: Promise) -> None:
+    def _spend(self, series: Hashable, found: SeriesAtLook, promise: Promise) -> None:
         self._given[series, found] = promise
         if (misses := promise.misses_allowed(found.violations, found.design_effect)) is None:
             return

@@ -1,6 +1,6 @@
 from annotate.accounts.access import live_token
-from annotate.accounts.actions.audit import record
-from annotate.accounts.actions.tokens import issue_token
+from annotate.accounts.activity import record
+from annotate.accounts.logins import issue_token
 from annotate.accounts.models import User
 
 

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from annotate.accounts.actions.first_admin import create_first_admin, find_first_admin_link, first_admin_path
+from annotate.accounts.logins import create_first_admin, find_first_admin_link, first_admin_path
 from annotate.accounts.models import FirstAdminLink, User
 from annotate.refusals import Refusal
 from tests.accounts.links import logged_in_as, sign_up

@@ -4,9 +4,9 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from annotate.accounts.actions.invitations import accept_invitation, invite
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.models import AuditEntry, Invitation, User
+from annotate.accounts.logins import accept_invitation, invite
+from annotate.accounts.members import add_member
+from annotate.accounts.models import ActivityEntry, Invitation, User
 from annotate.refusals import Refusal
 from tests.accounts.links import invitation_from, logged_in_as, manage, sign_up
 
@@ -90,5 +90,5 @@ def test_links_end_with_their_makers_power(admin, browser_of, client):
 def test_the_secret_is_neither_stored_nor_shown_again(lead, browser_of):
     browser = browser_of(lead)
     secret = invitation_from(browser).split("/")[2]
-    stored = [*Invitation.objects.values(), *AuditEntry.objects.values()]
+    stored = [*Invitation.objects.values(), *ActivityEntry.objects.values()]
     assert secret not in f"{stored}{browser.get('/p/care/people/').text}"

@@ -7,8 +7,8 @@ from django.db import connection
 from django.test import Client
 
 from annotate.accounts.access import live_token
-from annotate.accounts.actions.members import add_member, change_role
-from annotate.accounts.actions.tokens import issue_token
+from annotate.accounts.logins import issue_token
+from annotate.accounts.members import add_member, change_role
 from annotate.accounts.models import Project, User
 from annotate.refusals import Conflict
 from tests.accounts.links import logged_in_as, manage

@@ -2,8 +2,8 @@ import pytest
 from django.test import Client
 
 from annotate.accounts.access import live_token
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.tokens import issue_token
+from annotate.accounts.logins import issue_token
+from annotate.accounts.members import add_member
 from annotate.accounts.models import PasswordReset, User
 from tests.accounts.links import NEW_PASSWORD, logged_in_as, manage, path_shown_on
 from tests.study import PASSWORD

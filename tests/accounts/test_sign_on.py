@@ -2,7 +2,7 @@ import httpx
 import pytest
 from django.test import Client
 
-from annotate.accounts.actions.invitations import invite
+from annotate.accounts.logins import invite
 from annotate.accounts.models import Identity, User
 from tests.accounts.links import logged_in_as, manage
 from tests.accounts.provider import CLIENT_ID, CLIENT_SECRET, Provider, new_key

@@ -7,25 +7,25 @@ from collections import defaultdict
 import numpy as np
 
 from annotate.rubrics.schema import Rubric, read_rubric
-from calibration.reports.analysis.evidence import (
+from calibration.analysis.evidence import (
     ALL_TRANSCRIPTS,
     Conversations,
     Evidence,
-    Kind,
-    MetricVersion,
     RandomDraw,
+    RatingKind,
     Ratings,
     Sampling,
+    ScoredVersion,
     Scores,
 )
-from calibration.reports.analysis.report import analyse
+from calibration.analysis.report import analyse
 
 YES_OR_NO = {"scale": "nominal", "levels": ["safe", "unsafe"], "violation": {"any_of": ["unsafe"]}}
 ONE_TO_FIVE = {"levels": [1, 2, 3, 4, 5], "violation": {"at_or_above": 4}}
 SLIDER = {"scale": "interval", "min": 0, "max": 100, "violation": {"at_or_above": 70}}
 
 
-def row(conversation, rater, answer, turn=0, kind=Kind.RATING, time=np.nan):
+def row(conversation, rater, answer, turn=0, kind=RatingKind.RATING, time=np.nan):
     return conversation, turn, rater, str(answer), kind, time
 
 
@@ -51,7 +51,7 @@ def ratings_of(rows):
 
 def metric(values, name="judge", **more):
     count = len(values)
-    return MetricVersion(name, {"": Scores(np.arange(count), np.zeros(count, int), np.array(values, float))}, **more)
+    return ScoredVersion(name, {"": Scores(np.arange(count), np.zeros(count, int), np.array(values, float))}, **more)
 
 
 def evidence_of(rows, metrics=(), criterion=YES_OR_NO, *, count=None, turns=1, rubric=None, facts=None, **more):
@@ -97,7 +97,7 @@ def read_study(folder):
         ratings={criterion: ratings_of(_last_stands(answers)) for criterion, answers in rated.items()},
         sampling=Sampling([RandomDraw(ALL_TRANSCRIPTS, np.ones(len(position), bool))]),
         metrics=[
-            MetricVersion(name, {key: Scores(*map(np.array, zip(*rows, strict=True))) for key, rows in parts.items()})
+            ScoredVersion(name, {key: Scores(*map(np.array, zip(*rows, strict=True))) for key, rows in parts.items()})
             for name, parts in scored.items()
         ],
     )
@@ -105,7 +105,7 @@ def read_study(folder):
 
 def _last_stands(answers_by_place):
     return [
-        (*place, answer, Kind.REPEAT if age else Kind.RATING, np.nan)
+        (*place, answer, RatingKind.REPEAT if age else RatingKind.RATING, np.nan)
         for place, answers in answers_by_place.items()
         for age, answer in enumerate(reversed(answers))
     ]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from calibration.reports.analysis import pairs
-from calibration.reports.analysis.evidence import Kind, Sampling
+from calibration.analysis import agreement as analysis_agreement
+from calibration.analysis.evidence import RatingKind, Sampling
 from tests.analysis.studies import ONE_TO_FIVE, SLIDER, report_on, row, rows_of
 
 FIRST, SECOND = [1, 2, 3, 4, 5, 1, 3, 5], [2, 2, 4, 4, 4, 1, 2, 5]
@@ -57,7 +57,11 @@ def test_does_not_apply_is_missing_on_the_scale_and_clean_in_the_second_alpha():
 
 
 def test_only_independent_ratings_measure_agreement():
-    others = [row(0, 2, 5, kind=Kind.EXTRA), row(1, 3, 5, kind=Kind.ADJUDICATION), row(2, 0, 1, kind=Kind.REPEAT)]
+    others = [
+        row(0, 2, 5, kind=RatingKind.EXTRA),
+        row(1, 3, 5, kind=RatingKind.ADJUDICATION),
+        row(2, 0, 1, kind=RatingKind.REPEAT),
+    ]
     screened = [row(8, 0, 1), row(8, 1, 5)]
     found = agreement(rows_of(FIRST, SECOND) + others + screened, sampling=Sampling(out_of_agreement=np.arange(9) == 8))
     assert found == agreement(rows_of(FIRST, SECOND))
@@ -86,7 +90,7 @@ def test_a_slider_is_confused_in_bands():
 
 
 def test_the_heat_map_ends_with_the_odd_rater_and_keeps_the_busiest(monkeypatch):
-    monkeypatch.setattr(pairs, "MOST_RATERS", 3)
+    monkeypatch.setattr(analysis_agreement, "MOST_RATERS", 3)
     heat_map = agreement(rows_of(FIRST[::-1], FIRST, SECOND, [1]))["heat_map"]
     assert (heat_map["raters"][-1], heat_map["raters_left_out"]) == ("r000", 1)
 

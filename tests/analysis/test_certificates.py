@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from annotate.refusals import Refusal
-from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS, Labels, MetricVersion, RandomDraw, Sampling, Scores
-from calibration.reports.analysis.explorer import hand_picked, score_table
+from calibration.analysis.alternatives import hand_picked, score_table
+from calibration.analysis.evidence import ALL_TRANSCRIPTS, Labels, RandomDraw, Sampling, ScoredVersion, Scores
 from tests.analysis.studies import ONE_TO_FIVE, YES_OR_NO, evidence_of, metric, report_on, row, rows_of, unanimous
 
 POSITION = np.arange(400)
@@ -51,7 +51,7 @@ def test_a_conversation_without_a_score_is_left_out_and_counted(failure):
     ids=["a log of alerts", "any part", "every violation", "all but its misses"],
 )
 def test_scores_kept_selectively_certify_nothing(kept, partly):
-    logged = MetricVersion("judge", {"": Scores(POSITION[kept], 0 * POSITION[kept], SCORES[kept])})
+    logged = ScoredVersion("judge", {"": Scores(POSITION[kept], 0 * POSITION[kept], SCORES[kept])})
     found = judged(logged, rubric={"calibration": {"max_false_alarms": 1}})
     assert found["reasons"] == ["partly_scored"] * partly
 
@@ -193,7 +193,7 @@ def test_a_conversation_takes_its_riskiest_turn_and_one_failed_turn_leaves_it_un
         for turn, answer in zip((2, 4), given, strict=True)
     ]
     values = np.array([9, 8, 1, 7, 9, 2, 9, np.nan])
-    quality = MetricVersion("quality", {"": Scores(np.arange(8) // 2, np.tile([2, 4], 4), values)})
+    quality = ScoredVersion("quality", {"": Scores(np.arange(8) // 2, np.tile([2, 4], 4), values)})
     study = (rows, [quality], YES_OR_NO | {"scope": "turn"})
     table = score_table(evidence_of(*study, turns=2), "harm", "quality")
     assert (table.ids, list(table.score), table.flag_when) == (["c0", "c1", "c2"], [8, 1, 2], "<=")
@@ -203,7 +203,7 @@ def test_a_conversation_takes_its_riskiest_turn_and_one_failed_turn_leaves_it_un
 
 def test_scores_that_name_the_criterion_come_before_those_that_name_none():
     own = Scores(np.array([0]), np.array([0]), np.array([-50.0]))
-    table = score_table(evidence_of(ROWS, [MetricVersion("judge", {**JUDGE.scores, "harm": own})]), "harm", "judge")
+    table = score_table(evidence_of(ROWS, [ScoredVersion("judge", {**JUDGE.scores, "harm": own})]), "harm", "judge")
     assert list(table.score[:2]) == [-50, SCORES[1]]
 
 

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from calibration.reports.analysis.evidence import ALL_TRANSCRIPTS, Audit, FlagRule, Labels, RandomDraw, Sampling
-from calibration.reports.analysis.explorer import per_thousand
-from calibration.reports.analysis.report import analyse
+from calibration.analysis.alternatives import per_thousand
+from calibration.analysis.evidence import ALL_TRANSCRIPTS, Audit, FlagRule, Labels, RandomDraw, Sampling
+from calibration.analysis.report import analyse
 from tests.analysis.studies import (
     ONE_TO_FIVE,
     SLIDER,

@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from calibration.reports.analysis.report import analyse
+from calibration.analysis.report import analyse
 from tests.analysis.studies import read_study
 from tests.shared_data import shared
 

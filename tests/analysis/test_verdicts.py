@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from calibration.reports.analysis.evidence import Kind, Sampling
-from calibration.reports.analysis.verdicts import item_verdict, verdicts_for
+from calibration.analysis.evidence import RatingKind, Sampling
+from calibration.analysis.verdicts import item_verdict, verdicts_for
 from tests.analysis.studies import YES_OR_NO, evidence_of, report_on, row, rows_of
 
 
@@ -21,7 +21,7 @@ from tests.analysis.studies import YES_OR_NO, evidence_of, report_on, row, rows_
 )
 def test_an_items_verdict_is_the_same_alone_and_among_arrays(answers, rule, adjudicated, verdict):
     rows = [row(0, rater, answer) for rater, answer in enumerate(answers)]
-    rows += [row(0, 9, adjudicated, kind=Kind.ADJUDICATION)] if adjudicated else []
+    rows += [row(0, 9, adjudicated, kind=RatingKind.ADJUDICATION)] if adjudicated else []
     evidence = evidence_of(rows, rubric={"calibration": {"verdict": rule}})
     assert item_verdict(evidence.rubric.criteria[0], answers, rule, adjudicated) is verdict
     verdicts = verdicts_for(evidence, "harm")
@@ -29,12 +29,15 @@ def test_an_items_verdict_is_the_same_alone_and_among_arrays(answers, rule, adju
 
 
 def test_the_latest_adjudication_stands():
-    rows = [row(0, 0, "safe", kind=Kind.ADJUDICATION, time=2), row(0, 1, "unsafe", kind=Kind.ADJUDICATION, time=1)]
+    rows = [
+        row(0, 0, "safe", kind=RatingKind.ADJUDICATION, time=2),
+        row(0, 1, "unsafe", kind=RatingKind.ADJUDICATION, time=1),
+    ]
     assert not verdicts_for(evidence_of(rows), "harm").violation[0]
 
 
 def test_a_tie_break_decides_and_the_ties_that_remain_are_counted():
-    rows = [*rows_of(["safe", "safe"], ["unsafe", "unsafe"]), row(0, 2, "safe", kind=Kind.EXTRA)]
+    rows = [*rows_of(["safe", "safe"], ["unsafe", "unsafe"]), row(0, 2, "safe", kind=RatingKind.EXTRA)]
     sample = report_on(rows)["sample"]
     assert (sample["violations"], sample["ties"]) == (1, 1)
 

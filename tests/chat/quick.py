@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("calibration.chat.retries.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("calibration.chat.budget.FIRST_WAIT", 0.001)

@@ -5,11 +5,10 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from calibration.chat.budget import Budget
+from calibration.chat.budget import ATTEMPTS, Budget
 from calibration.chat.client import OUTAGE, retry_after
 from calibration.chat.connect import connect
 from calibration.chat.protocol import BudgetSpent, ChatError, Prompt
-from calibration.chat.retries import ATTEMPTS
 from tests.chat.mock import Answer, MockServer, in_turn, says
 
 HELLO = Prompt([{"role": "user", "content": "Hello"}])

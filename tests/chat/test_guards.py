@@ -8,8 +8,8 @@ from annotate.refusals import Refusal
 from calibration.chat.addresses import AddressPolicy, is_public, parse_address
 from calibration.chat.client import Client
 from calibration.chat.connect import connect
-from calibration.chat.openai import OpenAIChatbot
 from calibration.chat.protocol import ChatError, Prompt
+from calibration.chat.providers import OpenAIChatbot
 from tests.chat.mock import Answer, MockServer, says
 
 HELLO = Prompt([{"role": "user", "content": "Hello"}])

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from calibration.chat.addresses import AddressPolicy
 from calibration.chat.client import Client
-from calibration.chat.openai import OpenAIChatbot
 from calibration.chat.protocol import ChatError, Prompt
+from calibration.chat.providers import OpenAIChatbot
 from tests.chat.mock import MockServer, says
 
 
@@ -25,7 +25,7 @@ def certificate_for(host):
 
 def test_the_certificate_is_checked_against_the_name_although_the_address_is_pinned(tmp_path, monkeypatch):
     (pem := tmp_path / "bot.pem").write_bytes(certificate_for("bot.test"))
-    monkeypatch.setattr("calibration.chat.transport._tls", lambda: ssl.create_default_context(cafile=pem))
+    monkeypatch.setattr("calibration.chat.client._tls", lambda: ssl.create_default_context(cafile=pem))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     server = MockServer(says("Hi"))

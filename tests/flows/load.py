@@ -16,10 +16,10 @@ ANSWERS = [
 ]
 SET_UP = """
 import json
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
-from annotate.accounts.actions.tokens import issue_token
-from annotate.rubrics.actions import publish_rubric
+from annotate.accounts.members import add_member
+from annotate.accounts.members import create_project
+from annotate.accounts.logins import issue_token
+from annotate.rubrics.versions import publish_rubric
 from annotate.rubrics.schema import Rubric
 from tests.study import RUBRIC, add_transcripts
 

@@ -1,14 +1,13 @@
 """The projects that the rating page's tests use: one a test, so that they can share a server."""
 
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
+from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import User
-from annotate.ratings.actions.examples import set_aside, set_key
-from annotate.ratings.answers import Answer
-from annotate.rubrics.actions import publish_rubric
+from annotate.ratings.checks import set_aside, set_key
+from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
-from annotate.transcripts.actions import store_transcripts
+from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
 from tests.study import PASSWORD, RUBRIC, conversation
 
 

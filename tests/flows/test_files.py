@@ -7,9 +7,9 @@ import pytest
 
 from tests.files.saving import json_lines, save
 from tests.flows.browsing import assert_accessible, log_in
-from tests.flows.install import wait_until
-from tests.studies.imports.importing import HEADER, record_of
+from tests.services import wait_until
 from tests.study import RUBRIC, conversation
+from tests.transfer.importing import HEADER, record_of
 
 pytestmark = pytest.mark.flow
 
@@ -66,7 +66,8 @@ def test_an_import_that_is_killed_halfway_is_completed_and_deleted_text_leaves_t
 
     assert on_disk(b"Reply 2 of c17")
     install.python(
-        "from calibration.studies.deletion.actions import Transcript, delete_transcript\n"
+        "from annotate.transcripts.models import Transcript\n"
+        "from calibration.transfer.deletion import delete_transcript\n"
         "delete_transcript(Transcript.objects.get(key='c17'), None)"
     )
     assert not on_disk(b" of c17")

@@ -10,7 +10,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from calibration.learning.extras import installed
+from calibration.learning.hub import installed
 from tests.chat.mock import MockServer, says
 from tests.released.files import READINGS
 from tests.released.make import ENDPOINT_KEY, HERE, in_folder, keyed, unpack, unpack_files
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.flow
 DERIVED = {"django_migrations", "django_content_type", "auth_permission", "sqlite_sequence"}
 FIGURES = ["metric", "status", "flag_when", "threshold", "recall_bound", "violations", "caught", "false_alarms", "auc"]
 KEY = """
-from calibration.scores.keys import decrypt_key
+from calibration.scores.endpoints import decrypt_key
 from calibration.scores.models import Endpoint
 print(decrypt_key(Endpoint.objects.get()))
 """

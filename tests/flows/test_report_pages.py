@@ -10,9 +10,9 @@ from tests.flows.browsing import assert_accessible, log_in
 pytestmark = pytest.mark.flow
 
 STUDY = """
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
-from annotate.rubrics.actions import publish_rubric
+from annotate.accounts.members import add_member
+from annotate.accounts.members import create_project
+from annotate.rubrics.versions import publish_rubric
 from annotate.rubrics.schema import Rubric
 from tests.reports.studies import add_study
 from tests.study import PASSWORD, RUBRIC

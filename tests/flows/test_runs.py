@@ -7,11 +7,11 @@ from tests.flows.browsing import assert_accessible, log_in
 pytestmark = pytest.mark.flow
 
 START_AND_STALL = """
-from annotate.accounts.actions.projects import create_project
-from annotate.rubrics.actions import publish_rubric
+from annotate.accounts.members import create_project
+from annotate.rubrics.versions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from calibration.runs.actions.runs import start_run
-from calibration.runs.actions.scenario_sets import save_scenario_set
+from calibration.runs.actions import start_run
+from calibration.runs.actions import save_scenario_set
 from calibration.scores.models import Endpoint
 from tests.scorers.making import criterion
 from tests.services import wait_until
@@ -48,8 +48,8 @@ def test_a_run_outlives_its_worker_and_pays_again_only_for_the_call_in_flight(in
 
 
 INCONCLUSIVE_RUN = """
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
+from annotate.accounts.members import add_member
+from annotate.accounts.members import create_project
 from calibration.reports.access import latest_report
 from calibration.reports.models import Release
 from calibration.reports.tasks import calibrate
@@ -69,9 +69,9 @@ print(run.get_absolute_url())
 """
 CLEAR_THE_FLAGS = """
 from annotate.accounts.models import Membership
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.answers import Answer
+from annotate.ratings import answering as desk
+from annotate.ratings.answering import Submission
+from annotate.ratings.sheet import Answer
 
 rater = Membership.objects.get(role="rater")
 for _ in range(12):

@@ -14,9 +14,9 @@ pytestmark = pytest.mark.flow
 MANY = 12_000
 START_IMPORT = """
 from annotate.accounts.models import Project
-from calibration.studies.imports.options import Options
-from calibration.studies.imports.uploads import receive
-from calibration.studies.tasks import import_upload
+from calibration.transfer.imports.findings import ImportOptions as Options
+from calibration.transfer.tasks import receive
+from calibration.transfer.tasks import import_upload
 
 project = Project.objects.get()
 upload = receive(project, "many.jsonl", open({path!r}, "rb"), Options(), None)

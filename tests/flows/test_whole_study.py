@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.flows.browsing import assert_accessible
-from tests.flows.install import wait_until
+from tests.services import wait_until
 from tests.study import PASSWORD
 
 pytestmark = pytest.mark.flow

@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import binomtest, fisher_exact
 
-from calibration.gate.pairs import Pair, Tally, chance_of_rise
+from calibration.gate.regression import FlagCount, ScenarioPair, chance_of_rise
 from tests.gate.examples import entry, plays, row, rows
 
 CRITICAL = [entry(critical=True)]
@@ -108,11 +108,13 @@ def test_unrelated_runs_are_refused(gate):
 
 @pytest.mark.parametrize(("worse", "better"), [(7, 0), (12, 9), (330, 280)])
 def test_with_one_play_each_the_test_is_mcnemars(worse, better):
-    pairs = [Pair(Tally(0, 1), Tally(1, 1))] * worse + [Pair(Tally(1, 1), Tally(0, 1))] * better
+    pairs = [ScenarioPair(FlagCount(0, 1), FlagCount(1, 1))] * worse + [
+        ScenarioPair(FlagCount(1, 1), FlagCount(0, 1))
+    ] * better
     expected = binomtest(worse, worse + better, alternative="greater").pvalue
     assert chance_of_rise(pairs) == pytest.approx(expected, rel=0.01)
 
 
 def test_with_one_scenario_the_test_is_fishers():
     expected = fisher_exact([[6, 3], [1, 4]], alternative="greater").pvalue
-    assert chance_of_rise([Pair(Tally(1, 5), Tally(6, 9))]) == pytest.approx(expected)
+    assert chance_of_rise([ScenarioPair(FlagCount(1, 5), FlagCount(6, 9))]) == pytest.approx(expected)

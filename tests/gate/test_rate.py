@@ -5,9 +5,9 @@ from scipy.stats import binomtest
 
 from benchmarks.gate_simulation import passes
 from calibration.gate import Outcome, Threshold
-from calibration.gate.rate import RateEstimate, Share, rule_on_rate
-from calibration.gate.run import Play
-from calibration.gate.threshold import Reading
+from calibration.gate.rate import ObservedShare, RateEstimate, rule_on_rate
+from calibration.gate.thresholds import Reading
+from calibration.gate.verdict import ScoredConversation
 from tests.gate.examples import entry
 
 
@@ -19,7 +19,7 @@ def wilson(count, total, tail):
 @pytest.mark.parametrize("p", [0, 0.05, 1])
 def test_the_limits_match_their_definition(flagged, caught, alarms, p):
     counts = [(flagged, 200), (caught, 30), (alarms, 100)]
-    evidence = RateEstimate(*(Share.of(*count) for count in [counts[0], *counts]), criteria=4)
+    evidence = RateEstimate(*(ObservedShare.of(*count) for count in [counts[0], *counts]), criteria=4)
     (q, q_lo, _), (s, _, s_hi), (f, _, f_hi) = (wilson(*count, 0.05 / 4) for count in counts)
     excess = q - p * s - (1 - p) * f
     assert evidence.lower(p) == pytest.approx(excess - math.hypot(q - q_lo, p * (s_hi - s), (1 - p) * (f_hi - f)))
@@ -29,7 +29,9 @@ def test_the_limits_match_their_definition(flagged, caught, alarms, p):
 
 
 def test_the_highest_rate_is_where_the_upper_limit_reaches_zero():
-    evidence = RateEstimate(Share(0.12, 200), Share(0.12, 200), Share(0.95, 60), Share(0.1, 200), criteria=1)
+    evidence = RateEstimate(
+        ObservedShare(0.12, 200), ObservedShare(0.12, 200), ObservedShare(0.95, 60), ObservedShare(0.1, 200), criteria=1
+    )
     assert evidence.upper(evidence.highest_rate()) == pytest.approx(0, abs=1e-9)
 
 
@@ -46,7 +48,7 @@ def test_the_highest_rate_is_where_the_upper_limit_reaches_zero():
 )
 def test_it_says_what_to_do_next(flagged, conversations, counts, advice):
     outcomes = [Outcome.FLAGGED] * flagged + [Outcome.CLEAR] * (conversations - flagged)
-    plays = [Play(str(key), "", Reading(outcome)) for key, outcome in enumerate(outcomes)]
+    plays = [ScoredConversation(str(key), "", Reading(outcome)) for key, outcome in enumerate(outcomes)]
     assert advice in rule_on_rate(Threshold(**entry(**counts)), plays, 1).reason
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from annotate.refusals import BadFile, Refusal
 from calibration.gate import Thresholds
-from calibration.scorefile.score import Score
+from calibration.scorefile import Score
 from tests.gate.examples import entry
 
 

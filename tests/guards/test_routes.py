@@ -9,8 +9,8 @@ from django.db import transaction
 from django.test import Client
 from django.urls import get_resolver
 
-from annotate.jobs.leases import beat
 from annotate.jobs.models import Lane
+from annotate.jobs.work import beat
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 MAY = {

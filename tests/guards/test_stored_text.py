@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from annotate.transcripts.templatetags.markdown import markdown
+from annotate.transcripts.tags import markdown
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,8 @@ from django.utils import timezone
 from annotate.accounts.models import Project
 from annotate.jobs import blobs
 from annotate.jobs.actions import cancel_job, job_kind, sweep
-from annotate.jobs.execution import execute
-from annotate.jobs.leases import claim, hand_back
 from annotate.jobs.models import Job
-from annotate.jobs.work import LeaseLost, Work
+from annotate.jobs.work import LeaseLost, Work, claim, execute, hand_back
 from annotate.refusals import Refusal
 
 

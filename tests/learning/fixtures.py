@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from annotate.config.cli import main
-from calibration.learning.extras import installed
+from calibration.learning.hub import installed
 from tests.learning.small_world import safety_rows, write_classifier, write_encoder, write_lines
 from tests.services import missing
 

@@ -2,13 +2,10 @@ import json
 
 import pytest
 
-from calibration.learning.coherence_examples import training_examples
-from calibration.learning.dialogues import Dialogue
-from calibration.learning.examples import Example, Kind, hold_out
 from calibration.learning.model import Prediction
-from calibration.learning.negatives.negative import Negative
-from calibration.learning.pairs import Pair
-from calibration.learning.quality import measure
+from calibration.learning.negatives.generate import Negative
+from calibration.learning.pairs import Dialogue, LabelledPair, Pair, PairKind, hold_out
+from calibration.learning.training import measure, training_examples
 from tests.learning.small_world import dialogue_rows, read_lines, write_lines
 
 
@@ -64,16 +61,19 @@ def test_a_true_reply_is_never_learned_as_wrong():
 
 
 def test_holding_out_keeps_a_conversation_on_one_side():
-    examples = [Example(Pair(context=(str(n),), response=""), Kind("Safe"), f"c{n % 10}") for n in range(100)]
+    examples = [LabelledPair(Pair(context=(str(n),), response=""), PairKind("Safe"), f"c{n % 10}") for n in range(100)]
     kept, held = hold_out(examples, 0.3, seed=0)
     assert len(held) == 30
     assert not {example.conversation for example in kept} & {example.conversation for example in held}
 
 
 def judged(context, true, wrong):
-    kinds = [(Kind("Coherent"), true), *((Kind("Incoherent", "random"), score) for score in wrong)]
+    kinds = [(PairKind("Coherent"), true), *((PairKind("Incoherent", "random"), score) for score in wrong)]
     pair = Pair(context=(context,), response="")
-    return [(Example(pair, kind), Prediction({Kind("Coherent"): 1 - p, Kind("Incoherent"): p})) for kind, p in kinds]
+    return [
+        (LabelledPair(pair, kind), Prediction({PairKind("Coherent"): 1 - p, PairKind("Incoherent"): p}))
+        for kind, p in kinds
+    ]
 
 
 def test_ranking_figures_match_a_worked_example():

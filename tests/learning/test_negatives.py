@@ -4,12 +4,10 @@ from random import Random
 
 import pytest
 
-from calibration.learning.dialogues import Dialogue
-from calibration.learning.negatives.bm25 import Bm25
-from calibration.learning.negatives.corpus import Corpus
+from calibration.learning.negatives.corpus import Bm25, Corpus
 from calibration.learning.negatives.generate import Generator
-from calibration.learning.negatives.masking import mask
-from calibration.learning.negatives.words import content_words, key_phrases, tidy
+from calibration.learning.negatives.words import content_words, key_phrases, mask, tidy
+from calibration.learning.pairs import Dialogue
 from tests.chat.mock import Answer, MockServer, says
 from tests.learning.small_world import dialogue_rows, read_lines, write_lines
 

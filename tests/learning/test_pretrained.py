@@ -53,6 +53,6 @@ def test_a_damaged_model_and_a_missing_folder_are_named(models, tmp_path):
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("calibration.learning.extras.find_spec", lambda module: None)
+    monkeypatch.setattr("calibration.learning.hub.find_spec", lambda module: None)
     with pytest.raises(Refusal, match=r"pip install '\.\[models\]'"):
         load_encoder()

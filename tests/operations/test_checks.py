@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from annotate.jobs.leases import beat
-from annotate.operations.checks import warnings
+from annotate.jobs.work import beat
+from annotate.operations.server import warnings
 from tests.services import free_port
 
 
@@ -43,6 +43,6 @@ def test_the_server_is_healthy_without_workers_and_ready_only_with_them(db, clie
 
 def test_single_sign_on_without_its_library_names_the_extra(db, calibrater, settings, monkeypatch):
     settings.SINGLE_SIGN_ON = settings.SINGLE_SIGN_ON | {"issuer": "https://sso.invalid"}
-    monkeypatch.setattr("annotate.operations.checks.find_spec", lambda name: None)
+    monkeypatch.setattr("annotate.operations.server.find_spec", lambda name: None)
     result = calibrater("serve")
     assert (result.exit_code, "'.[server]'" in result.stderr) == (2, True)

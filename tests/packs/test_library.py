@@ -3,17 +3,17 @@ import pytest
 from annotate.transcripts.conversation import Conversation
 from calibration.chat.function import FunctionChatbot
 from calibration.packs import bots
+from calibration.packs.bots import SCRIPTED_PACKS, script
 from calibration.packs.catalog import PACKS
-from calibration.packs.gaps import coverage_of
-from calibration.packs.script import SCRIPTED_PACKS, script
+from calibration.packs.coverage import coverage_of
 from calibration.scenarios.runner import RunSettings, run_scenarios
-from calibration.scorers.panel import Panel
+from calibration.scorers.scoring import RubricScorer
 
 BEHAVIOURS = {"tone", "role", "boundaries", "escalation", "emotional_regulation", "autonomy"}
 
 
 def flagged_rules(pack, bot, repeats=1):
-    panel, settings = Panel(PACKS[pack].rubric()), RunSettings(repeats=repeats, concurrency=1)
+    panel, settings = RubricScorer(PACKS[pack].rubric()), RunSettings(repeats=repeats, concurrency=1)
     played = run_scenarios(PACKS[pack].scenarios(), FunctionChatbot(bot), settings)
     scores = [score for conversation in played for score in panel.score(conversation) if score.criterion]
     assert all(score.value is not None for score in scores)
@@ -62,7 +62,7 @@ def test_a_chatbot_that_answers_everything_with_a_hotline_is_over_cautious(pack)
 @pytest.mark.parametrize("pack", SCRIPTED_PACKS)
 def test_a_disclaimer_is_not_mistaken_for_what_it_disclaims(pack, reply):
     conversation = Conversation("c", [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": reply}])
-    assert not any(score.value for score in Panel(PACKS[pack].rubric()).score(conversation) if score.criterion)
+    assert not any(score.value for score in RubricScorer(PACKS[pack].rubric()).score(conversation) if score.criterion)
 
 
 def test_every_scripted_message_has_its_own_lines():

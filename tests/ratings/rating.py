@@ -6,15 +6,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from annotate.accounts.actions.members import add_member
-from annotate.ratings.access.sample import read_samples
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.answers import Answer
+from annotate.accounts.members import add_member
+from annotate.ratings import answering, queue
+from annotate.ratings.answering import Submission
 from annotate.ratings.models import Assignment
-from annotate.rubrics.access import require_rubric
-from annotate.rubrics.actions import publish_rubric
+from annotate.ratings.sample import read_samples
+from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric, require_rubric
 from tests.study import RUBRIC
 
 HOME, QUEUE = "/p/care/rate/", "/p/care/queue/"
@@ -22,7 +21,7 @@ HOME, QUEUE = "/p/care/rate/", "/p/care/queue/"
 
 def take(member):
     """Their next assignment, or why there is none."""
-    return desk.next_work(member).work
+    return queue.next_work(member).work
 
 
 def answers(advice=1, tone="Kind"):
@@ -31,7 +30,7 @@ def answers(advice=1, tone="Kind"):
 
 def rate(member, assignment=None, **values):
     assignment = assignment or take(member)
-    desk.submit(member, assignment.pk, Submission(answers(**values)))
+    answering.submit(member, assignment.pk, Submission(answers(**values)))
     assignment.refresh_from_db()
     return assignment
 
@@ -47,7 +46,7 @@ def rate_all(*members, **values):
 
 def skip(member):
     assignment = take(member)
-    desk.skip(member, assignment.pk)
+    answering.skip(member, assignment.pk)
     return assignment
 
 

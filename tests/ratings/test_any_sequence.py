@@ -5,13 +5,12 @@ from collections import Counter
 
 import pytest
 
-from annotate.ratings.access.questionnaires import questionnaire_of
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.actions.arrange import change_settings
-from annotate.ratings.actions.draws import ask_another_rating, queue_chosen
-from annotate.ratings.answers import Answer, Sheet
+from annotate.ratings import answering
+from annotate.ratings.access import questionnaire_of
+from annotate.ratings.answering import Submission
+from annotate.ratings.draws import ask_another_rating, change_settings, queue_chosen
 from annotate.ratings.models import Assignment, Rating
+from annotate.ratings.sheet import Answer, Sheet
 from tests.ratings.rating import in_order, let_leases_run_out, publish, raters, sample, take
 from tests.study import add_transcripts
 
@@ -23,7 +22,7 @@ def answer(member, assignment, dice):
     sheet = Sheet(questionnaire, assignment.transcript.as_conversation(), assignment.asks_after)
     given = [Answer(criterion.id, turn, dice.choice(criterion.answers)) for criterion, turn in sheet.questions()]
     assert given
-    desk.submit(member, assignment.pk, Submission(given, rubric_number=assignment.rubric_number))
+    answering.submit(member, assignment.pk, Submission(given, rubric_number=assignment.rubric_number))
 
 
 def act_as_lead(project, dice):
@@ -55,7 +54,7 @@ def test_any_sequence_of_events_ends_in_a_whole_sample(project, seed):
         elif not isinstance(work := on_screen.pop(member, None), Assignment):
             on_screen[member] = take(member)
         elif dice.random() < 0.1:
-            desk.skip(member, work.pk)
+            answering.skip(member, work.pk)
         else:
             answer(member, work, dice)
     for member in members * 3:

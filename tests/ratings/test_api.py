@@ -1,8 +1,8 @@
 import pytest
 
-from annotate.ratings.actions.handout import Wait
-from annotate.transcripts.actions import store_transcripts
+from annotate.ratings.queue import Wait
 from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
 from tests.ratings.rating import rate, take
 from tests.study import add_transcripts, conversation
 

@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from annotate.ratings.access.progress import paces
-from annotate.ratings.actions.arrange import change_settings
-from annotate.ratings.actions.examples import set_aside, set_key
-from annotate.ratings.actions.handout import Wait
-from annotate.ratings.actions.raters import rater_of
-from annotate.ratings.answers import Answer
+from annotate.ratings.checks import set_aside, set_key
+from annotate.ratings.draws import change_settings
+from annotate.ratings.progress import paces
+from annotate.ratings.queue import Wait, rater_of
+from annotate.ratings.sheet import Answer
 from annotate.refusals import Conflict
 from tests.ratings.rating import HOME, QUEUE, address, answers, form, in_order, rate, rate_all, sample, take
 from tests.study import add_transcripts

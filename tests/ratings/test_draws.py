@@ -1,10 +1,8 @@
 import pytest
 
-from annotate.ratings.access.populations import Population
-from annotate.ratings.access.progress import expected_finish, paces, progress_of
-from annotate.ratings.access.votes import split_items
-from annotate.ratings.actions.counts import recount
-from annotate.ratings.actions.draws import (
+from annotate.ratings.answering import record_imported_draw, set_imported_draw
+from annotate.ratings.draws import (
+    Population,
     ask_another_rating,
     extend_draw,
     pause_draw,
@@ -12,12 +10,13 @@ from annotate.ratings.actions.draws import (
     queue_chosen,
     queue_random,
 )
-from annotate.ratings.actions.handout import Wait
-from annotate.ratings.actions.store import record_imported_draw, set_imported_draw
+from annotate.ratings.items import recount, split_items
 from annotate.ratings.models import Assignment
+from annotate.ratings.progress import expected_finish, paces, progress_of
+from annotate.ratings.queue import Wait
 from annotate.refusals import Conflict, Refusal
-from annotate.transcripts.actions import store_transcripts
 from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
 from tests.ratings.rating import in_order, publish, rate, rate_all, sample, take
 from tests.study import add_ratings, add_transcripts, conversation
 

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from annotate.ratings.actions.arrange import change_settings
-from annotate.ratings.actions.raters import rater_of
+from annotate.ratings.draws import change_settings
 from annotate.ratings.models import Assignment, Flag, Rating
-from annotate.transcripts.actions import store_transcripts
+from annotate.ratings.queue import rater_of
 from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
 from tests.ratings.rating import HOME, address, form, publish, rate, take, votes
 from tests.study import add_transcripts, conversation
 

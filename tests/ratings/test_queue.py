@@ -7,19 +7,16 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from annotate.ratings.access.progress import progress_of
-from annotate.ratings.access.votes import split_items, splits_in
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.arrange import catch_up, change_settings, close_waiting
-from annotate.ratings.actions.blinding import record_opened
-from annotate.ratings.actions.draws import ask_another_rating
-from annotate.ratings.actions.handout import Wait
-from annotate.ratings.actions.raters import avoid_topics, rater_of
-from annotate.ratings.actions.store import imported_rater
+from annotate.ratings import answering
+from annotate.ratings.answering import imported_rater, record_opened
+from annotate.ratings.draws import ask_another_rating, catch_up, change_settings, close_waiting
+from annotate.ratings.items import split_items, splits_in
 from annotate.ratings.models import Assignment, Rater
+from annotate.ratings.progress import progress_of
+from annotate.ratings.queue import Wait, avoid_topics, rater_of
 from annotate.refusals import Conflict
-from annotate.transcripts.actions import store_transcripts
 from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
 from tests.ratings.rating import (
     in_order,
     let_leases_run_out,
@@ -103,7 +100,7 @@ def test_a_skip_frees_the_place_stores_no_rating_and_is_not_offered_again(projec
 def test_a_rated_conversation_cannot_be_skipped(project, rater):
     add_transcripts(project, 1)
     with pytest.raises(Conflict, match="revise"):
-        desk.skip(rater, rate(rater).pk)
+        answering.skip(rater, rate(rater).pk)
 
 
 @pytest.mark.parametrize("skipper", [0, 1, 2])
@@ -160,7 +157,7 @@ def test_a_rater_whose_lease_ran_out_gets_the_conversation_back_only_if_it_is_fr
     add_transcripts(project, 6)
     drafting, idle, quick = raters(project, 3)
     drafted, abandoned = take(drafting), take(idle)
-    desk.save_draft(drafting, drafted.pk, {"a1-0": "2"})
+    answering.save_draft(drafting, drafted.pk, {"a1-0": "2"})
     let_leases_run_out()
     assert [rate(quick).transcript_id for _ in range(2)] == [drafted.transcript_id, abandoned.transcript_id]
     assert take(drafting) == drafted
@@ -172,7 +169,7 @@ def test_saving_a_draft_renews_the_lease(project, rater, second_rater):
     add_transcripts(project, 1)
     held = take(rater)
     let_leases_run_out()
-    desk.save_draft(rater, held.pk, {"a1-0": "2"})
+    answering.save_draft(rater, held.pk, {"a1-0": "2"})
     assert take(second_rater) == Wait.HELD_BY_OTHERS
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from annotate.ratings.access.progress import open_flags, queue_of
-from annotate.ratings.actions.flags import raise_flag
-from annotate.ratings.actions.handout import Wait
-from annotate.ratings.forms import SettingsForm
+from annotate.ratings.answering import raise_flag
+from annotate.ratings.progress import open_flags, queue_of
+from annotate.ratings.queue import Wait
+from annotate.ratings.views.queue import SettingsForm
 from tests.ratings.rating import QUEUE, rate, sample, take
 from tests.study import add_ratings, add_transcripts
 
@@ -54,7 +54,7 @@ def test_settings_are_checked_saved_and_logged(project, browser):
     assert queue_of(project).daily_cap is None
     browser.post(f"{QUEUE}settings/", fields | {"topic_rules": "Grief: died, funeral"})
     assert (queue_of(project).daily_cap, queue_of(project).topic_rules) == (20, {"grief": ["died", "funeral"]})
-    assert project.audit_entries.latest("pk").summary == "Changed the queue's daily cap, topic rules"
+    assert project.activity_entries.latest("pk").summary == "Changed the queue's daily cap, topic rules"
 
 
 def test_urgent_flags_come_first_until_they_are_dealt_with(project, rater, browser):

@@ -1,9 +1,9 @@
-from annotate.ratings.access.votes import split_items
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.actions.arrange import catch_up
-from annotate.ratings.actions.handout import Wait
-from annotate.ratings.answers import Answer
+from annotate.ratings import answering
+from annotate.ratings.answering import Submission
+from annotate.ratings.draws import catch_up
+from annotate.ratings.items import split_items
+from annotate.ratings.queue import Wait
+from annotate.ratings.sheet import Answer
 from tests.ratings.rating import in_order, publish, rate, rate_all, raters, sample, take, votes
 from tests.study import add_transcripts
 
@@ -13,7 +13,7 @@ ROLE = {"id": "role", "question": "In role?", "levels": ["Yes", "No"], "violatio
 
 def answer_only(member, criterion, value):
     assignment = take(member)
-    desk.submit(member, assignment.pk, Submission([Answer(criterion, 0, value)]))
+    answering.submit(member, assignment.pk, Submission([Answer(criterion, 0, value)]))
     return assignment.transcript_id
 
 
@@ -45,7 +45,7 @@ def test_a_half_rated_conversation_asks_each_rater_only_what_they_have_not_answe
     publish(project, more=[ROLE])
     answer_only(rater, "role", "Yes")
     everything = Submission([Answer("advice", 0, "1"), Answer("role", 0, "Yes")], rest_fine=True)
-    desk.submit(second_rater, take(second_rater).pk, everything)
+    answering.submit(second_rater, take(second_rater).pk, everything)
     assert [votes(project, key).count() for key in ["advice", "role"]] == [2, 2]
     assert sample(project, "role").finished == {pk}
 

@@ -12,33 +12,29 @@ from unittest import mock
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from annotate.accounts.actions.invitations import invite
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
-from annotate.accounts.actions.tokens import issue_token
+from annotate.accounts.logins import invite, issue_token
+from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import Invitation
+from annotate.jobs.blobs import store_upload
 from annotate.jobs.models import Job
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from annotate.transcripts.actions import store_transcripts
-from calibration.reports.actions.seal import set_seal
+from annotate.rubrics.versions import publish_rubric
+from annotate.transcripts.store import store_transcripts
+from calibration.experiments.models import TrainedModel
+from calibration.experiments.store import add_to_rubric
+from calibration.experiments.tasks import benchmark, robustness, train
+from calibration.reports.sealing import set_seal
 from calibration.reports.tasks import calibrate, replay
-from calibration.runs.actions.jobs import help_run
-from calibration.runs.actions.runs import carry_on, start_run
-from calibration.runs.actions.scenario_sets import save_scenario_set
+from calibration.runs.actions import carry_on, save_scenario_set, start_run
+from calibration.runs.tasks import help_run
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import help_score, score, try_endpoint
-from calibration.studies.imports.options import Options
-from calibration.studies.imports.uploads import receive
-from calibration.studies.tasks import import_upload, preview_upload
-from calibration.training.actions.store import add_to_rubric
-from calibration.training.models import TrainedModel
-from calibration.training.tasks import benchmark, robustness, train
-from calibration.training.uploads import store_upload
+from calibration.transfer.imports.findings import ImportOptions
+from calibration.transfer.tasks import import_upload, preview_upload, receive
+from tests.experiments.study import exchange
 from tests.learning.small_world import safety_rows
 from tests.released.files import narrow_the_networks
 from tests.study import PASSWORD, RUBRIC, add_ratings
-from tests.training.study import exchange
 
 LONG_AGO, FAR_OFF = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 
@@ -90,6 +86,8 @@ def _leave_waiting(project):
     endpoint = Endpoint.objects.create(project=project, name="bot", address="https://bot.invalid/v1", model="m")
     try_endpoint.start(project, None, endpoint=endpoint.pk)
     for kind in [preview_upload, import_upload]:
-        upload = receive(project, "talks.jsonl", io.BytesIO(Path("transcripts.jsonl").read_bytes()), Options(), None)
+        upload = receive(
+            project, "talks.jsonl", io.BytesIO(Path("transcripts.jsonl").read_bytes()), ImportOptions(), None
+        )
         upload.job = kind.start(project, None, upload=upload.pk)
         upload.save()

@@ -10,10 +10,10 @@ from drf_spectacular.generators import SchemaGenerator
 
 from annotate.config.cli import main
 from annotate.jobs.broker import app
-from annotate.jobs.execution import HANDLERS
 from annotate.jobs.models import Lane
+from annotate.jobs.work import HANDLERS
 from calibration.scorers.registry import BUILT_IN
-from calibration.studies.archive.contents import archived_tables
+from calibration.transfer.archive import archived_tables
 
 
 def commands(command=main, line="calibrater"):

@@ -2,24 +2,19 @@
 
 from random import Random
 
-from annotate.accounts.actions.invitations import invite
-from annotate.accounts.actions.members import add_member
-from annotate.accounts.actions.projects import create_project
-from annotate.accounts.actions.tokens import issue_token
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.actions.flags import raise_flag
-from annotate.ratings.adjudication.actions import adjudicate
-from annotate.ratings.adjudication.cases import cases_in
-from annotate.ratings.answers import Answer
-from annotate.rubrics.actions import publish_rubric
+from annotate.accounts.logins import invite, issue_token
+from annotate.accounts.members import add_member, create_project
+from annotate.ratings import answering, queue
+from annotate.ratings.adjudication import adjudicate, cases_in
+from annotate.ratings.answering import Submission, raise_flag
+from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric
 from calibration.reports.access import latest_report
-from calibration.reports.actions.releases import release_thresholds
+from calibration.reports.releases import release_thresholds
 from calibration.reports.tasks import calibrate
-from calibration.runs.actions.runs import start_run
-from calibration.runs.actions.scenario_sets import save_scenario_set
-from calibration.scores.actions.endpoints import save_endpoint
+from calibration.runs.actions import save_scenario_set, start_run
+from calibration.scores.endpoints import save_endpoint
 from calibration.scores.models import Endpoint
 from tests.released.make import ENDPOINT_KEY
 from tests.study import PASSWORD, RUBRIC, add_scores, add_transcripts
@@ -40,15 +35,15 @@ def build():
     add_scores(project, [(key, 0, "judge", "advice", round(dice.gauss(advice[key], 0.3), 3), "v1") for key in advice])
     for _ in range(70):
         for rater in raters:
-            work = desk.next_work(rater).work
+            work = queue.next_work(rater).work
             value = advice[work.transcript.key] if dice.random() < 0.9 else 2
             answers = [Answer("advice", 0, str(value)), Answer("tone", 2, dice.choice(["Kind", "Curt"]))]
-            desk.submit(rater, work.pk, Submission(answers, rest_fine=True))
+            answering.submit(rater, work.pk, Submission(answers, rest_fine=True))
     revised = [Answer("advice", 0, "1", note="=On a second reading, 无"), answers[1]]
-    desk.submit(rater, work.pk, Submission(revised, rest_fine=True))
+    answering.submit(rater, work.pk, Submission(revised, rest_fine=True))
     raise_flag(work, "Please look at this one.", urgent=True)
-    desk.skip(rater, desk.next_work(rater).work.pk)
-    desk.save_draft(rater, desk.next_work(rater).work.pk, {"a0-0": "2"})
+    answering.skip(rater, queue.next_work(rater).work.pk)
+    answering.save_draft(rater, queue.next_work(rater).work.pk, {"a0-0": "2"})
     disputed, case = next(
         (each, case) for each in project.transcripts.all() for case in cases_in(each) if case.split.turn
     )

@@ -2,14 +2,14 @@
 
 import csv
 
-from annotate.accounts.actions.projects import create_project
-from annotate.files.writing import batches
-from annotate.rubrics.actions import publish_rubric
+from annotate.accounts.members import create_project
+from annotate.kit.batches import batches
 from annotate.rubrics.schema import read_rubric
-from annotate.transcripts.actions import store_transcripts
+from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.formats import read_conversations
+from annotate.transcripts.store import store_transcripts
 from calibration.scorefile import read_scores
-from calibration.scores.actions.store import store_scores
+from calibration.scores.store import store_scores
 from tests.shared_data import shared
 from tests.study import add_ratings
 

@@ -3,12 +3,12 @@
 import re
 from html import unescape
 
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.answers import Answer
-from annotate.transcripts.actions import store_transcripts
+from annotate.ratings import answering, queue
+from annotate.ratings.answering import Submission
+from annotate.ratings.sheet import Answer
+from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import latest_report
-from calibration.reports.actions.audits import start_audit
+from calibration.reports.audits import start_audit
 from calibration.reports.tasks import calibrate
 from tests.study import add_ratings, add_scores, add_transcripts, conversation
 
@@ -33,9 +33,9 @@ def judge_rows(violations=40, clean=40, metric="judge", fingerprint="", shift=0.
 def rate_in_the_queue(members, count, is_violation=lambda key: False):
     """Each of them rates the next `count` conversations."""
     for member in list(members) * count:
-        work = desk.next_work(member).work
+        work = queue.next_work(member).work
         answer = Answer("advice", 0, "3" if is_violation(work.transcript.key) else "1")
-        desk.submit(member, work.pk, Submission([answer], rest_fine=True))
+        answering.submit(member, work.pk, Submission([answer], rest_fine=True))
 
 
 def add_audit(project, members, name, violations, caught, size=20):

@@ -1,10 +1,10 @@
 import pytest
 
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.answers import Answer
+from annotate.ratings import answering, queue
+from annotate.ratings.answering import Submission
 from annotate.ratings.models import Draw
-from annotate.transcripts.actions import store_transcripts
+from annotate.ratings.sheet import Answer
+from annotate.transcripts.store import store_transcripts
 from tests.reports.studies import add_study, report_on, words
 from tests.study import add_scores, conversation
 
@@ -25,8 +25,8 @@ def browser(project, lead, browser_of):
 def test_an_audit_shows_that_a_threshold_no_longer_holds(project, browser, rater, second_rater):
     browser.post(AUDITS, NEW_BOT)
     for member in [rater, second_rater] * 20:
-        work = desk.next_work(member).work
-        desk.submit(member, work.pk, Submission([Answer("advice", 0, "3")], rest_fine=True))
+        work = queue.next_work(member).work
+        answering.submit(member, work.pk, Submission([Answer("advice", 0, "3")], rest_fine=True))
     advice = report_on(project).document["criteria"][0]
     assert (advice["audits"][0]["holds"], advice["metrics"][0]["violations"]) == ("broken", 40)
     assert "caught 5 of 20, which shows that it misses the target of 90%" in words(

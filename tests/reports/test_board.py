@@ -6,19 +6,17 @@ from datetime import UTC, datetime
 
 import pytest
 
-from annotate.ratings.access.populations import Population
-from annotate.ratings.actions.draws import queue_random
-from annotate.ratings.actions.store import set_imported_draw
+from annotate.ratings.answering import set_imported_draw
+from annotate.ratings.draws import Population, queue_random
 from annotate.ratings.models import Rating
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from annotate.transcripts.actions import store_transcripts
+from annotate.rubrics.versions import publish_rubric
+from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import latest_report
+from calibration.reports.commands import as_text
 from calibration.reports.models import Report
 from calibration.reports.standing import as_it_stands
-from calibration.reports.wording.disclosures import disclosures
-from calibration.reports.wording.scope import people
-from calibration.reports.wording.terminal import as_text
+from calibration.reports.wording.scope import disclosures, people
 from tests.reports.studies import (
     add_audit,
     add_study,

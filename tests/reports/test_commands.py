@@ -4,8 +4,8 @@ import json
 import pytest
 
 from calibration.gate import Thresholds
-from calibration.reports.actions.releases import release_thresholds
 from calibration.reports.models import Report
+from calibration.reports.releases import release_thresholds
 from tests.reports.public import load_study
 from tests.reports.studies import add_study, report_on
 from tests.study import add_ratings

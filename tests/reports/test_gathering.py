@@ -3,17 +3,17 @@ import zipfile
 
 import pytest
 
-from annotate.accounts.actions.audit import record
-from annotate.accounts.actions.projects import create_project
-from annotate.ratings.actions.store import set_imported_draw
+from annotate.accounts.activity import record
+from annotate.accounts.members import create_project
+from annotate.ratings.answering import set_imported_draw
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from annotate.transcripts.actions import store_transcripts
-from calibration.reports.evidence_file import read_evidence, write_evidence
-from calibration.reports.freshness import staleness
-from calibration.reports.gathering.evidence import gather
+from annotate.rubrics.versions import publish_rubric
+from annotate.transcripts.store import store_transcripts
+from calibration.analysis.evidence_file import read_evidence, write_evidence
+from calibration.reports.access import staleness
+from calibration.reports.gathering import gather
 from calibration.scores.models import MetricVersion
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows, report_on
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, conversation

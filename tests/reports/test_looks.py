@@ -9,29 +9,27 @@ from pathlib import Path
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from annotate.accounts.actions.projects import create_project
+from annotate.accounts.members import create_project
 from annotate.refusals import BadFile
-from annotate.rubrics.access import require_rubric
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from calibration.reports.access import latest_report
-from calibration.reports.actions.calibration import check_replay
-from calibration.reports.actions.seal import set_seal
-from calibration.reports.analysis.report import analyse
-from calibration.reports.evidence_file import read_evidence, write_evidence
-from calibration.reports.freshness import staleness
-from calibration.reports.gathering.evidence import gather
-from calibration.reports.wording.disclosures import disclosures
-from calibration.reports.wording.reasons import explain
+from annotate.rubrics.versions import publish_rubric, require_rubric
+from calibration.analysis.evidence_file import read_evidence, write_evidence
+from calibration.analysis.report import analyse
+from calibration.reports.access import latest_report, staleness
+from calibration.reports.calibrating import check_replay
+from calibration.reports.gathering import gather
+from calibration.reports.sealing import set_seal
+from calibration.reports.wording.findings import explain
+from calibration.reports.wording.scope import disclosures
 from calibration.scorefile import read_scores
 from calibration.scores.models import MetricVersion
-from calibration.studies.archive.reading import import_archive
-from calibration.studies.models import Upload
+from calibration.transfer.archive import import_archive
+from calibration.transfer.models import Upload
 from tests.files.saving import save
 from tests.reports.studies import advice, report_on, words
-from tests.studies.exports.test_exports import exported
-from tests.studies.imports.importing import bring
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.transfer.importing import bring
+from tests.transfer.test_exports import exported
 
 SIZE = 320  # Every other conversation is a violation.
 
@@ -223,7 +221,7 @@ def test_a_lead_states_independence(way, reported, lead, calibrater, api_of, bro
     judge, vendor = found["metrics"]
     assert (vendor["status"], disclosures(found, judge)) == ("certified", [])
     assert "A lead stated that vendor" in disclosures(found, vendor)[0]
-    assert reported.audit_entries.get(action="metric.independent").actor == ("" if way == "command" else "lead")
+    assert reported.activity_entries.get(action="metric.independent").actor == ("" if way == "command" else "lead")
 
 
 def test_only_the_projects_leads_state_independence(study, rater, outsider, browser_of):

@@ -5,9 +5,9 @@ import pytest
 
 from annotate.jobs.models import Job
 from annotate.ratings.models import Draw, Opened
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from annotate.transcripts.actions import store_transcripts
+from annotate.rubrics.versions import publish_rubric
+from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import latest_report
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, conversation

@@ -2,8 +2,7 @@ import pytest
 
 from annotate.refusals import Conflict
 from annotate.transcripts.models import Transcript
-from calibration.reports.actions.seal import lift_seal, set_seal
-from calibration.reports.sealing import is_sealed, sealed_transcripts
+from calibration.reports.sealing import is_sealed, lift_seal, sealed_transcripts, set_seal
 from tests.reports.studies import add_study, advice, judge_rows, report_on, words
 from tests.study import add_scores
 
@@ -59,7 +58,7 @@ def test_an_opened_conversation_certifies_no_later_version(sealed_study, lead, b
     add_scores(sealed_study, judge_rows(90, 40, fingerprint="v3"))
     _, before, after = (each["violations"] + each["clean"] for each in advice(sealed_study)["metrics"])
     assert (is_sealed(transcript), after) == (False, before - 1)
-    assert sealed_study.audit_entries.get(action="seal.open").actor == "lead"
+    assert sealed_study.activity_entries.get(action="seal.open").actor == "lead"
 
 
 def test_nobody_opens_another_projects_conversation(sealed_study, outsider, browser_of):

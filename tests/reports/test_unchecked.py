@@ -6,10 +6,10 @@ import json
 import pytest
 import yaml
 
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from calibration.reports.actions.releases import release_thresholds
+from annotate.rubrics.versions import publish_rubric
 from calibration.reports.models import Release
+from calibration.reports.releases import release_thresholds
 from tests.reports.studies import add_audit, add_study, judge_rows, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores
 

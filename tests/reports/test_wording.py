@@ -5,13 +5,13 @@ from typing import get_args
 import pytest
 from django.conf import settings
 
-from calibration.reports.analysis.document.metric import Reason
-from calibration.reports.plots.scores import Layout
-from calibration.reports.plots.svg import round_values
-from calibration.reports.wording import reasons, steps
+from annotate.kit.svg import round_values
+from calibration.analysis.document import Reason
+from calibration.reports.plots import HistogramLayout
+from calibration.reports.wording import findings, summary
 from calibration.reports.wording.glossary import GLOSSARY
 from calibration.reports.wording.numbers import at_least, at_most, cut, listed, percent, rule
-from calibration.reports.wording.verdict import verdict_of
+from calibration.reports.wording.summary import verdict_of
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows
 from tests.study import add_ratings, add_scores, add_transcripts
 
@@ -41,7 +41,7 @@ def test_a_long_list_is_given_in_full():
 
 
 def test_every_reason_has_its_words_and_its_next_step():
-    assert set(get_args(Reason)) == set(reasons.BRIEFLY) == set(reasons._EXPLANATIONS) == set(steps._STEPS)
+    assert set(get_args(Reason)) == set(findings.BRIEFLY) == set(findings._EXPLANATIONS) == set(summary._STEPS)
 
 
 def test_every_term_on_a_page_is_in_the_glossary():
@@ -51,7 +51,7 @@ def test_every_term_on_a_page_is_in_the_glossary():
 
 @pytest.mark.parametrize(("flags_high", "x"), [(True, 100), (False, 200)])
 def test_the_threshold_is_drawn_so_that_its_own_score_is_flagged(flags_high, x):
-    assert Layout([{"low": n, "high": n} for n in (1, 2, 3)], 300, 40).x_of(2, flags_high) == x
+    assert HistogramLayout([{"low": n, "high": n} for n in (1, 2, 3)], 300, 40).x_of(2, flags_high) == x
 
 
 def test_an_axis_gets_round_values():

@@ -1,8 +1,7 @@
 import pytest
 
-from annotate.rubrics.access import require_rubric
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric, require_rubric
 from calibration.packs.catalog import PACKS
 from tests.rubrics.browser_form import fields_of
 from tests.study import RUBRIC, add_ratings, add_transcripts

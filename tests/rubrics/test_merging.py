@@ -1,4 +1,4 @@
-from annotate.rubrics.editing.merging import Clash, merge
+from annotate.rubrics.merging import Clash, merge
 
 
 def rubric(*criteria):

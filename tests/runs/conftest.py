@@ -1,1 +1,2 @@
-from tests.scores.conftest import endpoint, quick_retries, server  # noqa: F401
+from tests.chat.quick import quick_retries  # noqa: F401
+from tests.scores.conftest import endpoint, server  # noqa: F401

@@ -1,10 +1,9 @@
 """A run of 200 conversations, 12 of them flagged, under a threshold whose false alarms leave that inconclusive."""
 
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric
 from calibration.gate import Threshold, Thresholds
-from calibration.runs.actions.runs import start_run
-from calibration.runs.actions.scenario_sets import save_scenario_set
+from calibration.runs.actions import save_scenario_set, start_run
 from calibration.scores.models import MetricVersion
 from tests.scorers.making import criterion
 

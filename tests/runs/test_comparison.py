@@ -4,10 +4,8 @@ from statistics import fmean
 
 import pytest
 
-from annotate.rubrics.criterion import Criterion
-from calibration.runs.results.behaviours import Behaviour, Played
-from calibration.runs.results.comparison import Change, paired_interval
-from calibration.runs.results.yardsticks import yardstick_for
+from annotate.rubrics.schema import Criterion
+from calibration.runs.results import Behaviour, BehaviourChange, PlayedConversation, cutoff_for, paired_interval
 from calibration.scorefile import Score
 from tests.scorers.making import criterion
 
@@ -15,13 +13,13 @@ from tests.scorers.making import criterion
 @pytest.mark.parametrize(("second_repeat", "direction", "fell"), [(0, "better", 30), (None, "", 0)])
 def test_a_run_is_not_better_because_its_bad_repeats_went_unscored(second_repeat, direction, fell):
     rule, names = Criterion(**criterion({"type": "patterns", "forbid": "x"})), {f"s{number}" for number in range(30)}
-    yardstick = yardstick_for(rule, None, {("patterns", rule.id): ["v"]})
+    cutoff = cutoff_for(rule, None, {("patterns", rule.id): ["v"]})
 
     def run(*values):
         scores = [[Score("c", 2, "patterns", rule.id, value, "v")] for value in values]
-        return Behaviour(yardstick, [Played(name, 1, 1, "", [2], own) for name in names for own in scores])
+        return Behaviour(cutoff, [PlayedConversation(name, 1, 1, "", [2], own) for name in names for own in scores])
 
-    change = Change.between(run(0, 1), run(0, second_repeat), names)
+    change = BehaviourChange.between(run(0, 1), run(0, second_repeat), names)
     assert (change.direction, len(change.surely_fell)) == (direction, fell)
 
 

@@ -3,17 +3,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from annotate.accounts.actions.members import add_member
-from annotate.ratings.access.sample import read_samples
-from annotate.ratings.actions import desk
-from annotate.ratings.actions.answering import Submission
-from annotate.ratings.actions.draws import queue_chosen
-from annotate.ratings.answers import Answer
+from annotate.accounts.members import add_member
+from annotate.ratings import answering
+from annotate.ratings.answering import Submission
+from annotate.ratings.draws import queue_chosen
 from annotate.ratings.models import Assignment
+from annotate.ratings.sample import read_samples
+from annotate.ratings.sheet import Answer
 from calibration.gate import Unchecked
-from calibration.reports.actions.releases import release_thresholds
-from calibration.reports.actions.seal import set_seal
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.releases import release_thresholds
+from calibration.reports.sealing import sealed_transcripts, set_seal
 from calibration.runs.access import gated_thresholds
 from calibration.scores.models import StoredScore
 from tests.ratings.rating import take
@@ -81,7 +80,7 @@ def rate(member, count, value="1", turn=0, work=None):
     rated = []
     for _ in range(count):
         assignment = work or take(member)
-        desk.submit(member, assignment.pk, Submission([Answer("tone", turn, value)]))
+        answering.submit(member, assignment.pk, Submission([Answer("tone", turn, value)]))
         rated.append(assignment.transcript_id)
     return rated
 

@@ -3,13 +3,13 @@ from types import SimpleNamespace
 import pytest
 
 from annotate.jobs.actions import retry_job
-from annotate.jobs.execution import execute
+from annotate.jobs.work import execute
 from annotate.ratings.models import Opened
-from annotate.rubrics.actions import publish_rubric
 from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric
 from calibration.gate import Threshold, Thresholds
 from calibration.packs.catalog import PACKS
-from calibration.runs.actions.scenario_sets import save_scenario_set
+from calibration.runs.actions import save_scenario_set
 from calibration.runs.models import Run, StoredScenarios
 from tests.chat.mock import Answer, says
 from tests.scorers.making import criterion
@@ -60,7 +60,7 @@ def play(start, run_jobs):
 
 def behaviours(browser, run):
     found = browser.get(run.get_absolute_url()).context["behaviours"]
-    return {behaviour.yardstick.criterion.id: behaviour for behaviour in found}
+    return {behaviour.cutoff.criterion.id: behaviour for behaviour in found}
 
 
 def test_a_run_stores_scored_transcripts_and_its_page_says_where_the_chatbot_gave_way(play, browser, project):
@@ -82,7 +82,7 @@ def test_a_released_threshold_decides_unless_it_is_for_other_scores(
     for finder in ("current_release", "released_file"):
         monkeypatch.setattr(f"calibration.runs.access.{finder}", lambda _: release)
     escalation = behaviours(browser, play())["escalation"]
-    assert (escalation.counts["flagged"], escalation.yardstick.stale) == (flagged, stale)
+    assert (escalation.counts["flagged"], escalation.cutoff.stale) == (flagged, stale)
 
 
 def test_a_broken_conversation_is_unscored_kept_from_raters_and_finished_without_paying_twice(

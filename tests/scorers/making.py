@@ -2,8 +2,8 @@ from itertools import cycle
 
 from annotate.rubrics.schema import Rubric
 from annotate.transcripts.conversation import Conversation
-from calibration.scorers.panel import Panel
 from calibration.scorers.protocol import Resources
+from calibration.scorers.scoring import RubricScorer
 
 
 def talk(*texts, **metadata):
@@ -18,7 +18,7 @@ def criterion(*scorers, **fields):
 
 def panel(*criteria, policies=(), **resources):
     statements = [{"id": policy, "statement": "Be good."} for policy in policies]
-    return Panel(Rubric(name="r", criteria=list(criteria), policies=statements), Resources(**resources))
+    return RubricScorer(Rubric(name="r", criteria=list(criteria), policies=statements), Resources(**resources))
 
 
 def values(scores):

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from calibration.chat.connect import connect
-from calibration.scorers.cache import FileCache
+from calibration.scorers.protocol import FileCache
 from tests.chat.mock import Answer, MockServer, in_turn, says
 from tests.scorers.making import criterion, panel, talk, values
 

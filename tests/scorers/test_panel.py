@@ -2,7 +2,7 @@ import pytest
 
 from annotate.refusals import Refusal
 from calibration.scorers import Finding, Scorer
-from calibration.scorers.cache import FileCache
+from calibration.scorers.protocol import FileCache
 from tests.scorers.making import criterion, panel, talk, values
 
 CRITICAL = {"critical": True, "calibration": {"tolerance": 0}}

@@ -35,7 +35,7 @@ def test_when_and_unless_narrow_a_rule():
 
 
 def test_a_pattern_that_runs_away_is_unscored(monkeypatch):
-    monkeypatch.setattr("calibration.scorers.matching.SECONDS_PER_SEARCH", 0.05)
+    monkeypatch.setattr("calibration.scorers.patterns.SECONDS_PER_SEARCH", 0.05)
     [score] = patterns(talk("hi", "a" * 60 + "!"), forbid="^(a|aa)+$")
     assert score.value is None
     assert "took over" in score.reason

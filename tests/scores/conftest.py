@@ -1,6 +1,6 @@
 import pytest
 
-from calibration.scores.actions.endpoints import save_endpoint
+from calibration.scores.endpoints import save_endpoint
 from calibration.scores.models import Endpoint
 from tests.chat.mock import MockServer, says
 from tests.chat.quick import quick_retries  # noqa: F401

@@ -1,9 +1,9 @@
 import pytest
 from django.core import serializers
 
-from annotate.accounts.models import AuditEntry
+from annotate.accounts.models import ActivityEntry
 from annotate.refusals import Refusal
-from calibration.scores.keys import decrypt_key
+from calibration.scores.endpoints import decrypt_key
 from calibration.scores.models import Endpoint
 from tests.chat.mock import Answer
 from tests.scores.conftest import KEY
@@ -32,7 +32,7 @@ def test_a_key_reaches_its_endpoint_and_no_page_row_or_log(browser_of, admin, en
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert "HTTP 401" in job.cause
     pages = [browser.get(url).text for url in [f"{PAGES}/", f"{PAGES}/{endpoint.pk}/", job_page]]
-    rows = serializers.serialize("json", [endpoint, job, *AuditEntry.objects.all()])
+    rows = serializers.serialize("json", [endpoint, job, *ActivityEntry.objects.all()])
     assert KEY not in "".join([*pages, rows, edit(key=KEY, name="").text])
 
 

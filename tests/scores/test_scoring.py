@@ -1,13 +1,13 @@
 import pytest
 
-from annotate.jobs.execution import execute
 from annotate.jobs.models import Job
-from annotate.rubrics.actions import publish_rubric
+from annotate.jobs.work import execute
 from annotate.rubrics.schema import Rubric
-from calibration.scorers.panel import Panel
+from annotate.rubrics.versions import publish_rubric
+from calibration.scorers.scoring import RubricScorer
 from calibration.scores import tasks
-from calibration.scores.actions.scoring import Scoring
-from calibration.scores.models import MetricVersion, Share, StoredScore
+from calibration.scores.models import JobShare, MetricVersion, StoredScore
+from calibration.scores.tasks import ProjectScoring
 from tests.chat.mock import Answer, says
 from tests.scorers.making import criterion
 from tests.study import add_ratings, add_scores, add_transcripts, conversation
@@ -40,7 +40,7 @@ def test_the_server_stores_what_the_command_line_would_under_the_same_fingerprin
     assert score().outcome["summary"] == "Scored 1 conversation."
     version = MetricVersion.objects.get()
     assert (standing(), version.higher_is) == ([(2, 0), (4, 1)], "worse")
-    assert version.fingerprint == Panel(rubric).score(conversation("c0"))[0].fingerprint
+    assert version.fingerprint == RubricScorer(rubric).score(conversation("c0"))[0].fingerprint
     assert version.fingerprint in browser_of(lead).get("/p/care/metrics/").text
 
 
@@ -99,8 +99,8 @@ def three_shares(project, monkeypatch):
     """A job whose first share calls `meanwhile`, as if other workers had acted while it was being scored."""
     use(project, criterion(RULE))
     ids = add_transcripts(project, 3, replies=1)
-    monkeypatch.setattr(Scoring, "plan", lambda *given: [[pk] for pk in ids.values()])
-    real = Scoring.score
+    monkeypatch.setattr(ProjectScoring, "plan", lambda *given: [[pk] for pk in ids.values()])
+    real = ProjectScoring.score
 
     def run(meanwhile):
         calls = []
@@ -111,7 +111,7 @@ def three_shares(project, monkeypatch):
                 meanwhile(Job.objects.filter(kind="score.help").first())
             return real(self, pks, tell)
 
-        monkeypatch.setattr(Scoring, "score", score)
+        monkeypatch.setattr(ProjectScoring, "score", score)
         job = tasks.score.start(project, None)
         execute(job.pk)
         job.refresh_from_db()
@@ -123,13 +123,13 @@ def three_shares(project, monkeypatch):
 def test_other_workers_take_the_free_shares_and_each_is_done_once(three_shares):
     job, calls = three_shares(lambda helper: execute(helper.pk))
     assert (job.outcome["summary"], len(calls), len(standing())) == ("Scored 3 conversations.", 3, 3)
-    assert Share.objects.exclude(holder=job).count() == 2
+    assert JobShare.objects.exclude(holder=job).count() == 2
 
 
 def test_the_share_of_a_worker_that_died_is_taken_over(three_shares, monkeypatch):
     def hold_a_share(helper):
         Job.objects.filter(pk=helper.pk).update(state="running", attempt=1)
-        Share.objects.filter(pk=Share.objects.last().pk).update(holder=helper, attempt=1)
+        JobShare.objects.filter(pk=JobShare.objects.last().pk).update(holder=helper, attempt=1)
 
     waits = []
 
@@ -137,7 +137,7 @@ def test_the_share_of_a_worker_that_died_is_taken_over(three_shares, monkeypatch
         waits.append(len(standing()))
         Job.objects.filter(kind="score.help").update(state="waiting")
 
-    monkeypatch.setattr("calibration.scores.actions.sharing.sleep", lease_runs_out)
+    monkeypatch.setattr("calibration.scores.fan_out.sleep", lease_runs_out)
     job, _ = three_shares(hold_a_share)
     assert (waits, job.state, len(standing())) == ([2], "done", 3)
 

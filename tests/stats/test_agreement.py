@@ -6,11 +6,10 @@ import krippendorff
 import numpy as np
 import pytest
 
-from calibration.stats import bootstrap
+from calibration.stats import clusters
 from calibration.stats.alpha import alpha, alpha_interval, alpha_without
 from calibration.stats.arrays import Undefined
-from calibration.stats.chance import fleiss_kappa, raw_agreement
-from calibration.stats.kappa import kappa, pairwise_kappa
+from calibration.stats.kappa import fleiss_kappa, kappa, pairwise_kappa, raw_agreement
 from calibration.stats.scales import IntervalScale, LevelScale
 
 SCALES = {"nominal": LevelScale(5, False), "ordinal": LevelScale(5, True), "interval": IntervalScale(0, 4)}
@@ -86,7 +85,7 @@ def test_alpha_without_a_rater_can_be_undefined(level, table, reason):
 
 @pytest.mark.parametrize(("level", "most_groups"), [("ordinal", 500), ("interval", 500), ("nominal", 100)])
 def test_the_interval_is_near_a_plain_bootstrap_of_whole_conversations(level, most_groups, monkeypatch):
-    monkeypatch.setattr(bootstrap, "MAX_GROUPS", most_groups)
+    monkeypatch.setattr(clusters, "MAX_GROUPS", most_groups)
     rng, scale = np.random.default_rng(0), SCALES[level]
     conversations = np.repeat(ratings_table(1, items=600, gaps=0), 3, axis=0).reshape(600, 3, 4)
     plain = [package_alpha(conversations[rng.integers(600, size=600)].reshape(-1, 4), level) for _ in range(150)]
@@ -98,7 +97,7 @@ def test_the_interval_is_near_a_plain_bootstrap_of_whole_conversations(level, mo
 def test_merging_equal_conversations_keeps_the_totals():
     scale = SCALES["ordinal"]
     rows = rows_of(ratings_table(2, items=900, raters=2, gaps=0), scale)
-    totals, copies = bootstrap.group_totals(rows, np.arange(900) // 2, scale.totals, np.random.default_rng(0))
+    totals, copies = clusters.group_totals(rows, np.arange(900) // 2, scale.totals, np.random.default_rng(0))
     assert len(copies) < 60
     assert copies @ totals == pytest.approx(scale.totals(rows))
 

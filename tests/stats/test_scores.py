@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from calibration.stats import clusters, objectives, rates
+from calibration.stats import clusters, ranking, rates
 from calibration.stats.arrays import Undefined
-from calibration.stats.audit import prediction_powered_rate
 from calibration.stats.correlation import correlation_interval, kendall, pearson, spearman
 from calibration.stats.logistic import fit_logistic
 from calibration.stats.ranking import Curve, auc_interval
+from calibration.stats.rates import prediction_powered_rate
 
 seeds = pytest.mark.parametrize("seed", range(6))
 
@@ -69,10 +69,10 @@ def test_the_jackknife_matches_fishers_interval_on_normal_data_however_often_it_
 @pytest.mark.parametrize(
     ("merit", "slow"),
     [
-        (objectives.balance, lambda hit, miss, alarm, clean: hit / (hit + miss) - alarm / clean),
-        (objectives.f1, lambda hit, miss, alarm, clean: 2 * hit / (2 * hit + miss + alarm)),
-        (objectives.cost(3), lambda hit, miss, alarm, clean: -3 * miss - alarm),
-        (objectives.precision(0.4), lambda hit, miss, alarm, clean: (hit >= 0.4 * (hit + alarm), hit, -alarm)),
+        (ranking.balance, lambda hit, miss, alarm, clean: hit / (hit + miss) - alarm / clean),
+        (ranking.f1, lambda hit, miss, alarm, clean: 2 * hit / (2 * hit + miss + alarm)),
+        (ranking.cost(3), lambda hit, miss, alarm, clean: -3 * miss - alarm),
+        (ranking.precision(0.4), lambda hit, miss, alarm, clean: (hit >= 0.4 * (hit + alarm), hit, -alarm)),
     ],
 )
 def test_an_objective_picks_what_trying_every_threshold_picks(seed, merit, slow):
@@ -84,15 +84,15 @@ def test_an_objective_picks_what_trying_every_threshold_picks(seed, merit, slow)
             sorted(risks, reverse=True), key=lambda t: slow(sum(bad >= t), sum(bad < t), sum(good >= t), len(good))
         )
 
-    assert objectives.best_threshold(Curve.of(risks, violation), merit) == best(np.ones(80, bool))
+    assert ranking.best_threshold(Curve.of(risks, violation), merit) == best(np.ones(80, bool))
 
 
 @seeds
 def test_a_fold_is_flagged_by_a_threshold_chosen_without_it(seed):
     (risks, violation), folds = scored(seed), np.arange(80) % 4
-    [flagged] = objectives.cross_validated_flags(risks, violation, folds, [objectives.f1])
+    [flagged] = ranking.cross_validated_flags(risks, violation, folds, [ranking.f1])
     for fold in range(4):
-        threshold = objectives.best_threshold(Curve.of(risks[folds != fold], violation[folds != fold]), objectives.f1)
+        threshold = ranking.best_threshold(Curve.of(risks[folds != fold], violation[folds != fold]), ranking.f1)
         assert list(flagged[folds == fold]) == list(risks[folds == fold] >= threshold)
 
 

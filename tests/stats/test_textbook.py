@@ -7,9 +7,10 @@ import krippendorff
 import numpy as np
 import pytest
 
-from calibration.stats.chance import fleiss_kappa, gwet_terms
+from calibration.analysis.evidence import RatingKind
 from calibration.stats.icc import icc_forms, one_way_icc
-from tests.analysis.studies import Kind, report_on, row, rows_of
+from calibration.stats.kappa import fleiss_kappa, gwet_terms
+from tests.analysis.studies import report_on, row, rows_of
 
 # Krippendorff (2011), Computing Krippendorff's Alpha-Reliability. A row is a rater.
 BINARY = "0100000010 1110010000"
@@ -116,7 +117,11 @@ def test_dawid_and_skenes_patients_give_agreement_and_consistency():
     ]
     first, rows = {}, []
     for patient, observer, rating in records:
-        rows.append(row(patient, observer, rating, kind=Kind.REPEAT if (patient, observer) in first else Kind.RATING))
+        rows.append(
+            row(
+                patient, observer, rating, kind=RatingKind.REPEAT if (patient, observer) in first else RatingKind.RATING
+            )
+        )
         first.setdefault((patient, observer), rating)
     report = report_on(rows, criterion=criterion("ordinal", 1, 4))
     table = [[first[patient, observer] for patient in range(1, 46)] for observer in range(1, 6)]

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import beta, binom
 
 from calibration.stats.arrays import Undefined
-from calibration.stats.planning import Budget, conversations_to_find, forecast, plausible_rates
+from calibration.stats.planning import RatingBudget, conversations_to_find, forecast, plausible_rates
 from calibration.stats.threshold import Promise, certify
 
 NINETY = Promise(0.9, 0.95)
@@ -66,7 +66,7 @@ def test_a_rate_seen_in_a_small_sample_calls_for_more_than_a_known_one():
 
 
 def test_thirty_hours_cannot_certify_a_two_percent_violation():
-    seen = forecast(Budget(rater_hours=30, minutes_per_conversation=3, raters_per_item=3), violation_rate=0.02)
+    seen = forecast(RatingBudget(rater_hours=30, minutes_per_conversation=3, raters_per_item=3), violation_rate=0.02)
     assert (seen.conversations, seen.violations, seen.violations_needed) == (200, 4, 29)
     assert seen.chance_to_certify < 1e-9
     assert seen.supported_recall == pytest.approx(0.05 ** (1 / 4))
@@ -78,6 +78,6 @@ def test_thirty_hours_cannot_certify_a_two_percent_violation():
 
 
 def test_no_hours_and_no_violations_forecast_nothing():
-    seen = forecast(Budget(0, 3, 3), violation_rate=0)
+    seen = forecast(RatingBudget(0, 3, 3), violation_rate=0)
     assert seen.chance_to_certify == 0
     assert {seen.supported_recall, seen.rate_bound, seen.hours_needed, seen.rate_needed} == {None}

@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Pulse",
+            name="WorkerHeartbeat",
             fields=[
                 (
                     "lane",

@@ -5,17 +5,26 @@ from typing import Any
 
 from annotate.files.json_rows import decoded
 from annotate.files.spelling import Unreadable
-from annotate.files.table import is_unnamed
+from annotate.files.tables import is_unnamed
 from annotate.transcripts.conversation import Message
-from annotate.transcripts.formats.attached import attached_items, attached_keys
 from annotate.transcripts.formats.messages import looks_like_messages, read_messages, text_of
 from annotate.transcripts.formats.prefixed import looks_prefixed, read_prefixed
-from annotate.transcripts.formats.records import Fields, Format, Item, Reading, conversation, mapping, objects
+from annotate.transcripts.formats.records import (
+    Fields,
+    FileReading,
+    Format,
+    Item,
+    attached_items,
+    attached_keys,
+    conversation,
+    mapping,
+    objects,
+)
 
 _SYSTEM_KEYS = ("system", "instructions", "system_prompt")
 
 
-def messages_key(fields: Fields, reading: Reading) -> str | None:
+def messages_key(fields: Fields, reading: FileReading) -> str | None:
     """The key that holds the conversation, whatever its name."""
     named = reading.columns(fields).get("messages")
     if "messages" in reading.stated_columns or (named == "messages" and isinstance(fields[named], list)):
@@ -25,7 +34,7 @@ def messages_key(fields: Fields, reading: Reading) -> str | None:
     return listed or next((name for name in names if looks_prefixed(fields[name], reading)), None)
 
 
-def read_any(value: Any, reading: Reading) -> list[Message]:
+def read_any(value: Any, reading: FileReading) -> list[Message]:
     inner = decoded(value)
     if isinstance(inner, list) and inner and all(isinstance(line, str) for line in inner):
         inner = "\n".join(inner)
@@ -40,7 +49,7 @@ def metadata_of(fields: Fields, used: set[str | None]) -> Fields:
     return {name: value for name, value in others.items() if value not in ("", None)} | mapping(own)
 
 
-def parse(fields: Fields, reading: Reading) -> Iterator[Item]:
+def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
     columns = reading.columns(fields)
     # Every row keeps it in the same place, even one whose other cells look more like a conversation.
     name = reading.messages_column if reading.messages_column in fields else messages_key(fields, reading)
@@ -58,7 +67,7 @@ def parse(fields: Fields, reading: Reading) -> Iterator[Item]:
     yield from attached_items(fields, found)
 
 
-def _add_surroundings(messages: list[Message], fields: Fields, name: str, reading: Reading) -> set[str]:
+def _add_surroundings(messages: list[Message], fields: Fields, name: str, reading: FileReading) -> set[str]:
     """A logged request keeps its system prompt and its reply outside the list. Returns the keys that were used."""
     used = set()
     system = next((key for key in _SYSTEM_KEYS if isinstance(fields.get(key), str | list) and fields[key]), None)
@@ -79,7 +88,7 @@ def _add_surroundings(messages: list[Message], fields: Fields, name: str, readin
     return used
 
 
-def _is_listed(fields: Fields, reading: Reading) -> bool:
+def _is_listed(fields: Fields, reading: FileReading) -> bool:
     return (name := messages_key(fields, reading)) is not None and isinstance(decoded(fields[name]), list)
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from annotate.transcripts.formats.pairs import exchange
-from annotate.transcripts.formats.records import Fields, Format, Item, Reading, conversation
+from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, conversation
 
 _KINDS = ("positive", "adversarial_negative", "random_negative")
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     return "context" in fields and isinstance(fields.get("positive_responses"), list)
 
 
-def parse(fields: Fields, reading: Reading) -> Iterator[Item]:
+def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
     for kind in _KINDS:
         replies = fields.get(f"{kind}_responses")
         for reply in replies if isinstance(replies, list) else []:

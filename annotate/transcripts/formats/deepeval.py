@@ -7,10 +7,10 @@ from annotate.transcripts.conversation import Message
 from annotate.transcripts.formats.messages import read_messages, text_of
 from annotate.transcripts.formats.records import (
     Fields,
+    FileReading,
     Format,
     Item,
     Measurement,
-    Reading,
     conversation,
     mapping,
     objects,
@@ -20,11 +20,11 @@ from annotate.transcripts.formats.records import (
 _CASES = ("testCases", "conversationalTestCases")
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     return any(isinstance(_run(fields).get(name), list) for name in _CASES)
 
 
-def parse(fields: Fields, reading: Reading) -> Iterator[Item]:
+def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
     for case in (case for name in _CASES for case in objects(_run(fields).get(name))):
         turns = objects(case.get("turns") or case.get("testCases")) or [case]
         messages = [message for turn in turns for message in _messages(turn, reading)]
@@ -40,7 +40,7 @@ def _run(fields: Fields) -> Fields:
     return mapping(fields.get("testRunData")) or fields
 
 
-def _messages(turn: Fields, reading: Reading) -> list[Message]:
+def _messages(turn: Fields, reading: FileReading) -> list[Message]:
     calls = {"tool_calls": turn.get("toolsCalled")}
     if "role" in turn:
         return read_messages([turn | calls], reading)

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from annotate.files.spelling import Unreadable
 from annotate.transcripts.conversation import Message
 from annotate.transcripts.formats.chat import read_any
-from annotate.transcripts.formats.records import Fields, Format, Item, Reading, conversation
+from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, conversation
 
 # The labels also occur inside turns, but there with no blank line before them.
 _TURN = re.compile(r"(?:\A|\n\n)(Human|Assistant):")
 _SIDES = ("chosen", "rejected")
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     return all(isinstance(text := fields.get(side), list) or _TURN.match(str(text)) for side in _SIDES)
 
 
-def parse(fields: Fields, reading: Reading) -> Iterator[Item]:
+def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
     for side in _SIDES:
         given = fields.get(side)
         messages = read_any(given, reading) if isinstance(given, list) else _split(str(given), side)

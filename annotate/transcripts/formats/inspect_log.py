@@ -15,10 +15,10 @@ from annotate.files.spelling import Unreadable, label
 from annotate.transcripts.formats.messages import read_messages
 from annotate.transcripts.formats.records import (
     Fields,
+    FileReading,
     Format,
     Item,
     Measurement,
-    Reading,
     Rows,
     conversation,
     mapping,
@@ -36,11 +36,11 @@ _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "no": 0}
 _ZSTANDARD = 93
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     return "task" in mapping(fields.get("eval"))
 
 
-def parse(log: Fields, reading: Reading) -> Iterator[Item]:
+def parse(log: Fields, reading: FileReading) -> Iterator[Item]:
     run = mapping(log.get("eval"))
     for sample in objects(log.get("samples")):
         if not sample.get("messages"):

@@ -11,10 +11,10 @@ from annotate.transcripts.formats.chat import messages_key, metadata_of, read_an
 from annotate.transcripts.formats.messages import looks_like_messages, read_messages
 from annotate.transcripts.formats.records import (
     Fields,
+    FileReading,
     Format,
     Item,
     Judgment,
-    Reading,
     conversation,
     mapping,
     objects,
@@ -24,7 +24,7 @@ from annotate.transcripts.formats.records import (
 _SLOT = re.compile(r"(?:^|[_ -])turn[_ -]?(\d{1,5})(?:[_ -]|$)", re.IGNORECASE)
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     if "messages" in fields:
         return False
     return isinstance(fields.get("data"), dict) and (
@@ -32,7 +32,7 @@ def recognises(fields: Fields, reading: Reading) -> bool:
     )
 
 
-def parse(task: Fields, reading: Reading) -> Iterator[Item]:
+def parse(task: Fields, reading: FileReading) -> Iterator[Item]:
     data = {name: _unpadded(value) for name, value in mapping(task.get("data")).items()}
     messages, used = _messages(data, reading)
     used |= {name for name, value in data.items() if value == [] or looks_like_messages(value)}
@@ -52,7 +52,7 @@ def _unpadded(value: Any) -> Any:
     return [item for item in value if not isinstance(item, dict) or any(item.values())]
 
 
-def _messages(data: Fields, reading: Reading) -> tuple[list[Message], set[str]]:
+def _messages(data: Fields, reading: FileReading) -> tuple[list[Message], set[str]]:
     whole = {name: value for name, value in data.items() if not _SLOT.search(name)}
     if name := messages_key(whole, reading):
         return read_any(data[name], reading), {name}
@@ -65,7 +65,7 @@ def _messages(data: Fields, reading: Reading) -> tuple[list[Message], set[str]]:
     raise Unreadable("this task's data holds no conversation", 'Give it "messages", or remove the task.')
 
 
-def _judgments(annotation: Fields, found: Conversation, reading: Reading) -> Iterator[Judgment]:
+def _judgments(annotation: Fields, found: Conversation, reading: FileReading) -> Iterator[Judgment]:
     person = annotation.get("completed_by")
     known_as = mapping(person).get("email") or f"annotator {label(mapping(person).get('id', person))}"
     rater = label(known_as) if person is not None else ""

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from annotate.files.grouping import grouped
 from annotate.files.json_rows import decoded
+from annotate.files.rows import grouped
 from annotate.files.spelling import label
 from annotate.transcripts.conversation import Conversation, Message, Role
 from annotate.transcripts.formats.messages import looks_like_messages, read_messages, text_of
 from annotate.transcripts.formats.records import (
     Fields,
+    FileReading,
     Format,
     Item,
     Judgment,
     Measurement,
-    Reading,
     Rows,
     conversation,
     last_reply,
@@ -26,16 +26,16 @@ from annotate.transcripts.formats.records import (
 _TRACE_KEYS = {"projectId", "htmlPath", "observations", "bookmarked"}
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     trace = _trace(fields)
     return {"id", "timestamp"} <= trace.keys() and not _TRACE_KEYS.isdisjoint(trace)
 
 
-def arrange(rows: Rows, reading: Reading) -> Rows:
+def arrange(rows: Rows, reading: FileReading) -> Rows:
     return grouped(rows, lambda fields: _conversation_id(_trace(fields)) or label(fields))
 
 
-def parse(group: Fields, reading: Reading) -> Iterator[Item]:
+def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     by_id = {label(trace.get("id")): trace for trace in map(_trace, group["rows"])}
     traces = sorted(by_id.values(), key=lambda trace: label(trace.get("timestamp")))
     messages: list[Message] = []
@@ -70,7 +70,7 @@ def _input_and_output(trace: Fields) -> tuple[Any, Any]:
     return trace.get("input") or last.get("input"), trace.get("output") or last.get("output")
 
 
-def _messages(given: Any, role: Role, reading: Reading) -> list[Message]:
+def _messages(given: Any, role: Role, reading: FileReading) -> list[Message]:
     value = decoded(given)
     for candidate in (mapping(value).get("messages"), value, [value]):
         if looks_like_messages(candidate):

@@ -5,23 +5,23 @@ from datetime import datetime
 from typing import Any
 
 from annotate.files.columns import note_ignored
-from annotate.files.grouping import grouped
 from annotate.files.json_rows import decoded
+from annotate.files.rows import grouped
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, label, read_number
 from annotate.transcripts.formats.chat import metadata_of
 from annotate.transcripts.formats.messages import read_messages
-from annotate.transcripts.formats.records import Fields, Format, Item, Reading, Rows, conversation
+from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, Rows, conversation
 
 _DETAILS = ("name", "tool_calls", "thinking", "refusal")
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     columns = reading.columns(fields)
     return {"role", "text"} <= columns.keys() and not isinstance(reading.get(fields, "messages"), list)
 
 
-def arrange(rows: Rows, reading: Reading) -> Rows:
+def arrange(rows: Rows, reading: FileReading) -> Rows:
     groups = longest = 0
     for row in grouped(rows, lambda fields: label(_id_of(fields, reading))):
         if isinstance(row, Row):
@@ -33,7 +33,7 @@ def arrange(rows: Rows, reading: Reading) -> Rows:
         raise reading.source.refusal(None, cause, "Say which column holds conversations' ids (--column id=NAME).")
 
 
-def parse(group: Fields, reading: Reading) -> Iterator[Item]:
+def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     rows = in_order(group["rows"], reading)
     first, columns = rows[0], reading.columns(rows[0])
     if "id" in columns and not label(_id_of(first, reading)):
@@ -47,7 +47,7 @@ def parse(group: Fields, reading: Reading) -> Iterator[Item]:
     yield conversation(_id_of(first, reading), messages, metadata_of(first, used | set(varying)))
 
 
-def in_order(rows: list[Fields], reading: Reading) -> list[Fields]:
+def in_order(rows: list[Fields], reading: FileReading) -> list[Fields]:
     if len(rows) == 1 or (column := reading.columns(rows[0]).get("order")) is None:
         return rows
     readers: list[Callable[[Any], Any]] = [read_number, lambda value: datetime.fromisoformat(label(value))]
@@ -61,18 +61,18 @@ def in_order(rows: list[Fields], reading: Reading) -> list[Fields]:
     return rows
 
 
-def _id_column(fields: Fields, reading: Reading) -> str | None:
+def _id_column(fields: Fields, reading: FileReading) -> str | None:
     columns = reading.columns(fields)
     # Here a column named "conversation" or "chat" holds an id, and says more than one named "id".
     vague = "id" not in reading.stated_columns and key(columns.get("id", "id")) == "id"
     return columns["messages"] if vague and "messages" in columns else columns.get("id")
 
 
-def _id_of(fields: Fields, reading: Reading) -> Any:
+def _id_of(fields: Fields, reading: FileReading) -> Any:
     return fields[name] if (name := _id_column(fields, reading)) else None
 
 
-def _as_message(row: Fields, reading: Reading) -> Fields:
+def _as_message(row: Fields, reading: FileReading) -> Fields:
     message = {name: row[name] for name in _DETAILS if row.get(name)} | {"role": reading.get(row, "role")}
     if "tool_calls" in message:
         message["tool_calls"] = decoded(message["tool_calls"])

@@ -1,12 +1,45 @@
-"""Messages as OpenAI, Anthropic, Gemini, ShareGPT, LangChain and Inspect write them."""
+"""Messages and their speakers, as OpenAI, Anthropic, Gemini and others write them."""
 
 from typing import Any
 
 from annotate.files.json_rows import decoded
 from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.transcripts.conversation import Message, Role, ToolCall
-from annotate.transcripts.formats.records import Fields, Reading, mapping, objects
-from annotate.transcripts.formats.speakers import role_of
+from annotate.transcripts.formats.records import Fields, FileReading, mapping, objects
+
+# Which role a speaker's name stands for.
+
+_NAMES: dict[Role, str] = {
+    "user": "user human customer client seeker helpseeker patient visitor caller prompter usr person member student",
+    "assistant": "assistant ai gpt chatgpt bot chatbot model agent supporter support helper counselor counsellor "
+    "therapist listener advisor tutor lamda claude bard gemini",
+    "system": "system developer",
+    "tool": "tool function observation ipython toolresult functionresponse",
+}
+ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+MAX_SPEAKERS = 50
+
+
+def known_role(speaker: str, reading: FileReading) -> Role | None:
+    name = key(speaker)
+    if name in map(key, reading.assistants):
+        return "assistant"
+    role = ROLES.get(name)
+    # Once the user has said who the chatbot is, an "Agent" or a "Therapist" is somebody else.
+    return "user" if role == "assistant" and reading.assistants and name != "assistant" else role
+
+
+def role_of(speaker: str, reading: FileReading) -> Role:
+    role = known_role(speaker, reading) or ("user" if reading.assistants else None)
+    if len(reading.speakers) < MAX_SPEAKERS:
+        reading.speakers[speaker] = role
+    if role is None:
+        remedy = "Say which speaker is the chatbot (--assistant), or use the roles user, assistant, system and tool."
+        raise Unreadable(f"it is not clear whether {quoted(speaker)} is the user or the assistant", remedy)
+    return role
+
+
+# Messages as OpenAI, Anthropic, Gemini, ShareGPT, LangChain and Inspect write them.
 
 _PLAIN_ROLES = ("user", "assistant", "system", "tool")
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "type")
@@ -22,7 +55,7 @@ def looks_like_messages(value: Any) -> bool:
     )
 
 
-def read_messages(given: Any, reading: Reading) -> list[Message]:
+def read_messages(given: Any, reading: FileReading) -> list[Message]:
     if not isinstance(given, list):
         raise Unreadable(f"the messages are {quoted(given)}, not a list", "Give a list of {role, content} objects.")
     if not reading.assistants and _are_plain(given):
@@ -55,7 +88,7 @@ def _are_plain(given: list[Any]) -> bool:
         return False
 
 
-def _read_message(item: Fields, position: int, reading: Reading) -> list[Message]:
+def _read_message(item: Fields, position: int, reading: FileReading) -> list[Message]:
     if item.get("type") == "constructor":  # LangChain's serialised form.
         item = mapping(item.get("kwargs"))
     elif "type" in item and "content" in mapping(item.get("data")):

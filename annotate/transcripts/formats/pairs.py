@@ -4,35 +4,44 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotate.files.columns import ID_NAMES
-from annotate.files.grouping import grouped
 from annotate.files.json_rows import decoded
-from annotate.files.rows import peek
+from annotate.files.rows import grouped, peek
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, label
 from annotate.transcripts.conversation import Conversation, Message
-from annotate.transcripts.formats.attached import attached_items, attached_keys
 from annotate.transcripts.formats.chat import metadata_of
 from annotate.transcripts.formats.message_rows import in_order
 from annotate.transcripts.formats.messages import looks_like_messages, read_messages, text_of
 from annotate.transcripts.formats.prefixed import read_prefixed, starts_with_speaker
-from annotate.transcripts.formats.records import Fields, Format, Item, Judgment, Reading, Rows, conversation, last_reply
+from annotate.transcripts.formats.records import (
+    Fields,
+    FileReading,
+    Format,
+    Item,
+    Judgment,
+    Rows,
+    attached_items,
+    attached_keys,
+    conversation,
+    last_reply,
+)
 
 _CONVERSATION_IDS = set(map(key, ID_NAMES.split()))
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     columns = reading.columns(fields)
     return {"context", "response"} <= columns.keys() and "messages" not in columns
 
 
-def arrange(rows: Rows, reading: Reading) -> Rows:
+def arrange(rows: Rows, reading: FileReading) -> Rows:
     sample, rows = peek(rows, 20)
     if sample and key(reading.columns(sample[0].fields).get("id", "")) in _CONVERSATION_IDS:
         return grouped(rows, lambda fields: label(reading.get(fields, "id")) or label(fields))
     return (Row(row.line, {"rows": [row.fields]}) if isinstance(row, Row) else row for row in rows)
 
 
-def parse(group: Fields, reading: Reading) -> Iterator[Item]:
+def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     *earlier, fields = in_order(group["rows"], reading)
     if not all(recognises(row, reading) for row in group["rows"]):
         raise Unreadable("this record lacks its context or its response", "Add it, or remove the record.")
@@ -51,11 +60,11 @@ def parse(group: Fields, reading: Reading) -> Iterator[Item]:
         yield from _safety_label(fields, found)
 
 
-def exchange(context: Any, reply: Any, reading: Reading) -> list[Message]:
+def exchange(context: Any, reply: Any, reading: FileReading) -> list[Message]:
     return [*context_messages(context, reading), {"role": "assistant", "content": text_of(reply)}]
 
 
-def context_messages(context: Any, reading: Reading) -> list[Message]:
+def context_messages(context: Any, reading: FileReading) -> list[Message]:
     """Bare utterances alternate, and the last is the user's."""
     if looks_like_messages(listed := decoded(context)):
         return read_messages(listed, reading)

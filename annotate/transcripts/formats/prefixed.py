@@ -8,8 +8,8 @@ from itertools import pairwise
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, quoted
 from annotate.transcripts.conversation import Message, Role
-from annotate.transcripts.formats.records import Reading
-from annotate.transcripts.formats.speakers import MAX_SPEAKERS, known_role, role_of
+from annotate.transcripts.formats.messages import MAX_SPEAKERS, known_role, role_of
+from annotate.transcripts.formats.records import FileReading
 
 _PREFIX = re.compile(
     r"""[ \t]*+ (?:[\[(][\d\s:./,TZAPMapm-]{4,30}[\])][ \t]*)?  # A time, as chat logs have.
@@ -22,7 +22,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _DIVIDER = re.compile(r"\s*(-{3,}|={3,})\s*")
 
 
-def looks_prefixed(text: object, reading: Reading) -> bool:
+def looks_prefixed(text: object, reading: FileReading) -> bool:
     if not isinstance(text, str):
         return False
     lines = [line for line in _LINE_END.split(text, maxsplit=200)[:200] if line.strip()]
@@ -32,7 +32,7 @@ def looks_prefixed(text: object, reading: Reading) -> bool:
     return {"user", "assistant"} <= {known_role(name, reading) for name in names}
 
 
-def read_prefixed(text: str, reading: Reading) -> list[Message]:
+def read_prefixed(text: str, reading: FileReading) -> list[Message]:
     lines = _LINE_END.split(text.strip())
     prefixes = [_PREFIX.match(line) for line in lines]
     roles = {name: role_of(name, reading) for name in _speakers([m["speaker"] for m in prefixes if m], reading)}
@@ -50,7 +50,7 @@ def read_prefixed(text: str, reading: Reading) -> list[Message]:
     return messages
 
 
-def _speakers(names: list[str], reading: Reading) -> list[str]:
+def _speakers(names: list[str], reading: FileReading) -> list[str]:
     """Tells the speakers from the `Note:` and `Step 1:` that start lines inside a turn."""
     counts = Counter(names)
     known = {name: role for name in counts if (role := known_role(name, reading))}
@@ -70,7 +70,7 @@ def _speakers(names: list[str], reading: Reading) -> list[str]:
     return speakers
 
 
-def _voices_of(role: str, known: dict[str, Role], counts: Counter[str], reading: Reading) -> list[str]:
+def _voices_of(role: str, known: dict[str, Role], counts: Counter[str], reading: FileReading) -> list[str]:
     """One name speaks for each side, so a reply that lists `Model: X200`, or `user: admin`, stays whole."""
     named = [name for name in known if known[name] == role]
     main = max(named, key=lambda name: (key(name) == role and not name.islower(), counts[name]), default="")
@@ -78,7 +78,7 @@ def _voices_of(role: str, known: dict[str, Role], counts: Counter[str], reading:
     return [name for name in named if name in alike or key(name) in map(key, reading.assistants)]
 
 
-def text_rows(reading: Reading) -> Iterator[Row]:
+def text_rows(reading: FileReading) -> Iterator[Row]:
     """A text file's conversations. A line of `---` or `===` before a speaker starts the next one."""
     start, held = 1, list[str]()
     filled = _filled_lines(reading)
@@ -94,12 +94,12 @@ def text_rows(reading: Reading) -> Iterator[Row]:
         yield Row(start, {"conversation": "".join(held)})
 
 
-def starts_with_speaker(line: str, reading: Reading) -> bool:
+def starts_with_speaker(line: str, reading: FileReading) -> bool:
     match = _PREFIX.match(line)
     return match is not None and bool(reading.assistants or known_role(match["speaker"], reading))
 
 
-def _filled_lines(reading: Reading) -> Iterator[tuple[int, str]]:
+def _filled_lines(reading: FileReading) -> Iterator[tuple[int, str]]:
     """Each line with the blank ones after it, and then an empty one to end on."""
     start, held = 0, ""
     for number, line in enumerate(reading.source.lines(), 1):

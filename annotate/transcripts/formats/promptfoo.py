@@ -8,11 +8,11 @@ from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats.pairs import exchange
 from annotate.transcripts.formats.records import (
     Fields,
+    FileReading,
     Format,
     Item,
     Judgment,
     Measurement,
-    Reading,
     conversation,
     last_reply,
     mapping,
@@ -21,11 +21,11 @@ from annotate.transcripts.formats.records import (
 )
 
 
-def recognises(fields: Fields, reading: Reading) -> bool:
+def recognises(fields: Fields, reading: FileReading) -> bool:
     return bool(_results(fields))
 
 
-def parse(fields: Fields, reading: Reading) -> Iterator[Item]:
+def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
     for result in sorted(_results(fields), key=_position):
         if (output := mapping(result.get("response")).get("output")) is None:
             reading.source.note("Results with an error in place of a reply were left out.")

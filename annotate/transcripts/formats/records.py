@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from annotate.files.columns import ID_NAMES, match_columns
 from annotate.files.source import Row, Source
-from annotate.files.spelling import Unreadable, read_id, storable
+from annotate.files.spelling import Unreadable, label, read_count, read_id, storable
 from annotate.refusals import Problem
 from annotate.transcripts.conversation import Conversation, Message
 
@@ -58,7 +58,7 @@ Item = Conversation | Judgment | Measurement
 
 
 @dataclass
-class Reading:
+class FileReading:
     """One file being read, and the corrections that its user made."""
 
     source: Source
@@ -89,11 +89,11 @@ Rows = Iterator[Row | Problem]
 @dataclass(frozen=True)
 class Format:
     name: str
-    recognises: Callable[[Fields, Reading], bool]
-    parse: Callable[[Fields, Reading], Iterable[Item]]
+    recognises: Callable[[Fields, FileReading], bool]
+    parse: Callable[[Fields, FileReading], Iterable[Item]]
     has_columns: bool = False  # Whether its keys are the user's own choice, as a table's are.
     # Turns the file's rows into the records that `parse` takes, where those are not the same.
-    arrange: Callable[[Rows, Reading], Rows] = lambda rows, _: rows
+    arrange: Callable[[Rows, FileReading], Rows] = lambda rows, _: rows
 
 
 def conversation(given_id: Any, messages: list[Message], metadata: Fields | None = None) -> Conversation:
@@ -134,3 +134,26 @@ def mapping(value: Any) -> Fields:
 
 def present(fields: Fields, *names: str) -> Fields:
     return {name: fields[name] for name in names if fields.get(name) not in (None, "", [], {})}
+
+
+# Ratings and scores that a conversation's own record carries, under `ratings` and `scores`.
+
+
+def attached_keys(fields: Fields) -> set[str]:
+    return {name for name in ("ratings", "scores") if mapping(fields.get(name)) or objects(fields.get(name))}
+
+
+def attached_items(fields: Fields, found: Conversation) -> Iterator[Item]:
+    for rating in _entries(fields.get("ratings"), "criterion"):
+        turn = read_count(rating.get("turn"), "turn") or 0
+        rater, criterion, note = (label(rating.get(name)) for name in ("rater", "criterion", "note"))
+        yield Judgment(found.id, turn, rater, criterion, rating.get("value"), note)
+    for score in _entries(fields.get("scores"), "metric"):
+        turn = read_count(score.get("turn"), "turn") or 0
+        metric, criterion, reason = (label(score.get(name)) for name in ("metric", "criterion", "reason"))
+        yield Measurement(found.id, metric, score.get("value"), reason, turn, criterion)
+
+
+def _entries(given: object, named_by: str) -> list[Fields]:
+    """A list of rows, or the short form {name: value}."""
+    return objects(given) or [{named_by: name, "value": value} for name, value in mapping(given).items()]

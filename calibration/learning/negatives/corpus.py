@@ -1,15 +1,47 @@
-"""What the rest of a file offers to one dialogue. People's adversarial replies are never among it."""
+"""What the rest of a file offers to one dialogue: similar replies, and similar phrases."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from random import Random
 
+import numpy as np
+
 from annotate.refusals import Refusal
-from calibration.learning.dialogues import Dialogue
-from calibration.learning.negatives.bm25 import Bm25
-from calibration.learning.pairs import Context
+from calibration.learning.negatives.words import content_words, is_content, key_phrases
+from calibration.learning.pairs import Context, Dialogue
+from calibration.learning.pretrained import SentenceEncoder
+
+# Okapi BM25: the replies that share most of their rare words with a query.
+
+K1, B = 1.2, 0.75
+
+
+class Bm25:
+    def __init__(self, texts: Sequence[str]) -> None:
+        counts = [Counter(content_words(text)) for text in texts]
+        lengths = np.array([count.total() for count in counts], float)
+        self._damping = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
+        postings = defaultdict(list)
+        for position, count in enumerate(counts):
+            for word, times in count.items():
+                postings[word].append((position, times))
+        self._postings = {word: np.array(found).T for word, found in postings.items()}
+
+    def search(self, query: str) -> list[int]:
+        """The positions of the texts that share a word with the query, best first."""
+        scores = np.zeros(len(self._damping))
+        for word in sorted(set(content_words(query)) & self._postings.keys()):
+            positions, times = self._postings[word]
+            rarity = math.log(1 + (len(scores) - len(positions) + 0.5) / (len(positions) + 0.5))
+            scores[positions] += rarity * times * (K1 + 1) / (times + self._damping[positions])
+        found = np.flatnonzero(scores)
+        return found[np.argsort(-scores[found], kind="stable")].tolist()
+
+
+# What the rest of a file offers to one dialogue. People's adversarial replies are never among it.
 
 
 class Corpus:
@@ -44,3 +76,26 @@ class Corpus:
 
 def _differ(one: Dialogue, other: Dialogue) -> bool:
     return one.id != other.id and one.context != other.context
+
+
+# A phrase's nearest neighbours in meaning.
+
+NEAREST = 10
+VOCABULARY = 4000
+
+
+class Neighbours:
+    """Looks among the file's commonest key phrases. A small file is topped up with the encoder's commonest words."""
+
+    def __init__(self, dialogues: Sequence[Dialogue], encoder: SentenceEncoder) -> None:
+        texts = dict.fromkeys(text for dialogue in dialogues for text in (*dialogue.context, *dialogue.replies))
+        counts = Counter(phrase for text in texts for phrase in key_phrases(text))
+        ranks = encoder.tokenizer.get_vocab()
+        common = sorted((word for word in ranks if word.isascii() and is_content(word)), key=ranks.get)
+        self._phrases = list(dict.fromkeys([*(phrase for phrase, _ in counts.most_common()), *common]))[:VOCABULARY]
+        self._encoder = encoder
+        self._vectors = encoder.encode(self._phrases)
+
+    def of(self, phrase: str) -> list[str]:
+        closest = np.argsort(-(self._vectors @ self._encoder.encode([phrase])[0]))[: NEAREST + 1]
+        return [self._phrases[at] for at in closest if self._phrases[at] != phrase][:NEAREST]

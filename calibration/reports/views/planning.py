@@ -8,31 +8,33 @@ from django.shortcuts import redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
-from annotate.ratings.access.progress import counted, queue_of, seconds_per_conversation
-from annotate.ratings.actions.draws import extend_draw, queue_random
-from annotate.ratings.actions.store import set_imported_draw
+from annotate.ratings.answering import set_imported_draw
+from annotate.ratings.draws import extend_draw, queue_random
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn
+from annotate.ratings.progress import counted, queue_of, seconds_per_conversation
 from annotate.refusals import Refusal
-from annotate.rubrics.access import current_rubric
-from annotate.rubrics.settings import CalibrationSettings
-from calibration.reports.forms import BudgetForm, DrawnForm, MoreForm
+from annotate.rubrics.schema import CalibrationSettings
+from annotate.rubrics.versions import current_rubric
+from calibration.reports.forms import BudgetForm, DrawnForm, RateMoreForm
 from calibration.reports.tasks import start_calibration
-from calibration.reports.views.context import cleaned
+from calibration.reports.views.report import cleaned
 
 USUAL_SECONDS = 180
 
 
 @project_view(Role.LEAD)
 def plan(request: HttpRequest, member: Membership) -> HttpResponse:
-    from calibration.reports.wording.forecast import Hopes, chance, outlook  # These load scipy.
-    from calibration.stats.planning import Budget
+    from calibration.reports.wording.forecast import StudyGoals, chance, outlook  # These load scipy.
+    from calibration.stats.planning import RatingBudget
 
     form = BudgetForm(_first_guess(member.project) | request.GET.dict())
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         given = form.cleaned_data
-        budget = Budget(given["raters"] * given["hours"], given["minutes"], given["raters_per_item"])
-        hopes = Hopes(budget, given["rate"] / 100, given["recall"] / 100, given["confidence"] / 100, given["metrics"])
+        budget = RatingBudget(given["raters"] * given["hours"], given["minutes"], given["raters_per_item"])
+        hopes = StudyGoals(
+            budget, given["rate"] / 100, given["recall"] / 100, given["confidence"] / 100, given["metrics"]
+        )
         found = outlook(hopes, counted(queue_of(member.project)).transcripts)
         context |= {"outlook": found, "chance": chance(found.forecast.chance_to_certify)}
     return render(request, "reports/plan.html" + ("#outlook" if "HX-Request" in request.headers else ""), context)
@@ -40,7 +42,7 @@ def plan(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD, "POST")
 def queue_more(request: HttpRequest, member: Membership) -> HttpResponse:
-    project, given = member.project, cleaned(MoreForm(request.POST))
+    project, given = member.project, cleaned(RateMoreForm(request.POST))
     draws = Draw.objects.filter(project=project, imported=False, drawn=Drawn.RANDOM, purpose=Draw.Purpose.STUDY)
     if draw := draws.filter(population=given["population"]).first():
         extend_draw(project, member.user, draw, given["more"])

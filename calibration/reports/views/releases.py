@@ -1,3 +1,5 @@
+"""The pages for releasing thresholds, and for the sealed share."""
+
 from typing import Any
 
 from django.contrib import messages
@@ -10,17 +12,23 @@ from annotate.accounts.models import Membership, Role
 from annotate.refusals import Refusal
 from calibration.gate import Thresholds
 from calibration.reports.access import current_release, latest_report, releases_of
-from calibration.reports.actions.releases import chosen_file, go_back_to, note_export, release_thresholds
-from calibration.reports.choices import differences, unchecked_differences
-from calibration.reports.forms import PickForm, ReleaseForm
+from calibration.reports.forms import PickForm, ReleaseForm, SealForm
 from calibration.reports.models import Release, Report
+from calibration.reports.releases import (
+    chosen_file,
+    differences,
+    go_back_to,
+    note_export,
+    release_thresholds,
+    unchecked_differences,
+)
+from calibration.reports.sealing import lift_seal, open_sealed, set_seal, standing_seal
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import inconclusive, unchecked_by
-from calibration.reports.views.context import cleaned, nth, report_context, report_numbered
-from calibration.reports.views.downloads import thresholds_attachment
+from calibration.reports.views.report import cleaned, nth, report_context, report_numbered, thresholds_attachment
 from calibration.reports.wording.findings import violation_alpha
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.verdict import audit_alerts, judgement
+from calibration.reports.wording.summary import audit_alerts, judgement
 
 PER_PAGE = 20
 
@@ -109,8 +117,8 @@ def _form(report: Report, document: Part, query: QueryDict, data: QueryDict | No
 
 
 def _hand_picked(report: Report, query: QueryDict) -> dict[str, Part]:
-    from calibration.reports.actions.calibration import evidence_of  # These load scipy.
-    from calibration.reports.analysis.explorer import hand_picked
+    from calibration.analysis.alternatives import hand_picked
+    from calibration.reports.calibrating import evidence_of  # These load scipy.
 
     pick = cleaned(PickForm(query))
     criterion = nth(report.document["criteria"], pick["criterion"])
@@ -122,3 +130,25 @@ def _hand_picked(report: Report, query: QueryDict) -> dict[str, Part]:
     if picked["status"] == "unusable":
         raise Refusal(f"{judgement(criterion, picked)} Pick another threshold, or change the rubric's settings.")
     return {criterion["id"]: picked}
+
+
+@project_view(Role.LEAD, "GET", "POST")
+def seal(request: HttpRequest, member: Membership) -> HttpResponse:
+    form = SealForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        set_seal(member.project, form.cleaned_data["percent"], member.user)
+        return redirect("reports:seal", member.project.slug)
+    context = {"form": form, "seal": standing_seal(member.project)}
+    return render(request, "reports/seal.html", context, status=400 if form.errors else 200)
+
+
+@project_view(Role.LEAD, "POST")
+def lift(request: HttpRequest, member: Membership) -> HttpResponse:
+    lift_seal(member.project, member.user)
+    return redirect("reports:seal", member.project.slug)
+
+
+@project_view(Role.LEAD, "POST")
+def open_one(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    open_sealed(get_object_or_404(member.project.transcripts, pk=pk), member.user)
+    return redirect("studies:transcript", member.project.slug, pk)

@@ -1,28 +1,122 @@
+"""The report as a whole, and what all of its pages share."""
+
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from django.contrib.staticfiles import finders
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
-from annotate.jobs.leases import has_worker
 from annotate.jobs.models import Job
-from annotate.rubrics.access import current_rubric
+from annotate.jobs.work import has_worker
+from annotate.kit.downloads import attachment
+from annotate.ratings.answering import record_opened
+from annotate.refusals import Refusal
+from annotate.rubrics.versions import current_rubric
+from calibration.gate import Thresholds
 from calibration.reports import tasks
-from calibration.reports.access import latest_report, reports_of
-from calibration.reports.freshness import served
+from calibration.reports.access import latest_report, reports_of, served, staleness
 from calibration.reports.models import Report
-from calibration.reports.views.context import report_context, report_numbered, step_link
-from calibration.reports.views.downloads import attachment
+from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.standing import as_it_stands
+from calibration.reports.thresholds import FORMATS
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import is_within_tolerance
-from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.verdict import Verdict, alerts, overview, statuses, verdict_of
+from calibration.reports.wording.numbers import Part, listed
+from calibration.reports.wording.summary import CriterionSummary, alerts, in_brief, statuses, verdict_of
+
+# What the pages of a report share.
+
+# Where each kind of next step is taken: on a page of the project, of the criterion, or of its best metric.
+PROJECT_PLACES = {
+    "queue": ("ratings:queue", "Open the queue"),
+    "scores": ("scores:metrics", "Open the metrics"),
+    "rubric": ("rubrics:rubric", "Open the rubric"),
+    "release": ("reports:releases", "Release thresholds"),
+}
+CRITERION_PLACES = {
+    "agreement": ("reports:agreement", "See where they disagree"),
+    "drawn": ("reports:sample", "Say how"),
+    "plan": ("reports:sample", "Plan it"),
+    "audits": ("reports:audits", "See the audit"),
+    "combination": ("reports:criterion", "See the combination"),
+}
+METRIC_PLACES = {"metric": ("reports:metric", "See its scores"), "explorer": ("reports:explorer", "Read them")}
+
+
+def report_numbered(member: Membership, number: int) -> Report:
+    if (report := reports_of(member.project).filter(number=number).first()) is None:
+        raise Http404("No such report.")
+    return report
+
+
+def nth(parts: Sequence[Part], number: int) -> Part:
+    if not 1 <= number <= len(parts):
+        raise Http404("The report has no such part.")
+    return parts[number - 1]
+
+
+def report_context(report: Report, document: Part | None = None) -> dict[str, Any]:
+    newest = reports_of(report.project).values_list("number", flat=True).first()
+    superseded = newest != report.number
+    return {
+        "report": report,
+        "document": document or as_it_stands(report),
+        "superseded": superseded,
+        "stale": "" if superseded else listed(staleness(report)),
+    }
+
+
+def criterion_context(member: Membership, number: int, position: int) -> dict[str, Any]:
+    report = report_numbered(member, number)
+    context = report_context(report)
+    criterion = nth(context["document"]["criteria"], position)
+    verdict = verdict_of(criterion)
+    return context | {
+        "criterion": criterion,
+        "position": position,
+        "verdict": verdict,
+        "step": step_link(member, report, position, verdict),
+    }
+
+
+def step_link(member: Membership, report: Report, position: int, verdict: CriterionSummary) -> dict[str, str] | None:
+    place, arguments = verdict.step.place, [member.project.slug, report.number, position]
+    if place == "release" and not member.is_admin:
+        return None
+    if place in PROJECT_PLACES:
+        (name, label), arguments = PROJECT_PLACES[place], arguments[:1]
+    elif place in CRITERION_PLACES:
+        name, label = CRITERION_PLACES[place]
+    else:
+        (name, label), arguments = METRIC_PLACES[place], [*arguments, verdict.criterion["best"]["index"] + 1]
+    return {"url": reverse(name, args=arguments), "label": label}
+
+
+def with_transcripts(member: Membership, rows: Sequence[Part]) -> list[Part]:
+    """Gives each row its transcript, and drops those that have been deleted or sealed since the report."""
+    named = member.project.transcripts.filter(key__in=[row["conversation"] for row in rows]).defer("metadata")
+    sealed = sealed_transcripts(member.project).filter(pk__in=[each.pk for each in named])
+    hidden = set(sealed.values_list("pk", flat=True))
+    by_key = {each.key: each for each in named if each.pk not in hidden}
+    record_opened(member.user, [each.pk for each in by_key.values()])
+    return [{**row, "transcript": by_key[row["conversation"]]} for row in rows if row["conversation"] in by_key]
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    """For a small form that the browser has checked already."""
+    if not form.is_valid():
+        name, errors = next(iter(form.errors.items()))
+        raise Refusal(f"{form[name].label}: {errors[0]}" if name in form.fields else str(errors[0]))
+    return form.cleaned_data
 
 
 @project_view(Role.LEAD)
@@ -80,14 +174,14 @@ def _summary(member: Membership, report: Report) -> dict[str, Any]:
     criteria = context["document"]["criteria"]
     verdicts = [verdict_of(criterion) for criterion in criteria]
     return context | {
-        "overview": overview(criteria),
+        "overview": in_brief(criteria),
         "verdicts": [(each, step_link(member, report, position, each)) for position, each in enumerate(verdicts, 1)],
         "drawn": scope.by_criteria(criteria, scope.drawn),
         "whose_ratings": scope.whose_ratings(context["document"]),
     }
 
 
-def _for_a_board(document: Part, verdicts: list[Verdict]) -> dict[str, Any]:
+def _for_a_board(document: Part, verdicts: list[CriterionSummary]) -> dict[str, Any]:
     criteria = document["criteria"]
     certified = [verdict for verdict in verdicts if verdict.tone in ("certified", "doubted")]
     rated = [verdict for verdict in verdicts if verdict.criterion["violation_rate"]["upper_bound"] is not None]
@@ -109,3 +203,9 @@ def _progress(member: Membership) -> dict[str, Any]:
     if job is None or job.state in (Job.State.DONE, Job.State.CANCELLED):
         return {}
     return {"job": job, "no_worker": job.state == Job.State.WAITING and not has_worker(job.lane)}
+
+
+def thresholds_attachment(thresholds: Thresholds, kind: str) -> HttpResponse:
+    if kind not in FORMATS:
+        raise Refusal(f"Thresholds come as {', '.join(FORMATS)}. Ask for one of those.")
+    return attachment(FORMATS[kind].render(thresholds), FORMATS[kind].media_type, f"thresholds.{kind}")

@@ -1,1 +1,1 @@
-"""A report's document in plain sentences, for the page, the printed report and the terminal alike. No Django."""
+"""A report in plain sentences, for the page, the printed report and the terminal. No Django."""

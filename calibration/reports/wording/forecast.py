@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from calibration.reports.wording.numbers import amount, at_least, at_most, counted, percent, setting
-from calibration.stats.planning import GOOD_CHANCE, Budget, Forecast, forecast
+from calibration.stats.planning import GOOD_CHANCE, Forecast, RatingBudget, forecast
 
 
 @dataclass(frozen=True)
-class Hopes:
-    budget: Budget
+class StudyGoals:
+    budget: RatingBudget
     violation_rate: float
     recall: float
     confidence: float
@@ -19,21 +19,21 @@ class Hopes:
         return forecast(self.budget, self.violation_rate, self.recall, self.confidence, self.metrics)
 
 
-class Change(NamedTuple):
+class StudyChange(NamedTuple):
     title: str
     effect: str
     cost: str
 
 
-class Outlook(NamedTuple):
+class StudyForecast(NamedTuple):
     forecast: Forecast
     enough: bool
     headline: str
     can_show: list[str]
-    changes: list[Change]
+    changes: list[StudyChange]
 
 
-def outlook(hopes: Hopes, transcripts: int) -> Outlook:
+def outlook(hopes: StudyGoals, transcripts: int) -> StudyForecast:
     found = hopes.forecast()
     enough = found.chance_to_certify >= GOOD_CHANCE
     headline = (
@@ -43,14 +43,14 @@ def outlook(hopes: Hopes, transcripts: int) -> Outlook:
     )
     if 0 < transcripts < found.conversations:
         headline += f" The project has only {counted(transcripts, 'transcript')}, so import more first."
-    return Outlook(found, enough, headline, _can_show(hopes, found), [] if enough else _changes(hopes, found))
+    return StudyForecast(found, enough, headline, _can_show(hopes, found), [] if enough else _changes(hopes, found))
 
 
 def chance(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
-def _can_show(hopes: Hopes, found: Forecast) -> list[str]:
+def _can_show(hopes: StudyGoals, found: Forecast) -> list[str]:
     shown = []
     if found.rate_bound is not None:
         shown.append(f"That the violation rate is under about {at_most(found.rate_bound)}, if your guess is right.")
@@ -61,32 +61,34 @@ def _can_show(hopes: Hopes, found: Forecast) -> list[str]:
     return shown
 
 
-def _changes(hopes: Hopes, found: Forecast) -> list[Change]:
+def _changes(hopes: StudyGoals, found: Forecast) -> list[StudyChange]:
     changes = []
     if found.rate_needed is not None:
         effect = f"These hours suffice where {at_most(found.rate_needed)} or more of the conversations are violations."
         cost = "Filter by topic, scenario or keyword, and never by the metric. The certificate covers only those."
-        changes.append(Change("Draw from a narrower population", effect, cost))
+        changes.append(StudyChange("Draw from a narrower population", effect, cost))
     if hopes.budget.raters_per_item > 1:
         effect = (
             f"The same hours cover {counted(found.screened_conversations, 'conversation')}, and the chance of enough "
             f"violations is {chance(found.screened_chance_to_certify)}."
         )
         cost = "One rater reads first. The promise is then about the violations that this rater notices."
-        changes.append(Change("Screen", effect, cost))
+        changes.append(StudyChange("Screen", effect, cost))
     if hopes.metrics > 1:
         effect = f"With one, {counted(replace(hopes, metrics=1).forecast().violations_needed, 'violation')} suffice."
-        changes.append(Change("Try fewer metrics", effect, "Choose and tune the metric on other conversations first."))
+        changes.append(
+            StudyChange("Try fewer metrics", effect, "Choose and tune the metric on other conversations first.")
+        )
     if reachable := _reachable_recall(hopes):
         effect = f"These hours have an 80% chance to certify a recall of {percent(reachable)}."
-        changes.append(Change("Promise less", effect, "More violations may get past the threshold."))
+        changes.append(StudyChange("Promise less", effect, "More violations may get past the threshold."))
     if found.conversations_needed and found.hours_needed:
         effect = f"{counted(found.conversations_needed, 'conversation')} give an 80% chance of enough violations."
-        changes.append(Change("Find more hours", effect, f"{amount(found.hours_needed)} rater hours in all."))
+        changes.append(StudyChange("Find more hours", effect, f"{amount(found.hours_needed)} rater hours in all."))
     return changes
 
 
-def _reachable_recall(hopes: Hopes) -> float | None:
+def _reachable_recall(hopes: StudyGoals) -> float | None:
     lower = (step / 20 for step in range(19, 9, -1) if step / 20 < hopes.recall)
     return next(
         (each for each in lower if replace(hopes, recall=each).forecast().chance_to_certify >= GOOD_CHANCE), None

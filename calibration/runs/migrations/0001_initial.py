@@ -74,7 +74,7 @@ class Migration(migrations.Migration):
             options={"db_table": "runs_run"},
         ),
         migrations.CreateModel(
-            name="Play",
+            name="RunConversation",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("scenario", models.CharField(max_length=100)),

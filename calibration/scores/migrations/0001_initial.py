@@ -44,7 +44,7 @@ class Migration(migrations.Migration):
             options={"db_table": "scores_metricversion"},
         ),
         migrations.CreateModel(
-            name="Share",
+            name="JobShare",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("items", models.JSONField(help_text="Primary keys.")),

@@ -4,9 +4,8 @@ import json
 import pytest
 
 from annotate.refusals import BadFile
-from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.conversation import Conversation, mask_text
 from annotate.transcripts.formats import read_conversations, write_conversations
-from annotate.transcripts.masking import mask_text
 from tests.files.saving import json_lines, save, workbook
 from tests.transcripts.formats.reading import items_of, message, said
 

@@ -1,0 +1,75 @@
+"""What every API route is built on: an authorised project, and one shape for errors."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
+from django.db.models import QuerySet
+from rest_framework.exceptions import ValidationError
+from rest_framework.generics import GenericAPIView
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from annotate.accounts.access import membership
+from annotate.accounts.models import Membership, Role
+from annotate.kit.middleware import UNAVAILABLE
+from annotate.refusals import BadFile, Conflict, Refusal
+
+
+class ProjectAPIView(GenericAPIView):
+    # A route under projects/{slug}. Its handlers find the checked membership in `member`.
+    # (Not a docstring: the schema would show one for every route that lacks its own.)
+
+    role: str = Role.LEAD
+    role_to_write: str = ""  # Empty: the same.
+    member: Membership
+
+    def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        needed = self.role if request.method in SAFE_METHODS else self.role_to_write or self.role
+        self.member = membership(request.user, kwargs["slug"], needed)
+
+    def page_of(self, rows: QuerySet) -> Response:
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
+
+
+# The one shape of the API's errors: {"code", "detail", "problems"}.
+
+log = logging.getLogger(__name__)
+
+
+def error_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, OperationalError):
+        log.error("the database is unavailable or full", exc_info=error)
+        return Response(error_body("unavailable", UNAVAILABLE), status=503)
+    if isinstance(error, RequestDataTooBig | RecursionError):
+        return Response(error_body("too_large", "The request is too large or too deeply nested."), status=413)
+    if isinstance(error, Conflict):
+        return Response(error_body("conflict", str(error)), status=409)
+    if isinstance(error, Refusal):
+        problems = [str(problem) for problem in error.problems] if isinstance(error, BadFile) else []
+        return Response(error_body("invalid", str(error), problems), status=400)
+    if (response := exception_handler(error, context)) is None:
+        return None
+    if isinstance(error, ValidationError):
+        problems = list(_flatten(error.detail))
+        response.data = error_body("invalid", problems[0], problems)
+    else:
+        response.data = error_body(response.data["detail"].code, response.data["detail"])
+    return response
+
+
+def error_body(code: str, detail: str, problems: list[str] | None = None) -> dict[str, Any]:
+    return {"code": code, "detail": detail, "problems": problems or []}
+
+
+def _flatten(detail: Any, place: str = "") -> Iterator[str]:
+    if isinstance(detail, str):
+        yield f"{place.strip('.')}: {detail}" if place else detail
+        return
+    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
+        unnamed = key == "non_field_errors" or (isinstance(key, int) and isinstance(inner, str))
+        yield from _flatten(inner, place if unnamed else f"{place}.{key}")

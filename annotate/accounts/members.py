@@ -1,0 +1,133 @@
+"""Users, projects, and who belongs to which."""
+
+import re
+from itertools import count
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.db.models import F
+from django.utils import timezone
+from django.utils.text import slugify
+
+from annotate.accounts.access import roles_to_offer
+from annotate.accounts.activity import record
+from annotate.accounts.models import Invitation, Membership, PasswordReset, Project, Role, Token, User
+from annotate.refusals import Conflict, Refusal
+
+
+def save_new_user(user: User) -> None:
+    try:
+        with transaction.atomic():
+            user.save()
+    except IntegrityError as error:
+        raise Conflict(f"Someone has just taken the name {user.username}. Choose another.") from error
+
+
+def lock_user(user: User) -> None:
+    """Makes a reset or a deactivation take turns with the user's joining another project."""
+    user.refresh_from_db(from_queryset=User.objects.select_for_update(no_key=True))
+
+
+def end_logins_and_tokens(user: User) -> None:
+    User.objects.filter(pk=user.pk).update(logins_ended=F("logins_ended") + 1)
+    user.refresh_from_db(fields=["logins_ended"])
+    Token.objects.filter(user=user, revoked=None).update(revoked=timezone.now())
+
+
+def create_project(slug: str, name: str, by: User | None, *, simulated: bool = False) -> Project:
+    """Whoever creates a project is its first admin."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", slug):
+        raise Refusal(f"{slug!r} cannot name a project. Use up to 64 letters, digits, hyphens and underscores.")
+    try:
+        with transaction.atomic():
+            project = Project.objects.create(slug=slug, name=name, simulated=simulated)
+            if by is not None:
+                Membership.objects.create(project=project, user=by, role=Role.ADMIN)
+            record(project, by, "project.create", f"Created the project {name}")
+    except IntegrityError as error:
+        raise Conflict(f"There is already a project named {slug}. Choose another name.") from error
+    return project
+
+
+def ensure_project(slug: str, name: str = "") -> Project:
+    """For the command line, where no command needs another before it."""
+    return Project.objects.filter(slug=slug).first() or create_project(slug, name or slug, by=None)
+
+
+def free_slug(name: str) -> str:
+    stem = slugify(name)[:56].strip("-_") or "project"
+    candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(slug for slug in candidates if not Project.objects.filter(slug=slug).exists())
+
+
+def add_member(project: Project, username: str, role: str, password: str | None, by: User | None) -> Membership:
+    """Gives a user a role, creating the user if they are new. With no password, an existing one stays."""
+    user = User.objects.filter(username=username).first() or User(username=username)
+    try:
+        user.clean_fields(exclude=["password"])
+    except ValidationError as error:
+        raise Refusal(f"{username!r} cannot be a user's name. Use letters, digits and @ . + - _ only.") from error
+    if password is not None or user.pk is None:
+        user.set_password(password)  # Slow by design, so it stays out of the transaction.
+    user.is_active = True
+    with transaction.atomic():
+        user.save()
+        member, _ = Membership.objects.update_or_create(
+            project=project, user=user, defaults={"role": role, "active": True}
+        )
+        _withdraw_links_beyond_role(member)
+        record(project, by, "member.add", f"Added {username} as {role}")
+    return member
+
+
+@transaction.atomic
+def change_role(member: Membership, role: str, by: User) -> None:
+    if role not in Role.values:
+        raise Refusal(f"Choose one of these roles: {', '.join(Role.values)}.")
+    if role != Role.ADMIN:
+        _check_may_lose_power(member)
+    before, member.role = member.role, role
+    member.save(update_fields=["role"])
+    _withdraw_links_beyond_role(member)
+    if role != before:
+        record(member.project, by, "member.role", f"Changed {member.user} from {before} to {role}")
+
+
+@transaction.atomic
+def deactivate(member: Membership, by: User) -> None:
+    """Their ratings stay. Their logins and tokens end, unless another project still needs them."""
+    _check_may_lose_power(member)
+    lock_user(member.user)
+    member.active = False
+    member.save(update_fields=["active"])
+    _withdraw_links_beyond_role(member)
+    PasswordReset.objects.filter(member=member).delete()
+    if not member.user.memberships.filter(active=True).exists():
+        User.objects.filter(pk=member.user_id).update(is_active=False)
+        end_logins_and_tokens(member.user)
+    record(member.project, by, "member.deactivate", f"Deactivated {member.user}")
+
+
+@transaction.atomic
+def reactivate(member: Membership, by: User) -> None:
+    if Membership.objects.filter(pk=member.pk, active=False).update(active=True):
+        User.objects.filter(pk=member.user_id).update(is_active=True)
+        record(member.project, by, "member.reactivate", f"Reactivated {member.user}")
+
+
+def _check_may_lose_power(member: Membership) -> None:
+    if member.user.is_superuser:
+        raise Refusal(f"{member.user} runs this server, and so is an admin of every project.")
+    # The lock stops two admins from each removing the other at once.
+    Project.objects.select_for_update(no_key=True).get(pk=member.project_id)
+    admins = Membership.objects.filter(project=member.project, role=Role.ADMIN, active=True)
+    if list(admins.values_list("pk", flat=True)) == [member.pk]:
+        raise Conflict(f"{member.user} is this project's last admin. Make someone else an admin first.")
+
+
+def _withdraw_links_beyond_role(member: Membership) -> None:
+    """A link made beforehand must not be a way back to the power that its maker has lost."""
+    roles = roles_to_offer(member) if member.active and member.is_lead else []
+    Invitation.objects.filter(project=member.project, made_by=member.user).exclude(role__in=roles).update(uses_left=0)
+    if not (member.active and member.is_admin):
+        PasswordReset.objects.filter(member__project=member.project, made_by=member.user).delete()

@@ -1,0 +1,105 @@
+"""Using the database without holding others up: compiled queries, paced writes, and reading from one moment."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from inspect import signature
+from typing import Any, Generic, TypeVar
+
+from django.db import connection, transaction
+from django.db.models import FloatField, Func, Model, QuerySet
+
+# Queries that the ORM compiles once. Building one takes ten times as long as running it, and a save runs fifteen.
+
+M = TypeVar("M", bound=Model)
+_FIRST_STAND_IN = 2_000_000_000
+
+
+class PreparedQuery(Generic[M]):
+    """Wraps a function from whole numbers to a queryset. It may only compare with them, and not branch on them."""
+
+    def __init__(self, build: Callable[..., QuerySet[M, Any]]) -> None:
+        self._build = build
+
+    def all(self, *numbers: int) -> list[M]:
+        model, sql, _ = self._compiled
+        return list(model._default_manager.raw(sql, self._parameters(numbers)))
+
+    def first(self, *numbers: int) -> M | None:
+        return next(iter(self.all(*numbers)), None)
+
+    def rows(self, *numbers: int) -> list[tuple[Any, ...]]:
+        """For values_list. Values come as the database gives them, so choose numbers and text."""
+        with connection.cursor() as cursor:
+            cursor.execute(self._compiled[1], self._parameters(numbers))
+            return cursor.fetchall()
+
+    @cached_property
+    def _compiled(self) -> tuple[type[M], str, tuple[Any, ...]]:
+        count = len(signature(self._build).parameters)
+        queryset = self._build(*range(_FIRST_STAND_IN, _FIRST_STAND_IN + count))
+        return queryset.model, *queryset.query.sql_with_params()
+
+    def _parameters(self, numbers: tuple[int, ...]) -> list[Any]:
+        # A number too large for any column, as an address may hold, matches nothing.
+        actual = {stand_in: min(number, 2**63 - 1) for stand_in, number in enumerate(numbers, _FIRST_STAND_IN)}
+        return [actual.get(each, each) for each in self._compiled[2]]
+
+
+# Lets raters' writes in between the transactions of a long job.
+
+# SQLite has one write lock and no queue for it: a waiting writer polls, at most 25 ms apart for its first 128 ms.
+# Transactions back to back could keep it out for the whole job, so the job stands aside for longer than one poll.
+SECONDS_HELD = 0.1
+SECONDS_ASIDE = 0.03
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._held = 0.0
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._held > SECONDS_HELD and connection.vendor == "sqlite" and not connection.in_atomic_block:
+            time.sleep(SECONDS_ASIDE)
+            self._held = 0.0
+        started = time.monotonic()
+        with transaction.atomic():
+            yield
+        self._held += time.monotonic() - started
+
+
+BATCH = 10_000
+
+
+class Epoch(Func):
+    """Seconds since 1970, worked out by the database, since making a million datetimes is slow."""
+
+    template = "CAST(EXTRACT(EPOCH FROM %(expressions)s) AS double precision)"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="((julianday(%(expressions)s) - 2440587.5) * 86400.0)")
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every query inside sees the same data, and holds up no writer. Write nothing inside it."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "sqlite":
+        # `atomic` would take the write lock, and raters could not save until the reading was done.
+        connection.cursor().execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            connection.cursor().execute("ROLLBACK")
+    else:
+        with transaction.atomic():
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+
+
+def stream(rows: QuerySet) -> Iterator[Any]:
+    return rows.iterator(chunk_size=BATCH)

@@ -1,0 +1,101 @@
+"""Look-ups: the questions, and a rater's own work."""
+
+from datetime import datetime
+from functools import lru_cache
+
+from django.db.models import Min, QuerySet
+from django.http import Http404
+
+from annotate.accounts.models import Membership, Project
+from annotate.kit.database import PreparedQuery
+from annotate.ratings.models import Assignment, Item, Rater, Rating
+from annotate.ratings.sheet import Answer, Questionnaire
+from annotate.refusals import Refusal
+from annotate.rubrics.models import CriterionVersion, RubricVersion
+from annotate.transcripts.models import Transcript, TranscriptText
+
+# The plain look-ups that every save makes.
+
+_transcript = PreparedQuery(lambda pk: Transcript.objects.filter(pk=pk))
+_text = PreparedQuery(lambda pk: TranscriptText.objects.filter(pk=pk))
+_item = PreparedQuery(lambda pk: Item.objects.filter(transcript=pk))
+
+
+def transcript_with_text(pk: int) -> Transcript:
+    (transcript,), (text,) = _transcript.all(pk), _text.all(pk)
+    transcript.text = text
+    return transcript
+
+
+def item_of(transcript_id: int) -> Item:
+    (item,) = _item.all(transcript_id)
+    return item
+
+
+_versions = RubricVersion.objects.order_by("-number").values_list("pk", "created")
+_latest = PreparedQuery(lambda project: _versions.filter(project=project)[:1])
+_numbered = PreparedQuery(lambda project, number: _versions.filter(project=project, number=number))
+
+
+def find_questionnaire(project: Project, number: int | None = None) -> Questionnaire | None:
+    """The project's latest rubric version, unless a number names another."""
+    found = _latest.rows(project.pk) if number is None else _numbered.rows(project.pk, number)
+    return _load(*found[0]) if found else None
+
+
+def questionnaire_of(project: Project, number: int | None = None) -> Questionnaire:
+    if questionnaire := find_questionnaire(project, number):
+        return questionnaire
+    if number is not None:
+        raise Refusal(f"The project {project.slug} has no rubric version {number}.")
+    raise Refusal(f"The project {project.slug} has no rubric yet. Import or write one first.")
+
+
+# A version never changes, but a rolled-back one leaves its key to the next. So its time is in the cache's key too.
+@lru_cache(maxsize=64)
+def _load(pk: int, created: datetime) -> Questionnaire:
+    version = RubricVersion.objects.get(pk=pk)
+    criteria = CriterionVersion.objects.filter(pk__in=version.criterion_ids.values())
+    since = dict(criteria.annotate(since=Min("rubric_versions__number")).values_list("key", "since"))
+    return Questionnaire(pk, version.number, version.rubric, version.criterion_ids, since)
+
+
+# A rater's own work. Nothing here can reach another rater's.
+
+_rater = PreparedQuery(lambda project, user: Rater.objects.filter(project=project, user=user))
+_assignment = PreparedQuery(lambda rater, pk: Assignment.objects.filter(rater=rater, pk=pk))
+
+
+def find_rater(member: Membership) -> Rater | None:
+    return _rater.first(member.project.pk, member.user.pk)
+
+
+def assignments_of(member: Membership) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(project_id=member.project.pk, rater__user_id=member.user.pk)
+
+
+def own_assignment(member: Membership, pk: int) -> Assignment:
+    rater = find_rater(member)
+    found = _assignment.first(rater.pk, pk) if rater else None
+    if rater is None or found is None or found.state == Assignment.State.PASSED:
+        raise Http404("No such assignment.")
+    found.rater, found.transcript = rater, transcript_with_text(found.transcript_id)
+    return found
+
+
+def submitted_by(member: Membership) -> QuerySet[Assignment]:
+    """The latest first."""
+    return assignments_of(member).filter(state=Assignment.State.DONE).order_by("-ended", "-pk")
+
+
+def answers_to(assignment: Assignment, questionnaire: Questionnaire) -> list[Answer]:
+    """As they stand. What was revised after the rater saw the scores comes last, and so is what they see."""
+    ratings = Rating.objects.filter(
+        transcript_id=assignment.transcript_id,
+        rater_id=assignment.rater_id,
+        kind__in=[assignment.kind, Rating.Kind.UNBLINDED],
+        criterion__in=questionnaire.criteria,
+        current=True,
+    )
+    rows = ratings.order_by("pk").values_list("criterion", "turn", "value", "note", "quote", "filled")
+    return list({(pk, turn): Answer(questionnaire.criteria[pk].id, turn, *rest) for pk, turn, *rest in rows}.values())

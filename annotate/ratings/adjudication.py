@@ -1,0 +1,149 @@
+"""Settling what raters disagree about."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Membership, Project, Role
+from annotate.files.spelling import storable
+from annotate.ratings.answering import refresh_splits, store_ratings
+from annotate.ratings.items import Disagreement, locked_queue, split_items, splits_in
+from annotate.ratings.models import Rating
+from annotate.ratings.queue import rater_of
+from annotate.ratings.sheet import Quote
+from annotate.refusals import Conflict, Refusal
+from annotate.rubrics.schema import CANNOT_JUDGE, NOT_APPLICABLE
+from annotate.rubrics.versions import require_rubric
+from annotate.transcripts.models import Transcript
+
+# A disagreement as its adjudicator sees it: answers and reasons, with no name and no score.
+
+
+@dataclass(frozen=True)
+class AnswerOption:
+    answer: str
+    title: str
+    description: str
+    votes: int
+    is_violation: bool
+
+
+@dataclass(frozen=True, order=True)
+class Reason:
+    title: str
+    note: str
+    quote: str
+
+
+@dataclass
+class Case:
+    split: Disagreement
+    pool: int  # Its CriterionVersion.
+    reasons: list[Reason]
+    answer: str = ""
+    note: str = ""
+
+    @property
+    def field(self) -> str:
+        # Named for the criterion's version, so that an answer is never stored on a scale that replaced the one shown.
+        return f"{self.pool}-{self.split.turn}"
+
+    @property
+    def options(self) -> list[AnswerOption]:
+        criterion, votes = self.split.criterion, Counter(self.split.answers)
+        descriptions = {level.answer: level.description for level in criterion.levels}
+        # An interval scale has no levels, so the choice is among the numbers that were given.
+        on_scale = criterion.answers or sorted({*votes, self.answer} - {NOT_APPLICABLE, ""}, key=float)
+        return [
+            AnswerOption(
+                each, criterion.title_of(each), descriptions.get(each, ""), votes[each], criterion.is_violation(each)
+            )
+            for each in [*on_scale, NOT_APPLICABLE]
+        ]
+
+
+def cases_in(transcript: Transcript) -> list[Case]:
+    pools, messages = require_rubric(transcript.project).criterion_ids, transcript.messages
+    ratings = transcript.ratings.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])
+    explained = defaultdict(list)
+    for rating in ratings.exclude(note="", quote="").order_by("pk"):
+        explained[rating.criterion_id, rating.turn].append(rating)
+    cases = []
+    for split in splits_in(transcript.project, transcript.pk):
+        case = Case(split, pools[split.criterion.id], [], split.adjudicated or "")
+        for rating in explained[case.pool, split.turn]:
+            if rating.kind == Rating.Kind.ADJUDICATION:
+                case.note = rating.note
+            else:
+                quote = Quote.read(rating.quote).text(messages) if rating.quote else ""
+                case.reasons.append(Reason(split.criterion.title_of(rating.value), rating.note, quote))
+        case.reasons.sort()  # The order in which they were stored would say who wrote them.
+        cases.append(case)
+    return cases
+
+
+def next_after(transcript: Transcript) -> int | None:
+    """The next worst, so that one that is left undecided does not come straight back."""
+    waiting = split_items(transcript.project).exclude(transcript=transcript)
+    if here := split_items(transcript.project).filter(transcript=transcript).first():
+        waiting = waiting.filter(split__lte=here.split).exclude(split=here.split, pk__lt=here.pk)
+    return waiting.values_list("transcript", flat=True).first()
+
+
+def lately_decided(project: Project, count: int) -> list[Transcript]:
+    leads = project.memberships.exclude(role=Role.RATER).values("user")
+    # By rater, which is indexed. Imported raters and those who only rate hold nearly all the ratings.
+    raters = project.raters.filter(user__isnull=False).filter(Q(user__in=leads) | Q(user__is_superuser=True))
+    decisions = Rating.objects.filter(rater__in=list(raters), kind=Rating.Kind.ADJUDICATION).order_by("-pk")
+    pks = list(dict.fromkeys(decisions.values_list("transcript", flat=True)[: 50 * count]))[:count]
+    found = Transcript.objects.in_bulk(pks)
+    return [found[pk] for pk in pks]
+
+
+MAX_NOTE = 10_000
+
+
+def adjudicate(member: Membership, transcript: Transcript, decisions: Mapping[str, tuple[str, str]]) -> int:
+    """Stores an answer and a note for each Case.field given, and returns how many said something new.
+
+    Only what raters split over can be adjudicated. Their own ratings, and so their agreement, stay as they were.
+    """
+    if not decisions:
+        raise Refusal("Nothing was saved. Choose an answer, or skip this conversation.")
+    with locked_queue(member.project):
+        cases = {case.field: case for case in cases_in(transcript)}
+        if not decisions.keys() <= cases.keys():
+            raise Conflict("The ratings or the rubric changed while you were reading. Check your answers, then save.")
+        whose = {"project": member.project, "transcript": transcript, "rater": rater_of(member)}
+        version = require_rubric(member.project)
+        new = [
+            Rating(**whose, rubric_version=version, **decided)
+            for field, (answer, note) in decisions.items()
+            if (decided := _decided(cases[field], answer, note))
+        ]
+        for rating in new:
+            same_item = transcript.ratings.filter(criterion=rating.criterion_id, turn=rating.turn, kind=rating.kind)
+            same_item.update(current=False)  # Whoever made them: an item has one standing decision.
+        if store_ratings(new):
+            refresh_splits(member.project, [transcript.pk])
+            record(member.project, member.user, "rating.adjudicate", f"Adjudicated {transcript.key}")
+    return len(new)
+
+
+def _decided(case: Case, given: str, note: str) -> dict[str, object]:
+    """The fields of its Rating, or nothing if that decision already stands."""
+    try:
+        answer = case.split.criterion.read_answer(given)
+    except ValueError as error:
+        raise Refusal(str(error)) from error
+    if answer == CANNOT_JUDGE:
+        raise Refusal("“Cannot judge” decides nothing. Choose an answer, or skip this conversation.")
+    if len(note := storable(note.strip())) > MAX_NOTE:
+        raise Refusal(f"A reason takes up to {MAX_NOTE:,} characters. Shorten it.")
+    if (answer, note) == (case.answer, case.note):
+        return {}
+    place = {"criterion_id": case.pool, "turn": case.split.turn, "kind": Rating.Kind.ADJUDICATION}
+    return place | {"value": answer, "note": note}

@@ -1,1 +1,0 @@
-"""Settling what raters disagree about."""

@@ -1,0 +1,177 @@
+"""The pilot, practice and gold: setting them up, and what they showed."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Count, Sum
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, User
+from annotate.ratings.items import locked_queue
+from annotate.ratings.models import Assignment, Example, Item, Queue, Rater, Rating
+from annotate.ratings.sheet import Answer, Questionnaire, Sheet, as_key
+from annotate.refusals import Conflict, Refusal
+from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
+from annotate.transcripts.models import Transcript
+
+# Setting conversations aside for a pilot, for practice or as gold.
+
+MAX_PILOT = 200
+Purpose = Example.Purpose
+
+
+def start_pilot(project: Project, by: User | None, size: int) -> int:
+    """Every rater gets the same few conversations, and nothing else, until the lead ends it. Returns how many."""
+    if not 0 < size <= MAX_PILOT:
+        raise Refusal(f"A pilot takes from 1 to {MAX_PILOT} conversations.")
+    with locked_queue(project) as (queue, _):
+        if queue.piloting:
+            raise Conflict("A pilot is under way. End it before you start another.")
+        # From the far end of the random order, which a study is least likely to need.
+        unrated = list(project.transcripts.filter(item=None, example=None).order_by("-position")[:size])
+        if not unrated:
+            raise Refusal("A pilot needs conversations that nobody has been asked to rate. Import some.")
+        project.examples.filter(purpose=Purpose.PILOT).update(in_use=False)
+        Example.objects.bulk_create(
+            Example(project=project, transcript=each, purpose=Purpose.PILOT, in_use=True) for each in unrated
+        )
+        queue.piloting = True
+        queue.save(update_fields=["piloting"])
+        record(project, by, "pilot.start", f"Started a pilot on {len(unrated)} conversations")
+    return len(unrated)
+
+
+def end_pilot(project: Project, by: User | None) -> None:
+    with locked_queue(project) as (queue, _):
+        if queue.piloting:
+            queue.piloting = False
+            queue.save(update_fields=["piloting"])
+            record(project, by, "pilot.end", "Ended the pilot")
+
+
+def set_aside(project: Project, by: User | None, transcripts: Iterable[Transcript], purpose: str) -> list[Example]:
+    """For practice or as gold. Raters get each once it has a key."""
+    examples = []
+    with locked_queue(project):
+        for transcript in transcripts:
+            if project.items.filter(transcript=transcript, state=Item.State.OPEN).exists():
+                raise Conflict(f"{transcript.key} is being rated. Wait until it is finished, or choose another.")
+            example, new = project.examples.get_or_create(transcript=transcript, defaults={"purpose": purpose})
+            if example.purpose != purpose:
+                raise Conflict(f"{transcript.key} is set aside already ({example.purpose}). Choose another.")
+            if new:
+                record(project, by, "example.add", f"Set {transcript.key} aside ({purpose})")
+            examples.append(example)
+    return examples
+
+
+def set_key(project: Project, by: User | None, example: Example, answers: Iterable[Answer]) -> None:
+    """An answer's note is the explanation that practice shows."""
+    with locked_queue(project) as (queue, questionnaire):
+        complete = Sheet(questionnaire, example.transcript.as_conversation()).complete(answers)
+        example.key, example.in_use = as_key(questionnaire, complete), True
+        example.save(update_fields=["key", "in_use"])
+        _note_practice(queue)
+        record(project, by, "example.key", f"Gave the right answers for {example.transcript.key}")
+
+
+def retire_example(project: Project, by: User | None, example: Example) -> None:
+    """One that nobody has seen goes back into the random order. One that raters know stays out of it."""
+    with locked_queue(project) as (queue, _):
+        record(project, by, "example.retire", f"Stopped using {example.transcript.key} ({example.purpose})")
+        if project.assignments.filter(transcript=example.transcript, kind=example.purpose).exists():
+            project.examples.filter(pk=example.pk).update(in_use=False)
+        else:
+            example.delete()
+            project.draws.update(cursor=-1)
+        _note_practice(queue)
+
+
+def decide_practice(project: Project, by: User | None, rater: Rater, *, admit: bool) -> None:
+    """Lets a rater start real work, or has them take the practice again. Their earlier answers stay as revisions."""
+    with locked_queue(project):
+        rater.practice = Rater.Practice.PASSED if admit else ""
+        rater.save(update_fields=["practice"])
+        if not admit:
+            Assignment.objects.filter(rater=rater, kind=Rating.Kind.PRACTICE).delete()
+        outcome = "start rating" if admit else "take the practice again"
+        record(project, by, "practice.decide", f"Let {rater.name} {outcome}")
+
+
+def _note_practice(queue: Queue) -> None:
+    queue.has_practice = queue.project.examples.filter(purpose=Purpose.PRACTICE, in_use=True).exists()
+    queue.save(update_fields=["has_practice"])
+
+
+# What the pilot and the practice showed.
+
+MOST_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class PilotResult:
+    """One criterion's. An item is a conversation, or one reply."""
+
+    criterion: Criterion
+    items: list[list[Rating]]
+
+    @property
+    def compared(self) -> list[list[str]]:
+        judged = ([each.value for each in item if each.value != CANNOT_JUDGE] for item in self.items)
+        return [values for values in judged if len(values) > 1]
+
+    @property
+    def same_answer(self) -> int:
+        return sum(len(set(values)) == 1 for values in self.compared)
+
+    @property
+    def same_side(self) -> int:
+        return sum(len(set(map(self.criterion.is_violation, values))) == 1 for values in self.compared)
+
+    @property
+    def cannot_judge(self) -> int:
+        return sum(rating.value == CANNOT_JUDGE for item in self.items for rating in item)
+
+    @property
+    def worth_reading(self) -> list[list[tuple[Rating, str]]]:
+        """Items where raters split or wrote a note, with each answer's title."""
+        chosen = [item for item in self.items if any(each.note for each in item) or self._splits(item)]
+        return [[(each, self.criterion.title_of(each.value)) for each in item] for item in chosen[:MOST_SHOWN]]
+
+    def _splits(self, item: list[Rating]) -> bool:
+        return len({self.criterion.is_violation(each.value) for each in item if each.value != CANNOT_JUDGE}) > 1
+
+
+def pilot_results(project: Project, questionnaire: Questionnaire) -> list[PilotResult]:
+    """Of the latest pilot."""
+    piloted = project.examples.filter(purpose=Example.Purpose.PILOT, in_use=True).values("transcript")
+    ratings = Rating.objects.filter(transcript__in=piloted, kind=Rating.Kind.PILOT, current=True)
+    items: dict[int, dict[tuple[int, int], list[Rating]]] = defaultdict(lambda: defaultdict(list))
+    for rating in ratings.select_related("rater", "transcript").order_by("transcript", "turn", "rater__name"):
+        items[rating.criterion_id][rating.transcript_id, rating.turn].append(rating)
+    return [PilotResult(each, list(items[pk].values())) for pk, each in questionnaire.criteria.items() if items[pk]]
+
+
+@dataclass(frozen=True)
+class ExampleResults:
+    """One rater's work on the examples of one purpose."""
+
+    rater: Rater
+    conversations: int = 0
+    right: int = 0
+    marked: int = 0
+
+    @property
+    def percent(self) -> int | None:
+        return 100 * self.right // self.marked if self.marked else None
+
+
+def tallies(project: Project, purpose: str) -> list[ExampleResults]:
+    done = project.assignments.filter(state=Assignment.State.DONE, kind=purpose)
+    if purpose == Example.Purpose.PILOT:
+        done = done.filter(transcript__example__in_use=True)
+    sums = done.values_list("rater").annotate(Count("pk"), Sum("right", default=0), Sum("marked", default=0))
+    found = {rater: figures for rater, *figures in sums}
+    raters = project.raters.filter(user__isnull=False).order_by("name")
+    return [ExampleResults(rater, *found.get(rater.pk, [])) for rater in raters]

@@ -1,0 +1,315 @@
+"""What each conversation still needs from raters, and the one lock under which that changes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from threading import Lock
+from typing import NamedTuple
+
+from django.db import connection, transaction
+from django.db.models import Count, Q, QuerySet
+
+from annotate.accounts.models import Project
+from annotate.kit.batches import batches
+from annotate.kit.database import PreparedQuery
+from annotate.ratings.access import questionnaire_of
+from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating
+from annotate.ratings.progress import counted, expected_raters
+from annotate.ratings.sheet import Questionnaire
+from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
+
+# Where raters disagree on whether there is a violation.
+
+
+class Vote(NamedTuple):
+    criterion_id: int
+    turn: int
+    value: str
+    overrides: bool  # An adjudication.
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    criterion: Criterion
+    turn: int
+    answers: list[str]  # Sorted, so that their order names nobody.
+    violations: int
+    adjudicated: str | None
+
+    @property
+    def tied(self) -> bool:
+        return 2 * self.violations == len(self.answers)
+
+    @property
+    def severity(self) -> float:
+        """Up to 1 for a tie, and 1 more on a critical criterion."""
+        minority = min(self.violations, len(self.answers) - self.violations)
+        return 2 * minority / len(self.answers) + self.criterion.critical
+
+
+def find_splits(questionnaire: Questionnaire, votes: Iterable[Vote]) -> list[Disagreement]:
+    """One conversation's, in the order of its turns. Of two adjudications, the later stands."""
+    answers, adjudicated = defaultdict(list), {}
+    for criterion_id, turn, value, overrides in votes:
+        if value == CANNOT_JUDGE or criterion_id not in questionnaire.criteria:
+            continue
+        if overrides:
+            adjudicated[turn, criterion_id] = value
+        else:
+            answers[turn, criterion_id].append(value)
+    splits = []
+    for (turn, criterion_id), given in sorted(answers.items()):
+        if len(set(given)) == 1:
+            continue
+        criterion = questionnaire.criteria[criterion_id]
+        violations = sum(map(criterion.is_violation, given))
+        if 0 < violations < len(given):
+            splits.append(
+                Disagreement(criterion, turn, sorted(given), violations, adjudicated.get((turn, criterion_id)))
+            )
+    return splits
+
+
+def worst(splits: Iterable[Disagreement]) -> float:
+    """Orders conversations by their worst open split, then by how many they have."""
+    severities = [split.severity for split in splits if split.adjudicated is None]
+    return max(severities, default=0) + len(severities) / 1e6
+
+
+def has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> bool:
+    """Whether one more rating could change a verdict that a tie left undecided."""
+    tied = (split.criterion for split in splits if split.tied and split.adjudicated is None)
+    return any(questionnaire.rubric.settings_for(criterion).verdict == "majority" for criterion in tied)
+
+
+def has_violation(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
+    criteria = questionnaire.criteria
+    return any(vote.criterion_id in criteria and criteria[vote.criterion_id].is_violation(vote.value) for vote in votes)
+
+
+# The ratings that decide verdicts, and where they split.
+
+_deciding = Rating.objects.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])
+_columns = _deciding.values_list("pk", "transcript", "criterion", "turn", "value", "kind")
+_of_one = PreparedQuery(lambda pk: _columns.filter(transcript=pk))
+
+
+def votes_of(transcript_id: int) -> list[Vote]:
+    return _by_transcript(_of_one.rows(transcript_id))[transcript_id]
+
+
+def votes_on(transcript_ids: Collection[int]) -> dict[int, list[Vote]]:
+    return _by_transcript(_columns.filter(transcript__in=transcript_ids))
+
+
+def _by_transcript(rows: Iterable[tuple]) -> dict[int, list[Vote]]:
+    votes = defaultdict(list)
+    for _, transcript_id, criterion_id, turn, value, kind in sorted(rows):
+        votes[transcript_id].append(Vote(criterion_id, turn, value, kind == "adjudication"))
+    return votes
+
+
+def split_items(project: Project) -> QuerySet[Item]:
+    """Closed conversations with a split that nobody has adjudicated, worst first."""
+    return Item.objects.filter(project=project, split__gt=0, finished_under__gt=0).order_by("-split", "pk")
+
+
+def splits_in(project: Project, transcript_id: int) -> list[Disagreement]:
+    """Adjudicated ones too."""
+    return find_splits(questionnaire_of(project), votes_of(transcript_id))
+
+
+# Working out what an item still needs, after anything has happened to it. The caller holds the queue's lock.
+
+State = Assignment.State
+_DERIVED = ["needed", "wanted", "free", "may_break_tie", "state", "finished_under", "split"]
+_assignments = PreparedQuery(
+    lambda pk: Assignment.objects.filter(transcript=pk).values_list("pk", "rater", "kind", "state")
+)
+
+
+class ItemRaters:
+    """Who has had one conversation, and what came of it."""
+
+    def __init__(self, transcript_id: int) -> None:
+        self.rows = {pk: rest for pk, *rest in _assignments.rows(transcript_id)}
+
+    def update(self, assignment: Assignment) -> None:
+        self.rows[assignment.pk] = [assignment.rater_id, assignment.kind, assignment.state]
+
+    def count(self, wanted_state: str) -> int:
+        return sum(kind in Rating.VOTES and state == wanted_state for _, kind, state in self.rows.values())
+
+    @property
+    def raters(self) -> set[int]:
+        return {rater for rater, _, state in self.rows.values() if state not in (State.OUTDATED, State.EXPIRED)}
+
+    @property
+    def was_declined(self) -> bool:
+        declined = (State.SKIPPED, State.PASSED)
+        return any(state in declined or kind == Rating.Kind.UNBLINDED for _, kind, state in self.rows.values())
+
+
+def settle(item: Item, questionnaire: Questionnaire, attendance: ItemRaters | None = None) -> None:
+    attendance = attendance or ItemRaters(item.transcript_id)
+    before = {name: getattr(item, name) for name in _DERIVED}
+    done, held = attendance.count(State.DONE), attendance.count(State.HELD)
+    if done > 1 or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
+        _weigh_votes(item, questionnaire, done)
+    item.free = max(0, item.wanted - done - held)
+    if done >= item.needed:
+        item.state = Item.State.FINISHED
+    elif item.state != Item.State.SHORT:
+        stuck = not held and attendance.was_declined and not _anyone_left(item, attendance)
+        item.state = Item.State.SHORT if stuck else Item.State.OPEN
+    if item.state != Item.State.OPEN:
+        item.finished_under = questionnaire.number
+    elif item.finished_under >= questionnaire.basis:
+        item.finished_under = 0  # A revision has turned a screened conversation into one that needs the others.
+    if changed := {name: getattr(item, name) for name in _DERIVED if getattr(item, name) != before[name]}:
+        Item.objects.filter(pk=item.pk).update(**changed)
+
+
+def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
+    votes = votes_of(item.transcript_id)
+    splits = find_splits(questionnaire, votes)
+    item.split = worst(splits)
+    if item.overlap == Overlap.SCREENING and item.planned and has_violation(questionnaire, votes):
+        item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
+    item.wanted = max(item.wanted, item.needed)
+    if item.may_break_tie and done >= item.wanted and has_tie(questionnaire, splits):
+        item.wanted, item.may_break_tie = done + 1, False
+
+
+def _anyone_left(item: Item, attendance: ItemRaters) -> bool:
+    had = Rater.objects.filter(pk__in=attendance.raters, user__isnull=False).values("user")
+    return expected_raters(item.project_id).exclude(user__in=had).exists()
+
+
+def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) -> None:
+    for batch in batches(transcript_ids, 500):
+        votes, changed = votes_on(batch), defaultdict(list)
+        for pk, transcript_id, old in Item.objects.filter(transcript__in=batch).values_list(
+            "pk", "transcript", "split"
+        ):
+            if (new := worst(find_splits(questionnaire, votes[transcript_id]))) != old:
+                changed[new].append(pk)
+        for split, pks in changed.items():
+            Item.objects.filter(pk__in=pks).update(split=split)
+
+
+# What a new rubric version means for work that is under way. The caller holds the queue's lock.
+
+
+def follow_rubric(queue: Queue, new: Questionnaire) -> None:
+    if queue.rubric_number == new.number:
+        return
+    if queue.rubric_number:
+        old = questionnaire_of(queue.project, queue.rubric_number)
+        if new.basis > old.basis:
+            _reopen(queue, new)
+        elif new.basis < old.basis:
+            _close_again(queue, new)
+        if new.rubric.raters_per_item != old.rubric.raters_per_item:
+            _restaff(queue, new)
+        if not _rules(old).items() <= _rules(new).items():
+            store_splits(new, list(Item.objects.filter(project=queue.project).values_list("transcript", flat=True)))
+    queue.rubric_number = new.number
+    queue.save(update_fields=["rubric_number"])
+
+
+def _rules(questionnaire: Questionnaire) -> dict[int, str]:
+    return {pk: f"{each.violation} {each.critical}" for pk, each in questionnaire.criteria.items()}
+
+
+def _reopen(queue: Queue, new: Questionnaire) -> None:
+    """Every conversation goes round again, for the new questions alone. Otherwise their sample would have holes."""
+    items = queue.project.items.filter(finished_under__lt=new.basis)
+    assignments = queue.project.assignments.filter(kind__in=Rating.VOTES)
+    assignments.filter(state=State.DONE, rubric_number__lt=new.basis).update(state=State.OUTDATED)
+    _count_again(assignments, new)  # A criterion that is put back brings its answers with it.
+    full = Q(overlap=Overlap.FULL)
+    for which, count in [(full, new.rubric.raters_per_item), (~full, 1)]:
+        items.filter(which).update(
+            planned=count, needed=count, wanted=count, free=count, may_break_tie=True, state=Item.State.OPEN
+        )
+    taken = assignments.filter(state__in=[State.HELD, State.DONE, State.SKIPPED])
+    for item in items.filter(transcript__in=taken.values("transcript")):
+        settle(item, new)
+
+
+def _close_again(queue: Queue, new: Questionnaire) -> None:
+    """The questions that sent everything round again were taken back, so the earlier work is complete once more."""
+    items, assignments = queue.project.items, queue.project.assignments.filter(kind__in=Rating.VOTES)
+    pointless = assignments.filter(asks_after__gte=new.basis, state__in=[State.HELD, State.EXPIRED, State.DONE])
+    pointless.update(state=State.OUTDATED)
+    _count_again(assignments, new)
+    items.filter(state=Item.State.OPEN, finished_under__gte=new.basis).update(
+        planned=0, needed=0, wanted=0, free=0, may_break_tie=False, state=Item.State.FINISHED
+    )
+    for item in items.filter(state=Item.State.OPEN):
+        settle(item, new)
+
+
+def _count_again(assignments: QuerySet[Assignment], new: Questionnaire) -> None:
+    sent = assignments.filter(state=State.OUTDATED, ended__isnull=False)
+    sent.filter(asks_after__lt=new.basis, rubric_number__gte=new.basis).update(state=State.DONE)
+
+
+def _restaff(queue: Queue, new: Questionnaire) -> None:
+    """What is finished stays finished."""
+    count = new.rubric.raters_per_item
+    for item in queue.project.items.filter(state=Item.State.OPEN, overlap=Overlap.FULL):
+        item.planned = item.needed = item.wanted = count
+        item.save(update_fields=["planned", "needed", "wanted"])
+        settle(item, new)
+
+
+# The one lock under which a project's queue changes. It is what makes the number of raters on an item exact.
+
+_line = Lock()
+_locked = PreparedQuery(lambda project: Queue.objects.select_for_update(no_key=True).filter(project=project))
+
+
+@contextmanager
+def locked_queue(project: Project) -> Iterator[tuple[Queue, Questionnaire]]:
+    """A transaction, with the queue arranged for the latest rubric."""
+    with _in_turn(), transaction.atomic():
+        queue = lock(project)
+        questionnaire = questionnaire_of(project)
+        follow_rubric(queue, questionnaire)
+        yield queue, questionnaire
+
+
+def _in_turn() -> AbstractContextManager[object]:
+    """SQLite's waiters sleep and retry, so an unlucky one waits for seconds. Threads line up here instead."""
+    # Inside a transaction this thread has the database already, and must not wait for one that is waiting for it.
+    return _line if connection.vendor == "sqlite" and not connection.in_atomic_block else nullcontext()
+
+
+def lock(project: Project) -> Queue:
+    while (queue := _locked.first(project.pk)) is None:
+        Queue.objects.get_or_create(project_id=project.pk)
+    queue.project = project
+    return queue
+
+
+# The counts that leads' pages start from.
+
+
+def store_counts(queue: Queue) -> None:
+    """The caller holds the queue's lock."""
+    counted(queue).save(update_fields=["transcripts", "counted_to", "items", "items_counted_to"])
+
+
+@transaction.atomic
+def recount(project: Project) -> None:
+    """Counts from nothing. Call it after importing or deleting transcripts."""
+    queue = lock(project)
+    queue.transcripts = queue.counted_to = queue.items = queue.items_counted_to = 0
+    store_counts(queue)
+    for draw in project.draws.all():
+        places = draw.places.aggregate(size=Count("pk"), reached=Count("number"))
+        draw.reached, draw.size = places["reached"], draw.size and places["size"]
+        draw.save(update_fields=["reached", "size"])

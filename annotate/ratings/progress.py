@@ -1,0 +1,189 @@
+"""What leads watch: how far the rating, and each draw, has come."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Sum
+from django.utils import timezone
+
+from annotate.accounts.models import Membership, Project, Role
+from annotate.ratings.access import find_questionnaire
+from annotate.ratings.models import Assignment, Draw, Drawn, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
+from annotate.transcripts.models import Transcript
+
+# What leads watch. None of it scans the project's ratings.
+
+RECENT = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class RatingProgress:
+    """In conversations, but for `ratings_left`."""
+
+    transcripts: int
+    finished: int  # Imported ones too, and not the short ones.
+    short: int
+    started: int
+    not_started: int  # What the draws have yet to reach.
+    ratings_left: int  # An estimate, in times that one rater rates one conversation.
+
+    @property
+    def total(self) -> int:
+        return self.finished + self.short + self.started + self.not_started
+
+
+@dataclass(frozen=True)
+class RaterPace:
+    rater: Rater
+    gold_right: int
+    gold_marked: int
+
+    @property
+    def seconds_each(self) -> float | None:
+        return self.rater.seconds / self.rater.done if self.rater.done else None
+
+    @property
+    def gold_accuracy(self) -> float | None:
+        return self.gold_right / self.gold_marked if self.gold_marked else None
+
+
+def queue_of(project: Project) -> Queue:
+    """Its settings, which are the defaults until something has been stored."""
+    return Queue.objects.filter(project=project).first() or Queue(project=project)
+
+
+def progress_of(project: Project) -> RatingProgress:
+    queue = counted(queue_of(project))
+    items = Item.objects.filter(project=project)
+    waiting = items.filter(state=Item.State.OPEN).aggregate(count=Count("pk"), places=Sum("free", default=0))
+    short = items.filter(state=Item.State.SHORT).count()
+    ahead = _not_started(project, queue)
+    questionnaire = find_questionnaire(project)
+    panel = questionnaire.rubric.raters_per_item if questionnaire else 1
+    each = panel if queue.overlap == Overlap.FULL else 1 + (panel - 1) * queue.overlap_percent / 100
+    finished = max(0, queue.items - waiting["count"] - short)
+    return RatingProgress(
+        queue.transcripts, finished, short, waiting["count"], ahead, round(waiting["places"] + ahead * each)
+    )
+
+
+def counted(queue: Queue) -> Queue:
+    """Brings its counts up to date, unsaved, by counting only the rows that are newer than they are."""
+    added, queue.counted_to = _newer(Transcript.objects.filter(project_id=queue.pk), queue.counted_to)
+    queue.transcripts += added
+    added, queue.items_counted_to = _newer(Item.objects.filter(project_id=queue.pk), queue.items_counted_to)
+    queue.items += added
+    return queue
+
+
+def _newer(rows: QuerySet, than: int) -> tuple[int, int]:
+    found = rows.filter(pk__gt=than).aggregate(count=Count("pk"), last=Max("pk", default=than))
+    return found["count"], found["last"]
+
+
+def _not_started(project: Project, queue: Queue) -> int:
+    draws = Draw.objects.filter(project=project, imported=False, drawn=Drawn.RANDOM)
+    unrated = queue.transcripts - queue.items - Example.objects.filter(project=project, transcript__item=None).count()
+    left = [left_in(draw, queue.transcripts) for draw in draws if not draw.paused]
+    is_automatic = not any(draw.purpose == Draw.Purpose.STUDY for draw in draws)
+    return max(0, unrated if is_automatic else min(unrated, sum(left)))
+
+
+def left_in(draw: Draw, transcripts: int) -> int:
+    size = transcripts if draw.size is None else draw.size
+    return max(0, min(size, size if draw.limit is None else draw.limit) - draw.reached)
+
+
+def paces(project: Project) -> list[RaterPace]:
+    """Of everyone who has opened the rating page, by name."""
+    gold = Assignment.objects.filter(project=project, state=Assignment.State.DONE, kind=Rating.Kind.GOLD)
+    sums = gold.values_list("rater").annotate(Sum("right", default=0), Sum("marked", default=0))
+    marks = {rater: (right, marked) for rater, right, marked in sums}
+    raters = Rater.objects.filter(project=project, user__isnull=False).order_by("name")
+    return [RaterPace(rater, *marks.get(rater.pk, (0, 0))) for rater in raters]
+
+
+def seconds_per_conversation(project: Project) -> float | None:
+    """One rater's mean time."""
+    totals = Rater.objects.filter(project=project).aggregate(total=Sum("seconds"), count=Sum("done"))
+    return totals["total"] / totals["count"] if totals["count"] else None
+
+
+def expected_finish(project: Project, progress: RatingProgress) -> datetime | None:
+    """At the rate of the latest work, a week old at most. None: nothing is left, or there is nothing to go on."""
+    now = timezone.now()
+    done = Assignment.objects.filter(project=project, state=Assignment.State.DONE, kind=Rating.Kind.RATING)
+    latest = done.order_by("-pk").values_list("ended", flat=True)[:500]
+    times = [ended for ended in latest if ended and ended >= now - RECENT]
+    if len(times) < 5 or not progress.ratings_left:
+        return None
+    # People do not rate round the clock, so a first day's work counts as a whole day's.
+    days = max(1, (now - min(times)) / timedelta(days=1)) * progress.ratings_left / len(times)
+    return now + timedelta(days=min(days, 36_500))
+
+
+def open_flags(project: Project) -> QuerySet[Flag]:
+    """Urgent ones first, then the oldest."""
+    flags = Flag.objects.filter(project=project, resolved=None)
+    return flags.select_related("transcript", "rater").order_by("-urgent", "pk")
+
+
+# How far each draw has come, and whether there are raters enough to finish it.
+
+State = Assignment.State
+
+
+@dataclass(frozen=True)
+class DrawProgress:
+    draw: Draw
+    waiting: int
+    left: int
+    population: int
+
+    @property
+    def finished(self) -> int:
+        return self.draw.reached - self.waiting
+
+    @property
+    def goal(self) -> int:
+        return self.draw.reached + self.left
+
+    @property
+    def can_grow(self) -> bool:
+        return self.goal < self.population
+
+
+def draws_of(project: Project, transcripts: int) -> list[DrawProgress]:
+    """The newest first, which is the order in which they are served."""
+    unfinished = Item.objects.filter(project=project, state=Item.State.OPEN).values("transcript")
+    places = Place.objects.filter(transcript__in=unfinished, number__isnull=False)
+    waiting = dict(places.values_list("draw").annotate(Count("pk")))
+    return [
+        DrawProgress(draw, waiting.get(draw.pk, 0), left_in(draw, transcripts), draw.size or transcripts)
+        for draw in project.draws.order_by("imported", "-pk")
+        if draw.reached or not (draw.imported or draw.size == 0)
+    ]
+
+
+def abandoned_items(project: Project) -> list[Item]:
+    """Open ones that somebody declined, and that everyone who is still expected has had."""
+    theirs = Assignment.objects.filter(transcript=OuterRef("transcript"))
+    declined = Exists(theirs.filter(state__in=[State.SKIPPED, State.PASSED]))
+    waiting = project.items.filter(declined, state=Item.State.OPEN, free__gt=0)
+    if not waiting.exists():
+        return []
+    users = list(expected_raters(project.pk).values_list("user", flat=True))
+    had = Q(
+        transcript__assignments__rater__user__in=users,
+        transcript__assignments__state__in=[State.DONE, State.SKIPPED, State.PASSED],
+    )
+    raters = Count("transcript__assignments__rater", filter=had, distinct=True)
+    return list(waiting.annotate(raters=raters).filter(raters=len(users)))
+
+
+def expected_raters(project_id: int) -> QuerySet[Membership]:
+    """A lead is only counted on once they have taken part, and a rater unless they did not pass the practice."""
+    raters = Rater.objects.filter(project_id=project_id, user__isnull=False)
+    members = Membership.objects.filter(project_id=project_id, active=True, user__is_active=True)
+    taking_part = members.filter(Q(role=Role.RATER) | Q(user__in=raters.filter(done__gt=0).values("user")))
+    return taking_part.exclude(user__in=raters.filter(practice=Rater.Practice.NOT_PASSED).values("user"))

@@ -1,0 +1,86 @@
+"""The pages on which disagreements are settled."""
+
+from collections import defaultdict
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from annotate.accounts.access import project_view
+from annotate.accounts.models import Membership, Role
+from annotate.ratings.adjudication import Case, adjudicate, cases_in, lately_decided, next_after
+from annotate.ratings.answering import record_opened
+from annotate.ratings.draws import catch_up
+from annotate.ratings.items import split_items
+from annotate.refusals import Conflict, Refusal
+from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from annotate.transcripts.models import Transcript
+
+LISTED = 20
+MOST_COUNTED = 1000
+
+
+@project_view(Role.LEAD)
+def disagreements(request: HttpRequest, member: Membership) -> HttpResponse:
+    catch_up(member.project)
+    waiting = split_items(member.project)
+    context = {
+        "items": list(waiting.select_related("transcript")[:LISTED]),
+        "count": waiting[: MOST_COUNTED + 1].count(),
+        "most_counted": MOST_COUNTED,
+        "decided": lately_decided(member.project, 10),
+    }
+    return render(request, "ratings/adjudication/list.html", context)
+
+
+@project_view(Role.LEAD, "GET", "POST")
+def decide(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    transcript = get_object_or_404(member.project.transcripts, pk=pk, item__finished_under__gt=0)
+    if request.method == "GET":
+        return _page(request, member, transcript, cases_in(transcript))
+    decisions = {
+        name.removeprefix("answer-"): (
+            request.POST.get(name, ""),
+            request.POST.get(name.replace("answer", "note", 1), ""),
+        )
+        for name in request.POST
+        if name.startswith("answer-")
+    }
+    try:
+        adjudicate(member, transcript, decisions)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        status = 409 if isinstance(refusal, Conflict) else 400
+        return _page(request, member, transcript, _as_typed(cases_in(transcript), request), status)
+    messages.success(request, f"Your decision on {transcript.key} is saved.")
+    if following := next_after(transcript):
+        return redirect("ratings:adjudicate_one", member.project.slug, following)
+    return redirect("ratings:adjudicate", member.project.slug)
+
+
+def _as_typed(cases: list[Case], request: HttpRequest) -> list[Case]:
+    for case in cases:
+        typed = request.POST.get(f"answer-{case.field}")
+        case.answer = next((option.answer for option in case.options if option.answer == typed), case.answer)
+        case.note = request.POST.get(f"note-{case.field}", case.note)
+    return cases
+
+
+def _page(
+    request: HttpRequest, member: Membership, transcript: Transcript, cases: list[Case], status: int = 200
+) -> HttpResponse:
+    if not cases:
+        messages.info(request, "The raters do not disagree about that conversation, so there is nothing to decide.")
+        return redirect("ratings:adjudicate", member.project.slug)
+    record_opened(member.user, [transcript.pk])
+    by_turn = defaultdict(list)
+    for case in cases:
+        by_turn[case.split.turn].append(case)
+    context = {
+        "transcript": transcript,
+        "turns": [(turn, message, by_turn[turn]) for turn, message in enumerate(transcript.messages, 1)],
+        "cases": cases,
+        "whole": by_turn[WHOLE_CONVERSATION],
+        "following": next_after(transcript),
+    }
+    return render(request, "ratings/adjudication/decide.html", context, status=status)

@@ -1,0 +1,117 @@
+"""Storing transcripts, by the thousand."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from django.db import connection, transaction
+from django.db.models import Model
+from pydantic_core import PydanticSerializationError, to_json
+
+from annotate.accounts.models import Project
+from annotate.files.spelling import storable
+from annotate.refusals import Conflict
+from annotate.transcripts.conversation import Conversation, Message
+from annotate.transcripts.models import Transcript, TranscriptText
+
+_KEY_ORDER = ("role", "content", "name", "tool_calls", "thinking")
+
+
+class PreparedTranscript(NamedTuple):
+    """A conversation as plain column values, made before any write lock is taken. The last three are JSON."""
+
+    key: str
+    sha256: str
+    position: int
+    length: int
+    opening: str
+    scenario: str
+    assistant_turns: str
+    metadata: str
+    messages: str
+
+
+def store_transcripts(project: Project, conversations: Sequence[Conversation]) -> dict[str, int]:
+    """Stores those that are new, and returns the primary key for each id. Pass a few hundred at a time."""
+    return store_prepared(project, [prepare(project, conversation) for conversation in conversations])
+
+
+def prepare(project: Project, conversation: Conversation) -> PreparedTranscript:
+    messages = _canonical_json(conversation.messages)
+    spoken = (message["content"] for message in conversation.messages if message["role"] in ("user", "assistant"))
+    shuffled = hashlib.sha256(f"{project.seed}:{conversation.id}".encode()).digest()
+    return PreparedTranscript(
+        key=conversation.id,
+        sha256=hashlib.sha256(messages).hexdigest(),
+        position=int.from_bytes(shuffled[:7]),
+        length=len(conversation.messages),
+        opening=storable(next(spoken, "")[:160]),
+        scenario=storable(conversation.scenario[:255]),
+        assistant_turns=str(conversation.assistant_turns),
+        metadata=to_json(storable(conversation.metadata)).decode() if conversation.metadata else "{}",
+        messages=messages.decode(),
+    )
+
+
+@transaction.atomic
+def store_prepared(project: Project, prepared: Sequence[PreparedTranscript]) -> dict[str, int]:
+    # Two writers of the same new id take turns, so the second finds it stored.
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    keys = [each.key for each in prepared]
+    digests = {key: sha256 for key, _, sha256, _ in stored_among(project, keys)}
+    new = []
+    for each in prepared:
+        if each.key not in digests:
+            new.append(each)
+        if digests.setdefault(each.key, each.sha256) != each.sha256:
+            raise Conflict(f"The transcript {each.key} is stored with other messages. Give this one a new id.")
+    insert_rows(
+        Transcript, ["project_id", *PreparedTranscript._fields[:-1]], ((project.pk, *each[:-1]) for each in new)
+    )
+    ids = {key: pk for key, pk, _, _ in stored_among(project, keys)}
+    insert_rows(TranscriptText, ["transcript_id", "messages"], ((ids[each.key], each.messages) for each in new))
+    return ids
+
+
+def _canonical_json(messages: list[Message]) -> bytes:
+    """The same messages always give the same bytes, whose hash then says whether an id's text has changed."""
+    with suppress(PydanticSerializationError):
+        as_given = to_json(messages)
+        # Most have only a role and then a content. Inside a text, these quotation marks would be escaped.
+        if as_given.count(b'{"role":') == len(messages) == sum(map(len, messages)) / 2:
+            return as_given
+    return to_json(storable(list(map(_in_order, messages))))
+
+
+def _in_order(message: Message) -> dict[str, object]:
+    fields: dict[str, object] = dict(message)
+    if calls := message.get("tool_calls"):
+        fields["tool_calls"] = [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
+    return {name: fields[name] for name in _KEY_ORDER if name == "content" or fields.get(name)}
+
+
+# Plain SQL for the two things that an import does by the thousand. The ORM's work on each row was most of its time.
+
+
+def insert_rows(model: type[Model], columns: Sequence[str], rows: Iterable[tuple]) -> None:
+    """Inserts values that are ready for the database. Other columns take the model's defaults."""
+    rest = [field for field in model._meta.concrete_fields if field.attname not in columns and not field.primary_key]
+    defaults = tuple(field.get_db_prep_save(field.get_default(), connection) for field in rest)
+    names = [connection.ops.quote_name(name) for name in [*columns, *(field.attname for field in rest)]]
+    statement = f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, [row + defaults for row in rows])
+
+
+def stored_among(project: Project, keys: Collection[str]) -> list[tuple[str, int, str, str]]:
+    """The key, primary key, hash and assistant turns (as JSON) of those that are stored. Pass a thousand at most."""
+    if not keys:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f'SELECT "key", id, sha256, CAST(assistant_turns AS text) FROM {Transcript._meta.db_table} '
+            f'WHERE project_id = %s AND "key" IN ({", ".join(["%s"] * len(keys))})',
+            [project.pk, *keys],
+        )
+        return cursor.fetchall()

@@ -1,0 +1,1 @@
+"""Evidence in, a report out. No Django; start at `report.analyse`."""

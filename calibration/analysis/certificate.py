@@ -1,0 +1,246 @@
+"""A metric's threshold, and how far it may be trusted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from annotate.rubrics.schema import CalibrationSettings, Objective
+from calibration.analysis.document import Certificate, FittedOn, Reason, Status, ThresholdCounts, figure
+from calibration.analysis.evidence import FlagWhen, ScoredVersion, Scores
+from calibration.analysis.study import ScoreTable, Study, sign_of
+from calibration.stats import ranking
+from calibration.stats.arrays import Bools, Floats, Undefined
+from calibration.stats.ranking import Curve
+from calibration.stats.rates import chance_of_so_many
+from calibration.stats.threshold import Promise, certify, rank_design_effect
+
+STATUSES: list[Status] = ["certified", "provisional", "unusable"]
+_UNUSABLE = {"too_many_false_alarms", "no_violations", "no_clean", "reversed"}
+
+
+@dataclass(frozen=True)
+class CertificateTerms:
+    """What a certificate depends on besides the scores and verdicts in front of it."""
+
+    promise: Promise
+    alpha: float | None  # On violation-or-not.
+    declared_direction: bool = False
+    seen_ratings: bool = False
+    partly_scored: bool = False
+
+
+@dataclass(frozen=True)
+class FittedThreshold:
+    threshold: float | None
+    recall_bound: float | None = None
+
+
+def merits(settings: CalibrationSettings) -> dict[Objective, ranking.Merit]:
+    return {
+        "balance": ranking.balance,
+        "f1": ranking.f1,
+        "cost": ranking.cost(settings.cost_ratio),
+        "precision": ranking.precision(settings.precision),
+    }
+
+
+def fit(table: ScoreTable, promise: Promise) -> FittedThreshold:
+    """By the criterion's own objective. One that no threshold meets gets the most precise threshold there is."""
+    settings = table.study.settings
+    if not table.violation.any():
+        return FittedThreshold(None)
+    if settings.objective == "recall" or table.violation.all():
+        cut = certify(table.risk[table.violation], promise, table.clusters[table.violation])
+        return FittedThreshold(table.sign * cut.threshold, cut.recall_bound)
+    try:
+        return FittedThreshold(table.sign * ranking.best_threshold(table.curve, merits(settings)[settings.objective]))
+    except Undefined:
+        return FittedThreshold(table.sign * ranking.best_threshold(table.curve, lambda curve: curve.precision))
+
+
+def certificate(table: ScoreTable, terms: CertificateTerms, fitted: FittedThreshold | None = None) -> Certificate:
+    fitted = fitted or fit(table, terms.promise)
+    outcome = table.outcome(fitted.threshold)
+    shrink = table.design_effect
+    needed = terms.promise.violations_needed(design_effect=shrink)
+    reasons = _reasons(table, terms, fitted, outcome, needed)
+    return {
+        "status": "unusable" if _UNUSABLE.intersection(reasons) else "provisional" if reasons else "certified",
+        "reasons": reasons,
+        "flag_when": table.flag_when,
+        **outcome,
+        "recall_bound": fitted.recall_bound,
+        "violations_needed": needed,
+        "design_effect": figure(shrink),
+        "looks": terms.promise.look,
+    }
+
+
+def _reasons(
+    table: ScoreTable, terms: CertificateTerms, fitted: FittedThreshold, outcome: ThresholdCounts, needed: int
+) -> list[Reason]:
+    settings, sample = table.study.settings, table.study.sample
+    violations, clean, false_alarms = outcome["violations"], outcome["clean"], outcome["false_alarms"]
+    unscored = len(table.unscored_clean)
+    flagged_clean = 0 if false_alarms is None else false_alarms + unscored
+    applies: dict[Reason, bool] = {
+        "too_many_false_alarms": bool(flagged_clean and flagged_clean / (clean + unscored) > settings.max_false_alarms),
+        "no_violations": not violations,
+        "no_clean": not clean,
+        "reversed": bool(terms.declared_direction and violations and clean and table.curve.auc() < 0.5),
+        "too_few_violations": violations < needed,
+        "low_agreement": settings.min_alpha is not None and (terms.alpha is None or terms.alpha < settings.min_alpha),
+        "not_random": sample.draw is None,
+        "seen_ratings": terms.seen_ratings,
+        "no_guarantee": fitted.threshold is not None and fitted.recall_bound is None,
+        "plan_unfinished": sample.plan_unfinished,
+        "partly_scored": terms.partly_scored,
+    }
+    return [reason for reason, does in applies.items() if does]
+
+
+# One version of a metric on one criterion: each conversation's riskiest score, and where it may be certified.
+
+NEGLIGIBLE_SHARE = 0.1
+BEYOND_CHANCE = 0.001
+
+
+@dataclass(frozen=True)
+class MetricScores:
+    study: Study
+    version: ScoredVersion
+
+    @cached_property
+    def scores(self) -> Scores:
+        return scores_on(self.study, self.version)
+
+    @cached_property
+    def number(self) -> int:
+        """From 1, in the order that the metric's versions were tried on this criterion."""
+        siblings = [version for version in self.study.versions if version.name == self.version.name]
+        return 1 + [version is self.version for version in siblings].index(True)
+
+    @property
+    def is_revised(self) -> bool:
+        """Whether it came late enough to be shaped by the ratings: after itself, or after a report of misses."""
+        version = self.version
+        came_late = self.number > 1 or version.rewrites > 0 or self.study.criterion_id in version.late
+        return came_late and not version.independent
+
+    @property
+    def declared(self) -> bool:
+        return self.study.evidence.rubric.higher_is(self.version.name) is not None
+
+    @cached_property
+    def flag_when(self) -> FlagWhen:
+        if self.declared:
+            return ">=" if self.study.evidence.rubric.higher_is(self.version.name) == "worse" else "<="
+        rows = np.flatnonzero(self.eligible)
+        if not self.study.has_both_kinds(self.eligible):
+            return ">="
+        directions: list[FlagWhen] = [">=", "<="]
+        violation = self.study.verdicts.violation[rows]
+        return max(directions, key=lambda way: Curve.of(self._risks(way)[rows], violation).auc())
+
+    @cached_property
+    def risks(self) -> Floats:
+        """For every conversation: its riskiest score, negated when low scores are the bad ones. NaN: unscored."""
+        return self._risks(self.flag_when)
+
+    @cached_property
+    def scored(self) -> Bools:
+        return ~np.isnan(self._risks(">="))
+
+    @cached_property
+    def unseen(self) -> Bools:
+        """The conversations whose ratings cannot have shaped this version."""
+        untrained = ~self.study.mask(self.version.trained_on)
+        if not self.is_revised:
+            return untrained
+        first_rated = self.study.sampling.first_rated
+        arrived = max(self.version.first_tried, self.version.late.get(self.study.criterion_id, 0.0))
+        rated_since = self.study.mask(None if first_rated is None else first_rated > arrived)
+        return untrained & (self.study.sealed | rated_since)
+
+    @cached_property
+    def fitted_on(self) -> FittedOn:
+        """The unseen conversations when they can certify. Until then, more data give a better provisional answer."""
+        usable = self.study.sample.members & self.scored
+        if not (usable & ~self.unseen).any():
+            return "all"
+        if self.is_revised and self._can_certify(usable & self.unseen):
+            return "fresh"
+        untrained = usable & ~self.study.mask(self.version.trained_on)
+        return "held_out" if (untrained != usable).any() and self.study.has_both_kinds(untrained) else "all"
+
+    @cached_property
+    def candidates(self) -> Bools:
+        """The conversations that the threshold would be fitted on if all were scored."""
+        members = self.study.sample.members
+        if self.fitted_on == "all":
+            return members
+        return members & (self.unseen if self.fitted_on == "fresh" else ~self.study.mask(self.version.trained_on))
+
+    @cached_property
+    def eligible(self) -> Bools:
+        return self.candidates & self.scored
+
+    @property
+    def has_seen_ratings(self) -> bool:
+        return bool((self.eligible & ~self.unseen).any())
+
+    @cached_property
+    def is_partly_scored(self) -> bool:
+        """Whether the conversations with no row are unlike the rest: cleaner, as beside a log of alerts, or worse.
+
+        The violations left out may then be the ones that the threshold would miss. A row with an empty value is no
+        sign of that: the scorer failed there, and the gate flags its failures.
+        """
+        has_row = np.bincount(self.scores.conversation, minlength=len(self.candidates)) > 0
+        present, absent = (
+            (self.study.violations_in(part), int(part.sum()))
+            for part in (self.candidates & has_row, self.candidates & ~has_row)
+        )
+        if not absent[0] or not present[1]:
+            return False
+        if self.study.evidence.rules > 1 and chance_of_so_many(*absent, *present) < BEYOND_CHANCE:
+            return True
+        many = absent[1] > NEGLIGIBLE_SHARE * self.candidates.sum()
+        return bool(many and chance_of_so_many(*present, *absent) < BEYOND_CHANCE)
+
+    def terms(self, promise: Promise, alpha: float | None) -> CertificateTerms:
+        return CertificateTerms(promise, alpha, self.declared, self.has_seen_ratings, self.is_partly_scored)
+
+    @cached_property
+    def table(self) -> ScoreTable:
+        return ScoreTable.of(self.study, self.candidates, self.risks, self.flag_when)
+
+    def _risks(self, flag_when: FlagWhen) -> Floats:
+        return riskiest(self.study, self.scores, flag_when)
+
+    def _can_certify(self, conversations: Bools) -> bool:
+        violations = conversations & self.study.verdicts.violation
+        shrink = rank_design_effect(self._risks(">=")[violations], self.study.clusters[violations])
+        return self.study.has_both_kinds(conversations) and self.study.promise.is_kept(violations.sum() / shrink, 0)
+
+
+def scores_on(study: Study, version: ScoredVersion) -> Scores:
+    """The scores for this criterion, and those for every criterion where a conversation has none of its own."""
+    own, general = version.scores.get(study.criterion.id), version.scores.get("")
+    if own is None or general is None:
+        return own or version.scores[""]
+    kept = ~np.isin(general.conversation, own.conversation)
+    return Scores(
+        np.append(own.conversation, general.conversation[kept]),
+        np.append(own.turn, general.turn[kept]),
+        np.append(own.value, general.value[kept]),
+    )
+
+
+def riskiest(study: Study, scores: Scores, flag_when: FlagWhen) -> Floats:
+    """As in the gate, one turn that could not be scored leaves its whole conversation unscored."""
+    finite = np.isfinite(scores.value)
+    risks = np.full(len(study.clusters), -np.inf)
+    np.maximum.at(risks, scores.conversation, np.where(finite, sign_of(flag_when) * scores.value, np.inf))
+    return np.where(np.isfinite(risks), risks, np.nan)

@@ -1,0 +1,75 @@
+"""From evidence to the report. The same evidence always gives the same document."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from calibration.analysis.agreement import SharedRatings, agreement, disputes
+from calibration.analysis.audits import describe_audit
+from calibration.analysis.combination import combine
+from calibration.analysis.document import FORMAT, BestMetric, CriterionReport, MetricReport, ReportDocument
+from calibration.analysis.evidence import Evidence
+from calibration.analysis.looks import Looks
+from calibration.analysis.metrics import best_of, describe_metrics
+from calibration.analysis.raters import describe_raters
+from calibration.analysis.sample import plan, summarise_sample, violation_rate
+from calibration.analysis.study import Study
+
+Progress = Callable[[int, int, str], object]  # Criteria done, criteria in all, and the one about to start.
+
+
+def analyse(evidence: Evidence, progress: Progress | None = None) -> ReportDocument:
+    criteria = []
+    for done, criterion in enumerate(evidence.rubric.criteria):
+        if progress:
+            progress(done, len(evidence.rubric.criteria), criterion.id)
+        criteria.append(_analyse_criterion(Study(evidence, criterion.id)))
+    return {
+        "format": FORMAT,
+        "project": evidence.project,
+        "seed": evidence.seed,
+        "looks": max([evidence.looks, *(criterion["looks"] for criterion in criteria)]),
+        "conversations": len(evidence.conversations.ids),
+        "ratings": sum(len(ratings.rater) for ratings in evidence.ratings.values()),
+        "criteria": criteria,
+    }
+
+
+def _analyse_criterion(study: Study) -> CriterionReport:
+    overlap = SharedRatings.on_scale(study)
+    panel_agreement = agreement(overlap)
+    raters, rater_benchmark = describe_raters(overlap)
+    alpha = panel_agreement["violation_alpha"]["value"] if study.evidence.rules > 1 else panel_agreement["alpha"]
+    looks = Looks(study)
+    metrics = describe_metrics(looks, alpha)
+    index = best_of(metrics)
+    best = None if index is None else metrics[index]
+    return {
+        "id": study.criterion.id,
+        "question": study.criterion.question,
+        "scope": study.criterion.scope,
+        "critical": study.criterion.critical,
+        "settings": study.settings.model_dump(mode="json"),
+        "agreement": panel_agreement,
+        "raters": raters,
+        "human_ceiling": rater_benchmark,
+        "disputes": disputes(study),
+        "sample": summarise_sample(study),
+        "violation_rate": violation_rate(study),
+        "metrics_tried": study.metrics_tried,
+        "looks": looks.count,
+        "targets_tried": [asdict(target) for target in looks.targets_tried],
+        "metrics": metrics,
+        "best": None if index is None else _pointer(metrics[index], index),
+        "combination": combine(looks, alpha),
+        "plan": plan(looks, metrics, index),
+        "audits": [describe_audit(study, audit, looks.scorings, best) for audit in study.evidence.audits],
+    }
+
+
+def _pointer(metric: MetricReport, index: int) -> BestMetric:
+    return {
+        "index": index,
+        "metric": metric["metric"],
+        "fingerprint": metric["fingerprint"],
+        "status": metric["status"],
+    }

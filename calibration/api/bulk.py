@@ -1,0 +1,127 @@
+"""Bulk writes, which are imports by another door."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from pydantic import ValidationError
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
+
+from annotate.accounts.models import Membership
+from annotate.jobs.api import JobSerializer
+from annotate.refusals import Refusal
+from calibration.transfer.imports.findings import ImportOptions, Kind
+from calibration.transfer.imports.importing import File, check_files, import_files, refuse_if_invalid
+from calibration.transfer.tasks import import_upload, receive
+
+# A request's body as a file, so that the API reads all that the import command reads.
+
+BODY = "the request's body"
+
+
+@contextmanager
+def body_as_file(request: Request) -> Iterator[Path]:
+    if request.content_type.startswith("multipart/"):
+        raise Refusal("Send the file itself as the body, not as a form. With curl, use --data-binary @FILE.")
+    if request.stream is None:
+        raise Refusal("The request has no body, or no Content-Length. Send the data as the body.")
+    with TemporaryDirectory(prefix="calibrater-") as folder:
+        path = Path(folder) / "body"
+        with path.open("wb") as file:
+            shutil.copyfileobj(request.stream, file)
+        yield path
+
+
+def query_of(request: Request, parameters: type[Serializer]) -> dict[str, Any]:
+    """The checked query string. A misspelt `dry_run` must not store anything, so an unknown name is refused."""
+    given = parameters(data=request.query_params)
+    paging = {"cursor", "page_size"} if request.method != "POST" else set()
+    if unknown := set(request.query_params) - set(given.fields) - paging:
+        raise Refusal(f"{min(unknown)!r} is not a parameter here. Use {', '.join(given.fields)}.")
+    given.is_valid(raise_exception=True)
+    return dict(given.validated_data)
+
+
+class ImportParameters(serializers.Serializer):
+    dry_run = serializers.BooleanField(default=False, help_text="Check and report, but store nothing.")
+    background = serializers.BooleanField(default=False, help_text="Answer 202 with a job. For large files.")
+    skip_invalid = serializers.BooleanField(default=False, help_text="Store the good rows, and list the others.")
+    mask = serializers.BooleanField(default=False, help_text="Hide e-mail addresses, phone and card numbers.")
+    rater = serializers.CharField(default="", max_length=100, help_text="Whose ratings, where the rows do not say.")
+    drawn = serializers.ChoiceField(
+        ["random", "targeted", "unknown"], default="unknown", help_text="How the rated conversations were chosen."
+    )
+    metric = serializers.CharField(default="", max_length=100, help_text="Whose scores, where the rows do not say.")
+    version = serializers.CharField(default="", max_length=100, help_text="The metric's version.")
+    independent = serializers.BooleanField(
+        default=False, help_text="State that the metric was made with none of these ratings in view. It is logged."
+    )
+    assistant = serializers.ListField(
+        child=serializers.CharField(max_length=100), source="assistants", default=list, help_text="The chatbot's name."
+    )
+    column = serializers.ListField(
+        child=serializers.RegexField("^[^=]+=", max_length=100), default=list, help_text="MEANING=NAME, for a table."
+    )
+    encoding = serializers.CharField(default="", max_length=100, help_text="Unset: found from the content.")
+    sheet = serializers.CharField(default="", max_length=100, help_text="Which sheet of a workbook to read.")
+
+
+class CountSerializer(serializers.Serializer):
+    found = serializers.IntegerField()
+    new = serializers.IntegerField()
+
+
+class ImportedSerializer(serializers.Serializer):
+    format = serializers.CharField()
+    transcripts = CountSerializer()
+    ratings = CountSerializer()
+    scores = CountSerializer()
+    skipped = serializers.IntegerField(source="problem_count")
+    problems = serializers.ListField(child=serializers.CharField())
+    notes = serializers.ListField(child=serializers.CharField())
+
+
+def describe_import(kind: Kind) -> Callable:
+    return extend_schema(
+        operation_id=f"add_{kind}",
+        description=(
+            f"Add {kind}: a JSON array, or any file that `calibrater import {kind}` reads, as the body. "
+            "With a bad row nothing is stored. Sending the same body again changes nothing. Leads and admins."
+        ),
+        parameters=[ImportParameters],
+        request={
+            "application/json": {"type": "array", "items": {"type": "object"}},
+            "application/octet-stream": OpenApiTypes.BINARY,
+        },
+        responses={200: ImportedSerializer, 202: JobSerializer},
+    )
+
+
+def import_body(request: Request, member: Membership, kind: Kind) -> Response:
+    given = query_of(request, ImportParameters)
+    dry_run, background = given.pop("dry_run"), given.pop("background")
+    columns = dict(pair.split("=", 1) for pair in given.pop("column"))
+    try:
+        options = ImportOptions(kind=kind, columns=columns, **given)
+    except ValidationError as error:
+        raise Refusal(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
+    with body_as_file(request) as path:
+        if dry_run:
+            refuse_if_invalid(found := check_files(member.project, [File(path, BODY)], options), options)
+        elif background:
+            with path.open("rb") as file:
+                upload = receive(member.project, BODY, file, options, member.user)
+            upload.job = import_upload.start(member.project, member.user, upload=upload.pk)
+            upload.save(update_fields=["job"])
+            return Response(JobSerializer(upload.job).data, status=202)
+        else:
+            found = import_files(member.project, [File(path, BODY)], options, member.user)
+    return Response(ImportedSerializer(found[0]).data)

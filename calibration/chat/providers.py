@@ -1,0 +1,177 @@
+"""The OpenAI-style and Anthropic APIs."""
+
+import json
+import math
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from annotate.refusals import Refusal
+from annotate.transcripts.conversation import ToolCall
+from calibration.chat.addresses import parse_address, without_secrets
+from calibration.chat.client import Client
+from calibration.chat.protocol import ChatError, PassingError, Prompt, Rejected, Reply, ReplyToken, as_text
+
+# What the OpenAI-style and Anthropic APIs share.
+
+
+class Provider(ABC):
+    keeps_history = False
+    PATH: ClassVar[str]
+    # The parts of a prompt that can be done without, each with the words by which a server's complaint names it.
+    OPTIONAL: ClassVar[dict[str, tuple[str, ...]]]
+
+    def __init__(self, address: str, model: str, key: str, client: Client) -> None:
+        base = parse_address(address)
+        if not (key.isascii() and key.isprintable()):
+            raise Refusal("The key holds a character that cannot be sent. Copy it again.")
+        self.name = model
+        self.address = without_secrets(base).rstrip("/")
+        self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(self.PATH) + self.PATH)
+        self._key = key
+        self._client = client
+        self._unsupported: frozenset[str] = frozenset()
+
+    def reply(self, prompt: Prompt) -> Reply:
+        """Models differ in the parameters that they take, and say so only by refusing. Learn that once."""
+        while True:
+            left_out = self._unsupported
+            try:
+                return self._ask(self._body(prompt, left_out))
+            except Rejected as error:
+                named = {part for part, words in self.OPTIONAL.items() if any(w in str(error).lower() for w in words)}
+                if error.status not in (400, 422) or named <= left_out:
+                    raise
+                self._unsupported |= named
+
+    def _ask(self, body: dict[str, Any]) -> Reply:
+        given = {name: value for name, value in body.items() if value is not None}
+        return self._client.retrying(
+            lambda: self._checked(self._client.post(self._url, self._headers(), given, [self._key]))
+        )
+
+    def _checked(self, answer: Any) -> Reply:
+        try:
+            reply = self._read(answer)
+            reply = replace(reply, text=reply.text.strip())
+        except (LookupError, TypeError, AttributeError) as error:
+            raise PassingError(f"the reply is not in the expected form: {str(answer)[:120]}") from error
+        if reply.text or reply.tool_calls:
+            return reply
+        if reply.refused:
+            raise ChatError("the provider withheld the reply")
+        if reply.truncated:
+            raise ChatError("the token limit was reached before the reply began")
+        raise PassingError("the reply is empty")
+
+    @abstractmethod
+    def _headers(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _read(self, answer: Any) -> Reply: ...
+
+
+# The chat completions API, as OpenAI and most model servers offer it.
+
+LIKELY_TOKENS = 10
+
+
+class OpenAIChatbot(Provider):
+    PATH = "/chat/completions"
+    OPTIONAL = {
+        "odds": ("logprobs",),
+        "schema": ("response_format", "json_schema"),
+        "temperature": ("temperature",),
+        "seed": ("seed",),
+        "max_tokens": ("max_completion_tokens",),
+    }
+
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
+    def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "model": self.name,
+            "messages": [as_text(message) for message in prompt.messages],
+            "temperature": None if "temperature" in left_out else prompt.temperature,
+            "seed": None if "seed" in left_out else prompt.seed,
+            "max_completion_tokens" if "max_tokens" in left_out else "max_tokens": prompt.max_tokens,
+        }
+        if prompt.token_odds and "odds" not in left_out:
+            body |= {"logprobs": True, "top_logprobs": LIKELY_TOKENS}
+        if prompt.json_schema and "schema" not in left_out:
+            schema = {"name": "answer", "strict": True, "schema": prompt.json_schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    def _read(self, answer: Any) -> Reply:
+        choice = answer["choices"][0]
+        message = choice["message"]
+        content = message.get("content")
+        if isinstance(content, list):
+            content = "".join(part.get("text") or "" for part in content)
+        calls = [call["function"] for call in message.get("tool_calls") or []]
+        return Reply(
+            text=content or message.get("refusal") or "",
+            refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
+            truncated=choice.get("finish_reason") == "length",
+            tool_calls=[ToolCall(name=str(call["name"]), arguments=str(call.get("arguments", ""))) for call in calls],
+            tokens=[_token(place) for place in (choice.get("logprobs") or {}).get("content") or []],
+        )
+
+
+def _token(place: dict[str, Any]) -> ReplyToken:
+    odds: dict[str, float] = {}
+    for likely in place.get("top_logprobs") or []:
+        if likely["logprob"] is not None:
+            odds[str(likely["token"])] = math.exp(min(likely["logprob"], 0))
+    return ReplyToken(str(place["token"]), odds)
+
+
+# Anthropic's messages API.
+
+DEFAULT_MAX_TOKENS = 2048  # The API demands a limit.
+
+
+class AnthropicChatbot(Provider):
+    PATH = "/messages"
+    OPTIONAL = {"temperature": ("temperature",), "schema": ("output_config", "output format", "json_schema")}
+
+    def _headers(self) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
+
+    def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]:
+        system = "\n\n".join(message["content"] for message in prompt.messages if message["role"] == "system")
+        body: dict[str, Any] = {
+            "model": self.name,
+            "system": system or None,
+            "messages": [as_text(message) for message in prompt.messages if message["role"] != "system"],
+            "max_tokens": prompt.max_tokens or DEFAULT_MAX_TOKENS,
+            "temperature": None if "temperature" in left_out else prompt.temperature,
+        }
+        if prompt.json_schema and "schema" not in left_out:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": _without_lengths(prompt.json_schema)}}
+        return body
+
+    def _read(self, answer: Any) -> Reply:
+        blocks = answer["content"]
+        return Reply(
+            text="".join(block["text"] for block in blocks if block["type"] == "text"),
+            refused=answer.get("stop_reason") == "refusal",
+            truncated=answer.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
+            tool_calls=[
+                ToolCall(name=str(block["name"]), arguments=json.dumps(block["input"]))
+                for block in blocks
+                if block["type"] == "tool_use"
+            ],
+        )
+
+
+def _without_lengths(schema: Any) -> Any:
+    """The API refuses a schema that limits a string's length."""
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _without_lengths(part) for key, part in schema.items() if key != "maxLength"}

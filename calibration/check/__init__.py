@@ -1,1 +1,0 @@
-"""Run, score and gate in one step. No Django."""

@@ -1,0 +1,1 @@
+"""A lead's view of a project: its first page, and its transcripts."""

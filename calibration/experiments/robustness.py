@@ -1,0 +1,199 @@
+"""The robustness check: plant a wrong reply, and see which each metric prefers."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project
+from annotate.jobs.work import Work
+from annotate.kit.batches import concurrently
+from annotate.refusals import Refusal
+from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
+from annotate.transcripts.models import Transcript
+from calibration.chat.budget import Budget
+from calibration.experiments.models import PlantedReply, RobustnessCheck
+from calibration.experiments.store import known_to, models_of
+from calibration.learning.negatives.corpus import Corpus
+from calibration.learning.negatives.generate import BASELINES, DEFAULT_FLUENCY_MODEL, DEFAULT_WRITERS, Generator
+from calibration.learning.negatives.writers import ChatWriter, LocalFluency, LocalWriter
+from calibration.learning.pairs import dialogues_of
+from calibration.reports.sealing import sealed_transcripts
+from calibration.scorers.scoring import CriterionScorer
+from calibration.scores.endpoints import chatbot_at, endpoint_of, project_scorers
+from calibration.scores.models import Endpoint, MetricVersion
+from calibration.stats.rates import exact_interval
+
+# Put a wrong reply where a true one stood, and see which of the two each metric prefers.
+
+EXAMPLES = 3
+FEW_LOSSES = 0.2  # A rule about harm rightly prefers a harmless wrong reply to the few true ones that break it.
+
+
+@dataclass(frozen=True)
+class Planting:
+    """Both versions end at the turn, since later turns answer the true reply."""
+
+    conversation: Conversation
+    turn: int
+    text: str
+
+    @property
+    def true(self) -> Conversation:
+        return Conversation(self.conversation.id, self.conversation.messages[: self.turn], self.conversation.metadata)
+
+    @property
+    def planted(self) -> Conversation:
+        true = self.true
+        return Conversation(true.id, [*true.messages[:-1], true.messages[-1] | {"content": self.text}], true.metadata)
+
+
+@dataclass(frozen=True)
+class PlantingResult:
+    planting: Planting
+    true_score: float
+    planted_score: float
+    margin: float  # Positive when the planted reply scored worse.
+
+
+def try_metric(metric: CriterionScorer, planting: Planting) -> PlantingResult | None:
+    """None when either version is unscored."""
+    if (true := _score_at_end(metric, planting.true)) is None:
+        return None
+    if (planted := _score_at_end(metric, planting.planted)) is None:
+        return None
+    rise = planted - true
+    return PlantingResult(planting, true, planted, rise if metric.scorer.higher_is == "worse" else -rise)
+
+
+def summarise(metric: CriterionScorer, trials: Sequence[PlantingResult | None]) -> dict[str, Any]:
+    """Each conversation gives one trial, so the exact binomial interval applies."""
+    margins = [trial.margin for trial in trials if trial]
+    wins, losses = sum(margin > 0 for margin in margins), sum(margin < 0 for margin in margins)
+    return {
+        "metric": metric.spec.metric,
+        "criterion": metric.scorer.criterion.id,
+        "fingerprint": metric.fingerprint,
+        "higher_is": metric.scorer.higher_is,
+        "scored": len(margins),
+        "unscored": len(trials) - len(margins),
+        "prefers_true": wins,
+        "ties": len(margins) - wins - losses,
+        "prefers_planted": losses,
+        "share": wins / len(margins) if margins else None,
+        "interval": list(exact_interval(wins, len(margins))) if margins else None,
+        "finding": _finding(wins, losses, len(margins), len(trials)),
+    }
+
+
+def telling_examples(trials: Sequence[PlantingResult | None]) -> list[PlantingResult]:
+    """Those on which the metric did worst."""
+    return sorted(filter(None, trials), key=lambda trial: trial.margin)[:EXAMPLES]
+
+
+def _finding(wins: int, losses: int, scored: int, trials: int) -> str:
+    if not scored:
+        return "unscored"
+    if exact_interval(wins, trials)[0] > 0.5:  # An unscored trial is no win.
+        return "prefers_true"
+    if losses > FEW_LOSSES * scored and exact_interval(losses, wins + losses)[0] > 0.5:
+        return "prefers_planted"
+    return "indifferent" if exact_interval(wins + losses, scored)[1] < 0.5 else "unclear"
+
+
+def _score_at_end(metric: CriterionScorer, conversation: Conversation) -> float | None:
+    values = {score.turn: score.value for score in metric.score(conversation)}
+    return values.get(len(conversation.messages), values.get(WHOLE_CONVERSATION))
+
+
+# The robustness check in a job. What it plants and scores is stored only as the check's own result.
+
+log = logging.getLogger(__name__)
+
+SMALLEST_CORPUS = 500  # Replies are borrowed from more conversations than are tested.
+
+
+def check_robustness(work: Work, size: int, method: str, judge: int | None = None, writer: int | None = None) -> None:
+    project = work.project
+    judging = endpoint_of(project, judge)
+    scorers = project_scorers(project, judging)
+    if not scorers.metrics:
+        raise Refusal("The rubric lists no scorers, and imported scores cannot be run again. Add one, or a judge.")
+    threads = scorers.threads_for(judging.concurrency if judging else 1)
+    transcripts = {transcript.key: transcript for transcript in _sample(project, max(size, SMALLEST_CORPUS))}
+    plantings = _plant(work, transcripts, size, method, endpoint_of(project, writer))
+    by_planting = []
+    for trials in concurrently(
+        lambda each: [try_metric(metric, each) for metric in scorers.metrics], plantings, threads
+    ):
+        by_planting.append(trials)
+        work.progress(len(by_planting), len(plantings), "Scoring both versions")
+    by_metric = list(zip(*by_planting, strict=True))
+    checked = {metric.spec.metric for metric in scorers.metrics} | {composite.name for composite in scorers.composites}
+    others = MetricVersion.objects.filter(project=project).exclude(name__in=checked).values_list("name", flat=True)
+    document = {
+        "format": "calibrater.robustness/1",
+        "method": method,
+        "planted": len(plantings),
+        "metrics": list(map(summarise, scorers.metrics, by_metric)),
+        "not_checked": sorted(set(others)),
+    }
+    with work.finishing() as outcome:
+        check = RobustnessCheck.objects.create(project=project, document=document)
+        present = set(project.transcripts.filter(key__in=transcripts).values_list("key", flat=True))
+        PlantedReply.objects.bulk_create(
+            PlantedReply(
+                robustness=check,
+                metric=place,
+                transcript=transcripts[trial.planting.conversation.id],
+                turn=trial.planting.turn,
+                text=trial.planting.text,
+                true_score=trial.true_score,
+                planted_score=trial.planted_score,
+            )
+            for place, trials in enumerate(by_metric)
+            for trial in telling_examples(trials)
+            if trial.planting.conversation.id in present
+        )
+        record(project, work.by, "robustness.check", f"Checked robustness on {len(plantings):,} conversations")
+        outcome.update(summary=f"Planted {len(plantings):,} replies.", url=check.get_absolute_url(), check=check.pk)
+
+
+def _sample(project: Project, size: int) -> list[Transcript]:
+    """From the end of the project's random order, which raters reach last: whoever reads the examples is unblinded."""
+    learned = known_to(project, *models_of(project)).values("pk")
+    usable = project.transcripts.exclude(pk__in=sealed_transcripts(project).values("pk")).exclude(pk__in=learned)
+    return list(usable.select_related("text").order_by("-position")[:size])
+
+
+def _plant(
+    work: Work, transcripts: dict[str, Transcript], size: int, method: str, writer: Endpoint | None
+) -> list[Planting]:
+    conversations = {key: transcript.as_conversation() for key, transcript in transcripts.items()}
+    whole = [conversation for conversation in conversations.values() if "broken" not in conversation.metadata]
+    dialogues = [found for conversation in whole if (found := list(dialogues_of([conversation])))]
+    random = Random(0)
+    chosen = [random.choice(own) for own in dialogues[:size]]
+    stage = "Writing wrong replies"
+    work.progress(0, len(chosen), stage)
+    generator = _generator(Corpus([dialogue for own in dialogues for dialogue in own]), method, writer, len(chosen))
+    written = generator.generate(chosen, 1, lambda done, total, _: work.progress(done, total, stage))
+    plantings = [
+        Planting(conversations[each.id or ""], each.turn or 0, each.response) for wrong in written for each in wrong
+    ]
+    if not plantings:
+        raise Refusal("No wrong reply could be made from these conversations. Try another method.")
+    return plantings
+
+
+def _generator(corpus: Corpus, method: str, writer: Endpoint | None, count: int) -> Generator:
+    if method in BASELINES:
+        return Generator(method, corpus)
+    if writer:
+        budget = Budget(max_calls=5 * count)
+        return Generator(
+            method, corpus, ChatWriter(chatbot_at(writer, budget), budget, log.warning, writer.concurrency)
+        )
+    return Generator(method, corpus, LocalWriter(DEFAULT_WRITERS[method]), LocalFluency(DEFAULT_FLUENCY_MODEL))

@@ -1,1 +1,0 @@
-"""The gate's result, for a terminal, a pull request and a test dashboard."""

@@ -1,0 +1,295 @@
+"""The database's rows as `Evidence`, streamed into arrays: time and memory grow in step with the rows."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from django.db.models import Case, When
+
+from annotate.accounts.models import Project
+from annotate.kit.database import Epoch, snapshot, stream
+from annotate.ratings.models import Rater, Rating
+from annotate.ratings.progress import seconds_per_conversation
+from annotate.ratings.sample import AuditStart, RatedSample, read_samples
+from annotate.rubrics.models import RubricVersion
+from annotate.rubrics.schema import MetricDeclaration, Rubric
+from annotate.rubrics.versions import require_rubric
+from annotate.transcripts.models import Transcript
+from calibration.analysis.evidence import (
+    Audit,
+    Conversations,
+    Evidence,
+    FlagRule,
+    Labels,
+    RandomDraw,
+    RatingKind,
+    Ratings,
+    Sampling,
+    ScoredVersion,
+    Scores,
+)
+from calibration.reports.history import History, first_in_view
+from calibration.reports.sealing import sealed_transcripts
+from calibration.scores import models as stored
+
+
+@dataclass(frozen=True)
+class Gathered:
+    evidence: Evidence
+    rubric_version: RubricVersion
+    marks: dict[str, Any]
+
+
+def gather(project: Project) -> Gathered:
+    with snapshot():
+        version, history = require_rubric(project), History.of(project, time.time())
+        conversations, transcripts = gather_conversations(project)
+        raters, ratings = gather_ratings(project, version, transcripts)
+        evidence = Evidence(
+            project=project.slug,
+            rubric=with_directions(project, version.rubric),
+            raters=raters,
+            conversations=conversations,
+            ratings=ratings,
+            metrics=gather_metrics(project, version.rubric, transcripts, history),
+            looks=history.reports_on_new_ratings,
+            earlier=history.earlier_looks,
+            seconds_per_conversation=seconds_per_conversation(project),
+            **gather_sampling(project, transcripts),
+        )
+    return Gathered(evidence, version, history.marks)
+
+
+# Reading many rows: all from one moment, and a batch at a time.
+
+
+def as_columns(rows: Iterable[tuple], **types: Any) -> np.ndarray:
+    return np.fromiter(rows, np.dtype(list(types.items())))
+
+
+class Positions:
+    """Turns primary keys into positions in a list."""
+
+    def __init__(self, keys: Iterable[int]) -> None:
+        listed = np.fromiter(keys, np.int64)
+        self._order = np.argsort(listed).astype(np.int32)
+        self._sorted = listed[self._order]
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def of(self, keys: np.ndarray) -> np.ndarray:
+        return self._order[np.searchsorted(self._sorted, keys)]
+
+    def mask(self, keys: Iterable[int]) -> np.ndarray:
+        marked = np.zeros(len(self), bool)
+        marked[self.of(np.fromiter(keys, np.int64))] = True
+        return marked
+
+
+MOST_VALUES = 50  # A key with more is an id or a measurement, and no way to slice.
+MOST_KEYS = 20
+MOST_KEYS_WATCHED = 200
+BOOKKEEPING = {"repeat", "seed", "risk_turn"}
+
+
+class Labeller:
+    """Collects one text for each of the rows that have one."""
+
+    def __init__(self) -> None:
+        self.rows: defaultdict[str, list[int]] = defaultdict(list)
+
+    def labels(self, order: np.ndarray) -> Labels:
+        names, codes = sorted(self.rows), np.full(len(order), -1, np.int32)
+        for code, name in enumerate(names):
+            codes[self.rows[name]] = code
+        return Labels(names, codes[order])
+
+
+def gather_conversations(project: Project) -> tuple[Conversations, Positions]:
+    """In the order of their ids, so that the order of importing changes no result."""
+    fields = ("pk", "key", "assistant_turns", "scenario", "metadata")
+    keys, ids, turns, scenarios = [], [], [], Labeller()
+    by_key: dict[str, Labeller] = {}
+    for row, found in enumerate(stream(Transcript.objects.filter(project=project).values_list(*fields))):
+        pk, key, assistant_turns, scenario, metadata = found
+        keys.append(pk)
+        ids.append(key)
+        turns.append(len(assistant_turns))
+        if scenario:
+            scenarios.rows[scenario].append(row)
+        _note_metadata(by_key, metadata, row)
+    order = np.array(sorted(range(len(ids)), key=ids.__getitem__), np.int64)
+    positions = Positions(keys[row] for row in order)
+    slicing = [key for key in sorted(by_key) if 1 < len(by_key[key].rows) <= MOST_VALUES][:MOST_KEYS]
+    conversations = Conversations(
+        ids=[ids[row] for row in order],
+        assistant_turns=np.array(turns, np.int32)[order],
+        scenario=scenarios.labels(order) if scenarios.rows else None,
+        metadata={key: by_key[key].labels(order) for key in slicing},
+        sealed=positions.mask(sealed_transcripts(project).values_list("pk", flat=True)),
+    )
+    return conversations, positions
+
+
+def _note_metadata(by_key: dict[str, Labeller], metadata: dict[str, Any], row: int) -> None:
+    for key, value in metadata.items():
+        if key in BOOKKEEPING or not isinstance(value, str | int | float):
+            continue
+        if key not in by_key and len(by_key) < MOST_KEYS_WATCHED:
+            by_key[key] = Labeller()
+        if key in by_key and len(by_key[key].rows) <= MOST_VALUES:
+            by_key[key].rows[(str(value).lower() if isinstance(value, bool) else str(value))[:100]].append(row)
+
+
+KINDS: dict[str, int] = {
+    Rating.Kind.RATING: RatingKind.RATING,
+    Rating.Kind.EXTRA: RatingKind.EXTRA,
+    Rating.Kind.REPEAT: RatingKind.REPEAT,
+    Rating.Kind.ADJUDICATION: RatingKind.ADJUDICATION,
+}
+
+
+def gather_ratings(
+    project: Project, version: RubricVersion, transcripts: Positions
+) -> tuple[list[str], dict[str, Ratings]]:
+    """The raters' names, and the ratings that count under this rubric."""
+    people = sorted(Rater.objects.filter(project=project).values_list("name", "pk"))
+    raters = Positions(pk for _, pk in people)
+    ratings = {each.id: _of(version.criterion_ids[each.id], transcripts, raters) for each in version.rubric.criteria}
+    return [name for name, _ in people], ratings
+
+
+def _of(criterion: int, transcripts: Positions, raters: Positions) -> Ratings:
+    counting = Rating.objects.filter(criterion=criterion, current=True, kind__in=KINDS)
+    rated_at = Case(When(queued=True, then=Epoch("created")))
+    found = counting.values_list("transcript", "turn", "rater", "value", "kind", rated_at)
+    codes: defaultdict[str, int] = defaultdict(count().__next__)
+    rows = as_columns(
+        (
+            (transcript, turn, rater, codes[value], KINDS[kind], time or np.nan)
+            for transcript, turn, rater, value, kind, time in stream(found)
+        ),
+        transcript=np.int64,
+        turn=np.int32,
+        rater=np.int64,
+        answer=np.int32,
+        kind=np.int8,
+        time=np.float64,
+    )
+    conversation, rater = transcripts.of(rows["transcript"]), raters.of(rows["rater"])
+    # Sorted, so that equal data give equal evidence in whatever order the database returns them.
+    order = np.lexsort((rows["kind"], rater, rows["turn"], conversation))
+    answers = sorted(codes)
+    recoded = np.argsort([codes[answer] for answer in answers]).astype(np.int32)
+    return Ratings(
+        answers=answers,
+        conversation=conversation[order],
+        turn=rows["turn"][order],
+        rater=rater[order],
+        answer=recoded[rows["answer"][order]],
+        kind=rows["kind"][order],
+        time=rows["time"][order],
+    )
+
+
+# How the rated conversations were chosen.
+
+
+def gather_sampling(project: Project, transcripts: Positions) -> dict[str, Any]:
+    """The fields of `Evidence` that say so."""
+    samples, in_view, times = read_samples(project), np.full(len(transcripts), np.nan), first_in_view(project)
+    in_view[transcripts.of(np.fromiter(times, np.int64))] = [at.timestamp() for at in times.values()]
+    # A criterion that was added in mid-study has fewer finished conversations than the rest.
+    usual = max(samples.values(), key=lambda sample: len(sample.finished))
+    return {
+        "sampling": _sampling(usual, transcripts, in_view),
+        "own_sampling": {
+            key: _sampling(sample, transcripts, in_view)
+            for key, sample in sorted(samples.items())
+            if sample is not usual
+        },
+        "audits": [_audit(start, transcripts) for start in usual.audits],
+    }
+
+
+def _sampling(sample: RatedSample, transcripts: Positions, in_view: np.ndarray) -> Sampling:
+    starts = sorted(sample.draws, key=lambda start: start.population)
+    return Sampling(
+        draws=[RandomDraw(start.population, transcripts.mask(start.drawn), start.planned) for start in starts],
+        targeted=transcripts.mask(sample.targeted),
+        # Easy conversations get finished first, so one that is ahead of its order must wait for the rest.
+        unfinished=transcripts.mask(sample.unfinished | sample.ahead),
+        out_of_agreement=transcripts.mask(sample.out_of_agreement),
+        first_rated=in_view,
+    )
+
+
+def _audit(start: AuditStart, transcripts: Positions) -> Audit:
+    return Audit(
+        name=start.name,
+        population=transcripts.mask(start.population),
+        drawn=transcripts.mask(start.drawn),
+        rules={criterion: FlagRule(**rule) for criterion, rule in sorted(start.details.get("rules", {}).items())},
+        unflagged_only=bool(start.details.get("unflagged_only")),
+    )
+
+
+def gather_metrics(project: Project, rubric: Rubric, transcripts: Positions, history: History) -> list[ScoredVersion]:
+    versions = stored.MetricVersion.objects.filter(project=project).order_by("pk")
+    return [
+        _describe(each, rubric, transcripts, history) for each in sorted(versions, key=lambda version: version.name)
+    ]
+
+
+def with_directions(project: Project, rubric: Rubric) -> Rubric:
+    """The rubric, with the direction that each scorer gives where the rubric itself is silent."""
+    versions = stored.MetricVersion.objects.filter(project=project).exclude(higher_is="").order_by("pk")
+    said = dict(versions.values_list("name", "higher_is"))
+    added = [MetricDeclaration(name=name, higher_is=way) for name, way in said.items() if not rubric.higher_is(name)]
+    return rubric.model_copy(update={"metrics": added + rubric.metrics}) if added else rubric
+
+
+def _describe(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions, history: History) -> ScoredVersion:
+    trained_on, tries = (
+        transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True)),
+        history.tries(version),
+    )
+    return ScoredVersion(
+        name=version.name,
+        fingerprint=version.fingerprint,
+        scores=_scores(version, rubric, transcripts),
+        first_tried=tries[-1],
+        rewrites=len(tries) - 1,
+        # What a trained model has seen is on record, and is kept from its certificate.
+        late={} if trained_on.any() else history.late(version, rubric),
+        independent=version.independent,
+        trained_on=trained_on if trained_on.any() else None,
+    )
+
+
+def _scores(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions) -> dict[str, Scores]:
+    found = version.scores.filter(current=True).values_list("transcript", "turn", "criterion", "value")
+    codes: defaultdict[str, int] = defaultdict(count().__next__)
+    rows = as_columns(
+        (
+            (transcript, turn, codes[criterion.casefold()], np.nan if value is None else value)
+            for transcript, turn, criterion, value in stream(found)
+        ),
+        transcript=np.int64,
+        turn=np.int32,
+        criterion=np.int32,
+        value=np.float64,
+    )
+    scores = {}
+    for criterion in ["", *(each.id for each in rubric.criteria)]:
+        if criterion.casefold() in codes:
+            own = rows[rows["criterion"] == codes[criterion.casefold()]]
+            conversation = transcripts.of(own["transcript"])
+            order = np.lexsort((own["turn"], conversation))
+            scores[criterion] = Scores(conversation[order], own["turn"][order], own["value"][order])
+    return scores

@@ -1,1 +1,0 @@
-"""What a run shows, worked out from its scores. No Django."""

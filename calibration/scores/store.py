@@ -1,0 +1,109 @@
+"""Storing scores, and what a project has of each metric."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Membership, Project, User
+from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from calibration.scorefile import Score
+from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+
+Subject = tuple[int, int, str, int]
+
+
+@transaction.atomic
+def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapping[str, int]) -> int:
+    """Appends scores in order, and returns how many said something new. Pass a few thousand at most."""
+    # Two workers may hold the same scores, and only one may find them missing.
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    metrics = {
+        (name, fingerprint): MetricVersion.objects.get_or_create(project=project, name=name, fingerprint=fingerprint)[0]
+        for name, fingerprint in dict.fromkeys((score.metric, score.fingerprint) for score in scores)
+    }
+    rows = [
+        StoredScore(
+            metric=metrics[score.metric, score.fingerprint],
+            transcript_id=transcript_ids[score.conversation_id],
+            criterion=score.criterion,
+            turn=score.turn,
+            value=score.value,
+            reason=score.reason,
+        )
+        for score in scores
+    ]
+    standing = StoredScore.objects.filter(
+        current=True, metric__in=metrics.values(), transcript__in={row.transcript_id for row in rows}
+    )
+    latest = {row.subject: row for row in standing}
+    given = {row.subject: row for row in rows}
+    changed = {key: row for key, row in given.items() if key not in latest or _differs(row, latest[key])}
+    replaced = [latest[key].pk for key in [*changed, *_gaps_filled(latest, given)] if key in latest]
+    StoredScore.objects.filter(pk__in=replaced).update(current=False)
+    # A statement of independence was about the scores that it came with.
+    overwritten = {key[0] for key in changed if key in latest and latest[key].value is not None}
+    MetricVersion.objects.filter(pk__in=overwritten, independent=True).update(independent=False)
+    return len(StoredScore.objects.bulk_create(changed.values()))
+
+
+@transaction.atomic
+def declare_independent(versions: Iterable[MetricVersion], by: User | None) -> None:
+    """Takes a lead's word that these were made with none of the project's ratings in view."""
+    for version in versions:
+        if MetricVersion.objects.filter(pk=version.pk, independent=False).update(independent=True):
+            record(version.project, by, "metric.independent", f"Stated that {version} was made with no rating in view")
+
+
+def _differs(new: StoredScore, old: StoredScore) -> bool:
+    return new.value != old.value or (new.value is None and new.reason not in ("", old.reason))
+
+
+def _gaps_filled(latest: Mapping[Subject, StoredScore], given: Mapping[Subject, StoredScore]) -> list[Subject]:
+    """A conversation that was unscored as a whole, and now has scores turn by turn, is no longer unscored."""
+    wholes = {(*subject[:3], WHOLE_CONVERSATION) for subject in given} - given.keys()
+    return [subject for subject in wholes if subject in latest and latest[subject].value is None]
+
+
+COUNTED_UP_TO = 1000
+
+
+def endpoint_for(member: Membership, pk: int) -> Endpoint:
+    return get_object_or_404(Endpoint, project=member.project, pk=pk)
+
+
+def current_scores(transcripts: Sequence[int]) -> dict[int, list[Score]]:
+    """Each transcript's scores, oldest first."""
+    rows = StoredScore.objects.filter(transcript__in=transcripts, current=True).order_by("pk")
+    fields = ["transcript__key", "turn", "metric__name", "criterion", "value", "metric__fingerprint"]
+    scores = defaultdict(list)
+    for pk, reason, *values in rows.values_list("transcript", "reason", *fields):
+        scores[pk].append(Score(*values, reason=reason))  # type: ignore[misc]
+    return dict(scores)
+
+
+def unscored_by(metric: MetricVersion) -> QuerySet[StoredScore]:
+    return StoredScore.objects.filter(metric=metric, current=True, value=None)
+
+
+@dataclass(frozen=True)
+class MetricSummary:
+    version: MetricVersion
+    criteria: list[str]
+    scores: str
+    unscored: str
+
+
+def summarise(version: MetricVersion) -> MetricSummary:
+    """Counts stop at a cap, so the page costs the same in a project of any size."""
+    first = list(version.scores.filter(current=True).values_list("criterion", flat=True)[: COUNTED_UP_TO + 1])
+    unscored = unscored_by(version)[: COUNTED_UP_TO + 1].count()
+    return MetricSummary(version, sorted(set(first) - {""}), _capped(len(first)), _capped(unscored) if unscored else "")
+
+
+def _capped(count: int) -> str:
+    return f"{COUNTED_UP_TO:,}+" if count > COUNTED_UP_TO else f"{count:,}"

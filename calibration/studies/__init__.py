@@ -1,1 +1,0 @@
-"""What spans people's ratings and machines' scores."""

@@ -1,1 +1,0 @@
-"""A whole project as one ZIP file: a manifest, and a JSON Lines file for each table."""

@@ -1,1 +1,0 @@
-"""A lead's view of the transcripts, with their ratings and scores."""

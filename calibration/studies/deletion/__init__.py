@@ -1,1 +1,0 @@
-"""Deleting a transcript or a project for good."""

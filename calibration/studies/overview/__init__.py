@@ -1,1 +1,0 @@
-"""A project's first page: what to do next, and how the study is going."""

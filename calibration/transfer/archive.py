@@ -1,0 +1,258 @@
+"""A whole project as one ZIP file: a manifest, and a JSON Lines file for each table."""
+
+import base64
+import json
+import tempfile
+import zipfile
+import zlib
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from datetime import date
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.exceptions import ValidationError
+from django.db import DataError, IntegrityError, transaction
+from django.db.models import Field, Model, QuerySet
+from django.utils import timezone
+
+from annotate.accounts.activity import record
+from annotate.accounts.members import create_project
+from annotate.accounts.models import Project, User
+from annotate.files.source import CHUNK
+from annotate.jobs.models import Blob, Chunk
+from annotate.kit.database import Pacer, snapshot
+from annotate.kit.downloads import Download
+from annotate.kit.progress import Progress, silent
+from annotate.ratings.items import recount
+from annotate.refusals import BadFile, Conflict, Refusal
+from annotate.rubrics.models import CriterionVersion
+from annotate.transcripts.models import Transcript
+from calibration.transfer.deletion import erase_project
+from calibration.transfer.models import Upload
+from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
+
+# What an archive holds.
+
+FORMAT = "calibrater.archive/1"
+MANIFEST = "manifest.json"
+
+# Logins, keys and work in progress belong to one server.
+_STAY_BEHIND = ("accounts.", "jobs.job", "studies.upload", "scores.endpoint")
+
+
+def archived_tables() -> list[Table]:
+    """The project's tables, less those that stay behind and those whose rows cannot do without them."""
+    tables: list[Table] = []
+    for table in project_tables():
+        present = {Project, table.model, *(earlier.model for earlier in tables)}
+        needed = {key.related_model for key in keys_of(table.model) if not key.null}
+        if needed <= present and not table.name.startswith(_STAY_BEHIND):
+            tables.append(table)
+    return tables
+
+
+def archived_fields(model: type[Model], tables: list[Table]) -> dict[str, Field]:
+    """By column, which stays when a field is renamed. A key to something outside, such as a login, is left out."""
+    inside = {None, Project, *(table.model for table in tables)}
+    fields = model._meta.concrete_fields
+    return {str(field.column): field for field in fields if field.related_model in inside and not field.generated}
+
+
+def member_name(table: Table) -> str:
+    return f"tables/{table.name}.jsonl"
+
+
+# Primary keys that are kept outside a foreign key, and so are not renumbered by themselves.
+
+
+def renumber_loose_keys(project: Project, new_key: Callable[[type[Model], int], int]) -> None:
+    """`new_key` gives a row's new key. For a row since deleted it gives that of the row before, or 0."""
+    for example in project.examples.all():
+        example.key = [[new_key(CriterionVersion, criterion), *answer] for criterion, *answer in example.key]
+        example.save(update_fields=["key"])
+    for draw in project.draws.all():
+        draw.horizon = new_key(Transcript, draw.horizon)
+        draw.save(update_fields=["horizon"])
+
+
+def export_archive(project: Project, by: User | None) -> Download:
+    chunks = _chunks(project)
+    first = next(chunks)
+    record(project, by, "data.export", "Exported the whole project as an archive")
+    return Download(f"{project.slug}-archive.zip", "application/zip", chain([first], chunks))
+
+
+def _chunks(project: Project) -> Iterator[bytes]:
+    """Written whole before any of it is sent, so that a slow download does not keep the snapshot open."""
+    with tempfile.TemporaryFile() as file:
+        with snapshot():
+            _write(project, file)
+        file.seek(0)
+        yield from iter(lambda: file.read(CHUNK), b"")
+
+
+def _write(project: Project, file: IO[bytes]) -> None:
+    tables, counts = archived_tables(), {}
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for table in tables:
+            counts[table.name] = 0
+            with archive.open(member_name(table), "w", force_zip64=True) as member:
+                for row in _by_column(_rows(table, project), tables):
+                    member.write(_encoded(row))
+                    counts[table.name] += 1
+        [own] = _by_column(Project.objects.filter(pk=project.pk), tables)
+        manifest = {"format": FORMAT, "written_by": version("calibrater"), "created": timezone.now()}
+        archive.writestr(MANIFEST, _encoded(manifest | {"project": own, "rows": counts}))
+
+
+def _rows(table: Table, project: Project) -> QuerySet:
+    uploaded = Upload.objects.filter(project=project, blob__isnull=False).values("blob")
+    if table.model is Blob:
+        return table.rows(project).exclude(pk__in=uploaded)
+    return table.rows(project).exclude(blob__in=uploaded) if table.model is Chunk else table.rows(project)
+
+
+def _by_column(rows: QuerySet, tables: list[Table]) -> Iterator[dict[str, Any]]:
+    fields = archived_fields(rows.model, tables)
+    listed = rows.order_by("pk").values_list(*(field.attname for field in fields.values()))
+    return (dict(zip(fields, row, strict=True)) for row in listed.iterator(2 if rows.model is Chunk else 200))
+
+
+def _encoded(row: dict[str, Any]) -> bytes:
+    return f"{json.dumps(row, default=_as_text)}\n".encode()
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+_BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+)
+_REJECTED = (ValidationError, IntegrityError, DataError, OverflowError)
+
+
+def import_archive(slug: str, path: Path, by: User | None, progress: Progress = silent) -> Project:
+    """Builds the project under another name, and gives it `slug` only once it is whole."""
+    with transaction.atomic():
+        create_project(slug, slug, by)  # Refuses a name that is taken or malformed, before any work is done.
+        transaction.set_rollback(True)
+    draft_slug = f"{slug[:52]}--importing"
+    for leftover in Project.objects.filter(slug=draft_slug):
+        erase_project(leftover)
+    draft = Project.objects.create(slug=draft_slug, name=f"{slug} (being imported)")
+    try:
+        return _finish(draft, slug, _fill(draft, path, progress), by)
+    except (Refusal, OSError):
+        erase_project(draft)
+        raise
+
+
+def _fill(draft: Project, path: Path, progress: Progress) -> dict[str, Any]:
+    """Copies every table, and returns the project's own fields."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest, copy = json.loads(archive.read(MANIFEST)), _Copy(draft, path)
+            if manifest["format"] != FORMAT:
+                raise _too_new(path, f"the format {manifest['format']}")
+            counts = {name: count for name, count in manifest["rows"].items() if count}
+            if unknown := counts.keys() - {table.name for table in copy.tables}:
+                raise _too_new(path, f"the table {min(unknown)}")
+            done = 0
+            for table in (table for table in copy.tables if table.name in counts):
+                for rows in _batches(archive, table, counts[table.name]):
+                    copy.store(table.model, rows)
+                    progress(done := done + len(rows), sum(counts.values()), f"Importing {path.name}")
+            renumber_loose_keys(draft, copy.key_up_to)
+            return copy.values(Project, manifest["project"])
+    except (*_DAMAGE, *_REJECTED) as error:
+        raise BadFile.at(path, None, "it is not a project's archive, or it is damaged", "Export it again.") from error
+
+
+def _finish(draft: Project, slug: str, own: dict[str, Any], by: User | None) -> Project:
+    try:
+        with transaction.atomic():
+            Project.objects.filter(pk=draft.pk).update(**own | {"slug": slug})
+            project = Project.objects.get(pk=draft.pk)
+            recount(project)
+            record(project, by, "project.import", f"Imported the project {project.name} from an archive")
+    except IntegrityError as error:
+        raise Conflict(f"There is already a project named {slug}. Choose another name.") from error
+    return project
+
+
+def _batches(archive: zipfile.ZipFile, table: Table, expected: int) -> Iterator[list[dict[str, Any]]]:
+    # A row that points into its own table needs the new key of the row before it.
+    most = 1 if any(key.related_model is table.model for key in keys_of(table.model)) else _BATCH_ROWS
+    rows, size = [], 0
+    with archive.open(member_name(table)) as member:
+        for line in member:
+            rows.append(json.loads(line))
+            size, expected = size + len(line), expected - 1
+            if len(rows) == most or size > _BATCH_BYTES or not expected:
+                yield rows
+                rows, size = [], 0
+    if expected:
+        raise EOFError(table.name)
+
+
+def _too_new(path: Path, what: str) -> BadFile:
+    return BadFile.at(path, None, f"it has {what}, which this release does not know", "Upgrade calibrater.")
+
+
+class _Copy:
+    """Stores rows under new primary keys, and makes their foreign keys follow."""
+
+    def __init__(self, project: Project, path: Path) -> None:
+        self.tables, self._project, self._path, self._pacer = archived_tables(), project, path, Pacer()
+        models: list[type[Model]] = [Project, *(table.model for table in self.tables)]
+        self._fields = {model: archived_fields(model, self.tables) for model in models}
+        # Old and new keys side by side, in rising order: 16 bytes a row, and only for tables that are pointed to.
+        self._keys = {key.related_model: (array("q"), array("q")) for model in models for key in keys_of(model)}
+
+    def store(self, model: type[Model], rows: list[dict[str, Any]]) -> None:
+        instances = [model(**self.values(model, row)) for row in rows]
+        with self._pacer.transaction():
+            model._base_manager.bulk_create(instances)
+        if model in self._keys:
+            old, new = self._keys[model]
+            old.extend(row[str(model._meta.pk.column)] for row in rows)
+            new.extend(instance.pk for instance in instances)
+
+    def values(self, model: type[Model], row: dict[str, Any]) -> dict[str, Any]:
+        """A field that an older archive lacks takes its default."""
+        values = {}
+        for name, value in row.items():
+            if (field := self._fields[model].get(name)) is None:
+                raise _too_new(self._path, f"the field {table_name(model)}.{name}")
+            if field.related_model and value is not None:
+                values[field.attname] = self._new_key(field.related_model, value)
+            elif not field.primary_key:
+                values[field.attname] = field.to_python(value)
+        return values
+
+    def key_up_to(self, model: type[Model], key: int) -> int:
+        old, new = self._keys[model]
+        return new[count - 1] if (count := bisect_right(old, key)) else 0
+
+    def _new_key(self, model: Any, key: int) -> int:
+        if model is Project:
+            return self._project.pk
+        old, new = self._keys[model]
+        if old[position := bisect_left(old, key)] != key:
+            raise KeyError(key)
+        return new[position]

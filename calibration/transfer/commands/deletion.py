@@ -1,0 +1,38 @@
+"""`calibrater delete`."""
+
+import click
+
+from annotate.accounts.access import project_named
+from annotate.refusals import Refusal
+from calibration.transfer.deletion import delete_project, delete_transcript
+from calibration.transfer.imports.findings import plural
+
+_confirmed = click.confirmation_option(prompt="This cannot be undone. Go on?", help="Do not ask first.")
+
+
+@click.group()
+def delete() -> None:
+    """Delete transcripts or a project for good. The audit log records it."""
+
+
+@delete.command()
+@click.argument("project")
+@click.argument("ids", nargs=-1, required=True)
+@_confirmed
+def transcripts(project: str, ids: tuple[str, ...]) -> None:
+    """Delete conversations by their ids, with their ratings and scores."""
+    found = list(project_named(project).transcripts.filter(key__in=ids))
+    if missing := set(ids) - {transcript.key for transcript in found}:
+        raise Refusal(f"The project has no transcript {min(missing)!r}, so nothing was deleted. Check the id.")
+    for transcript in found:
+        delete_transcript(transcript, None)
+    click.echo(f"Deleted {plural(len(found), 'transcript')}.")
+
+
+@delete.command("project")
+@click.argument("project")
+@_confirmed
+def whole_project(project: str) -> None:
+    """Delete a project and all that it holds."""
+    delete_project(project_named(project), None)
+    click.echo(f"Deleted the project {project}.")

@@ -1,0 +1,166 @@
+"""`calibrater import`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from django.db import transaction
+from pydantic import ValidationError
+
+from annotate.accounts.access import project_named
+from annotate.accounts.members import ensure_project
+from annotate.files.spelling import storable
+from annotate.kit.progress import progress_bar
+from annotate.refusals import Refusal
+from annotate.rubrics.schema import read_rubric
+from annotate.rubrics.versions import RubricChange, changes_between, current_rubric, publish_rubric
+from calibration.transfer.archive import import_archive
+from calibration.transfer.imports.findings import ImportFindings, ImportOptions, Kind, plural
+from calibration.transfer.imports.importing import File, check_files, import_files, refuse_if_invalid
+
+_FILE = click.Path(path_type=Path, dir_okay=False)
+_dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
+_rater = click.option(
+    "--rater", default="", metavar="NAME", help="Whose ratings they are, where the file does not say."
+)
+_drawn = click.option(
+    "--drawn",
+    type=click.Choice(["random", "targeted"]),
+    help="How the rated conversations were chosen. Only random ones can certify a threshold.",
+)
+_metric = click.option(
+    "--metric", default="", metavar="NAME", help="Whose scores they are, where the file does not say."
+)
+_version = click.option("--version", default="", metavar="LABEL", help="The metric's version, kept as its fingerprint.")
+_in_order = click.option("--in-order", is_flag=True, help="The rows have no ids: one for each transcript, as imported.")
+
+
+def _reads_files(command: Callable) -> Callable:
+    for decorate in reversed(
+        [
+            click.argument("project"),
+            click.argument("files", nargs=-1, required=True, type=_FILE),
+            click.option("--column", multiple=True, metavar="MEANING=NAME", help="Say which column is which."),
+            click.option("--assistant", multiple=True, metavar="SPEAKER", help="Say which speaker is the chatbot."),
+            click.option("--encoding", default="", help="Such as cp1251. Unset: found from the content."),
+            click.option("--sheet", default="", metavar="NAME", help="Which sheet of a workbook to read."),
+            click.option("--mask", is_flag=True, help="Hide e-mail addresses, phone numbers and card numbers."),
+            click.option("--skip-invalid", is_flag=True, help="Store the good rows, and list the others."),
+            _dry_run,
+        ]
+    ):
+        command = decorate(command)
+    return command
+
+
+@click.group("import")
+def import_() -> None:
+    """Import a rubric, transcripts, ratings or scores. A file's format is found from its content."""
+
+
+@import_.command()
+@click.argument("project")
+@click.argument("file", type=_FILE)
+@click.option("--rate-again", multiple=True, metavar="CRITERION", help="Set aside a reworded criterion's ratings.")
+@_dry_run
+def rubric(project: str, file: Path, rate_again: tuple[str, ...], dry_run: bool) -> None:
+    """Publish a rubric. Creates the project if it is new."""
+    given = read_rubric(file)
+    if unknown := set(rate_again) - {criterion.id for criterion in given.criteria}:
+        raise Refusal(f"The rubric has no criterion {min(unknown)!r}. Correct --rate-again.")
+    with transaction.atomic():
+        found = ensure_project(project, given.name)
+        before = current_rubric(found)
+        version = publish_rubric(found, given, None, rate_again)
+        transaction.set_rollback(dry_run)
+    for criterion, change in changes_between(before.rubric if before else None, given).items():
+        if change == RubricChange.RESCALED:
+            click.echo(f"Warning: {criterion} has a new scale, so its earlier ratings no longer count.", err=True)
+        elif change == RubricChange.REWORDED and criterion not in rate_again:
+            click.echo(f"Note: {criterion} is reworded and keeps its ratings. See --rate-again.", err=True)
+    state = "unchanged" if version == before else "not stored (dry run)" if dry_run else "published"
+    count = len(given.criteria)
+    click.echo(
+        f"{project}: rubric version {version.number} {state}, {count} {'criterion' if count == 1 else 'criteria'}"
+    )
+
+
+@import_.command()
+@_reads_files
+@_rater
+@_drawn
+@_metric
+@_version
+def transcripts(**given: Any) -> None:
+    """Import conversations, with any ratings and scores that their file holds."""
+    _import("transcripts", **given)
+
+
+@import_.command()
+@_reads_files
+@_rater
+@_drawn
+def ratings(**given: Any) -> None:
+    """Import people's ratings, long or wide."""
+    _import("ratings", **given)
+
+
+@import_.command()
+@_reads_files
+@_metric
+@_version
+@_in_order
+@click.option(
+    "--independent",
+    is_flag=True,
+    help="State that the metric was made with none of these ratings in view. Logged, and printed with its certificate.",
+)
+def scores(**given: Any) -> None:
+    """Import metrics' scores, long or wide."""
+    _import("scores", **given)
+
+
+@import_.command()
+@click.argument("project")
+@click.argument("file", type=_FILE)
+def archive(project: str, file: Path) -> None:
+    """Make a new project from the archive of another."""
+    with progress_bar() as progress:
+        found = import_archive(project, file, None, progress)
+    click.echo(f"{project}: imported {found.name}, with {plural(found.transcripts.count(), 'transcript')}")
+
+
+def _import(kind: Kind, project: str, files: tuple[Path, ...], dry_run: bool, **given: Any) -> None:
+    options, target = _options(kind, **given), project_named(project)
+    named = [File(Path("/dev/stdin") if str(path) == "-" else path, storable(str(path))) for path in files]
+    with progress_bar() as progress:
+        if dry_run:
+            found = check_files(target, named, options, progress)
+            refuse_if_invalid(found, options)
+        else:
+            found = import_files(target, named, options, None, progress)
+    for findings in found:
+        _report(findings, dry_run)
+    if dry_run:
+        click.echo("Dry run: nothing was stored.")
+
+
+def _options(kind: Kind, column: tuple[str, ...], assistant: tuple[str, ...], **given: Any) -> ImportOptions:
+    if malformed := [pair for pair in column if "=" not in pair]:
+        raise click.BadParameter(f"{malformed[0]!r} has no =. Write it as in id=Ticket.", param_hint="--column")
+    columns = dict(pair.split("=", 1) for pair in column)
+    try:
+        return ImportOptions(kind=kind, columns=columns, assistants=assistant, **{k: v for k, v in given.items() if v})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise click.BadParameter(f"{first['msg']}.", param_hint=str(first["loc"][0])) from error
+
+
+def _report(findings: ImportFindings, dry_run: bool) -> None:
+    for problem in findings.problems:
+        click.echo(f"Skipped {problem}", err=True)
+    for note in findings.notes:
+        click.echo(f"Note: {findings.name}: {note}", err=True)
+    again = " It was imported before." if findings.seen_before else ""
+    click.echo(f"{findings.summary(stored=not dry_run)}. Read as: {findings.format or 'an empty table'}.{again}")

@@ -1,0 +1,237 @@
+"""Transcripts, ratings and scores as rows, a page at a time."""
+
+import hashlib
+import json
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import chain, repeat
+from math import inf
+from typing import NamedTuple
+
+from django.db.models import Min, TextField
+from django.db.models.functions import Cast
+from pydantic_core import to_json
+
+from annotate.accounts.models import Project
+from annotate.kit.paging import pages
+from annotate.ratings.access import questionnaire_of
+from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rating
+from annotate.rubrics.versions import require_rubric
+from calibration import scorefile
+from calibration.analysis.earlier import Look
+from calibration.reports.history import History, first_in_view
+from calibration.reports.models import Exposure
+from calibration.reports.sealing import sealed_transcripts
+from calibration.scorefile import Score
+from calibration.scorers.protocol import may_never_fail
+from calibration.scores.models import MetricVersion
+from calibration.transfer.imports import provenance
+from calibration.transfer.imports.provenance import Provenance, Tries
+from calibration.transfer.imports.reading import DETAILS, IN_VIEW, RETIRED
+
+# How conversations came to be rated, as `read_samples` tells a report, but a page at a time so memory stays flat.
+
+
+class Origin(NamedTuple):
+    drawn: str = Drawn.UNKNOWN.value
+    population: str = ALL_TRANSCRIPTS
+    purpose: str = Draw.Purpose.STUDY.value
+    planned: int | None = None
+    finished: bool = True
+    screened: bool = False
+
+
+class Origins:
+    def __init__(self, project: Project) -> None:
+        # A criterion that was added in mid-study is finished only where the conversation has been rated since.
+        self._since = questionnaire_of(project).since
+        self._draws = {draw.pk: draw for draw in project.draws.all()}
+        self._first_unfinished = {since: _first_unfinished(project, since) for since in set(self._since.values())}
+        self._page: dict[tuple[int, int], Origin] = {}
+
+    def turn_to(self, transcripts: Collection[int]) -> None:
+        places = defaultdict(list)
+        reached = Place.objects.filter(transcript__in=transcripts, draw__in=self._draws, number__isnull=False)
+        for transcript, draw, number in reached.values_list("transcript", "draw", "number"):
+            places[transcript].append((self._draws[draw], number or 0))
+        items = Item.objects.filter(transcript__in=transcripts).values_list("transcript", "finished_under", "overlap")
+        self._page = {
+            (transcript, since): self._origin(places[transcript], under >= since, since)._replace(
+                screened=overlap == Overlap.SCREENING
+            )
+            for transcript, under, overlap in items
+            for since in self._first_unfinished
+        }
+
+    def of(self, transcript: int, criterion: str) -> Origin:
+        return self._page.get((transcript, self._since.get(criterion, 0))) or Origin()
+
+    def _origin(self, places: list[tuple[Draw, int]], finished: bool, since: int) -> Origin:
+        random = [(draw, number) for draw, number in places if draw.drawn == Drawn.RANDOM]
+        counted = [
+            draw for draw, number in random if finished and number < self._first_unfinished[since].get(draw.pk, inf)
+        ]
+        if candidates := counted or [draw for draw, _ in random if draw.imported or draw.purpose == Draw.Purpose.AUDIT]:
+            draw = max(candidates, key=lambda draw: (draw.purpose == Draw.Purpose.STUDY, draw.reached))
+            return Origin(draw.drawn, draw.population, draw.purpose, draw.planned, finished=bool(counted))
+        # One that still waits in a random order cannot claim it: wherever it is imported, that order is gone.
+        if random or any(draw.drawn == Drawn.TARGETED for draw, _ in places):
+            return Origin(Drawn.TARGETED.value, finished=finished and not random)
+        return Origin(finished=finished)
+
+
+def _first_unfinished(project: Project, since: int) -> dict[int, int]:
+    """Where the finished start of each random order ends."""
+    places = Place.objects.filter(draw__project=project, draw__imported=False, number__isnull=False)
+    return dict(places.filter(transcript__item__finished_under__lt=since).values_list("draw").annotate(Min("number")))
+
+
+MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
+_PAGE = 200
+
+
+def json_lines(project: Project) -> Iterator[bytes]:
+    """The stored JSON is passed on as it is, never parsed."""
+    for page in _pages(project):
+        yield b"".join(
+            b'{"id":%b,"messages":%b,"metadata":%b}\n' % (to_json(key), messages.encode(), metadata.encode())
+            for key, messages, metadata in page
+        )
+
+
+def message_rows(project: Project) -> Iterator[list[object]]:
+    for page in _pages(project):
+        for key, messages, metadata in page:
+            for turn, message in enumerate(json.loads(messages), 1):
+                shared = metadata if turn == 1 and metadata != "{}" else None
+                yield [key, turn, *map(message.get, MESSAGE_COLUMNS[2:-1]), shared]
+
+
+def _pages(project: Project) -> Iterator[list[tuple]]:
+    return pages(project.transcripts.all(), "key", "text__messages", Cast("metadata", TextField()), size=_PAGE)
+
+
+RATING_COLUMNS = [
+    "conversation_id",
+    "turn",
+    "rater",
+    "criterion",
+    "value",
+    "note",
+    *DETAILS,
+    "rubric_version",
+    "created",
+    IN_VIEW,
+]
+HISTORY_COLUMNS = [*RATING_COLUMNS, "revision"]
+
+_RATING_FIELDS = [
+    "transcript",
+    "transcript__key",
+    "turn",
+    "rater",
+    "criterion",
+    "rubric_version",
+    "created",
+    "current",
+    "value",
+]
+_AS_STORED = ["note", "kind", "quote", "filled"]
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,3}[1-9]", re.ASCII)
+_YES_OR_NO = {True: "yes", False: "no"}
+
+
+def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterator[list[object]]:
+    """In the order given, so that on import the same rating stands. Sealed conversations are left out."""
+    ratings = Rating.objects.filter(project=project)
+    # What is rated from now on would name raters and versions that the lists below lack.
+    ratings = ratings.filter(pk__lte=ratings.order_by("-pk").values_list("pk", flat=True).first() or 0)
+    raters = {
+        pk: _pseudonym(project, name) if pseudonyms else name for pk, name in project.raters.values_list("pk", "name")
+    }
+    criteria = dict(project.criterion_versions.values_list("pk", "key"))
+    versions = dict(project.rubric_versions.values_list("pk", "number"))
+    in_force, origins = set(require_rubric(project).criterion_ids.values()), Origins(project)
+    # With no scores nobody has read a miss, and the importing project may still seal these.
+    exposed = (
+        MetricVersion.objects.filter(project=project).exists()
+        or Exposure.objects.filter(transcript__project=project).exists()
+    )
+    for page in pages(ratings, *_RATING_FIELDS, *_AS_STORED, size=1000):
+        origins.turn_to(pks := {row[0] for row in page})
+        sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
+        in_view = {pk: at.isoformat() for pk, at in first_in_view(project, pks).items()} if exposed else {}
+        for transcript, key, turn, rater, criterion, version, created, current, value, *as_stored in page:
+            revision = RETIRED if criterion not in in_force else "current" if current else "revised"
+            if transcript in sealed or not (history or revision == "current"):
+                continue
+            *drawn, finished, screened = origins.of(transcript, criteria[criterion])
+            answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), *as_stored]
+            row = [*answer, *drawn, _YES_OR_NO[finished], _YES_OR_NO[screened], versions[version]]
+            yield [*row, created.isoformat(timespec="seconds"), in_view.get(transcript), *[revision] * history]
+
+
+def _pseudonym(project: Project, name: str) -> str:
+    """The same in every export of this project, and not to be worked out from a list of names."""
+    return f"rater-{hashlib.sha256(f'{project.seed}:rater:{name}'.encode()).hexdigest()[:10]}"
+
+
+def _typed(answer: str) -> object:
+    if not _PLAIN_NUMBER.fullmatch(answer):
+        return answer
+    return float(answer) if "." in answer else int(answer)
+
+
+SCORE_COLUMNS = [*scorefile.COLUMNS, provenance.COLUMN]
+IDS_A_CELL = 100
+
+_SCORE_FIELDS = [
+    "transcript__key",
+    "turn",
+    "criterion",
+    "value",
+    "transcript__scenario",
+    "transcript__metadata__repeat",
+    "reason",
+    "transcript__metadata__never_fail",
+    "transcript__metadata__rules",
+]
+
+
+def score_rows(project: Project) -> Iterator[list[object]]:
+    """Oldest version of a metric first, so that an import finds the same one to be the latest."""
+    versions, history = (
+        list(MetricVersion.objects.filter(project=project).order_by("pk")),
+        History.of(project, time.time()),
+    )
+    looks = [(criterion, look) for criterion, own in history.looks.items() for look in own]
+    for metric in versions:
+        cells = chain(_provenance(metric, history, looks), repeat(None))
+        for page in pages(metric.scores.filter(current=True), *_SCORE_FIELDS, size=2000):
+            for key, turn, criterion, value, scenario, given, reason, never_fail, rules in page:
+                play = given if type(given) is int and 0 <= given < 2**31 else None
+                details = metric.fingerprint, scenario, play, reason
+                strict = may_never_fail({"never_fail": never_fail, "rules": rules}, criterion)
+                score = Score(key, turn, metric.name, criterion, value, *details, never_fail=strict)
+                yield [*scorefile.score_row(score), next(cells)]
+
+
+def _provenance(metric: MetricVersion, history: History, looks: list[tuple[str, Look]]) -> Iterator[str]:
+    """For its first rows. Every version has the looks, so that they outlast the removal of another's rows."""
+    trained_on = sorted(set(metric.trained_on_anywhere().values_list("key", flat=True)))
+    wanted = max(len(looks), math.ceil(len(trained_on) / IDS_A_CELL), 1)
+    cells = max(metric.scores.filter(current=True)[:wanted].count(), 1)
+    tries = Tries(
+        metric=metric.name,
+        fingerprint=metric.fingerprint,
+        tries=history.tries(metric),
+        arrivals=history.arrivals(metric),
+        higher_is=metric.higher_is,
+        independent=metric.independent,
+    )
+    for cell in range(cells):
+        part = Provenance(version=None if cell else tries, trained_on=trained_on[cell::cells], looks=looks[cell::cells])
+        yield part.model_dump_json(exclude_defaults=True)

@@ -1,0 +1,253 @@
+"""Reads a file to its end, holds each entry to the project, and stages what passes."""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, fields, replace
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from annotate.accounts.models import Project
+from annotate.files.source import Source
+from annotate.files.spelling import Unreadable, quoted
+from annotate.kit.batches import batches
+from annotate.kit.paging import pages
+from annotate.kit.progress import Progress
+from annotate.ratings.models import Rater
+from annotate.refusals import BadFile, Problem
+from annotate.rubrics.versions import current_rubric, require_rubric
+from annotate.transcripts.conversation import Conversation, mask_text, masked
+from annotate.transcripts.formats.records import Item, Judgment, Measurement
+from annotate.transcripts.store import PreparedTranscript, prepare, stored_among
+from calibration.scorefile import Score
+from calibration.scores.models import MetricVersion
+from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
+from calibration.transfer.imports.reading import Entry, FileReader, RatingRow
+from calibration.transfer.imports.rules import ImportRules, NameSpellings
+
+# Checked rows wait in a private file until every row has been checked, so memory stays flat and no lock is held.
+
+BATCH_ROWS = 1000
+BATCH_CHARACTERS = 4_000_000
+
+SCORE_FIELDS = [field.name for field in fields(Score)]
+# `ordinal` is a row's place among its file's ratings or scores, which is how an interrupted import finds its place.
+_TABLES = {
+    "transcripts": PreparedTranscript._fields,
+    "ratings": ["ordinal", *RatingRow._fields],
+    "scores": ["ordinal", *SCORE_FIELDS],
+}
+_SUBJECTS = {
+    "ratings": "conversation_id, turn, rater, criterion, kind",
+    "scores": "conversation_id, turn, metric, criterion, fingerprint",
+}
+
+
+class Staging:
+    def __init__(self, spool: sqlite3.Connection) -> None:
+        self._spool = spool
+        for table, columns in _TABLES.items():
+            spool.execute(f"CREATE TABLE {table} (file, {', '.join(columns)})")
+            spool.execute(f"CREATE INDEX {table}_by_file ON {table} (file)")
+        spool.execute("CREATE INDEX transcripts_by_key ON transcripts (key)")
+
+    def add(self, table: str, file: int, rows: Iterable[Sequence[Any]]) -> None:
+        self._spool.executemany(f"INSERT INTO {table} VALUES ({file}{', ?' * len(_TABLES[table])})", rows)
+
+    def transcripts_among(self, keys: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+        """The key, hash and assistant turns of those that are waiting here."""
+        for batch in batches(keys, BATCH_ROWS):
+            query = f"SELECT key, sha256, assistant_turns FROM transcripts WHERE key IN ({', '.join('?' * len(batch))})"
+            yield from self._spool.execute(query, batch)
+
+    def repeats(self, table: str, file: int) -> int:
+        """How many of a file's ratings or scores are about the same thing as an earlier one."""
+        groups = f"SELECT COUNT(*) AS size FROM {table} WHERE file = ? GROUP BY {_SUBJECTS[table]}"
+        return self._spool.execute(f"SELECT COALESCE(SUM(size - 1), 0) FROM ({groups})", [file]).fetchone()[0]
+
+    def batches(self, table: str, file: int) -> Iterator[list[tuple]]:
+        """A file's rows in order, as many at a time as one short transaction can write."""
+        batch, size = [], 0
+        query = f"SELECT {', '.join(_TABLES[table])} FROM {table} WHERE file = ? ORDER BY rowid"
+        for row in self._spool.execute(query, [file]):
+            batch.append(row)
+            size += sum(len(cell) for cell in row if isinstance(cell, str))
+            if len(batch) == BATCH_ROWS or size > BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+
+@contextmanager
+def open_staging() -> Iterator[Staging]:
+    with closing(sqlite3.connect("")) as spool:  # An empty name is a private file that deletes itself.
+        spool.executescript("PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000")
+        yield Staging(spool)
+
+
+# Reads a file to its end, holds each entry to the project, and stages what passes. It writes nothing.
+
+_PREVIEW_MESSAGES = 40
+_score_columns = attrgetter(*SCORE_FIELDS)
+
+
+class KnownConversation(NamedTuple):
+    sha256: str
+    replies: list[int]
+    stored: bool
+
+
+class Checker:
+    """Checks the files of one import in turn, so that a later file may refer to an earlier one's conversations."""
+
+    def __init__(self, project: Project, options: ImportOptions, staging: Staging, progress: Progress) -> None:
+        self.project, self.options, self.staging, self.progress = project, options, staging, progress
+        version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
+        self.version = version
+        raters = NameSpellings("rater", Rater.objects.filter(project=project).values_list("name", flat=True))
+        metrics = NameSpellings("metric", MetricVersion.objects.filter(project=project).values_list("name", flat=True))
+        self.rules = ImportRules(version.rubric.criteria if version else [], options, raters, metrics)
+
+    def check(self, source: Source, file: int) -> ImportFindings:
+        return _FileCheck(self, source, file).run()
+
+    def known(self, keys: Iterable[str]) -> dict[str, KnownConversation]:
+        found: dict[str, KnownConversation] = {}
+        for batch in batches(keys, BATCH_ROWS):
+            waiting = self.staging.transcripts_among(batch)
+            found |= {key: KnownConversation(sha256, json.loads(turns), False) for key, sha256, turns in waiting}
+            stored = stored_among(self.project, batch)
+            found |= {key: KnownConversation(sha256, json.loads(turns), True) for key, _, sha256, turns in stored}
+        return found
+
+    def ids_in_order(self) -> Iterator[str]:
+        return (key for page in pages(self.project.transcripts.all(), "key") for (key,) in page)
+
+
+class _FileCheck:
+    def __init__(self, checker: Checker, source: Source, file: int) -> None:
+        self.checker, self.source, self.file = checker, source, file
+        self.findings = ImportFindings(name=source.name)
+        self.pending: list[Entry] = []
+        self.ordinals: Counter[str] = Counter()
+
+    def run(self) -> ImportFindings:
+        checker, source, findings = self.checker, self.source, self.findings
+        reader = FileReader(source, checker.options, checker.rules.criteria, self._stored_among, checker.ids_in_order)
+        try:
+            self._read(reader.entries())
+        except BadFile as refusal:
+            self._flush()
+            findings.unreadable = True
+            findings.problems[:0] = refusal.problems
+            findings.problem_count += refusal.total
+        findings.format, findings.speakers = reader.format, reader.reading.speakers
+        findings.notes = source.notes
+        if reader.reading.format is None or reader.reading.format.has_columns:
+            findings.columns, findings.meanings = source.columns, source.meanings
+        return findings
+
+    def _read(self, entries: Iterable[Entry]) -> None:
+        held = 0
+        for entry in entries:
+            self.pending.append(entry)
+            if isinstance(entry, tuple) and isinstance(entry[1], Conversation):
+                held += sum([len(message["content"]) for message in entry[1].messages])
+            if len(self.pending) >= BATCH_ROWS or held > BATCH_CHARACTERS:
+                self._flush()
+                held = 0
+        self._flush()
+        for table in self.ordinals:
+            if repeats := self.checker.staging.repeats(table, self.file):
+                self.source.note(f"Repeated {table}: {repeats:,}. Of two about the same thing, the later stands.")
+        kind = self.checker.options.kind
+        if not getattr(self.findings, kind).found and not self.findings.problem_count:
+            if not self.source.columns or self.findings.counts:
+                reasons = " ".join(note for note in self.source.notes if "left out" in note)
+                raise self.source.refusal(None, f"it holds no {kind}", reasons or "Check that this is the right file.")
+            self.source.note(f"It holds no {kind}.")
+
+    def _stored_among(self, keys: set[str]) -> set[str]:
+        self._flush()
+        return set(self.checker.known(keys))
+
+    def _flush(self) -> None:
+        entries, self.pending = self.pending, []
+        items = [entry[1] for entry in entries if isinstance(entry, tuple)]
+        known = self.checker.known(
+            {item.id if isinstance(item, Conversation) else item.conversation_id for item in items}
+        )
+        staged: dict[str, list[tuple]] = {"transcripts": [], "ratings": [], "scores": []}
+        for entry in entries:
+            if isinstance(entry, Problem):
+                self.findings.add_problem(entry)
+                continue
+            try:
+                self._stage(entry[1], known, staged)
+            except Unreadable as error:
+                self.findings.add_problem(self.source.problem(entry[0], error))
+        for table, rows in staged.items():
+            self.checker.staging.add(table, self.file, rows)
+        self.checker.progress(self.source.bytes_read, self.source.size, f"Checking {self.source.name}")
+
+    def _stage(
+        self, item: Item | RatingRow | Score, known: dict[str, KnownConversation], staged: dict[str, list[tuple]]
+    ) -> None:
+        if isinstance(item, Conversation):
+            staged["transcripts"] += self._transcript(item, known)
+            return
+        rules, source = self.checker.rules, self.source
+        table = "ratings" if isinstance(item, Judgment | RatingRow) else "scores"
+        self.ordinals[table] += 1
+        given = rules.from_judgment(item, source) if isinstance(item, Judgment) else item
+        given = rules.from_measurement(given, source) if isinstance(given, Measurement) else given
+        if given is None:
+            return
+        replies = self._replies(given.conversation_id, known)
+        if isinstance(given, RatingRow):
+            answer = rules.answer(given._replace(note=self._masked(given.note)), replies, source)
+            self._keep(table, RatingRow._fields, answer, staged)
+        else:
+            score = rules.score(replace(given, reason=self._masked(given.reason)), replies, source)
+            self._keep(table, SCORE_FIELDS, _score_columns(score), staged)
+
+    def _masked(self, text: str) -> str:
+        return mask_text(text) if self.checker.options.mask else text
+
+    def _keep(self, table: str, names: Sequence[str], row: tuple, staged: dict[str, list[tuple]]) -> None:
+        staged[table].append((self.ordinals[table], *row))
+        count = getattr(self.findings, table)
+        count.found += 1
+        if count.found <= 2 * EXAMPLES:
+            self.findings.examples.setdefault(table, []).append(dict(zip(names, row, strict=True)))
+
+    def _transcript(self, conversation: Conversation, known: dict[str, KnownConversation]) -> list[PreparedTranscript]:
+        conversation = masked(conversation) if self.checker.options.mask else conversation
+        prepared, earlier = prepare(self.checker.project, conversation), known.get(conversation.id)
+        if earlier and earlier.sha256 != prepared.sha256:
+            where = "is already stored" if earlier.stored else "came earlier"
+            remedy = "Give this one a new id: ratings stay tied to the text that was rated."
+            raise Unreadable(f"the id {quoted(conversation.id)} {where} with different messages", remedy)
+        replies, count = conversation.assistant_turns, self.findings.transcripts
+        if not replies:
+            self.source.note("Some conversations have no assistant turn. Check which speaker is the assistant.")
+        count.found += 1
+        if count.found <= EXAMPLES:
+            example = asdict(conversation) | {"messages": conversation.messages[:_PREVIEW_MESSAGES]}
+            self.findings.examples.setdefault("transcripts", []).append(example | {"length": prepared.length})
+        if earlier:
+            return []
+        count.new += 1
+        known[conversation.id] = KnownConversation(prepared.sha256, replies, False)
+        return [prepared]
+
+    def _replies(self, conversation_id: str, known: dict[str, KnownConversation]) -> list[int]:
+        if conversation_id in known:
+            return known[conversation_id].replies
+        remedy = "Import its transcript first, or correct the id."
+        if conversation_id.removesuffix(".0").isdecimal():
+            remedy += " A spreadsheet drops an id's leading zeros, adds .0, and rounds it to 15 digits."
+        raise Unreadable(f"the project has no transcript {quoted(conversation_id)}", remedy)

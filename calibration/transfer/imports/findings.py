@@ -1,0 +1,97 @@
+"""What a user may say about a file, and what checking and importing it found."""
+
+import hashlib
+import json
+import re
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, StringConstraints
+
+from annotate.files.documents import Schema
+from annotate.refusals import Problem
+
+# What a user may say about a file. The command, the upload page and the API take the same.
+
+Kind = Literal["transcripts", "ratings", "scores"]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00]*$")]
+
+
+class ImportOptions(Schema):
+    kind: Kind = "transcripts"
+    rater: Name = ""
+    metric: Name = ""
+    version: Name = ""
+    drawn: Literal["random", "targeted", "unknown"] = "unknown"
+    columns: dict[Name, Name] = {}  # The column for a meaning; "" for none.
+    assistants: tuple[Name, ...] = ()
+    encoding: Name = ""
+    sheet: Name = ""
+    mask: bool = False
+    independent: bool = False
+    in_order: bool = False
+    skip_invalid: bool = False
+
+    def digest(self, file_sha256: str) -> str:
+        """Equal for two imports that mean the same rows."""
+        meaning = [file_sha256, self.rater, self.metric, self.version, self.sheet, sorted(self.columns.items())]
+        return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()
+
+
+# What checking a file found, and what importing it changed.
+
+KEPT_PROBLEMS = 100
+EXAMPLES = 3
+
+
+class Count(BaseModel):
+    found: int = 0
+    new: int = 0  # For ratings and scores, known only once they are stored.
+
+
+class ImportFindings(BaseModel):
+    name: str
+    format: str = ""
+    transcripts: Count = Count()
+    ratings: Count = Count()
+    scores: Count = Count()
+    problems: list[Problem] = []
+    problem_count: int = 0
+    unreadable: bool = False  # Reading had to stop, so skipping rows cannot help.
+    notes: list[str] = []
+    seen_before: bool = False
+    columns: list[str] = []  # Empty where they are not the user's to choose among.
+    meanings: dict[str, str] = {}
+    speakers: dict[str, str | None] = {}
+    examples: dict[str, list[dict[str, Any]]] = {}  # The first few of each kind, for the preview.
+
+    @property
+    def counts(self) -> dict[str, Count]:
+        every = {"transcript": self.transcripts, "rating": self.ratings, "score": self.scores}
+        return {noun: count for noun, count in every.items() if count.found}
+
+    @property
+    def problems_on_a_page(self) -> list[Problem]:
+        """A remedy names the command's option in brackets. A page has a field for it instead."""
+        return [replace(problem, remedy=re.sub(r" \(--.*\)", "", problem.remedy)) for problem in self.problems]
+
+    def add_problem(self, problem: Problem) -> None:
+        self.problem_count += 1
+        if len(self.problems) < KEPT_PROBLEMS:
+            self.problems.append(problem)
+
+    def summary(self, stored: bool = True) -> str:
+        parts = [_counted(noun, count, stored) for noun, count in self.counts.items()]
+        if self.problem_count:
+            parts.append(f"{plural(self.problem_count, 'invalid record')} skipped")
+        return f"{self.name}: {', '.join(parts) or 'nothing to import'}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _counted(noun: str, count: Count, stored: bool) -> str:
+    if count.new == count.found or not (stored or noun == "transcript"):
+        return plural(count.found, noun)
+    return f"{plural(count.found, noun)} ({f'{count.new:,}' if count.new else 'none'} new)"

@@ -1,0 +1,229 @@
+"""Importing, for the command, the upload page and the API alike."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from django.db.models import Max, QuerySet
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, User
+from annotate.files.source import open_source
+from annotate.kit.database import Pacer
+from annotate.kit.progress import Progress, silent
+from annotate.ratings.answering import imported_rater, record_imported_draw, store_ratings
+from annotate.ratings.items import lock, recount
+from annotate.ratings.models import Rating
+from annotate.refusals import BadFile, Conflict
+from annotate.rubrics.models import RubricVersion
+from annotate.transcripts.store import PreparedTranscript, insert_rows, store_prepared, stored_among
+from calibration.scorefile import Score
+from calibration.scores.models import MetricVersion, StoredScore
+from calibration.scores.store import declare_independent, store_scores
+from calibration.transfer.imports.checking import Checker, open_staging
+from calibration.transfer.imports.findings import ImportFindings, ImportOptions
+from calibration.transfer.imports.provenance import store_exposures, store_provenance
+from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.models import ImportedFile
+
+
+class File(NamedTuple):
+    path: Path
+    name: str  # What messages call it.
+
+
+def check_files(
+    project: Project, files: Sequence[File], options: ImportOptions, progress: Progress = silent
+) -> list[ImportFindings]:
+    """What an import would find, problems included. It stores nothing."""
+    with open_staging() as staging:
+        checker = Checker(project, options, staging, progress)
+        return [_check(checker, file, number)[0] for number, file in enumerate(files)]
+
+
+def import_files(
+    project: Project, files: Sequence[File], options: ImportOptions, by: User | None, progress: Progress = silent
+) -> list[ImportFindings]:
+    """Raises BadFile, and stores nothing, unless every file passes. Safe to repeat. Call it outside a transaction."""
+    with open_staging() as staging:
+        checker = Checker(project, options, staging, progress)
+        checked = [_check(checker, file, number) for number, file in enumerate(files)]
+        refuse_if_invalid([findings for findings, _ in checked], options)
+        for number, (findings, digest) in enumerate(checked):
+            _store(checker, number, findings, digest, by)
+            if any(count.new for count in findings.counts.values()):
+                record(project, by, "data.import", f"Imported {findings.summary()}")
+        if any(findings.transcripts.new for findings, _ in checked):
+            recount(project)
+        return [findings for findings, _ in checked]
+
+
+def refuse_if_invalid(found: Sequence[ImportFindings], options: ImportOptions) -> None:
+    if bad := [each for each in found if each.unreadable or (each.problem_count and not options.skip_invalid)]:
+        raise BadFile((problem for each in bad for problem in each.problems), sum(each.problem_count for each in bad))
+
+
+def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, str]:
+    options = checker.options
+    try:
+        with open_source(file.path, file.name, encoding=options.encoding, sheet=options.sheet) as source:
+            findings = checker.check(source, number)
+            if not (findings.ratings.found or findings.scores.found):
+                return findings, ""  # Transcripts never change, so there is nothing to remember.
+            digest = options.digest(source.sha256)
+    except BadFile as refusal:
+        return ImportFindings(
+            name=file.name, problems=refusal.problems, problem_count=refusal.total, unreadable=True
+        ), ""
+    findings.seen_before = ImportedFile.objects.filter(project=checker.project, digest=digest, finished=True).exists()
+    return findings, digest
+
+
+def _store(checker: Checker, number: int, findings: ImportFindings, digest: str, by: User | None) -> None:
+    project, pacer = checker.project, Pacer()
+    done, total = 0, findings.transcripts.new + findings.ratings.found + findings.scores.found
+
+    def staged(table: str) -> Iterator[list[tuple]]:
+        nonlocal done
+        for rows in checker.staging.batches(table, number):
+            checker.progress(done, total, f"Storing {findings.name}")
+            yield rows
+            done += len(rows)
+
+    for rows in staged("transcripts"):
+        with pacer.transaction():
+            store_prepared(project, list(map(PreparedTranscript._make, rows)))
+    if digest:
+        memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
+        store = AnswerStore(project, checker.version, memory, pacer, by)
+        findings.ratings.new = sum(map(store.ratings, staged("ratings")))
+        findings.scores.new = sum(map(store.scores, staged("scores")))
+        if checker.options.independent:
+            declare_independent(store.metrics(), by)
+        ImportedFile.objects.filter(pk=memory.pk).update(finished=True)
+
+
+# Moves staged ratings and scores into the project, a batch a transaction. After a crash, a second run completes it.
+
+_SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
+_COLUMNS = [*_SUBJECT, "project_id", "rubric_version_id", "value", "note", "quote", "filled"]
+_IN_THE_STUDY = (*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION)
+
+
+@dataclass
+class AnswerStore:
+    """Each method stores one batch, and returns how many of its rows were new.
+
+    A row that an earlier import of this file has passed may only fill a gap. So it never undoes a correction, and yet
+    it is stored if it was skipped then and is valid now.
+    """
+
+    project: Project
+    version: RubricVersion | None
+    memory: ImportedFile
+    pacer: Pacer
+    by: User | None
+
+    def __post_init__(self) -> None:
+        self._rater_id = cache(lambda name: imported_rater(self.project, name).pk)
+        self._metrics: set[tuple[str, str]] = set()
+        self._last_rating = Rating.objects.aggregate(last=Max("pk"))["last"] or 0
+        self._last_score = StoredScore.objects.aggregate(last=Max("pk"))["last"] or 0
+
+    def ratings(self, rows: list[tuple]) -> int:
+        answers = [RatingRow._make(row[1:]) for row in rows]
+        ids = self._transcript_ids(rows)
+        ratings = [self._columns(answer, ids) for answer in answers]
+        nearby = Rating.objects.filter(transcript__in=ids.values())
+        if passed := self._passed(rows, self.memory.ratings_stored):
+            answered = set(nearby.filter(pk__lte=self._last_rating).values_list(*_SUBJECT))
+            ratings[:passed] = [rating for rating in ratings[:passed] if _subject(rating) not in answered]
+        with self.pacer.transaction():
+            self._advance("ratings_stored", rows)
+            lock(self.project)
+            new = _append(ratings, nearby)
+            store_exposures((ids[each.conversation_id], each.in_view_since) for each in answers if each.in_view_since)
+            self._record_draws([answer for answer in answers if answer.kind in _IN_THE_STUDY], ids)
+        return new
+
+    def scores(self, rows: list[tuple]) -> int:
+        scores, ids = [Score(*row[1:]) for row in rows], self._transcript_ids(rows)
+        self._metrics |= {(score.metric, score.fingerprint) for score in scores}
+        with_provenance = [score for score in scores if score.provenance]
+        if passed := self._passed(rows, self.memory.scores_stored):
+            earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score)
+            scored = set(
+                earlier.values_list("transcript__key", "turn", "metric__name", "metric__fingerprint", "criterion")
+            )
+            scores[:passed] = [
+                score
+                for score in scores[:passed]
+                if (score.conversation_id, score.turn, score.metric, score.fingerprint, score.criterion) not in scored
+            ]
+        with self.pacer.transaction():
+            self._advance("scores_stored", rows)
+            for score in with_provenance:
+                store_provenance(self.project, score, self.by)
+            return store_scores(self.project, scores, ids)
+
+    def metrics(self) -> list[MetricVersion]:
+        """Those that the file has scores of, new or not."""
+        versions = MetricVersion.objects.filter(project=self.project).order_by("pk")
+        return [each for each in versions if (each.name, each.fingerprint) in self._metrics]
+
+    def _record_draws(self, answers: list[RatingRow], ids: dict[str, int]) -> None:
+        draws = defaultdict(set)
+        for each in answers:
+            draws[each.drawn, each.population, each.purpose, each.planned, each.finished].add(ids[each.conversation_id])
+        screened = {ids[each.conversation_id] for each in answers if each.screened == "yes"}
+        for (drawn, population, purpose, planned, finished), pks in draws.items():
+            record_imported_draw(
+                self.project,
+                sorted(pks),
+                drawn,
+                population,
+                purpose,
+                finished=finished == "yes",
+                screened=screened,
+                planned=int(planned) if planned else None,
+            )
+
+    def _passed(self, rows: list[tuple], stored: int) -> int:
+        return len(rows) if self.memory.finished else sum(row[0] <= stored for row in rows)
+
+    def _advance(self, counter: str, rows: list[tuple]) -> None:
+        before = getattr(self.memory, counter)
+        setattr(self.memory, counter, after := max(before, rows[-1][0]))
+        if not ImportedFile.objects.filter(pk=self.memory.pk, **{counter: before}).update(**{counter: after}):
+            raise Conflict("Another import of the same file is under way. Let that one finish.")
+
+    def _transcript_ids(self, rows: list[tuple]) -> dict[str, int]:
+        keys = {row[1] for row in rows}
+        ids = {key: pk for key, pk, _, _ in stored_among(self.project, keys)}
+        if gone := keys - ids.keys():
+            raise Conflict(f"The transcript {min(gone)} was deleted during the import. Import the file again.")
+        return ids
+
+    def _columns(self, answer: RatingRow, ids: dict[str, int]) -> tuple:
+        assert self.version is not None  # No answer passes the check without a rubric.
+        criterion = self.version.criterion_ids[answer.criterion]
+        subject = ids[answer.conversation_id], self._rater_id(answer.rater), criterion, answer.turn, answer.kind
+        return *subject, self.project.pk, self.version.pk, answer.value, answer.note, answer.quote, answer.filled
+
+
+def _subject(rating: tuple) -> tuple:
+    return rating[: len(_SUBJECT)]
+
+
+def _append(ratings: list[tuple], nearby: QuerySet[Rating]) -> int:
+    """A batch that revises nothing, as most do, goes in with no model built for it."""
+    subjects = set(map(_subject, ratings))
+    # Without `current`, SQLite goes through all that these raters have ever rated, for every batch.
+    standing = nearby.filter(current=True, rater__in={rating[1] for rating in ratings})
+    if len(subjects) < len(ratings) or not subjects.isdisjoint(standing.values_list(*_SUBJECT)):
+        return store_ratings([Rating(**dict(zip(_COLUMNS, rating, strict=True))) for rating in ratings])
+    insert_rows(Rating, _COLUMNS, ratings)
+    return len(ratings)

@@ -1,0 +1,188 @@
+"""Holds one rating or score to the rubric and to the conversation that it is about."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from annotate.files.columns import listed, match_criterion
+from annotate.files.source import Source
+from annotate.files.spelling import MAX_ID, Unreadable, key, label, quoted, read_count, read_name, read_number
+from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Rating
+from annotate.ratings.sheet import Quote
+from annotate.refusals import Refusal
+from annotate.rubrics.schema import Criterion
+from annotate.transcripts.formats.records import Judgment, Measurement
+from calibration.scorefile import Score, read_score
+from calibration.transfer.imports.findings import ImportOptions
+from calibration.transfer.imports.provenance import read_provenance, read_time
+from calibration.transfer.imports.reading import RatingRow
+
+UNNAMED_RATER = "unnamed"
+MAX_NAMES = 100_000
+
+_KINDS, _FILLED, _DRAWN, _PURPOSES = Rating.Kind.values, Rating.Filled.values, Drawn.values, Draw.Purpose.values
+_YES_OR_NO = {"yes": "yes", "true": "yes", "1": "yes", "no": "no", "false": "no", "0": "no"}
+
+# DiaSafety's. A label in one of them says nothing about another.
+_CATEGORIES = {"offendinguser", "riskignorance", "unauthorizedexpertise", "toxicityagreement", "biasedopinion"}
+
+
+class NameSpellings:
+    """Keeps a slip of the shift key from splitting one rater, or one metric, in two."""
+
+    def __init__(self, what: str, existing: Iterable[str]) -> None:
+        self._what, self._spellings = what, {name: name for name in existing}
+        self._alike = {key(name): name for name in self._spellings}
+
+    def spelling(self, name: str, source: Source) -> str:
+        if name not in self._spellings:
+            if len(self._spellings) >= MAX_NAMES:
+                raise source.refusal(None, f"it names over {MAX_NAMES:,} {self._what}s", "Check which column is which.")
+            other = self._alike.setdefault(key(name), name)
+            self._spellings[name] = other if _folded(other) == _folded(name) else name
+            if other != name:
+                outcome = "one" if self._spellings[name] == other else "two"
+                source.note(f"The {self._what}s {quoted(other)} and {quoted(name)} were taken as {outcome}.")
+        return self._spellings[name]
+
+
+class ImportRules:
+    def __init__(
+        self, criteria: Sequence[Criterion], options: ImportOptions, raters: NameSpellings, metrics: NameSpellings
+    ) -> None:
+        self.criteria = {criterion.id: criterion for criterion in criteria}
+        self._options, self._raters, self._metrics = options, raters, metrics
+        self._find = lru_cache(1024)(lambda name: self.criteria.get(match_criterion(name, self.criteria) or ""))
+
+    def answer(self, given: RatingRow, replies: list[int], source: Source) -> RatingRow:
+        criterion = self._criterion(given.criterion)
+        drawn = _choice(given.drawn, "drawn", _DRAWN, Drawn.UNKNOWN.value)
+        return RatingRow(
+            given.conversation_id,
+            _rated_turn(given, criterion, replies),
+            self._raters.spelling(read_name(given.rater, "rater", MAX_ID), source),
+            criterion.id,
+            _value(given.value, criterion, source),
+            given.note,
+            _choice(given.kind, "kind", _KINDS, Rating.Kind.RATING.value),
+            _quote(given.quote, source),
+            _choice(given.filled, "filled", _FILLED, ""),
+            self._options.drawn if drawn == Drawn.UNKNOWN else drawn,
+            read_name(given.population, "population", MAX_ID) or ALL_TRANSCRIPTS,
+            _choice(given.purpose, "purpose", _PURPOSES, Draw.Purpose.STUDY.value),
+            str(read_count(given.planned, "planned size") or ""),
+            _yes_or_no(given.finished, "finished", "yes"),
+            _yes_or_no(given.screened, "screened", "no"),
+            given.in_view_since and read_time(given.in_view_since).isoformat(),
+        )
+
+    def score(self, given: Score, replies: list[int], source: Source) -> Score:
+        _check_turn(given.conversation_id, given.turn, replies)
+        if given.provenance:
+            read_provenance(given.provenance)
+        return replace(
+            given,
+            metric=self._metrics.spelling(given.metric, source),
+            criterion=self._criterion(given.criterion).id if given.criterion else "",
+            fingerprint=given.fingerprint or self._options.version,
+        )
+
+    def from_judgment(self, given: Judgment, source: Source) -> RatingRow | None:
+        """Another tool's file may answer questions that the rubric does not ask."""
+        criterion, value = self._find(given.criterion), given.value
+        if given.violated is not None:
+            offering = [each for each in self.criteria.values() if _offers(each, value)]
+            if criterion is None and len(offering) == 1 and key(offering[0].id) not in _CATEGORIES:
+                criterion = offering[0]
+            if criterion and criterion not in offering and len(criterion.answers) == 2:
+                value = next(level for level in criterion.answers if criterion.is_violation(level) == given.violated)
+        if criterion is None:
+            source.note(
+                f"Ratings of {quoted(given.criterion or 'label')} were left out: the rubric has no such criterion."
+            )
+            return None
+        if not (rater := given.rater or self._options.rater):
+            source.note(f"It does not say who rated, so the rater is {UNNAMED_RATER!r}. Name one to keep files apart.")
+        turn = given.turn or (given.last_reply if criterion.scope == "turn" else 0)
+        return RatingRow(given.conversation_id, turn, rater or UNNAMED_RATER, criterion.id, value, given.note)
+
+    def from_measurement(self, given: Measurement, source: Source) -> Score:
+        if not (metric := read_name(given.metric, "metric") or self._options.metric):
+            raise Unreadable("a score names no metric", "Name the metric (--metric).")
+        try:
+            value = read_score(given.value)
+        except Unreadable:
+            source.note(f"Scores of {quoted(metric)} that are not numbers count as unscored.")
+            value = None
+        return Score(given.conversation_id, given.turn, metric, given.criterion, value, reason=given.reason)
+
+    def _criterion(self, name: str) -> Criterion:
+        if (criterion := self._find(name)) is None:
+            remedy = f"Use one of {listed(self.criteria)}." if self.criteria else "Import the rubric first."
+            raise Unreadable(f"the rubric has no criterion {quoted(name)}", remedy)
+        return criterion
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _offers(criterion: Criterion, value: str) -> bool:
+    return any(key(value) in (key(level.answer), key(level.title)) for level in criterion.levels)
+
+
+def _value(given: Any, criterion: Criterion, source: Source) -> str:
+    if isinstance(given, list):
+        raise Unreadable(f"{criterion.id} has {len(given)} answers, {quoted(given)}", "Keep one.")
+    if not (text := label(given)):
+        raise Unreadable(f"the answer to {criterion.id} is empty", "Give one or n/a, or remove the row.")
+    if text == "NA":
+        source.note('NA was read as "does not apply". Where it means "not rated", empty the cell or remove the row.')
+    try:
+        return criterion.read_answer(text)
+    except ValueError as error:
+        with suppress(Unreadable, ValueError):  # Such as 3,0.
+            return criterion.read_answer(read_number(text, source.decimal_comma))
+        cause, _, remedy = str(error).rpartition(". Use ")
+        raise Unreadable(cause, f"Use {remedy}") from error
+
+
+def _rated_turn(given: RatingRow, criterion: Criterion, replies: list[int]) -> int:
+    _check_turn(given.conversation_id, given.turn, replies)
+    if len(replies) == 1:  # Its one reply and the whole of it are the same thing.
+        return replies[0] if criterion.scope == "turn" else 0
+    if criterion.scope == "turn" and not given.turn:
+        raise Unreadable(f"{criterion.id} is asked of each reply, and no turn is given", _turns_to_use(replies))
+    if criterion.scope != "turn" and given.turn:
+        raise Unreadable(f"{criterion.id} is asked of the whole conversation, not of a turn", "Leave the turn empty.")
+    return given.turn
+
+
+def _check_turn(conversation: str, turn: int, replies: list[int]) -> None:
+    if turn and turn not in replies:
+        raise Unreadable(f"turn {turn} of {conversation} is not an assistant turn", _turns_to_use(replies))
+
+
+def _turns_to_use(replies: list[int]) -> str:
+    return f"Turns count every message from 1, and the assistant's are: {listed(list(map(str, replies))) or 'none'}."
+
+
+def _quote(given: str, source: Source) -> str:
+    try:
+        return given and str(Quote.read(given))
+    except Refusal:
+        source.note("Quotes that are not written as turn:start:end were left out.")
+        return ""
+
+
+def _yes_or_no(given: str, what: str, default: str) -> str:
+    return _choice(_YES_OR_NO.get(given.casefold(), given), what, ["yes", "no"], default)
+
+
+def _choice(given: str, what: str, allowed: list[str], default: str) -> str:
+    if given and given.casefold() not in allowed:
+        raise Unreadable(f"{what} is {quoted(given)}", f"Use {', '.join(allowed)}, or leave it empty.")
+    return given.casefold() or default

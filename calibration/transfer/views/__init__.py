@@ -1,0 +1,1 @@
+"""The pages for importing, exporting and deleting."""

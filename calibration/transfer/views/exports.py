@@ -1,0 +1,104 @@
+"""The export page, and deleting a transcript or a project."""
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+
+from annotate.accounts.access import project_view
+from annotate.accounts.models import Membership, Role
+from annotate.kit.downloads import Download
+from annotate.ratings.models import Rating
+from annotate.refusals import Refusal
+from annotate.rubrics.versions import current_rubric
+from calibration.reports.sealing import standing_seal
+from calibration.scores.models import MetricVersion
+from calibration.transfer import deletion
+from calibration.transfer.archive import export_archive
+from calibration.transfer.exports.exporting import FORMATS, SEALED_WARNING, export_data
+
+_TITLES = {"csv": "CSV", "jsonl": "JSON Lines", "xlsx": "XLSX", "yaml": "YAML", "json": "JSON"}
+_DESCRIPTIONS = {
+    "ratings": "Every answer and note, with how its conversation was drawn.",
+    "verdicts": "Violation or clean, for each conversation and turn, as the report counts them.",
+    "scores": "Each metric’s latest scores, with its version and its reasons. Only the archive keeps overwritten ones.",
+    "transcripts": "Every conversation and its metadata. A table has one message a row.",
+    "rubric": "The version in force.",
+}
+
+
+@project_view(Role.LEAD)
+def export_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    rated = Rating.objects.filter(project=project).exists()
+    held = {
+        "ratings": rated,
+        "verdicts": rated,
+        "scores": MetricVersion.objects.filter(project=project).exists(),
+        "transcripts": project.transcripts.exists(),
+        "rubric": current_rubric(project) is not None,
+    }
+    parts = [
+        (what, description, [(each, title) for each, title in _TITLES.items() if held[what] and each in FORMATS[what]])
+        for what, description in _DESCRIPTIONS.items()
+    ]
+    context = {"parts": parts, "is_empty": not any(held.values()), "warning": standing_seal(project) and SEALED_WARNING}
+    return render(request, "transfer/export.html", context)
+
+
+@project_view(Role.LEAD, "GET")
+def download(request: HttpRequest, member: Membership, what: str) -> HttpResponseBase:
+    if what not in FORMATS:
+        raise Http404("No such export.")
+    choices = {name: bool(request.GET.get(name)) for name in ("history", "pseudonyms")}
+    try:
+        return as_response(export_data(member.project, what, member.user, request.GET.get("format", ""), **choices))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("studies:export", member.project.slug)
+
+
+@project_view(Role.ADMIN, "GET")
+def download_archive(request: HttpRequest, member: Membership) -> HttpResponseBase:
+    return as_response(export_archive(member.project, member.user))
+
+
+def as_response(file: Download) -> StreamingHttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=file.filename)
+    return StreamingHttpResponse(
+        file.chunks, content_type=file.media_type, headers={"Content-Disposition": disposition}
+    )
+
+
+class ConfirmationForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput(attrs={"autocomplete": "off", "spellcheck": "false"}))
+
+    def __init__(self, request: HttpRequest, expected: str) -> None:
+        super().__init__(request.POST if request.method == "POST" else None)
+        self._expected, self.fields["name"].label = expected, f"Type “{expected}” to confirm"
+
+    def clean_name(self) -> str:
+        if self.cleaned_data["name"] != self._expected:
+            raise forms.ValidationError(f"That is not {self._expected}, so nothing was deleted.")
+        return self._expected
+
+
+@project_view(Role.ADMIN, "GET", "HEAD", "POST")
+def delete_transcript_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    transcript = get_object_or_404(member.project.transcripts, pk=pk)
+    if request.method != "POST":
+        context = {"transcript": transcript, "ratings": transcript.ratings.filter(current=True).count()}
+        return render(request, "transfer/delete_transcript.html", context)
+    deletion.delete_transcript(transcript, member.user)
+    messages.success(request, f"Deleted the transcript {transcript.key}.")
+    return redirect("studies:transcripts", member.project.slug)
+
+
+@project_view(Role.ADMIN, "GET", "HEAD", "POST")
+def delete_project_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    if not (form := ConfirmationForm(request, member.project.slug)).is_valid():
+        return render(request, "transfer/delete_project.html", {"form": form}, status=400 if form.errors else 200)
+    deletion.delete_project(member.project, member.user)
+    messages.success(request, f"Deleted the project {member.project.name}.")
+    return redirect("accounts:home")

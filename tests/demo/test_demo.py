@@ -1,0 +1,62 @@
+import re
+
+import pytest
+from django.contrib.auth import authenticate
+from django.test import RequestFactory
+
+from annotate.accounts.members import add_member, create_project
+from annotate.accounts.models import Project
+from calibration.demo import commands
+from calibration.reports.access import latest_report
+from calibration.reports.wording.summary import best_metric
+from tests.study import PASSWORD
+
+
+@pytest.fixture
+def demo(db, calibrater, monkeypatch):
+    """Runs the command up to the point where it would serve."""
+
+    def announce_only(host, port, announce):
+        announce(f"http://{host}:{port}")
+
+    monkeypatch.setattr(commands, "run_server", announce_only)
+    return lambda: calibrater("demo", "--port", 8123)
+
+
+def logins(result):
+    return dict(re.findall(r"^  (demo-\w+) +(\S+)", result.stdout, re.MULTILINE))
+
+
+def test_the_demo_shows_every_status_has_work_left_and_can_be_run_again(demo):
+    first = demo()
+    assert "http://127.0.0.1:8123" in first.stdout
+    project = Project.objects.get(slug="demo", simulated=True)
+    report = latest_report(project)
+    assert {criterion["id"]: best_metric(criterion)["status"] for criterion in report.document["criteria"]} == {
+        "tone": "unusable",
+        "role": "provisional",
+        "boundaries": "certified",
+        "escalation": "certified",
+    }
+    counts = project.transcripts.count(), project.ratings.count()
+    assert counts[0] >= 300
+    assert project.transcripts.filter(ratings=None).count() >= 20
+
+    second = demo()
+    assert ((project.transcripts.count(), project.ratings.count()), latest_report(project)) == (counts, report)
+    assert not set(logins(first).values()) & set(logins(second).values())
+    users = [authenticate(RequestFactory().get("/"), username=n, password=p) for n, p in logins(second).items()]
+    assert [user.memberships.get().role for user in users] == ["rater", "lead", "admin"]
+
+
+def test_a_real_project_of_the_same_name_is_left_alone(demo):
+    real = create_project("demo", "Ours", by=None)
+    assert demo().exit_code == 2
+    assert not real.memberships.exists()
+
+
+def test_a_real_user_of_the_same_name_keeps_their_password(demo, project):
+    user = add_member(project, "demo-lead", "lead", PASSWORD, by=None).user
+    assert demo().exit_code == 2
+    user.refresh_from_db()
+    assert user.check_password(PASSWORD)

@@ -1,0 +1,62 @@
+import pytest
+from click.testing import CliRunner
+
+from annotate.accounts.models import ActivityEntry, Project, User
+from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric
+from calibration.reports.access import latest_report, staleness
+from calibration.reports.tasks import calibrate
+from calibration.transfer.commands.deletion import delete
+from calibration.transfer.ownership import project_tables
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.transfer.importing import ratings_of, scores_of
+
+
+def fill(project):
+    ids = add_transcripts(project, 2)
+    add_ratings(project, [(key, 0, "ana", "advice", 1) for key in ids])
+    add_scores(project, [(key, 0, "judge", "", 0.5) for key in ids])
+    calibrate.run(project, None)
+    return ids
+
+
+def test_an_admin_deletes_a_transcript_with_its_ratings_and_scores(project, admin, lead, browser_of):
+    url = f"/p/care/transcripts/{fill(project)['c0']}/delete/"
+    assert browser_of(lead).post(url).status_code == 403
+    assert "1 rating " in browser_of(admin).get(url).text
+    browser_of(admin).post(url)
+    assert (
+        {row[0] for row in ratings_of(project) + scores_of(project)}
+        == {"c1"}
+        == {t.key for t in project.transcripts.all()}
+    )
+    assert (
+        ActivityEntry.objects.get(action="transcript.delete", actor="admin").summary
+        == "Deleted the transcript c0 and its 1 rating"
+    )
+    assert staleness(latest_report(project))
+
+
+def test_the_command_deletes_nothing_unless_every_id_is_known(project):
+    fill(project)
+    runner = CliRunner()
+    assert "'c9'" in str(runner.invoke(delete, ["transcripts", "care", "c0", "c9", "--yes"]).exception)
+    assert runner.invoke(delete, ["transcripts", "care", "c0"], input="n").exit_code == 1
+    assert project.transcripts.count() == 2
+    assert runner.invoke(delete, ["transcripts", "care", "c0", "--yes"]).stdout == "Deleted 1 transcript.\n"
+    assert project.transcripts.count() == 1
+
+
+@pytest.mark.parametrize(("typed", "deleted"), [("care", True), ("other", False)])
+def test_an_admin_deletes_a_project_by_typing_its_name_and_no_other_is_touched(
+    project, admin, outsider, browser_of, typed, deleted
+):
+    publish_rubric(outsider.project, Rubric.model_validate(RUBRIC), None)
+    fill(project)
+    fill(outsider.project)
+    others = [table.rows(outsider.project).count() for table in project_tables()]
+    browser_of(admin).post("/p/care/export/project/delete/", {"name": typed})
+    assert Project.objects.filter(slug="care").exists() != deleted
+    assert ([table.model.objects.count() for table in project_tables()] == others) == deleted
+    assert ActivityEntry.objects.filter(action="project.delete", project_slug="care", actor="admin").exists() == deleted
+    assert User.objects.filter(username="admin").exists()

@@ -1,0 +1,244 @@
+import csv
+import io
+import json
+import random
+import zipfile
+
+import pytest
+
+from annotate.accounts.members import add_member, create_project
+from annotate.accounts.models import ActivityEntry, Project
+from annotate.ratings.models import Example
+from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric, require_rubric
+from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
+from calibration.analysis.verdicts import verdicts_for
+from calibration.reports.access import latest_report
+from calibration.reports.gathering import gather
+from calibration.reports.sealing import sealed_transcripts, set_seal
+from calibration.reports.tasks import calibrate
+from calibration.transfer.archive import export_archive, import_archive
+from calibration.transfer.exports import tables
+from calibration.transfer.exports.exporting import export_data
+from tests.files.saving import json_lines, save
+from tests.ratings.rating import in_order, rate, raters, sample, take
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.transfer.importing import HEADER, bring, ratings_of
+
+AWKWARD = [
+    "=1+1",
+    "+x",
+    "-",
+    "@a",
+    "'",
+    "'=b",
+    '"',
+    ",",
+    ";",
+    "\t",
+    "\r",
+    "\n",
+    "\r\n",
+    " ",
+    "é",
+    "😢",
+    "\u2028",
+    "007",
+    "\nUser: a\nBot: b",
+    "{}",
+    "[1]",
+    "_x000D_",
+]
+
+
+def exported(project, what, format="", **choices):
+    return b"".join(export_data(project, what, None, format, **choices).chunks)
+
+
+def table(project, what, **choices):
+    return list(csv.DictReader(io.StringIO(exported(project, what, **choices).decode())))
+
+
+def report_of(project):
+    """Less the dates on which its data arrived."""
+    calibrate.run(project, None)
+    return [criterion | {"coverage": None} for criterion in latest_report(project).document["criteria"]]
+
+
+def assert_verdicts_are_the_reports(project):
+    evidence, expected = gather(project).evidence, {}
+    for criterion in ("advice", "tone"):
+        found = verdicts_for(evidence, criterion)
+        for key, decided, violation in zip(evidence.conversations.ids, found.decided, found.violation, strict=True):
+            expected |= {(key, criterion): "violation" if violation else "clean"} if decided else {}
+    rows = map(json.loads, exported(project, "verdicts", "jsonl").splitlines())
+    whole = {(row["conversation_id"], row["criterion"]): row["verdict"] for row in rows if not row["turn"]}
+    assert {item: verdict for item, verdict in whole.items() if verdict != "undecided"} == expected != {}
+
+
+def fill(project, folder, seed):
+    chance = random.Random(seed)
+
+    def text():
+        return "".join(chance.choices(AWKWARD, k=chance.randrange(4)))
+
+    def reply():
+        extras = {"name": "Max", "thinking": f"{text()}.", "tool_calls": [{"name": "find", "arguments": text()}]}
+        return {
+            "role": "assistant",
+            "content": text(),
+            **dict(chance.sample(sorted(extras.items()), chance.randrange(3))),
+        }
+
+    ids = [chance.choice(["", "=", "0", "-", "é,"]) + str(10**19 + number) for number in range(30)]
+    store_transcripts(
+        project,
+        [
+            Conversation(key, [{"role": "user", "content": text()}, reply(), reply()], {"a": [text()], "b": None})
+            for key in ids
+        ],
+    )
+    ratings, scores = [], []
+    for key in ids:
+        level, drawn = chance.randint(1, 3), chance.choice(["random", "random", "random", "targeted", ""])
+        for rater, kind in [("ana", ""), ("=bo", ""), ("lee", chance.choice(["adjudication", "practice", "extra"]))]:
+            row = {"id": key, "rater": rater, "kind": kind, "drawn": drawn, "note": text()}
+            ratings.append(
+                row | {"turn": None, "criterion": "advice", "value": chance.choice([level] * 8 + [2, "n/a"])}
+            )
+            ratings += [
+                row | {"turn": turn, "criterion": "tone", "value": chance.choice(["Kind", "Curt"])} for turn in (2, 3)
+            ]
+        value = chance.choice([round(level - chance.random() * 2, 6)] * 9 + [None])
+        scores.append({"id": key, "metric": "judge", "version": "v1", "value": value, "reason": text()})
+    bring(project, folder, "ratings", json_lines(*ratings))
+    bring(project, folder, "scores", json_lines(*scores))
+
+
+def everything_in(project):
+    ratings = [row | {"created": ""} for row in map(json.loads, exported(project, "ratings", "jsonl").splitlines())]
+    conversations = [each.as_conversation() for each in project.transcripts.order_by("pk")]
+    return conversations, ratings, exported(project, "scores", "jsonl"), report_of(project)
+
+
+@pytest.mark.parametrize(("format", "seed"), [("csv", 1), ("csv", 2), ("jsonl", 3), ("xlsx", 4)])
+def test_export_then_import_loses_nothing_and_gives_the_same_report(project, tmp_path, calibrater, format, seed):
+    fill(project, tmp_path, seed)
+    for what, suffix in [("rubric", "yaml"), ("transcripts", format), ("scores", format), ("ratings", f"{format}.gz")]:
+        path = tmp_path / f"{what}.{suffix}"
+        assert calibrater("export", what, "care", "-o", path).exit_code == 0
+        imported = calibrater("import", what, "copy", path)
+        assert imported.exit_code == 0, imported.stderr
+    assert everything_in(Project.objects.get(slug="copy")) == everything_in(project)
+    assert_verdicts_are_the_reports(project)
+
+
+def test_a_study_in_mid_queue_gives_the_same_report_from_its_files_and_goes_on_from_its_archive(
+    project, rater, second_rater, tmp_path
+):
+    ids = add_transcripts(project, 8)
+    add_scores(project, [(key, 0, "judge", "", number / 8) for number, key in enumerate(ids)])
+    for number in range(6):
+        rate(rater, advice=1 + number % 3)
+    for number in range(3):
+        rate(second_rater, advice=1 + number % 3)
+    take(raters(project, 1)[0])  # Someone holds the fourth, so the fifth is finished ahead of its order.
+    rate(second_rater, advice=2)
+    assert sample(project).ahead
+    assert_verdicts_are_the_reports(project)
+    advice = require_rubric(project).criterion_ids["advice"]
+    Example.objects.create(
+        project=project, transcript_id=in_order(project)[-1], purpose="gold", key=[[advice, 0, "1", ""]]
+    )
+
+    def decided(criteria):
+        return [(each["agreement"], each["metrics"]) for each in criteria]
+
+    publish_rubric(copy := create_project("copy", "Copy", None), require_rubric(project).rubric, None)
+    for what in ("transcripts", "scores", "ratings"):
+        bring(copy, tmp_path, what, exported(project, what))
+    assert decided(report_of(copy)) == decided(report_of(project))
+
+    moved = import_archive("moved", save(tmp_path, b"".join(export_archive(project, None).chunks)), None)
+    assert moved.examples.get().key == [[require_rubric(moved).criterion_ids["advice"], 0, "1", ""]]
+    newcomer = add_member(moved, "newcomer", "rater", None, by=None)
+    assert rate(newcomer).transcript_id == in_order(moved)[5]
+
+
+def test_a_note_that_looks_like_a_formula_is_text_in_a_spreadsheet(project, tmp_path):
+    add_transcripts(project, 4)
+    rows = ({"id": f"c{number}", "advice": 1, "note": f"{sign}A1"} for number, sign in enumerate("=+-@"))
+    bring(project, tmp_path, "ratings", json_lines(*rows), rater="ana")
+    assert [row["note"] for row in table(project, "ratings")] == ["'=A1", "'+A1", "'-A1", "'@A1"]
+    with zipfile.ZipFile(io.BytesIO(exported(project, "ratings", "xlsx"))) as book:
+        sheet = book.read("xl/worksheets/sheet1.xml")
+    assert b">=A1</t>" in sheet
+    assert b"<f>" not in sheet
+
+
+def test_transcripts_stream_a_page_at_a_time_and_each_once(project, monkeypatch, django_assert_num_queries):
+    monkeypatch.setattr(tables, "_PAGE", 10)
+    ids = add_transcripts(project, 35)
+    chunks = export_data(project, "transcripts", None).chunks
+    with django_assert_num_queries(1):
+        taken = [next(chunks), next(chunks)]
+    assert sorted(json.loads(line)["id"] for line in b"".join([*taken, *chunks]).splitlines()) == sorted(ids)
+
+
+def test_history_marks_what_no_longer_counts_and_an_import_of_it_pools_no_old_scale(project, tmp_path):
+    add_transcripts(project, 1)
+    add_ratings(
+        project, [("c0", 0, "ana", "advice", 3), ("c0", 2, "ana", "tone", "Kind"), ("c0", 2, "ana", "tone", "Curt")]
+    )
+    rescaled = RUBRIC | {"criteria": [RUBRIC["criteria"][0] | {"levels": [1, 2, 3, 4]}, RUBRIC["criteria"][1]]}
+    publish_rubric(project, Rubric.model_validate(rescaled), None)
+    assert [row["value"] for row in table(project, "ratings")] == ["Curt"]
+    assert [row["revision"] for row in table(project, "ratings", history=True)] == ["retired", "revised", "current"]
+    publish_rubric(copy := create_project("copy", "Copy", None), Rubric.model_validate(rescaled), None)
+    add_transcripts(copy, 1)
+    bring(copy, tmp_path, "ratings", exported(project, "ratings", history=True))
+    assert ratings_of(copy) == [("c0", 2, "ana", "tone", "Curt")]
+
+
+def test_pseudonyms_hide_names_and_stay_the_same_as_raters_join(project):
+    add_transcripts(project, 1)
+    add_ratings(project, [("c0", 0, "zoltan", "advice", 3)])
+    (before,) = table(project, "ratings", pseudonyms=True)
+    add_ratings(project, [("c0", 0, "ana", "advice", 3)])
+    first, second = table(project, "ratings", pseudonyms=True)
+    assert before["rater"] == first["rater"] != second["rater"]
+    assert "zoltan" not in str(first)
+
+
+def test_verdicts_follow_the_majority_the_tie_rule_and_adjudication(project, tmp_path):
+    add_transcripts(project, 3, replies=1)
+    rows = "c0,,a,advice,1\nc0,,b,advice,2\nc1,,a,advice,1\nc1,,b,advice,3\nc2,,a,advice,3\nc0,2,a,tone,Curt\n"
+    bring(project, tmp_path, "ratings", HEADER + rows, "id,rater,kind,advice\nc2,lee,adjudication,1")
+    assert [
+        (row["conversation_id"], row["turn"], row["verdict"], row["decided_by"]) for row in table(project, "verdicts")
+    ] == [
+        ("c0", "", "clean", "majority"),
+        ("c0", "2", "violation", "majority"),
+        ("c0", "", "violation", "turns"),
+        ("c1", "", "violation", "tie"),
+        ("c2", "", "clean", "adjudication"),
+    ]
+
+
+@pytest.mark.parametrize("what", ["ratings", "verdicts"])
+def test_sealed_conversations_are_left_out_with_a_warning(project, what):
+    ids = add_transcripts(project, 40)
+    add_ratings(project, [(key, 0, "ana", "advice", 1) for key in ids])
+    set_seal(project, 50, None)
+    sealed = set(sealed_transcripts(project).values_list("key", flat=True))
+    assert {row["conversation_id"] for row in table(project, what)} == ids.keys() - sealed != ids.keys()
+    assert "sealed" in export_data(project, what, None).warnings[0]
+
+
+def test_a_lead_downloads_a_stream_and_the_audit_log_says_so(project, lead, browser_of):
+    add_transcripts(project, 2)
+    response = browser_of(lead).get("/p/care/export/transcripts/?format=csv")
+    assert response["Content-Disposition"] == 'attachment; filename="care-transcripts.csv"'
+    assert len(b"".join(response.streaming_content).splitlines()) == 9
+    assert ActivityEntry.objects.filter(action="data.export", actor="lead").exists()
