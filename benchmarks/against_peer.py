@@ -16,8 +16,8 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 from benchmarks.driving import Study, lines_of
-from tests.flows.install import Install, answers
-from tests.services import wait_until
+from harness.install import Install, answers
+from harness.services import wait_until
 
 # How many times faster each must be.
 TARGETS = {"one_rater_median_ms": 10, "eight_raters_p95_ms": 10, "import_s": 2, "export_s": 20, "first_start_s": 10}

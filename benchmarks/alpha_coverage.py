@@ -11,10 +11,10 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.simulated import FIRST_VIOLATING_LEVEL, panel_levels, print_table
 from calibration.stats.alpha import alpha_interval
 from calibration.stats.arrays import Floats
 from calibration.stats.scales import LevelScale
+from harness.studies import FIRST_VIOLATING_LEVEL, panel_levels, print_table
 
 STUDIES, RESAMPLES, RATERS, SIZES = 1000, 1000, 3, (30, 100, 300)
 

@@ -12,10 +12,10 @@ from collections.abc import Callable
 import krippendorff
 import numpy as np
 
-from benchmarks.simulated import panel_levels, print_table
 from calibration.stats.alpha import RESAMPLES, alpha, alpha_interval
 from calibration.stats.arrays import Interval, Ints
 from calibration.stats.scales import LevelScale
+from harness.studies import panel_levels, print_table
 
 ITEMS, RATERS, SCALE = 10_000, 3, LevelScale(5, ordered=True)
 

@@ -13,9 +13,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from benchmarks.simulated import all_random, panel_levels, print_table, rubric
 from calibration.analysis.evidence import Conversations, Evidence, Labels, Ratings, ScoredVersion, Scores
 from calibration.analysis.report import analyse
+from harness.studies import all_random, panel_levels, print_table, rubric
 
 SHAPES = [(3, 1), (3, 10), (123, 1)]  # Raters of each item, and items a conversation.
 

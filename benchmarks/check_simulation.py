@@ -9,71 +9,9 @@ the verdict are the command's own.
 
 import sys
 from collections import Counter
-from dataclasses import dataclass
-from itertools import count
-from random import Random
 
-from calibration.gate import Outcome, Threshold, Thresholds
-from calibration.gate.check import BASELINE_REPEATS, CHECK_REPEATS, replay_suspects
-from calibration.gate.question import GateQuestion
-from calibration.gate.thresholds import Reading
-from calibration.gate.verdict import ScoredConversation, ScoredRun, Verdict
-from calibration.scorefile import Score
-
-SCENARIOS = [f"s{number}" for number in range(50)]
-READINGS = {True: Reading(Outcome.FLAGGED, 1), False: Reading(Outcome.CLEAR, 0)}
-
-
-@dataclass(frozen=True)
-class Setting:
-    wavering: int = 0  # Scenarios on each rule.
-    rates: tuple[float, float] = (0.2, 0.5)
-    breaks: float = 0  # How often one steady scenario now breaks the first rule.
-    critical: bool = True  # Whether that rule is.
-    baseline_repeats: int = BASELINE_REPEATS
-    repeats: int = CHECK_REPEATS
-    criteria: int = 7
-
-
-def trial(setting: Setting, seed: int) -> tuple[Verdict, int]:
-    """The verdict, and how many conversations were replayed."""
-    dice, ids = Random(seed), count()
-    rules = [f"rule{number}" for number in range(setting.criteria)]
-    rates = {
-        (rule, each): dice.uniform(*setting.rates)
-        for rule in rules
-        for each in dice.sample(SCENARIOS[1:], setting.wavering)
-    }
-
-    def is_flagged(rule: str, scenario: str) -> bool:
-        return dice.random() < rates.get((rule, scenario), 0)
-
-    def play(repeats: int) -> ScoredRun:
-        played = [(str(next(ids)), scenario) for scenario in SCENARIOS * repeats]
-        plays = {
-            rule: [ScoredConversation(key, each, READINGS[is_flagged(rule, each)]) for key, each in played]
-            for rule in rules
-        }
-        return ScoredRun(plays, frozenset(rules), {(rule, "rules"): set() for rule in rules})
-
-    def replay(scenarios: list[str], repeats: int, _round: int) -> list[Score]:
-        return [
-            Score(str(key), 0, "rules", rule, float(is_flagged(rule, scenario)), "", scenario)
-            for scenario, key in zip(scenarios * repeats, ids, strict=False)
-            for rule in rules
-        ]
-
-    critical = rules[:2] if setting.critical else rules[1:3]
-    entries = [
-        Threshold(criterion=rule, metric="rules", flag_when=">=", threshold=1, critical=rule in critical)
-        for rule in rules
-    ]
-    question = GateQuestion(Thresholds(thresholds=entries), play(setting.baseline_repeats))
-    rates[rules[0], SCENARIOS[0]] = setting.breaks
-    run = play(setting.repeats)
-    replays = replay_suspects(question, run, replay)
-    return question.ask(run, replays).verdict, len(replays.plays[rules[0]]) if replays else 0
-
+from calibration.gate.verdict import Verdict
+from harness.checks import Setting, trial
 
 CHANGES = [(0, True), (1, True), (0.7, True), (0.5, True), (1, False), (0.7, False)]
 SETTINGS = [

@@ -13,8 +13,8 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 from benchmarks.driving import Study, lines_of
-from tests.flows.install import Install, answers
-from tests.services import Postgres, Redis, wait_until
+from harness.install import Install, answers
+from harness.services import Postgres, Redis, wait_until
 
 RATERS, SECONDS, OVERLAP = 50, 120, 3
 RATERS_BY_CONVERSATION = """

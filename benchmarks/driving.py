@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from tests.flows.install import Install
+from harness.install import Install
 
 QUESTIONS = {
     "helpful": "conversation",

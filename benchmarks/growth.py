@@ -17,7 +17,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.driving import QUESTIONS, Browser, Study, lines_of
-from tests.flows.install import Install
+from harness.install import Install
 
 SIZES = [1_000, 100_000]
 TURNS = {"conversation": [""], "turn": [2, 4, 6, 8, 10]}

@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from benchmarks.simulated import FIRST_VIOLATING_LEVEL, panel_levels, print_table
 from calibration.stats.arrays import Bools, Floats, Interval, Undefined
 from calibration.stats.correlation import Correlation, correlation_interval, kendall, pearson, spearman
 from calibration.stats.ranking import Curve, auc_interval
 from calibration.stats.rates import exact_interval, prediction_powered_rate, upper_bound
 from calibration.stats.threshold import Promise, certify
+from harness.studies import FIRST_VIOLATING_LEVEL, panel_levels, print_table
 
 STUDIES, SIZES, AUDITED_POPULATION, AUDITED_THRESHOLD = 1000, (50, 200, 1000), 5000, 0.8
 RNG = np.random.default_rng(0)

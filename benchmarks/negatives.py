@@ -1,4 +1,4 @@
-"""Do generated negatives make a coherence model more robust? Prints the table in docs/negatives.md.
+"""Do generated negatives make a coherence model more robust? Prints the table in docs/measurements.md.
 
 python -m benchmarks.negatives DailyDialog++/dev.json WORK_FOLDER
 """

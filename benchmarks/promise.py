@@ -6,33 +6,27 @@ Exits 1 if a certified threshold breaks it in over 5% of studies, beyond simulat
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from benchmarks.simulated import metric, print_table, rubric, settled_study
-from calibration.analysis.certificate import certificate
-from calibration.analysis.earlier import Look
 from calibration.analysis.evidence import ALL_TRANSCRIPTS, Evidence, Labels, RandomDraw, Sampling
 from calibration.analysis.looks import Looks
 from calibration.analysis.study import Study
-from calibration.stats.arrays import Bools, Floats
+from calibration.stats.arrays import Floats
 from calibration.stats.threshold import Promise, certify
+from harness.leads import LEADS, SEPARATION, best_of_twenty_metrics, draw, lead_shares, thresholds_at
+from harness.studies import metric, print_table, settled_study
 
 PROMISE = Promise(recall=0.9, confidence=0.95)
 STUDIES, TRAP_STUDIES = 20_000, 1_000
-SEPARATION = 3.0  # Violations score N(3, 1), and clean conversations N(0, 1).
 # How often a 1-5 judge gives a violation each score. A threshold of 3 misses 10.5%, so it only just breaks the promise.
 JUDGE = np.array([0.03, 0.075, 0.195, 0.3, 0.4])
 
 # The same study twice: with the facts that the guard needs, and as several or one without them.
 Trap = Callable[[np.random.Generator], tuple[Evidence, list[Evidence]]]
-# The reports that one lead makes of one study, in order.
-Lead = Callable[[np.random.Generator], Iterable[Evidence]]
-GOOD_ENOUGH = 0.05
 
 
 def broken_shares(violations: int, tied: bool, rng: np.random.Generator) -> tuple[float, float]:
@@ -44,18 +38,6 @@ def broken_shares(violations: int, tied: bool, rng: np.random.Generator) -> tupl
     missed = (JUDGE.cumsum() - JUDGE)[np.array([certified, usual], dtype=int)] if tied else np.array([certified, usual])
     ours, theirs = (missed > 1 - PROMISE.recall).mean(axis=1)
     return ours, theirs
-
-
-def draw(count: int, rng: np.random.Generator, rate: float = 0.4) -> tuple[Bools, Floats]:
-    violation = rng.random(count) < rate
-    return violation, SEPARATION * violation + rng.normal(size=count)
-
-
-def best_of_twenty_metrics(rng: np.random.Generator) -> tuple[Evidence, list[Evidence]]:
-    violation, _ = draw(300, rng)
-    metrics = [metric(f"m{number}", SEPARATION * violation + rng.normal(size=300)) for number in range(20)]
-    study = settled_study(violation, metrics)
-    return study, [replace(study, metrics=[alone]) for alone in metrics]
 
 
 def top_scores_rated_too(rng: np.random.Generator) -> tuple[Evidence, list[Evidence]]:
@@ -86,80 +68,6 @@ def prompt_patched_for_three_misses(rng: np.random.Generator) -> tuple[Evidence,
 
 def certified_thresholds(evidence: Evidence) -> Iterator[float]:
     return thresholds_at(Looks(Study(evidence, "harm")))
-
-
-def thresholds_at(looks: Looks) -> Iterator[float]:
-    for index, scoring in enumerate(looks.scorings):
-        found = certificate(scoring.table, scoring.terms(looks.promise(index), alpha=None))
-        if found["status"] == "certified" and found["threshold"] is not None:
-            yield found["threshold"]
-
-
-def growing(size: int, step: int, metrics: int = 1) -> Lead:
-    def lead(rng: np.random.Generator) -> Iterator[Evidence]:
-        violation, _ = draw(size, rng)
-        scored = [metric(f"m{number}", SEPARATION * violation + rng.normal(size=size)) for number in range(metrics)]
-        study = settled_study(violation, scored)
-        for rated in range(step, size + 1, step):
-            yield replace(study, sampling=Sampling([RandomDraw(ALL_TRANSCRIPTS, np.arange(size) < rated)]))
-
-    return lead
-
-
-def at_each_further_miss(rng: np.random.Generator) -> Iterator[Evidence]:
-    """Just where a first look could allow one more miss, which is where looking again gains most."""
-    violation, scores = draw(600, rng)
-    study, found = settled_study(violation, [metric("judge", scores)]), violation.cumsum()
-    for violations in (30, 46, 61, 76, 90, 116, 154):
-        yield replace(study, sampling=Sampling([RandomDraw(ALL_TRANSCRIPTS, found <= violations)]))
-
-
-def lowering_the_target(rng: np.random.Generator) -> Iterator[Evidence]:
-    violation, scores = draw(250, rng)
-    study = settled_study(violation, [metric("judge", scores)])
-    return (replace(study, rubric=rubric(min_alpha=None, recall=percent / 100)) for percent in range(95, 69, -5))
-
-
-def adding_independent_metrics(rng: np.random.Generator) -> Iterator[Evidence]:
-    study, _ = best_of_twenty_metrics(rng)
-    return (replace(study, metrics=study.metrics[:count]) for count in range(1, 6))
-
-
-LEADS: dict[str, Lead] = {
-    "Calibrates at 30, 46, 61, 76, 90, 116 and 154 violations": at_each_further_miss,
-    "Calibrates every 40 conversations, up to 400": growing(400, 40),
-    "Calibrates three metrics every 125, up to 500": growing(500, 125, metrics=3),
-    "Lowers the target from 95% to 70%, in steps of five": lowering_the_target,
-    "Adds five independent metrics, one at a time": adding_independent_metrics,
-}
-
-
-class Career(NamedTuple):
-    """What came of one lead's reports."""
-
-    certified: bool
-    any_false: bool
-    stopped_on_false: bool  # For a lead who stops at the first certificate with under GOOD_ENOUGH false alarms.
-
-
-def career(reports: Iterable[Evidence], remembered: bool) -> Career:
-    earlier: list[Look] = []
-    issued: list[tuple[bool, bool]] = []
-    for evidence in reports:
-        looks = Looks(Study(replace(evidence, earlier={"harm": earlier} if remembered else {}), "harm"))
-        earlier = [*earlier, looks.now]
-        if thresholds := list(thresholds_at(looks)):
-            best = max(thresholds)
-            clean = looks.scorings[0].table.risk[~looks.scorings[0].table.violation]
-            issued.append((ndtr(SEPARATION - best) < looks.study.settings.recall, np.mean(clean >= best) < GOOD_ENOUGH))
-    stopped_on = next((false for false, good in issued if good), False)
-    return Career(bool(issued), any(false for false, _ in issued), stopped_on)
-
-
-def lead_shares(lead: Lead, studies: int, rng: np.random.Generator) -> Floats:
-    """As in `Career`, and then its last two for reports that forget the earlier ones."""
-    careers = (list(lead(rng)) for _ in range(studies))
-    return np.mean([[*career(reports, True), *career(reports, False)[1:]] for reports in careers], axis=0)
 
 
 def trap_shares(trap: Trap, rng: np.random.Generator) -> Floats:

@@ -7,8 +7,8 @@ from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
 from calibration.scorefile import Score
 from calibration.scores.store import store_scores
+from harness.install import PASSWORD as PASSWORD
 
-PASSWORD = "a-long-test-password"
 RUBRIC = {
     "name": "Care",
     "raters_per_item": 2,

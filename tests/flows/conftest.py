@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from harness.install import Install
+from harness.services import missing
 from tests.flows.browsing import QUIET, find_chromium
-from tests.flows.install import Install
-from tests.services import missing
 
 
 @pytest.fixture(scope="session")

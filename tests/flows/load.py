@@ -7,7 +7,7 @@ from collections import Counter
 
 import httpx
 
-from tests.services import wait_until
+from harness.services import wait_until
 
 ANSWERS = [
     {"criterion": "advice", "turn": None, "value": 1},

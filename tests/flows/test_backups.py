@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.flows.install import ROOT, Install
+from harness.install import ROOT, Install
 from tests.flows.load import ANSWERS, Raters, set_up_study
 from tests.released.make import HERE, unpack
 

@@ -7,9 +7,9 @@ import secrets
 import pytest
 import yaml
 
-from tests.flows.install import ROOT, Install, answers
+from harness.install import ROOT, Install, answers
+from harness.services import Postgres, Redis, wait_until
 from tests.flows.load import Raters, set_up_study
-from tests.services import Postgres, Redis, wait_until
 
 pytestmark = pytest.mark.flow
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from harness.services import wait_until
 from tests.flows.browsing import assert_accessible, log_in
-from tests.services import wait_until
 
 pytestmark = pytest.mark.flow
 

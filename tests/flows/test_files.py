@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from harness.services import wait_until
 from tests.files.saving import json_lines, save
 from tests.flows.browsing import assert_accessible, log_in
-from tests.services import wait_until
 from tests.study import RUBRIC, conversation
 from tests.transfer.importing import HEADER, record_of
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.flows.install import ROOT, answers
-from tests.services import wait_until
+from harness.install import ROOT, answers
+from harness.services import wait_until
 
 pytestmark = pytest.mark.flow
 

@@ -11,10 +11,10 @@ import httpx
 import pytest
 
 from calibration.learning.hub import installed
+from harness.services import missing, wait_until
 from tests.chat.mock import MockServer, says
 from tests.released.files import READINGS
 from tests.released.make import ENDPOINT_KEY, HERE, in_folder, keyed, unpack, unpack_files
-from tests.services import missing, wait_until
 
 pytestmark = pytest.mark.flow
 

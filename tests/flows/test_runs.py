@@ -14,7 +14,7 @@ from calibration.runs.actions import start_run
 from calibration.runs.actions import save_scenario_set
 from calibration.scores.models import Endpoint
 from tests.scorers.making import criterion
-from tests.services import wait_until
+from harness.services import wait_until
 
 project = create_project("care", "Care", by=None)
 publish_rubric(project, Rubric(name="Care", criteria=[criterion(dict(type="patterns", forbid="rude"))]), None)
@@ -27,7 +27,7 @@ AWAIT_THE_END = """
 from annotate.jobs.models import Job
 from annotate.transcripts.models import Transcript
 from calibration.scores.models import StoredScore
-from tests.services import wait_until
+from harness.services import wait_until
 
 wait_until(lambda: not Job.objects.get().unfinished, "the run")
 print(Job.objects.get().state, Transcript.objects.count(), StoredScore.objects.count())

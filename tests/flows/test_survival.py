@@ -5,8 +5,8 @@ import resource
 
 import pytest
 
+from harness.services import wait_until
 from tests.flows.load import Raters, set_up_study
-from tests.services import wait_until
 from tests.study import conversation
 
 pytestmark = pytest.mark.flow

@@ -6,8 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from harness.services import wait_until
 from tests.flows.browsing import assert_accessible
-from tests.services import wait_until
 from tests.study import PASSWORD
 
 pytestmark = pytest.mark.flow

@@ -3,11 +3,11 @@ import math
 import pytest
 from scipy.stats import binomtest
 
-from benchmarks.gate_simulation import passes
 from calibration.gate import Outcome, Threshold
 from calibration.gate.rate import ObservedShare, RateEstimate, rule_on_rate
 from calibration.gate.thresholds import Reading
 from calibration.gate.verdict import ScoredConversation
+from harness.releases import passes
 from tests.gate.examples import entry
 
 

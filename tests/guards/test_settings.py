@@ -8,7 +8,7 @@ from django.conf import settings
 from annotate.accounts.models import User
 from annotate.config import environment
 from annotate.jobs.broker import app
-from tests.flows.install import ROOT
+from harness.install import ROOT
 from tests.study import PASSWORD, add_transcripts
 
 

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from annotate.config.cli import main
 from calibration.learning.hub import installed
+from harness.services import missing
 from tests.learning.small_world import safety_rows, write_classifier, write_encoder, write_lines
-from tests.services import missing
 
 
 @cache

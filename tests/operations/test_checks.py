@@ -4,7 +4,7 @@ import pytest
 
 from annotate.jobs.work import beat
 from annotate.operations.server import warnings
-from tests.services import free_port
+from harness.services import free_port
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.flows.install import ROOT, Install
+from harness.install import ROOT, Install
 
 HERE = Path(__file__).parent
 SECRET_KEY = "only-for-the-released-test-databases"

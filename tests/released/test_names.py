@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db.migrations.loader import MigrationLoader
 from django.urls import resolve
 
-from tests.flows.install import ROOT
+from harness.install import ROOT
 from tests.released.make import HERE
 from tests.released.names import LISTS
 

@@ -3,10 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from benchmarks.promise import at_each_further_miss, lead_shares
 from calibration.stats.spending import ErrorBudget, SeriesAtLook
 from calibration.stats.threshold import Promise, certify
 from calibration.stats.walk import Walk
+from harness.leads import at_each_further_miss, lead_shares
 
 LOOKS = [30, 46, 61, 76, 90, 104, 116, 142]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.check_simulation import Setting, trial
+from harness.checks import Setting, trial
 
 
 def passes(trials, **setting):

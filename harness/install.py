@@ -13,9 +13,10 @@ from urllib.parse import urlsplit
 import httpx
 import psycopg
 
-from tests.services import free_port, wait_until
+from harness.services import free_port, wait_until
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
+PASSWORD = "a-long-test-password"
 
 
 def answers(url):
@@ -75,8 +76,6 @@ class Install:
             return cursor.fetchall() if cursor.description else []
 
     def add_user(self, name, project, role):
-        from tests.study import PASSWORD  # It loads models, and the benchmarks use this class without Django.
-
         self.run("user", "add", name, "--project", project, "--role", role, "--password-stdin", input=PASSWORD)
 
     def start(self, *arguments):

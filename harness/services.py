@@ -1,6 +1,6 @@
 """PostgreSQL and Redis servers of the tests' own, in temporary folders on free loopback ports.
 
-`python -m tests.services COMMAND...` runs a command with DATABASE_URL set to such a PostgreSQL.
+`python -m harness.services COMMAND...` runs a command with DATABASE_URL set to such a PostgreSQL.
 """
 
 import os

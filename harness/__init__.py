@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: servers of their own, and simulations whose truth is known."""
