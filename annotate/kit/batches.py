@@ -8,17 +8,15 @@ from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+READ_AHEAD = 16  # Items per thread: enough that one slow item does not idle the others.
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
-
-
-R = TypeVar("R")
-
-READ_AHEAD = 16  # Items per thread: enough that one slow item does not idle the others.
 
 
 def concurrently(

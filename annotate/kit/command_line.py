@@ -1,14 +1,14 @@
-"""What commands share: kinds of option, replacing a file whole, and warnings."""
+"""What commands share: kinds of option, output files, tables and warnings."""
 
-import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
+from annotate.kit.atomic import draft_of
 from annotate.refusals import Refusal
 
 Decorator = Callable[[Any], Any]
@@ -44,19 +44,20 @@ def replacing(output: Path, *inputs: Path) -> Iterator[TextIO]:
         return
     if output.exists() and any(output.samefile(given) for given in inputs):
         raise Refusal(f"{output} is also an input. Give -o another name.")
-    if output.exists() and not output.is_file():  # A pipe or a device must not be replaced.
-        with output.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        return
-    output = output.resolve()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    draft = output.with_name(f".{output.name}.{os.getpid()}")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        draft.replace(output)
-    finally:
-        draft.unlink(missing_ok=True)
+    output.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with draft_of(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def padded(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Each cell as wide as the widest in its column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [list(map(str.ljust, row, widths)) for row in rows]
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table for a terminal."""
+    return ["  ".join(row).rstrip() for row in padded(rows)]
 
 
 def warn_of_causes(headline: str, causes: dict[str, int]) -> None:

@@ -10,14 +10,21 @@ from typing import Any, Generic, TypeVar
 from django.db import connection, transaction
 from django.db.models import FloatField, Func, Model, QuerySet
 
-# Queries that the ORM compiles once. Building one takes ten times as long as running it, and a save runs fifteen.
-
 M = TypeVar("M", bound=Model)
+
+BATCH = 10_000
+# SQLite has one write lock and no queue for it: a waiting writer polls, at most 25 ms apart for its first 128 ms.
+# Transactions back to back could keep it out for the whole job, so the job stands aside for longer than one poll.
+SECONDS_HELD = 0.1
+SECONDS_ASIDE = 0.03
 _FIRST_STAND_IN = 2_000_000_000
 
 
 class PreparedQuery(Generic[M]):
-    """Wraps a function from whole numbers to a queryset. It may only compare with them, and not branch on them."""
+    """A query that the ORM compiles once, since building one takes ten times as long as running it.
+
+    Wraps a function from whole numbers to a queryset. It may only compare with them, and not branch on them.
+    """
 
     def __init__(self, build: Callable[..., QuerySet[M, Any]]) -> None:
         self._build = build
@@ -47,15 +54,9 @@ class PreparedQuery(Generic[M]):
         return [actual.get(each, each) for each in self._compiled[2]]
 
 
-# Lets raters' writes in between the transactions of a long job.
-
-# SQLite has one write lock and no queue for it: a waiting writer polls, at most 25 ms apart for its first 128 ms.
-# Transactions back to back could keep it out for the whole job, so the job stands aside for longer than one poll.
-SECONDS_HELD = 0.1
-SECONDS_ASIDE = 0.03
-
-
 class Pacer:
+    """Lets raters' writes in between the transactions of a long job."""
+
     def __init__(self) -> None:
         self._held = 0.0
 
@@ -68,9 +69,6 @@ class Pacer:
         with transaction.atomic():
             yield
         self._held += time.monotonic() - started
-
-
-BATCH = 10_000
 
 
 class Epoch(Func):

@@ -7,11 +7,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-# Paging by primary key, which costs the same on any page of a list of any length. Goes with key_pager.html.
-
 
 @dataclass(frozen=True)
 class KeyPage:
+    """For key_pager.html. A list that is cheap to count, or in another order, takes Django's Paginator."""
+
     rows: list[Any]
     after: int | None
     next_after: int | None

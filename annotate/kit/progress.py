@@ -1,4 +1,4 @@
-"""How long work tells of itself: to a bar on a terminal, or to a job's page."""
+"""How long work tells of itself: to a bar on standard error, or to a job's page."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -13,10 +13,12 @@ def silent(done: int, total: int, stage: str) -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """A bar on standard error for each stage. A log gets an update every half minute."""
+def progress_bar() -> Iterator[Progress]:
+    """A bar for each stage that lasts: half a second on a terminal, or half a minute in a log."""
     from tqdm import tqdm
 
+    terminal = sys.stderr.isatty()
+    seconds = 0.5 if terminal else 30
     shown: dict[str, tqdm] = {}
 
     def close() -> None:
@@ -26,8 +28,9 @@ def progress_bars() -> Iterator[Progress]:
     def show(done: int, total: int, stage: str) -> None:
         if stage not in shown or done < shown[stage].n:
             close()
-            seconds = 0.2 if sys.stderr.isatty() else 30
-            shown[stage] = tqdm(desc=stage, total=total, mininterval=seconds, maxinterval=60, bar_format=_BAR)
+            shown[stage] = tqdm(
+                None, stage, total, leave=not terminal, delay=seconds, mininterval=seconds, miniters=0, bar_format=_BAR
+            )
         shown[stage].update(done - shown[stage].n)
         if done >= total:
             close()
@@ -38,15 +41,4 @@ def progress_bars() -> Iterator[Progress]:
         close()
 
 
-@contextmanager
-def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
-    """Shows a job's kind of progress on a terminal's standard error, once the work has lasted half a second."""
-    from tqdm import tqdm
-
-    with tqdm(disable=None, leave=False, delay=0.5, bar_format="{desc} {percentage:3.0f}% {bar}") as bar:
-
-        def show(done: int, total: int, stage: str) -> None:
-            bar.total, bar.desc, bar.n = max(total, done, 1), stage, done
-            bar.update(0)
-
-        yield show
+progress_bars = progress_bar
