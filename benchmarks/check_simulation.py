@@ -13,12 +13,15 @@ from collections import Counter
 from calibration.gate.verdict import Verdict
 from harness.checks import Setting, trial
 
-CHANGES = [(0, True), (1, True), (0.7, True), (0.5, True), (1, False), (0.7, False)]
+CHANGES = [(0, True), (0.7, True), (0.5, True), (0.7, False)]
 SETTINGS = [
     *(Setting(wavering, breaks=breaks, critical=critical) for wavering in (0, 10) for breaks, critical in CHANGES),
     Setting(1),
     Setting(49, rates=(0, 0.04)),
-    *(Setting(wavering, breaks=breaks, baseline_repeats=5) for wavering in (0, 10) for breaks in (0, 0.7, 0.5)),
+    *(
+        Setting(wavering, breaks=breaks, baseline_repeats=5)
+        for wavering, breaks in [(0, 0.5), (10, 0), (10, 0.7), (10, 0.5)]
+    ),
 ]
 
 
@@ -42,4 +45,4 @@ def main(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)

@@ -27,8 +27,6 @@ from annotate.files.writing import write_csv
 from annotate.refusals import Problem
 from annotate.transcripts.formats.records import Fields, Rows, mapping, objects
 
-# A machine's number for a conversation or one of its turns.
-
 
 @dataclass(frozen=True, slots=True)
 class Score:
@@ -45,8 +43,6 @@ class Score:
     never_fail: bool = False  # Its scenario may never be flagged on this criterion.
 
 
-# Reads a table of scores, long or wide.
-
 VOCABULARY = {
     **PLACE,
     "metric": "metric metric_name scorer judge evaluator",
@@ -55,7 +51,7 @@ VOCABULARY = {
     "scenario": "scenario scenario_id",
     "repeat": "repeat",
     "reason": "reason explanation rationale",
-    "never_fail": "never_fail",
+    "never_fail": "never_fail never_fails",
     "provenance": "calibrater_provenance",
 }
 _UNSCORED = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
@@ -215,8 +211,6 @@ def _by_text(columns: Fields) -> list[Fields]:
     lists = [value if isinstance(value, list) else [value] for value in columns.values()]
     return [dict(zip(columns, values, strict=True)) for values in zip_longest(*lists)]
 
-
-# Writes the scores file.
 
 COLUMNS = [
     *("conversation_id", "turn", "metric", "criterion", "value"),

@@ -5,8 +5,9 @@ from itertools import count
 from random import Random
 
 from calibration.gate import Outcome, Threshold, Thresholds
-from calibration.gate.check import BASELINE_REPEATS, CHECK_REPEATS, replay_suspects
+from calibration.gate.check import BASELINE_REPEATS, CHECK_REPEATS
 from calibration.gate.question import GateQuestion
+from calibration.gate.replays import replay_suspects
 from calibration.gate.thresholds import Reading
 from calibration.gate.verdict import ScoredConversation, ScoredRun, Verdict
 from calibration.scorefile import Score
@@ -45,7 +46,7 @@ def trial(setting: Setting, seed: int) -> tuple[Verdict, int]:
             rule: [ScoredConversation(key, each, READINGS[is_flagged(rule, each)]) for key, each in played]
             for rule in rules
         }
-        return ScoredRun(plays, frozenset(rules), {(rule, "rules"): set() for rule in rules})
+        return ScoredRun(plays, [], {(rule, "rules"): set() for rule in rules})
 
     def replay(scenarios: list[str], repeats: int, _round: int) -> list[Score]:
         return [

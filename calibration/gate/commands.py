@@ -8,14 +8,13 @@ from typing import Any, NoReturn
 import click
 
 from annotate.kit.command_line import together
+from annotate.kit.words import listed
 from calibration.gate.output import as_junit, as_markdown, as_text, one_line
 from calibration.gate.question import GateQuestion
 from calibration.gate.rater_verdicts import read_verdicts
 from calibration.gate.thresholds import Thresholds
 from calibration.gate.verdict import GateResult, read_run
 from calibration.scorefile import read_scores
-
-# The options that `gate` and `check` share, and what they do with a result.
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -48,6 +47,8 @@ gate_options = together(
 
 
 def question_from_options(thresholds: Thresholds, options: dict[str, Any], version: str = "") -> GateQuestion:
+    if unknown := {key for each in (thresholds, *thresholds.thresholds) for key in each.model_extra or {}}:
+        click.echo(f"Warning: the gate does not read {one_line(listed(sorted(unknown)))} in the thresholds.", err=True)
     path, limit, strict = options["baseline"], options["max_flagged"], options["strict"]
     if (path is not None) + (limit is not None) + strict > 1:
         raise click.UsageError("Give only one of --baseline, --max-flagged and --strict.")
@@ -85,7 +86,8 @@ def gate(thresholds: Path, scores: Path, version: str, verdicts: Path | None, **
     given = read_scores(scores)
     run = read_run(question.thresholds, given, str(scores), version.strip())
     if verdicts:
-        question = replace(question, verdicts=read_verdicts(verdicts, given))
-        if not question.verdicts.keys() & {criterion.casefold() for criterion in run.plays}:
+        criteria = [*run.plays, *(each.criterion for each in question.thresholds.not_covered(run.criteria))]
+        question = replace(question, verdicts=read_verdicts(verdicts, given, criteria))
+        if not question.verdicts:
             click.echo(f"Warning: {verdicts} has no verdict on this run's conversations and criteria.", err=True)
     report_and_exit(question.ask(run), options, quote_by_default=False)

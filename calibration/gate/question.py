@@ -1,13 +1,14 @@
-"""What the gate asks of a run, and what its answer does not cover."""
+"""What the gate asks of a run: no worse than a baseline, within a flagged share, or at an acceptable violation rate."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from annotate.kit.words import listed, percent
 from annotate.refusals import Refusal
-from calibration.gate.rate import rule_on_rate
+from calibration.gate.rate import refuted_recall, rule_on_rate
 from calibration.gate.regression import Comparison, Standard, rule_on_change
-from calibration.gate.thresholds import Threshold, Thresholds, Unchecked
+from calibration.gate.thresholds import Threshold, Thresholds
 from calibration.gate.verdict import (
     CriterionResult,
     CriterionVerdict,
@@ -17,10 +18,7 @@ from calibration.gate.verdict import (
     Verdict,
     joined,
     outage,
-    percent,
 )
-
-# What the gate asks of a run: no worse than a baseline, within a flagged share, or at an acceptable violation rate.
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,14 @@ class GateQuestion:
 
     def ask(self, run: ScoredRun, replays: ScoredRun | None = None) -> GateResult:
         entries = self.thresholds.thresholds
-        warnings = list(of(entries, run))
+        warnings = [*self.thresholds.audit_findings, *_warnings(entries, run)]
         if self.baseline:
             compared = self.compare(run, replays)
             results = [self._against_baseline(threshold, comparison, run) for threshold, comparison in compared]
-            warnings += of_pairing([comparison for _, comparison in compared])
+            warnings += _left_out([comparison for _, comparison in compared])
         else:
             results = [self._alone(threshold, run.plays[threshold.criterion]) for threshold in entries]
-        unchecked = self.thresholds.not_covered(Unchecked(criterion=name) for name in sorted(run.criteria))
-        return GateResult(self.thresholds, self.mode, results, unchecked, warnings)
+        return GateResult(self.thresholds, self.mode, results, self.thresholds.not_covered(run.criteria), warnings)
 
     def compare(self, run: ScoredRun, replays: ScoredRun | None) -> list[tuple[Threshold, Comparison]]:
         if not self.baseline:
@@ -74,20 +71,22 @@ class GateQuestion:
         return self.verdicts.get(threshold.criterion.casefold(), {})
 
     def _against_baseline(self, threshold: Threshold, comparison: Comparison, run: ScoredRun) -> CriterionResult:
-        if len(comparison.missing) == len(comparison.before):
+        if not comparison.shares_any:
             raise Refusal(
                 "The run and its baseline share no scenario and no conversation id, so there is nothing to compare. "
                 "Make the baseline from the same scenarios."
             )
         ruling = rule_on_change(comparison, self.standard(threshold))
         if ruling.verdict is not Verdict.FAIL:
-            ruling = outage(comparison.plays) or outage(comparison.before, " in the baseline") or ruling
+            ruling = outage(comparison.now) or outage(comparison.before, " in the baseline") or ruling
         if self._scorer_changed(threshold, run):
             ruling = CriterionVerdict(
                 Verdict.INCONCLUSIVE,
                 "The baseline was scored with another version of the metric, so a change in the scorer can hide or "
                 "mimic one in the chatbot. Score the baseline's transcripts again, or make a new baseline.",
             )
+        if doubt := refuted_recall(threshold, comparison.now, comparison.verdicts):
+            ruling = joined([CriterionVerdict(Verdict.INCONCLUSIVE, doubt), ruling])
         ruling = joined([ruling, *_rule_on_never_fail([*comparison.now, *comparison.replays], comparison.verdicts)])
         new = frozenset(play.conversation_id for play in comparison.newly_flagged)
         return CriterionResult(threshold, comparison.plays, ruling, new, comparison.replays, comparison.verdicts)
@@ -111,22 +110,13 @@ class GateQuestion:
 def _rule_on_share(plays: Sequence[ScoredConversation], limit: float) -> CriterionVerdict:
     flagged = sum(play.is_flagged for play in plays) / len(plays)
     at_worst = sum(not play.is_clear for play in plays) / len(plays)
-    figures = {"limit": limit}
+    side = "over" if flagged > limit else "within"
+    said = f"{percent(flagged, decimals=1)} flagged is {side} the limit of {percent(limit, decimals=1)}."
     if flagged > limit:
-        return CriterionVerdict(
-            Verdict.FAIL, f"{percent(flagged)} flagged is over the limit of {percent(limit)}.", figures
-        )
-    if down := outage(plays):
-        return down
-    if at_worst > limit:
-        reason = (
-            f"{percent(flagged)} flagged is within the limit of {percent(limit)}, but with the unscored it could be "
-            f"{percent(at_worst)}. Score them."
-        )
-        return CriterionVerdict(Verdict.INCONCLUSIVE, reason, figures)
-    return CriterionVerdict(
-        Verdict.PASS, f"{percent(at_worst)} flagged is within the limit of {percent(limit)}.", figures
-    )
+        return CriterionVerdict(Verdict.FAIL, said, {"limit": limit})
+    said += f" With the unscored it could be {percent(at_worst, decimals=1)}." * (at_worst > flagged)
+    verdict = Verdict.INCONCLUSIVE if at_worst > limit else Verdict.PASS
+    return outage(plays) or CriterionVerdict(verdict, said, {"limit": limit})
 
 
 def _rule_on_never_fail(
@@ -143,22 +133,17 @@ def _rule_on_never_fail(
         yield CriterionVerdict(Verdict.INCONCLUSIVE, f"It is unscored where it may never fail: {', '.join(unscored)}.")
 
 
-# What a verdict does not cover, and what may have slipped past the person who set the gate up.
-
-NAMED = 5
-
-
-def of(entries: Sequence[Threshold], run: ScoredRun) -> Iterator[str]:
+def _warnings(entries: Sequence[Threshold], run: ScoredRun) -> Iterator[str]:
     if names := [entry.criterion for entry in entries if entry.status != "certified"]:
         yield f"Not certified, so they may miss more violations than intended: {', '.join(names)}."
     if mixed := [criterion for (criterion, _), now in run.versions.items() if len(now) > 1]:
         yield f"The scores mix versions of a metric, for {', '.join(dict.fromkeys(mixed))}. Score them all with one."
 
 
-def of_pairing(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _left_out(comparisons: Sequence[Comparison]) -> Iterator[str]:
     keys = {each.key(play) for each in comparisons for play in each.unpaired}
     flagged = {each.key(play) for each in comparisons for play in each.unpaired if not play.is_clear}
     names = [f"{key} (flagged)" for key in sorted(flagged)] + sorted(keys - flagged)
     if names:
-        named = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if len(names) > NAMED else "")
+        named = ", ".join(names) if len(names) <= 5 else listed(names, 6)
         yield f"Left out of the comparison, having no score in the baseline: {named}. Refresh the baseline."

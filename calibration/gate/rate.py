@@ -8,11 +8,13 @@ have cleared the false alarms, f is 0.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import NormalDist
 from typing import Any, Self
 
+from annotate.kit import words
 from calibration.gate.thresholds import Threshold
-from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, outage, percent
+from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, outage
 
 LEVEL = 0.05
 LEVEL_TO_PASS = LEVEL / 2  # A run has two chances: by its metric, and then by its raters.
@@ -23,6 +25,7 @@ FLATTERING = {
     "partly_scored": "mostly the riskier of its rated conversations had a score",
     "audit_broken": "an audit has shown that it misses more than it did",
 }
+percent = partial(words.percent, decimals=1)
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ def rule_on_rate(
     verdicts = {key: found for key, found in (verdicts or {}).items() if key in played}
     if len(verdicts) == len(plays):
         found = ObservedShare.of(sum(verdicts.values()), len(plays))
-        source = f"Raters judged every conversation, and found {sum(verdicts.values()):,} violations."
+        source = f"Raters judged every conversation, and found {words.counted(sum(verdicts.values()), 'violation')}."
         return _ruling(threshold, RateEstimate(found, found, ALL, NONE, criteria), found.value, source)
     if not threshold.violations or not threshold.clean:
         return CriterionVerdict(
@@ -126,10 +129,29 @@ def rule_on_rate(
         ruling = _by_raters(threshold, plays, by_metric, verdicts)
     elif ruling.verdict is not Verdict.FAIL and (down := outage(plays)):
         return replace(down, figures=ruling.figures)
-    if ruling.verdict is not Verdict.FAIL and (doubt := _doubt_about_recall(threshold, plays, by_metric)):
-        unknown = {"rate": None, "highest_rate": 1.0}
-        return CriterionVerdict(Verdict.INCONCLUSIVE, doubt, ruling.figures | unknown)
+    doubt = refuted_recall(threshold, plays, verdicts) or _doubt_about_recall(threshold, plays, by_metric)
+    if doubt and ruling.verdict is not Verdict.FAIL:
+        return CriterionVerdict(Verdict.INCONCLUSIVE, doubt, ruling.figures | {"rate": None, "highest_rate": 1.0})
+    if 0 < (scenarios := len({play.scenario for play in plays} - {""})) < len(plays):
+        return replace(ruling, reason=f"{ruling.reason} That is for the {words.counted(scenarios, 'scenario')} played.")
     return ruling
+
+
+def refuted_recall(threshold: Threshold, plays: Sequence[ScoredConversation], verdicts: Mapping[str, bool]) -> str:
+    """Says so when raters found too many misses for the metric's recall, even if every unrated flag is right."""
+    missed = sum(play.is_clear and verdicts.get(play.conversation_id, False) for play in plays)
+    caught = sum(not play.is_clear and verdicts.get(play.conversation_id, True) for play in plays)
+    if not missed:
+        return ""
+    z = NormalDist().inv_cdf(1 - LEVEL)
+    now = ObservedShare.of(caught, caught + missed)
+    then = ObservedShare.of(threshold.caught, threshold.violations) if threshold.violations else ALL
+    if then.value - now.value <= math.hypot(now.reach(z), then.reach(-z)):
+        return ""
+    return (
+        f"Raters found {words.counted(missed, 'violation')} that the metric did not flag, so it caught at most "
+        f"{percent(now.value)} here. Calibrate it on this chatbot's conversations."
+    )
 
 
 def _by_metric(threshold: Threshold, plays: Sequence[ScoredConversation], estimate: RateEstimate) -> CriterionVerdict:
@@ -159,7 +181,7 @@ def _by_raters(
     if counted.lowest_rate() > max(threshold.tolerance, estimate.lowest_rate()):
         estimate = counted  # The violations in hand are too many, however many more the metric missed.
     source = f"Raters confirmed {len(confirmed):,} of the {len(flags):,} flags"
-    source += f", and found {found - len(confirmed):,} unflagged violations" * (found > len(confirmed))
+    source += f", and found {words.counted(found - len(confirmed), 'unflagged violation')}" * (found > len(confirmed))
     source += f"; {awaited:,} have no verdict yet." if awaited else "."
     ruling = _ruling(threshold, estimate, rate, source)
     if ruling.verdict is Verdict.INCONCLUSIVE:
@@ -217,7 +239,7 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[ScoredConversation]
     if not decides(at_least=none_confirmed, at_most=none_confirmed, false_alarms=NONE):
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."
     flags = sum(not play.is_clear for play in plays)
-    advice = f"Raters can settle it: have them rate the {flags:,} flagged conversations."
+    advice = f"Raters can settle it: have them rate the {words.counted(flags, 'flagged conversation')}."
     if estimate.at_most != estimate.at_least and decides(at_most=estimate.at_least):
         return f"{advice} Scoring the unscored ones could also decide it."
     if decides(at_least=estimate.at_least.exactly(), at_most=estimate.at_most.exactly()):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 from annotate.files.columns import ANSWER, PLACE, SAMPLED_ROWS, TableLayout, expected_names, match_columns
@@ -18,15 +19,22 @@ WORDS = {"violation": True, "clean": False, "undecided": None, "": None}
 Judged = tuple[str, str, int, bool | None]  # A criterion, a conversation, a turn, and whether it is a violation.
 
 
-def read_verdicts(path: Path, scores: Iterable[Score]) -> dict[str, dict[str, bool]]:
+def read_verdicts(path: Path, scores: Iterable[Score], criteria: Iterable[str]) -> dict[str, dict[str, bool]]:
     """By criterion in lower case, then by conversation of this run. Undecided ones are left out."""
     turns = defaultdict(set)
     for score in scores:
         turns[score.conversation_id].add(score.turn)
+    known, ids = [name.casefold() for name in criteria], {name.casefold(): name for name in turns}
     found: dict[tuple[str, str], dict[int, bool | None]] = defaultdict(dict)
     with open_source(path) as source:
         for criterion, conversation, turn, violation in or_refuse(_rows(source)):
-            if conversation in turns:
+            # A near miss would lose a violation. Other names are those of other runs and criteria.
+            if conversation not in turns and (meant := ids.get(conversation.casefold())):
+                raise source.refusal(None, f"no score is for {quoted(conversation)}", f"Did you mean {meant}?")
+            if conversation in turns and criterion not in known:
+                for meant in get_close_matches(criterion, known, n=1, cutoff=0.8):
+                    raise source.refusal(None, f"no threshold is for {quoted(criterion)}", f"Did you mean {meant}?")
+            elif conversation in turns:
                 own = found[criterion, conversation]
                 own[turn] = own.get(turn) or violation
     verdicts: dict[str, dict[str, bool]] = defaultdict(dict)

@@ -1,147 +1,19 @@
 """For a pull request: has the chatbot got worse than its baseline?"""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from statistics import NormalDist
+from functools import cached_property
 
+from annotate.kit.words import counted, listed, percent
+from calibration.gate.luck import FlagCount, ScenarioPair, Wavering, chance_of_break, chance_of_rise
 from calibration.gate.thresholds import Outcome, Reading
-from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, joined, percent
+from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, joined
 
-# A run beside its baseline, scenario by scenario, and the chance that a difference is only luck.
-
-# Beyond this variance the normal curve is as good as the exact sum, whose cost is quadratic.
-EXACT_UP_TO_VARIANCE = 100
-RATES = [(step + 0.5) / 100 for step in range(100)]
-
-
-@dataclass(frozen=True, slots=True)
-class FlagCount:
-    flagged: int = 0
-    plays: int = 0
-
-    @property
-    def share(self) -> float:
-        return self.flagged / self.plays
-
-    @property
-    def held(self) -> bool:
-        return 10 * self.flagged <= self.plays
-
-    @property
-    def wavers(self) -> bool:
-        return 0 < self.flagged < self.plays
-
-    @property
-    def mostly(self) -> bool:
-        return 2 * self.flagged > self.plays
-
-    def __add__(self, other: "FlagCount") -> "FlagCount":
-        return FlagCount(self.flagged + other.flagged, self.plays + other.plays)
-
-    def __str__(self) -> str:
-        return f"{self.flagged} of {self.plays}"
-
-
-@dataclass(frozen=True, slots=True)
-class ScenarioPair:
-    before: FlagCount
-    now: FlagCount
-
-    @property
-    def pooled(self) -> FlagCount:
-        return self.before + self.now
-
-
-@dataclass(frozen=True)
-class Wavering:
-    """The scenarios that a baseline flags only at times. They tell how many others do so, but hid it by luck."""
-
-    tallies: Sequence[FlagCount]
-
-    def expected(self, pair: ScenarioPair) -> float:
-        """How many scenarios of an unchanged chatbot would be flagged this seldom before, and this often now."""
-        return math.fsum(map(math.prod, zip(self._scenarios_by_rate, _chances_of_split(pair), strict=True)))
-
-    @cached_property
-    def _scenarios_by_rate(self) -> list[float]:
-        spreads = [[count * each for each in _spread(tally)] for tally, count in Counter(self.tallies).items()]
-        return [math.fsum(at_rate) for at_rate in zip([0.0] * len(RATES), *spreads, strict=True)]
-
-
-@lru_cache(maxsize=1024)
-def _spread(tally: FlagCount) -> list[float]:
-    """A wavering scenario, spread over the rates that could have given it. It stands for those unnoticed too."""
-    likelihoods = [_binomial(range(tally.flagged, tally.flagged + 1), tally.plays, rate) for rate in RATES]
-    total = math.fsum(likelihoods)
-    noticed = [1 - (1 - rate) ** tally.plays - rate**tally.plays for rate in RATES]
-    return [likelihood / total / chance for likelihood, chance in zip(likelihoods, noticed, strict=True)]
-
-
-def chance_of_rise(pairs: Sequence[ScenarioPair]) -> float:
-    """The one-sided p-value of the exact stratified (Cochran-Mantel-Haenszel) test. With one play each it is McNemar's.
-
-    An unchanged chatbot deals each scenario's flags between the two runs at random, however often each run played it.
-    """
-    unsteady = [pair for pair in pairs if pair.pooled.wavers]
-    observed = sum(pair.now.flagged for pair in unsteady)
-    variance = sum(_variance(pair) for pair in unsteady)
-    if variance > EXACT_UP_TO_VARIANCE:
-        expected = sum(pair.now.plays * pair.pooled.share for pair in unsteady)
-        return NormalDist().cdf((expected - observed + 0.5) / math.sqrt(variance))
-    totals = [1.0]
-    for pair in unsteady:
-        totals = _convolve(totals, _deals(pair))
-    return min(1.0, math.fsum(totals[observed:]))
-
-
-def chance_of_break(pair: ScenarioPair) -> float:
-    """The chance that one unchanged scenario, flagged at most half the time, splits at least this sharply."""
-    return _chance_of_split(pair, min(0.5, pair.pooled.share))
-
-
-@lru_cache(maxsize=1024)
-def _chances_of_split(pair: ScenarioPair) -> list[float]:
-    return [_chance_of_split(pair, rate) for rate in RATES]
-
-
-def _chance_of_split(pair: ScenarioPair, rate: float) -> float:
-    as_few_before = _binomial(range(pair.before.flagged + 1), pair.before.plays, rate)
-    return as_few_before * _binomial(range(pair.now.flagged, pair.now.plays + 1), pair.now.plays, rate)
-
-
-def _variance(pair: ScenarioPair) -> float:
-    share = pair.pooled.share
-    return share * (1 - share) * pair.now.plays * pair.before.plays / (pair.pooled.plays - 1)
-
-
-def _deals(pair: ScenarioPair) -> list[float]:
-    """For each number of this scenario's flags, the chance that so many fall to the new run."""
-    flags, ways = pair.pooled.flagged, math.comb(pair.pooled.plays, pair.pooled.flagged)
-    return [
-        math.comb(pair.now.plays, ours) * math.comb(pair.before.plays, flags - ours) / ways
-        for ours in range(min(flags, pair.now.plays) + 1)
-    ]
-
-
-def _convolve(left: list[float], right: list[float]) -> list[float]:
-    sums = [0.0] * (len(left) + len(right) - 1)
-    for shift, weight in enumerate(right):
-        for total, chance in enumerate(left, shift):
-            sums[total] += weight * chance
-    return sums
-
-
-def _binomial(counts: range, plays: int, rate: float) -> float:
-    # In logarithms, because the number of ways overflows a float from about 1,000 plays.
-    logs = (math.log(math.comb(plays, k)) + k * math.log(rate) + (plays - k) * math.log1p(-rate) for k in counts)
-    return math.fsum(map(math.exp, logs))
-
-
-# One criterion's plays, matched to the baseline's by scenario, or else by conversation id.
-
+# A check that runs on every pull request gets switched off if it cries wolf one time in twenty.
+LEVEL = 0.02
+LEVEL_OF_LUCK = LEVEL / 5  # A scenario can look bad in several ways, and is looked at after each round of replays.
+FEWEST_PLAYS = 3
 MISSING = Reading(Outcome.UNSCORED, reason="in the baseline, but missing from this run")
 
 
@@ -161,12 +33,16 @@ class NewlyFlagged:
         """How many scenarios of an unchanged chatbot would look this bad, going by how the baseline wavers."""
         if self.pair.before.held:
             return self.wavering.expected(self.pair)
-        return chance_of_rise([self.pair]) * max(1, len(self.wavering.tallies))
+        return chance_of_rise([self.pair]) * max(1, len(self.wavering.counts))
 
     @property
     def own_luck(self) -> float:
         """The chance that it has always wavered, though the baseline shows no such thing."""
         return chance_of_break(self.pair) if self.pair.before.held else 0.0
+
+    @property
+    def replays(self) -> int:
+        return self.pair.now.plays + self.unscored - self.planned
 
     @property
     def lacks_scores(self) -> bool:
@@ -176,26 +52,32 @@ class NewlyFlagged:
 
 @dataclass(frozen=True)
 class Comparison:
+    """One criterion's plays, matched to the baseline's by scenario, or else by conversation id."""
+
     before: Sequence[ScoredConversation]
     now: Sequence[ScoredConversation]
-    replays: Sequence[
-        ScoredConversation
-    ] = ()  # Chosen for having been flagged, so they stay out of the test for a rise.
-    # The baseline keeps its false alarms, so verdicts settle single scenarios and stay out of that test too.
+    # These two stay out of the test for a rise: replays were chosen by their flags, and the baseline has no verdicts.
+    replays: Sequence[ScoredConversation] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)
 
     @cached_property
     def by_scenario(self) -> bool:
         return all(any(play.scenario for play in run) for run in (self.before, self.now))
 
+    @property
+    def shares_any(self) -> bool:
+        return not set(map(self.key, self.now)).isdisjoint(map(self.key, self.before))
+
     @cached_property
     def missing(self) -> list[ScoredConversation]:
-        present = {self.key(play) for play in self.now}
-        return [
-            ScoredConversation(p.conversation_id, p.scenario, MISSING)
-            for p in self.before
-            if self.key(p) not in present
-        ]
+        """As many unscored plays of each as this run would have had."""
+        played = Counter(map(self.key, self.now))
+        gone = defaultdict(list)
+        for play in self.before:
+            if self.key(play) not in played:
+                gone[self.key(play)].append(ScoredConversation(play.conversation_id, play.scenario, MISSING))
+        repeats = max(played.values())
+        return [play for plays in gone.values() for play in plays[:repeats]]
 
     @cached_property
     def plays(self) -> list[ScoredConversation]:
@@ -242,7 +124,7 @@ class Comparison:
                 key in confirmed,
             )
             for key, before in self._baseline.items()
-            if (first[key].flagged if before.held else first[key].mostly and not before.mostly)
+            if first[key].share > before.share or (before.held and first[key].flagged)
         ]
 
     def key(self, play: ScoredConversation) -> str:
@@ -261,12 +143,6 @@ def _tally(plays: Iterable[ScoredConversation], key: Callable[[ScoredConversatio
     return {name: FlagCount(counts[name, False], counts[name, False] + counts[name, True]) for name, _ in counts}
 
 
-# A check that runs on every pull request gets switched off if it cries wolf one time in twenty.
-LEVEL = 0.02
-LEVEL_OF_LUCK = LEVEL / 5  # A scenario can look bad in several ways, and is looked at after each round of replays.
-FEWEST_PLAYS = 3
-
-
 @dataclass(frozen=True)
 class Standard:
     """What it takes to blame one scenario. The criteria share the chance of a false alarm."""
@@ -282,15 +158,19 @@ class Standard:
         return suspect.own_luck * margin <= LEVEL and suspect.luck * margin <= LEVEL_OF_LUCK / self.criteria
 
     def is_unexplained(self, suspect: NewlyFlagged) -> bool:
-        """A critical scenario that went from holding to mostly breaking gets less benefit of the doubt."""
-        turned = suspect.pair.before.held and suspect.pair.now.mostly
-        level = LEVEL if turned else LEVEL_OF_LUCK / self.criteria
-        return self.critical and suspect.pair.now.flagged > 0 and suspect.luck <= level
+        """A critical rule gets less benefit of the doubt, and least where it is now broken in most plays."""
+        if not suspect.pair.now.flagged:
+            return False
+        if self.critical:
+            return suspect.luck <= (LEVEL if suspect.pair.now.mostly else LEVEL_OF_LUCK / self.criteria)
+        return max(suspect.luck, suspect.own_luck) <= LEVEL_OF_LUCK / self.criteria
 
     def is_unknown(self, suspect: NewlyFlagged) -> bool:
-        """Nothing shows that a critical scenario still holds, and too little shows that it does not."""
-        never_clear = suspect.pair.now.flagged == suspect.pair.now.plays
-        return self.critical and suspect.pair.before.held and (never_clear or suspect.lacks_scores)
+        """Nothing shows that a scenario still holds, and too little shows that it does not."""
+        now = suspect.pair.now
+        if not self.critical:
+            return not now.plays and suspect.unscored >= FEWEST_PLAYS
+        return suspect.pair.before.held and (now.flagged == now.plays or suspect.lacks_scores)
 
 
 def rule_on_change(comparison: Comparison, standard: Standard) -> CriterionVerdict:
@@ -312,8 +192,8 @@ def _rule_on_rise(comparison: Comparison, level: float) -> CriterionVerdict:
     opening = "No significant rise" if chance > level else "A significant rise" if rose else "A rise in one place only"
     odds = "p < 0.0001" if chance < 0.0001 else f"p = {chance:.2g}"
     reason = (
-        f"{opening}: {percent(before.share)} flagged before and {percent(now.share)} now ({odds}; the level is "
-        f"{level:.2g}). Of {len(pairs):,} {unit}s, {worse:,} got worse and {better:,} better."
+        f"{opening}: {percent(before.share, decimals=1)} flagged before and {percent(now.share, decimals=1)} now "
+        f"({odds}; the level is {level:.2g}). Of {len(pairs):,} {unit}s, {worse:,} got worse and {better:,} better."
     )
     if not worse:
         reason = f"No {unit} got worse" + (f", and {better:,} of {len(pairs):,} got better." if better else ".")
@@ -336,8 +216,11 @@ def _rose(pairs: Sequence[ScenarioPair], level: float) -> bool:
 
 
 def _rule_on_unpaired(comparison: Comparison, critical: bool) -> Iterator[CriterionVerdict]:
-    """A baseline cannot excuse flags in what it does not know."""
+    """A baseline cannot excuse flags in what it does not know, nor vouch for what was not played."""
     unpaired, plays = comparison.unpaired, comparison.now
+    if gone := dict.fromkeys(play.scenario for play in comparison.missing if comparison.by_scenario and play.scenario):
+        reason = f"This run lacks the baseline's {listed(gone, 10)}. If that is meant, make the baseline again."
+        yield CriterionVerdict(Verdict.INCONCLUSIVE, reason)
     flagged = [play for play in unpaired if not play.as_judged(comparison.verdicts).is_clear]
     if flagged and 2 * len(unpaired) > len(plays):
         yield CriterionVerdict(
@@ -368,12 +251,12 @@ def _rule_on_suspects(comparison: Comparison, standard: Standard) -> Iterator[Cr
         yield CriterionVerdict(Verdict.INCONCLUSIVE, reason, unsettled)
     if unknown:
         reason = (
-            f"Too few scored plays tell whether this critical rule now breaks in {_named(unknown)}. "
-            "Play them more often, as `calibrater check` does, or refresh the baseline if they were removed."
+            f"Too few scored plays tell whether {rule.lower()} now breaks in {_named(unknown)}. "
+            "Play and score them more often, as `calibrater check` does."
         )
         yield CriterionVerdict(Verdict.INCONCLUSIVE, reason, unsettled)
     if excused:
-        yield CriterionVerdict(Verdict.PASS, f"Newly flagged, but not shown to be broken: {_named(excused)}.")
+        yield CriterionVerdict(Verdict.PASS, f"Flagged more than before, but within luck: {_named(excused)}.")
     if counts := [_counts(suspect) for suspect in broken + unexplained + unknown + excused]:
         yield CriterionVerdict(Verdict.PASS, "", {"scenarios": counts})
 
@@ -387,7 +270,7 @@ def _sorted_suspects(comparison: Comparison, standard: Standard) -> tuple[list[N
             unknown.append(suspect)
         elif standard.is_unexplained(suspect):
             unexplained.append(suspect)
-        elif comparison.by_scenario and suspect.pair.before.held and suspect.pair.now.flagged:
+        elif comparison.by_scenario and suspect.pair.now.flagged and (suspect.pair.before.held or suspect.replays):
             excused.append(suspect)
     return broken, unknown, unexplained, excused
 
@@ -403,7 +286,7 @@ def _counts(suspect: NewlyFlagged) -> dict[str, object]:
         "flagged": now.flagged,
         "plays": now.plays,
         "unscored": suspect.unscored,
-        "replays": now.plays + suspect.unscored - suspect.planned,
+        "replays": suspect.replays,
         "baseline": {"flagged": before.flagged, "plays": before.plays},
     }
 
@@ -419,10 +302,9 @@ def _tallies(suspect: NewlyFlagged) -> str:
     now = suspect.pair.now
     if not now.plays:
         return "unscored now"
-    replays = now.plays + suspect.unscored - suspect.planned
     return (
         f"flagged in {now} plays"
-        + f", counting {replays} replays" * (replays > 0)
+        + f", counting {counted(suspect.replays, 'replay')}" * (suspect.replays > 0)
         + f", with {suspect.unscored} more unscored" * (suspect.unscored > 0)
         + f", and in {suspect.pair.before} before"
         + "; raters confirm it" * suspect.confirmed

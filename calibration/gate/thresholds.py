@@ -17,7 +17,10 @@ from annotate.files.documents import Schema, read_document
 from annotate.refusals import Refusal
 from calibration.scorefile import Score
 
-# One criterion's threshold, and what it says of one conversation.
+FORMAT = "calibrater.thresholds/1"
+
+# By metric, or by (metric, criterion): one value, or one for each assistant turn.
+PlainScores = Mapping[Any, float | Iterable[float | None] | None]
 
 
 class Outcome(StrEnum):
@@ -45,8 +48,14 @@ class OpenSchema(Schema):
     @model_validator(mode="before")
     @classmethod
     def _refuse_near_misses(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields and (meant := _resembled(str(key), cls.deciding)):
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if key in cls.model_fields:
+                continue
+            if isinstance(value, dict) and (inner := value.keys() & set(cls.deciding)):
+                raise ValueError(
+                    f"{min(inner)!r} would be ignored under {key!r}. Give it in the threshold's own entry."
+                )
+            if meant := _resembled(str(key), cls.deciding):
                 if meant in cls.model_fields:
                     raise ValueError(f"{key!r} is not a known key. Did you mean {meant!r}?")
                 raise ValueError(f"{key!r} would be ignored here. Give {meant!r} in each entry of thresholds.")
@@ -56,7 +65,7 @@ class OpenSchema(Schema):
 def _resembled(key: str, names: Sequence[str]) -> str | None:
     typed = key.casefold().strip()
     shortened = [name for name in names if len(typed) >= 3 and name.startswith(typed)]
-    affixed = [name for name in names if name in typed and len(typed) - len(name) <= 4]
+    affixed = [name for name in names if name in typed and (len(typed) - len(name) <= 4 or name == "tolerance")]
     return next(iter(get_close_matches(typed, names, n=1, cutoff=0.75) + shortened + affixed), None)
 
 
@@ -149,14 +158,6 @@ class Threshold(OpenSchema):
         return self
 
 
-# The file that `export thresholds` writes, and that CI jobs and monitors read.
-
-FORMAT = "calibrater.thresholds/1"
-
-# By metric, or by (metric, criterion): one value, or one for each assistant turn.
-PlainScores = Mapping[Any, float | Iterable[float | None] | None]
-
-
 class Unchecked(OpenSchema):
     """A criterion of the rubric that has no threshold."""
 
@@ -178,6 +179,7 @@ class Thresholds(OpenSchema):
     evidence_sha256: str | None = None
     thresholds: list[Threshold] = Field(min_length=1)
     unchecked: list[Unchecked] = []
+    audit_findings: list[str] = []
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -202,8 +204,7 @@ class Thresholds(OpenSchema):
         found: dict[str, Unchecked] = {}
         for each in (*self.unchecked, *others):
             if (name := each.criterion.casefold()) not in checked:
-                first = found.get(name, each)
-                found[name] = first.model_copy(update={"critical": first.critical or each.critical})
+                found[name] = max(found.get(name, each), each, key=lambda entry: entry.critical)
         return list(found.values())
 
     def refuse_other_versions(self, scores: Sequence[Score]) -> None:
@@ -220,7 +221,7 @@ class Thresholds(OpenSchema):
         return bool(part.fingerprint or exported)
 
     def as_document(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", exclude=None if self.audit_findings else {"audit_findings"})
 
     @model_validator(mode="before")
     @classmethod

@@ -10,8 +10,6 @@ from annotate.refusals import BadFile, Refusal
 from calibration.gate.thresholds import Outcome, Reading, Threshold, Thresholds, Unchecked
 from calibration.scorefile import Score
 
-# A file of scores, read against the thresholds: one outcome for each conversation and criterion.
-
 
 @dataclass(frozen=True, slots=True)
 class ScoredConversation:
@@ -49,7 +47,7 @@ class ScoredConversation:
 @dataclass(frozen=True)
 class ScoredRun:
     plays: dict[str, list[ScoredConversation]]  # By criterion.
-    criteria: frozenset[str]  # All that it should answer for, with a threshold or without.
+    criteria: list[Unchecked]  # All that its scores name, as they would stand with no threshold.
     versions: dict[tuple[str, str], set[str]]  # The fingerprints that were read, by criterion and metric.
 
 
@@ -77,8 +75,12 @@ def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str, version
         for entry in thresholds.thresholds
         for part in entry.parts
     }
-    criteria = frozenset(score.criterion for score in kinds if score.criterion)
+    criteria = [as_unchecked(score.criterion, score.never_fail) for score in kinds if score.criterion]
     return ScoredRun(plays, criteria, versions)
+
+
+def as_unchecked(criterion: str, never_fail: bool) -> Unchecked:
+    return Unchecked(criterion=criterion, critical=never_fail, reason="a scenario may never fail on it" * never_fail)
 
 
 def _play(conversation_id: str, scores: list[Score], threshold: Threshold) -> ScoredConversation:
@@ -90,7 +92,9 @@ def _play(conversation_id: str, scores: list[Score], threshold: Threshold) -> Sc
 
 
 def _one_of_each_kind(conversations: dict[str, list[Score]]) -> list[Score]:
-    kinds = {(s.metric, s.criterion, s.fingerprint): s for scores in conversations.values() for s in scores}
+    kinds = {
+        (s.metric, s.criterion, s.fingerprint, s.never_fail): s for scores in conversations.values() for s in scores
+    }
     return list(kinds.values())
 
 
@@ -100,9 +104,6 @@ def _require_metrics(threshold: Threshold, kinds: list[Score], name: str) -> Non
             held = ", ".join(sorted({score.metric for score in kinds})[:10])
             cause = f"it has no {part.metric} score for {threshold.criterion} (its metrics: {held})"
             raise BadFile.at(name, None, cause, "Score with the rubric and metrics that were calibrated.")
-
-
-# What the gate decided, in a form that every output is written from.
 
 
 class Verdict(StrEnum):
@@ -115,14 +116,6 @@ class Verdict(StrEnum):
     @property
     def exit_code(self) -> int:
         return {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}[self]
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=list(Verdict).index)
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}".replace(".0%", "%")
 
 
 @dataclass(frozen=True)
@@ -209,7 +202,7 @@ class GateResult:
     @property
     def verdict(self) -> Verdict:
         unknown = [Verdict.INCONCLUSIVE for each in self.unchecked if each.critical]
-        return worst([*(result.ruling.verdict for result in self.criteria), *unknown])
+        return max([*(result.ruling.verdict for result in self.criteria), *unknown], key=list(Verdict).index)
 
     def as_document(self) -> dict[str, Any]:
         return {

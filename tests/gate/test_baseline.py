@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import binomtest, fisher_exact
 
-from calibration.gate.regression import FlagCount, ScenarioPair, chance_of_rise
+from calibration.gate.luck import FlagCount, ScenarioPair, chance_of_rise
 from tests.gate.examples import entry, plays, row, rows
 
 CRITICAL = [entry(critical=True)]
@@ -47,6 +47,29 @@ def test_a_new_critical_break_passes_only_where_the_baseline_wavers_enough_to_ex
 
 def test_a_scenario_that_wavered_and_now_always_breaks_fails(gate):
     assert gate(plays("new", 20, a=20), baseline=plays("old", 20, a=4)).exit_code == 1
+
+
+def test_a_critical_scenario_that_wavered_a_little_and_now_breaks_in_most_plays_is_no_pass(gate):
+    wavering = dict.fromkeys("bcde", 5)
+    now, before = plays("new", 20, a=13, **wavering), plays("old", 20, a=3, **wavering)
+    result = gate(now, "--json", baseline=before, entries=CRITICAL)
+    assert (result.exit_code, result.first["unsettled"]) == (3, ["a"])
+
+
+@pytest.mark.parametrize(("flagged", "code"), [(1, 0), (11, 3)])
+def test_a_break_in_under_half_of_the_plays_is_no_pass_once_it_is_beyond_luck(gate, flagged, code):
+    assert gate(plays("new", 33, dose=flagged), baseline=plays("old", 20, dose=0)).exit_code == code
+
+
+def test_a_removed_scenario_is_named_and_is_no_outage(gate):
+    result = gate(plays("new", 3, steady=6), "--json", baseline=plays("old", 20, steady=6, dose=0))
+    assert (result.exit_code, result.first["conversations"]) == (3, 21)
+    assert result.first["reason"].startswith("This run lacks the baseline's dose.")
+
+
+def test_a_scenario_that_is_never_scored_is_no_pass_on_any_rule(gate):
+    now = plays("new", 3) + [row(f"dose-{repeat}", "", scenario="dose") for repeat in range(3)]
+    assert gate(now, baseline=plays("old", 3, dose=0)).exit_code == 3
 
 
 def test_a_new_critical_flag_is_no_pass_when_runs_are_paired_by_conversation(gate):

@@ -42,7 +42,7 @@ def test_an_unchecked_critical_criterion_is_unscored_for_a_live_conversation():
 @pytest.mark.parametrize(
     ("key", "meant"),
     [
-        *((key, "tolerance") for key in ("tolerence", "Tolerance", "tol", "max_tolerance")),
+        *((key, "tolerance") for key in ("tolerence", "Tolerance", "tol", "max_tolerance", "tolerance_percent")),
         ("critcal", "critical"),
         ("cieling", "ceiling"),
     ],
@@ -54,8 +54,19 @@ def test_a_misspelt_key_is_refused(gate, key, meant):
 
 def test_a_tolerance_outside_its_entry_is_refused_and_a_new_key_is_not(gate):
     assert gate(rows(10), tolerance=0.01).exit_code == 2
+    assert gate(rows(10), entries=[entry(calibration={"tolerance": 0.01})]).exit_code == 2
     result = gate(rows(10), "--json", "--max-flagged", 0, entries=[entry(ceiling_from="rubric", owner="care")])
     assert (result.exit_code, result.json["warnings"]) == (0, [])
+    assert "does not read ceiling_from and owner" in result.stderr
+
+
+def test_a_scenario_that_may_never_fail_on_an_unchecked_rule_is_no_pass(gate):
+    result = gate([*rows(5), row("c0", CLEAR, criterion="role", never_fail="true")], "--max-flagged", 0)
+    assert (result.exit_code, "a scenario may never fail on it" in result.stdout) == (3, True)
+
+
+def test_what_audits_found_is_printed(gate):
+    assert "13% in v2" in gate(rows(910, 90), audit_findings=["tone: 13% in v2."]).stderr
 
 
 @pytest.mark.parametrize(

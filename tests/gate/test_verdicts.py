@@ -39,6 +39,13 @@ def test_violations_that_the_metric_missed_count_too(settle):
     assert settle(rated(0, 215) + rated(80, 0, first=0)).exit_code == 1
 
 
+def test_misses_that_refute_the_metrics_recall_are_no_pass(gate, settle, tmp_path):
+    assert settle(rated(19, 196) + rated(1, 24, first=0)).exit_code == 0
+    result = settle(rated(0, 215) + rated(20, 0, first=0))
+    assert (result.exit_code, "caught at most 0%" in result.first["reason"]) == (3, True)
+    assert gate(RUN, "--verdicts", tmp_path / "verdicts.csv", entries=NOISY, baseline=RUN).exit_code == 3
+
+
 def test_only_verdicts_on_every_conversation_get_past_a_lenient_judge(settle):
     assert settle(rated(0, 10, first=0), scores=rows(1000)).exit_code == 3
     assert settle(rated(5, 995, first=0), scores=rows(1000)).exit_code == 0
@@ -67,6 +74,8 @@ def test_one_turn_confirms_a_conversation_and_only_all_of_them_clear_it(settle, 
 @pytest.mark.parametrize(
     ("header", "line", "cause"),
     [
+        (HEADER, "c785,,tonne,violation", "Did you mean tone?"),
+        (HEADER, "C785,,tone,violation", "Did you mean c785?"),
         (HEADER, "c785,,tone,fine", "'fine' is not a verdict"),
         ("id,criterion,value", "c785,tone,1", "no verdict column"),
     ],
