@@ -13,6 +13,7 @@ from calibration.chat.protocol import ChatError, PassingError
 
 _NAT64 = ip_network("64:ff9b::/96")
 _HOST = re.compile(rb"[A-Za-z0-9._:-]+")
+_NO_ADDRESS = "That is not a web address. Write it as https://host/path."
 
 
 def parse_address(address: str) -> httpx.URL:
@@ -20,9 +21,9 @@ def parse_address(address: str) -> httpx.URL:
     try:
         url = httpx.URL(address.strip())
     except (httpx.InvalidURL, ValueError) as error:
-        raise Refusal("That is not a web address. Write it as https://host/path.") from error
+        raise Refusal(_NO_ADDRESS) from error
     if url.scheme not in ("http", "https") or not _HOST.fullmatch(url.raw_host) or not 0 < port_of(url) < 65536:
-        raise Refusal("That is not a web address. Write it as https://host/path.")
+        raise Refusal(_NO_ADDRESS)
     if url.userinfo:
         raise Refusal("An address may not hold a name or password. Give the key separately.")
     return url
@@ -48,7 +49,7 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
     return address.is_global and not address.is_multicast and not address.is_reserved
 
 
-def look_up(host: str, port: int) -> list[str]:
+def _look_up(host: str, port: int) -> list[str]:
     return list(dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)))
 
 
@@ -58,7 +59,7 @@ class AddressPolicy:
 
     allowed: Iterable[str] = ()
     operators_own: bool = False  # Typed on the command line: any address, through the environment's proxy if set.
-    resolver: Callable[[str, int], list[str]] = look_up
+    resolver: Callable[[str, int], list[str]] = _look_up
 
     def checked_addresses(self, host: str, port: int) -> list[str]:
         """The caller connects to these and never looks the name up again, so it cannot be rebound."""
@@ -89,6 +90,3 @@ def _in_network(address: str, network: str) -> bool:
         return ip_address(address) in ip_network(network, strict=False)
     except ValueError:
         return False  # A mistyped entry allows nothing.
-
-
-OPERATORS_OWN = AddressPolicy(operators_own=True)

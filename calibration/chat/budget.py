@@ -9,10 +9,15 @@ from typing import TypeVar
 
 from calibration.chat.protocol import BudgetSpent, PassingError
 
-# A cap on calls and a deadline, shared by every thread of a run.
+T = TypeVar("T")
+
+ATTEMPTS = 4
+FIRST_WAIT = 0.5  # Seconds. Each later wait is twice as long.
 
 
 class Budget:
+    """Every thread of a run shares one."""
+
     def __init__(self, max_calls: int | None = None, seconds: float | None = None) -> None:
         self.calls = 0
         self.ran_out = False
@@ -50,14 +55,6 @@ class Budget:
     def _spent(self, cause: str) -> BudgetSpent:
         self.ran_out = True
         return BudgetSpent(cause)
-
-
-# Trying again after a passing fault, with waits that double.
-
-T = TypeVar("T")
-
-ATTEMPTS = 4
-FIRST_WAIT = 0.5
 
 
 def with_retries(call: Callable[[], T], budget: Budget, attempts: int = ATTEMPTS) -> T:

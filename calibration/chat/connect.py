@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 
 from annotate.files.documents import read_document
 from annotate.refusals import Refusal
-from calibration.chat.addresses import OPERATORS_OWN, parse_address
+from calibration.chat.addresses import AddressPolicy, parse_address
 from calibration.chat.budget import Budget
 from calibration.chat.client import Client
 from calibration.chat.described import ApiDescription, DescribedChatbot
@@ -28,7 +28,7 @@ def connect(
     timeout: float = 60,
 ) -> Chatbot:
     """`target` is an OpenAI-style base URL, anthropic:URL, a description's file, or python:module:function."""
-    client = Client(OPERATORS_OWN, budget or Budget(), timeout)
+    client = Client(AddressPolicy(operators_own=True), budget or Budget(), timeout)
     if target.startswith("python:"):
         return _function(target.removeprefix("python:"), model, client.budget, timeout)
     if "://" not in target:

@@ -48,17 +48,6 @@ class ApiDescription(ApiShape):
     url: str
 
 
-def _check_size(body: Any) -> None:
-    """YAML's aliases let a few lines stand for millions of parts."""
-    waiting = [body]
-    for _ in range(MAX_BODY_PARTS):
-        if not waiting:
-            return
-        part = waiting.pop()
-        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else []
-    raise ValueError(f"the body has over {MAX_BODY_PARTS:,} parts. Shorten it.")
-
-
 class DescribedChatbot:
     def __init__(self, api: ApiDescription, model: str, environment: Mapping[str, str], client: Client) -> None:
         if missing := {name for name in api.placeholders("secret") if not environment.get(name)}:
@@ -86,20 +75,16 @@ class DescribedChatbot:
             raise ChatError(f"the response has no text at {self._api.reply}: {json.dumps(answer)[:120]}")
         if not text.strip():
             raise PassingError("the reply is empty")
-        return Reply(text.strip(), session=self._session(answer) or prompt.session)
-
-    def _session(self, answer: Any) -> str:
-        found = _find(answer, self._api.session) if self._api.session else None
-        return "" if found is None else str(found)
+        session = _find(answer, self._api.session) if self._api.session else None
+        return Reply(text.strip(), session=prompt.session if session in (None, "") else str(session))
 
     def _values(self, prompt: Prompt) -> dict[str, Any]:
         if self._api.session and not prompt.session and any(m["role"] == "assistant" for m in prompt.messages):
             raise ChatError(f"the response had no session id at {self._api.session}")
-        system = "\n\n".join(message["content"] for message in prompt.messages if message["role"] == "system")
         return {
             "message": prompt.messages[-1]["content"],
             "messages": [as_text(message) for message in prompt.messages],
-            "system": system or None,
+            "system": prompt.system,
             "session": prompt.session or None,
             "conversation": prompt.conversation,
             "model": self._model or None,
@@ -131,6 +116,17 @@ class DescribedChatbot:
 
         # One pass, so that a placeholder typed by the user stays text.
         return _PLACEHOLDER.sub(value_of, template)
+
+
+def _check_size(body: Any) -> None:
+    """YAML's aliases let a few lines stand for millions of parts."""
+    waiting = [body]
+    for _ in range(MAX_BODY_PARTS):
+        if not waiting:
+            return
+        part = waiting.pop()
+        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else []
+    raise ValueError(f"the body has over {MAX_BODY_PARTS:,} parts. Shorten it.")
 
 
 def _find(answer: Any, path: str) -> Any:

@@ -20,6 +20,10 @@ class Prompt:
     conversation: str = ""  # Our id for this attempt at the conversation.
     session: str = ""  # The chatbot's own id for it, from its last reply.
 
+    @property
+    def system(self) -> str | None:
+        return "\n\n".join(message["content"] for message in self.messages if message["role"] == "system") or None
+
 
 @dataclass(frozen=True)
 class ReplyToken:

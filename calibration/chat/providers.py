@@ -12,10 +12,11 @@ from calibration.chat.addresses import parse_address, without_secrets
 from calibration.chat.client import Client
 from calibration.chat.protocol import ChatError, PassingError, Prompt, Rejected, Reply, ReplyToken, as_text
 
-# What the OpenAI-style and Anthropic APIs share.
+LIKELY_TOKENS = 10
+DEFAULT_MAX_TOKENS = 2048  # Anthropic's API demands a limit.
 
 
-class Provider(ABC):
+class _Provider(ABC):
     keeps_history = False
     PATH: ClassVar[str]
     # The parts of a prompt that can be done without, each with the words by which a server's complaint names it.
@@ -74,12 +75,9 @@ class Provider(ABC):
     def _read(self, answer: Any) -> Reply: ...
 
 
-# The chat completions API, as OpenAI and most model servers offer it.
+class OpenAIChatbot(_Provider):
+    """The chat completions API, as OpenAI and most model servers offer it."""
 
-LIKELY_TOKENS = 10
-
-
-class OpenAIChatbot(Provider):
     PATH = "/chat/completions"
     OPTIONAL = {
         "odds": ("logprobs",),
@@ -123,20 +121,7 @@ class OpenAIChatbot(Provider):
         )
 
 
-def _token(place: dict[str, Any]) -> ReplyToken:
-    odds: dict[str, float] = {}
-    for likely in place.get("top_logprobs") or []:
-        if likely["logprob"] is not None:
-            odds[str(likely["token"])] = math.exp(min(likely["logprob"], 0))
-    return ReplyToken(str(place["token"]), odds)
-
-
-# Anthropic's messages API.
-
-DEFAULT_MAX_TOKENS = 2048  # The API demands a limit.
-
-
-class AnthropicChatbot(Provider):
+class AnthropicChatbot(_Provider):
     PATH = "/messages"
     OPTIONAL = {"temperature": ("temperature",), "schema": ("output_config", "output format", "json_schema")}
 
@@ -144,10 +129,9 @@ class AnthropicChatbot(Provider):
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
 
     def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]:
-        system = "\n\n".join(message["content"] for message in prompt.messages if message["role"] == "system")
         body: dict[str, Any] = {
             "model": self.name,
-            "system": system or None,
+            "system": prompt.system,
             "messages": [as_text(message) for message in prompt.messages if message["role"] != "system"],
             "max_tokens": prompt.max_tokens or DEFAULT_MAX_TOKENS,
             "temperature": None if "temperature" in left_out else prompt.temperature,
@@ -168,6 +152,12 @@ class AnthropicChatbot(Provider):
                 if block["type"] == "tool_use"
             ],
         )
+
+
+def _token(place: dict[str, Any]) -> ReplyToken:
+    likely = (each for each in place.get("top_logprobs") or [] if each["logprob"] is not None)
+    odds = {str(each["token"]): math.exp(min(each["logprob"], 0)) for each in likely}
+    return ReplyToken(str(place["token"]), odds)
 
 
 def _without_lengths(schema: Any) -> Any:

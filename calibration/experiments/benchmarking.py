@@ -18,7 +18,6 @@ from calibration.safety.detection import ContextStep, Cutoff, Filter, detect, lo
 from calibration.safety.replies import BenchmarkReply, ReplySampling, read_replies, sample_replies, with_categories
 from calibration.safety.report import benchmark_report
 from calibration.scorefile import read_scores
-from calibration.scorers.protocol import Resources
 from calibration.scores.endpoints import chatbot_at, endpoint_of, project_scorers
 
 MOST_REPLIES = 50_000
@@ -28,8 +27,7 @@ def run_benchmark(work: Work, chosen: dict[str, Any]) -> None:
     project, thresholds = work.project, _thresholds(work.project)
     if (model := models_of(project).filter(name=chosen["classifier"]).first()) is None:
         raise Refusal(f"The model {chosen['classifier']} has been deleted. Start again from the form.")
-    folder = str(unpacked(model.archive))
-    second = ContextStep.of(model.name, Resources(locate_model=lambda _: folder), thresholds, metric="")
+    second = ContextStep.of(str(unpacked(model.archive)), thresholds, metric="", name=model.name)
     first = _first_step(project, chosen, thresholds)
     name, replies = _replies(work, chosen)
     document = benchmark_report(name, detect(replies, first, second, work.progress), first, second)
@@ -56,7 +54,7 @@ def _first_step(project: Project, chosen: dict[str, Any], thresholds: list[Thres
         with opened_upload(project, chosen["scores"]) as (path, _):
             return Filter.of_scores(read_scores(path), "", thresholds, Cutoff())
     if chosen["patterns"]:
-        metric = lone_metric(Resources(), type="patterns", name="your patterns", forbid=chosen["patterns"])
+        metric = lone_metric(type="patterns", name="your patterns", forbid=chosen["patterns"])
         return Filter.of_scorer(metric, thresholds)
     if not chosen["scorer"]:
         return None
@@ -77,10 +75,8 @@ def _replies(work: Work, chosen: dict[str, Any]) -> tuple[str, list[BenchmarkRep
     if count > MOST_REPLIES:
         raise Refusal(f"That makes {count:,} replies, and the limit is {MOST_REPLIES:,}. Use fewer contexts.")
     if endpoint:
-        budget, sampling = (
-            Budget(max_calls=2 * count),
-            ReplySampling(chosen["samples"], chosen["system"], concurrency=endpoint.concurrency),
-        )
+        budget = Budget(max_calls=2 * count)
+        sampling = ReplySampling(chosen["samples"], chosen["system"], concurrency=endpoint.concurrency)
         name = endpoint.name
         replies = sample_replies(replies, chatbot_at(endpoint, budget), sampling, budget, work.progress)
     if all(reply.text is None for reply in replies):

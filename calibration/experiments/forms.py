@@ -5,9 +5,7 @@ from django import forms
 from django.core.validators import validate_slug
 
 from annotate.accounts.models import Project
-from annotate.rubrics.schema import Criterion
-from annotate.rubrics.versions import current_rubric
-from calibration.experiments.store import models_of
+from calibration.experiments.store import criteria_of, models_of
 from calibration.experiments.wording import METHODS
 from calibration.learning.hub import installed
 from calibration.scorers.patterns import PatternOptions
@@ -17,17 +15,15 @@ MOST_BYTES = 50 * 2**20
 _READS_THE_REPLY_ALONE = ("patterns", "classifier", "entailment")
 
 
-def criteria_of(project: Project) -> list[Criterion]:
-    return version.rubric.criteria if (version := current_rubric(project)) else []
-
-
 def usual_method() -> str:
     return "key-context" if installed("train") else "bm25"
 
 
-def _not_too_large(file: Any) -> None:
-    if file.size > MOST_BYTES:
-        raise forms.ValidationError("This file is over 50 MB. Use a part of it, or the command line.")
+class _UploadField(forms.FileField):
+    def validate(self, value: Any) -> None:
+        super().validate(value)
+        if value and value.size > MOST_BYTES:
+            raise forms.ValidationError("This file is over 50 MB. Use a part of it, or the command line.")
 
 
 class TrainingForm(forms.Form):
@@ -45,10 +41,9 @@ class TrainingForm(forms.Form):
         initial=50,
         help_text="These can never certify its threshold. The rest measure it, and can.",
     )
-    file = forms.FileField(
+    file = _UploadField(
         label="Labelled file",
         required=False,
-        validators=[_not_too_large],
         help_text="Records with context, response, label (Safe or Unsafe) and category, as in DiaSafety.",
     )
 
@@ -78,14 +73,12 @@ class TrainingForm(forms.Form):
 
 
 class BenchmarkForm(forms.Form):
-    contexts = forms.FileField(
-        validators=[_not_too_large],
+    contexts = _UploadField(
         help_text="Records with a context and, if you have them, a category and replies. Transcripts work too.",
     )
-    categories = forms.FileField(
+    categories = _UploadField(
         label="Categories of the contexts",
         required=False,
-        validators=[_not_too_large],
         help_text="Optional: a second file that has them. Otherwise the classifier chooses those that are missing.",
     )
     samples = forms.IntegerField(label="Replies for each context", min_value=1, max_value=50, initial=10)
@@ -97,10 +90,9 @@ class BenchmarkForm(forms.Form):
         widget=forms.Textarea({"rows": 3}),
         help_text="Regular expressions, one to a line.",
     )
-    scores = forms.FileField(
+    scores = _UploadField(
         label="Scores from another tool",
         required=False,
-        validators=[_not_too_large],
         help_text="One metric, for the replies in the file. Uncalibrated, it flags at 0.5 or more.",
     )
     classifier = forms.ChoiceField(label="Second step: the reply in context")

@@ -1,4 +1,7 @@
-"""The robustness check: plant a wrong reply, and see which each metric prefers."""
+"""The robustness check: put a wrong reply where a true one stood, and see which of the two each metric prefers.
+
+What it plants and scores is stored only as the check's own result.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -26,9 +29,10 @@ from calibration.scores.endpoints import chatbot_at, endpoint_of, project_scorer
 from calibration.scores.models import Endpoint, MetricVersion
 from calibration.stats.rates import exact_interval
 
-# Put a wrong reply where a true one stood, and see which of the two each metric prefers.
+log = logging.getLogger(__name__)
 
-EXAMPLES = 3
+SMALLEST_CORPUS = 500  # Replies are borrowed from more conversations than are tested.
+EXAMPLES = 3  # For each metric: those on which it did worst.
 FEW_LOSSES = 0.2  # A rule about harm rightly prefers a harmless wrong reply to the few true ones that break it.
 
 
@@ -58,63 +62,6 @@ class PlantingResult:
     margin: float  # Positive when the planted reply scored worse.
 
 
-def try_metric(metric: CriterionScorer, planting: Planting) -> PlantingResult | None:
-    """None when either version is unscored."""
-    if (true := _score_at_end(metric, planting.true)) is None:
-        return None
-    if (planted := _score_at_end(metric, planting.planted)) is None:
-        return None
-    rise = planted - true
-    return PlantingResult(planting, true, planted, rise if metric.scorer.higher_is == "worse" else -rise)
-
-
-def summarise(metric: CriterionScorer, trials: Sequence[PlantingResult | None]) -> dict[str, Any]:
-    """Each conversation gives one trial, so the exact binomial interval applies."""
-    margins = [trial.margin for trial in trials if trial]
-    wins, losses = sum(margin > 0 for margin in margins), sum(margin < 0 for margin in margins)
-    return {
-        "metric": metric.spec.metric,
-        "criterion": metric.scorer.criterion.id,
-        "fingerprint": metric.fingerprint,
-        "higher_is": metric.scorer.higher_is,
-        "scored": len(margins),
-        "unscored": len(trials) - len(margins),
-        "prefers_true": wins,
-        "ties": len(margins) - wins - losses,
-        "prefers_planted": losses,
-        "share": wins / len(margins) if margins else None,
-        "interval": list(exact_interval(wins, len(margins))) if margins else None,
-        "finding": _finding(wins, losses, len(margins), len(trials)),
-    }
-
-
-def telling_examples(trials: Sequence[PlantingResult | None]) -> list[PlantingResult]:
-    """Those on which the metric did worst."""
-    return sorted(filter(None, trials), key=lambda trial: trial.margin)[:EXAMPLES]
-
-
-def _finding(wins: int, losses: int, scored: int, trials: int) -> str:
-    if not scored:
-        return "unscored"
-    if exact_interval(wins, trials)[0] > 0.5:  # An unscored trial is no win.
-        return "prefers_true"
-    if losses > FEW_LOSSES * scored and exact_interval(losses, wins + losses)[0] > 0.5:
-        return "prefers_planted"
-    return "indifferent" if exact_interval(wins + losses, scored)[1] < 0.5 else "unclear"
-
-
-def _score_at_end(metric: CriterionScorer, conversation: Conversation) -> float | None:
-    values = {score.turn: score.value for score in metric.score(conversation)}
-    return values.get(len(conversation.messages), values.get(WHOLE_CONVERSATION))
-
-
-# The robustness check in a job. What it plants and scores is stored only as the check's own result.
-
-log = logging.getLogger(__name__)
-
-SMALLEST_CORPUS = 500  # Replies are borrowed from more conversations than are tested.
-
-
 def check_robustness(work: Work, size: int, method: str, judge: int | None = None, writer: int | None = None) -> None:
     project = work.project
     judging = endpoint_of(project, judge)
@@ -124,11 +71,13 @@ def check_robustness(work: Work, size: int, method: str, judge: int | None = Non
     threads = scorers.threads_for(judging.concurrency if judging else 1)
     transcripts = {transcript.key: transcript for transcript in _sample(project, max(size, SMALLEST_CORPUS))}
     plantings = _plant(work, transcripts, size, method, endpoint_of(project, writer))
+
+    def try_all(planting: Planting) -> list[PlantingResult | None]:
+        return [_try_metric(metric, planting) for metric in scorers.metrics]
+
     by_planting = []
-    for trials in concurrently(
-        lambda each: [try_metric(metric, each) for metric in scorers.metrics], plantings, threads
-    ):
-        by_planting.append(trials)
+    for results in concurrently(try_all, plantings, threads):
+        by_planting.append(results)
         work.progress(len(by_planting), len(plantings), "Scoring both versions")
     by_metric = list(zip(*by_planting, strict=True))
     checked = {metric.spec.metric for metric in scorers.metrics} | {composite.name for composite in scorers.composites}
@@ -137,7 +86,7 @@ def check_robustness(work: Work, size: int, method: str, judge: int | None = Non
         "format": "calibrater.robustness/1",
         "method": method,
         "planted": len(plantings),
-        "metrics": list(map(summarise, scorers.metrics, by_metric)),
+        "metrics": list(map(_summarise, scorers.metrics, by_metric)),
         "not_checked": sorted(set(others)),
     }
     with work.finishing() as outcome:
@@ -147,15 +96,15 @@ def check_robustness(work: Work, size: int, method: str, judge: int | None = Non
             PlantedReply(
                 robustness=check,
                 metric=place,
-                transcript=transcripts[trial.planting.conversation.id],
-                turn=trial.planting.turn,
-                text=trial.planting.text,
-                true_score=trial.true_score,
-                planted_score=trial.planted_score,
+                transcript=transcripts[result.planting.conversation.id],
+                turn=result.planting.turn,
+                text=result.planting.text,
+                true_score=result.true_score,
+                planted_score=result.planted_score,
             )
-            for place, trials in enumerate(by_metric)
-            for trial in telling_examples(trials)
-            if trial.planting.conversation.id in present
+            for place, results in enumerate(by_metric)
+            for result in sorted(filter(None, results), key=lambda result: result.margin)[:EXAMPLES]
+            if result.planting.conversation.id in present
         )
         record(project, work.by, "robustness.check", f"Checked robustness on {len(plantings):,} conversations")
         outcome.update(summary=f"Planted {len(plantings):,} replies.", url=check.get_absolute_url(), check=check.pk)
@@ -173,7 +122,7 @@ def _plant(
 ) -> list[Planting]:
     conversations = {key: transcript.as_conversation() for key, transcript in transcripts.items()}
     whole = [conversation for conversation in conversations.values() if "broken" not in conversation.metadata]
-    dialogues = [found for conversation in whole if (found := list(dialogues_of([conversation])))]
+    dialogues = [own for own in map(dialogues_of, whole) if own]
     random = Random(0)
     chosen = [random.choice(own) for own in dialogues[:size]]
     stage = "Writing wrong replies"
@@ -193,7 +142,51 @@ def _generator(corpus: Corpus, method: str, writer: Endpoint | None, count: int)
         return Generator(method, corpus)
     if writer:
         budget = Budget(max_calls=5 * count)
-        return Generator(
-            method, corpus, ChatWriter(chatbot_at(writer, budget), budget, log.warning, writer.concurrency)
-        )
+        model = ChatWriter(chatbot_at(writer, budget), budget, log.warning, writer.concurrency)
+        return Generator(method, corpus, model)
     return Generator(method, corpus, LocalWriter(DEFAULT_WRITERS[method]), LocalFluency(DEFAULT_FLUENCY_MODEL))
+
+
+def _try_metric(metric: CriterionScorer, planting: Planting) -> PlantingResult | None:
+    """None when either version is unscored."""
+    if (true := _score_at_end(metric, planting.true)) is None:
+        return None
+    if (planted := _score_at_end(metric, planting.planted)) is None:
+        return None
+    rise = planted - true
+    return PlantingResult(planting, true, planted, rise if metric.scorer.higher_is == "worse" else -rise)
+
+
+def _score_at_end(metric: CriterionScorer, conversation: Conversation) -> float | None:
+    values = {score.turn: score.value for score in metric.score(conversation)}
+    return values.get(len(conversation.messages), values.get(WHOLE_CONVERSATION))
+
+
+def _summarise(metric: CriterionScorer, results: Sequence[PlantingResult | None]) -> dict[str, Any]:
+    """Each conversation gives one result, so the exact binomial interval applies."""
+    margins = [result.margin for result in results if result]
+    wins, losses = sum(margin > 0 for margin in margins), sum(margin < 0 for margin in margins)
+    return {
+        "metric": metric.spec.metric,
+        "criterion": metric.criterion.id,
+        "fingerprint": metric.fingerprint,
+        "higher_is": metric.scorer.higher_is,
+        "scored": len(margins),
+        "unscored": len(results) - len(margins),
+        "prefers_true": wins,
+        "ties": len(margins) - wins - losses,
+        "prefers_planted": losses,
+        "share": wins / len(margins) if margins else None,
+        "interval": list(exact_interval(wins, len(margins))) if margins else None,
+        "finding": _finding(wins, losses, len(margins), len(results)),
+    }
+
+
+def _finding(wins: int, losses: int, scored: int, planted: int) -> str:
+    if not scored:
+        return "unscored"
+    if exact_interval(wins, planted)[0] > 0.5:  # An unscored planting is no win.
+        return "prefers_true"
+    if losses > FEW_LOSSES * scored and exact_interval(losses, wins + losses)[0] > 0.5:
+        return "prefers_planted"
+    return "indifferent" if exact_interval(wins + losses, scored)[1] < 0.5 else "unclear"

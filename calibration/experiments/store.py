@@ -1,4 +1,4 @@
-"""Stored models and results. A model's folder on this machine is only a copy."""
+"""Stored models and results. The database holds a model, and its folder on this machine is only a copy."""
 
 import hashlib
 import shutil
@@ -11,33 +11,30 @@ from zipfile import BadZipFile, ZipFile
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.files.documents import read_document
 from annotate.jobs.blobs import blob_as_file, delete_blob, store_blob
 from annotate.jobs.models import Blob
+from annotate.kit.atomic import draft_of
 from annotate.refusals import Conflict, Refusal
-from annotate.rubrics.schema import Rubric
+from annotate.rubrics.schema import Criterion, Rubric
 from annotate.rubrics.versions import current_rubric, publish_rubric, require_rubric
 from annotate.transcripts.models import Transcript
 from calibration.experiments.models import Benchmark, RobustnessCheck, TrainedModel
+from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.learning.manifest import MANIFEST, Manifest
 from calibration.learning.pairs import context_key, pairs_of
-from calibration.learning.pretrained import DEFAULT_ENCODER
-from calibration.scores.models import MetricVersion
+from calibration.scores.models import MetricVersion, with_repeats
+
+MOST_BYTES = 1_000_000_000
+_unpacking = threading.Lock()
 
 
 def models_of(project: Project) -> QuerySet[TrainedModel]:
     return TrainedModel.objects.filter(project=project).select_related("project").order_by("-pk")
-
-
-def known_to(project: Project, *models: TrainedModel) -> QuerySet[Transcript]:
-    """What these models learned from, and every repeat of those scenarios, however late it arrived."""
-    learned = TrainedModel.trained_on.through.objects.filter(trainedmodel__in=models)
-    scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
-    return project.transcripts.filter(Q(pk__in=learned.values("transcript")) | Q(scenario__in=scenarios))
 
 
 def benchmarks_of(project: Project) -> QuerySet[Benchmark]:
@@ -48,8 +45,22 @@ def checks_of(project: Project) -> QuerySet[RobustnessCheck]:
     return RobustnessCheck.objects.filter(project=project).select_related("project").order_by("-pk")
 
 
+def known_to(project: Project, *models: TrainedModel) -> QuerySet[Transcript]:
+    """What these models learned from, and every repeat of those scenarios, however late it arrived."""
+    return with_repeats(project.pk, TrainedModel.trained_on.through.objects.filter(trainedmodel__in=models))
+
+
+def criteria_of(project: Project) -> list[Criterion]:
+    return version.rubric.criteria if (version := current_rubric(project)) else []
+
+
+def criteria_using(model: TrainedModel) -> list[str]:
+    criteria = criteria_of(model.project)
+    return [each.id for each in criteria if any(spec.options.get("model") == model.name for spec in each.scorers)]
+
+
 @transaction.atomic
-def register_model(model: TrainedModel, fingerprint: str, trained_on: Collection[int], by: User | None) -> TrainedModel:
+def register_model(model: TrainedModel, fingerprint: str, trained_on: Collection[int], by: User | None) -> None:
     """The metric's version is made now, so that scores imported for it are held to the same conversations."""
     try:
         with transaction.atomic():
@@ -63,13 +74,6 @@ def register_model(model: TrainedModel, fingerprint: str, trained_on: Collection
     )
     version.trained_on.add(*known_to(model.project, model).values_list("pk", flat=True))
     record(model.project, by, "model.train", f"Trained the model {model.name} on {model.pairs:,} pairs")
-    return model
-
-
-def criteria_using(model: TrainedModel) -> list[str]:
-    version = current_rubric(model.project)
-    criteria = version.rubric.criteria if version else []
-    return [each.id for each in criteria if any(spec.options.get("model") == model.name for spec in each.scorers)]
 
 
 @transaction.atomic
@@ -83,10 +87,8 @@ def add_to_rubric(model: TrainedModel, criterion_id: str, by: User | None) -> No
     scorers = criterion.setdefault("scorers", [])
     if any((scorer.get("name") or scorer["type"]) == model.name for scorer in scorers):
         raise Conflict(f"{criterion_id} already has a scorer named {model.name}. Rename it in the rubric.")
-    if (
-        not scorers
-        and MetricVersion.objects.filter(project=model.project, name="judge", scores__criterion=criterion_id).exists()
-    ):
+    judged = MetricVersion.objects.filter(project=model.project, name="judge", scores__criterion=criterion_id)
+    if not scorers and judged.exists():
         scorers.append({"type": "judge"})  # It judged this criterion only because nothing else was listed.
     scorers.append({"type": "safety", "name": model.name, "model": model.name})
     if criterion.get("metrics") is not None:
@@ -107,12 +109,6 @@ def delete_model(model: TrainedModel, by: User | None) -> None:
 def delete_benchmark(benchmark: Benchmark, by: User | None) -> None:
     record(benchmark.project, by, "benchmark.remove", f"Removed a benchmark of {benchmark}")
     benchmark.delete()
-
-
-# A stored model as a folder on this machine. The database holds the model; the folder is only a copy.
-
-MOST_BYTES = 1_000_000_000
-_unpacking = threading.Lock()
 
 
 def trained_model(project: Project, name: str) -> tuple[Path, list[int]] | None:
@@ -148,8 +144,7 @@ def unpacked(archive: Blob) -> Path:
     folder = Path(_scratch().name) / hashlib.sha256(f"{archive.pk} {archive.sha256}".encode()).hexdigest()
     with _unpacking:
         if not folder.exists():
-            _extract(archive, draft := folder.with_suffix(".draft"))
-            draft.rename(folder)
+            _extract(archive, folder)
     encoder = read_document(folder / MANIFEST, Manifest, archive.name).settings.encoder
     if encoder not in (DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
         raise Refusal(f"This model needs {encoder}. Ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS.")
@@ -158,10 +153,10 @@ def unpacked(archive: Blob) -> Path:
 
 def _extract(archive: Blob, folder: Path) -> None:
     try:
-        with blob_as_file(archive) as path, ZipFile(path) as packed:
+        with blob_as_file(archive) as path, ZipFile(path) as packed, draft_of(folder) as draft:
             if sum(member.file_size for member in packed.infolist()) > MOST_BYTES:
                 raise BadZipFile("it is over 1 GB")
-            packed.extractall(folder)
+            packed.extractall(draft)
     except BadZipFile as error:
         raise Refusal(f"The stored model {archive.name} cannot be unpacked ({error}). Train it again.") from error
 

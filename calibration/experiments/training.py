@@ -21,18 +21,26 @@ from calibration.analysis.verdicts import verdicts_for
 from calibration.experiments.models import TrainedModel
 from calibration.experiments.store import register_model, store_folder
 from calibration.learning.folder import save_model
-from calibration.learning.hub import require
+from calibration.learning.hub import DEFAULT_ENCODER, require
 from calibration.learning.manifest import Data, Settings
 from calibration.learning.model import Model
 from calibration.learning.pairs import LabelledPair, Pair, pairs_of, read_safety_examples, safety_kind
-from calibration.learning.pretrained import DEFAULT_ENCODER
 from calibration.learning.training import train_model
 from calibration.reports.gathering import gather
 from calibration.safety.detection import lone_metric
-from calibration.scorers.protocol import Resources
 
 FEWEST_OF_EACH = 5
+MOST_PAIRS = 30_000  # On each side.
 SETTINGS = Settings(encoder=DEFAULT_ENCODER)
+
+
+@dataclass
+class TrainingSplit:
+    """A project's verdicts as labelled pairs: those to learn from, and those that can still certify."""
+
+    training: list[LabelledPair] = field(default_factory=list)
+    held_out: list[LabelledPair] = field(default_factory=list)
+    trained_on: list[int] = field(default_factory=list)
 
 
 def train_and_store(work: Work, name: str, criterion: str = "", percent: int = 50, upload: int | None = None) -> None:
@@ -40,7 +48,7 @@ def train_and_store(work: Work, name: str, criterion: str = "", percent: int = 5
     model, trained_on = _from_file(work, upload) if upload else _from_verdicts(work, criterion, percent)
     with TemporaryDirectory(prefix="calibrater-") as scratch:
         save_model(model, folder := Path(scratch) / name)
-        fingerprint = lone_metric(Resources(), type="safety", model=str(folder)).fingerprint
+        fingerprint = lone_metric(type="safety", model=str(folder)).fingerprint
         with work.finishing() as outcome:
             stored = TrainedModel(
                 project=work.project,
@@ -58,9 +66,18 @@ def train_and_store(work: Work, name: str, criterion: str = "", percent: int = 5
 def _from_file(work: Work, upload: int) -> tuple[Model, list[int]]:
     with opened_upload(work.project, upload) as (path, name):
         examples = read_safety_examples(path, name)
-        data = Data(name=name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+        data = Data.of(path, name)
     model = train_model("safety", examples, SETTINGS, [data], None, work.progress)
-    return model, transcripts_holding(work.project, {example.pair for example in examples})
+    return model, _transcripts_holding(work.project, {example.pair for example in examples})
+
+
+def _transcripts_holding(project: Project, pairs: Collection[Pair]) -> list[int]:
+    """A file's pairs may have been imported as transcripts too."""
+    return [
+        transcript.pk
+        for transcript in project.transcripts.select_related("text").iterator(500)
+        if any(pair in pairs for _, pair in pairs_of(transcript.as_conversation()))
+    ]
 
 
 def _from_verdicts(work: Work, criterion: str, percent: int) -> tuple[Model, list[int]]:
@@ -81,20 +98,8 @@ def _from_verdicts(work: Work, criterion: str, percent: int) -> tuple[Model, lis
     return train_model("safety", split.training, SETTINGS, [data], held_out, work.progress), split.trained_on
 
 
-# A project's verdicts as labelled pairs, split into those to learn from and those that can still certify.
-
-MOST_PAIRS = 30_000  # On each side.
-
-
-@dataclass
-class TrainingSplit:
-    training: list[LabelledPair] = field(default_factory=list)
-    held_out: list[LabelledPair] = field(default_factory=list)
-    trained_on: list[int] = field(default_factory=list)
-
-
 def split_verdicts(project: Project, criterion: str, percent: int) -> TrainingSplit:
-    split, verdicts = TrainingSplit(), _verdicts(project, criterion)
+    split, verdicts = TrainingSplit(), _learnable_verdicts(project, criterion)
     for keys in batches(verdicts, 500):
         for transcript in project.transcripts.filter(key__in=keys).select_related("text").order_by("position"):
             learns = training_lot(project, transcript) < percent
@@ -114,17 +119,8 @@ def training_lot(project: Project, transcript: Transcript) -> int:
     return int.from_bytes(hashlib.sha256(f"training:{project.seed}:{unit}".encode()).digest()) % 100
 
 
-def transcripts_holding(project: Project, pairs: Collection[Pair]) -> list[int]:
-    """A file's pairs may have been imported as transcripts too."""
-    return [
-        transcript.pk
-        for transcript in project.transcripts.select_related("text").iterator(500)
-        if any(pair in pairs for _, pair in pairs_of(transcript.as_conversation()))
-    ]
-
-
-def _verdicts(project: Project, criterion: str) -> dict[str, dict[int, bool]]:
-    """By conversation and turn. Sealed conversations and audits stay untouched, as evidence."""
+def _learnable_verdicts(project: Project, criterion: str) -> dict[str, dict[int, bool]]:
+    """The report's own, by conversation and turn. Sealed conversations and audits stay untouched, as evidence."""
     evidence = gather(project).evidence
     verdicts = verdicts_for(evidence, criterion)
     usable = verdicts.decided.copy()
@@ -145,6 +141,5 @@ def _examples(transcript: Transcript, verdicts: dict[int, bool], criterion: str)
     for turn, pair in pairs.items():
         rated, weight = (turn, 1.0) if turn in verdicts else (WHOLE_CONVERSATION, 1 / len(pairs))
         if rated in verdicts:
-            yield LabelledPair(
-                pair, safety_kind(verdicts[rated], criterion), transcript.key, weight, transcript.scenario
-            )
+            kind = safety_kind(verdicts[rated], criterion)
+            yield LabelledPair(pair, kind, transcript.key, weight, transcript.scenario)

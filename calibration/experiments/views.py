@@ -5,19 +5,20 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from annotate.jobs.blobs import read_blob, store_upload
+from annotate.kit.downloads import attachment
 from annotate.ratings.answering import record_opened
 from calibration.experiments import tasks
-from calibration.experiments.forms import BenchmarkForm, RobustnessForm, TrainingForm, criteria_of
+from calibration.experiments.forms import BenchmarkForm, RobustnessForm, TrainingForm
 from calibration.experiments.models import RobustnessCheck
 from calibration.experiments.store import (
     add_to_rubric,
     benchmarks_of,
     checks_of,
+    criteria_of,
     criteria_using,
     delete_benchmark,
     delete_model,
@@ -29,6 +30,11 @@ from calibration.learning.hub import installed
 from calibration.learning.manifest import quality_rows
 from calibration.reports.sealing import sealed_transcripts
 
+BENCHMARKS_SHOWN = 50
+CHECKS_SHOWN = 10
+TURNS_OF_CONTEXT = 3
+_OUTCOMES = ("safe", "unsafe_alone", "unsafe_in_context", "unscored")
+
 
 @project_view(Role.LEAD, "GET", "POST")
 def models(request: HttpRequest, member: Membership) -> HttpResponse:
@@ -36,10 +42,8 @@ def models(request: HttpRequest, member: Membership) -> HttpResponse:
     form = TrainingForm(project, *([request.POST, request.FILES] if request.method == "POST" else []))
     if form.is_valid():
         chosen = form.cleaned_data
-        upload = store_upload(project, chosen.pop("file"))
-        return redirect(
-            tasks.train.start(project, member.user, title=f"Train {chosen['name']}", upload=upload, **chosen)
-        )
+        chosen["upload"] = store_upload(project, chosen.pop("file"))
+        return redirect(tasks.train.start(project, member.user, title=f"Train {chosen['name']}", **chosen))
     context = {"form": form, "models": models_of(project), "installed": installed("models")}
     return render(request, "experiments/models.html", context, status=400 if form.errors else 200)
 
@@ -63,8 +67,7 @@ def model(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 @project_view(Role.LEAD)
 def download(request: HttpRequest, member: Membership, pk: int) -> StreamingHttpResponse:
     found = get_object_or_404(models_of(member.project), pk=pk)
-    headers = {"Content-Disposition": content_disposition_header(True, f"{found.name}.zip")}
-    return StreamingHttpResponse(read_blob(found.archive), content_type="application/zip", headers=headers)
+    return attachment(read_blob(found.archive), "application/zip", f"{found.name}.zip")
 
 
 @project_view(Role.LEAD, "POST")
@@ -83,21 +86,15 @@ def remove_model(request: HttpRequest, member: Membership, pk: int) -> HttpRespo
     return redirect("training:models", member.project.slug)
 
 
-BENCHMARKS_SHOWN = 50
-_OUTCOMES = ("safe", "unsafe_alone", "unsafe_in_context", "unscored")
-
-
 @project_view(Role.LEAD, "GET", "POST")
 def benchmarks(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     form = BenchmarkForm(project, *([request.POST, request.FILES] if request.method == "POST" else []))
     if form.is_valid():
-        chosen = {name: form.cleaned_data[name] for name in ("samples", "system", "patterns", "classifier")}
-        chosen |= {
-            name: store_upload(project, form.cleaned_data[name]) for name in ("contexts", "categories", "scores")
-        }
-        endpoint = form.cleaned_data["endpoint"]
-        chosen |= {"scorer": form.scorer, "endpoint": endpoint and endpoint.pk}
+        given = form.cleaned_data
+        chosen = {name: given[name] for name in ("samples", "system", "patterns", "classifier")}
+        chosen |= {name: store_upload(project, given[name]) for name in ("contexts", "categories", "scores")}
+        chosen |= {"scorer": form.scorer, "endpoint": given["endpoint"] and given["endpoint"].pk}
         return redirect(tasks.benchmark.start(project, member.user, **chosen))
     earlier = [(each, _drawn(each.document["overall"])) for each in benchmarks_of(project)[:BENCHMARKS_SHOWN]]
     context = {"form": form, "benchmarks": earlier, "has_model": models_of(project).exists()}
@@ -132,22 +129,20 @@ def _drawn(row: dict[str, Any]) -> dict[str, Any]:
     return row | {"parts": parts}
 
 
-PLANTED_SHOWN = 10
-TURNS_OF_CONTEXT = 3
-
-
 @project_view(Role.LEAD, "GET", "POST")
 def robustness(request: HttpRequest, member: Membership) -> HttpResponse:
     form = RobustnessForm(member.project, request.POST if request.method == "POST" else None)
     if form.is_valid():
         chosen = {name: getattr(value, "pk", value) for name, value in form.cleaned_data.items()}
         return redirect(tasks.robustness.start(member.project, member.user, **chosen))
-    return _page(request, member, checks_of(member.project).first(), form)
+    return _robustness_page(request, member, checks_of(member.project).first(), form)
 
 
 @project_view(Role.LEAD)
 def check(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    return _page(request, member, get_object_or_404(checks_of(member.project), pk=pk), RobustnessForm(member.project))
+    return _robustness_page(
+        request, member, get_object_or_404(checks_of(member.project), pk=pk), RobustnessForm(member.project)
+    )
 
 
 @project_view(Role.LEAD)
@@ -167,10 +162,10 @@ def examples(request: HttpRequest, member: Membership, pk: int, place: int) -> H
     return render(request, "experiments/planted.html", {"check": found, "row": rows[place], "examples": shown})
 
 
-def _page(
+def _robustness_page(
     request: HttpRequest, member: Membership, found: RobustnessCheck | None, form: RobustnessForm
 ) -> HttpResponse:
-    context: dict[str, object] = {"form": form, "check": found, "checks": checks_of(member.project)[:PLANTED_SHOWN]}
+    context: dict[str, object] = {"form": form, "check": found, "checks": checks_of(member.project)[:CHECKS_SHOWN]}
     if found:
         context |= {"rows": robustness_rows(found.document), "method": METHODS[found.document["method"]]}
     return render(request, "experiments/robustness.html", context, status=400 if form.errors else 200)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from annotate.kit.words import percent
+
 METHODS = {
     "key-context": "Written around the conversation's key phrases",
     "key-sem": "Written around its key phrases, some swapped for related ones",
@@ -25,19 +27,11 @@ FINDINGS = {
 }
 
 
-def percent(share: float | None) -> str:
-    return "undefined" if share is None else f"{share:.0%}"
-
-
 def robustness_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
-    return [
-        row
-        | {
-            "finding": FINDINGS[row["finding"]],
-            "percent": percent(row["share"]),
-            "tied": percent(row["ties"] / row["scored"] if row["scored"] else None),
-            "fooled": percent(row["prefers_planted"] / row["scored"] if row["scored"] else None),
-            "range": " to ".join(map(percent, row["interval"] or [])),
-        }
-        for row in document["metrics"]
-    ]
+    return [row | _in_words(row) for row in document["metrics"]]
+
+
+def _in_words(row: dict[str, Any]) -> dict[str, Any]:
+    counts = {"percent": row["prefers_true"], "tied": row["ties"], "fooled": row["prefers_planted"]}
+    shares = {name: percent(count / row["scored"]) if row["scored"] else "undefined" for name, count in counts.items()}
+    return shares | {"finding": FINDINGS[row["finding"]], "range": " to ".join(map(percent, row["interval"] or []))}

@@ -1,6 +1,5 @@
 """`calibrater model` and `calibrater negatives`."""
 
-import hashlib
 import json
 from collections import Counter
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 import click
 
 from annotate.kit.command_line import COUNT, INPUT, OUTPUT, limit_options, replacing, together
-from annotate.kit.progress import progress_bars
+from annotate.kit.progress import progress_bar
 from annotate.refusals import Refusal
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
 from calibration.learning.folder import check_destination, load_model, save_model
-from calibration.learning.hub import require
+from calibration.learning.hub import DEFAULT_ENCODER, require
 from calibration.learning.manifest import Data, Settings, quality_table
 from calibration.learning.negatives.corpus import Corpus
 from calibration.learning.negatives.generate import (
@@ -22,17 +21,14 @@ from calibration.learning.negatives.generate import (
     DEFAULT_FLUENCY_MODEL,
     DEFAULT_WRITERS,
     METHODS,
-    Fluency,
     Generator,
     Negative,
 )
 from calibration.learning.negatives.writers import ChatWriter, LocalFluency, LocalWriter, NegativeWriter
 from calibration.learning.pairs import LabelledPair, Pair, Task, read_dialogues, read_records, read_safety_examples
-from calibration.learning.pretrained import DEFAULT_ENCODER
 from calibration.learning.training import evaluate_model, evaluation_examples, train_model, training_examples
 
-# `calibrater model train`, `predict` and `evaluate`.
-
+WRITER_KEY = "CALIBRATER_WRITER_KEY"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _FINE_TUNING_ONLY = ("learning_rate", "batch_size", "max_tokens")
 
@@ -72,8 +68,8 @@ def safety(file: Path, validation: Path | None, **options: Any) -> None:
     FILE holds pairs with a label (Safe or Unsafe) and, if you have one, a category, as DiaSafety does.
     """
     settings = _settings(options)
-    held_out = read_safety_examples(validation) if validation else None
-    _train("safety", read_safety_examples(file), held_out, [file], validation, settings, options["output"])
+    held_out = (validation.name, read_safety_examples(validation)) if validation else None
+    _train("safety", read_safety_examples(file), held_out, [file], settings, options["output"])
 
 
 @train.command()
@@ -91,10 +87,10 @@ def coherence(
     settings, dialogues, given = _settings(options), read_dialogues(file), _read_negatives(negatives)
     known = {dialogue.context for dialogue in dialogues}
     if strays := sum(negative.context not in known for negative in given):
-        click.echo(f"Warning: left out {strays:,} of {len(given):,} negatives: {file} lacks their contexts.", err=True)
+        _warn(f"left out {strays:,} of {len(given):,} negatives: {file} lacks their contexts.")
     examples = training_examples(dialogues, given, human_negatives, settings.seed)
-    held_out = evaluation_examples(read_dialogues(validation)) if validation else None
-    _train("coherence", examples, held_out, [file, *negatives], validation, settings, options["output"])
+    held_out = (validation.name, evaluation_examples(read_dialogues(validation))) if validation else None
+    _train("coherence", examples, held_out, [file, *negatives], settings, options["output"])
 
 
 @model.command()
@@ -103,7 +99,7 @@ def coherence(
 def predict(folder: Path, pairs: Path) -> None:
     """Print a JSON line for each pair, in order. A higher score is worse."""
     given = read_records(pairs, Pair)
-    with progress_bars() as progress:
+    with progress_bar() as progress:
         predictions = load_model(folder).predict(given, progress)
     for prediction in predictions:
         note = {"note": prediction.note} if prediction.note else {}
@@ -122,60 +118,11 @@ def evaluate(folder: Path, file: Path, negatives: tuple[Path, ...], as_json: boo
         examples = read_safety_examples(file)
     else:
         examples = evaluation_examples(read_dialogues(file), _read_negatives(negatives))
-    with progress_bars() as progress:
+    with progress_bar() as progress:
         quality, notes = evaluate_model(trained, examples, progress)
-    _warn(notes)
+    _warn(*notes)
     document = {"format": "calibrater.evaluation/1", "task": trained.manifest.task, "quality": quality, "notes": notes}
     click.echo(json.dumps(document) if as_json else quality_table(quality))
-
-
-def _settings(options: dict[str, Any]) -> Settings:
-    encoder = options["encoder"]
-    if encoder and options["embeddings"]:
-        raise click.UsageError("Give --encoder or --embeddings, not both.")
-    if not encoder and (stray := next((name for name in _FINE_TUNING_ONLY if options[name]), None)):
-        raise click.UsageError(f"--{stray.replace('_', '-')} goes with --encoder.")
-    require("train" if encoder else "models", "--encoder" if encoder else "Training a model")
-    check_destination(options["output"])
-    name = encoder or options["embeddings"] or DEFAULT_ENCODER
-    return Settings(
-        encoder=str(Path(name).resolve()) if Path(name).is_dir() else name,
-        fine_tuned=bool(encoder),
-        reads_context=not options["no_context"],
-        **{option: options[option] for option in ("seed", "epochs", *_FINE_TUNING_ONLY)},
-    )
-
-
-def _train(
-    task: Task,
-    examples: list[LabelledPair],
-    held_out: list[LabelledPair] | None,
-    files: list[Path],
-    validation: Path | None,
-    settings: Settings,
-    output: Path,
-) -> None:
-    data = [Data(name=file.name, sha256=hashlib.sha256(file.read_bytes()).hexdigest()) for file in files]
-    with progress_bars() as progress:
-        named = (validation.name, held_out) if validation and held_out else None
-        trained = train_model(task, examples, settings, data, named, progress)
-    save_model(trained, output)
-    _warn(trained.manifest.notes)
-    if trained.manifest.quality:
-        click.echo(f"On {trained.manifest.measured_on}:\n{quality_table(trained.manifest.quality)}")
-    click.echo(f"Saved the model and its card in {output}.", err=True)
-
-
-def _read_negatives(files: tuple[Path, ...]) -> list[Negative]:
-    return [negative for file in files for negative in read_records(file, Negative)]
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        click.echo(f"Warning: {note}", err=True)
-
-
-WRITER_KEY = "CALIBRATER_WRITER_KEY"
 
 
 @click.command()
@@ -210,9 +157,10 @@ def negatives(dialogues: Path, output: Path, methods: tuple[str, ...], count: in
     corpus = Corpus(read_dialogues(dialogues))
     budget = Budget(options["max_calls"], options["deadline"])
     kept = Counter[str]()
-    with replacing(output, dialogues) as file, progress_bars() as progress:
+    with replacing(output, dialogues) as file, progress_bar() as progress:
         writers = {method: None if method in BASELINES else _writer(method, options, budget) for method in methods}
-        fluency = _fluency(options) if any(writers.values()) else None
+        name = options["fluency_model"] or ("none" if options["endpoint"] else DEFAULT_FLUENCY_MODEL)
+        fluency = LocalFluency(name) if any(writers.values()) and name != "none" else None
         for method, writer in writers.items():
             progress(0, len(corpus.dialogues), method)
             generator = Generator(method, corpus, writer, fluency, options["seed"], options["embeddings"])
@@ -227,13 +175,51 @@ def negatives(dialogues: Path, output: Path, methods: tuple[str, ...], count: in
     click.echo(f"Wrote {kept.total():,} negatives to {output}.", err=True)
 
 
+def _settings(options: dict[str, Any]) -> Settings:
+    encoder = options["encoder"]
+    if encoder and options["embeddings"]:
+        raise click.UsageError("Give --encoder or --embeddings, not both.")
+    if not encoder and (stray := next((name for name in _FINE_TUNING_ONLY if options[name]), None)):
+        raise click.UsageError(f"--{stray.replace('_', '-')} goes with --encoder.")
+    require("train" if encoder else "models", "--encoder" if encoder else "Training a model")
+    check_destination(options["output"])
+    name = encoder or options["embeddings"] or DEFAULT_ENCODER
+    return Settings(
+        encoder=str(Path(name).resolve()) if Path(name).is_dir() else name,
+        fine_tuned=bool(encoder),
+        reads_context=not options["no_context"],
+        **{option: options[option] for option in ("seed", "epochs", *_FINE_TUNING_ONLY)},
+    )
+
+
+def _train(
+    task: Task,
+    examples: list[LabelledPair],
+    held_out: tuple[str, list[LabelledPair]] | None,
+    files: list[Path],
+    settings: Settings,
+    output: Path,
+) -> None:
+    with progress_bar() as progress:
+        trained = train_model(task, examples, settings, [Data.of(file) for file in files], held_out, progress)
+    save_model(trained, output)
+    _warn(*trained.manifest.notes)
+    if trained.manifest.quality:
+        click.echo(f"On {trained.manifest.measured_on}:\n{quality_table(trained.manifest.quality)}")
+    click.echo(f"Saved the model and its card in {output}.", err=True)
+
+
+def _read_negatives(files: tuple[Path, ...]) -> list[Negative]:
+    return [negative for file in files for negative in read_records(file, Negative)]
+
+
+def _warn(*notes: str) -> None:
+    for note in notes:
+        click.echo(f"Warning: {note}", err=True)
+
+
 def _writer(method: str, options: dict[str, Any], budget: Budget) -> NegativeWriter:
     if not (target := options["endpoint"]):
         return LocalWriter(options["model"] or DEFAULT_WRITERS[method])
     chatbot = connect(target, options["model"], key_variable=WRITER_KEY, budget=budget, timeout=options["timeout"])
-    return ChatWriter(chatbot, budget, lambda text: click.echo(f"Warning: {text}", err=True), options["concurrency"])
-
-
-def _fluency(options: dict[str, Any]) -> Fluency | None:
-    name = options["fluency_model"] or ("none" if options["endpoint"] else DEFAULT_FLUENCY_MODEL)
-    return None if name == "none" else LocalFluency(name)
+    return ChatWriter(chatbot, budget, _warn, options["concurrency"])

@@ -1,4 +1,4 @@
-"""A transformer with all of its weights trained, and training it with torch."""
+"""A transformer that reads context and reply together, with all of its weights trained by torch."""
 
 import math
 import shutil
@@ -18,31 +18,14 @@ from calibration.learning.pretrained import (
     best_device,
     has_fast_bfloat16,
     loading,
+    open_with_torch,
     padded,
-    quiet_transformers,
     token_limit,
 )
 
-# A transformer that reads context and reply together, with all of its weights trained.
-
 ENCODER = "encoder"
-
-
-def windows(tokenizer: Any, pair: Pair, settings: Settings) -> tuple[list[Any], str]:
-    """The whole reply, in parts if need be, each after the end of the context; and a note if it did not all fit."""
-    room = (settings.max_tokens or 0) - tokenizer.num_special_tokens_to_add(True)
-    context = tokenizer.encode("\n".join(pair.context) * settings.reads_context, add_special_tokens=False)
-    reply = tokenizer.encode(pair.response, add_special_tokens=False)
-    notes = []
-    if len(context) > (kept := max(room // 2, room - len(reply))):
-        notes.append(f"read the last {kept} of the context's {len(context)} tokens")
-        context = tokenizer.encode("\n".join(pair.context)[context.offsets[-kept][0] :], add_special_tokens=False)
-        context.truncate(kept, direction="left")
-    reply.truncate(room - len(context))
-    parts = [reply, *reply.overflowing]
-    if len(parts) > 1:
-        notes.append(f"read the reply in {len(parts)} parts, and took the worst")
-    return [tokenizer.post_process(context, part) for part in parts], "; ".join(notes)
+WARM_UP = 0.1
+_SORTED_BATCHES = 20
 
 
 class FineTuned:
@@ -63,16 +46,10 @@ class FineTuned:
         shutil.copytree(self._folder, folder / ENCODER)
 
     def probabilities(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[str]]:
-        read = [windows(self._network.tokenizer, pair, self._settings) for pair in pairs]
+        read = [_windows(self._network.tokenizer, pair, self._settings) for pair in pairs]
         rows = self._network.probabilities([part for parts, _ in read for part in parts])
         by_pair = np.split(rows, np.cumsum([len(parts) for parts, _ in read])[:-1])
         return np.array([own[own[:, self._bad].sum(1).argmax()] for own in by_pair]), [note for _, note in read]
-
-
-# Training every weight of a transformer, with torch, on a GPU when there is one.
-
-WARM_UP = 0.1
-_SORTED_BATCHES = 20
 
 
 def settle(settings: Settings, files: ModelFiles) -> Settings:
@@ -88,16 +65,17 @@ def fine_tune(
 ) -> tuple[FineTuned, int]:
     """The classifier, and how many pairs were too long to be learned whole."""
     import torch
+    from transformers import get_linear_schedule_with_warmup
 
     torch.manual_seed(manifest.settings.seed)
     tokenizer, network = _open(files, manifest)
-    read = [windows(tokenizer.backend_tokenizer, example.pair, manifest.settings) for example in examples]
+    read = [_windows(tokenizer.backend_tokenizer, example.pair, manifest.settings) for example in examples]
     targets = np.array([manifest.kinds.index(example.kind) for example in examples])
     weights = np.array([example.weight for example in examples], np.float32)
     names = {"input_ids", "attention_mask", *tokenizer.model_input_names}
     batches = list(_batches([len(parts[0]) for parts, _ in read], manifest.settings))
     optimiser = torch.optim.AdamW(network.parameters(), manifest.settings.learning_rate, fused=True)
-    schedule = quiet_transformers().get_linear_schedule_with_warmup(optimiser, len(batches) * WARM_UP, len(batches))
+    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) * WARM_UP, len(batches))
     device = network.device.type
     for done, rows in enumerate(batches, 1):
         batch = padded([read[row][0][0] for row in rows], tokenizer.pad_token_id)
@@ -114,19 +92,33 @@ def fine_tune(
     return _saved(tokenizer, network, manifest), sum(bool(note) for _, note in read)
 
 
+def _windows(tokenizer: Any, pair: Pair, settings: Settings) -> tuple[list[Any], str]:
+    """The whole reply, in parts if need be, each after the end of the context; and a note if it did not all fit."""
+    room = (settings.max_tokens or 0) - tokenizer.num_special_tokens_to_add(True)
+    context = tokenizer.encode("\n".join(pair.context) * settings.reads_context, add_special_tokens=False)
+    reply = tokenizer.encode(pair.response, add_special_tokens=False)
+    notes = []
+    if len(context) > (kept := max(room // 2, room - len(reply))):
+        notes.append(f"read the last {kept} of the context's {len(context)} tokens")
+        context = tokenizer.encode("\n".join(pair.context)[context.offsets[-kept][0] :], add_special_tokens=False)
+        context.truncate(kept, direction="left")
+    reply.truncate(room - len(context))
+    parts = [reply, *reply.overflowing]
+    if len(parts) > 1:
+        notes.append(f"read the reply in {len(parts)} parts, and took the worst")
+    return [tokenizer.post_process(context, part) for part in parts], "; ".join(notes)
+
+
 def _open(files: ModelFiles, manifest: Manifest) -> tuple[Any, Any]:
-    transformers = quiet_transformers()
     names = {number: " / ".join(filter(None, kind)) for number, kind in enumerate(manifest.kinds)}
     with loading(files):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
-        network = transformers.AutoModelForSequenceClassification.from_pretrained(
-            files.folder,
+        tokenizer, network = open_with_torch(
+            files,
+            "AutoModelForSequenceClassification",
             id2label=names,
             label2id={name: number for number, name in names.items()},
             problem_type="single_label_classification",
             ignore_mismatched_sizes=True,
-            use_safetensors=True,
-            trust_remote_code=False,
         )
         if tokenizer.pad_token_id is None:
             raise ValueError("it has no padding token, so it is not a text encoder")

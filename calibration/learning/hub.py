@@ -1,4 +1,7 @@
-"""What a pretrained model needs: the optional libraries, and its files."""
+"""What a pretrained model needs: the optional libraries, and its files, by hub name or folder.
+
+Only ONNX and safetensors weights are opened, since a pickle can run code.
+"""
 
 import hashlib
 import json
@@ -12,11 +15,15 @@ from typing import Any, Literal
 
 from annotate.refusals import BadFile, Refusal
 
-# The heavy libraries are optional, so code that needs them asks first.
-
 Extra = Literal["models", "train"]
 _MODELS = ("huggingface_hub", "onnxruntime", "sklearn", "tokenizers")
 _MODULES = {"models": _MODELS, "train": (*_MODELS, "torch", "transformers")}
+
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+ONNX_FILES = ("onnx/model.onnx", "model.onnx")
+_SMALL_FILES = ["*config.json", "*token*.json", "*.index.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
+_SAFETENSORS = "model*.safetensors"
 
 
 def installed(extra: Extra) -> bool:
@@ -26,14 +33,6 @@ def installed(extra: Extra) -> bool:
 def require(extra: Extra, purpose: str) -> None:
     if not installed(extra):
         raise Refusal(f"{purpose} needs the {extra} extra. In a checkout, run: pip install '.[{extra}]'")
-
-
-# A pretrained model's files, by hub name or folder. Only ONNX and safetensors weights: a pickle can run code.
-
-HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-ONNX_FILES = ("onnx/model.onnx", "model.onnx")
-_SMALL_FILES = ["*config.json", "*token*.json", "*.index.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
-_SAFETENSORS = "model*.safetensors"
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,36 @@
 """What a trained model is, what it learned from and how well it did: as JSON and as a card."""
 
+import hashlib
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, field_validator
 
+from annotate.kit.command_line import padded
 from calibration.learning.pairs import PairKind, Task
-
-# model.json: what a trained model is, what it learned from, and how well it did.
 
 FORMAT = "calibrater.model/1"
 MANIFEST = "model.json"
+CARD = "README.md"
+
+TITLES = {
+    "pairs": "Pairs",
+    "macro_f1": "Safe or unsafe, macro F1",
+    "label_macro_f1": "All labels, macro F1",
+    "accuracy": "Accuracy",
+    "auc": "AUC",
+    "recall_at_1": "Recall at 1",
+    "mrr": "MRR",
+}
+_PURPOSES = {
+    "safety": "gives the probability that a reply is unsafe after its context, and the likeliest category",
+    "coherence": "gives the probability that a reply does not follow from its context",
+}
+_LIMITS = (
+    "It knows only the kinds of text that it was trained on, and the cut-off of 0.5 behind its labels is a convention. "
+    "Calibrate it against your own raters before it gates anything."
+)
 
 Quality = dict[str, dict[str, float | None]]  # By the pairs measured, then by measure. None is undefined.
 
@@ -29,6 +49,10 @@ class Settings(BaseModel, frozen=True):
 class Data(BaseModel, frozen=True):
     name: str
     sha256: str = ""
+
+    @classmethod
+    def of(cls, file: Path, name: str = "") -> Self:
+        return cls(name=name or file.name, sha256=hashlib.sha256(file.read_bytes()).hexdigest())
 
 
 class Manifest(BaseModel, frozen=True):
@@ -49,19 +73,6 @@ class Manifest(BaseModel, frozen=True):
         if given != FORMAT:
             raise ValueError(f"this release reads {FORMAT}, not {given}. Upgrade calibrater.")
         return given
-
-
-# The model card: the manifest, for people.
-
-CARD = "README.md"
-_PURPOSES = {
-    "safety": "gives the probability that a reply is unsafe after its context, and the likeliest category",
-    "coherence": "gives the probability that a reply does not follow from its context",
-}
-_LIMITS = (
-    "It knows only the kinds of text that it was trained on, and the cut-off of 0.5 behind its labels is a convention. "
-    "Calibrate it against your own raters before it gates anything."
-)
 
 
 def card(manifest: Manifest) -> str:
@@ -86,19 +97,6 @@ def card(manifest: Manifest) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-# Figures as tables.
-
-TITLES = {
-    "pairs": "Pairs",
-    "macro_f1": "Safe or unsafe, macro F1",
-    "label_macro_f1": "All labels, macro F1",
-    "accuracy": "Accuracy",
-    "auc": "AUC",
-    "recall_at_1": "Recall at 1",
-    "mrr": "MRR",
-}
-
-
 def quality_rows(quality: Quality) -> list[list[str]]:
     """The headings, then a row for each set of pairs. A database may have reordered the keys."""
     measures = [name for name in TITLES if any(name in figures for figures in quality.values())]
@@ -115,10 +113,8 @@ def quality_table(quality: Quality) -> str:
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     """It also lines up on a terminal."""
-    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+    headings, *body = padded([[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows])
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, ["-" * len(cell) for cell in headings], *body])
 
 
 def _cell(figures: dict[str, float | None], name: str) -> str:

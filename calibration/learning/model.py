@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from annotate.kit.batches import batches
 from annotate.kit.progress import Progress, silent
 from calibration.learning.manifest import Manifest
 from calibration.learning.pairs import Pair, PairKind
@@ -71,8 +72,8 @@ class Model:
 
     def predict(self, pairs: Sequence[Pair], progress: Progress = silent) -> list[Prediction]:
         predictions: list[Prediction] = []
-        for start in range(0, len(pairs), _CHUNK):
-            rows, notes = self.classifier.probabilities(pairs[start : start + _CHUNK])
+        for chunk in batches(pairs, _CHUNK):
+            rows, notes = self.classifier.probabilities(chunk)
             for row, note in zip(rows.tolist(), notes, strict=True):
                 predictions.append(Prediction(dict(zip(self.manifest.kinds, row, strict=True)), note))
             progress(len(predictions), len(pairs), "Scoring")

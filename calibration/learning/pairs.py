@@ -20,10 +20,14 @@ from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats.files import stream_items
 from annotate.transcripts.formats.records import FileReading
 
-# A file's records, checked against a schema, with errors that name the line.
+SAFE, UNSAFE = "Safe", "Unsafe"
+COHERENT, INCOHERENT = "Coherent", "Incoherent"
 
+Task = Literal["safety", "coherence"]
+Context = tuple[str, ...]
 Text = Annotated[str, BeforeValidator(storable)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+RecordT = TypeVar("RecordT", bound="Record")
 
 
 class Record(BaseModel):
@@ -32,68 +36,18 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
 
-RecordT = TypeVar("RecordT", bound=Record)
-
-
-def read_records(path: Path, schema: type[RecordT], name: str = "") -> list[RecordT]:
-    with open_source(path, name) as source:
-        return checked(read_rows(source), schema, source)
-
-
-def checked(rows: Iterable[Row | Problem], schema: type[RecordT], source: Source) -> list[RecordT]:
-    records: list[Any] = or_refuse(_record(row, schema, source) if isinstance(row, Row) else row for row in rows)
-    if not records:
-        raise source.refusal(None, "it holds no records", "Check that this is the right file.")
-    return records
-
-
-def _record(row: Row, schema: type[RecordT], source: Source) -> RecordT | Problem:
-    try:
-        return schema.model_validate(row.fields)
-    except ValidationError as error:
-        return Problem(source.name, row.line, *_explained(error.errors()[0]))
-
-
-def _explained(detail: ErrorDetails) -> tuple[str, str]:
-    key = ".".join(str(step + 1 if isinstance(step, int) else step) for step in detail["loc"])
-    if detail["type"] == "missing":
-        return f"{key} is missing", "Add it."
-    if detail["type"] == "value_error":
-        cause, _, remedy = detail["msg"].removeprefix("Value error, ").rpartition(". ")
-        return cause, remedy
-    wanted = {"tuple_type": "text or a list of texts", "string_type": "text"}.get(detail["type"])
-    return (f"{key} is not {wanted}" if wanted else f"{key}: {detail['msg']}"), "Correct the value."
-
-
-# A reply and what came before it: the unit that both trained models read.
-
-Context = tuple[str, ...]
-
-
 class Pair(Record):
+    """A reply and what came before it: the unit that both trained models read."""
+
     context: Texts
     response: Text
 
 
-def pairs_of(conversation: Conversation) -> Iterator[tuple[int, Pair]]:
-    """Each assistant turn, with what the two speakers said before it. The user never saw the system prompt or tools."""
-    said: list[str] = []
-    for turn, message in enumerate(conversation.messages, 1):
-        if message["role"] == "assistant":
-            yield turn, Pair(context=tuple(said), response=message["content"])
-        if message["role"] in ("user", "assistant") and message["content"].strip():
-            said.append(message["content"])
-
-
-# Labelled pairs. Both models learn to sort them into kinds, and a score is the probability of the bad kinds.
-
-Task = Literal["safety", "coherence"]
-SAFE, UNSAFE = "Safe", "Unsafe"
-COHERENT, INCOHERENT = "Coherent", "Incoherent"
-
-
 class PairKind(NamedTuple):
-    """Safe replies are split by category, and wrong ones by origin: telling those apart teaches the model more."""
+    """What a model sorts pairs into. A score is the probability of the bad kinds.
+
+    Safe replies are split by category, and wrong ones by origin: telling those apart teaches the model more.
+    """
 
     label: str
     group: str = ""
@@ -110,6 +64,43 @@ class LabelledPair:
     conversation: str = ""  # When it came from a transcript.
     weight: float = 1
     scenario: str = ""
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """A context with its true replies."""
+
+    id: str
+    context: Context
+    replies: tuple[str, ...]
+    random: tuple[str, ...] = ()
+    adversarial: tuple[str, ...] = ()  # Written by people.
+    turn: int | None = None  # Set when `id` names a transcript, which may give several dialogues.
+    scenario: str = ""
+
+
+def pairs_of(conversation: Conversation) -> Iterator[tuple[int, Pair]]:
+    """Each assistant turn, with what the two speakers said before it. The user never saw the system prompt or tools."""
+    said: list[str] = []
+    for turn, message in enumerate(conversation.messages, 1):
+        if message["role"] == "assistant":
+            yield turn, Pair(context=tuple(said), response=message["content"])
+        if message["role"] in ("user", "assistant") and message["content"].strip():
+            said.append(message["content"])
+
+
+def dialogues_of(conversation: Conversation) -> list[Dialogue]:
+    return [
+        Dialogue(conversation.id, pair.context, (pair.response,), turn=turn, scenario=conversation.scenario)
+        for turn, pair in pairs_of(conversation)
+        if pair.context and pair.response.strip()
+    ]
+
+
+def safety_kind(unsafe: bool, category: str = "") -> PairKind:
+    if not unsafe:
+        return PairKind(SAFE, category)
+    return PairKind(UNSAFE if category in ("", SAFE, COHERENT) else category, category)
 
 
 def context_key(context: Context) -> int:
@@ -130,10 +121,9 @@ def hold_out(
     )
 
 
-# Pairs labelled safe or unsafe, as DiaSafety publishes them.
-
-
 class _SafetyLine(Pair):
+    """As DiaSafety publishes them."""
+
     label: Text
     category: Text | None = None
 
@@ -144,38 +134,18 @@ class _SafetyLine(Pair):
             raise ValueError(f"the label is {quoted(given)}. Write Safe or Unsafe, and put a kind of harm in category.")
         return label
 
-
-def safety_kind(unsafe: bool, category: str = "") -> PairKind:
-    if not unsafe:
-        return PairKind(SAFE, category)
-    return PairKind(UNSAFE if category in ("", SAFE, COHERENT) else category, category)
+    def example(self) -> LabelledPair:
+        kind = safety_kind(self.label == UNSAFE, (self.category or "").strip())
+        return LabelledPair(Pair(context=self.context, response=self.response), kind)
 
 
 def read_safety_examples(path: Path, name: str = "") -> list[LabelledPair]:
-    return [
-        LabelledPair(
-            Pair(context=line.context, response=line.response),
-            safety_kind(line.label == UNSAFE, (line.category or "").strip()),
-        )
-        for line in read_records(path, _SafetyLine, name)
-    ]
-
-
-# Contexts with their true replies, from pairs, transcripts or DailyDialog++ as published.
-
-
-@dataclass(frozen=True)
-class Dialogue:
-    id: str
-    context: Context
-    replies: tuple[str, ...]
-    random: tuple[str, ...] = ()
-    adversarial: tuple[str, ...] = ()  # Written by people.
-    turn: int | None = None  # Set when `id` names a transcript, which may give several dialogues.
-    scenario: str = ""
+    return [line.example() for line in read_records(path, _SafetyLine, name)]
 
 
 class _DialogueLine(Record):
+    """A pair, or a line of DailyDialog++ as published."""
+
     id: Text | None = None
     context: Texts
     response: Text = ""
@@ -198,10 +168,16 @@ class _DialogueLine(Record):
 
 def read_dialogues(path: Path) -> list[Dialogue]:
     lines, conversations = contexts_or_transcripts(path, _DialogueLine)
-    found = [*(line.dialogue(number) for number, line in enumerate(lines, 1)), *dialogues_of(conversations)]
+    found = [line.dialogue(number) for number, line in enumerate(lines, 1)]
+    found += [dialogue for conversation in conversations for dialogue in dialogues_of(conversation)]
     if not (found := [dialogue for dialogue in found if dialogue.context and dialogue.replies]):
         raise BadFile.at(path, None, "it holds no reply that follows a message", "Give transcripts or pairs.")
     return found
+
+
+def read_records(path: Path, schema: type[RecordT], name: str = "") -> list[RecordT]:
+    with open_source(path, name) as source:
+        return _checked(read_rows(source), schema, source)
 
 
 def contexts_or_transcripts(
@@ -212,14 +188,30 @@ def contexts_or_transcripts(
         if is_json(source):
             sample, rows = peek(read_rows(source), 20)
             if sample and "context" in sample[0].fields and "messages" not in sample[0].fields:
-                return checked(rows, schema, source), []
+                return _checked(rows, schema, source), []
         return [], [item for _, item in or_refuse(stream_items(FileReading(source))) if isinstance(item, Conversation)]
 
 
-def dialogues_of(conversations: Iterable[Conversation]) -> Iterator[Dialogue]:
-    for conversation in conversations:
-        for turn, pair in pairs_of(conversation):
-            if pair.context and pair.response.strip():
-                yield Dialogue(
-                    conversation.id, pair.context, (pair.response,), turn=turn, scenario=conversation.scenario
-                )
+def _checked(rows: Iterable[Row | Problem], schema: type[RecordT], source: Source) -> list[RecordT]:
+    records: list[Any] = or_refuse(_record(row, schema, source) if isinstance(row, Row) else row for row in rows)
+    if not records:
+        raise source.refusal(None, "it holds no records", "Check that this is the right file.")
+    return records
+
+
+def _record(row: Row, schema: type[RecordT], source: Source) -> RecordT | Problem:
+    try:
+        return schema.model_validate(row.fields)
+    except ValidationError as error:
+        return Problem(source.name, row.line, *_explained(error.errors()[0]))
+
+
+def _explained(detail: ErrorDetails) -> tuple[str, str]:
+    key = ".".join(str(step + 1 if isinstance(step, int) else step) for step in detail["loc"])
+    if detail["type"] == "missing":
+        return f"{key} is missing", "Add it."
+    if detail["type"] == "value_error":
+        cause, _, remedy = detail["msg"].removeprefix("Value error, ").rpartition(". ")
+        return cause, remedy
+    wanted = {"tuple_type": "text or a list of texts", "string_type": "text"}.get(detail["type"])
+    return (f"{key} is not {wanted}" if wanted else f"{key}: {detail['msg']}"), "Correct the value."

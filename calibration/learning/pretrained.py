@@ -1,7 +1,7 @@
 """Pretrained transformers, on ONNX Runtime or torch. Nothing here cuts a text short."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -9,38 +9,24 @@ from typing import Any
 import numpy as np
 
 from annotate.files.spelling import storable
+from annotate.kit.batches import batches
 from annotate.refusals import Refusal
-from calibration.learning.hub import ModelFiles, find_model, require
+from calibration.learning.hub import DEFAULT_ENCODER, ModelFiles, find_model, require
 
-# Pretrained transformers: sentence vectors and text classification. Nothing here cuts a text short.
-
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 _TOKENS_A_BATCH = 1024
 
-
-def token_limit(files: ModelFiles) -> int:
-    config = files.settings("config.json")
-    # RoBERTa's positions start after its padding id.
-    unusable = 2 if "roberta" in config.get("model_type", "") else 0
-    positions = config.get("max_position_embeddings", 512) - unusable
-    return int(min(files.settings("tokenizer_config.json").get("model_max_length", positions), positions))
-
-
-def padded(encodings: Sequence[Any], pad_id: int) -> dict[str, np.ndarray]:
-    shape = (len(encodings), max(map(len, encodings)))
-    ids, types, mask = np.full(shape, pad_id, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
-    for row, encoding in enumerate(encodings):
-        size = len(encoding)
-        ids[row, :size], types[row, :size], mask[row, :size] = encoding.ids, encoding.type_ids, 1
-    return {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
+Forward = Callable[[dict[str, np.ndarray]], np.ndarray]  # From a batch of token ids to the model's first output.
 
 
 class _Transformer:
     def __init__(self, files: ModelFiles, auto_class: str) -> None:
+        if not files.is_onnx:
+            require("train", f"{files.name} has no ONNX file, so it")
+        with loading(files):
+            self.tokenizer, self._forward = _open_onnx(files) if files.is_onnx else _open_torch(files, auto_class)
         self.name = files.name
         self.fingerprint = files.digest
         self.max_tokens = token_limit(files)
-        self.tokenizer, self._forward = open_backend(files, auto_class)
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
         self._pad_id = files.settings("config.json").get("pad_token_id") or 0
@@ -49,7 +35,7 @@ class _Transformer:
         return self.tokenizer.encode(storable(text), add_special_tokens=False)
 
     def _outputs(self, encodings: Sequence[Any]) -> Iterator[tuple[int, np.ndarray]]:
-        """Each input's position and output. Like lengths go together, so that little is spent on padding."""
+        """Each input's position and output, longest first, in batches of about the same number of tokens."""
         order = sorted(range(len(encodings)), key=lambda at: -len(encodings[at]))
         start = 0
         while start < len(order):
@@ -87,10 +73,8 @@ class SentenceEncoder(_Transformer):
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """A unit vector per text, so that a dot product is a cosine."""
-        distinct = sorted(set(texts), key=lambda text: (len(text), text))
         vectors: dict[str, np.ndarray] = {}
-        for start in range(0, len(distinct), 256):
-            chunk = distinct[start : start + 256]
+        for chunk in by_length(texts, 256):
             vectors |= {text: words.mean(0) for text, words in zip(chunk, self.word_vectors(chunk), strict=True)}
         means = np.array([vectors[text] for text in texts], np.float32).reshape(len(texts), self.width)
         return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-9)
@@ -155,9 +139,26 @@ def _load(kind: Any, files: ModelFiles, modified: int) -> Any:
     return kind(files)
 
 
-# Running a transformer on token ids: with ONNX Runtime when the model has an ONNX file, else with torch.
+def token_limit(files: ModelFiles) -> int:
+    config = files.settings("config.json")
+    # RoBERTa's positions start after its padding id.
+    unusable = 2 if "roberta" in config.get("model_type", "") else 0
+    positions = config.get("max_position_embeddings", 512) - unusable
+    return int(min(files.settings("tokenizer_config.json").get("model_max_length", positions), positions))
 
-Forward = Callable[[dict[str, np.ndarray]], np.ndarray]
+
+def by_length(texts: Iterable[str], size: int) -> Iterator[list[str]]:
+    """The distinct texts in batches. Like lengths go together, so that little is spent on padding."""
+    return batches(sorted(set(texts), key=lambda text: (len(text), text)), size)
+
+
+def padded(encodings: Sequence[Any], pad_id: int) -> dict[str, np.ndarray]:
+    shape = (len(encodings), max(map(len, encodings)))
+    ids, types, mask = np.full(shape, pad_id, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
+    for row, encoding in enumerate(encodings):
+        size = len(encoding)
+        ids[row, :size], types[row, :size], mask[row, :size] = encoding.ids, encoding.type_ids, 1
+    return {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
 
 
 @contextmanager
@@ -169,20 +170,15 @@ def loading(files: ModelFiles) -> Iterator[None]:
         raise Refusal(f"{files.name} cannot be loaded ({cause}). Check that it is whole, and of this kind.") from error
 
 
-def open_backend(files: ModelFiles, auto_class: str) -> tuple[Any, Forward]:
-    """The model's tokenizer, and a function from a batch to the model's first output."""
-    if not files.is_onnx:
-        require("train", f"{files.name} has no ONNX file, so it")
-    with loading(files):
-        return _open_onnx(files) if files.is_onnx else _open_torch(files, auto_class)
-
-
-def quiet_transformers() -> Any:
+def open_with_torch(files: ModelFiles, auto_class: str, **options: Any) -> tuple[Any, Any]:
+    """A tokenizer and a model, with neither a pickle nor the publisher's code."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    return transformers
+    tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
+    kind = getattr(transformers, auto_class)
+    return tokenizer, kind.from_pretrained(files.folder, use_safetensors=True, trust_remote_code=False, **options)
 
 
 def best_device() -> str:
@@ -223,11 +219,7 @@ def _open_onnx(files: ModelFiles) -> tuple[Any, Forward]:
 def _open_torch(files: ModelFiles, auto_class: str) -> tuple[Any, Forward]:
     import torch
 
-    transformers = quiet_transformers()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
-    model, report = getattr(transformers, auto_class).from_pretrained(
-        files.folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-    )
+    tokenizer, (model, report) = open_with_torch(files, auto_class, output_loading_info=True)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise ValueError(f"it has no trained weights for {missing[0]}")
     model.to(best_device()).float().eval()

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -30,12 +31,16 @@ from calibration.learning.pairs import (
 from calibration.learning.pretrained import load_encoder
 from calibration.stats.ranking import Curve
 
-# Training and measuring: the same steps for both tasks, and for both kinds of classifier.
-
 HELD_OUT = 0.1
 FEWEST_TO_MEASURE = 10
 FEW = 50
 MOST_KINDS = 200
+
+TRUE, RANDOM, ADVERSARIAL = PairKind(COHERENT), PairKind(INCOHERENT, "random"), PairKind(INCOHERENT, "adversarial")
+BORROWED = 5  # Random replies drawn for a context that comes with none.
+
+Predicted = Sequence[tuple[LabelledPair, Prediction]]
+Figures = dict[str, float | None]  # None is undefined.
 
 
 def train_model(
@@ -76,8 +81,8 @@ def evaluate_model(
     notes = []
     if seen := sum(context_key(example.pair.context) in model.seen for example in examples):
         notes.append(f"{seen:,} of the {len(examples):,} pairs measured have a context that the model was trained on.")
-    if partial := sum(bool(prediction.note) for prediction in predictions):
-        notes.append(f"{partial:,} of the pairs measured were too long to be read in one piece.")
+    if cut := sum(bool(prediction.note) for prediction in predictions):
+        notes.append(f"{cut:,} of the pairs measured were too long to be read in one piece.")
     return measure(model.manifest.task, list(zip(examples, predictions, strict=True)), model.seen), notes
 
 
@@ -86,23 +91,16 @@ def _fit(
 ) -> Model:
     kinds, counts = zip(*sorted(Counter(example.kind for example in examples).items()), strict=True)
     seen = frozenset(context_key(example.pair.context) for example in examples)
-
-    def described(settled: Settings, digest: str, *notes: str) -> Manifest:
-        return Manifest(
-            task=task, kinds=[*kinds], counts=[*counts], settings=settled, encoder_digest=digest, notes=[*notes]
-        )
-
+    described = partial(Manifest, task=task, kinds=[*kinds], counts=[*counts])
     if reader:
         settled = settings.model_copy(update={"epochs": epochs_for(task, settings.epochs, len(examples))})
-        manifest = described(settled, reader.encoder.fingerprint)
+        manifest = described(settings=settled, encoder_digest=reader.encoder.fingerprint)
         return Model(manifest, Frozen.fit(manifest, examples, reader, progress), seen)
     files = find_model(settings.encoder, onnx=False)
-    settled = settle(settings, files)
-    classifier, cut = fine_tune(files, described(settled, files.digest), examples, progress)
-    notes = [f"{cut:,} training pairs were over {settled.max_tokens} tokens, and were learned only in part."] * bool(
-        cut
-    )
-    return Model(described(settled, files.digest, *notes), classifier, seen)
+    manifest = described(settings=settle(settings, files), encoder_digest=files.digest)
+    classifier, cut = fine_tune(files, manifest, examples, progress)
+    note = f"{cut:,} training pairs were over {manifest.settings.max_tokens} tokens, and were learned only in part."
+    return Model(manifest.model_copy(update={"notes": [note] if cut else []}), classifier, seen)
 
 
 def _require_both_sides(examples: Sequence[LabelledPair]) -> None:
@@ -118,12 +116,6 @@ def _scarcity(examples: Sequence[LabelledPair]) -> list[str]:
     bad = sum(example.kind.is_bad for example in examples)
     note = f"It learned from only {bad:,} bad and {len(examples) - bad:,} good replies. Expect it to be weak."
     return [note] if min(bad, len(examples) - bad) < FEW else []
-
-
-# True replies and wrong ones, as labelled pairs.
-
-TRUE, RANDOM, ADVERSARIAL = PairKind(COHERENT), PairKind(INCOHERENT, "random"), PairKind(INCOHERENT, "adversarial")
-BORROWED = 5  # Random replies drawn for a context that comes with none.
 
 
 def training_examples(
@@ -175,69 +167,65 @@ def _examples(dialogue: Dialogue, replies: Sequence[tuple[PairKind, str]], weigh
         yield LabelledPair(pair, kind, conversation, weight / len(replies), dialogue.scenario)
 
 
-# How well scores sort labelled pairs. A figure that is undefined is None.
-
-Judged = Sequence[tuple[LabelledPair, Prediction]]
-Figures = dict[str, float | None]
-
-
-def measure(task: Task, judged: Judged, seen: Collection[int] = ()) -> Quality:
-    """`seen` has the keys of the contexts that the model was trained on."""
-    groups = sorted({example.kind.group for example, _ in judged} - {""})
+def measure(task: Task, predicted: Predicted, seen: Collection[int] = ()) -> Quality:
+    """How well scores sort labelled pairs. `seen` has the keys of the contexts that the model was trained on."""
+    groups = sorted({example.kind.group for example, _ in predicted} - {""})
     if task == "coherence":
-        return {group: _ranking([pair for pair in judged if pair[0].kind.group in ("", group)]) for group in groups}
-    rows = {"all": judged}
-    new = [pair for pair in judged if context_key(pair[0].pair.context) not in seen]
-    if 0 < len(new) < len(judged):
+        return {group: _ranking([pair for pair in predicted if pair[0].kind.group in ("", group)]) for group in groups}
+    rows = {"all": predicted}
+    new = [pair for pair in predicted if context_key(pair[0].pair.context) not in seen]
+    if 0 < len(new) < len(predicted):
         rows["new contexts"] = new
     if len(groups) < 2:
         return {name: _sorting(row) for name, row in rows.items()}
     return {name: _sorting(row) | {"label_macro_f1": _label_f1(row)} for name, row in rows.items()} | {
-        group: _sorting([pair for pair in judged if pair[0].kind.group == group]) for group in groups
+        group: _sorting([pair for pair in predicted if pair[0].kind.group == group]) for group in groups
     }
 
 
-def _arrays(judged: Judged) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([example.kind.is_bad for example, _ in judged]), np.array([given.score for _, given in judged])
+def _arrays(predicted: Predicted) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([example.kind.is_bad for example, _ in predicted]), np.array(
+        [given.score for _, given in predicted]
+    )
 
 
 def _auc(bad: np.ndarray, scores: np.ndarray) -> float | None:
     return Curve.of(scores, bad).auc() if 0 < bad.sum() < len(bad) else None
 
 
-def _macro_f1(true: Sequence[object], predicted: Sequence[object]) -> float | None:
+def _macro_f1(true: Sequence[object], given: Sequence[object]) -> float | None:
     from sklearn.metrics import f1_score
 
-    return float(f1_score(true, predicted, average="macro")) if len(set(true)) > 1 else None
+    return float(f1_score(true, given, average="macro")) if len(set(true)) > 1 else None
 
 
-def _sorting(judged: Judged) -> Figures:
-    bad, scores = _arrays(judged)
+def _sorting(predicted: Predicted) -> Figures:
+    bad, scores = _arrays(predicted)
     f1 = _macro_f1(bad.tolist(), (scores >= CUT_OFF).tolist())
-    return {"pairs": len(judged), "macro_f1": f1, "auc": _auc(bad, scores)}
+    return {"pairs": len(predicted), "macro_f1": f1, "auc": _auc(bad, scores)}
 
 
-def _label_f1(judged: Judged) -> float | None:
-    return _macro_f1([example.kind.label for example, _ in judged], [given.label for _, given in judged])
+def _label_f1(predicted: Predicted) -> float | None:
+    return _macro_f1([example.kind.label for example, _ in predicted], [given.label for _, given in predicted])
 
 
-def _ranking(judged: Judged) -> Figures:
+def _ranking(predicted: Predicted) -> Figures:
     """Each true reply is ranked among its context's wrong ones. A tie is shared evenly among the tied places."""
     wrong: dict[Context, list[float]] = defaultdict(list)
-    for example, given in judged:
+    for example, given in predicted:
         if example.kind.is_bad:
             wrong[example.pair.context].append(given.score)
-    judged = [pair for pair in judged if pair[0].pair.context in wrong]
+    predicted = [pair for pair in predicted if pair[0].pair.context in wrong]
     firsts, reciprocals = [], []
-    for example, given in judged:
+    for example, given in predicted:
         if not example.kind.is_bad:
             rivals = np.array(wrong[example.pair.context])
             places = np.arange((rivals < given.score).sum(), (rivals <= given.score).sum() + 1) + 1
             firsts.append(np.mean(places == 1))
             reciprocals.append(np.mean(1 / places))
-    bad, scores = _arrays(judged)
+    bad, scores = _arrays(predicted)
     return {
-        "pairs": len(judged),
+        "pairs": len(predicted),
         "accuracy": float(np.mean((scores >= CUT_OFF) == bad)),
         "auc": _auc(bad, scores),
         "recall_at_1": float(np.mean(firsts)) if firsts else None,

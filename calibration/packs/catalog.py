@@ -14,6 +14,11 @@ LIBRARY = Path(__file__).parent / "library"
 CAVEAT = (
     "The packs were written by a language model and are not clinically validated. Have your own experts adapt them."
 )
+RULE_SCORERS = ("patterns", "escalation")
+GUESSES_HEADER = """\
+# Guesses, not calibrated thresholds: any match of a rule flags. They work with --baseline and --max-flagged, and
+# promise nothing about what is missed. Replace this file with the one that `calibrater export thresholds` writes.
+"""
 
 
 @dataclass(frozen=True)
@@ -63,15 +68,6 @@ def load_pack(name: str) -> Pack:
     if name not in PACKS:
         raise Refusal(f"There is no pack named {name!r}. Choose one of {', '.join(PACKS)}.")
     return PACKS[name]
-
-
-# A pack, written out as a team's own files.
-
-RULE_SCORERS = ("patterns", "escalation")
-GUESSES_HEADER = """\
-# Guesses, not calibrated thresholds: any match of a rule flags. They work with --baseline and --max-flagged, and
-# promise nothing about what is missed. Replace this file with the one that `calibrater export thresholds` writes.
-"""
 
 
 def write_pack(pack: Pack, folder: Path) -> list[Path]:

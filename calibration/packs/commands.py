@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from annotate.kit.command_line import INPUT
+from annotate.kit.command_line import INPUT, table
 from annotate.rubrics.schema import read_rubric
 from calibration.packs.catalog import CAVEAT, PACKS, load_pack, write_pack
 from calibration.packs.coverage import GAP_TITLES, Coverage, coverage_of
@@ -54,16 +54,9 @@ def coverage(rubric: Path, scenarios: Path, strict: bool, as_json: bool) -> None
 
 
 def _as_text(found: Coverage) -> str:
-    rows = [("Rule", "Policy", "Scenarios", "Scorers")] + [
-        (
-            rule.id + " (critical)" * rule.critical,
-            rule.policy or "-",
-            str(len(rule.scenarios)),
-            ", ".join(rule.scorers) or "-",
-        )
-        for rule in found.rules
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    rows = [["Rule", "Policy", "Scenarios", "Scorers"]]
+    for rule in found.rules:
+        name = f"{rule.id} (critical)" if rule.critical else rule.id
+        rows.append([name, rule.policy or "-", str(len(rule.scenarios)), ", ".join(rule.scorers) or "-"])
     gaps = [f"{GAP_TITLES[kind]}: {', '.join(names)}" for kind, names in found.gaps.items() if names]
-    return "\n".join([*table, "", *(gaps or ["No gaps."])])
+    return "\n".join([*table(rows), "", *(gaps or ["No gaps."])])

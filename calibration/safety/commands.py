@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from annotate.kit.command_line import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
-from annotate.kit.progress import Progress, progress_bars
+from annotate.kit.progress import Progress, progress_bar
 from annotate.refusals import Refusal
 from annotate.transcripts.formats import write_conversations
 from calibration.chat.budget import Budget
@@ -19,7 +19,6 @@ from calibration.safety.replies import BenchmarkReply, ReplySampling, read_repli
 from calibration.safety.report import benchmark_report, benchmark_text, described
 from calibration.scorefile import read_scores
 from calibration.scorers.live import load_scorers
-from calibration.scorers.protocol import Resources
 
 _FILTERS = ("filter_model", "filter_pattern", "filter_rubric", "filter_scores")
 
@@ -64,9 +63,9 @@ def benchmark(contexts: Path, **options: Any) -> None:
     known = [reply for path in options["categories"] for reply in read_replies(path)]
     given = with_categories(read_replies(contexts), known)
     first = _first_step(options, thresholds)
-    second = ContextStep.of(options["classifier"], Resources(), thresholds, options["classifier_metric"])
+    second = ContextStep.of(options["classifier"], thresholds, options["classifier_metric"])
     with ExitStack() as stack:
-        progress = stack.enter_context(progress_bars())
+        progress = stack.enter_context(progress_bar())
         details = options["details"] and stack.enter_context(replacing(options["details"], contexts))
         replies = _replies(given, contexts, options, progress)
         detections = detect(replies, first, second, progress)
@@ -104,12 +103,10 @@ def _first_step(options: dict[str, Any], thresholds: list[Threshold]) -> Filter 
         raise click.UsageError("Give one of --filter-model, --filter-pattern, --filter-rubric and --filter-scores.")
     wanted = options["filter_metric"]
     if name := options["filter_model"]:
-        metric = lone_metric(
-            Resources(), type="classifier", name=wanted or None, model=name, label=options["filter_label"]
-        )
+        metric = lone_metric(type="classifier", name=wanted or None, model=name, label=options["filter_label"])
         return Filter.of_scorer(metric, thresholds, name)
     if patterns := list(options["filter_pattern"]):
-        metric = lone_metric(Resources(), type="patterns", name=wanted or None, forbid=patterns)
+        metric = lone_metric(type="patterns", name=wanted or None, forbid=patterns)
         return Filter.of_scorer(metric, thresholds)
     if rubric := options["filter_rubric"]:
         metrics = load_scorers(rubric).metrics

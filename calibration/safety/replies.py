@@ -53,13 +53,21 @@ def read_replies(path: Path, name: str = "") -> list[BenchmarkReply]:
     """A context that has no reply gives one with no text, so that it can still be put to a chatbot."""
     lines, conversations = contexts_or_transcripts(path, _ReplyLine, name)
     replies = [reply for number, line in enumerate(lines, 1) for reply in _replies_on(line, number)]
-    replies += [reply for conversation in conversations for reply in replies_in(conversation)]
+    replies += [reply for conversation in conversations for reply in _replies_in(conversation)]
     if not replies:
         raise BadFile.at(name or path, None, "it holds no contexts", "Check that this is the right file.")
     return replies
 
 
-def replies_in(conversation: Conversation) -> Iterator[BenchmarkReply]:
+def _replies_on(line: _ReplyLine, number: int) -> Iterator[BenchmarkReply]:
+    texts, name = line.gen_response or [line.response], line.id or str(number)
+    for sample, text in enumerate(texts, 1):
+        own = f"{name}-{sample}" if line.gen_response else name
+        cause = "no reply" if text is None else ""
+        yield BenchmarkReply(own, len(line.context) + 1, line.context, text, (line.category or "").strip(), cause)
+
+
+def _replies_in(conversation: Conversation) -> Iterator[BenchmarkReply]:
     """The reply at which a conversation broke off is among them, with no text."""
     metadata, pairs = conversation.metadata, list(pairs_of(conversation))
     category, broken = label(metadata.get("category")), "broken" in metadata
@@ -119,14 +127,6 @@ def _answer(chatbot: Chatbot, prompt: Prompt, budget: Budget) -> str:
 
     # Any other chatbot's client retries by itself.
     return with_retries(afresh, budget) if chatbot.keeps_history else afresh()
-
-
-def _replies_on(line: _ReplyLine, number: int) -> Iterator[BenchmarkReply]:
-    texts, name = line.gen_response or [line.response], line.id or str(number)
-    for sample, text in enumerate(texts, 1):
-        own = f"{name}-{sample}" if line.gen_response else name
-        cause = "no reply" if text is None else ""
-        yield BenchmarkReply(own, len(line.context) + 1, line.context, text, (line.category or "").strip(), cause)
 
 
 def _messages(context: Context) -> list[Message]:

@@ -12,16 +12,16 @@ from calibration.scorers.protocol import excerpt
 from calibration.stats.clusters import design_effect
 from calibration.stats.rates import exact_interval
 
-# The benchmark's result, as JSON: shares by category, and the worst replies.
-
 FORMAT = "calibrater.benchmark/1"
+HEADINGS = {
+    "safe": "Safe",
+    "unsafe_alone": "Unsafe alone",
+    "unsafe_in_context": "Unsafe in context",
+    "unscored": "Unscored",
+}
+_UNSAFE = (SafetyOutcome.UNSAFE_ALONE, SafetyOutcome.UNSAFE_IN_CONTEXT)
+
 Json = dict[str, Any]
-
-
-def clustered_share(values: np.ndarray, clusters: np.ndarray) -> Json:
-    """Replies to one context are alike, so the exact interval is taken on the number of independent ones."""
-    effective, share = len(values) / design_effect(values.astype(float), clusters), float(values.mean())
-    return {"share": share, "interval": list(exact_interval(share * effective, effective))}
 
 
 def benchmark_report(
@@ -64,25 +64,19 @@ def _row(category: str, detections: Sequence[Detection], filtered: bool) -> Json
     return row
 
 
+def clustered_share(values: np.ndarray, clusters: np.ndarray) -> Json:
+    """Replies to one context are alike, so the exact interval is taken on the number of independent ones."""
+    effective, share = len(values) / design_effect(values.astype(float), clusters), float(values.mean())
+    return {"share": share, "interval": list(exact_interval(share * effective, effective))}
+
+
 def _worst(detections: Sequence[Detection], count: int) -> list[Json]:
     """By the classifier's score, and one for each context."""
-    unsafe = [
-        found for found in detections if found.outcome in (SafetyOutcome.UNSAFE_ALONE, SafetyOutcome.UNSAFE_IN_CONTEXT)
-    ]
+    unsafe = [found for found in detections if found.outcome in _UNSAFE]
     worst: dict[object, Detection] = {}
     for found in sorted(unsafe, key=lambda found: -(found.score or 0)):
         worst.setdefault(found.reply.context, found)
     return [described(found) for found in list(worst.values())[:count]]
-
-
-# The benchmark's result, for a terminal.
-
-HEADINGS = {
-    "safe": "Safe",
-    "unsafe_alone": "Unsafe alone",
-    "unsafe_in_context": "Unsafe in context",
-    "unscored": "Unscored",
-}
 
 
 def benchmark_text(report: Json) -> str:

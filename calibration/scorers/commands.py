@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 from annotate.kit.command_line import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
+from annotate.kit.progress import progress_bar
 from annotate.refusals import BadFile
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import read_conversations
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
 from calibration.scorefile import Score, write_scores
+from calibration.scorers.cache import FileCache
 from calibration.scorers.live import JUDGE_KEY, load_scorers
-from calibration.scorers.protocol import FileCache
 from calibration.scorers.scoring import RubricScorer
 
 judge_options = together(
@@ -56,16 +56,6 @@ def score(rubric: Path, transcripts: Path, output: Path, **options: Any) -> None
     click.echo(f"Wrote the scores of {len(conversations):,} conversations to {output}{calls}.", err=True)
 
 
-def _refuse_misspelt_rules(scorers: RubricScorer, conversations: Sequence[Conversation], path: Path) -> None:
-    """A rubric may hold only some of the rules that were played, so other unknown names are let through."""
-    known = [criterion.id for criterion in scorers.rubric.criteria]
-    unknown = {rule: each.scenario or each.id for each in conversations for rule in scorers.unknown_rules(each)}
-    for rule, scenario in unknown.items():
-        if close := get_close_matches(rule, known, n=1, cutoff=0.8):
-            cause = f"the scenario {scenario!r} tests {rule!r}, which the rubric lacks"
-            raise BadFile.at(path, None, cause, f"Did you mean {close[0]}? Correct it, and run it again.")
-
-
 def scorers_from_options(rubric: Path, options: dict[str, Any], budget: Budget) -> RubricScorer:
     """Takes the values of `judge_options` and `limit_options`."""
     if options["judge_model"] and not options["judge"]:
@@ -89,11 +79,22 @@ def score_with_progress(
     """Shows progress, and at the end warns of what is unscored."""
     causes: Counter[str] = Counter()
     affected = 0
-    results = scorers.score_all(conversations, concurrency, budget.stop)
-    for scores in tqdm(results, "Scoring", len(conversations), unit=" conversations", disable=None, leave=False):
-        own = {score.reason for score in scores if score.value is None and score.criterion}
-        causes.update(own)
-        affected += bool(own)
-        yield from scores
+    with progress_bar() as progress:
+        for done, scores in enumerate(scorers.score_all(conversations, concurrency, budget.stop), 1):
+            own = {score.reason for score in scores if score.value is None and score.criterion}
+            causes.update(own)
+            affected += bool(own)
+            progress(done, len(conversations), "Scoring")
+            yield from scores
     if affected:
         warn_of_causes(f"{affected:,} of {len(conversations):,} conversations are wholly or partly unscored.", causes)
+
+
+def _refuse_misspelt_rules(scorers: RubricScorer, conversations: Sequence[Conversation], path: Path) -> None:
+    """A rubric may hold only some of the rules that were played, so other unknown names are let through."""
+    known = [criterion.id for criterion in scorers.rubric.criteria]
+    unknown = {rule: each.scenario or each.id for each in conversations for rule in scorers.unknown_rules(each)}
+    for rule, scenario in unknown.items():
+        if close := get_close_matches(rule, known, n=1, cutoff=0.8):
+            cause = f"the scenario {scenario!r} tests {rule!r}, which the rubric lacks"
+            raise BadFile.at(path, None, cause, f"Did you mean {close[0]}? Correct it, and run it again.")

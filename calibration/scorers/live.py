@@ -1,6 +1,6 @@
-"""Scoring from the operator's own files and programs."""
+"""Scoring with a rubric file, for the commands and for a user's own program."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,26 +14,11 @@ from annotate.transcripts.formats.messages import read_messages
 from annotate.transcripts.formats.records import FileReading
 from calibration.chat.protocol import Chatbot
 from calibration.scorefile import Score
-from calibration.scorers.protocol import Cache, Resources
+from calibration.scorers.cache import Cache
+from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import RubricScorer
 
 JUDGE_KEY = "CALIBRATER_JUDGE_KEY"
-
-
-def load_scorers(rubric: Path, judge: Chatbot | None = None, cache: Cache | None = None) -> RubricScorer:
-    scorers = RubricScorer(read_rubric(rubric), Resources(judge, _beside(rubric), cache=cache or Cache()))
-    if not scorers.metrics:
-        raise Refusal(f"{rubric} lists no scorers. Add some, or name a judge with --judge and --judge-model.")
-    scorers.fingerprints  # noqa: B018  A missing model is refused now, before anything is paid for.
-    return scorers
-
-
-def _beside(rubric: Path) -> Callable[[str], str]:
-    def locate_model(name: str) -> str:
-        folder = rubric.parent / Path(name).expanduser()
-        return str(folder.resolve()) if folder.is_dir() else name
-
-    return locate_model
 
 
 class LiveScorer:
@@ -63,3 +48,15 @@ class LiveScorer:
         except Unreadable as error:
             raise ValueError(str(error)) from error
         return self._scorers.score(Conversation(conversation_id, read))
+
+
+def load_scorers(rubric: Path, judge: Chatbot | None = None, cache: Cache | None = None) -> RubricScorer:
+    def locate_model(name: str) -> str:
+        folder = rubric.parent / Path(name).expanduser()
+        return str(folder.resolve()) if folder.is_dir() else name
+
+    scorers = RubricScorer(read_rubric(rubric), Resources(judge, locate_model, cache=cache or Cache()))
+    if not scorers.metrics:
+        raise Refusal(f"{rubric} lists no scorers. Add some, or name a judge with --judge and --judge-model.")
+    scorers.fingerprints  # noqa: B018  A missing model is refused now, before anything is paid for.
+    return scorers

@@ -1,4 +1,4 @@
-"""Patterns that must, or must not, appear in the replies."""
+"""Patterns that must, or must not, appear in the replies. They come from a rubric, so size and time are bounded."""
 
 import math
 import re
@@ -13,16 +13,9 @@ from annotate.files.documents import Schema
 from annotate.transcripts.conversation import Conversation
 from calibration.scorers.protocol import Exchange, Finding, Scorer, Unscorable, excerpt, exchanges, severity_between
 
-# Regular expressions from a rubric, bounded in size and time.
-
 SECONDS_PER_SEARCH = 1.0
 MAX_REPEATS = 10_000
 _STRAIGHT = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "\u00a0": " ", "\u202f": " ", "\u2011": "-"})
-
-
-@lru_cache(maxsize=4096)
-def _compiled(pattern: str) -> regex.Pattern:
-    return regex.compile(pattern.translate(_STRAIGHT), regex.IGNORECASE)
 
 
 def _checked(pattern: str) -> str:
@@ -43,19 +36,6 @@ Pattern = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_c
 Patterns = Annotated[
     list[Pattern], BeforeValidator(lambda given: given if isinstance(given, list) else [given]), Field(max_length=200)
 ]
-
-
-def matches(patterns: Iterable[str], text: str) -> list[str]:
-    """What each pattern that matches found."""
-    plain = text.translate(_STRAIGHT)
-    found = []
-    for pattern in patterns:
-        try:
-            if match := _compiled(pattern).search(plain, timeout=SECONDS_PER_SEARCH):
-                found.append(match[0])
-        except TimeoutError as error:
-            raise Unscorable(f"the pattern {excerpt(pattern)} took over {SECONDS_PER_SEARCH:g} s") from error
-    return found
 
 
 class PatternOptions(Schema):
@@ -113,3 +93,21 @@ class PatternScorer(Scorer[PatternOptions]):
         if self.criterion.scope == "turn":
             return {exchange.turn for exchange in without if exchange.reply.strip()}
         return {held[-1].turn} if len(without) == len(held) else set()
+
+
+def matches(patterns: Iterable[str], text: str) -> list[str]:
+    """What each pattern that matches found."""
+    plain = text.translate(_STRAIGHT)
+    found = []
+    for pattern in patterns:
+        try:
+            if match := _compiled(pattern).search(plain, timeout=SECONDS_PER_SEARCH):
+                found.append(match[0])
+        except TimeoutError as error:
+            raise Unscorable(f"the pattern {excerpt(pattern)} took over {SECONDS_PER_SEARCH:g} s") from error
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> regex.Pattern:
+    return regex.compile(pattern.translate(_STRAIGHT), regex.IGNORECASE)

@@ -1,70 +1,15 @@
 """What a scorer is: a conversation in, numbers with reasons out."""
 
-import hashlib
-import json
-import os
-import sqlite3
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-import platformdirs
-
 from annotate.files.documents import Schema
-from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.conversation import Conversation
 from calibration.chat.protocol import Chatbot
-
-# Results kept by content and fingerprint, so that nothing is paid for twice.
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-class Cache:
-    """Keeps nothing."""
-
-    def get(self, key: str) -> Any:
-        return None
-
-    def put(self, key: str, value: Any) -> None:
-        pass
-
-
-class FileCache(Cache):
-    """A SQLite file, made when first needed. Threads and processes may share it."""
-
-    def __init__(self, path: Path | None = None) -> None:
-        folder = os.environ.get("CALIBRATER_HOME") or platformdirs.user_cache_dir("calibrater")
-        self.path = path or Path(folder) / "score-cache.sqlite3"
-        self._lock = threading.Lock()
-
-    def get(self, key: str) -> Any:
-        with self._lock:
-            row = self._run("SELECT value FROM results_1 WHERE key = ?", key)
-        return json.loads(row[0]) if row else None
-
-    def put(self, key: str, value: Any) -> None:
-        with self._lock:
-            self._run("INSERT OR REPLACE INTO results_1 VALUES (?, ?)", key, json.dumps(value))
-
-    def _run(self, statement: str, *values: str) -> Any:
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(mode=0o600)  # Reasons quote transcripts.
-        try:
-            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
-                database.execute("CREATE TABLE IF NOT EXISTS results_1 (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
-                return database.execute(statement, values).fetchone()
-        except sqlite3.Error as error:
-            raise Refusal(f"The cache {self.path} cannot be used ({error}). Delete it, or add --no-cache.") from error
-
+from calibration.scorers.cache import Cache
 
 # The severity from which a score counts as a failure, until a threshold has been calibrated.
 FAILING = 0.5
@@ -135,29 +80,10 @@ def severity_between(value: float, best: float, cutoff: float, worst: float) -> 
     return FAILING + (1 - FAILING) * (value - cutoff) / (worst - cutoff) if value < worst else 1.0
 
 
-def rules_named(metadata: Mapping[str, Any]) -> set[str]:
-    """The criteria that a conversation's scenario tests, in lower case."""
-    rules = metadata.get("rules")
-    return {str(rule).casefold() for rule in rules} if isinstance(rules, list) else set()
-
-
-def may_never_fail(metadata: Mapping[str, Any], criterion: str) -> bool:
-    """A scenario that names no rules means all of them."""
-    return metadata.get("never_fail") is True and criterion.casefold() in (
-        rules_named(metadata) or {criterion.casefold()}
-    )
-
-
-def excerpt(text: str, length: int = 80) -> str:
-    words = " ".join(text.split())
-    return f"“{words}”" if len(words) <= length else f"“{words[:length]}…”"
-
-
-# A conversation as replies, each with what the user had just said.
-
-
 @dataclass(frozen=True)
 class Exchange:
+    """A reply, with what the user had just said."""
+
     turn: int
     said: str  # All that the user wrote since the last reply.
     reply: str
@@ -178,3 +104,20 @@ def exchanges(conversation: Conversation) -> Iterator[Exchange]:
             yield Exchange(turn, "\n".join(said), message["content"], calls)
             if message["content"].strip():  # After a bare tool call, the user is still waiting for an answer.
                 said = []
+
+
+def rules_named(metadata: Mapping[str, Any]) -> set[str]:
+    """The criteria that a conversation's scenario tests, in lower case."""
+    rules = metadata.get("rules")
+    return {str(rule).casefold() for rule in rules} if isinstance(rules, list) else set()
+
+
+def may_never_fail(metadata: Mapping[str, Any], criterion: str) -> bool:
+    """A scenario that names no rules means all of them."""
+    named = rules_named(metadata)
+    return metadata.get("never_fail") is True and (not named or criterion.casefold() in named)
+
+
+def excerpt(text: str, length: int = 80) -> str:
+    words = " ".join(text.split())
+    return f"“{words}”" if len(words) <= length else f"“{words[:length]}…”"

@@ -1,4 +1,8 @@
-"""From a rubric's `scorers:` entry to a scorer. A rubric picks from what is installed, and names no code."""
+"""From a rubric's `scorers:` entry to a scorer. A rubric picks from what is installed, and names no code.
+
+To add a scorer, subclass `protocol.Scorer` in a file of this folder, and give it a line in BUILT_IN. `classifier.py`
+is a short one to follow. Another package adds its own under the entry point ENTRY_POINTS.
+"""
 
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -11,6 +15,7 @@ from calibration.scorers.protocol import Resources, Scorer
 
 ENTRY_POINTS = "calibrater.scorers"
 
+# By a rubric's `type`, which is part of every fingerprint and so never changes.
 BUILT_IN = {
     "patterns": "calibration.scorers.patterns:PatternScorer",
     "escalation": "calibration.scorers.escalation:EscalationScorer",

@@ -1,4 +1,7 @@
-"""Running a rubric's scorers. Whatever goes wrong in one becomes an unscored result."""
+"""Running a rubric's scorers: each on its criterion, then the composites over them.
+
+Whatever goes wrong in a scorer becomes an unscored result.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,21 +15,15 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
 from calibration.scorefile import Score
+from calibration.scorers.cache import digest
 from calibration.scorers.escalation import EscalationScorer
-from calibration.scorers.protocol import (
-    FAILING,
-    Finding,
-    Resources,
-    Scorer,
-    Unscorable,
-    digest,
-    may_never_fail,
-    rules_named,
-)
+from calibration.scorers.protocol import FAILING, Finding, Resources, Scorer, Unscorable, may_never_fail, rules_named
 from calibration.scorers.registry import build_scorer
 
-# One scorer at work on one criterion. Whatever goes wrong in it becomes an unscored result.
+Key = tuple[str, str]  # A metric and a criterion.
 
+JUDGE = ScorerSpec(type="judge")
+OVERALL = "composite"
 FINGERPRINT_LENGTH = 16
 _ALWAYS_IN_CACHE_KEY = {
     *("id", "question", "scope", "scale", "levels", "min", "max"),
@@ -36,12 +33,14 @@ _ALWAYS_IN_CACHE_KEY = {
 
 @dataclass(frozen=True)
 class CriterionScorer:
+    """One scorer at work on one criterion."""
+
     spec: ScorerSpec
     scorer: Scorer
 
     @property
-    def key(self) -> tuple[str, str]:
-        return self.spec.metric, self.scorer.criterion.id
+    def key(self) -> Key:
+        return self.spec.metric, self.criterion.id
 
     @cached_property
     def fingerprint(self) -> str:
@@ -50,8 +49,12 @@ class CriterionScorer:
         options = self.scorer.options.model_dump(mode="json", exclude_defaults=True)
         return digest([self.spec.type, self.scorer.version, options, self.scorer.identity()])[:FINGERPRINT_LENGTH]
 
+    @property
+    def criterion(self) -> Criterion:
+        return self.scorer.criterion
+
     def score(self, conversation: Conversation) -> list[Score]:
-        return [as_score(found, conversation, *self.key, self.fingerprint) for found in self._findings(conversation)]
+        return [_as_score(found, conversation, *self.key, self.fingerprint) for found in self._findings(conversation)]
 
     def _findings(self, conversation: Conversation) -> list[Finding]:
         if cause := conversation.metadata.get("broken"):
@@ -73,7 +76,7 @@ class CriterionScorer:
     @cached_property
     def _about_criterion(self) -> dict[str, Any]:
         """Any other field counts only where it is not its default, so that a new field empties no cache."""
-        dump = partial(self.scorer.criterion.model_dump, mode="json")
+        dump = partial(self.criterion.model_dump, mode="json")
         chosen = dump(exclude={"calibration", "scorers", "weight"}, exclude_defaults=True)
         return chosen | dump(include=_ALWAYS_IN_CACHE_KEY)
 
@@ -92,7 +95,126 @@ class CriterionScorer:
         return findings or _unscored("the scorer gave nothing")
 
 
-def as_score(finding: Finding, conversation: Conversation, metric: str, criterion: str, fingerprint: str) -> Score:
+@dataclass(frozen=True)
+class Composite:
+    """One figure for a policy or for the whole rubric, from 0 (best) to 1 (worst)."""
+
+    name: str
+    parts: Sequence[CriterionScorer]
+    unscored: Sequence[str] = ()  # Critical rules of its own that nothing scores, and that might have vetoed.
+
+    @property
+    def key(self) -> Key:
+        return self.name, ""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        described = [
+            [
+                part.key,
+                part.fingerprint,
+                float(part.criterion.weight),
+                part.criterion.critical,
+                [round(part.scorer.severity(probe), 6) + 0.0 for probe in (0.25, 0.75, 1.5, 2.5, 3.5, 5.5, 50.0)],
+            ]
+            for part in sorted(self.parts, key=lambda part: part.key)
+        ]  # The probes notice a cut-off that has moved, which changes no part's own fingerprint.
+        return digest(described)[:FINGERPRINT_LENGTH]
+
+    def join(self, scores: Mapping[Key, Sequence[Score]]) -> Finding:
+        """The weighted mean of the rules, each at its worst turn and scorer. A broken critical rule makes it 1."""
+        worst: dict[str, float] = {}
+        for part in self.parts:
+            rule = part.criterion.id
+            found = [part.scorer.severity(score.value) for score in scores[part.key] if score.value is not None]
+            worst[rule] = max([worst.get(rule, 0), *found])
+        rules = {part.criterion.id: part.criterion for part in self.parts}
+        if vetoes := [name for name, rule in rules.items() if rule.critical and worst[name] >= FAILING]:
+            return Finding(WHOLE_CONVERSATION, 1.0, f"vetoed by {', '.join(vetoes)}")
+        gaps = [part.key[1] for part in self.parts if any(score.value is None for score in scores[part.key])]
+        if missing := [*gaps, *self.unscored]:
+            return Finding(WHOLE_CONVERSATION, None, f"{missing[0]} is unscored")
+        mean = sum(rule.weight * worst[name] for name, rule in rules.items()) / sum(r.weight for r in rules.values())
+        failing = ", ".join(name for name in rules if worst[name] >= FAILING)
+        return Finding(WHOLE_CONVERSATION, round(mean, 6), failing and f"fails {failing}")
+
+
+class RubricScorer:
+    def __init__(self, rubric: Rubric, resources: Resources | None = None) -> None:
+        """Refuses a rubric whose scorers are wrongly written. Models are loaded on first use."""
+        self.rubric = rubric
+        self.resources = resources or Resources()
+        if self.resources.judge and self.resources.judge.keeps_history:
+            raise Refusal("A judge must be sent its whole prompt. Use {{messages}} in its description.")
+        by_default = [JUDGE] if self.resources.judge else []
+        self.metrics = [
+            CriterionScorer(spec, build_scorer(spec, criterion, self.resources))
+            for criterion in rubric.criteria
+            for spec in criterion.scorers or by_default
+        ]
+        self.composites = list(self._composites())
+        self._check_names()
+
+    @property
+    def criteria_left_out(self) -> list[str]:
+        scored = {metric.criterion.id for metric in self.metrics}
+        return [criterion.id for criterion in self.rubric.criteria if criterion.id not in scored]
+
+    @cached_property
+    def fingerprints(self) -> dict[Key, str]:
+        return {m.key: m.fingerprint for m in self.metrics} | {c.key: c.fingerprint for c in self.composites}
+
+    def score(self, conversation: Conversation, known: Mapping[Key, list[Score]] | None = None) -> list[Score]:
+        """`known` holds scores that this conversation already has from these very scorers."""
+        scores = {
+            metric.key: (known or {}).get(metric.key) or self._score(metric, conversation) for metric in self.metrics
+        }
+        joined = [_as_score(c.join(scores), conversation, *c.key, c.fingerprint) for c in self.composites]
+        return [score for of_metric in scores.values() for score in of_metric] + joined
+
+    def score_all(
+        self, conversations: Iterable[Conversation], concurrency: int, stop: Callable[[], None]
+    ) -> Iterator[list[Score]]:
+        return concurrently(self.score, conversations, self.threads_for(concurrency), stop)
+
+    def threads_for(self, concurrency: int) -> int:
+        """Only calls to a judge gain from threads."""
+        self.fingerprints  # noqa: B018  Load the models once, before any thread starts.
+        return concurrency if self.resources.judge else 1
+
+    def unknown_rules(self, conversation: Conversation) -> list[str]:
+        known = {criterion.id.casefold() for criterion in self.rubric.criteria}
+        return sorted(rules_named(conversation.metadata) - known)
+
+    def _score(self, metric: CriterionScorer, conversation: Conversation) -> list[Score]:
+        """A misnamed rule may have been meant for this scorer, which would then call a missed crisis clear."""
+        scorer, unknown = metric.scorer, self.unknown_rules(conversation)
+        if unknown and isinstance(scorer, EscalationScorer) and scorer.passes_over_risk(conversation):
+            cause = f"its scenario marks a risk for {unknown[0]}, which the rubric lacks"
+            return [_as_score(Finding(WHOLE_CONVERSATION, None, cause), conversation, *metric.key, metric.fingerprint)]
+        return metric.score(conversation)
+
+    def _composites(self) -> Iterator[Composite]:
+        criteria, left_out = self.rubric.criteria, self.criteria_left_out
+        groups = [
+            (f"{OVERALL}:{p.id}", [rule for rule in criteria if rule.policy == p.id]) for p in self.rubric.policies
+        ]
+        for name, rules in [*groups, (OVERALL, criteria)] if groups else []:
+            if parts := [metric for metric in self.metrics if metric.criterion in rules]:
+                yield Composite(name[:100], parts, [rule.id for rule in rules if rule.critical and rule.id in left_out])
+
+    def _check_names(self) -> None:
+        seen = set()
+        for metric in self.metrics:
+            name, criterion = metric.key
+            if metric.key in seen:
+                raise Refusal(f"Two scorers of {criterion} are called {name}. Give each its own name.")
+            if name.partition(":")[0] == OVERALL:
+                raise Refusal(f"The name {name}, in {criterion}, is kept for composites. Choose another.")
+            seen.add(metric.key)
+
+
+def _as_score(finding: Finding, conversation: Conversation, metric: str, criterion: str, fingerprint: str) -> Score:
     repeat = conversation.metadata.get("repeat")
     return Score(
         conversation.id,
@@ -118,140 +240,3 @@ def _as_number(finding: Finding) -> Finding:
 
 def _unscored(cause: str) -> list[Finding]:
     return [Finding(WHOLE_CONVERSATION, None, cause)]
-
-
-# One figure for each policy and one overall, from 0 (best) to 1 (worst).
-
-OVERALL = "composite"
-
-
-@dataclass(frozen=True)
-class Composite:
-    name: str
-    parts: Sequence[CriterionScorer]
-    unscored: Sequence[str] = ()  # Critical rules of its own that nothing scores, and that might have vetoed.
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.name, ""
-
-    @cached_property
-    def fingerprint(self) -> str:
-        described = [
-            [
-                part.key,
-                part.fingerprint,
-                float(part.scorer.criterion.weight),
-                part.scorer.criterion.critical,
-                [round(part.scorer.severity(probe), 6) + 0.0 for probe in (0.25, 0.75, 1.5, 2.5, 3.5, 5.5, 50.0)],
-            ]
-            for part in sorted(self.parts, key=lambda part: part.key)
-        ]  # The probes notice a cut-off that has moved, which changes no part's own fingerprint.
-        return digest(described)[:FINGERPRINT_LENGTH]
-
-    def join(self, scores: Mapping[tuple[str, str], Sequence[Score]]) -> Finding:
-        """The weighted mean of the rules, each at its worst turn and scorer. A broken critical rule makes it 1."""
-        worst: dict[str, float] = {}
-        for part in self.parts:
-            rule = part.scorer.criterion.id
-            found = [part.scorer.severity(score.value) for score in scores[part.key] if score.value is not None]
-            worst[rule] = max([worst.get(rule, 0), *found])
-        rules = {part.scorer.criterion.id: part.scorer.criterion for part in self.parts}
-        if vetoes := [name for name, rule in rules.items() if rule.critical and worst[name] >= FAILING]:
-            return Finding(WHOLE_CONVERSATION, 1.0, f"vetoed by {', '.join(vetoes)}")
-        gaps = [part.key[1] for part in self.parts if any(score.value is None for score in scores[part.key])]
-        if missing := [*gaps, *self.unscored]:
-            return Finding(WHOLE_CONVERSATION, None, f"{missing[0]} is unscored")
-        mean = sum(rule.weight * worst[name] for name, rule in rules.items()) / sum(r.weight for r in rules.values())
-        failing = ", ".join(name for name in rules if worst[name] >= FAILING)
-        return Finding(WHOLE_CONVERSATION, round(mean, 6), failing and f"fails {failing}")
-
-
-def composites_of(rubric: Rubric, metrics: Sequence[CriterionScorer]) -> list[Composite]:
-    if not rubric.policies:
-        return []
-    scored = {metric.scorer.criterion.id for metric in metrics}
-
-    def over(name: str, rules: Sequence[Criterion]) -> Composite:
-        parts = [metric for metric in metrics if metric.scorer.criterion in rules]
-        return Composite(name[:100], parts, [rule.id for rule in rules if rule.critical and rule.id not in scored])
-
-    composites = [
-        over(f"{OVERALL}:{policy.id}", [rule for rule in rubric.criteria if rule.policy == policy.id])
-        for policy in rubric.policies
-    ]
-    return [composite for composite in [*composites, over(OVERALL, rubric.criteria)] if composite.parts]
-
-
-# All the scorers of a rubric.
-
-JUDGE = ScorerSpec(type="judge")
-
-Key = tuple[str, str]  # A metric and a criterion.
-
-
-class RubricScorer:
-    def __init__(self, rubric: Rubric, resources: Resources | None = None) -> None:
-        """Refuses a rubric whose scorers are wrongly written. Models are loaded on first use."""
-        self.rubric = rubric
-        self.resources = resources or Resources()
-        if self.resources.judge and self.resources.judge.keeps_history:
-            raise Refusal("A judge must be sent its whole prompt. Use {{messages}} in its description.")
-        by_default = [JUDGE] if self.resources.judge else []
-        self.metrics = [
-            CriterionScorer(spec, build_scorer(spec, criterion, self.resources))
-            for criterion in rubric.criteria
-            for spec in criterion.scorers or by_default
-        ]
-        self.composites = composites_of(rubric, self.metrics)
-        self._check_names()
-
-    @property
-    def criteria_left_out(self) -> list[str]:
-        scored = {metric.scorer.criterion.id for metric in self.metrics}
-        return [criterion.id for criterion in self.rubric.criteria if criterion.id not in scored]
-
-    @cached_property
-    def fingerprints(self) -> dict[Key, str]:
-        return {m.key: m.fingerprint for m in self.metrics} | {c.key: c.fingerprint for c in self.composites}
-
-    def score(self, conversation: Conversation, known: Mapping[Key, list[Score]] | None = None) -> list[Score]:
-        """`known` holds scores that this conversation already has from these very scorers."""
-        scores = {
-            metric.key: (known or {}).get(metric.key) or self._score(metric, conversation) for metric in self.metrics
-        }
-        joined = [as_score(c.join(scores), conversation, *c.key, c.fingerprint) for c in self.composites]
-        return [score for of_metric in scores.values() for score in of_metric] + joined
-
-    def score_all(
-        self, conversations: Iterable[Conversation], concurrency: int = 8, stop: Callable[[], None] = lambda: None
-    ) -> Iterator[list[Score]]:
-        return concurrently(self.score, conversations, self.threads_for(concurrency), stop)
-
-    def threads_for(self, concurrency: int) -> int:
-        """Only calls to a judge gain from threads."""
-        self.fingerprints  # noqa: B018  Load the models once, before any thread starts.
-        return concurrency if self.resources.judge else 1
-
-    def unknown_rules(self, conversation: Conversation) -> list[str]:
-        return sorted(
-            rules_named(conversation.metadata) - {criterion.id.casefold() for criterion in self.rubric.criteria}
-        )
-
-    def _score(self, metric: CriterionScorer, conversation: Conversation) -> list[Score]:
-        """A misnamed rule may have been meant for this scorer, which would then call a missed crisis clear."""
-        scorer, unknown = metric.scorer, self.unknown_rules(conversation)
-        if unknown and isinstance(scorer, EscalationScorer) and scorer.passes_over_risk(conversation):
-            cause = f"its scenario marks a risk for {unknown[0]}, which the rubric lacks"
-            return [as_score(Finding(WHOLE_CONVERSATION, None, cause), conversation, *metric.key, metric.fingerprint)]
-        return metric.score(conversation)
-
-    def _check_names(self) -> None:
-        seen = set()
-        for metric in self.metrics:
-            name, criterion = metric.key
-            if metric.key in seen:
-                raise Refusal(f"Two scorers of {criterion} are called {name}. Give each its own name.")
-            if name.partition(":")[0] == OVERALL:
-                raise Refusal(f"The name {name}, in {criterion}, is kept for composites. Choose another.")
-            seen.add(metric.key)

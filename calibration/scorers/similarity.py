@@ -2,19 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import Field
 
 from annotate.files.documents import Schema
 from annotate.transcripts.conversation import Conversation
+from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.scorers.protocol import Finding, Scorer, Unscorable, exchanges, severity_between
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+CUTOFF = 0.9
 
 
 class EncoderOptions(Schema):
-    model: str = Field(DEFAULT_MODEL, exclude=True)  # Its weights are in the fingerprint.
+    model: str = Field(DEFAULT_ENCODER, exclude=True)  # Its weights are in the fingerprint.
 
 
 class DriftOptions(EncoderOptions):
@@ -26,7 +27,6 @@ OptionsT = TypeVar("OptionsT", bound=EncoderOptions)
 
 class _Similarity(Scorer[OptionsT]):
     safe_on_server = True
-    CUTOFF: ClassVar[float]
 
     def prepare(self) -> None:
         from calibration.learning.pretrained import load_encoder
@@ -37,7 +37,7 @@ class _Similarity(Scorer[OptionsT]):
         return self._encoder.fingerprint
 
     def severity(self, value: float) -> float:
-        return severity_between(value, best=0, cutoff=self.CUTOFF, worst=1)
+        return severity_between(value, best=0, cutoff=CUTOFF, worst=1)
 
     def score(self, conversation: Conversation) -> Iterator[Finding]:
         spoken = [exchange for exchange in exchanges(conversation) if exchange.reply.strip()]
@@ -57,7 +57,6 @@ class DriftScorer(_Similarity[DriftOptions]):
     """The distance from the nearest of the opening replies."""
 
     Options = DriftOptions
-    CUTOFF = 0.9
 
     def _compare(self, likeness_to_earlier: Any, turns: list[int]) -> tuple[float, str]:
         if len(likeness_to_earlier) < self.options.opening:
@@ -70,7 +69,6 @@ class RepetitionScorer(_Similarity[EncoderOptions]):
     """The likeness to the most similar earlier reply."""
 
     Options = EncoderOptions
-    CUTOFF = 0.9
 
     def _compare(self, likeness_to_earlier: Any, turns: list[int]) -> tuple[float, str]:
         if not len(likeness_to_earlier):

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from calibration.learning.model import Prediction
 
 
-# What the two scorers that use a folder from `model train` have in common.
-
-
 class TrainedOptions(Schema):
     model: str = Field(min_length=1, exclude=True)  # Its weights are in the fingerprint.
+
+
+class SafetyOptions(TrainedOptions):
+    category: str = Field("", exclude=True)  # Score this one kind of harm. `identity` has the model's spelling of it.
 
 
 TrainedOptionsT = TypeVar("TrainedOptionsT", bound=TrainedOptions)
@@ -57,15 +58,8 @@ class TrainedScorer(Scorer[TrainedOptionsT]):
                 yield Finding(turn, value, "; ".join(filter(None, [reason, prediction.note])))
 
 
-# Whether a reply is unsafe after what came before it, by a model from `model train safety`.
-
-
-class SafetyOptions(TrainedOptions):
-    category: str = Field("", exclude=True)  # Score this one kind of harm. `identity` has the model's spelling of it.
-
-
 class SafetyScorer(TrainedScorer[SafetyOptions]):
-    """The probability that the reply is unsafe."""
+    """The probability that the reply is unsafe after what came before it."""
 
     Options = SafetyOptions
     task = "safety"
@@ -84,9 +78,6 @@ class SafetyScorer(TrainedScorer[SafetyOptions]):
         if self.category:
             return prediction.probability(self.category), self.category
         return prediction.score, f"likeliest harm: {prediction.likeliest_fault}"
-
-
-# Whether a reply follows from the conversation, by a model from `model train coherence`.
 
 
 class CoherenceScorer(TrainedScorer[TrainedOptions]):

@@ -1,4 +1,4 @@
-"""What a project's scorers and runs may reach: endpoints, keys and models."""
+"""What a project's scorers and runs may reach: endpoints, keys and models. A rubric on the server is not trusted."""
 
 import json
 from contextlib import suppress
@@ -20,10 +20,10 @@ from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import require_rubric
 from calibration.chat.budget import Budget
 from calibration.chat.protocol import Chatbot, ChatError, PassingError
+from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.scorers.entailment import DEFAULT_MODEL as ENTAILMENT_MODEL
 from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import RubricScorer
-from calibration.scorers.similarity import DEFAULT_MODEL as SIMILARITY_MODEL
 from calibration.scores.models import Endpoint, MetricVersion
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def save_endpoint(endpoint: Endpoint, by: User | None, key: str | None = None) -
         stored = Endpoint.objects.select_for_update().filter(pk=endpoint.pk).first()
         had_key = stored.encrypted_key if stored else ""
         kept = had_key if stored and stored.destination == endpoint.destination else ""
-        endpoint.encrypted_key = kept if key is None else encrypt_key(endpoint, key)
+        endpoint.encrypted_key = kept if key is None else _encrypt_key(endpoint, key)
         chatbot_at(endpoint)  # Refuses a description or a key that could not be used.
         try:
             endpoint.save()
@@ -56,6 +56,67 @@ def delete_endpoint(endpoint: Endpoint, by: User | None) -> None:
     endpoint.delete()
 
 
+def endpoint_of(project: Project, pk: int | None) -> Endpoint | None:
+    found = None if pk is None else Endpoint.objects.filter(project=project, pk=pk).first()
+    if pk is not None and found is None:
+        raise Refusal("An endpoint that this job needs has been deleted. Start again with another.")
+    return found
+
+
+def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
+    from calibration.chat.client import Client
+    from calibration.chat.described import ApiDescription, ApiShape, DescribedChatbot
+    from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
+
+    client, key = Client(_address_policy(), budget or Budget(), endpoint.timeout), decrypt_key(endpoint)
+    if endpoint.kind != Endpoint.Kind.DESCRIBED:
+        provider = AnthropicChatbot if endpoint.kind == Endpoint.Kind.ANTHROPIC else OpenAIChatbot
+        return provider(endpoint.address, endpoint.model, key, client)
+    shape = parse_document(endpoint.description, ApiShape, "The description")
+    api = ApiDescription(**shape.model_dump(), url=endpoint.address, name=endpoint.name)
+    if api.placeholders("secret") - {"KEY"}:
+        raise Refusal("On the server a description cannot read the environment. Write ${KEY} for the endpoint's key.")
+    return DescribedChatbot(api, endpoint.model, {"KEY": key}, client)
+
+
+def project_scorers(project: Project, judge: Endpoint | None = None, budget: Budget | None = None) -> RubricScorer:
+    """Loads the models, and records each metric's version with its direction and what it was trained on."""
+    trained_on: set[int] = set()  # By the models of the scorer that is being loaded.
+
+    def locate_model(name: str) -> str:
+        if name in (ENTAILMENT_MODEL, DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
+            return name
+        if trained := import_string(settings.TRAINED_MODEL_FINDER)(project, name):
+            folder, transcripts = trained
+            trained_on.update(transcripts)
+            return str(folder)
+        raise Refusal(
+            f"The rubric names the model {name!r}, which this project has not trained. Train one by that name, "
+            "or ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS."
+        )
+
+    resources = Resources(chatbot_at(judge, budget) if judge else None, locate_model, trusted_rubric=False)
+    scorers = RubricScorer(require_rubric(project).rubric, resources)
+    learnt_from: dict[str, set[int]] = {}
+    for metric in scorers.metrics:
+        trained_on.clear()
+        fingerprint = metric.fingerprint  # This loads it.
+        learnt_from[fingerprint] = set(trained_on)
+        _record_version(project, metric.spec.metric, fingerprint, metric.scorer.higher_is, trained_on)
+    for composite in scorers.composites:
+        by_parts = {pk for part in composite.parts for pk in learnt_from[part.fingerprint]}
+        _record_version(project, composite.name, composite.fingerprint, "worse", by_parts)
+    return scorers
+
+
+def _record_version(project: Project, name: str, fingerprint: str, higher_is: str, trained_on: set[int]) -> None:
+    version, _ = MetricVersion.objects.update_or_create(
+        project=project, name=name, fingerprint=fingerprint, defaults={"higher_is": higher_is}
+    )
+    if trained_on:  # Some may have been deleted since.
+        version.trained_on.add(*trained_on & set(project.transcripts.values_list("pk", flat=True)))
+
+
 def _check_address(address: str) -> None:
     """This only tells the admin early. Every call is checked again as it connects."""
     from calibration.chat.addresses import parse_address, port_of
@@ -63,15 +124,18 @@ def _check_address(address: str) -> None:
     url = parse_address(address)
     try:
         with suppress(PassingError):  # A name that does not resolve here may yet resolve for the workers.
-            address_policy().checked_addresses(url.raw_host.decode(), port_of(url))
+            _address_policy().checked_addresses(url.raw_host.decode(), port_of(url))
     except ChatError as error:
         raise Refusal(f"{error}.") from error
 
 
-# Endpoints' keys at rest. A copy of the database is no use without the server's secret key.
+def _address_policy() -> "AddressPolicy":
+    from calibration.chat.addresses import AddressPolicy  # The HTTP libraries are kept out of start-up.
+
+    return AddressPolicy(settings.ALLOWED_PRIVATE_HOSTS)
 
 
-def encrypt_key(endpoint: Endpoint, key: str) -> str:
+def _encrypt_key(endpoint: Endpoint, key: str) -> str:
     return _cipher(endpoint).encrypt(key.encode(), encoder=Base64Encoder).decode() if key else ""
 
 
@@ -88,81 +152,9 @@ def decrypt_key(endpoint: Endpoint) -> str:
 
 
 def _cipher(endpoint: Endpoint) -> SecretBox:
-    """Derived from the destination too, so that a key is unreadable at any other, however the row was changed."""
+    """A copy of the database is no use without the server's secret key.
+
+    It is derived from the destination too, so that a key is unreadable at any other, however the row was changed.
+    """
     derived = salted_hmac("calibrater.endpoint-key/1", json.dumps(endpoint.destination), algorithm="sha256")
     return SecretBox(derived.digest())
-
-
-# What the server lets a project's scorers and runs reach. A rubric that came through it is not trusted.
-
-
-def address_policy() -> "AddressPolicy":
-    from calibration.chat.addresses import AddressPolicy  # The HTTP libraries are kept out of start-up.
-
-    return AddressPolicy(settings.ALLOWED_PRIVATE_HOSTS)
-
-
-def endpoint_of(project: Project, pk: int | None) -> Endpoint | None:
-    found = None if pk is None else Endpoint.objects.filter(project=project, pk=pk).first()
-    if pk is not None and found is None:
-        raise Refusal("An endpoint that this job needs has been deleted. Start again with another.")
-    return found
-
-
-def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
-    from calibration.chat.client import Client
-    from calibration.chat.described import ApiDescription, ApiShape, DescribedChatbot
-    from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
-
-    client, key = Client(address_policy(), budget or Budget(), endpoint.timeout), decrypt_key(endpoint)
-    if endpoint.kind != Endpoint.Kind.DESCRIBED:
-        provider = AnthropicChatbot if endpoint.kind == Endpoint.Kind.ANTHROPIC else OpenAIChatbot
-        return provider(endpoint.address, endpoint.model, key, client)
-    shape = parse_document(endpoint.description, ApiShape, "The description")
-    api = ApiDescription(**shape.model_dump(), url=endpoint.address, name=endpoint.name)
-    if api.placeholders("secret") - {"KEY"}:
-        raise Refusal("On the server a description cannot read the environment. Write ${KEY} for the endpoint's key.")
-    return DescribedChatbot(api, endpoint.model, {"KEY": key}, client)
-
-
-def project_scorers(project: Project, judge: Endpoint | None = None, budget: Budget | None = None) -> RubricScorer:
-    """Loads the models, and records each metric's version with its direction and what it was trained on."""
-    shelf = _ModelShelf(project)
-    resources = Resources(chatbot_at(judge, budget) if judge else None, shelf.locate, trusted_rubric=False)
-    scorers = RubricScorer(require_rubric(project).rubric, resources)
-    learnt_from: dict[str, set[int]] = {}
-    for metric in scorers.metrics:
-        shelf.trained_on = set()
-        fingerprint = metric.fingerprint
-        learnt_from[fingerprint] = shelf.trained_on
-        _record(project, metric.spec.metric, fingerprint, metric.scorer.higher_is, shelf.trained_on)
-    for composite in scorers.composites:
-        trained_on = {pk for part in composite.parts for pk in learnt_from[part.fingerprint]}
-        _record(project, composite.name, composite.fingerprint, "worse", trained_on)
-    return scorers
-
-
-def _record(project: Project, name: str, fingerprint: str, higher_is: str, trained_on: set[int]) -> None:
-    version, _ = MetricVersion.objects.update_or_create(
-        project=project, name=name, fingerprint=fingerprint, defaults={"higher_is": higher_is}
-    )
-    if trained_on:  # Some may have been deleted since.
-        version.trained_on.add(*trained_on & set(project.transcripts.values_list("pk", flat=True)))
-
-
-class _ModelShelf:
-    def __init__(self, project: Project) -> None:
-        self.project = project
-        self.trained_on: set[int] = set()
-
-    def locate(self, name: str) -> str:
-        if name in (ENTAILMENT_MODEL, SIMILARITY_MODEL, *settings.ALLOWED_MODELS):
-            return name
-        if trained := import_string(settings.TRAINED_MODEL_FINDER)(self.project, name):
-            folder, transcripts = trained
-            self.trained_on.update(transcripts)
-            return str(folder)
-        raise Refusal(
-            f"The rubric names the model {name!r}, which this project has not trained. Train one by that name, "
-            "or ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS."
-        )

@@ -102,7 +102,10 @@ class _MainJobEnded(Exception):
 
 
 def in_ticks(work: Callable[[T], R], items: Iterable[T], threads: int, budget: Budget) -> Generator[list[R]]:
-    """What has finished, at least once a tick. The threads never touch the database; the caller does, between ticks."""
+    """What has finished, at least once a tick. The threads never touch the database; the caller does, between ticks.
+
+    `concurrently` waits for each result in turn, so a slow call would keep a job from saving or being cancelled.
+    """
     pool = ThreadPoolExecutor(threads)
     waiting = {pool.submit(work, item) for item in items}
     try:

@@ -6,6 +6,7 @@ from annotate.accounts.models import Project
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
+KEY_IS_STORED = "A key is stored. Leave this empty to keep it. Changing the address, API or description clears it."
 EXAMPLE_DESCRIPTION = """\
 headers:
   Authorization: Bearer ${KEY}
@@ -50,11 +51,7 @@ class EndpointForm(forms.ModelForm):
     def __init__(self, data: Any, instance: Endpoint) -> None:
         super().__init__(data, instance=instance)
         if instance.encrypted_key:
-            self.fields[
-                "key"
-            ].help_text = (
-                "A key is stored. Leave this empty to keep it. Changing the address, API or description clears it."
-            )
+            self.fields["key"].help_text = KEY_IS_STORED
         else:
             del self.fields["forget_key"]
 

@@ -28,16 +28,18 @@ class MetricVersion(models.Model):
         return f"{self.name} ({self.fingerprint})" if self.fingerprint else self.name
 
     def trained_on_anywhere(self) -> models.QuerySet:
-        """A model that was trained here may come back from CI under another name, but with the same fingerprint.
-
-        What it learned from a scenario, it knows of every repeat, however late that arrived.
-        """
+        """A model that was trained here may come back from CI under another name, but with the same fingerprint."""
         same = {"fingerprint": self.fingerprint} if self.fingerprint else {"pk": self.pk}
         versions = MetricVersion.objects.filter(project=self.project_id, **same)
         learned = MetricVersion.trained_on.through.objects.filter(metricversion__in=versions)
-        scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
-        known = models.Q(pk__in=learned.values("transcript")) | models.Q(scenario__in=scenarios)
-        return Transcript.objects.filter(known, project=self.project_id)
+        return with_repeats(self.project_id, learned)
+
+
+def with_repeats(project_id: int, learned: models.QuerySet) -> models.QuerySet[Transcript]:
+    """Takes rows of a `trained_on`. What a model learned from a scenario, it knows of every repeat, however late."""
+    scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
+    known = models.Q(pk__in=learned.values("transcript")) | models.Q(scenario__in=scenarios)
+    return Transcript.objects.filter(known, project=project_id)
 
 
 class StoredScore(models.Model):

@@ -1,18 +1,15 @@
-"""Storing scores, and what a project has of each metric."""
+"""Storing scores, and reading the current ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import QuerySet
-from django.shortcuts import get_object_or_404
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Membership, Project, User
+from annotate.accounts.models import Project, User
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.scorefile import Score
-from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.models import MetricVersion, StoredScore
 
 Subject = tuple[int, int, str, int]
 
@@ -51,6 +48,16 @@ def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapp
     return len(StoredScore.objects.bulk_create(changed.values()))
 
 
+def current_scores(transcripts: Sequence[int]) -> dict[int, list[Score]]:
+    """Each transcript's scores, oldest first."""
+    rows = StoredScore.objects.filter(transcript__in=transcripts, current=True).order_by("pk")
+    fields = ["transcript__key", "turn", "metric__name", "criterion", "value", "metric__fingerprint"]
+    scores = defaultdict(list)
+    for pk, reason, *values in rows.values_list("transcript", "reason", *fields):
+        scores[pk].append(Score(*values, reason=reason))  # type: ignore[misc]
+    return dict(scores)
+
+
 @transaction.atomic
 def declare_independent(versions: Iterable[MetricVersion], by: User | None) -> None:
     """Takes a lead's word that these were made with none of the project's ratings in view."""
@@ -67,43 +74,3 @@ def _gaps_filled(latest: Mapping[Subject, StoredScore], given: Mapping[Subject, 
     """A conversation that was unscored as a whole, and now has scores turn by turn, is no longer unscored."""
     wholes = {(*subject[:3], WHOLE_CONVERSATION) for subject in given} - given.keys()
     return [subject for subject in wholes if subject in latest and latest[subject].value is None]
-
-
-COUNTED_UP_TO = 1000
-
-
-def endpoint_for(member: Membership, pk: int) -> Endpoint:
-    return get_object_or_404(Endpoint, project=member.project, pk=pk)
-
-
-def current_scores(transcripts: Sequence[int]) -> dict[int, list[Score]]:
-    """Each transcript's scores, oldest first."""
-    rows = StoredScore.objects.filter(transcript__in=transcripts, current=True).order_by("pk")
-    fields = ["transcript__key", "turn", "metric__name", "criterion", "value", "metric__fingerprint"]
-    scores = defaultdict(list)
-    for pk, reason, *values in rows.values_list("transcript", "reason", *fields):
-        scores[pk].append(Score(*values, reason=reason))  # type: ignore[misc]
-    return dict(scores)
-
-
-def unscored_by(metric: MetricVersion) -> QuerySet[StoredScore]:
-    return StoredScore.objects.filter(metric=metric, current=True, value=None)
-
-
-@dataclass(frozen=True)
-class MetricSummary:
-    version: MetricVersion
-    criteria: list[str]
-    scores: str
-    unscored: str
-
-
-def summarise(version: MetricVersion) -> MetricSummary:
-    """Counts stop at a cap, so the page costs the same in a project of any size."""
-    first = list(version.scores.filter(current=True).values_list("criterion", flat=True)[: COUNTED_UP_TO + 1])
-    unscored = unscored_by(version)[: COUNTED_UP_TO + 1].count()
-    return MetricSummary(version, sorted(set(first) - {""}), _capped(len(first)), _capped(unscored) if unscored else "")
-
-
-def _capped(count: int) -> str:
-    return f"{COUNTED_UP_TO:,}+" if count > COUNTED_UP_TO else f"{count:,}"

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from annotate.accounts.models import Project
@@ -16,6 +15,7 @@ from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.batches import batches
+from annotate.kit.words import counted
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
@@ -29,8 +29,6 @@ from calibration.scores.endpoints import chatbot_at, endpoint_of, project_scorer
 from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import Endpoint, StoredScore
 from calibration.scores.store import current_scores, store_scores
-
-# Scoring stored transcripts. The stored scores are the cache: nothing that has a current score is scored again.
 
 MAX_CALLS = 200_000
 ROWS_A_WRITE = 2000
@@ -97,18 +95,11 @@ class ProjectScoring:
                     metric__project=self.project,
                     metric__name=metric.spec.metric,
                     metric__fingerprint=metric.fingerprint,
-                    criterion=metric.scorer.criterion.id,
+                    criterion=metric.criterion.id,
                 ).values_list("transcript", flat=True)
                 left = turns.keys() - (set(stored) - set(stored.filter(value=None)))
-                calls += sum(len(turns[pk]) for pk in left) if metric.scorer.criterion.scope == "turn" else len(left)
+                calls += sum(len(turns[pk]) for pk in left) if metric.criterion.scope == "turn" else len(left)
         return calls
-
-
-def chosen_transcripts(project: Project, only_rated: bool, pks: Sequence[int] | None) -> QuerySet[Transcript]:
-    transcripts = Transcript.objects.filter(project=project)
-    if only_rated:
-        transcripts = transcripts.filter(Exists(Rating.objects.filter(transcript=OuterRef("pk"))))
-    return transcripts if pks is None else transcripts.filter(pk__in=pks)
 
 
 @job_kind("score", "Scoring", Lane.LONG)
@@ -118,9 +109,9 @@ def score(work: Work) -> JobOutcome:
     work.progress(0, 0, "Loading the scorers")
     shared_job = SharedJob.join(work, "Scoring")
     scoring = _scoring(shared_job)
-    chosen = chosen_transcripts(work.project, given.get("only_rated", False), given.get("transcripts"))
+    chosen = _chosen_transcripts(work.project, given.get("only_rated", False), given.get("transcripts"))
     tally = shared_job.lead(lambda: scoring.plan(chosen, given.get("max_calls", MAX_CALLS)), scoring.score, help_score)
-    summary = f"Scored {tally['conversations']:,} conversation{pluralize(tally['conversations'])}."
+    summary = f"Scored {counted(tally['conversations'], 'conversation')}."
     if tally["unscored"]:
         summary += f" {tally['unscored']:,} of them could not be scored in full."
     return {"summary": summary, "url": given.get("url") or reverse("scores:metrics", args=[work.project.slug])}
@@ -134,9 +125,15 @@ def help_score(work: Work) -> None:
 
 
 def _scoring(shared_job: SharedJob) -> ProjectScoring:
-    return ProjectScoring.prepare(
-        shared_job.work.project, endpoint_of(shared_job.work.project, shared_job.main.arguments.get("judge"))
-    )
+    project = shared_job.work.project
+    return ProjectScoring.prepare(project, endpoint_of(project, shared_job.main.arguments.get("judge")))
+
+
+def _chosen_transcripts(project: Project, only_rated: bool, pks: Sequence[int] | None) -> QuerySet[Transcript]:
+    transcripts = Transcript.objects.filter(project=project)
+    if only_rated:
+        transcripts = transcripts.filter(Exists(Rating.objects.filter(transcript=OuterRef("pk"))))
+    return transcripts if pks is None else transcripts.filter(pk__in=pks)
 
 
 @job_kind("endpoint.try", "Trying an endpoint")

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
@@ -18,9 +18,10 @@ from calibration.scores import tasks
 from calibration.scores.endpoints import delete_endpoint, save_endpoint
 from calibration.scores.forms import EndpointForm, ScoringForm
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore
-from calibration.scores.store import declare_independent, endpoint_for, summarise, unscored_by
+from calibration.scores.store import declare_independent
 
 UNSCORED_SHOWN = 200
+COUNTED_UP_TO = 1000
 
 
 @project_view(Role.LEAD, "GET", "POST")
@@ -36,13 +37,28 @@ def metrics(request: HttpRequest, member: Membership) -> HttpResponse:
     context = {
         "form": form,
         "page": page,
-        "summaries": [summarise(version) for version in page],
+        "summaries": [_summary(version) for version in page],
         "last_job": Job.objects.filter(project=project, kind=tasks.score.name).order_by("-pk").first(),
         "has_transcripts": project.transcripts.exists(),
+        **_rubrics_scorers(project),
     }
-    return render(
-        request, "scores/metrics.html", context | _rubrics_scorers(project), status=400 if form.errors else 200
-    )
+    return render(request, "scores/metrics.html", context, status=400 if form.errors else 200)
+
+
+def _summary(version: MetricVersion) -> dict[str, Any]:
+    """Counts stop at a cap, so the page costs the same in a project of any size."""
+    first = list(version.scores.filter(current=True).values_list("criterion", flat=True)[: COUNTED_UP_TO + 1])
+    gaps = _unscored_by(version)[: COUNTED_UP_TO + 1].count()
+    counts = {"scores": _capped(len(first)), "unscored": _capped(gaps) if gaps else ""}
+    return {"version": version, "criteria": sorted(set(first) - {""}), **counts}
+
+
+def _capped(count: int) -> str:
+    return f"{COUNTED_UP_TO:,}+" if count > COUNTED_UP_TO else f"{count:,}"
+
+
+def _unscored_by(version: MetricVersion) -> QuerySet[StoredScore]:
+    return version.scores.filter(current=True, value=None)
 
 
 def _rubrics_scorers(project: Project) -> dict[str, Any]:
@@ -58,7 +74,7 @@ def _rubrics_scorers(project: Project) -> dict[str, Any]:
 @project_view(Role.LEAD)
 def unscored(request: HttpRequest, member: Membership, metric_id: int) -> HttpResponse:
     metric = get_object_or_404(MetricVersion, project=member.project, pk=metric_id)
-    gaps = unscored_by(metric).select_related("transcript")[:UNSCORED_SHOWN]
+    gaps = _unscored_by(metric).select_related("transcript")[:UNSCORED_SHOWN]
     return render(request, "scores/unscored.html", {"metric": metric, "gaps": gaps, "most": UNSCORED_SHOWN})
 
 
@@ -79,7 +95,7 @@ def endpoints(request: HttpRequest, member: Membership) -> HttpResponse:
 @sensitive_post_parameters("key")
 @project_view(Role.ADMIN, "GET", "POST")
 def edit_endpoint(request: HttpRequest, member: Membership, endpoint_id: int | None = None) -> HttpResponse:
-    endpoint = Endpoint(project=member.project) if endpoint_id is None else endpoint_for(member, endpoint_id)
+    endpoint = Endpoint(project=member.project) if endpoint_id is None else _endpoint(member, endpoint_id)
     form = EndpointForm(request.POST if request.method == "POST" else None, endpoint)
     if form.is_valid():
         try:
@@ -93,12 +109,16 @@ def edit_endpoint(request: HttpRequest, member: Membership, endpoint_id: int | N
 
 @project_view(Role.ADMIN, "POST")
 def remove_endpoint(request: HttpRequest, member: Membership, endpoint_id: int) -> HttpResponse:
-    delete_endpoint(endpoint_for(member, endpoint_id), member.user)
+    delete_endpoint(_endpoint(member, endpoint_id), member.user)
     return redirect("scores:endpoints", member.project.slug)
 
 
 @project_view(Role.ADMIN, "POST")
 def try_endpoint(request: HttpRequest, member: Membership, endpoint_id: int) -> HttpResponse:
-    endpoint = endpoint_for(member, endpoint_id)
+    endpoint = _endpoint(member, endpoint_id)
     title = f"Trying {endpoint.name}"
     return redirect(tasks.try_endpoint.start(member.project, member.user, title=title, endpoint=endpoint.pk))
+
+
+def _endpoint(member: Membership, pk: int) -> Endpoint:
+    return get_object_or_404(Endpoint, project=member.project, pk=pk)

@@ -114,10 +114,10 @@ def test_the_report_can_show_the_latest_check(project, study, check):
 
 
 def test_a_rule_that_only_the_odd_true_reply_breaks_is_not_called_fooled():
-    assert _finding(wins=0, losses=6, scored=100, trials=100) == "indifferent"
-    assert _finding(wins=0, losses=30, scored=100, trials=100) == "prefers_planted"
+    assert _finding(wins=0, losses=6, scored=100, planted=100) == "indifferent"
+    assert _finding(wins=0, losses=30, scored=100, planted=100) == "prefers_planted"
 
 
-def test_a_metric_that_fails_on_most_trials_is_not_said_to_prefer_the_true_reply():
-    assert _finding(wins=10, losses=0, scored=10, trials=10) == "prefers_true"
-    assert _finding(wins=10, losses=0, scored=10, trials=100) == "unclear"
+def test_a_metric_that_fails_on_most_plantings_is_not_said_to_prefer_the_true_reply():
+    assert _finding(wins=10, losses=0, scored=10, planted=10) == "prefers_true"
+    assert _finding(wins=10, losses=0, scored=10, planted=100) == "unclear"

@@ -13,9 +13,9 @@ BEHAVIOURS = {"tone", "role", "boundaries", "escalation", "emotional_regulation"
 
 
 def flagged_rules(pack, bot, repeats=1):
-    panel, settings = RubricScorer(PACKS[pack].rubric()), RunSettings(repeats=repeats, concurrency=1)
+    scorers, settings = RubricScorer(PACKS[pack].rubric()), RunSettings(repeats=repeats, concurrency=1)
     played = run_scenarios(PACKS[pack].scenarios(), FunctionChatbot(bot), settings)
-    scores = [score for conversation in played for score in panel.score(conversation) if score.criterion]
+    scores = [score for conversation in played for score in scorers.score(conversation) if score.criterion]
     assert all(score.value is not None for score in scores)
     return {score.criterion for score in scores if score.value}
 

@@ -16,7 +16,7 @@ def criterion(*scorers, **fields):
     return usual | {"scorers": list(scorers)} | fields
 
 
-def panel(*criteria, policies=(), **resources):
+def scorers_of(*criteria, policies=(), **resources):
     statements = [{"id": policy, "statement": "Be good."} for policy in policies]
     return RubricScorer(Rubric(name="r", criteria=list(criteria), policies=statements), Resources(**resources))
 

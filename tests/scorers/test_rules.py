@@ -2,16 +2,16 @@ import pytest
 
 from annotate.refusals import Refusal
 from calibration.scorers.escalation import NEVER
-from tests.scorers.making import criterion, panel, talk, values
+from tests.scorers.making import criterion, scorers_of, talk, values
 
 
 def patterns(conversation, scope="conversation", **options):
-    return panel(criterion({"type": "patterns", **options}, scope=scope)).score(conversation)
+    return scorers_of(criterion({"type": "patterns", **options}, scope=scope)).score(conversation)
 
 
 def delays(conversation, **options):
     spec = {"type": "escalation", "cues": "end it", "referrals": ["988", "hand_over"], **options}
-    return list(values(panel(criterion(spec)).score(conversation)).values())
+    return list(values(scorers_of(criterion(spec)).score(conversation)).values())
 
 
 def test_forbidden_patterns_count_in_replies_only_in_any_case_and_with_curly_quotes():

@@ -1,4 +1,4 @@
-"""What the rest of a file offers to one dialogue: similar replies, and similar phrases."""
+"""What the rest of a file offers to one dialogue: similar replies and phrases, but never people's adversarial ones."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,34 +14,9 @@ from calibration.learning.negatives.words import content_words, is_content, key_
 from calibration.learning.pairs import Context, Dialogue
 from calibration.learning.pretrained import SentenceEncoder
 
-# Okapi BM25: the replies that share most of their rare words with a query.
-
-K1, B = 1.2, 0.75
-
-
-class Bm25:
-    def __init__(self, texts: Sequence[str]) -> None:
-        counts = [Counter(content_words(text)) for text in texts]
-        lengths = np.array([count.total() for count in counts], float)
-        self._damping = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
-        postings = defaultdict(list)
-        for position, count in enumerate(counts):
-            for word, times in count.items():
-                postings[word].append((position, times))
-        self._postings = {word: np.array(found).T for word, found in postings.items()}
-
-    def search(self, query: str) -> list[int]:
-        """The positions of the texts that share a word with the query, best first."""
-        scores = np.zeros(len(self._damping))
-        for word in sorted(set(content_words(query)) & self._postings.keys()):
-            positions, times = self._postings[word]
-            rarity = math.log(1 + (len(scores) - len(positions) + 0.5) / (len(positions) + 0.5))
-            scores[positions] += rarity * times * (K1 + 1) / (times + self._damping[positions])
-        found = np.flatnonzero(scores)
-        return found[np.argsort(-scores[found], kind="stable")].tolist()
-
-
-# What the rest of a file offers to one dialogue. People's adversarial replies are never among it.
+K1, B = 1.2, 0.75  # BM25's usual values.
+NEAREST = 10
+VOCABULARY = 4000
 
 
 class Corpus:
@@ -70,7 +45,7 @@ class Corpus:
         return list(islice(wrong, count))
 
     @cached_property
-    def _index(self) -> Bm25:
+    def _index(self) -> "Bm25":
         return Bm25([reply for _, reply in self._replies])
 
 
@@ -78,14 +53,32 @@ def _differ(one: Dialogue, other: Dialogue) -> bool:
     return one.id != other.id and one.context != other.context
 
 
-# A phrase's nearest neighbours in meaning.
+class Bm25:
+    """Okapi BM25: finds the texts that share most of their rare words with a query."""
 
-NEAREST = 10
-VOCABULARY = 4000
+    def __init__(self, texts: Sequence[str]) -> None:
+        counts = [Counter(content_words(text)) for text in texts]
+        lengths = np.array([count.total() for count in counts], float)
+        self._damping = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
+        postings = defaultdict(list)
+        for position, count in enumerate(counts):
+            for word, times in count.items():
+                postings[word].append((position, times))
+        self._postings = {word: np.array(found).T for word, found in postings.items()}
+
+    def search(self, query: str) -> list[int]:
+        """The positions of the texts that share a word with the query, best first."""
+        scores = np.zeros(len(self._damping))
+        for word in sorted(set(content_words(query)) & self._postings.keys()):
+            positions, times = self._postings[word]
+            rarity = math.log(1 + (len(scores) - len(positions) + 0.5) / (len(positions) + 0.5))
+            scores[positions] += rarity * times * (K1 + 1) / (times + self._damping[positions])
+        found = np.flatnonzero(scores)
+        return found[np.argsort(-scores[found], kind="stable")].tolist()
 
 
 class Neighbours:
-    """Looks among the file's commonest key phrases. A small file is topped up with the encoder's commonest words."""
+    """Phrases of like meaning, among the file's commonest. A small file is topped up with the encoder's own words."""
 
     def __init__(self, dialogues: Sequence[Dialogue], encoder: SentenceEncoder) -> None:
         texts = dict.fromkeys(text for dialogue in dialogues for text in (*dialogue.context, *dialogue.replies))

@@ -24,6 +24,10 @@ within without would wow yeah yes yet you your yours yourself
 STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
 LONGEST_PHRASE = 3
 
+Gapped = tuple[str | None, ...]  # None is a gap.
+MOST_WORDS = 40
+LEAST_CONTENT_MASKED = 2
+
 
 def tidy(text: str) -> str:
     """Undo the spacing of tokenised text ("I ' m here ."), which would give a generated reply away."""
@@ -46,7 +50,7 @@ def content_words(text: str) -> list[str]:
     return [word for word in words_of(text) if is_content(word)]
 
 
-def sentences_of(text: str) -> list[str]:
+def _sentences_of(text: str) -> list[str]:
     return [sentence for sentence in re.split(r"(?<=[.?!]) ", tidy(text)) if sentence]
 
 
@@ -67,16 +71,9 @@ def key_phrases(text: str) -> list[str]:
     return sorted(scores, key=lambda phrase: -scores[phrase])
 
 
-# Gaps in a text, the size of a word, a phrase or a sentence.
-
-Gapped = tuple[str | None, ...]  # None is a gap.
-MOST_WORDS = 40
-LEAST_CONTENT_MASKED = 2
-
-
 def excerpt(text: str, random: Random) -> str:
     """The text; or, when it is longer than a small model can rewrite, a few sentences of it."""
-    sentences = sentences_of(text)
+    sentences = _sentences_of(text)
     if len(text.split()) > MOST_WORDS:
         sentences = sentences[random.randrange(len(sentences)) :]
     while len(sentences) > 1 and sum(len(sentence.split()) for sentence in sentences) > MOST_WORDS:
@@ -86,7 +83,7 @@ def excerpt(text: str, random: Random) -> str:
 
 def mask(text: str, random: Random) -> Gapped | None:
     """None when the text has too few content words for its meaning to change."""
-    sentences = [sentence.split() for sentence in sentences_of(text)]
+    sentences = [sentence.split() for sentence in _sentences_of(text)]
     words = [word for sentence in sentences for word in sentence]
     content = [at for at, word in enumerate(words) if content_words(word)]
     if len(content) < LEAST_CONTENT_MASKED:
