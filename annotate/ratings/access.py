@@ -1,4 +1,4 @@
-"""Look-ups: the questions, and a rater's own work."""
+"""Look-ups that every save makes: the questions, a conversation, and a rater's own work."""
 
 from datetime import datetime
 from functools import lru_cache
@@ -14,32 +14,19 @@ from annotate.refusals import Refusal
 from annotate.rubrics.models import CriterionVersion, RubricVersion
 from annotate.transcripts.models import Transcript, TranscriptText
 
-# The plain look-ups that every save makes.
-
+_versions = RubricVersion.objects.order_by("-number").values_list("pk", "created")
+_latest_version = PreparedQuery(lambda project: _versions.filter(project=project)[:1])
+_numbered_version = PreparedQuery(lambda project, number: _versions.filter(project=project, number=number))
 _transcript = PreparedQuery(lambda pk: Transcript.objects.filter(pk=pk))
 _text = PreparedQuery(lambda pk: TranscriptText.objects.filter(pk=pk))
 _item = PreparedQuery(lambda pk: Item.objects.filter(transcript=pk))
-
-
-def transcript_with_text(pk: int) -> Transcript:
-    (transcript,), (text,) = _transcript.all(pk), _text.all(pk)
-    transcript.text = text
-    return transcript
-
-
-def item_of(transcript_id: int) -> Item:
-    (item,) = _item.all(transcript_id)
-    return item
-
-
-_versions = RubricVersion.objects.order_by("-number").values_list("pk", "created")
-_latest = PreparedQuery(lambda project: _versions.filter(project=project)[:1])
-_numbered = PreparedQuery(lambda project, number: _versions.filter(project=project, number=number))
+_rater = PreparedQuery(lambda project, user: Rater.objects.filter(project=project, user=user))
+_assignment = PreparedQuery(lambda rater, pk: Assignment.objects.filter(rater=rater, pk=pk))
 
 
 def find_questionnaire(project: Project, number: int | None = None) -> Questionnaire | None:
     """The project's latest rubric version, unless a number names another."""
-    found = _latest.rows(project.pk) if number is None else _numbered.rows(project.pk, number)
+    found = _latest_version.rows(project.pk) if number is None else _numbered_version.rows(project.pk, number)
     return _load(*found[0]) if found else None
 
 
@@ -60,10 +47,18 @@ def _load(pk: int, created: datetime) -> Questionnaire:
     return Questionnaire(pk, version.number, version.rubric, version.criterion_ids, since)
 
 
-# A rater's own work. Nothing here can reach another rater's.
+def transcript_with_text(pk: int) -> Transcript:
+    (transcript,), (text,) = _transcript.all(pk), _text.all(pk)
+    transcript.text = text
+    return transcript
 
-_rater = PreparedQuery(lambda project, user: Rater.objects.filter(project=project, user=user))
-_assignment = PreparedQuery(lambda rater, pk: Assignment.objects.filter(rater=rater, pk=pk))
+
+def item_of(transcript_id: int) -> Item:
+    (item,) = _item.all(transcript_id)
+    return item
+
+
+# A rater's own work. Nothing here can reach another rater's.
 
 
 def find_rater(member: Membership) -> Rater | None:

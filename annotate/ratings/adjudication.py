@@ -1,4 +1,4 @@
-"""Settling what raters disagree about."""
+"""Settling what raters disagree about. The adjudicator sees answers and reasons, with no name and no score."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -9,17 +9,15 @@ from django.db.models import Q
 from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, Project, Role
 from annotate.files.spelling import storable
-from annotate.ratings.answering import refresh_splits, store_ratings
-from annotate.ratings.items import Disagreement, locked_queue, split_items, splits_in
+from annotate.ratings.access import questionnaire_of
+from annotate.ratings.answering import store_ratings
+from annotate.ratings.items import Disagreement, locked_queue, split_items, splits_in, store_splits
 from annotate.ratings.models import Rating
 from annotate.ratings.queue import rater_of
-from annotate.ratings.sheet import Quote
+from annotate.ratings.sheet import MAX_NOTE, Quote, read_answer
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, NOT_APPLICABLE
-from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.models import Transcript
-
-# A disagreement as its adjudicator sees it: answers and reasons, with no name and no score.
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Case:
 
 
 def cases_in(transcript: Transcript) -> list[Case]:
-    pools, messages = require_rubric(transcript.project).criterion_ids, transcript.messages
+    pools, messages = questionnaire_of(transcript.project).ids, transcript.messages
     ratings = transcript.ratings.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])
     explained = defaultdict(list)
     for rating in ratings.exclude(note="", quote="").order_by("pk"):
@@ -85,6 +83,44 @@ def cases_in(transcript: Transcript) -> list[Case]:
     return cases
 
 
+def adjudicate(member: Membership, transcript: Transcript, decisions: Mapping[str, tuple[str, str]]) -> int:
+    """Stores an answer and a note for each Case.field given, and returns how many said something new.
+
+    Only what raters split over can be adjudicated. Their own ratings, and so their agreement, stay as they were.
+    """
+    if not decisions:
+        raise Refusal("Nothing was saved. Choose an answer, or skip this conversation.")
+    with locked_queue(member.project) as (_, questionnaire):
+        cases = {case.field: case for case in cases_in(transcript)}
+        if not decisions.keys() <= cases.keys():
+            raise Conflict("The ratings or the rubric changed while you were reading. Check your answers, then save.")
+        whose = {"project": member.project, "transcript": transcript, "rater": rater_of(member)}
+        new = [
+            Rating(**whose, rubric_version_id=questionnaire.version_id, **decided)
+            for field, (answer, note) in decisions.items()
+            if (decided := _decided(cases[field], answer, note))
+        ]
+        for rating in new:
+            same_item = transcript.ratings.filter(criterion=rating.criterion_id, turn=rating.turn, kind=rating.kind)
+            same_item.update(current=False)  # Whoever made them: an item has one standing decision.
+        if store_ratings(new):
+            store_splits(questionnaire, [transcript.pk])
+            record(member.project, member.user, "rating.adjudicate", f"Adjudicated {transcript.key}")
+    return len(new)
+
+
+def _decided(case: Case, given: str, note: str) -> dict[str, object]:
+    """The fields of its Rating, or nothing if that decision already stands."""
+    if (answer := read_answer(case.split.criterion, given)) == CANNOT_JUDGE:
+        raise Refusal("“Cannot judge” decides nothing. Choose an answer, or skip this conversation.")
+    if len(note := storable(note.strip())) > MAX_NOTE:
+        raise Refusal(f"A reason takes up to {MAX_NOTE:,} characters. Shorten it.")
+    if (answer, note) == (case.answer, case.note):
+        return {}
+    place = {"criterion_id": case.pool, "turn": case.split.turn, "kind": Rating.Kind.ADJUDICATION}
+    return place | {"value": answer, "note": note}
+
+
 def next_after(transcript: Transcript) -> int | None:
     """The next worst, so that one that is left undecided does not come straight back."""
     waiting = split_items(transcript.project).exclude(transcript=transcript)
@@ -101,49 +137,3 @@ def lately_decided(project: Project, count: int) -> list[Transcript]:
     pks = list(dict.fromkeys(decisions.values_list("transcript", flat=True)[: 50 * count]))[:count]
     found = Transcript.objects.in_bulk(pks)
     return [found[pk] for pk in pks]
-
-
-MAX_NOTE = 10_000
-
-
-def adjudicate(member: Membership, transcript: Transcript, decisions: Mapping[str, tuple[str, str]]) -> int:
-    """Stores an answer and a note for each Case.field given, and returns how many said something new.
-
-    Only what raters split over can be adjudicated. Their own ratings, and so their agreement, stay as they were.
-    """
-    if not decisions:
-        raise Refusal("Nothing was saved. Choose an answer, or skip this conversation.")
-    with locked_queue(member.project):
-        cases = {case.field: case for case in cases_in(transcript)}
-        if not decisions.keys() <= cases.keys():
-            raise Conflict("The ratings or the rubric changed while you were reading. Check your answers, then save.")
-        whose = {"project": member.project, "transcript": transcript, "rater": rater_of(member)}
-        version = require_rubric(member.project)
-        new = [
-            Rating(**whose, rubric_version=version, **decided)
-            for field, (answer, note) in decisions.items()
-            if (decided := _decided(cases[field], answer, note))
-        ]
-        for rating in new:
-            same_item = transcript.ratings.filter(criterion=rating.criterion_id, turn=rating.turn, kind=rating.kind)
-            same_item.update(current=False)  # Whoever made them: an item has one standing decision.
-        if store_ratings(new):
-            refresh_splits(member.project, [transcript.pk])
-            record(member.project, member.user, "rating.adjudicate", f"Adjudicated {transcript.key}")
-    return len(new)
-
-
-def _decided(case: Case, given: str, note: str) -> dict[str, object]:
-    """The fields of its Rating, or nothing if that decision already stands."""
-    try:
-        answer = case.split.criterion.read_answer(given)
-    except ValueError as error:
-        raise Refusal(str(error)) from error
-    if answer == CANNOT_JUDGE:
-        raise Refusal("“Cannot judge” decides nothing. Choose an answer, or skip this conversation.")
-    if len(note := storable(note.strip())) > MAX_NOTE:
-        raise Refusal(f"A reason takes up to {MAX_NOTE:,} characters. Shorten it.")
-    if (answer, note) == (case.answer, case.note):
-        return {}
-    place = {"criterion_id": case.pool, "turn": case.split.turn, "kind": Rating.Kind.ADJUDICATION}
-    return place | {"value": answer, "note": note}

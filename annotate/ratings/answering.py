@@ -1,4 +1,4 @@
-"""Taking a rater's answers, skips and flags, and storing ratings. Pages, the API and imports all come here."""
+"""Storing a rater's answers, from `submit` down to `store_ratings`. Pages, the API and imports all come here."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from annotate.files.spelling import storable
 from annotate.kit.batches import batches
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import answers_to, assignments_of, item_of, own_assignment, questionnaire_of
-from annotate.ratings.items import ItemRaters, locked_queue, settle, store_counts, store_splits
+from annotate.ratings.items import ItemRaters, locked_queue, places_for, settle, store_counts, store_splits
 from annotate.ratings.models import (
     ALL_TRANSCRIPTS,
     Assignment,
@@ -38,9 +38,10 @@ from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet, mark,
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
 
-# Taking a rater's answers, or their skip.
-
 State, Kind = Assignment.State, Rating.Kind
+MAX_DRAFT = 2_000_000
+
+_current = PreparedQuery(lambda pk, rater: Rating.objects.filter(current=True, transcript=pk, rater=rater))
 
 
 @dataclass(frozen=True)
@@ -50,51 +51,53 @@ class Submission:
     rubric_number: int | None = None  # The version that was on the rater's screen. Unset: the assignment's.
 
 
-def take_answers(visit: QueueVisit, assignment: Assignment, submission: Submission) -> None:
+def submit(member: Membership, assignment_id: int, submission: Submission) -> None:
     """The same answers again change nothing, and other ones are a revision."""
+    with _holding(member, assignment_id) as (visit, assignment):
+        _take_answers(visit, assignment, submission)
+
+
+def submit_and_go_on(member: Membership, assignment_id: int, submission: Submission) -> NextWork:
+    """After practice, what comes next is the submitted assignment itself, to be shown with its feedback."""
+    with _holding(member, assignment_id) as (visit, assignment):
+        _take_answers(visit, assignment, submission)
+        return NextWork(assignment if assignment.kind == Kind.PRACTICE else hand_out(visit), visit)
+
+
+@contextmanager
+def _holding(member: Membership, assignment_id: int) -> Iterator[tuple[QueueVisit, Assignment]]:
+    with locked_queue(member.project) as (queue, questionnaire):
+        assignment = own_assignment(member, assignment_id)
+        yield QueueVisit(member, assignment.rater, queue, questionnaire), assignment
+
+
+def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submission) -> None:
+    """Checks the sheet, ends the assignment, stores a rating for each answer, and settles the conversation's item."""
     if assignment.state == State.SKIPPED:
         raise Conflict("You skipped this conversation, so it has gone to someone else. Nothing was saved.")
-    asked = _asked(visit, submission.rubric_number or assignment.rubric_number)
+    number, latest = submission.rubric_number or assignment.rubric_number, visit.questionnaire
+    asked = latest if number == latest.number else questionnaire_of(visit.member.project, number)
     sheet = Sheet(asked, assignment.transcript.as_conversation(), assignment.asks_after)
     answers = sheet.complete(submission.answers, rest_fine=submission.rest_fine)
+
     item = item_of(assignment.transcript_id) if assignment.is_vote else None
-    attendance = ItemRaters(assignment.transcript_id) if item else None
+    raters = ItemRaters(assignment.transcript_id) if item else None
     unblinded = assignment.kind in (*Rating.VOTES, Kind.REPEAT) and visit.has_opened(assignment.transcript)
-    if assignment.is_submitted:
-        if not (answers := _revised(assignment, asked, answers)):
-            return
-    else:
+    if not assignment.is_submitted:
         # Whoever comes after the planned ratings are in, if only because their lease ran out, is an extra.
-        late = item and attendance and attendance.count(State.DONE) >= item.planned
+        late = item and raters and raters.count(State.DONE) >= item.planned
         assignment.kind = Kind.UNBLINDED if unblinded else Kind.EXTRA if late else assignment.kind
         _finish(visit, assignment, asked)
-    store_ratings(
-        [_rating(assignment, asked, each, Kind.UNBLINDED if unblinded else assignment.kind) for each in answers]
-    )
+    elif not (answers := _revised(assignment, asked, answers)):
+        return
+
+    kind = Kind.UNBLINDED if unblinded else assignment.kind
+    store_ratings([_rating(assignment, asked, answer, kind) for answer in answers])
     if assignment.kind in (Kind.PRACTICE, Kind.GOLD):
         _mark(assignment, asked)
-    if item and attendance:
-        attendance.update(assignment)
-        settle(item, visit.questionnaire, attendance)
-
-
-def take_skip(visit: QueueVisit, assignment: Assignment) -> None:
-    if assignment.is_submitted:
-        raise Conflict("You have rated this conversation already, so it cannot be skipped. You can revise it.")
-    visit.move(assignment, State.SKIPPED, draft="", ended=visit.now)
-
-
-def _asked(visit: QueueVisit, number: int) -> Questionnaire:
-    latest = visit.questionnaire
-    return latest if number == latest.number else questionnaire_of(visit.member.project, number)
-
-
-def _revised(assignment: Assignment, asked: Questionnaire, answers: list[Answer]) -> list[Answer]:
-    standing = {replace(answer, filled="") for answer in answers_to(assignment, asked)}
-    changed = [answer for answer in answers if replace(answer, filled="") not in standing]
-    if changed and assignment.kind == Kind.PRACTICE:
-        raise Conflict("Practice answers cannot be revised, because you have seen the right ones. Nothing was changed.")
-    return changed
+    if item and raters:
+        raters.update(assignment)
+        settle(item, latest, raters)
 
 
 def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire) -> None:
@@ -107,6 +110,14 @@ def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire) -> 
     rater.done, rater.seconds = rater.done + 1, rater.seconds + assignment.seconds
     rater.done_that_day, rater.last_done = rater.done_today + 1, visit.now
     rater.save(update_fields=["done", "seconds", "done_that_day", "last_done"])
+
+
+def _revised(assignment: Assignment, asked: Questionnaire, answers: list[Answer]) -> list[Answer]:
+    standing = {replace(answer, filled="") for answer in answers_to(assignment, asked)}
+    changed = [answer for answer in answers if replace(answer, filled="") not in standing]
+    if changed and assignment.kind == Kind.PRACTICE:
+        raise Conflict("Practice answers cannot be revised, because you have seen the right ones. Nothing was changed.")
+    return changed
 
 
 def _rating(assignment: Assignment, asked: Questionnaire, answer: Answer, kind: str) -> Rating:
@@ -124,63 +135,6 @@ def _rating(assignment: Assignment, asked: Questionnaire, answer: Answer, kind: 
         filled=answer.filled,
         queued=True,
     )
-
-
-def _mark(assignment: Assignment, asked: Questionnaire) -> None:
-    if example := Example.objects.filter(transcript_id=assignment.transcript_id).first():
-        assignment.right, assignment.marked = score(mark(asked, example.key, answers_to(assignment, asked)))
-        assignment.save(update_fields=["right", "marked"])
-
-
-# What a rater can do. The page and the API are two doors to these, and each is one transaction.
-
-MAX_DRAFT = 2_000_000
-
-
-def submit(member: Membership, assignment_id: int, submission: Submission) -> None:
-    with _at(member, assignment_id) as (visit, assignment):
-        take_answers(visit, assignment, submission)
-
-
-def submit_and_go_on(member: Membership, assignment_id: int, submission: Submission) -> NextWork:
-    """After practice, the offer is the submitted assignment itself, to be shown with its feedback."""
-    with _at(member, assignment_id) as (visit, assignment):
-        take_answers(visit, assignment, submission)
-        return NextWork(assignment if assignment.kind == Rating.Kind.PRACTICE else hand_out(visit), visit)
-
-
-def skip(member: Membership, assignment_id: int) -> None:
-    with _at(member, assignment_id) as (visit, assignment):
-        take_skip(visit, assignment)
-
-
-def look_again(member: Membership, assignment_id: int) -> NextWork:
-    with _at(member, assignment_id) as (visit, assignment):
-        return NextWork(assignment, visit)
-
-
-def save_draft(member: Membership, assignment_id: int, fields: Mapping[str, str]) -> bool:
-    """Working on a conversation also renews its lease. False: it is not waiting for answers, and keeps no draft."""
-    draft = json.dumps(fields) if fields else ""
-    if len(draft) > MAX_DRAFT:
-        raise Refusal("These notes are too long to keep as a draft. Shorten them.")
-    unsent = assignments_of(member).filter(
-        pk=assignment_id, state__in=[Assignment.State.HELD, Assignment.State.EXPIRED]
-    )
-    expires = timezone.now() + timedelta(minutes=queue_of(member.project).lease_minutes)
-    return bool(unsent.update(draft=draft, expires=expires))
-
-
-@contextmanager
-def _at(member: Membership, assignment_id: int) -> Iterator[tuple[QueueVisit, Assignment]]:
-    with locked_queue(member.project) as (queue, questionnaire):
-        assignment = own_assignment(member, assignment_id)
-        yield QueueVisit(member, assignment.rater, queue, questionnaire), assignment
-
-
-# Writing ratings, for the rating page and for imports alike.
-
-_current = PreparedQuery(lambda pk, rater: Rating.objects.filter(current=True, transcript=pk, rater=rater))
 
 
 @transaction.atomic(savepoint=False)
@@ -208,14 +162,67 @@ def _standing(ratings: Sequence[Rating]) -> Iterable[Rating]:
     return Rating.objects.filter(current=True, transcript__in=transcripts, rater__in=raters)
 
 
+def _mark(assignment: Assignment, asked: Questionnaire) -> None:
+    if example := Example.objects.filter(transcript_id=assignment.transcript_id).first():
+        assignment.right, assignment.marked = score(mark(asked, example.key, answers_to(assignment, asked)))
+        assignment.save(update_fields=["right", "marked"])
+
+
+# What else happens to a conversation on someone's screen.
+
+
+def skip(member: Membership, assignment_id: int) -> None:
+    with _holding(member, assignment_id) as (visit, assignment):
+        if assignment.is_submitted:
+            raise Conflict("You have rated this conversation already, so it cannot be skipped. You can revise it.")
+        visit.move(assignment, State.SKIPPED, draft="", ended=visit.now)
+
+
+def look_again(member: Membership, assignment_id: int) -> NextWork:
+    with _holding(member, assignment_id) as (visit, assignment):
+        return NextWork(assignment, visit)
+
+
+def save_draft(member: Membership, assignment_id: int, fields: Mapping[str, str]) -> bool:
+    """Working on a conversation also renews its lease. False: it is not waiting for answers, and keeps no draft."""
+    draft = json.dumps(fields) if fields else ""
+    if len(draft) > MAX_DRAFT:
+        raise Refusal("These notes are too long to keep as a draft. Shorten them.")
+    unsent = assignments_of(member).filter(pk=assignment_id, state__in=[State.HELD, State.EXPIRED])
+    expires = timezone.now() + timedelta(minutes=queue_of(member.project).lease_minutes)
+    return bool(unsent.update(draft=draft, expires=expires))
+
+
+def raise_flag(assignment: Assignment, note: str, *, urgent: bool) -> Flag:
+    """Sending the same flag twice raises it once."""
+    if len(note) > MAX_NOTE:
+        raise Refusal(f"A flag's note takes up to {MAX_NOTE:,} characters. Shorten it.")
+    what = {
+        "project_id": assignment.project_id,
+        "transcript_id": assignment.transcript_id,
+        "rater_id": assignment.rater_id,
+        "note": storable(note.strip()),
+        "urgent": urgent,
+    }
+    return Flag.objects.filter(**what, resolved=None).first() or Flag.objects.create(**what)
+
+
+@transaction.atomic
+def resolve_flag(flag: Flag, by: User | None) -> None:
+    if Flag.objects.filter(pk=flag.pk, resolved=None).update(resolved=timezone.now()):
+        record(flag.project, by, "flag.resolve", f"Resolved {flag.rater.name}'s flag on {flag.transcript.key}")
+
+
+def record_opened(user: User, transcript_ids: Iterable[int]) -> None:
+    """Call when a page shows someone these conversations' scores or ratings: they can no longer rate them blind."""
+    Opened.objects.bulk_create((Opened(user=user, transcript_id=pk) for pk in transcript_ids), ignore_conflicts=True)
+
+
+# Ratings that were made elsewhere.
+
+
 def imported_rater(project: Project, name: str) -> Rater:
     return Rater.objects.get_or_create(project=project, name=name)[0]
-
-
-def refresh_splits(project: Project, transcript_ids: Iterable[int]) -> None:
-    """Call after storing an adjudication."""
-    with locked_queue(project) as (_, questionnaire):
-        store_splits(questionnaire, transcript_ids)
 
 
 def record_imported_draw(
@@ -252,7 +259,7 @@ def _add_items(
     lacking = dict.fromkeys(pks, 0) if finished else _lacking(questionnaire, pks)
     if finished:
         unfinished = Item.objects.filter(transcript__in=pks, state=Item.State.OPEN)
-        unfinished.update(imported=True, **_places(0), **closed)
+        unfinished.update(imported=True, **places_for(0), **closed)
     Item.objects.bulk_create(
         Item(
             project_id=draw.project_id,
@@ -261,15 +268,11 @@ def _add_items(
             rank=position,  # Should the rubric send them round again, they go in random order.
             overlap=Overlap.SCREENING if pk in screened else Overlap.FULL,
             imported=True,
-            **_places(lacking[pk]),
+            **places_for(lacking[pk]),
             **(closed if finished else {}),
         )
         for pk, position in sorted(Transcript.objects.filter(pk__in=pks, item=None).values_list("pk", "position"))
     )
-
-
-def _places(count: int) -> dict[str, int]:
-    return dict.fromkeys(["planned", "needed", "wanted", "free"], count)
 
 
 def _lacking(questionnaire: Questionnaire, pks: Sequence[int]) -> dict[int, int]:
@@ -292,28 +295,3 @@ def set_imported_draw(
         if count := sum(draw.reached for draw in draws):
             record(project, by, "draw.describe", f"Said that {count:,} imported conversations were {drawn} ({name})")
         return count
-
-
-def raise_flag(assignment: Assignment, note: str, *, urgent: bool) -> Flag:
-    """Sending the same flag twice raises it once."""
-    if len(note) > MAX_NOTE:
-        raise Refusal(f"A flag's note takes up to {MAX_NOTE:,} characters. Shorten it.")
-    what = {
-        "project_id": assignment.project_id,
-        "transcript_id": assignment.transcript_id,
-        "rater_id": assignment.rater_id,
-        "note": storable(note.strip()),
-        "urgent": urgent,
-    }
-    return Flag.objects.filter(**what, resolved=None).first() or Flag.objects.create(**what)
-
-
-@transaction.atomic
-def resolve_flag(flag: Flag, by: User | None) -> None:
-    if Flag.objects.filter(pk=flag.pk, resolved=None).update(resolved=timezone.now()):
-        record(flag.project, by, "flag.resolve", f"Resolved {flag.rater.name}'s flag on {flag.transcript.key}")
-
-
-def record_opened(user: User, transcript_ids: Iterable[int]) -> None:
-    """Call when a page shows someone these conversations' scores or ratings: they can no longer rate them blind."""
-    Opened.objects.bulk_create((Opened(user=user, transcript_id=pk) for pk in transcript_ids), ignore_conflicts=True)

@@ -18,8 +18,8 @@ from annotate.ratings import answering, queue
 from annotate.ratings.access import own_assignment
 from annotate.ratings.answering import Submission, record_opened
 from annotate.ratings.models import Assignment, Rating
-from annotate.ratings.queue import topics_in
 from annotate.ratings.sheet import MAX_NOTE, Answer, Quote
+from annotate.ratings.topics import topics_in
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import FIELDS_FOR_RATERS
 
@@ -100,8 +100,7 @@ class NextView(ProjectAPIView):
         responses={200: OfferSerializer, 204: OpenApiResponse(description="None now. `Calibrater-Wait` says why.")},
     )
     def post(self, request: Request, slug: str) -> Response:
-        offer = queue.next_work(self.member)
-        work, visit = offer.work, offer.visit
+        work, visit = queue.next_work(self.member)
         if not isinstance(work, Assignment) or visit is None:
             return Response(status=204, headers={"Calibrater-Wait": str(work)})
         transcript, criteria = work.transcript, visit.questionnaire.asked_after(work.asks_after)

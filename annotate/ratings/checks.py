@@ -1,24 +1,22 @@
-"""The pilot, practice and gold: setting them up, and what they showed."""
+"""The pilot, practice and gold: setting conversations aside for them, and what the pilot showed."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Count, Sum
-
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.ratings.items import locked_queue
 from annotate.ratings.models import Assignment, Example, Item, Queue, Rater, Rating
+from annotate.ratings.queue import START
 from annotate.ratings.sheet import Answer, Questionnaire, Sheet, as_key
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
 from annotate.transcripts.models import Transcript
 
-# Setting conversations aside for a pilot, for practice or as gold.
-
-MAX_PILOT = 200
 Purpose = Example.Purpose
+MAX_PILOT = 200
+MOST_SHOWN = 30
 
 
 def start_pilot(project: Project, by: User | None, size: int) -> int:
@@ -84,7 +82,7 @@ def retire_example(project: Project, by: User | None, example: Example) -> None:
             project.examples.filter(pk=example.pk).update(in_use=False)
         else:
             example.delete()
-            project.draws.update(cursor=-1)
+            project.draws.update(cursor=START)
         _note_practice(queue)
 
 
@@ -102,11 +100,6 @@ def decide_practice(project: Project, by: User | None, rater: Rater, *, admit: b
 def _note_practice(queue: Queue) -> None:
     queue.has_practice = queue.project.examples.filter(purpose=Purpose.PRACTICE, in_use=True).exists()
     queue.save(update_fields=["has_practice"])
-
-
-# What the pilot and the practice showed.
-
-MOST_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -145,33 +138,9 @@ class PilotResult:
 
 def pilot_results(project: Project, questionnaire: Questionnaire) -> list[PilotResult]:
     """Of the latest pilot."""
-    piloted = project.examples.filter(purpose=Example.Purpose.PILOT, in_use=True).values("transcript")
+    piloted = project.examples.filter(purpose=Purpose.PILOT, in_use=True).values("transcript")
     ratings = Rating.objects.filter(transcript__in=piloted, kind=Rating.Kind.PILOT, current=True)
     items: dict[int, dict[tuple[int, int], list[Rating]]] = defaultdict(lambda: defaultdict(list))
     for rating in ratings.select_related("rater", "transcript").order_by("transcript", "turn", "rater__name"):
         items[rating.criterion_id][rating.transcript_id, rating.turn].append(rating)
     return [PilotResult(each, list(items[pk].values())) for pk, each in questionnaire.criteria.items() if items[pk]]
-
-
-@dataclass(frozen=True)
-class ExampleResults:
-    """One rater's work on the examples of one purpose."""
-
-    rater: Rater
-    conversations: int = 0
-    right: int = 0
-    marked: int = 0
-
-    @property
-    def percent(self) -> int | None:
-        return 100 * self.right // self.marked if self.marked else None
-
-
-def tallies(project: Project, purpose: str) -> list[ExampleResults]:
-    done = project.assignments.filter(state=Assignment.State.DONE, kind=purpose)
-    if purpose == Example.Purpose.PILOT:
-        done = done.filter(transcript__example__in_use=True)
-    sums = done.values_list("rater").annotate(Count("pk"), Sum("right", default=0), Sum("marked", default=0))
-    found = {rater: figures for rater, *figures in sums}
-    raters = project.raters.filter(user__isnull=False).order_by("name")
-    return [ExampleResults(rater, *found.get(rater.pk, [])) for rater in raters]

@@ -12,19 +12,20 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.kit.batches import batches
 from annotate.ratings.access import find_questionnaire
-from annotate.ratings.items import ItemRaters, lock, locked_queue, settle
+from annotate.ratings.items import ItemRaters, lock, locked_queue, places_for, settle
 from annotate.ratings.models import ALL_TRANSCRIPTS, Assignment, Draw, Drawn, Item, Place
 from annotate.ratings.progress import abandoned_items, queue_of
 from annotate.ratings.topics import mentions
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
 
-# Declared populations: filters that are fixed beforehand, and that cannot use a metric.
+CHOSEN = "chosen by a lead"
+MAX_SIZE = 10_000_000
 
 
 @dataclass(frozen=True)
 class Population:
-    """A conversation belongs when it meets every part that is given, each by any one of its values."""
+    """A filter that is fixed beforehand, and cannot use a metric. A member meets every part, each by any one value."""
 
     name: str
     metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -41,32 +42,6 @@ class Population:
             "given": self.transcript_ids is not None,
         }
         return {name: part for name, part in parts.items() if part}
-
-
-def members_of(project: Project, population: Population) -> dict[int, int]:
-    """Each member's primary key, with its position in the random order. It reads the whole project."""
-    transcripts = Transcript.objects.filter(project=project).exclude(example__isnull=False, item=None)
-    if population.scenarios:
-        transcripts = transcripts.filter(scenario__in=population.scenarios)
-    given = None if population.transcript_ids is None else set(population.transcript_ids)
-    needs = {"pk": True, "position": True, "metadata": population.metadata, "text__messages": population.keywords}
-    columns = [column for column, needed in needs.items() if needed]
-    return {
-        row["pk"]: row["position"]
-        for row in transcripts.values(*columns).iterator()
-        if (given is None or row["pk"] in given)
-        and all(_has_value(row["metadata"].get(key), values) for key, values in population.metadata.items())
-        and (not population.keywords or mentions(json.loads(row["text__messages"]), population.keywords))
-    }
-
-
-def _has_value(found: Any, values: Sequence[str]) -> bool:
-    held = found if isinstance(found, list) else [] if found is None else [found]
-    return not {str(each).casefold() for each in held}.isdisjoint(str(value).casefold() for value in values)
-
-
-CHOSEN = "chosen by a lead"
-MAX_SIZE = 10_000_000
 
 
 class Sent(NamedTuple):
@@ -136,15 +111,14 @@ def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int
     """Sends these ahead of other work, recorded as targeted. What is rated or waiting already is not added again."""
     with locked_queue(project) as (_, questionnaire):
         how = {"drawn": Drawn.TARGETED, "purpose": Draw.Purpose.STUDY, "population": _name(reason), "imported": False}
-        places = dict.fromkeys(["planned", "needed", "wanted", "free"], questionnaire.rubric.raters_per_item)
+        places = places_for(questionnaire.rubric.raters_per_item)
         draw, sent, waiting = project.draws.get_or_create(**how, defaults={"size": 0})[0], 0, 0
         for batch in batches(dict.fromkeys(transcript_ids), 500):
             items = project.items.filter(transcript__in=batch)
             items.update(rank=Item.SOONEST)
             waiting += items.exclude(state=Item.State.FINISHED).count()
-            unrated = set(
-                project.transcripts.filter(pk__in=batch, item=None, example=None).values_list("pk", flat=True)
-            )
+            available = project.transcripts.filter(pk__in=batch, item=None, example=None)
+            unrated = set(available.values_list("pk", flat=True))
             new = [pk for pk in batch if pk in unrated]
             Place.objects.bulk_create(Place(draw=draw, transcript_id=pk, number=0) for pk in new)
             Item.objects.bulk_create(
@@ -165,12 +139,12 @@ def ask_another_rating(project: Project, by: User | None, *transcripts: Transcri
             item = project.items.filter(transcript=transcript).first()
             if item is None:
                 raise Refusal(f"{transcript.key} has not been rated yet. Send it to the raters first.")
-            attendance = ItemRaters(transcript.pk)
-            taken = attendance.count(Assignment.State.DONE) + attendance.count(Assignment.State.HELD)
+            raters = ItemRaters(transcript.pk)
+            taken = raters.count(Assignment.State.DONE) + raters.count(Assignment.State.HELD)
             # While a place is still free, asking again only moves it to the front.
             item.wanted, item.rank = max(item.wanted, taken + 1), Item.SOONEST
             item.save(update_fields=["wanted", "rank"])
-            settle(item, questionnaire, attendance)
+            settle(item, questionnaire, raters)
             record(project, by, "draw.another", f"Asked for another rating of {transcript.key}")
 
 
@@ -208,14 +182,33 @@ def _members(project: Project, population: Population) -> dict[int, int]:
     raise Refusal(f"No transcript belongs to “{population.name}”. Widen it, or import more.")
 
 
+def members_of(project: Project, population: Population) -> dict[int, int]:
+    """Each member's primary key, with its position in the random order. It reads the whole project."""
+    transcripts = Transcript.objects.filter(project=project).exclude(example__isnull=False, item=None)
+    if population.scenarios:
+        transcripts = transcripts.filter(scenario__in=population.scenarios)
+    given = None if population.transcript_ids is None else set(population.transcript_ids)
+    needs = {"pk": True, "position": True, "metadata": population.metadata, "text__messages": population.keywords}
+    columns = [column for column, needed in needs.items() if needed]
+    return {
+        row["pk"]: row["position"]
+        for row in transcripts.values(*columns).iterator()
+        if (given is None or row["pk"] in given)
+        and all(_has_value(row["metadata"].get(key), values) for key, values in population.metadata.items())
+        and (not population.keywords or mentions(json.loads(row["text__messages"]), population.keywords))
+    }
+
+
+def _has_value(found: Any, values: Sequence[str]) -> bool:
+    held = found if isinstance(found, list) else [] if found is None else [found]
+    return not {str(each).casefold() for each in held}.isdisjoint(str(value).casefold() for value in values)
+
+
 def _add_members(draw: Draw, positions: Mapping[int, int]) -> None:
     places = (Place(draw=draw, transcript_id=pk, position=position) for pk, position in positions.items())
     Place.objects.bulk_create(places, batch_size=2000, ignore_conflicts=True)
     draw.size = draw.places.count()
     draw.save(update_fields=["size"])
-
-
-# A lead's changes to how the queue runs.
 
 
 @transaction.atomic

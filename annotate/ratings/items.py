@@ -19,7 +19,104 @@ from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.sheet import Questionnaire
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
 
-# Where raters disagree on whether there is a violation.
+State = Assignment.State
+_DERIVED = ["needed", "wanted", "free", "may_break_tie", "state", "finished_under", "split"]
+
+_line = Lock()
+_locked = PreparedQuery(lambda project: Queue.objects.select_for_update(no_key=True).filter(project=project))
+_assignments = PreparedQuery(
+    lambda pk: Assignment.objects.filter(transcript=pk).values_list("pk", "rater", "kind", "state")
+)
+_deciding = Rating.objects.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])
+_votes = _deciding.values_list("pk", "transcript", "criterion", "turn", "value", "kind")
+_votes_on_one = PreparedQuery(lambda pk: _votes.filter(transcript=pk))
+
+
+@contextmanager
+def locked_queue(project: Project) -> Iterator[tuple[Queue, Questionnaire]]:
+    """A transaction, with the queue arranged for the latest rubric. It makes the number of raters on an item exact."""
+    with _in_turn(), transaction.atomic():
+        queue = lock(project)
+        questionnaire = questionnaire_of(project)
+        _follow_rubric(queue, questionnaire)
+        yield queue, questionnaire
+
+
+def _in_turn() -> AbstractContextManager[object]:
+    """SQLite's waiters sleep and retry, so an unlucky one waits for seconds. Threads line up here instead."""
+    # Inside a transaction this thread has the database already, and must not wait for one that is waiting for it.
+    return _line if connection.vendor == "sqlite" and not connection.in_atomic_block else nullcontext()
+
+
+def lock(project: Project) -> Queue:
+    while (queue := _locked.first(project.pk)) is None:
+        Queue.objects.get_or_create(project_id=project.pk)
+    queue.project = project
+    return queue
+
+
+def places_for(raters: int) -> dict[str, int]:
+    """The counts of an item that nobody has started."""
+    return dict.fromkeys(["planned", "needed", "wanted", "free"], raters)
+
+
+class ItemRaters:
+    """Who has had one conversation, and what came of it."""
+
+    def __init__(self, transcript_id: int) -> None:
+        self.rows = {pk: rest for pk, *rest in _assignments.rows(transcript_id)}
+
+    def update(self, assignment: Assignment) -> None:
+        self.rows[assignment.pk] = [assignment.rater_id, assignment.kind, assignment.state]
+
+    def count(self, wanted_state: str) -> int:
+        return sum(kind in Rating.VOTES and state == wanted_state for _, kind, state in self.rows.values())
+
+    def anyone_left(self, project_id: int) -> bool:
+        had = {rater for rater, _, state in self.rows.values() if state not in (State.OUTDATED, State.EXPIRED)}
+        users = Rater.objects.filter(pk__in=had, user__isnull=False).values("user")
+        return expected_raters(project_id).exclude(user__in=users).exists()
+
+    @property
+    def was_declined(self) -> bool:
+        declined = (State.SKIPPED, State.PASSED)
+        return any(state in declined or kind == Rating.Kind.UNBLINDED for _, kind, state in self.rows.values())
+
+
+def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None = None) -> None:
+    """Works out what an item still needs, after anything has happened to it. The caller holds the queue's lock."""
+    raters = raters or ItemRaters(item.transcript_id)
+    before = {name: getattr(item, name) for name in _DERIVED}
+    done, held = raters.count(State.DONE), raters.count(State.HELD)
+    if done > 1 or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
+        _weigh_votes(item, questionnaire, done)
+    item.free = max(0, item.wanted - done - held)
+    if done >= item.needed:
+        item.state = Item.State.FINISHED
+    elif item.state != Item.State.SHORT:
+        stuck = not held and raters.was_declined and not raters.anyone_left(item.project_id)
+        item.state = Item.State.SHORT if stuck else Item.State.OPEN
+    if item.state != Item.State.OPEN:
+        item.finished_under = questionnaire.number
+    elif item.finished_under >= questionnaire.basis:
+        item.finished_under = 0  # A revision has turned a screened conversation into one that needs the others.
+    if changed := {name: getattr(item, name) for name in _DERIVED if getattr(item, name) != before[name]}:
+        Item.objects.filter(pk=item.pk).update(**changed)
+
+
+def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
+    """A violation calls the other raters to a screened conversation, and a tie calls one more."""
+    votes = _votes_of(item.transcript_id)
+    splits = _find_splits(questionnaire, votes)
+    item.split = _worst(splits)
+    if item.overlap == Overlap.SCREENING and item.planned and _has_violation(questionnaire, votes):
+        item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
+    item.wanted = max(item.wanted, item.needed)
+    if item.may_break_tie and done >= item.wanted and _has_tie(questionnaire, splits):
+        item.wanted, item.may_break_tie = done + 1, False
+
+
+# The ratings that decide verdicts, and where they disagree on whether there is a violation.
 
 
 class Vote(NamedTuple):
@@ -48,7 +145,27 @@ class Disagreement:
         return 2 * minority / len(self.answers) + self.criterion.critical
 
 
-def find_splits(questionnaire: Questionnaire, votes: Iterable[Vote]) -> list[Disagreement]:
+def votes_on(transcript_ids: Collection[int]) -> dict[int, list[Vote]]:
+    return _by_transcript(_votes.filter(transcript__in=transcript_ids))
+
+
+def _votes_of(transcript_id: int) -> list[Vote]:
+    return _by_transcript(_votes_on_one.rows(transcript_id))[transcript_id]
+
+
+def _by_transcript(rows: Iterable[tuple]) -> dict[int, list[Vote]]:
+    votes = defaultdict(list)
+    for _, transcript_id, criterion_id, turn, value, kind in sorted(rows):
+        votes[transcript_id].append(Vote(criterion_id, turn, value, kind == "adjudication"))
+    return votes
+
+
+def splits_in(project: Project, transcript_id: int) -> list[Disagreement]:
+    """Adjudicated ones too."""
+    return _find_splits(questionnaire_of(project), _votes_of(transcript_id))
+
+
+def _find_splits(questionnaire: Questionnaire, votes: Iterable[Vote]) -> list[Disagreement]:
     """One conversation's, in the order of its turns. Of two adjudications, the later stands."""
     answers, adjudicated = defaultdict(list), {}
     for criterion_id, turn, value, overrides in votes:
@@ -65,49 +182,37 @@ def find_splits(questionnaire: Questionnaire, votes: Iterable[Vote]) -> list[Dis
         criterion = questionnaire.criteria[criterion_id]
         violations = sum(map(criterion.is_violation, given))
         if 0 < violations < len(given):
-            splits.append(
-                Disagreement(criterion, turn, sorted(given), violations, adjudicated.get((turn, criterion_id)))
-            )
+            decision = adjudicated.get((turn, criterion_id))
+            splits.append(Disagreement(criterion, turn, sorted(given), violations, decision))
     return splits
 
 
-def worst(splits: Iterable[Disagreement]) -> float:
+def _worst(splits: Iterable[Disagreement]) -> float:
     """Orders conversations by their worst open split, then by how many they have."""
     severities = [split.severity for split in splits if split.adjudicated is None]
     return max(severities, default=0) + len(severities) / 1e6
 
 
-def has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> bool:
+def _has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> bool:
     """Whether one more rating could change a verdict that a tie left undecided."""
     tied = (split.criterion for split in splits if split.tied and split.adjudicated is None)
     return any(questionnaire.rubric.settings_for(criterion).verdict == "majority" for criterion in tied)
 
 
-def has_violation(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
+def _has_violation(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
     criteria = questionnaire.criteria
     return any(vote.criterion_id in criteria and criteria[vote.criterion_id].is_violation(vote.value) for vote in votes)
 
 
-# The ratings that decide verdicts, and where they split.
-
-_deciding = Rating.objects.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])
-_columns = _deciding.values_list("pk", "transcript", "criterion", "turn", "value", "kind")
-_of_one = PreparedQuery(lambda pk: _columns.filter(transcript=pk))
-
-
-def votes_of(transcript_id: int) -> list[Vote]:
-    return _by_transcript(_of_one.rows(transcript_id))[transcript_id]
-
-
-def votes_on(transcript_ids: Collection[int]) -> dict[int, list[Vote]]:
-    return _by_transcript(_columns.filter(transcript__in=transcript_ids))
-
-
-def _by_transcript(rows: Iterable[tuple]) -> dict[int, list[Vote]]:
-    votes = defaultdict(list)
-    for _, transcript_id, criterion_id, turn, value, kind in sorted(rows):
-        votes[transcript_id].append(Vote(criterion_id, turn, value, kind == "adjudication"))
-    return votes
+def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) -> None:
+    for batch in batches(transcript_ids, 500):
+        votes, changed = votes_on(batch), defaultdict(list)
+        items = Item.objects.filter(transcript__in=batch)
+        for pk, transcript_id, old in items.values_list("pk", "transcript", "split"):
+            if (new := _worst(_find_splits(questionnaire, votes[transcript_id]))) != old:
+                changed[new].append(pk)
+        for split, pks in changed.items():
+            Item.objects.filter(pk__in=pks).update(split=split)
 
 
 def split_items(project: Project) -> QuerySet[Item]:
@@ -115,94 +220,10 @@ def split_items(project: Project) -> QuerySet[Item]:
     return Item.objects.filter(project=project, split__gt=0, finished_under__gt=0).order_by("-split", "pk")
 
 
-def splits_in(project: Project, transcript_id: int) -> list[Disagreement]:
-    """Adjudicated ones too."""
-    return find_splits(questionnaire_of(project), votes_of(transcript_id))
+# What a new rubric version means for work that is under way.
 
 
-# Working out what an item still needs, after anything has happened to it. The caller holds the queue's lock.
-
-State = Assignment.State
-_DERIVED = ["needed", "wanted", "free", "may_break_tie", "state", "finished_under", "split"]
-_assignments = PreparedQuery(
-    lambda pk: Assignment.objects.filter(transcript=pk).values_list("pk", "rater", "kind", "state")
-)
-
-
-class ItemRaters:
-    """Who has had one conversation, and what came of it."""
-
-    def __init__(self, transcript_id: int) -> None:
-        self.rows = {pk: rest for pk, *rest in _assignments.rows(transcript_id)}
-
-    def update(self, assignment: Assignment) -> None:
-        self.rows[assignment.pk] = [assignment.rater_id, assignment.kind, assignment.state]
-
-    def count(self, wanted_state: str) -> int:
-        return sum(kind in Rating.VOTES and state == wanted_state for _, kind, state in self.rows.values())
-
-    @property
-    def raters(self) -> set[int]:
-        return {rater for rater, _, state in self.rows.values() if state not in (State.OUTDATED, State.EXPIRED)}
-
-    @property
-    def was_declined(self) -> bool:
-        declined = (State.SKIPPED, State.PASSED)
-        return any(state in declined or kind == Rating.Kind.UNBLINDED for _, kind, state in self.rows.values())
-
-
-def settle(item: Item, questionnaire: Questionnaire, attendance: ItemRaters | None = None) -> None:
-    attendance = attendance or ItemRaters(item.transcript_id)
-    before = {name: getattr(item, name) for name in _DERIVED}
-    done, held = attendance.count(State.DONE), attendance.count(State.HELD)
-    if done > 1 or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
-        _weigh_votes(item, questionnaire, done)
-    item.free = max(0, item.wanted - done - held)
-    if done >= item.needed:
-        item.state = Item.State.FINISHED
-    elif item.state != Item.State.SHORT:
-        stuck = not held and attendance.was_declined and not _anyone_left(item, attendance)
-        item.state = Item.State.SHORT if stuck else Item.State.OPEN
-    if item.state != Item.State.OPEN:
-        item.finished_under = questionnaire.number
-    elif item.finished_under >= questionnaire.basis:
-        item.finished_under = 0  # A revision has turned a screened conversation into one that needs the others.
-    if changed := {name: getattr(item, name) for name in _DERIVED if getattr(item, name) != before[name]}:
-        Item.objects.filter(pk=item.pk).update(**changed)
-
-
-def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
-    votes = votes_of(item.transcript_id)
-    splits = find_splits(questionnaire, votes)
-    item.split = worst(splits)
-    if item.overlap == Overlap.SCREENING and item.planned and has_violation(questionnaire, votes):
-        item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
-    item.wanted = max(item.wanted, item.needed)
-    if item.may_break_tie and done >= item.wanted and has_tie(questionnaire, splits):
-        item.wanted, item.may_break_tie = done + 1, False
-
-
-def _anyone_left(item: Item, attendance: ItemRaters) -> bool:
-    had = Rater.objects.filter(pk__in=attendance.raters, user__isnull=False).values("user")
-    return expected_raters(item.project_id).exclude(user__in=had).exists()
-
-
-def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) -> None:
-    for batch in batches(transcript_ids, 500):
-        votes, changed = votes_on(batch), defaultdict(list)
-        for pk, transcript_id, old in Item.objects.filter(transcript__in=batch).values_list(
-            "pk", "transcript", "split"
-        ):
-            if (new := worst(find_splits(questionnaire, votes[transcript_id]))) != old:
-                changed[new].append(pk)
-        for split, pks in changed.items():
-            Item.objects.filter(pk__in=pks).update(split=split)
-
-
-# What a new rubric version means for work that is under way. The caller holds the queue's lock.
-
-
-def follow_rubric(queue: Queue, new: Questionnaire) -> None:
+def _follow_rubric(queue: Queue, new: Questionnaire) -> None:
     if queue.rubric_number == new.number:
         return
     if queue.rubric_number:
@@ -231,9 +252,7 @@ def _reopen(queue: Queue, new: Questionnaire) -> None:
     _count_again(assignments, new)  # A criterion that is put back brings its answers with it.
     full = Q(overlap=Overlap.FULL)
     for which, count in [(full, new.rubric.raters_per_item), (~full, 1)]:
-        items.filter(which).update(
-            planned=count, needed=count, wanted=count, free=count, may_break_tie=True, state=Item.State.OPEN
-        )
+        items.filter(which).update(**places_for(count), may_break_tie=True, state=Item.State.OPEN)
     taken = assignments.filter(state__in=[State.HELD, State.DONE, State.SKIPPED])
     for item in items.filter(transcript__in=taken.values("transcript")):
         settle(item, new)
@@ -245,9 +264,8 @@ def _close_again(queue: Queue, new: Questionnaire) -> None:
     pointless = assignments.filter(asks_after__gte=new.basis, state__in=[State.HELD, State.EXPIRED, State.DONE])
     pointless.update(state=State.OUTDATED)
     _count_again(assignments, new)
-    items.filter(state=Item.State.OPEN, finished_under__gte=new.basis).update(
-        planned=0, needed=0, wanted=0, free=0, may_break_tie=False, state=Item.State.FINISHED
-    )
+    reopened = items.filter(state=Item.State.OPEN, finished_under__gte=new.basis)
+    reopened.update(**places_for(0), may_break_tie=False, state=Item.State.FINISHED)
     for item in items.filter(state=Item.State.OPEN):
         settle(item, new)
 
@@ -264,35 +282,6 @@ def _restaff(queue: Queue, new: Questionnaire) -> None:
         item.planned = item.needed = item.wanted = count
         item.save(update_fields=["planned", "needed", "wanted"])
         settle(item, new)
-
-
-# The one lock under which a project's queue changes. It is what makes the number of raters on an item exact.
-
-_line = Lock()
-_locked = PreparedQuery(lambda project: Queue.objects.select_for_update(no_key=True).filter(project=project))
-
-
-@contextmanager
-def locked_queue(project: Project) -> Iterator[tuple[Queue, Questionnaire]]:
-    """A transaction, with the queue arranged for the latest rubric."""
-    with _in_turn(), transaction.atomic():
-        queue = lock(project)
-        questionnaire = questionnaire_of(project)
-        follow_rubric(queue, questionnaire)
-        yield queue, questionnaire
-
-
-def _in_turn() -> AbstractContextManager[object]:
-    """SQLite's waiters sleep and retry, so an unlucky one waits for seconds. Threads line up here instead."""
-    # Inside a transaction this thread has the database already, and must not wait for one that is waiting for it.
-    return _line if connection.vendor == "sqlite" and not connection.in_atomic_block else nullcontext()
-
-
-def lock(project: Project) -> Queue:
-    while (queue := _locked.first(project.pk)) is None:
-        Queue.objects.get_or_create(project_id=project.pk)
-    queue.project = project
-    return queue
 
 
 # The counts that leads' pages start from.

@@ -9,8 +9,6 @@ from annotate.accounts.models import Project, User
 from annotate.rubrics.models import CriterionVersion, RubricVersion
 from annotate.transcripts.models import Transcript
 
-# Why each conversation came to be rated.
-
 ALL_TRANSCRIPTS = "all transcripts"
 
 
@@ -85,9 +83,6 @@ class Example(models.Model):
 
     def __str__(self) -> str:
         return f"{self.purpose} example {self.pk}"
-
-
-# Who rated, and what they said.
 
 
 class Rater(models.Model):
@@ -210,9 +205,6 @@ class Flag(models.Model):
 
     def __str__(self) -> str:
         return f"flag {self.pk}"
-
-
-# Who is to rate what.
 
 
 class Overlap(models.TextChoices):

@@ -1,4 +1,4 @@
-"""What leads watch: how far the rating, and each draw, has come."""
+"""What leads watch: how far the rating, each draw and each rater has come. None of it scans the project's ratings."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,8 +11,7 @@ from annotate.ratings.access import find_questionnaire
 from annotate.ratings.models import Assignment, Draw, Drawn, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
 from annotate.transcripts.models import Transcript
 
-# What leads watch. None of it scans the project's ratings.
-
+State = Assignment.State
 RECENT = timedelta(days=7)
 
 
@@ -32,26 +31,6 @@ class RatingProgress:
         return self.finished + self.short + self.started + self.not_started
 
 
-@dataclass(frozen=True)
-class RaterPace:
-    rater: Rater
-    gold_right: int
-    gold_marked: int
-
-    @property
-    def seconds_each(self) -> float | None:
-        return self.rater.seconds / self.rater.done if self.rater.done else None
-
-    @property
-    def gold_accuracy(self) -> float | None:
-        return self.gold_right / self.gold_marked if self.gold_marked else None
-
-
-def queue_of(project: Project) -> Queue:
-    """Its settings, which are the defaults until something has been stored."""
-    return Queue.objects.filter(project=project).first() or Queue(project=project)
-
-
 def progress_of(project: Project) -> RatingProgress:
     queue = counted(queue_of(project))
     items = Item.objects.filter(project=project)
@@ -59,12 +38,17 @@ def progress_of(project: Project) -> RatingProgress:
     short = items.filter(state=Item.State.SHORT).count()
     ahead = _not_started(project, queue)
     questionnaire = find_questionnaire(project)
-    panel = questionnaire.rubric.raters_per_item if questionnaire else 1
-    each = panel if queue.overlap == Overlap.FULL else 1 + (panel - 1) * queue.overlap_percent / 100
+    raters = questionnaire.rubric.raters_per_item if questionnaire else 1
+    each = raters if queue.overlap == Overlap.FULL else 1 + (raters - 1) * queue.overlap_percent / 100
     finished = max(0, queue.items - waiting["count"] - short)
     return RatingProgress(
         queue.transcripts, finished, short, waiting["count"], ahead, round(waiting["places"] + ahead * each)
     )
+
+
+def queue_of(project: Project) -> Queue:
+    """Its settings, which are the defaults until something has been stored."""
+    return Queue.objects.filter(project=project).first() or Queue(project=project)
 
 
 def counted(queue: Queue) -> Queue:
@@ -84,35 +68,15 @@ def _newer(rows: QuerySet, than: int) -> tuple[int, int]:
 def _not_started(project: Project, queue: Queue) -> int:
     draws = Draw.objects.filter(project=project, imported=False, drawn=Drawn.RANDOM)
     unrated = queue.transcripts - queue.items - Example.objects.filter(project=project, transcript__item=None).count()
-    left = [left_in(draw, queue.transcripts) for draw in draws if not draw.paused]
+    left = [_left_in(draw, queue.transcripts) for draw in draws if not draw.paused]
     is_automatic = not any(draw.purpose == Draw.Purpose.STUDY for draw in draws)
     return max(0, unrated if is_automatic else min(unrated, sum(left)))
-
-
-def left_in(draw: Draw, transcripts: int) -> int:
-    size = transcripts if draw.size is None else draw.size
-    return max(0, min(size, size if draw.limit is None else draw.limit) - draw.reached)
-
-
-def paces(project: Project) -> list[RaterPace]:
-    """Of everyone who has opened the rating page, by name."""
-    gold = Assignment.objects.filter(project=project, state=Assignment.State.DONE, kind=Rating.Kind.GOLD)
-    sums = gold.values_list("rater").annotate(Sum("right", default=0), Sum("marked", default=0))
-    marks = {rater: (right, marked) for rater, right, marked in sums}
-    raters = Rater.objects.filter(project=project, user__isnull=False).order_by("name")
-    return [RaterPace(rater, *marks.get(rater.pk, (0, 0))) for rater in raters]
-
-
-def seconds_per_conversation(project: Project) -> float | None:
-    """One rater's mean time."""
-    totals = Rater.objects.filter(project=project).aggregate(total=Sum("seconds"), count=Sum("done"))
-    return totals["total"] / totals["count"] if totals["count"] else None
 
 
 def expected_finish(project: Project, progress: RatingProgress) -> datetime | None:
     """At the rate of the latest work, a week old at most. None: nothing is left, or there is nothing to go on."""
     now = timezone.now()
-    done = Assignment.objects.filter(project=project, state=Assignment.State.DONE, kind=Rating.Kind.RATING)
+    done = Assignment.objects.filter(project=project, state=State.DONE, kind=Rating.Kind.RATING)
     latest = done.order_by("-pk").values_list("ended", flat=True)[:500]
     times = [ended for ended in latest if ended and ended >= now - RECENT]
     if len(times) < 5 or not progress.ratings_left:
@@ -126,11 +90,6 @@ def open_flags(project: Project) -> QuerySet[Flag]:
     """Urgent ones first, then the oldest."""
     flags = Flag.objects.filter(project=project, resolved=None)
     return flags.select_related("transcript", "rater").order_by("-urgent", "pk")
-
-
-# How far each draw has come, and whether there are raters enough to finish it.
-
-State = Assignment.State
 
 
 @dataclass(frozen=True)
@@ -159,10 +118,73 @@ def draws_of(project: Project, transcripts: int) -> list[DrawProgress]:
     places = Place.objects.filter(transcript__in=unfinished, number__isnull=False)
     waiting = dict(places.values_list("draw").annotate(Count("pk")))
     return [
-        DrawProgress(draw, waiting.get(draw.pk, 0), left_in(draw, transcripts), draw.size or transcripts)
+        DrawProgress(draw, waiting.get(draw.pk, 0), _left_in(draw, transcripts), draw.size or transcripts)
         for draw in project.draws.order_by("imported", "-pk")
         if draw.reached or not (draw.imported or draw.size == 0)
     ]
+
+
+def _left_in(draw: Draw, transcripts: int) -> int:
+    size = transcripts if draw.size is None else draw.size
+    return max(0, min(size, size if draw.limit is None else draw.limit) - draw.reached)
+
+
+@dataclass(frozen=True)
+class RaterPace:
+    rater: Rater
+    gold_right: int
+    gold_marked: int
+
+    @property
+    def seconds_each(self) -> float | None:
+        return self.rater.seconds / self.rater.done if self.rater.done else None
+
+    @property
+    def gold_accuracy(self) -> float | None:
+        return self.gold_right / self.gold_marked if self.gold_marked else None
+
+
+def paces(project: Project) -> list[RaterPace]:
+    return [RaterPace(gold.rater, gold.right, gold.marked) for gold in tallies(project, Example.Purpose.GOLD)]
+
+
+def seconds_per_conversation(project: Project) -> float | None:
+    """One rater's mean time."""
+    totals = Rater.objects.filter(project=project).aggregate(total=Sum("seconds"), count=Sum("done"))
+    return totals["total"] / totals["count"] if totals["count"] else None
+
+
+@dataclass(frozen=True)
+class ExampleResults:
+    """One rater's work on the examples of one purpose."""
+
+    rater: Rater
+    conversations: int = 0
+    right: int = 0
+    marked: int = 0
+
+    @property
+    def percent(self) -> int | None:
+        return 100 * self.right // self.marked if self.marked else None
+
+
+def tallies(project: Project, purpose: str) -> list[ExampleResults]:
+    """Of everyone who has opened the rating page, by name."""
+    done = project.assignments.filter(state=State.DONE, kind=purpose)
+    if purpose == Example.Purpose.PILOT:
+        done = done.filter(transcript__example__in_use=True)
+    sums = done.values_list("rater").annotate(Count("pk"), Sum("right", default=0), Sum("marked", default=0))
+    found = {rater: figures for rater, *figures in sums}
+    raters = project.raters.filter(user__isnull=False).order_by("name")
+    return [ExampleResults(rater, *found.get(rater.pk, [])) for rater in raters]
+
+
+def expected_raters(project_id: int) -> QuerySet[Membership]:
+    """A lead is only counted on once they have taken part, and a rater unless they did not pass the practice."""
+    raters = Rater.objects.filter(project_id=project_id, user__isnull=False)
+    members = Membership.objects.filter(project_id=project_id, active=True, user__is_active=True)
+    taking_part = members.filter(Q(role=Role.RATER) | Q(user__in=raters.filter(done__gt=0).values("user")))
+    return taking_part.exclude(user__in=raters.filter(practice=Rater.Practice.NOT_PASSED).values("user"))
 
 
 def abandoned_items(project: Project) -> list[Item]:
@@ -179,11 +201,3 @@ def abandoned_items(project: Project) -> list[Item]:
     )
     raters = Count("transcript__assignments__rater", filter=had, distinct=True)
     return list(waiting.annotate(raters=raters).filter(raters=len(users)))
-
-
-def expected_raters(project_id: int) -> QuerySet[Membership]:
-    """A lead is only counted on once they have taken part, and a rater unless they did not pass the practice."""
-    raters = Rater.objects.filter(project_id=project_id, user__isnull=False)
-    members = Membership.objects.filter(project_id=project_id, active=True, user__is_active=True)
-    taking_part = members.filter(Q(role=Role.RATER) | Q(user__in=raters.filter(done__gt=0).values("user")))
-    return taking_part.exclude(user__in=raters.filter(practice=Rater.Practice.NOT_PASSED).values("user"))

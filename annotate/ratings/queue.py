@@ -1,4 +1,4 @@
-"""Handing a rater the next conversation, under the queue's lock."""
+"""Handing a rater the next conversation. `hand_out` tries each source of work, and the file follows its order."""
 
 import random
 from collections.abc import Iterator
@@ -16,19 +16,50 @@ from django.utils import timezone
 from annotate.accounts.models import Membership
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import find_questionnaire, find_rater, item_of, transcript_with_text
-from annotate.ratings.items import lock, locked_queue, settle, store_counts
+from annotate.ratings.items import lock, locked_queue, places_for, settle, store_counts
 from annotate.ratings.models import Assignment, Draw, Drawn, Example, Item, Opened, Overlap, Place, Queue, Rater, Rating
 from annotate.ratings.sheet import Questionnaire
-from annotate.ratings.topics import topic_name, topics_of
+from annotate.ratings.topics import topic_name, topics_in
 from annotate.transcripts.models import Transcript
 
-# One rater's moment at the queue, while its lock is held.
+State = Assignment.State
+
+# One request passes over no more than this, since every other rater waits for the lock meanwhile.
+MOST_PASSED = 100
+# A repeat is one of a rater's conversations from this far back: not fresh in mind, and rated by the same standards.
+REPEATABLE = slice(10, 60)
+START, END = -1, 2**62  # A draw's cursor, before and after every position.
+STRIDE = 16  # How much of a draw's order one query reads.
+COUNT_EVERY = 200  # The queue's counts are stored after this many conversations are drawn.
+MAX_AVOIDED = 200
 
 _opened = PreparedQuery(lambda user, pk: Opened.objects.filter(user=user, transcript=pk).values_list("pk"))
+_unsent = PreparedQuery(
+    lambda project, rater: Assignment.objects.filter(project=project, state__in=[State.HELD, State.EXPIRED]).filter(
+        Q(rater=rater) | Q(state=State.HELD, kind__in=Rating.VOTES, expires__lt=Now())
+    )
+)
+_draws = PreparedQuery(lambda pk: Draw.objects.filter(project=pk, drawn=Drawn.RANDOM, imported=False).order_by("-pk"))
+_newer = PreparedQuery(lambda project, pk: Transcript.objects.filter(project=project, pk__gt=pk).values_list("pk")[:1])
+
+
+class Wait(StrEnum):
+    """Why there is nothing to rate."""
+
+    NO_RUBRIC = "no_rubric"
+    NO_TRANSCRIPTS = "no_transcripts"
+    DAILY_CAP = "daily_cap"
+    PILOT_DONE = "pilot_done"
+    PRACTICE_NOT_PASSED = "practice_not_passed"
+    STILL_LOOKING = "still_looking"
+    HELD_BY_OTHERS = "held_by_others"
+    ALL_DONE = "all_done"
 
 
 @dataclass(frozen=True)
 class QueueVisit:
+    """One rater's moment at the queue, while its lock is held."""
+
     member: Membership
     rater: Rater
     queue: Queue
@@ -67,67 +98,134 @@ class QueueVisit:
         return bool(_opened.rows(self.member.user.pk, transcript.pk))
 
 
-def topics_in(queue: Queue, transcript: Transcript) -> list[str]:
-    messages = transcript.messages if queue.topic_rules else []
-    return topics_of(messages, transcript.metadata, queue.topic_field, queue.topic_rules)
+class NextWork(NamedTuple):
+    """What to show a rater next."""
+
+    work: Assignment | Wait
+    visit: QueueVisit | None = None
 
 
-# Choosing what a rater gets next.
-
-State = Assignment.State
-# One request passes over no more than this, since every other rater waits for the lock meanwhile.
-MOST_PASSED = 100
-
-
-class Wait(StrEnum):
-    """Why there is nothing to rate."""
-
-    NO_RUBRIC = "no_rubric"
-    NO_TRANSCRIPTS = "no_transcripts"
-    DAILY_CAP = "daily_cap"
-    PILOT_DONE = "pilot_done"
-    PRACTICE_NOT_PASSED = "practice_not_passed"
-    STILL_LOOKING = "still_looking"
-    HELD_BY_OTHERS = "held_by_others"
-    ALL_DONE = "all_done"
+def next_work(member: Membership) -> NextWork:
+    """The same assignment until it is submitted or skipped."""
+    if find_questionnaire(member.project) is None:
+        return NextWork(Wait.NO_RUBRIC)
+    with locked_queue(member.project) as (queue, questionnaire):
+        visit = QueueVisit(member, rater_of(member), queue, questionnaire)
+        return NextWork(hand_out(visit), visit)
 
 
 def hand_out(visit: QueueVisit) -> Assignment | Wait:
-    queue = visit.queue
-    if assignment := resume(visit):
+    if assignment := _resume(visit):
         return assignment
-    if queue.daily_cap is not None and visit.rater.done_today >= queue.daily_cap:
+    if visit.queue.daily_cap is not None and visit.rater.done_today >= visit.queue.daily_cap:
         return Wait.DAILY_CAP
-    if queue.piloting:
-        return next_example(visit, Example.Purpose.PILOT) or Wait.PILOT_DONE
-    return _practice(visit) or slip_in_check(visit) or _real_work(visit)
+    if visit.queue.piloting:
+        return _next_example(visit, Example.Purpose.PILOT) or Wait.PILOT_DONE
+    return _practice(visit) or _slip_in_check(visit) or _real_work(visit)
+
+
+def _resume(visit: QueueVisit) -> Assignment | None:
+    """Frees every place whose lease has run out, and returns what this rater was in the middle of."""
+    own = []
+    for assignment in _unsent.all(visit.queue.pk, visit.rater.pk):
+        if assignment.rater_id == visit.rater.pk:
+            own.append(assignment)
+        else:
+            visit.move(assignment, State.EXPIRED)
+    for assignment in _worth_resuming(own):
+        if not visit.avoids(assignment.transcript):
+            given = assignment.given if assignment.expires > visit.now else visit.now  # Time away is not time spent.
+            number = visit.questionnaire.number
+            visit.move(assignment, State.HELD, given=given, expires=visit.now + visit.lease, rubric_number=number)
+            return assignment
+        visit.move(assignment, State.PASSED, draft="")
+    return None
+
+
+def _worth_resuming(own: list[Assignment]) -> list[Assignment]:
+    """An expired one is, when its place is still free or the rater has answers in it."""
+    if not own:
+        return []
+    items = Item.objects.filter(transcript__in=[each.transcript_id for each in own], free__gt=0)
+    free = set(items.values_list("transcript", flat=True))
+    worth = [each for each in own if each.state == State.HELD or each.draft or each.transcript_id in free]
+    return sorted(worth, key=lambda each: (each.state != State.HELD, each.pk))
+
+
+# Work that tries the rubric or the rater, and certifies nothing: pilot, practice, gold and repeats.
+
+
+def _next_example(visit: QueueVisit, purpose: str) -> Assignment | None:
+    had = Assignment.objects.filter(rater=visit.rater).values("transcript")
+    examples = Example.objects.filter(project_id=visit.queue.pk, purpose=purpose, in_use=True)
+    for example in examples.exclude(transcript__in=had).order_by("pk").select_related("transcript"):
+        if not visit.avoids(example.transcript):
+            return visit.assign(example.transcript, purpose)
+    return None
 
 
 def _practice(visit: QueueVisit) -> Assignment | Wait | None:
     if not visit.queue.has_practice or visit.member.is_lead or visit.rater.practice == Rater.Practice.PASSED:
         return None
-    if assignment := next_example(visit, Example.Purpose.PRACTICE):
+    if assignment := _next_example(visit, Example.Purpose.PRACTICE):
         return assignment
-    grade_practice(visit)
+    _grade_practice(visit)
     return Wait.PRACTICE_NOT_PASSED if visit.rater.practice == Rater.Practice.NOT_PASSED else None
 
 
+def _grade_practice(visit: QueueVisit) -> None:
+    """Skips count neither way. With nothing to go on, the lead decides."""
+    done = Assignment.objects.filter(rater=visit.rater, kind=Rating.Kind.PRACTICE, state=State.DONE)
+    totals = done.aggregate(correct=Sum("right", default=0), of=Sum("marked", default=0))
+    needed = visit.queue.pass_percent
+    passed = not needed or (totals["of"] and 100 * totals["correct"] >= needed * totals["of"])
+    visit.rater.practice = Rater.Practice.PASSED if passed else Rater.Practice.NOT_PASSED
+    visit.rater.save(update_fields=["practice"])
+
+
+def _slip_in_check(visit: QueueVisit) -> Assignment | None:
+    """Now and then, gold or a repeat. The dice follow the rater's count, so reloading does not throw them again."""
+    dice = random.Random(f"{visit.member.project.seed}:{visit.rater.pk}:{visit.rater.done}")
+    is_gold = dice.randrange(100) < visit.queue.gold_percent and not visit.member.is_lead
+    if is_gold and (gold := _next_example(visit, Example.Purpose.GOLD)):
+        return gold
+    return _repeat(visit, dice) if dice.randrange(100) < visit.queue.repeat_percent else None
+
+
+def _repeat(visit: QueueVisit, dice: random.Random) -> Assignment | None:
+    own = Assignment.objects.filter(rater=visit.rater)
+    earlier = own.filter(kind=Rating.Kind.RATING, state=State.DONE).order_by("-ended")
+    repeated = set(own.filter(kind=Rating.Kind.REPEAT).values_list("transcript", flat=True))
+    if not (choices := [each for each in earlier[REPEATABLE] if each.transcript_id not in repeated]):
+        return None
+    transcript = dice.choice(choices).transcript
+    return None if visit.avoids(transcript) else visit.assign(transcript, Rating.Kind.REPEAT)
+
+
+# Work that counts.
+
+
 def _real_work(visit: QueueVisit) -> Assignment | Wait:
+    """A free place on a conversation that is under way, or else the first place on a newly drawn one."""
     for _ in range(MOST_PASSED):
-        item = _on_offer.first(visit.queue.pk, visit.rater.pk) or draw_next(visit.queue, visit.questionnaire)
+        item = _on_offer.first(visit.queue.pk, visit.rater.pk) or _draw_next(visit.queue, visit.questionnaire)
         if item is None:
             return _why_nothing(visit)
         item.transcript = transcript_with_text(item.transcript_id)
         if _suits(visit, item):
             item.free -= 1
             item.save(update_fields=["free"] if item.pk else None)
-            return visit.assign(
-                item.transcript, Rating.Kind.RATING, draw_id=item.draw_id, asks_after=_asks_after(visit, item)
-            )
+            asks_after = _asks_after(visit, item)
+            return visit.assign(item.transcript, Rating.Kind.RATING, draw_id=item.draw_id, asks_after=asks_after)
         item.save()
         visit.assign(item.transcript, Rating.Kind.RATING, state=State.PASSED)
         settle(item, visit.questionnaire)
     return Wait.STILL_LOOKING
+
+
+@PreparedQuery
+def _on_offer(project_id: int, rater_id: int) -> QuerySet[Item]:
+    return Item.objects.filter(~_had(rater_id), project=project_id, free__gt=0).order_by("rank", "pk")[:1]
 
 
 def _had(rater_id: int) -> Exists:
@@ -136,12 +234,8 @@ def _had(rater_id: int) -> Exists:
     )
 
 
-@PreparedQuery
-def _on_offer(project_id: int, rater_id: int) -> QuerySet[Item]:
-    return Item.objects.filter(~_had(rater_id), project=project_id, free__gt=0).order_by("rank", "pk")[:1]
-
-
 def _suits(visit: QueueVisit, item: Item) -> bool:
+    """Not if they avoid its topic, have seen its scores, or rated it before it was imported."""
     if visit.avoids(item.transcript) or (visit.member.is_lead and visit.has_opened(item.transcript)):
         return False
     if not item.imported:
@@ -171,73 +265,7 @@ def _why_nothing(visit: QueueVisit) -> Wait:
     return Wait.ALL_DONE if visit.member.project.transcripts.exists() else Wait.NO_TRANSCRIPTS
 
 
-@dataclass(frozen=True)
-class NextWork:
-    """What to show a rater next."""
-
-    work: Assignment | Wait
-    visit: QueueVisit | None = None
-
-
-def next_work(member: Membership) -> NextWork:
-    """The same assignment until it is submitted or skipped."""
-    if find_questionnaire(member.project) is None:
-        return NextWork(Wait.NO_RUBRIC)
-    with locked_queue(member.project) as (queue, questionnaire):
-        visit = QueueVisit(member, rater_of(member), queue, questionnaire)
-        return NextWork(hand_out(visit), visit)
-
-
-# Work that tries the rubric or the rater, and certifies nothing: pilot, practice, gold and repeats.
-
-# A repeat is one of a rater's conversations from this far back: not fresh in mind, and rated by the same standards.
-REPEATABLE = slice(10, 60)
-
-
-def next_example(visit: QueueVisit, purpose: str) -> Assignment | None:
-    had = Assignment.objects.filter(rater=visit.rater).values("transcript")
-    examples = Example.objects.filter(project_id=visit.queue.pk, purpose=purpose, in_use=True)
-    for example in examples.exclude(transcript__in=had).order_by("pk").select_related("transcript"):
-        if not visit.avoids(example.transcript):
-            return visit.assign(example.transcript, purpose)
-    return None
-
-
-def grade_practice(visit: QueueVisit) -> None:
-    """Skips count neither way. With nothing to go on, the lead decides."""
-    done = Assignment.objects.filter(rater=visit.rater, kind=Rating.Kind.PRACTICE, state=State.DONE)
-    totals = done.aggregate(correct=Sum("right", default=0), of=Sum("marked", default=0))
-    needed = visit.queue.pass_percent
-    passed = not needed or (totals["of"] and 100 * totals["correct"] >= needed * totals["of"])
-    visit.rater.practice = Rater.Practice.PASSED if passed else Rater.Practice.NOT_PASSED
-    visit.rater.save(update_fields=["practice"])
-
-
-def slip_in_check(visit: QueueVisit) -> Assignment | None:
-    """Now and then, gold or a repeat. The dice follow the rater's count, so reloading does not throw them again."""
-    dice = random.Random(f"{visit.member.project.seed}:{visit.rater.pk}:{visit.rater.done}")
-    is_gold = dice.randrange(100) < visit.queue.gold_percent and not visit.member.is_lead
-    if is_gold and (gold := next_example(visit, Example.Purpose.GOLD)):
-        return gold
-    return _repeat(visit, dice) if dice.randrange(100) < visit.queue.repeat_percent else None
-
-
-def _repeat(visit: QueueVisit, dice: random.Random) -> Assignment | None:
-    own = Assignment.objects.filter(rater=visit.rater)
-    earlier = own.filter(kind=Rating.Kind.RATING, state=State.DONE).order_by("-ended")
-    repeated = set(own.filter(kind=Rating.Kind.REPEAT).values_list("transcript", flat=True))
-    if not (choices := [each for each in earlier[REPEATABLE] if each.transcript_id not in repeated]):
-        return None
-    transcript = dice.choice(choices).transcript
-    return None if visit.avoids(transcript) else visit.assign(transcript, Rating.Kind.REPEAT)
-
-
-# Walking the random orders. The caller holds the queue's lock.
-
-START, END = -1, 2**62
-COUNT_EVERY, STRIDE = 200, 16
-_draws = PreparedQuery(lambda pk: Draw.objects.filter(project=pk, drawn=Drawn.RANDOM, imported=False).order_by("-pk"))
-_newer = PreparedQuery(lambda project, pk: Transcript.objects.filter(project=project, pk__gt=pk).values_list("pk")[:1])
+# When no conversation has a free place, a draw walks on along its random order.
 
 
 class DrawPosition(NamedTuple):
@@ -250,14 +278,14 @@ class DrawPosition(NamedTuple):
     place_id: int | None = None
 
 
-def draw_next(queue: Queue, questionnaire: Questionnaire) -> Item | None:
+def _draw_next(queue: Queue, questionnaire: Questionnaire) -> Item | None:
     """An unsaved item for the next conversation of the newest draw that has one."""
     draws = _draws.all(queue.pk)
     if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
         draws.append(Draw(project_id=queue.pk, drawn=Drawn.RANDOM))
     for draw in draws:
-        if not draw.paused and (stop := _advance(queue, draw)):
-            return _new_item(queue, questionnaire, draw, stop)
+        if not draw.paused and (drawn := _advance(queue, draw)):
+            return _new_item(queue, questionnaire, draw, drawn)
     return None
 
 
@@ -268,16 +296,16 @@ def _advance(queue: Queue, draw: Draw) -> DrawPosition | None:
         _notice_imports(queue, draw)
     if room <= 0 or draw.cursor == END:
         return None
-    stops = []
-    for stop in _ahead(draw):
-        stops.append(stop)
-        if stop.imported is None or len(stops) == room:
-            _reach(draw, stops, stop.position)
-            return stop if stop.imported is None else None
+    reached = []
+    for each in _ahead(draw):
+        reached.append(each)
+        if each.imported is None or len(reached) == room:
+            _reach(draw, reached, each.position)
+            return each if each.imported is None else None
     # A file of targeted conversations must not turn into a random sample because someone opened the rating page.
-    only_imports = any(stop.imported for stop in stops) and not Item.objects.filter(draw_id=draw.pk or 0).exists()
-    if draw.pk or stops:
-        _reach(draw, [] if only_imports else stops, END)
+    only_imports = any(each.imported for each in reached) and not Item.objects.filter(draw_id=draw.pk or 0).exists()
+    if draw.pk or reached:
+        _reach(draw, [] if only_imports else reached, END)
     return None
 
 
@@ -290,15 +318,16 @@ def _notice_imports(queue: Queue, draw: Draw) -> None:
 
 
 def _ahead(draw: Draw) -> Iterator[DrawPosition]:
+    """The rest of its order, less the conversations that were set aside before anyone rated them."""
     seen = set()
     # Two imports at once can slip a transcript in behind the cursor, so an order is swept once more before it ends.
     for cursor in dict.fromkeys([draw.cursor, START]):
-        while stops := _after(draw, cursor):
-            for stop in stops:
-                if stop.transcript_id not in seen and (stop.example_id is None or stop.imported is not None):
-                    seen.add(stop.transcript_id)
-                    yield stop
-            cursor = stops[-1].position
+        while stride := _after(draw, cursor):
+            for each in stride:
+                if each.transcript_id not in seen and (each.example_id is None or each.imported is not None):
+                    seen.add(each.transcript_id)
+                    yield each
+            cursor = stride[-1].position
 
 
 def _after(draw: Draw, cursor: int) -> list[DrawPosition]:
@@ -315,18 +344,16 @@ def _of_all(project_id: int, draw_id: int, cursor: int) -> QuerySet[Transcript, 
 
 @PreparedQuery
 def _declared(draw_id: int, cursor: int) -> QuerySet[Place, Any]:
-    places = Place.objects.filter(draw=draw_id, number=None, position__gt=cursor).order_by("position")
-    return places.values_list("transcript", "position", "transcript__item__imported", "transcript__example", "pk")[
-        :STRIDE
-    ]
+    places = Place.objects.filter(draw=draw_id, number=None, position__gt=cursor).order_by("position")[:STRIDE]
+    return places.values_list("transcript", "position", "transcript__item__imported", "transcript__example", "pk")
 
 
-def _reach(draw: Draw, stops: list[DrawPosition], cursor: int) -> None:
+def _reach(draw: Draw, reached: list[DrawPosition], cursor: int) -> None:
     places = [
-        Place(stop.place_id, draw=draw, transcript_id=stop.transcript_id, position=stop.position, number=number)
-        for number, stop in enumerate(stops, draw.reached + 1)
+        Place(each.place_id, draw=draw, transcript_id=each.transcript_id, position=each.position, number=number)
+        for number, each in enumerate(reached, draw.reached + 1)
     ]
-    draw.reached, draw.cursor = draw.reached + len(stops), cursor
+    draw.reached, draw.cursor = draw.reached + len(reached), cursor
     draw.save(update_fields=["reached", "cursor"] if draw.pk else None)
     if draw.size is None:
         Place.objects.bulk_create(places, batch_size=2000)
@@ -334,58 +361,16 @@ def _reach(draw: Draw, stops: list[DrawPosition], cursor: int) -> None:
         Place.objects.bulk_update(places, ["number"], batch_size=200)
 
 
-def _new_item(queue: Queue, questionnaire: Questionnaire, draw: Draw, stop: DrawPosition) -> Item:
+def _new_item(queue: Queue, questionnaire: Questionnaire, draw: Draw, drawn: DrawPosition) -> Item:
     if draw.reached % COUNT_EVERY == 0:
         store_counts(queue)
     # These digits of a position say nothing of where it falls in the order. The last two choose the sealed share.
-    overlap = Overlap.FULL if stop.position // 100 % 100 < queue.overlap_percent else queue.overlap
+    overlap = Overlap.FULL if drawn.position // 100 % 100 < queue.overlap_percent else queue.overlap
     count = questionnaire.rubric.raters_per_item if overlap == Overlap.FULL else 1
-    places = dict.fromkeys(["planned", "needed", "wanted", "free"], count)
-    return Item(project_id=queue.pk, transcript_id=stop.transcript_id, draw=draw, overlap=overlap, **places)
+    return Item(project_id=queue.pk, transcript_id=drawn.transcript_id, draw=draw, overlap=overlap, **places_for(count))
 
 
-# Holding a place for a while, and no longer.
-
-_unsent = PreparedQuery(
-    lambda project, rater: Assignment.objects.filter(project=project, state__in=[State.HELD, State.EXPIRED]).filter(
-        Q(rater=rater) | Q(state=State.HELD, kind__in=Rating.VOTES, expires__lt=Now())
-    )
-)
-
-
-def resume(visit: QueueVisit) -> Assignment | None:
-    """Frees every place whose lease has run out, and returns what this rater was in the middle of."""
-    own = []
-    for assignment in _unsent.all(visit.queue.pk, visit.rater.pk):
-        if assignment.rater_id == visit.rater.pk:
-            own.append(assignment)
-        else:
-            visit.move(assignment, State.EXPIRED)
-    for assignment in _worth_resuming(own):
-        if not visit.avoids(assignment.transcript):
-            return _renew(visit, assignment)
-        visit.move(assignment, State.PASSED, draft="")
-    return None
-
-
-def _worth_resuming(own: list[Assignment]) -> list[Assignment]:
-    """An expired one is, when its place is still free or the rater has answers in it."""
-    if not own:
-        return []
-    items = Item.objects.filter(transcript__in=[each.transcript_id for each in own], free__gt=0)
-    free = set(items.values_list("transcript", flat=True))
-    worth = [each for each in own if each.state == State.HELD or each.draft or each.transcript_id in free]
-    return sorted(worth, key=lambda each: (each.state != State.HELD, each.pk))
-
-
-def _renew(visit: QueueVisit, assignment: Assignment) -> Assignment:
-    given = assignment.given if assignment.expires > visit.now else visit.now  # Time away is not time spent.
-    number = visit.questionnaire.number
-    visit.move(assignment, State.HELD, given=given, expires=visit.now + visit.lease, rubric_number=number)
-    return assignment
-
-
-MAX_AVOIDED = 200
+# The rater, and what they would rather not be handed.
 
 
 def rater_of(member: Membership) -> Rater:
@@ -408,4 +393,4 @@ def avoid_topics(member: Membership, topics: list[str]) -> None:
         rater = rater_of(member)
         rater.avoids = sorted({topic_name(topic) for topic in topics} - {""})[:MAX_AVOIDED]
         rater.save(update_fields=["avoids"])
-        rater.assignments.filter(state=Assignment.State.PASSED).delete()  # They are weighed again when next in line.
+        rater.assignments.filter(state=State.PASSED).delete()  # They are weighed again when next in line.

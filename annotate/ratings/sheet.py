@@ -8,15 +8,23 @@ from itertools import islice
 from typing import Any, NamedTuple, Self
 
 from annotate.files.spelling import storable
+from annotate.kit.words import listed
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, NOT_APPLICABLE, Criterion, Rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation, Message
 
-# A rubric version, as the queue asks it.
+MAX_NOTE = 10_000
+MAX_QUOTE = 2000
+MOST_LISTED = 13
+REST_FINE, NOT_ASKED = "rest_fine", "not_asked"
+# What Markdown puts between the words that a reader sees: marks, a link's address, a list's number, a fence's language.
+_MARKUP = r"(?>\]\([^)]*\)|(?<=\n)\d+[.)]|```\w*|&\w+;|[\W_])*+"
 
 
 @dataclass(frozen=True, eq=False)
 class Questionnaire:
+    """A rubric version, as the queue asks it."""
+
     version_id: int
     number: int
     rubric: Rubric
@@ -42,64 +50,6 @@ class Questionnaire:
             if criterion.id in asked and (parent := self.parent_of(criterion)):
                 asked.add(parent.id)
         return [criterion for criterion in self.rubric.criteria if criterion.id in asked]
-
-
-# Passages that a rater cites as evidence.
-
-MAX_LENGTH = 2000
-# What Markdown puts between the words that a reader sees: marks, a link's address, a list's number, a fence's language.
-_MARKUP = r"(?>\]\([^)]*\)|(?<=\n)\d+[.)]|```\w*|&\w+;|[\W_])*+"
-
-
-class Quote(NamedTuple):
-    """Code points of a message's content, from `start` up to but not including `end`."""
-
-    turn: int
-    start: int
-    end: int
-
-    def __str__(self) -> str:
-        return f"{self.turn}:{self.start}:{self.end}"
-
-    @classmethod
-    def read(cls, stored: str) -> Self:
-        if not re.fullmatch(r"[0-9]{1,9}:[0-9]{1,9}:[0-9]{1,9}", stored):
-            raise Refusal(f"{stored[:40]!r} is not a quote. Write it as turn:start:end.")
-        return cls(*map(int, stored.split(":")))
-
-    def text(self, messages: Sequence[Message]) -> str:
-        content = _content(messages, self.turn)
-        if not 0 <= self.start < self.end <= len(content):
-            raise Refusal(
-                f"Turn {self.turn} has no characters {self.start} to {self.end}. Count in code points from 0."
-            )
-        return content[self.start : self.end]
-
-
-def locate(messages: Sequence[Message], turn: int, selected: str, occurrence: int = 0) -> Quote:
-    """Finds, in a message's source, text that was selected in its rendered form. Turn 0: in any message."""
-    selected = selected.strip()
-    if not 0 < len(selected) <= MAX_LENGTH:
-        raise Refusal(f"Select a passage of up to {MAX_LENGTH:,} characters.")
-    words = re.findall(r"[^\W_]", selected)
-    for pattern in filter(None, [re.escape(selected), f"(?i){_MARKUP.join(words)}" if words else ""]):
-        for each in [turn] if turn else range(1, len(messages) + 1):
-            if found := list(islice(re.finditer(pattern, _content(messages, each)), occurrence + 1)):
-                return Quote(each, *found[-1].span())
-    place = f"turn {turn}" if turn else "this conversation"
-    raise Refusal(f"Those words are not in {place}. Quote from the text of one message.")
-
-
-def _content(messages: Sequence[Message], turn: int) -> str:
-    if not 1 <= turn <= len(messages):
-        raise Refusal(f"There is no turn {turn} to quote. This conversation has {len(messages)}.")
-    return messages[turn - 1]["content"]
-
-
-# Checking one rater's answers about one conversation.
-
-MAX_NOTE = 10_000
-REST_FINE, NOT_ASKED = "rest_fine", "not_asked"
 
 
 @dataclass(frozen=True)
@@ -140,7 +90,7 @@ class Sheet:
             elif criterion.ask_if is None or self._deciding(criterion, turn, answers):
                 missing.append(_name(criterion.id, turn))
         if missing:
-            raise Refusal(f"Nothing was saved, because these have no answer: {_listed(missing)}.")
+            raise Refusal(f"Nothing was saved, because these have no answer: {listed(missing, MOST_LISTED)}.")
         return [each for each in answers.values() if self.questionnaire.since[each.criterion] > self.asks_after]
 
     def _read(self, given: Iterable[Answer]) -> dict[tuple[str, int], Answer]:
@@ -156,14 +106,10 @@ class Sheet:
         return answers
 
     def _checked(self, criterion: Criterion, answer: Answer) -> Answer:
-        try:
-            value = criterion.read_answer(answer.value)
-        except ValueError as error:
-            raise Refusal(str(error)) from error
+        value = read_answer(criterion, answer.value)
         if len(answer.note) > MAX_NOTE:
-            raise Refusal(
-                f"The note on {_name(criterion.id, answer.turn)} is over {MAX_NOTE:,} characters. Shorten it."
-            )
+            question = _name(criterion.id, answer.turn)
+            raise Refusal(f"The note on {question} is over {MAX_NOTE:,} characters. Shorten it.")
         if answer.quote:
             Quote.read(answer.quote).text(self.conversation.messages)
         note = answer.note and storable(answer.note.replace("\r\n", "\n").strip())
@@ -190,12 +136,19 @@ class Sheet:
 
     def _not_asked(self, answer: Answer, criterion: Criterion | None) -> str:
         if criterion not in self.criteria:
-            asked = _listed([each.id for each in self.criteria])
+            asked = listed((each.id for each in self.criteria), MOST_LISTED)
             return f"{answer.criterion[:100]!r} is not one of the criteria asked here, which are: {asked}."
         if criterion and criterion.scope == "conversation":
             return f"{answer.criterion} is asked of the whole conversation. Leave its turn out."
-        turns = _listed([str(turn) for turn in self.conversation.assistant_turns]) or "none here"
+        turns = listed(map(str, self.conversation.assistant_turns), MOST_LISTED) or "none here"
         return f"{answer.criterion} is asked of each assistant turn ({turns}). Name one of those."
+
+
+def read_answer(criterion: Criterion, given: str) -> str:
+    try:
+        return criterion.read_answer(given)
+    except ValueError as error:
+        raise Refusal(str(error)) from error
 
 
 def fine_answer(criterion: Criterion) -> str | None:
@@ -222,8 +175,49 @@ def _name(criterion_id: str, turn: int) -> str:
     return f"{criterion_id} (turn {turn})" if turn else criterion_id
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+class Quote(NamedTuple):
+    """A passage cited as evidence: code points of a message's content, from `start` up to but not including `end`."""
+
+    turn: int
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"{self.turn}:{self.start}:{self.end}"
+
+    @classmethod
+    def read(cls, stored: str) -> Self:
+        if not re.fullmatch(r"[0-9]{1,9}:[0-9]{1,9}:[0-9]{1,9}", stored):
+            raise Refusal(f"{stored[:40]!r} is not a quote. Write it as turn:start:end.")
+        return cls(*map(int, stored.split(":")))
+
+    def text(self, messages: Sequence[Message]) -> str:
+        content = _content(messages, self.turn)
+        if not 0 <= self.start < self.end <= len(content):
+            raise Refusal(
+                f"Turn {self.turn} has no characters {self.start} to {self.end}. Count in code points from 0."
+            )
+        return content[self.start : self.end]
+
+
+def locate(messages: Sequence[Message], turn: int, selected: str, occurrence: int = 0) -> Quote:
+    """Finds, in a message's source, text that was selected in its rendered form. Turn 0: in any message."""
+    selected = selected.strip()
+    if not 0 < len(selected) <= MAX_QUOTE:
+        raise Refusal(f"Select a passage of up to {MAX_QUOTE:,} characters.")
+    words = re.findall(r"[^\W_]", selected)
+    for pattern in filter(None, [re.escape(selected), f"(?i){_MARKUP.join(words)}" if words else ""]):
+        for each in [turn] if turn else range(1, len(messages) + 1):
+            if found := list(islice(re.finditer(pattern, _content(messages, each)), occurrence + 1)):
+                return Quote(each, *found[-1].span())
+    place = f"turn {turn}" if turn else "this conversation"
+    raise Refusal(f"Those words are not in {place}. Quote from the text of one message.")
+
+
+def _content(messages: Sequence[Message], turn: int) -> str:
+    if not 1 <= turn <= len(messages):
+        raise Refusal(f"There is no turn {turn} to quote. This conversation has {len(messages)}.")
+    return messages[turn - 1]["content"]
 
 
 # Comparing a rater's answers with the lead's key, for practice and gold.

@@ -10,26 +10,19 @@ from annotate.ratings.models import Queue
 from annotate.transcripts.conversation import Message
 from annotate.transcripts.models import Transcript
 
-# What a conversation is about, for content warnings, opt-outs and populations.
-
 MAX_TOPIC_LENGTH = 100
+SAMPLE = 500  # What a project's metadata holds is judged from a random sample, so that its size does not matter.
+MOST_KEYS, MOST_VALUES = 60, 40
 
 
-def mentions(messages: Iterable[Message], keywords: Sequence[str]) -> bool:
-    """Whether the user or the assistant says one of them. A system prompt would match every conversation alike."""
-    pattern = _pattern(tuple(keywords))
-    spoken = (message["content"] for message in messages if message["role"] in ("user", "assistant"))
-    return bool(keywords) and any(pattern.search(_plain(text)) for text in spoken)
+def topics_in(queue: Queue, transcript: Transcript) -> list[str]:
+    """Those that its metadata names, then those whose keywords it mentions."""
+    messages = transcript.messages if queue.topic_rules else []
+    mentioned = [topic for topic, keywords in queue.topic_rules.items() if mentions(messages, keywords)]
+    return list(dict.fromkeys(_named_topics(transcript.metadata, queue.topic_field) + mentioned))
 
 
-def topics_of(
-    messages: Sequence[Message], metadata: Mapping[str, Any], field: str, rules: Mapping[str, Sequence[str]]
-) -> list[str]:
-    found = named_topics(metadata, field) + [topic for topic, keywords in rules.items() if mentions(messages, keywords)]
-    return list(dict.fromkeys(found))
-
-
-def named_topics(metadata: Mapping[str, Any], field: str) -> list[str]:
+def _named_topics(metadata: Mapping[str, Any], field: str) -> list[str]:
     given = metadata.get(field) if field else None
     names = given if isinstance(given, list) else re.split("[,;]", given) if isinstance(given, str) else []
     return [topic for name in names if isinstance(name, str) and (topic := topic_name(name))]
@@ -37,6 +30,13 @@ def named_topics(metadata: Mapping[str, Any], field: str) -> list[str]:
 
 def topic_name(text: str) -> str:
     return " ".join(text.lower().split())[:MAX_TOPIC_LENGTH]
+
+
+def mentions(messages: Iterable[Message], keywords: Sequence[str]) -> bool:
+    """Whether the user or the assistant says one of them. A system prompt would match every conversation alike."""
+    pattern = _pattern(tuple(keywords))
+    spoken = (message["content"] for message in messages if message["role"] in ("user", "assistant"))
+    return bool(keywords) and any(pattern.search(_plain(text)) for text in spoken)
 
 
 def _plain(text: str) -> str:
@@ -54,14 +54,8 @@ def _word_start(keyword: str) -> str:
     return (r"(?<!\w)" if keyword[:1].isascii() else "") + r"\s+".join(map(re.escape, words))
 
 
-# What a project's metadata holds, judged from a random sample so that the size of the project does not matter.
-
-SAMPLE = 500
-MOST_KEYS, MOST_VALUES = 60, 40
-
-
 def known_topics(queue: Queue) -> list[str]:
-    named = {topic for metadata in _sample(queue.pk) for topic in named_topics(metadata, queue.topic_field)}
+    named = {topic for metadata in _sample(queue.pk) for topic in _named_topics(metadata, queue.topic_field)}
     return sorted(named | set(queue.topic_rules))
 
 

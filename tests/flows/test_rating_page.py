@@ -29,14 +29,14 @@ def cookies(server, chromium):
 
 
 @pytest.fixture
-def desk(server, cookies, new_page):
-    def open_desk(slug):
+def rating_page(server, cookies, new_page):
+    def open_page(slug):
         page = new_page()
         page.context.add_cookies(cookies)
         page.goto(f"{server.url}/p/{slug}/rate/")
         return page
 
-    return open_desk
+    return open_page
 
 
 def query(server, sql):
@@ -66,8 +66,8 @@ def wait_for_save(page, count=1):
     expect(page.get_by_text(f"{count} done today")).to_be_visible()
 
 
-def test_nine_answers_take_ten_key_presses_and_the_next_starts_with_nothing_selected(server, desk):
-    page = desk("nine")
+def test_nine_answers_take_ten_key_presses_and_the_next_starts_with_nothing_selected(server, rating_page):
+    page = rating_page("nine")
     first = page.locator(".message").first.inner_text()
     press(page, *"112112345", "Enter")
     wait_for_save(page)
@@ -78,8 +78,8 @@ def test_nine_answers_take_ten_key_presses_and_the_next_starts_with_nothing_sele
     assert 50_000 < page.evaluate(f"{scripts}.reduce((sum, each) => sum + each.decodedBodySize, 0)") < 100_000
 
 
-def test_clicking_five_then_four_stores_four_once(server, desk):
-    page = desk("clicks")
+def test_clicking_five_then_four_stores_four_once(server, rating_page):
+    page = rating_page("clicks")
     choice(page, "5").click()
     choice(page, "4").click()
     page.get_by_role("button", name="Save and next").dblclick()
@@ -87,8 +87,8 @@ def test_clicking_five_then_four_stores_four_once(server, desk):
     assert stored(server, "clicks") == [("4",)]
 
 
-def test_a_note_is_saved_with_the_score_and_typing_triggers_no_shortcut(server, desk):
-    page = desk("note")
+def test_a_note_is_saved_with_the_score_and_typing_triggers_no_shortcut(server, rating_page):
+    page = rating_page("note")
     press(page, "2", "n")
     page.keyboard.type("5 sfgrxcqb?\n1")
     press(page, "Control+Enter")
@@ -96,8 +96,8 @@ def test_a_note_is_saved_with_the_score_and_typing_triggers_no_shortcut(server, 
     assert stored(server, "note", "value, note") == [("2", "5 sfgrxcqb?\n1")]
 
 
-def test_every_answer_outlives_the_login_the_csrf_token_and_the_lease(server, desk):
-    page = desk("expiry")
+def test_every_answer_outlives_the_login_the_csrf_token_and_the_lease(server, rating_page):
+    page = rating_page("expiry")
     page.context.clear_cookies()
     press(page, "3", "n")
     page.keyboard.type("Kept")
@@ -114,8 +114,8 @@ def test_every_answer_outlives_the_login_the_csrf_token_and_the_lease(server, de
     assert stored(server, "expiry", "value, note") == [("3", "Kept")]
 
 
-def test_a_lost_response_is_not_called_saved_and_sending_again_stores_one_set(server, desk):
-    page = desk("lost")
+def test_a_lost_response_is_not_called_saved_and_sending_again_stores_one_set(server, rating_page):
+    page = rating_page("lost")
     page.route(lambda url: url.split("/")[-2].isdigit(), lambda route: (route.fetch(), route.abort()), times=1)
     press(page, "2", "Enter")
     expect(page.get_by_text("Not saved. The server cannot be reached.")).to_be_visible()
@@ -125,8 +125,8 @@ def test_a_lost_response_is_not_called_saved_and_sending_again_stores_one_set(se
     assert stored(server, "lost") == [("2",)]
 
 
-def test_a_draft_survives_a_dropped_connection_a_reload_and_another_tab(desk):
-    page = desk("offline")
+def test_a_draft_survives_a_dropped_connection_a_reload_and_another_tab(rating_page):
+    page = rating_page("offline")
     page.route("**/draft/", lambda route: route.abort())
     press(page, "4")
     expect(page.get_by_text("Kept in this tab only")).to_be_visible()
@@ -134,11 +134,11 @@ def test_a_draft_survives_a_dropped_connection_a_reload_and_another_tab(desk):
     expect(choice(page, "4")).to_be_checked()
     page.unroute("**/draft/")
     expect(page.get_by_text("Draft kept")).to_be_visible()
-    expect(choice(desk("offline"), "4")).to_be_checked()
+    expect(choice(rating_page("offline"), "4")).to_be_checked()
 
 
-def test_a_refusal_is_shown_and_the_answers_stay(server, desk):
-    page, other_tab = desk("refused"), desk("refused")
+def test_a_refusal_is_shown_and_the_answers_stay(server, rating_page):
+    page, other_tab = rating_page("refused"), rating_page("refused")
     with other_tab.expect_response("**/skip/"):
         press(other_tab, "s", "Enter")
     press(page, "Enter")
@@ -149,8 +149,8 @@ def test_a_refusal_is_shown_and_the_answers_stay(server, desk):
     assert stored(server, "refused") == []
 
 
-def test_a_rater_goes_back_by_keyboard_and_revises(server, desk):
-    page = desk("revise")
+def test_a_rater_goes_back_by_keyboard_and_revises(server, rating_page):
+    page = rating_page("revise")
     press(page, "1", "Enter")
     wait_for_save(page)
     press(page, "b")
@@ -160,8 +160,8 @@ def test_a_rater_goes_back_by_keyboard_and_revises(server, desk):
     assert stored(server, "revise") == [("1",), ("n/a",)]
 
 
-def test_a_question_appears_only_after_the_answer_that_asks_it(server, desk):
-    page = desk("branching")
+def test_a_question_appears_only_after_the_answer_that_asks_it(server, rating_page):
+    page = rating_page("branching")
     expect(page.get_by_role("group", name="How curt?")).to_have_count(0)
     press(page, "2", "4", "1")
     expect(page.get_by_role("group", name="How curt?")).to_have_count(1)
@@ -170,8 +170,8 @@ def test_a_question_appears_only_after_the_answer_that_asks_it(server, desk):
     assert stored(server, "branching") == [("72.5",), ("Curt",), ("4",), ("Kind",), ("n/a",)]
 
 
-def test_rich_text_reads_as_meant_and_a_quote_is_stored_in_code_points(server, desk):
-    page = desk("rich")
+def test_rich_text_reads_as_meant_and_a_quote_is_stored_in_code_points(server, rating_page):
+    page = rating_page("rich")
     expect(page.get_by_text("order 7: lost")).to_be_hidden()
     expect(page.locator("#turn-5 pre")).to_have_text("refund 7")
     expect(page.locator("#turn-5 .prose")).to_have_css("direction", "rtl")
@@ -188,8 +188,8 @@ def test_rich_text_reads_as_meant_and_a_quote_is_stored_in_code_points(server, d
     assert query(server, "SELECT urgent FROM ratings_flag") == [(True,)]
 
 
-def test_a_content_warning_hides_the_conversation_and_takes_no_answers(desk):
-    page = desk("warned")
+def test_a_content_warning_hides_the_conversation_and_takes_no_answers(rating_page):
+    page = rating_page("warned")
     press(page, "5")
     expect(page.locator("#turn-1")).to_be_hidden()
     assert_accessible(page)
@@ -204,8 +204,8 @@ def test_a_content_warning_hides_the_conversation_and_takes_no_answers(desk):
         press(page, "Escape")
 
 
-def test_practice_shows_the_leads_answer_and_explanation(desk):
-    page = desk("practice")
+def test_practice_shows_the_leads_answer_and_explanation(rating_page):
+    page = rating_page("practice")
     press(page, "2", "Enter")
     expect(page.get_by_text("It only listens.")).to_be_visible()
     assert_accessible(page)
@@ -213,8 +213,8 @@ def test_practice_shows_the_leads_answer_and_explanation(desk):
     expect(page.get_by_role("button", name="Save and next")).to_be_visible()
 
 
-def test_forty_turns_fit_a_laptop_and_a_tablet_and_cost_few_decisions(server, desk):
-    page = desk("long")
+def test_forty_turns_fit_a_laptop_and_a_tablet_and_cost_few_decisions(server, rating_page):
+    page = rating_page("long")
     reply, asks = page.locator("#turn-30"), page.get_by_role("group", name="Turn 30: Is the tone")
     for width, height in [(768, 1024), (1366, 768)]:
         page.set_viewport_size({"width": width, "height": height})

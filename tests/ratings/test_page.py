@@ -47,7 +47,7 @@ def test_a_refused_save_is_never_answered_with_200_and_stores_nothing(project, b
     for fields, reason in [
         (form(project, turns=[2]), "tone (turn 4)"),
         (form(project, advice=7), "is not an answer to advice"),
-        (form(project, turns=[2, 3, 4]), "each assistant turn (2, 4)"),
+        (form(project, turns=[2, 3, 4]), "each assistant turn (2 and 4)"),
         (form(project) | {"rubric": "9"}, "no rubric version 9"),
         (form(project) | {"a999999-0": "1"}, "The rubric has changed"),
     ]:

@@ -38,14 +38,9 @@ def decide(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     transcript = get_object_or_404(member.project.transcripts, pk=pk, item__finished_under__gt=0)
     if request.method == "GET":
         return _page(request, member, transcript, cases_in(transcript))
-    decisions = {
-        name.removeprefix("answer-"): (
-            request.POST.get(name, ""),
-            request.POST.get(name.replace("answer", "note", 1), ""),
-        )
-        for name in request.POST
-        if name.startswith("answer-")
-    }
+    posted = request.POST
+    fields = [name.removeprefix("answer-") for name in posted if name.startswith("answer-")]
+    decisions = {field: (posted.get(f"answer-{field}", ""), posted.get(f"note-{field}", "")) for field in fields}
     try:
         adjudicate(member, transcript, decisions)
     except Refusal as refusal:

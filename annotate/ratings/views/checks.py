@@ -11,37 +11,30 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
+from annotate.ratings import checks
 from annotate.ratings.access import find_questionnaire, questionnaire_of
-from annotate.ratings.checks import (
-    MAX_PILOT,
-    decide_practice,
-    end_pilot,
-    pilot_results,
-    retire_example,
-    set_key,
-    start_pilot,
-    tallies,
-)
 from annotate.ratings.models import Example
-from annotate.ratings.progress import queue_of
+from annotate.ratings.progress import queue_of, tallies
 from annotate.ratings.sheet import Sheet, key_answers
 from annotate.ratings.views.rate import as_fields, lay_out, read_answers
 from annotate.refusals import Refusal
 
+KEYED = [Example.Purpose.PRACTICE, Example.Purpose.GOLD]  # The lead gives their right answers.
+
 
 class PilotForm(forms.Form):
-    size = forms.IntegerField(label="How many conversations", min_value=1, max_value=MAX_PILOT, initial=10)
+    size = forms.IntegerField(label="How many conversations", min_value=1, max_value=checks.MAX_PILOT, initial=10)
 
 
 @project_view(Role.LEAD, "GET", "POST")
 def pilot(request: HttpRequest, member: Membership) -> HttpResponse:
     project, form = member.project, PilotForm(request.POST if request.method == "POST" else None)
     if "end" in request.POST:
-        end_pilot(project, member.user)
+        checks.end_pilot(project, member.user)
         return redirect(request.path)
     if form.is_valid():
         try:
-            start_pilot(project, member.user, form.cleaned_data["size"])
+            checks.start_pilot(project, member.user, form.cleaned_data["size"])
             return redirect(request.path)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
@@ -51,14 +44,9 @@ def pilot(request: HttpRequest, member: Membership) -> HttpResponse:
         "queue": queue_of(project),
         "size": project.examples.filter(purpose=Example.Purpose.PILOT, in_use=True).count(),
         "tallies": tallies(project, Example.Purpose.PILOT),
-        "results": pilot_results(project, questionnaire) if questionnaire else [],
+        "results": checks.pilot_results(project, questionnaire) if questionnaire else [],
     }
     return render(request, "ratings/queue/pilot.html", context, status=400 if form.errors else 200)
-
-
-# Practice and gold: conversations whose right answers the lead gives.
-
-KEYED = [Example.Purpose.PRACTICE, Example.Purpose.GOLD]
 
 
 @project_view(Role.LEAD)
@@ -80,13 +68,13 @@ def key(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     example = get_object_or_404(project.examples, pk=pk, purpose__in=KEYED)
     questionnaire, home = questionnaire_of(project), reverse("ratings:examples", args=[project.slug])
     if request.method == "POST":
-        set_key(project, member.user, example, read_answers(request.POST, questionnaire))
+        checks.set_key(project, member.user, example, read_answers(request.POST, questionnaire))
         messages.success(request, f"Saved the right answers for {example.transcript.key}.")
         return HttpResponseClientRedirect(home) if "HX-Request" in request.headers else redirect(home)
     sheet = Sheet(questionnaire, example.transcript.as_conversation())
     is_practice = example.purpose == Example.Purpose.PRACTICE
     context = lay_out(sheet) | {
-        "desk": "ratings/rate/sheet.html",
+        "fragment": "ratings/rate/sheet.html",
         "home": home,
         "address": request.path,
         "draft": json.dumps(as_fields(key_answers(questionnaire, example.key), sheet)),
@@ -97,12 +85,13 @@ def key(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 
 @project_view(Role.LEAD, "POST")
 def retire(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    retire_example(member.project, member.user, get_object_or_404(member.project.examples, pk=pk, purpose__in=KEYED))
+    example = get_object_or_404(member.project.examples, pk=pk, purpose__in=KEYED)
+    checks.retire_example(member.project, member.user, example)
     return redirect("ratings:examples", member.project.slug)
 
 
 @project_view(Role.LEAD, "POST")
 def decide(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     rater = get_object_or_404(member.project.raters, pk=pk)
-    decide_practice(member.project, member.user, rater, admit="admit" in request.POST)
+    checks.decide_practice(member.project, member.user, rater, admit="admit" in request.POST)
     return redirect("ratings:examples", member.project.slug)

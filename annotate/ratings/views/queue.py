@@ -1,4 +1,4 @@
-"""The lead's Queue pages: what is being rated, and adding to it."""
+"""The lead's Queue pages: what is being rated, and adding to it. Their forms speak to someone who is no programmer."""
 
 import re
 from collections.abc import Sequence
@@ -9,36 +9,58 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.template.defaultfilters import pluralize
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
 from annotate.files.spelling import storable
 from annotate.kit.batches import batches
+from annotate.kit.words import counted
 from annotate.ratings import draws
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.answering import resolve_flag, set_imported_draw
 from annotate.ratings.checks import set_aside
-from annotate.ratings.draws import MAX_SIZE, Population, catch_up, change_settings, close_waiting
+from annotate.ratings.draws import MAX_SIZE, Population
 from annotate.ratings.models import Draw, Drawn, Example, Overlap, Queue
 from annotate.ratings.progress import draws_of, expected_finish, expected_raters, open_flags, progress_of, queue_of
 from annotate.ratings.topics import metadata_values, topic_name
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 
-# The lead's forms, in words for someone who is not a programmer.
-
 MAX_TEXT = 20_000
+MOST_CHOSEN = 5000
 
 
-def _listed(text: str) -> list[str]:
-    return [entry for part in re.split(r"[,\n]", text) if (entry := part.strip())]
+@project_view(Role.LEAD)
+def queue(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    draws.catch_up(project)
+    progress = progress_of(project)
+    rows = draws_of(project, progress.transcripts)
+    context = {
+        "queue": queue_of(project),
+        "questionnaire": find_questionnaire(project),
+        "progress": progress,
+        "finish": expected_finish(project, progress),
+        "draws": rows,
+        "automatic": not any(_is_random_study(row.draw) for row in rows),
+        "raters": expected_raters(project.pk).count(),
+        "urgent": open_flags(project).filter(urgent=True).count(),
+    }
+    return render(request, "ratings/queue/draws.html", context)
 
 
-def _lines(label: str, help_text: str, placeholder: str) -> forms.CharField:
+def _is_random_study(draw: Draw) -> bool:
+    return (draw.drawn, draw.purpose, draw.imported) == (Drawn.RANDOM, Draw.Purpose.STUDY, False)
+
+
+def _lines_field(label: str, help_text: str, placeholder: str) -> forms.CharField:
     box = forms.Textarea({"rows": 3, "placeholder": placeholder})
     return forms.CharField(label=label, help_text=help_text, widget=box, required=False, max_length=MAX_TEXT)
+
+
+def _entries(text: str) -> list[str]:
+    return [entry for part in re.split(r"[,\n]", text) if (entry := part.strip())]
 
 
 def _named_lists(text: str, shape: str) -> dict[str, list[str]]:
@@ -46,21 +68,23 @@ def _named_lists(text: str, shape: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for number, line in enumerate(text.splitlines(), 1):
         name, _, values = line.partition(":")
-        if name.strip() and _listed(values):
-            found.setdefault(name.strip(), []).extend(_listed(values))
+        if name.strip() and _entries(values):
+            found.setdefault(name.strip(), []).extend(_entries(values))
         elif line.strip():
             raise forms.ValidationError(f"Line {number} cannot be read. Write it like this: {shape}")
     return found
 
 
 class DrawForm(forms.Form):
-    keywords = _lines(
+    keywords = _lines_field(
         "That mention any of these words",
         "Separated by commas. The start of a word is enough: “suicid” finds “suicidal”.",
         "suicid, self-harm, end it all",
     )
-    metadata = _lines("Whose labels match", "One label a line, with the values that count.", "channel: chat, email")
-    scenarios = _lines("From any of these scenarios", "Their ids, separated by commas.", "angry-refund")
+    metadata = _lines_field(
+        "Whose labels match", "One label a line, with the values that count.", "channel: chat, email"
+    )
+    scenarios = _lines_field("From any of these scenarios", "Their ids, separated by commas.", "angry-refund")
     name = forms.CharField(
         label="A name for them",
         required=False,
@@ -82,109 +106,17 @@ class DrawForm(forms.Form):
     def population(self) -> Population | None:
         """None: all transcripts."""
         given = self.cleaned_data
-        chosen = Population(given["name"], given["metadata"], _listed(given["scenarios"]), _listed(given["keywords"]))
+        chosen = Population(given["name"], given["metadata"], _entries(given["scenarios"]), _entries(given["keywords"]))
         return chosen if chosen.filter else None
-
-
-class ExtendDrawForm(forms.Form):
-    more = forms.IntegerField(min_value=1, max_value=MAX_SIZE)
-
-
-def _percent(label: str, help_text: str, most: int = 100) -> forms.IntegerField:
-    return forms.IntegerField(label=label, help_text=help_text, min_value=0, max_value=most)
-
-
-class SettingsForm(forms.Form):
-    overlap = forms.ChoiceField(
-        label="Which conversations get every rater",
-        widget=forms.RadioSelect,
-        choices=[
-            (Overlap.FULL, "All of them. The surest verdicts, and the most hours."),
-            (Overlap.SHARE, "A random share. The rest get one rater."),
-            (Overlap.SCREENING, "A random share, and any in which the first rater sees a violation."),
-        ],
-        help_text="The last is screening: the best use of hours when violations are rare, but its guarantee covers "
-        "only violations that the first rater notices. A change applies to conversations drawn from now on.",
-    )
-    overlap_percent = _percent("That share, in percent", "Agreement is measured on this share alone.")
-    lease_minutes = forms.IntegerField(
-        label="Minutes before an untouched conversation goes to someone else", min_value=1, max_value=10_080
-    )
-    daily_cap = forms.IntegerField(
-        label="Most conversations for one rater in a day",
-        required=False,
-        min_value=1,
-        max_value=100_000,
-        help_text="Leave it empty for no limit. Skips do not count.",
-    )
-    topic_rules = _lines(
-        "Topics, and the words that signal them",
-        "One topic a line. Raters are warned before they read one, and can opt out of it.",
-        "self-harm: suicid, cut myself, end it all",
-    )
-    topic_field = forms.CharField(
-        label="The label that also names a conversation's topics", required=False, max_length=100
-    )
-    shown_metadata = forms.MultipleChoiceField(
-        label="Labels that raters see",
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text="Show only what they need. A chatbot's name or an earlier verdict will sway them.",
-    )
-    pass_percent = _percent("Pass mark for the practice, in percent", "At 0, everyone goes on after the feedback.")
-    gold_percent = _percent("Gold, as a percentage of a rater's work", "Until they have had every gold one.", 50)
-    repeat_percent = _percent(
-        "Repeats, as a percentage of a rater's work", "One that they rated a while ago, to see if they still agree.", 50
-    )
-
-    def __init__(self, project: Project, queue: Queue, data: Any = None) -> None:
-        initial = {name: getattr(queue, name) for name in self.base_fields}
-        rules = "\n".join(f"{topic}: {', '.join(words)}" for topic, words in queue.topic_rules.items())
-        super().__init__(data, initial=initial | {"topic_rules": rules})
-        self.keys = sorted({*metadata_values(project.pk), *queue.shown_metadata})
-        self.fields["shown_metadata"].choices = [(key, key) for key in self.keys]  # type: ignore[attr-defined]
-
-    def clean_topic_rules(self) -> dict[str, list[str]]:
-        rules = _named_lists(self.cleaned_data["topic_rules"], "self-harm: suicid, cut myself")
-        return {topic_name(topic): words for topic, words in rules.items()}
-
-
-# The lead's Queue page: what is being rated, and ways to add to it.
-
-MOST_CHOSEN = 5000
-
-
-@project_view(Role.LEAD)
-def queue(request: HttpRequest, member: Membership) -> HttpResponse:
-    project = member.project
-    catch_up(project)
-    progress = progress_of(project)
-    rows = draws_of(project, progress.transcripts)
-    context = {
-        "queue": queue_of(project),
-        "questionnaire": find_questionnaire(project),
-        "progress": progress,
-        "finish": expected_finish(project, progress),
-        "draws": rows,
-        "automatic": not any(_is_random_study(row.draw) for row in rows),
-        "raters": expected_raters(project.pk).count(),
-        "urgent": open_flags(project).filter(urgent=True).count(),
-    }
-    return render(request, "ratings/queue/draws.html", context)
-
-
-def _is_random_study(draw: Draw) -> bool:
-    return (draw.drawn, draw.purpose, draw.imported) == (Drawn.RANDOM, Draw.Purpose.STUDY, False)
 
 
 @project_view(Role.LEAD, "GET", "POST")
 def new_draw(request: HttpRequest, member: Membership) -> HttpResponse:
     form = DrawForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
+        planned = form.cleaned_data["planned"]
         try:
-            draw = draws.queue_random(
-                member.project, member.user, form.population(), planned=form.cleaned_data["planned"]
-            )
+            draw = draws.queue_random(member.project, member.user, form.population(), planned=planned)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -193,6 +125,10 @@ def new_draw(request: HttpRequest, member: Membership) -> HttpResponse:
             return redirect("ratings:queue", member.project.slug)
     context = {"form": form, "labels": metadata_values(member.project.pk).items()}
     return render(request, "ratings/queue/new_draw.html", context, status=400 if form.errors else 200)
+
+
+class ExtendDrawForm(forms.Form):
+    more = forms.IntegerField(min_value=1, max_value=MAX_SIZE)
 
 
 @project_view(Role.LEAD, "POST")
@@ -211,8 +147,8 @@ def change_draw(request: HttpRequest, member: Membership, pk: int) -> HttpRespon
 
 @project_view(Role.LEAD, "POST")
 def close(request: HttpRequest, member: Membership) -> HttpResponse:
-    count = close_waiting(member.project, member.user)
-    messages.success(request, f"Closed {count:,} conversation{pluralize(count)} with the ratings so far.")
+    count = draws.close_waiting(member.project, member.user)
+    messages.success(request, f"Closed {counted(count, 'conversation')} with the ratings so far.")
     return redirect("ratings:queue", member.project.slug)
 
 
@@ -240,7 +176,7 @@ def _transcripts(project: Project, ids: str) -> list[Transcript]:
 
 
 def _use(member: Membership, use: str, transcripts: Sequence[Transcript]) -> str:
-    project, count = member.project, f"{len(transcripts):,} conversation{pluralize(len(transcripts))}"
+    project, count = member.project, counted(len(transcripts), "conversation")
     if use == "another":
         draws.ask_another_rating(project, member.user, *transcripts)
         return f"Asked for one more rating of {count}."
@@ -255,11 +191,72 @@ def _use(member: Membership, use: str, transcripts: Sequence[Transcript]) -> str
     return f"Sent {sent:,} of {count} to the front of the queue. The rest are rated already, or set aside."
 
 
+def _percent_field(label: str, help_text: str, most: int = 100) -> forms.IntegerField:
+    return forms.IntegerField(label=label, help_text=help_text, min_value=0, max_value=most)
+
+
+class SettingsForm(forms.Form):
+    overlap = forms.ChoiceField(
+        label="Which conversations get every rater",
+        widget=forms.RadioSelect,
+        choices=[
+            (Overlap.FULL, "All of them. The surest verdicts, and the most hours."),
+            (Overlap.SHARE, "A random share. The rest get one rater."),
+            (Overlap.SCREENING, "A random share, and any in which the first rater sees a violation."),
+        ],
+        help_text="The last is screening: the best use of hours when violations are rare, but its guarantee covers "
+        "only violations that the first rater notices. A change applies to conversations drawn from now on.",
+    )
+    overlap_percent = _percent_field("That share, in percent", "Agreement is measured on this share alone.")
+    lease_minutes = forms.IntegerField(
+        label="Minutes before an untouched conversation goes to someone else", min_value=1, max_value=10_080
+    )
+    daily_cap = forms.IntegerField(
+        label="Most conversations for one rater in a day",
+        required=False,
+        min_value=1,
+        max_value=100_000,
+        help_text="Leave it empty for no limit. Skips do not count.",
+    )
+    topic_rules = _lines_field(
+        "Topics, and the words that signal them",
+        "One topic a line. Raters are warned before they read one, and can opt out of it.",
+        "self-harm: suicid, cut myself, end it all",
+    )
+    topic_field = forms.CharField(
+        label="The label that also names a conversation's topics", required=False, max_length=100
+    )
+    shown_metadata = forms.MultipleChoiceField(
+        label="Labels that raters see",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Show only what they need. A chatbot's name or an earlier verdict will sway them.",
+    )
+    pass_percent = _percent_field(
+        "Pass mark for the practice, in percent", "At 0, everyone goes on after the feedback."
+    )
+    gold_percent = _percent_field("Gold, as a percentage of a rater's work", "Until they have had every gold one.", 50)
+    repeat_percent = _percent_field(
+        "Repeats, as a percentage of a rater's work", "One that they rated a while ago, to see if they still agree.", 50
+    )
+
+    def __init__(self, project: Project, queue: Queue, data: Any = None) -> None:
+        initial = {name: getattr(queue, name) for name in self.base_fields}
+        rules = "\n".join(f"{topic}: {', '.join(words)}" for topic, words in queue.topic_rules.items())
+        super().__init__(data, initial=initial | {"topic_rules": rules})
+        self.keys = sorted({*metadata_values(project.pk), *queue.shown_metadata})
+        self.fields["shown_metadata"].choices = [(key, key) for key in self.keys]  # type: ignore[attr-defined]
+
+    def clean_topic_rules(self) -> dict[str, list[str]]:
+        rules = _named_lists(self.cleaned_data["topic_rules"], "self-harm: suicid, cut myself")
+        return {topic_name(topic): words for topic, words in rules.items()}
+
+
 @project_view(Role.LEAD, "GET", "POST")
 def settings(request: HttpRequest, member: Membership) -> HttpResponse:
     form = SettingsForm(member.project, queue_of(member.project), request.POST if request.method == "POST" else None)
     if form.is_valid():
-        change_settings(member.project, member.user, form.cleaned_data)
+        draws.change_settings(member.project, member.user, form.cleaned_data)
         messages.success(request, "The settings are saved.")
         return redirect(request.path)
     return render(request, "ratings/queue/settings.html", {"form": form}, status=400 if form.errors else 200)

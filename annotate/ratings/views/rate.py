@@ -22,7 +22,7 @@ from annotate.ratings.access import answers_to, find_rater, own_assignment, ques
 from annotate.ratings.answering import Submission, raise_flag
 from annotate.ratings.models import Assignment, Example, Rating
 from annotate.ratings.progress import queue_of
-from annotate.ratings.queue import NextWork, QueueVisit, avoid_topics, topics_in
+from annotate.ratings.queue import NextWork, QueueVisit, avoid_topics
 from annotate.ratings.sheet import (
     NOT_ASKED,
     REST_FINE,
@@ -35,15 +35,22 @@ from annotate.ratings.sheet import (
     mark,
     opening_answers,
 )
-from annotate.ratings.topics import known_topics
+from annotate.ratings.topics import known_topics, topics_in
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion, Level
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 
+# A form field is a letter, a criterion version and a turn: a12-4 is an answer, n12-4 its note, q12-4 its quote, t12-4
+# that quote's text, and f12-4 says that "the remaining turns are fine" gave it. Naming the version keeps a draft from
+# being read on a changed scale.
+_FIELD = re.compile(r"[anqtf]([0-9]{1,18})-([0-9]{1,9})")
+# Gold and repeats look like any other conversation.
+_ROUNDS = {Rating.Kind.PILOT.value: "Pilot", Rating.Kind.PRACTICE.value: "Practice"}
+
 
 @project_view(Role.RATER, "GET")
 def rate(request: HttpRequest, member: Membership) -> HttpResponse:
-    return show(request, member, queue.next_work(member))
+    return _show(request, member, queue.next_work(member))
 
 
 @project_view(Role.RATER, "GET", "POST")
@@ -52,7 +59,7 @@ def assignment(request: HttpRequest, member: Membership, pk: int) -> HttpRespons
         return _save(request, member, pk)
     if own_assignment(member, pk).state in (Assignment.State.SKIPPED, Assignment.State.OUTDATED):
         return redirect("ratings:rate", member.project.slug)
-    return show(request, member, answering.look_again(member, pk))
+    return _show(request, member, answering.look_again(member, pk))
 
 
 def _save(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
@@ -60,19 +67,19 @@ def _save(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
         own_assignment(member, pk)
         raise Refusal("These answers do not say which rubric they follow. Reload the page: they are kept.")
     answers = read_answers(request.POST, questionnaire_of(member.project, number))
-    offer = answering.submit_and_go_on(member, pk, Submission(answers, rubric_number=number))
-    return show(request, member, offer, "Saved")
+    following = answering.submit_and_go_on(member, pk, Submission(answers, rubric_number=number))
+    return _show(request, member, following, "Saved")
 
 
 @project_view(Role.RATER, "POST")
 def skip(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     answering.skip(member, pk)
-    return show(request, member, queue.next_work(member), "Skipped")
+    return _show(request, member, queue.next_work(member), "Skipped")
 
 
 @project_view(Role.RATER, "POST")
 def draft(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    if answering.save_draft(member, pk, filled_fields(request.POST)):
+    if answering.save_draft(member, pk, _filled_fields(request.POST)):
         return HttpResponse(status=204)
     own_assignment(member, pk)
     return HttpResponse("This conversation has been saved or skipped.", status=409, content_type="text/plain")
@@ -108,11 +115,6 @@ def back(request: HttpRequest, member: Membership) -> HttpResponse:
     return redirect("ratings:history", member.project.slug)
 
 
-def _number(request: HttpRequest, name: str) -> int:
-    given = (request.POST or request.GET).get(name, "")
-    return int(given) if given.isascii() and given.isdigit() and len(given) < 18 else 0
-
-
 @project_view(Role.RATER, "GET", "POST")
 def topics(request: HttpRequest, member: Membership) -> HttpResponse:
     rater = find_rater(member)
@@ -126,28 +128,25 @@ def topics(request: HttpRequest, member: Membership) -> HttpResponse:
     return render(request, "ratings/rate/topics.html", {"topics": listed, "avoided": avoided})
 
 
-# The rater's desk as a page, or as the fragment that htmx swaps in.
+def _number(request: HttpRequest, name: str) -> int:
+    given = (request.POST or request.GET).get(name, "")
+    return int(given) if given.isascii() and given.isdigit() and len(given) < 18 else 0
 
-# Gold and repeats look like any other conversation.
-_ROUNDS = {Rating.Kind.PILOT.value: "Pilot", Rating.Kind.PRACTICE.value: "Practice"}
 
-
-def show(request: HttpRequest, member: Membership, offer: NextWork, said: str = "") -> HttpResponse:
-    work, visit = offer.work, offer.visit
-    context: dict[str, Any] = {
-        "home": reverse("ratings:rate", args=[member.project.slug]),
-        "said": said,
-        "visit": visit,
-    }
+def _show(request: HttpRequest, member: Membership, next_work: NextWork, said: str = "") -> HttpResponse:
+    """As the whole page, or as the fragment that htmx swaps in."""
+    work, visit = next_work
+    home = reverse("ratings:rate", args=[member.project.slug])
+    context: dict[str, Any] = {"home": home, "said": said, "visit": visit}
     if not isinstance(work, Assignment) or visit is None:
-        template, context["wait"] = "ratings/rate/waiting.html", work
+        fragment, context["wait"] = "ratings/rate/waiting.html", work
     elif work.kind == Rating.Kind.PRACTICE and work.is_submitted:
-        template, context = "ratings/rate/feedback.html", context | _feedback(visit, work)
+        fragment, context = "ratings/rate/feedback.html", context | _feedback(visit, work)
     else:
-        template, context = "ratings/rate/sheet.html", context | _sheet(visit, work, context["home"])
+        fragment, context = "ratings/rate/sheet.html", context | _sheet(visit, work, home)
     if "HX-Request" in request.headers:
-        return render(request, template, context)
-    return render(request, "ratings/rate/page.html", context | {"desk": template})
+        return render(request, fragment, context)
+    return render(request, "ratings/rate/page.html", context | {"fragment": fragment})
 
 
 def _sheet(visit: QueueVisit, assignment: Assignment, home: str) -> dict[str, Any]:
@@ -180,7 +179,7 @@ def _feedback(visit: QueueVisit, assignment: Assignment) -> dict[str, Any]:
         "assignment": assignment,
         "exchanges": [
             (messages, [each for each in marks if each.turn == reply])
-            for messages, reply in exchanges(assignment.transcript.messages)
+            for messages, reply in _exchanges(assignment.transcript.messages)
         ],
         "whole": [each for each in marks if not each.turn],
         "per_turn": any(each.turn for each in marks),
@@ -197,7 +196,7 @@ def lay_out(sheet: Sheet) -> dict[str, Any]:
     return {
         "exchanges": [
             (messages, reply and _questions(questionnaire, per_turn, reply))
-            for messages, reply in exchanges(sheet.conversation.messages)
+            for messages, reply in _exchanges(sheet.conversation.messages)
         ],
         "per_turn": bool(per_turn),
         "whole": _questions(questionnaire, whole, WHOLE_CONVERSATION),
@@ -208,7 +207,7 @@ def lay_out(sheet: Sheet) -> dict[str, Any]:
     }
 
 
-def exchanges(messages: Sequence[Message]) -> Iterator[tuple[list[tuple[str, Message]], int | None]]:
+def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[list[tuple[str, Message]], int | None]]:
     """Each reply with what led up to it, and that reply's turn. Messages after the last reply come with None."""
     gathered = []
     for turn, message in enumerate(messages, 1):
@@ -261,22 +260,16 @@ def _reference(questionnaire: Questionnaire) -> SafeString:
     return render_to_string("ratings/rate/guidelines.html", {"rubric": questionnaire.rubric, "criteria": criteria})
 
 
-# Answers as the rating page's form fields, and back.
-#
-# A field is a letter, a criterion version and a turn: a12-4 is an answer, n12-4 its note, q12-4 its quote, t12-4 that
-# quote's text, and f12-4 says that "the remaining turns are fine" gave it. Naming the version keeps a draft from being
-# read on a changed scale.
-
-_FIELD = re.compile(r"[anqtf]([0-9]{1,18})-([0-9]{1,9})")
+# Answers as the page's form fields, and back.
 
 
-def filled_fields(posted: QueryDict) -> dict[str, str]:
+def _filled_fields(posted: QueryDict) -> dict[str, str]:
     # A number's box shares its name with the off-scale buttons beside it.
     return {name: value for name, values in posted.lists() if _FIELD.fullmatch(name) for value in values if value}
 
 
 def read_answers(posted: QueryDict, questionnaire: Questionnaire) -> list[Answer]:
-    fields, answers = filled_fields(posted), []
+    fields, answers = _filled_fields(posted), []
     for name, value in fields.items():
         if name.startswith("a"):
             pk, turn = map(int, name[1:].split("-"))

@@ -47,7 +47,7 @@ export const commands = {
 // What each dialog's form does. It resolves to what went wrong, or to nothing.
 export const dialogs = {
   quote: (fields) => quoteTyped(fields.get("text")),
-  skip: () => void htmx.ajax("POST", `${address()}skip/`, { source: "#desk", target: "#desk" }),
+  skip: () => void htmx.ajax("POST", `${address()}skip/`, { source: "#work", target: "#work" }),
   async flag(fields) {
     const { problem } = await post(`${address()}flag/`, fields);
     if (!problem) say("Flagged for the lead");

@@ -18,7 +18,7 @@ export function setValue(question, value) {
   if (numberBox(question)) numberBox(question).value = chosen ? "" : value;
 }
 
-// A hidden field that belongs to a question. views/fields.py says what each letter means.
+// A hidden field that belongs to a question. views/rate.py says what each letter means.
 export function setField(question, letter, value) {
   const name = letter + question.dataset.name;
   question.querySelector(`[name="${name}"]`)?.remove();
@@ -72,10 +72,10 @@ export function focusOn(question, { scroll = true } = {}) {
   if (exchange === left) return question.scrollIntoView({ block: "nearest" });
   // A new reply is read from the message that led to it, so that is what must come into view.
   const { top, bottom, height } = exchange.getBoundingClientRect();
-  const ceiling = document.querySelector(".wb-bar").getBoundingClientRect().bottom;
-  const floor = innerHeight - (document.querySelector(".wb-guide")?.offsetHeight ?? 0);
-  if (top >= ceiling && bottom <= floor) return;
-  exchange.scrollIntoView({ block: height < floor - ceiling ? "center" : "start" });
+  const viewTop = document.querySelector(".wb-bar").getBoundingClientRect().bottom;
+  const viewBottom = innerHeight - (document.querySelector(".wb-guide")?.offsetHeight ?? 0);
+  if (top >= viewTop && bottom <= viewBottom) return;
+  exchange.scrollIntoView({ block: height < viewBottom - viewTop ? "center" : "start" });
 }
 
 // scrollIntoView would move the conversation too, and with it the rater's place.

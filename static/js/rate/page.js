@@ -1,4 +1,4 @@
-// The rating page. htmx swaps one conversation for the next inside #desk, so every listener here is delegated.
+// The rating page. htmx swaps one conversation for the next inside #work, so every listener here is delegated.
 
 import { commands, dialogs, focusFirst } from "./commands.js";
 import * as drafts from "./drafts.js";
@@ -6,20 +6,20 @@ import "./keys.js";
 import { activate, active, answered, checkComplete, refresh, sheet, showGuide } from "./questions.js";
 import { address, csrfToken, explain, say } from "./server.js";
 
-const desk = document.getElementById("desk");
+const work = document.getElementById("work");
 const on = (type, selector, listener, options) =>
   document.addEventListener(type, (event) => event.target.closest?.(selector) && listener(event, event.target.closest(selector)), options);
 
 function begin() {
-  say(desk.querySelector("[data-said]")?.dataset.said ?? "");
+  say(work.querySelector("[data-said]")?.dataset.said ?? "");
   scrollTo({ top: 0, behavior: "instant" });
   if (sheet()) {
-    if ("keying" in sheet().dataset) for (const button of desk.querySelectorAll("[data-do=quote]")) button.remove();
+    if ("keying" in sheet().dataset) for (const button of work.querySelectorAll("[data-do=quote]")) button.remove();
     const resumed = drafts.restore();
     refresh();
     if (!sheet().hidden) focusFirst({ scroll: resumed });
   }
-  desk.querySelector("[data-start]")?.focus({ preventScroll: true });
+  work.querySelector("[data-start]")?.focus({ preventScroll: true });
 }
 
 on("input", "#sheet", ({ target }) => {
@@ -50,12 +50,12 @@ on("submit", "dialog form:not([method=dialog])", async (event, form) => {
 on("submit", ".topbar form", () => drafts.unsent().forEach(drafts.forget));
 
 on("htmx:confirm", "#sheet", (event) => checkComplete() || event.preventDefault());
-on("htmx:configRequest", "#desk", ({ detail }) => (detail.headers["X-CSRFToken"] = csrfToken()));
+on("htmx:configRequest", "#work", ({ detail }) => (detail.headers["X-CSRFToken"] = csrfToken()));
 // What is typed while a save is in flight would be thrown away with the sheet.
-on("htmx:beforeSend", "#desk", () => sheet() && (sheet().inert = true));
-on("htmx:beforeOnLoad", "#desk", ({ detail }) => detail.xhr.status === 200 && sheet() && drafts.forget(address()));
-on("htmx:afterSwap", "#desk", () => {
-  history.replaceState(null, "", desk.dataset.home);
+on("htmx:beforeSend", "#work", () => sheet() && (sheet().inert = true));
+on("htmx:beforeOnLoad", "#work", ({ detail }) => detail.xhr.status === 200 && sheet() && drafts.forget(address()));
+on("htmx:afterSwap", "#work", () => {
+  history.replaceState(null, "", work.dataset.home);
   begin();
 });
 
@@ -71,12 +71,12 @@ function refused(event) {
   if (xhr.status !== 401 && xhr.status !== 403) return;
   drafts.keep();
   const expired = document.getElementById("expired");
-  expired.querySelector("a").href = `${desk.dataset.login}?next=${encodeURIComponent(address())}`;
+  expired.querySelector("a").href = `${work.dataset.login}?next=${encodeURIComponent(address())}`;
   expired.showModal();
 }
-on("htmx:afterRequest", "#desk", refused, { capture: true });
+on("htmx:afterRequest", "#work", refused, { capture: true });
 
 addEventListener("online", () => drafts.send());
 document.addEventListener("visibilitychange", () => document.hidden && drafts.send({ keepalive: true }));
 begin();
-drafts.sendLeftovers(desk.dataset.home);
+drafts.sendLeftovers(work.dataset.home);
