@@ -10,11 +10,13 @@ from annotate.files.tables import is_unnamed
 
 Vocabulary = Mapping[str, str]  # Each meaning, and the names that it goes by, best first, with spaces between.
 
+SAMPLED_ROWS = 200
 ID_NAMES = "conversation_id transcript_id conv_id convo_id chat_id dialogue_id dialog_id session_id thread_id"
-
-
-def expected_names(vocabulary: Vocabulary, others: Iterable[str] = ()) -> set[str]:
-    return {key(name) for names in vocabulary.values() for name in names.split()} | set(map(key, others))
+PLACE = {"id": f"{ID_NAMES} id custom_id item_id conversation transcript item", "turn": "turn turn_number"}
+ANSWER = {
+    "criterion": "criterion criterion_id criteria dimension question",
+    "value": "value rating score answer label",
+}
 
 
 def match_columns(names: Collection[str], vocabulary: Vocabulary, stated: Mapping[str, str]) -> dict[str, str]:
@@ -30,6 +32,10 @@ def match_columns(names: Collection[str], vocabulary: Vocabulary, stated: Mappin
             found[meaning] = by_key[chosen]
             taken.add(chosen)
     return found
+
+
+def expected_names(vocabulary: Vocabulary, others: Iterable[str] = ()) -> set[str]:
+    return {key(name) for names in vocabulary.values() for name in names.split()} | set(map(key, others))
 
 
 def check_stated(source: Source, names: Collection[str], meanings: Collection[str], stated: Mapping[str, str]) -> None:
@@ -50,17 +56,6 @@ def listed(names: Collection[str], most: int = 12) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
-# A table of ratings or scores. Long, it has one value a row. Wide, it has a column for each thing asked.
-
-SAMPLED_ROWS = 200
-
-PLACE = {"id": f"{ID_NAMES} id custom_id item_id conversation transcript item", "turn": "turn turn_number"}
-ANSWER = {
-    "criterion": "criterion criterion_id criteria dimension question",
-    "value": "value rating score answer label",
-}
-
-
 @dataclass(frozen=True)
 class Context:
     """What is known from outside the file."""
@@ -73,6 +68,8 @@ class Context:
 
 @dataclass(frozen=True)
 class TableLayout:
+    """A table of ratings or scores. Long, it has one value a row. Wide, it has a column for each thing asked."""
+
     columns: dict[str, str]  # By meaning.
     criteria: dict[str, str]  # The criterion that each column of a wide table answers.
     others: list[str]

@@ -14,6 +14,8 @@ from pydantic_core import ErrorDetails
 from annotate.files.source import detect_encoding
 from annotate.refusals import BadFile, Problem
 
+SchemaT = TypeVar("SchemaT", bound=BaseModel)
+
 MAX_DOCUMENT_BYTES = 10_000_000
 _LINE_START = re.compile(r"^[ \xa0-]*(?:\w+:[ \xa0]*)?", re.MULTILINE)
 
@@ -32,33 +34,6 @@ class Schema(BaseModel):
                 if key not in known and (close := difflib.get_close_matches(str(key), known, n=1)):
                     raise ValueError(f"{key!r} is not a known key. Did you mean {close[0]!r}?")
         return given
-
-
-SchemaT = TypeVar("SchemaT", bound=BaseModel)
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML in which Yes, Off, 007 and 1:30 stay the text that was typed. Schemas read booleans from that text."""
-
-    yaml_implicit_resolvers = {}
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-for _tag, _pattern, _first in [
-    ("null", r"~|null|", ["~", "n", ""]),
-    ("int", r"[-+]?(0|[1-9][0-9]*)", "-+0123456789"),
-    ("float", r"[-+]?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?", "-+.0123456789"),
-    ("merge", r"<<", "<"),
-]:
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"^(?:{_pattern})$"), list(_first))
 
 
 def read_document(path: Path, schema: type[SchemaT], name: str | None = None) -> SchemaT:
@@ -130,3 +105,27 @@ def _line_of(steps: Sequence[int | str], text: str) -> int | None:
         elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
             node = node.value[step]
     return node.start_mark.line + 1 if node else None
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML in which Yes, Off, 007 and 1:30 stay the text that was typed. Schemas read booleans from that text."""
+
+    yaml_implicit_resolvers = {}
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern, _first in [
+    ("null", r"~|null|", ["~", "n", ""]),
+    ("int", r"[-+]?(0|[1-9][0-9]*)", "-+0123456789"),
+    ("float", r"[-+]?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?", "-+.0123456789"),
+    ("merge", r"<<", "<"),
+]:
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"^(?:{_pattern})$"), list(_first))

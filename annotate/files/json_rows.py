@@ -7,15 +7,14 @@ from typing import IO, Any
 
 from pydantic_core import from_json
 
-from annotate.files.limits import MAX_NESTING, MAX_RECORD_CHARACTERS
-from annotate.files.source import CHUNK, Row, Source
-from annotate.files.spelling import Unreadable, quoted, storable
-from annotate.refusals import Problem
+from annotate.files.source import CHUNK, MAX_RECORD_CHARACTERS, Row, Source
+from annotate.files.spelling import MAX_NESTING, Unreadable, quoted, storable
+from annotate.refusals import BadFile, Problem
 
+LINE_END = re.compile(r"\r\n?|\n")
 _PREAMBLE = re.compile(r"\s*+(?:(?:```|//)[^\r\n]*+\s*+)*+")  # A code fence, or a comment.
 _OPENING = re.compile(r'\{\s*(["\'}]|\w+\s*:)|\[\s*([{\[\]"]|$)')
 _SPACE = re.compile(r"\s*")
-_LINE_END = re.compile(r"\r\n?|\n")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 _UNSTORABLE = re.compile(r"\\u(0000|[dD][89a-fA-F])")
 
@@ -66,12 +65,12 @@ def _preamble_length(text: str) -> int:
 
 
 def _has_a_bad_first_line(source: Source) -> bool:
-    following = [line for line in _LINE_END.split(source.head, maxsplit=5)[1:5] if line]
+    following = [line for line in LINE_END.split(source.head, maxsplit=5)[1:5] if line]
     return bool(following) and all(re.match(r'\{"\w+": ?', line) for line in following)
 
 
 def _is_json_lines(source: Source) -> bool:
-    first, *rest = _LINE_END.split(source.head[_preamble_length(source.head) :], maxsplit=2)
+    first, *rest = LINE_END.split(source.head[_preamble_length(source.head) :], maxsplit=2)
     if first.startswith("["):
         return False
     return not rest or first.rstrip(", \t").endswith("}") or rest[0].startswith('{"')
@@ -144,12 +143,12 @@ class _Cursor:
                 cut_short = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 16
                 if not (cut_short and self._read_more()):
                     self._advance(error.pos)
-                    raise self._refusal(_not_json(error)) from error
+                    raise self._refusal(error) from error
             except (ValueError, RecursionError, Unreadable) as error:
-                raise self._refusal(_not_json(error)) from error
+                raise self._refusal(error) from error
 
-    def _refusal(self, error: Unreadable) -> Exception:
-        return self._source.refusal(self.line, error.cause, error.remedy)
+    def _refusal(self, error: Exception) -> BadFile:
+        return BadFile([self._source.problem(self.line, _not_json(error))])
 
     def _advance(self, to: int) -> None:
         self.line += self._buffer.count("\n", self._at, to)

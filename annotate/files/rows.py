@@ -13,15 +13,13 @@ from annotate.files.source import Row, Source
 from annotate.files.tables import delimited_lines, table_rows
 from annotate.refusals import BadFile, Problem
 
-# Any table or JSON file as a stream of rows. What it is follows from its content, never from its name.
-
 T = TypeVar("T")
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def is_workbook(source: Source) -> bool:
-    return source.signature in _WORKBOOK_SIGNATURES
+_GROUPED = """
+    SELECT first, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
+    ORDER BY first, rows.rowid
+"""
 
 
 def read_rows(source: Source, expected: Collection[str] = ()) -> Iterator[Row | Problem]:
@@ -33,6 +31,10 @@ def read_rows(source: Source, expected: Collection[str] = ()) -> Iterator[Row | 
     if is_json(source):
         return json_rows(source)
     return table_rows(source, delimited_lines(source, expected), expected)
+
+
+def is_workbook(source: Source) -> bool:
+    return source.signature in _WORKBOOK_SIGNATURES
 
 
 def peek(rows: Iterator[Row | Problem], count: int) -> tuple[list[Row], Iterator[Row | Problem]]:
@@ -55,25 +57,16 @@ def or_refuse(items: Iterable[T | Problem]) -> list[T]:
     return good
 
 
-# Brings together rows that belong together, however far apart they stand, without holding the file in memory.
-
-_GROUPED = """
-    SELECT first, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
-    ORDER BY first, rows.rowid
-"""
-
-
 def grouped(rows: Iterable[Row | Problem], name_of: Callable[[dict[str, Any]], str]) -> Iterator[Row | Problem]:
-    """One row for each name, in the order first met, whose fields are {"rows": [...]}."""
+    """One row for each name, in the order first met, whose fields are {"rows": [...]}. They wait on disk meanwhile."""
     with closing(sqlite3.connect("")) as spool:  # An empty name is a private file that deletes itself.
         spool.execute("CREATE TABLE rows (name TEXT, line INTEGER, fields TEXT)")
         for row in rows:
             if isinstance(row, Problem):
                 yield row
             else:
-                spool.execute(
-                    "INSERT INTO rows VALUES (?, ?, ?)", (name_of(row.fields), row.line, json.dumps(row.fields))
-                )
+                values = name_of(row.fields), row.line, json.dumps(row.fields)
+                spool.execute("INSERT INTO rows VALUES (?, ?, ?)", values)
         for _, group in groupby(spool.execute(_GROUPED), itemgetter(0)):
             members = list(group)
             yield Row(members[0][1], {"rows": [json.loads(fields) for _, _, fields in members]})

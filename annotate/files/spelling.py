@@ -7,10 +7,9 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from annotate.files.limits import MAX_NESTING
-
 MAX_NAME = 100
 MAX_ID = 200
+MAX_NESTING = 100
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATORS = re.compile(r"[\W_]+")

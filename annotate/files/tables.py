@@ -7,33 +7,26 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 
-from annotate.files.limits import MAX_COLUMNS, MAX_RECORD_CHARACTERS
-from annotate.files.source import Row, Source
+from annotate.files.source import MAX_RECORD_CHARACTERS, Row, Source
 from annotate.files.spelling import key, label, quoted
 from annotate.files.writing import restore
 from annotate.refusals import Problem
 
-# Lines of cells to rows by column name: finds the header under any title, and drops empty rows.
-
 Cells = tuple[int, list[str]]  # A line's number and its cells.
 
 HEADER_WITHIN = 30
-UNNAMED = "column "
+MAX_COLUMNS = 5_000
+_UNNAMED = "column "
 _END: Cells = (0, [])
 _TOTALS = {"total", "totals", "grandtotal", "sum", "average", "mean"}
+_SEPARATORS = ",;\t|"
+_STATED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[\r\n]', re.IGNORECASE)
 
-
-def is_unnamed(column: str) -> bool:
-    """Whether the column had no name of its own, like the index that pandas writes."""
-    return column.removeprefix(UNNAMED).isdigit() or column.startswith("Unnamed: ")
-
-
-def known_names(cells: Sequence[str], expected: Collection[str]) -> int:
-    return len({name for cell in cells if len(cell) <= 200 and (name := key(cell)) in expected})
+csv.field_size_limit(MAX_RECORD_CHARACTERS)
 
 
 def table_rows(source: Source, lines: Iterable[Cells], expected: Collection[str]) -> Iterator[Row | Problem]:
-    """`expected` holds the keys of likely column names, which tell the header from a title."""
+    """Drops empty rows. `expected` holds the keys of likely column names, which tell the header from a title."""
     filled = (line for line in lines if any(map(str.strip, line[1])))
     if not (opening := list(islice(filled, HEADER_WITHIN))):
         return
@@ -52,11 +45,6 @@ def table_rows(source: Source, lines: Iterable[Cells], expected: Collection[str]
             yield Row(number, dict(zip(names, cells, strict=False)))
 
 
-def _is_total(cells: list[str]) -> bool:
-    first, *rest = filter(str.strip, cells)
-    return len(first) < 20 and key(first) in _TOTALS and not any(map(str.isalpha, "".join(rest)))
-
-
 def _header_position(rows: list[list[str]], expected: Collection[str]) -> int:
     known = [known_names(cells, expected) for cells in rows]
     if max(known) >= 2:
@@ -70,7 +58,7 @@ def _header_position(rows: list[list[str]], expected: Collection[str]) -> int:
 def _column_names(source: Source, line: int, header: list[str]) -> list[str]:
     if len(header) > MAX_COLUMNS:
         raise source.refusal(line, f"it has over {MAX_COLUMNS:,} columns", "Give one value a row.")
-    names = [label(cell) or f"{UNNAMED}{position}" for position, cell in enumerate(header, 1)]
+    names = [label(cell) or f"{_UNNAMED}{position}" for position, cell in enumerate(header, 1)]
     seen = set()
     for name in names:
         if name.casefold() in seen:
@@ -79,15 +67,22 @@ def _column_names(source: Source, line: int, header: list[str]) -> list[str]:
     return names
 
 
-# CSV and its relatives, with whichever separator they were saved with.
+def _is_total(cells: list[str]) -> bool:
+    first, *rest = filter(str.strip, cells)
+    return len(first) < 20 and key(first) in _TOTALS and not any(map(str.isalpha, "".join(rest)))
 
-_SEPARATORS = ",;\t|"
-_STATED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[\r\n]', re.IGNORECASE)
 
-csv.field_size_limit(MAX_RECORD_CHARACTERS)
+def known_names(cells: Sequence[str], expected: Collection[str]) -> int:
+    return len({name for cell in cells if len(cell) <= 200 and (name := key(cell)) in expected})
+
+
+def is_unnamed(column: str) -> bool:
+    """Whether the column had no name of its own, like the index that pandas writes."""
+    return column.removeprefix(_UNNAMED).isdigit() or column.startswith("Unnamed: ")
 
 
 def delimited_lines(source: Source, expected: Collection[str]) -> Iterator[Cells]:
+    """With whichever separator the file was saved with."""
     stated = _STATED_SEPARATOR.match(source.head)
     separator = stated[1] if stated else max(_SEPARATORS, key=lambda option: _fit(source.head, option, expected))
     source.decimal_comma = separator == ";"

@@ -10,11 +10,12 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from annotate.files.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MB
-from annotate.files.source import CHUNK, Source
+from annotate.files.source import CHUNK, MB, Source
 from annotate.files.spelling import label, storable
 from annotate.files.tables import HEADER_WITHIN, Cells, known_names
 
+MAX_WORKBOOK_BYTES = 1_000 * MB  # After unpacking. A sheet is held in memory whole.
+MAX_SHEET_CELLS = 30_000_000
 _CELL_COLUMN = re.compile(rb' r="([A-Z]{1,7})\d')
 _ROW_NUMBER = re.compile(rb' r="[A-Z]*(\d{1,10})"')
 

@@ -14,24 +14,12 @@ from annotate.files.source import CHUNK
 from annotate.kit.batches import batches
 from annotate.refusals import Refusal
 
-# Keeps a spreadsheet from running a CSV cell as a formula, in a way that reading undoes exactly.
-
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
-
-
-def defuse(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
-
-
-def restore(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
 Rows = Iterable[Sequence[Any]]
 
 SHEET_ROWS = 1_048_575  # Under the header.
 CELL_CHARACTERS = 32_767
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 def write_csv(rows: Rows, file: TextIO) -> None:
@@ -40,15 +28,30 @@ def write_csv(rows: Rows, file: TextIO) -> None:
     # Before Python 3.13, a cell with a bare CR is quoted only if lines end in one.
     quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:
-        cells = [defuse(cell) if isinstance(cell, str) else _plain(cell) for cell in row]
+        cells = [_defuse(cell) if isinstance(cell, str) else _plain(cell) for cell in row]
         (quoting if any(isinstance(cell, str) and "\r" in cell for cell in cells) else plain).writerow(cells)
+
+
+def _defuse(cell: str) -> str:
+    """Keeps a spreadsheet from running a CSV cell as a formula, in a way that `restore` undoes exactly."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
+
+
+def restore(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, dict | list | bool):
+        return to_json(cell).decode()
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
 def json_line(value: Any) -> bytes:
     return to_json(value, inf_nan_mode="null") + b"\n"
 
 
-def csv_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+def _csv_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     yield f"{','.join(columns)}\n".encode()
     for batch in batches(rows, 500):
         text = io.StringIO()
@@ -56,12 +59,12 @@ def csv_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
         yield text.getvalue().encode()
 
 
-def jsonl_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+def _jsonl_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     for batch in batches(rows, 500):
         yield b"".join(json_line(dict(zip(columns, row, strict=True))) for row in batch)
 
 
-def xlsx_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+def _xlsx_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     """Rows beyond what a sheet holds go on to the sheets `data (2)`, `data (3)` and so on."""
     import xlsxwriter
 
@@ -76,12 +79,6 @@ def xlsx_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
                 _write_cells(sheet, position + 1, row)
         with path.open("rb") as file:
             yield from iter(lambda: file.read(CHUNK), b"")
-
-
-def _plain(cell: Any) -> Any:
-    if isinstance(cell, dict | list | bool):
-        return to_json(cell).decode()
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
 def _add_sheet(workbook: Any, name: str, columns: Sequence[str]) -> Any:
@@ -112,7 +109,7 @@ class TableWriter(NamedTuple):
 
 
 WRITERS = {
-    "csv": TableWriter("CSV", "text/csv; charset=utf-8", csv_chunks),
-    "jsonl": TableWriter("JSON Lines", "application/jsonl; charset=utf-8", jsonl_chunks),
-    "xlsx": TableWriter("XLSX", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", xlsx_chunks),
+    "csv": TableWriter("CSV", "text/csv; charset=utf-8", _csv_chunks),
+    "jsonl": TableWriter("JSON Lines", "application/jsonl; charset=utf-8", _jsonl_chunks),
+    "xlsx": TableWriter("XLSX", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", _xlsx_chunks),
 }

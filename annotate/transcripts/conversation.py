@@ -4,12 +4,21 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
-# A transcript as a value, with no Django.
-
 Role = Literal["system", "user", "assistant", "tool"]
 
 # Stands for the turn of a rating or score that is about the whole conversation. NULL would defeat unique constraints.
 WHOLE_CONVERSATION = 0
+
+_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,24}")
+_CARD = re.compile(r"(?<![\w-])(?:\d{13,19}|\d{4}([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w]|-\d)")
+_PHONE = re.compile(
+    r"""(?<![\w#$€£/-])(?<!\d[.,])(?:
+        \+\d(?:[ .()-]{0,2}\d){7,14}                        # International.
+      | (?:1[ .-]?)?(?:\(\d{3}\)[ ]?|\d{3}[ .-]?)\d{3}[ .-]?\d{4}  # North American.
+      | \(?0[1-9](?:[ .)-]{0,2}\d){8,9}                     # National, with a leading zero.
+    )(?!\w|[.,:-]\d)""",
+    re.VERBOSE,
+)
 
 
 class ToolCall(TypedDict):
@@ -42,25 +51,12 @@ class Conversation:
         return "" if scenario is None else str(scenario)
 
 
-# Replaces e-mail addresses, card numbers and phone numbers by their shape. It finds no name or street address.
-
-_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,24}")
-_CARD = re.compile(r"(?<![\w-])(?:\d{13,19}|\d{4}([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w]|-\d)")
-_PHONE = re.compile(
-    r"""(?<![\w#$€£/-])(?<!\d[.,])(?:
-        \+\d(?:[ .()-]{0,2}\d){7,14}                        # International.
-      | (?:1[ .-]?)?(?:\(\d{3}\)[ ]?|\d{3}[ .-]?)\d{3}[ .-]?\d{4}  # North American.
-      | \(?0[1-9](?:[ .)-]{0,2}\d){8,9}                     # National, with a leading zero.
-    )(?!\w|[.,:-]\d)""",
-    re.VERBOSE,
-)
-
-
 def masked(conversation: Conversation) -> Conversation:
     return Conversation(conversation.id, _masked_value(conversation.messages), _masked_value(conversation.metadata))
 
 
 def mask_text(text: str) -> str:
+    """Replaces e-mail addresses, card numbers and phone numbers by their shape. It finds no name or street address."""
     if "@" in text:
         text = _EMAIL.sub("[email]", text)
     text = _CARD.sub(lambda found: "[card]" if _passes_luhn(found[0]) else found[0], text)

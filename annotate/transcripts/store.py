@@ -66,9 +66,8 @@ def store_prepared(project: Project, prepared: Sequence[PreparedTranscript]) -> 
             new.append(each)
         if digests.setdefault(each.key, each.sha256) != each.sha256:
             raise Conflict(f"The transcript {each.key} is stored with other messages. Give this one a new id.")
-    insert_rows(
-        Transcript, ["project_id", *PreparedTranscript._fields[:-1]], ((project.pk, *each[:-1]) for each in new)
-    )
+    columns = ["project_id", *PreparedTranscript._fields[:-1]]  # All but the messages.
+    insert_rows(Transcript, columns, ((project.pk, *each[:-1]) for each in new))
     ids = {key: pk for key, pk, _, _ in stored_among(project, keys)}
     insert_rows(TranscriptText, ["transcript_id", "messages"], ((ids[each.key], each.messages) for each in new))
     return ids

@@ -24,29 +24,8 @@ from annotate.transcripts.formats.records import (
 _SYSTEM_KEYS = ("system", "instructions", "system_prompt")
 
 
-def messages_key(fields: Fields, reading: FileReading) -> str | None:
-    """The key that holds the conversation, whatever its name."""
-    named = reading.columns(fields).get("messages")
-    if "messages" in reading.stated_columns or (named == "messages" and isinstance(fields[named], list)):
-        return named
-    names = [named, *fields] if named else list(fields)
-    listed = next((name for name in names if looks_like_messages(decoded(fields[name]))), None)
-    return listed or next((name for name in names if looks_prefixed(fields[name], reading)), None)
-
-
-def read_any(value: Any, reading: FileReading) -> list[Message]:
-    inner = decoded(value)
-    if isinstance(inner, list) and inner and all(isinstance(line, str) for line in inner):
-        inner = "\n".join(inner)
-    return read_prefixed(inner, reading) if isinstance(inner, str) else read_messages(inner, reading)
-
-
-def metadata_of(fields: Fields, used: set[str | None]) -> Fields:
-    """The record's own metadata, and whatever else it holds."""
-    own = decoded(fields.get("metadata"))
-    used = used | {"metadata"} if isinstance(own, dict) or not own else used
-    others = {name: value for name, value in fields.items() if name not in used and not is_unnamed(name)}
-    return {name: value for name, value in others.items() if value not in ("", None)} | mapping(own)
+def _is_listed(fields: Fields, reading: FileReading) -> bool:
+    return (name := messages_key(fields, reading)) is not None and isinstance(decoded(fields[name]), list)
 
 
 def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
@@ -88,11 +67,32 @@ def _add_surroundings(messages: list[Message], fields: Fields, name: str, readin
     return used
 
 
-def _is_listed(fields: Fields, reading: FileReading) -> bool:
-    return (name := messages_key(fields, reading)) is not None and isinstance(decoded(fields[name]), list)
+def messages_key(fields: Fields, reading: FileReading) -> str | None:
+    """The key that holds the conversation, whatever its name."""
+    named = reading.columns(fields).get("messages")
+    if "messages" in reading.stated_columns or (named == "messages" and isinstance(fields[named], list)):
+        return named
+    names = [named, *fields] if named else list(fields)
+    listed = next((name for name in names if looks_like_messages(decoded(fields[name]))), None)
+    return listed or next((name for name in names if looks_prefixed(fields[name], reading)), None)
 
 
-MESSAGE_LISTS = Format("Lists of messages", _is_listed, parse, has_columns=True)
+def read_any(value: Any, reading: FileReading) -> list[Message]:
+    inner = decoded(value)
+    if isinstance(inner, list) and inner and all(isinstance(line, str) for line in inner):
+        inner = "\n".join(inner)
+    return read_prefixed(inner, reading) if isinstance(inner, str) else read_messages(inner, reading)
+
+
+def metadata_of(fields: Fields, used: set[str | None]) -> Fields:
+    """The record's own metadata, and whatever else it holds."""
+    own = decoded(fields.get("metadata"))
+    used = used | {"metadata"} if isinstance(own, dict) or not own else used
+    others = {name: value for name, value in fields.items() if name not in used and not is_unnamed(name)}
+    return {name: value for name, value in others.items() if value not in ("", None)} | mapping(own)
+
+
+FORMAT = Format("Lists of messages", _is_listed, parse, has_columns=True)
 PREFIXED = Format(
     "Text with speakers' names", lambda fields, reading: bool(messages_key(fields, reading)), parse, has_columns=True
 )

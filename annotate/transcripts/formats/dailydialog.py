@@ -21,4 +21,4 @@ def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
             yield conversation(None, exchange(fields.get("context"), reply, reading), metadata)
 
 
-FORMAT = Format("DailyDialog++", recognises, parse)
+FORMAT = Format("DailyDialog++", recognises, parse, telltales=("positive_responses",))

@@ -48,4 +48,4 @@ def _messages(turn: Fields, reading: FileReading) -> list[Message]:
     return read_messages([{"role": "user", "content": text_of(turn.get("input"))}, reply], reading)
 
 
-FORMAT = Format("DeepEval", recognises, parse)
+FORMAT = Format("DeepEval", recognises, parse, telltales=(*_CASES, "testRunData"))

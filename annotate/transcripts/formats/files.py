@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
@@ -15,38 +16,27 @@ from annotate.files.tables import HEADER_WITHIN, known_names
 from annotate.files.writing import json_line
 from annotate.refusals import Problem
 from annotate.transcripts.conversation import Conversation
-from annotate.transcripts.formats import (
-    chat,
-    dailydialog,
-    deepeval,
-    hh_rlhf,
-    inspect_log,
-    label_studio,
-    langfuse,
-    message_rows,
-    pairs,
-    promptfoo,
-)
+from annotate.transcripts.formats import chat, inspect_log
 from annotate.transcripts.formats.messages import looks_like_messages
 from annotate.transcripts.formats.prefixed import looks_prefixed, starts_with_speaker, text_rows
 from annotate.transcripts.formats.records import VOCABULARY, FileReading, Format, Item, Rows, objects
 
-# Finds a file's format from its content, and reads it.
-
-# The first that recognises a record reads the file, so the particular come before the general.
-FORMATS = [
-    label_studio.FORMAT,
-    inspect_log.FORMAT,
-    promptfoo.FORMAT,
-    deepeval.FORMAT,
-    langfuse.FORMAT,
-    hh_rlhf.FORMAT,
-    dailydialog.FORMAT,
-    message_rows.FORMAT,
-    chat.MESSAGE_LISTS,
-    pairs.FORMAT,
-    chat.PREFIXED,
+# A format is a file of this folder with a FORMAT, and its line here. The first that recognises a record reads the
+# file, so the particular come before the general.
+_PARSERS = [
+    "label_studio",
+    "inspect_log",
+    "promptfoo",
+    "deepeval",
+    "langfuse",
+    "hh_rlhf",
+    "dailydialog",
+    "message_rows",
+    "chat",
+    "pairs",
 ]
+FORMATS: list[Format] = [*(import_module(f"{__package__}.{name}").FORMAT for name in _PARSERS), chat.PREFIXED]
+
 _SAMPLED_ROWS = 20
 _COLUMN_NAMES = expected_names(VOCABULARY)
 _QUOTED_CELL = re.compile(r'[,;\t|\n] ?"')
@@ -60,6 +50,12 @@ def read_conversations(path: Path | str) -> list[Conversation]:
             if isinstance(item, Conversation) and found.setdefault(item.id, item).messages != item.messages:
                 raise source.refusal(line, f"two different conversations have the id {item.id!r}", "Rename one.")
         return list(found.values())
+
+
+def write_conversations(conversations: Iterable[Conversation], file: TextIO) -> None:
+    for conversation in conversations:
+        record = {"id": conversation.id, "messages": conversation.messages, "metadata": conversation.metadata}
+        file.write(json_line(record).decode())
 
 
 def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
@@ -80,8 +76,9 @@ def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
 
 
 def detect(reading: FileReading) -> tuple[Format | None, Rows]:
+    """The file's format, told from its content, and its rows."""
     source = reading.source
-    if inspect_log.is_archive(source):
+    if any(member.filename in inspect_log.HEADERS for member in source.members):
         return inspect_log.FORMAT, inspect_log.archive_rows(source)
     if _is_plain_text(reading):
         return chat.PREFIXED, text_rows(reading)
@@ -96,7 +93,7 @@ def detect(reading: FileReading) -> tuple[Format | None, Rows]:
 
 
 def _format_of(sample: list[Row], reading: FileReading) -> Format | None:
-    return next((known for row in sample for known in FORMATS if known.recognises(row.fields, reading)), None)
+    return next((known for row in sample for known in FORMATS if known.reads(row.fields, reading)), None)
 
 
 def _is_plain_text(reading: FileReading) -> bool:
@@ -104,9 +101,8 @@ def _is_plain_text(reading: FileReading) -> bool:
     if is_workbook(source) or is_json(source) or not looks_prefixed(source.head, reading):
         return False
     lines = source.head.splitlines()
-    if any(
-        known_names(re.split(r"[,;\t|]", line), _COLUMN_NAMES) > 1 for line in lines[:HEADER_WITHIN] if ":" not in line
-    ):
+    split_lines = (re.split(r"[,;\t|]", line) for line in lines[:HEADER_WITHIN] if ":" not in line)
+    if any(known_names(cells, _COLUMN_NAMES) > 1 for cells in split_lines):
         return False  # A header, under lines such as "Exported: today".
     # A table's cells hold such text too, but there the first speaker comes after a header and a quotation mark.
     before = "\n".join(takewhile(lambda line: not starts_with_speaker(line, reading), lines))
@@ -115,7 +111,7 @@ def _is_plain_text(reading: FileReading) -> bool:
 
 def _unwrapped(document: Row, reading: FileReading) -> list[Row]:
     """The records of a document such as {"data": [...]}."""
-    if _format_of([document], reading) not in (None, chat.MESSAGE_LISTS) or "messages" in document.fields:
+    if _format_of([document], reading) not in (None, chat.FORMAT) or "messages" in document.fields:
         return []
     for value in document.fields.values():
         rows = [Row(document.line, fields) for fields in objects(value)]
@@ -131,12 +127,3 @@ def _unrecognised(rows: Rows, reading: FileReading) -> Iterator[Problem]:
         remedy = "Say which column is which (--column messages=NAME), or import it as ratings or scores."
         raise reading.source.refusal(sample[0].line, cause, remedy)
     yield from (row for row in rows if isinstance(row, Problem))
-
-
-# Writes the transcripts file.
-
-
-def write_conversations(conversations: Iterable[Conversation], file: TextIO) -> None:
-    for conversation in conversations:
-        record = {"id": conversation.id, "messages": conversation.messages, "metadata": conversation.metadata}
-        file.write(json_line(record).decode())

@@ -34,4 +34,4 @@ def _split(text: str, side: str) -> list[Message]:
     ]
 
 
-FORMAT = Format("HH-RLHF", recognises, parse)
+FORMAT = Format("HH-RLHF", recognises, parse, telltales=_SIDES)

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotate.files.json_rows import parse_json
-from annotate.files.limits import MAX_RECORD_CHARACTERS
-from annotate.files.source import Row, Source, check_size
+from annotate.files.source import MAX_RECORD_CHARACTERS, Row, Source, check_size
 from annotate.files.spelling import Unreadable, label
 from annotate.transcripts.formats.messages import read_messages
 from annotate.transcripts.formats.records import (
@@ -31,9 +30,11 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_HEADERS = ("header.json", "_journal/start.json")
+HEADERS = ("header.json", "_journal/start.json")  # A ZIP that holds one of these is a log.
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "no": 0}
 _ZSTANDARD = 93
+_ZIP_ERRORS = (zipfile.BadZipFile, zstd.ZstdError, zlib.error, struct.error, RuntimeError, OSError, EOFError)
+_DAMAGE = (*_ZIP_ERRORS, Unreadable, ValueError)
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
@@ -62,16 +63,12 @@ def parse(log: Fields, reading: FileReading) -> Iterator[Item]:
             yield from _measurements(found.id, scorer, mapping(score))
 
 
-def is_archive(source: Source) -> bool:
-    return any(member.filename in _HEADERS for member in source.members)
-
-
 def archive_rows(source: Source) -> Rows:
     """Each sample, as a log of its own. A sample that was run again is in the ZIP twice, and the later stands."""
     check_size(sum(member.file_size for member in source.members), source.name)
     members = {member.filename: member for member in source.members}
     with zipfile.ZipFile(source.path) as archive:
-        header = _read_member(source, archive, next(members[name] for name in _HEADERS if name in members))
+        header = _read_member(source, archive, next(members[name] for name in HEADERS if name in members))
         samples = (member for name, member in members.items() if name.startswith("samples/") and not member.is_dir())
         for number, member in enumerate(samples, 1):
             yield Row(number, {"eval": header.get("eval"), "samples": [_read_member(source, archive, member)]})
@@ -89,17 +86,7 @@ def _read_member(source: Source, archive: zipfile.ZipFile, member: zipfile.ZipIn
             packed = file.read(min(member.compress_size, source.size))
         with zstd.ZstdFile(io.BytesIO(packed)) as stream:
             return mapping(parse_json(stream.read(member.file_size)))
-    except (
-        Unreadable,
-        zipfile.BadZipFile,
-        zstd.ZstdError,
-        zlib.error,
-        struct.error,
-        RuntimeError,
-        OSError,
-        EOFError,
-        ValueError,
-    ) as error:
+    except _DAMAGE as error:
         raise source.refusal(None, f"{member.filename} in this log is damaged", "Copy the log again.") from error
 
 
@@ -123,4 +110,4 @@ def _measurements(conversation_id: str, scorer: str, score: Fields) -> Iterator[
         yield Measurement(conversation_id, metric, number, label(score.get("explanation")))
 
 
-FORMAT = Format("Inspect", recognises, parse)
+FORMAT = Format("Inspect", recognises, parse, telltales=("eval",))

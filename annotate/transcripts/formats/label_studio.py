@@ -25,11 +25,8 @@ _SLOT = re.compile(r"(?:^|[_ -])turn[_ -]?(\d{1,5})(?:[_ -]|$)", re.IGNORECASE)
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
-    if "messages" in fields:
-        return False
-    return isinstance(fields.get("data"), dict) and (
-        "annotations" in fields or "predictions" in fields or "id" in fields
-    )
+    is_task = not fields.keys().isdisjoint(("annotations", "predictions", "id"))
+    return is_task and isinstance(fields.get("data"), dict) and "messages" not in fields
 
 
 def parse(task: Fields, reading: FileReading) -> Iterator[Item]:
@@ -84,4 +81,4 @@ def _judgments(annotation: Fields, found: Conversation, reading: FileReading) ->
             yield Judgment(found.id, turn, rater, _SLOT.sub("_", name).strip("_"), answer)
 
 
-FORMAT = Format("Label Studio", recognises, parse)
+FORMAT = Format("Label Studio", recognises, parse, telltales=("data",))

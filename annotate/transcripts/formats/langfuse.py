@@ -102,4 +102,4 @@ def _item(score: Fields, found: Conversation, turn: int) -> Item:
     return Judgment(found.id, turn, label(score.get("authorUserId")), name, value, comment, last_reply(found))
 
 
-FORMAT = Format("Langfuse", recognises, parse, arrange=arrange)
+FORMAT = Format("Langfuse", recognises, parse, telltales=("trace", "timestamp"), arrange=arrange)

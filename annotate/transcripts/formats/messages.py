@@ -1,4 +1,4 @@
-"""Messages and their speakers, as OpenAI, Anthropic, Gemini and others write them."""
+"""Messages and their speakers, as OpenAI, Anthropic, Gemini, ShareGPT, LangChain and Inspect write them."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.transcripts.conversation import Message, Role, ToolCall
 from annotate.transcripts.formats.records import Fields, FileReading, mapping, objects
 
-# Which role a speaker's name stands for.
-
+MAX_SPEAKERS = 50
+# The names that speakers of each role go by.
 _NAMES: dict[Role, str] = {
     "user": "user human customer client seeker helpseeker patient visitor caller prompter usr person member student",
     "assistant": "assistant ai gpt chatgpt bot chatbot model agent supporter support helper counselor counsellor "
@@ -16,43 +16,12 @@ _NAMES: dict[Role, str] = {
     "system": "system developer",
     "tool": "tool function observation ipython toolresult functionresponse",
 }
-ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
-MAX_SPEAKERS = 50
-
-
-def known_role(speaker: str, reading: FileReading) -> Role | None:
-    name = key(speaker)
-    if name in map(key, reading.assistants):
-        return "assistant"
-    role = ROLES.get(name)
-    # Once the user has said who the chatbot is, an "Agent" or a "Therapist" is somebody else.
-    return "user" if role == "assistant" and reading.assistants and name != "assistant" else role
-
-
-def role_of(speaker: str, reading: FileReading) -> Role:
-    role = known_role(speaker, reading) or ("user" if reading.assistants else None)
-    if len(reading.speakers) < MAX_SPEAKERS:
-        reading.speakers[speaker] = role
-    if role is None:
-        remedy = "Say which speaker is the chatbot (--assistant), or use the roles user, assistant, system and tool."
-        raise Unreadable(f"it is not clear whether {quoted(speaker)} is the user or the assistant", remedy)
-    return role
-
-
-# Messages as OpenAI, Anthropic, Gemini, ShareGPT, LangChain and Inspect write them.
-
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _PLAIN_ROLES = ("user", "assistant", "system", "tool")
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "type")
 _CONTENT_KEYS = ("content", "value", "text", "message", "utterance", "parts", "body")
 _CALLS = ("tool_use", "server_tool_use", "function_call", "tool_call", "custom_tool_call")
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
-
-
-def looks_like_messages(value: Any) -> bool:
-    return any(
-        not item.keys().isdisjoint(_SPEAKER_KEYS) and not item.keys().isdisjoint((*_CONTENT_KEYS, "tool_calls"))
-        for item in objects(value)[:5]
-    )
 
 
 def read_messages(given: Any, reading: FileReading) -> list[Message]:
@@ -74,10 +43,36 @@ def read_messages(given: Any, reading: FileReading) -> list[Message]:
     return messages
 
 
+def looks_like_messages(value: Any) -> bool:
+    return any(
+        not item.keys().isdisjoint(_SPEAKER_KEYS) and not item.keys().isdisjoint((*_CONTENT_KEYS, "tool_calls"))
+        for item in objects(value)[:5]
+    )
+
+
 def text_of(content: Any) -> str:
     if isinstance(content, list):
         return _from_parts("tool", content)[-1]["content"] if content else ""
     return content if isinstance(content, str) else label(content)
+
+
+def role_of(speaker: str, reading: FileReading) -> Role:
+    role = known_role(speaker, reading) or ("user" if reading.assistants else None)
+    if len(reading.speakers) < MAX_SPEAKERS:
+        reading.speakers[speaker] = role
+    if role is None:
+        remedy = "Say which speaker is the chatbot (--assistant), or use the roles user, assistant, system and tool."
+        raise Unreadable(f"it is not clear whether {quoted(speaker)} is the user or the assistant", remedy)
+    return role
+
+
+def known_role(speaker: str, reading: FileReading) -> Role | None:
+    name = key(speaker)
+    if name in map(key, reading.assistants):
+        return "assistant"
+    role = _ROLES.get(name)
+    # Once the user has said who the chatbot is, an "Agent" or a "Therapist" is somebody else.
+    return "user" if role == "assistant" and reading.assistants and name != "assistant" else role
 
 
 def _are_plain(given: list[Any]) -> bool:

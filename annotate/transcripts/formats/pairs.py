@@ -61,10 +61,10 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
 
 
 def exchange(context: Any, reply: Any, reading: FileReading) -> list[Message]:
-    return [*context_messages(context, reading), {"role": "assistant", "content": text_of(reply)}]
+    return [*_context_messages(context, reading), {"role": "assistant", "content": text_of(reply)}]
 
 
-def context_messages(context: Any, reading: FileReading) -> list[Message]:
+def _context_messages(context: Any, reading: FileReading) -> list[Message]:
     """Bare utterances alternate, and the last is the user's."""
     if looks_like_messages(listed := decoded(context)):
         return read_messages(listed, reading)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
+from annotate.files.json_rows import LINE_END
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, quoted
 from annotate.transcripts.conversation import Message, Role
@@ -18,14 +19,13 @@ _PREFIX = re.compile(
         [ ]?(?::(?!//)|：) (?:\*\*)? [ \t]*""",
     re.VERBOSE,
 )
-_LINE_END = re.compile(r"\r\n?|\n")
 _DIVIDER = re.compile(r"\s*(-{3,}|={3,})\s*")
 
 
 def looks_prefixed(text: object, reading: FileReading) -> bool:
     if not isinstance(text, str):
         return False
-    lines = [line for line in _LINE_END.split(text, maxsplit=200)[:200] if line.strip()]
+    lines = [line for line in LINE_END.split(text, maxsplit=200)[:200] if line.strip()]
     names = [match["speaker"] for line in lines if (match := _PREFIX.match(line))]
     if lines and _PREFIX.match(lines[0]):
         return len(set(names)) > 1 or known_role(names[0], reading) is not None
@@ -33,7 +33,7 @@ def looks_prefixed(text: object, reading: FileReading) -> bool:
 
 
 def read_prefixed(text: str, reading: FileReading) -> list[Message]:
-    lines = _LINE_END.split(text.strip())
+    lines = LINE_END.split(text.strip())
     prefixes = [_PREFIX.match(line) for line in lines]
     roles = {name: role_of(name, reading) for name in _speakers([m["speaker"] for m in prefixes if m], reading)}
     starts = [(number, match) for number, match in enumerate(prefixes) if match and match["speaker"] in roles]

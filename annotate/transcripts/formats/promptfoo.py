@@ -68,4 +68,4 @@ def _grades(grading: Fields, found: Conversation) -> Iterator[Item]:
         yield Measurement(found.id, "promptfoo", grading.get("score"), label(grading.get("reason")))
 
 
-FORMAT = Format("promptfoo", recognises, parse)
+FORMAT = Format("promptfoo", recognises, parse, telltales=("results", "prompt"))

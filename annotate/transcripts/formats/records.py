@@ -13,10 +13,10 @@ from annotate.files.spelling import Unreadable, label, read_count, read_id, stor
 from annotate.refusals import Problem
 from annotate.transcripts.conversation import Conversation, Message
 
-MAX_TURNS = 10_000
-
 Fields = dict[str, Any]
+Rows = Iterator[Row | Problem]
 
+MAX_TURNS = 10_000
 VOCABULARY = {
     "id": f"{ID_NAMES} id custom_id uuid",
     "messages": "messages conversations conversation full_conversation transcript dialogue dialog chat turns",
@@ -83,17 +83,21 @@ class FileReading:
         return fields.get(name) if (name := self.columns(fields).get(meaning)) else None
 
 
-Rows = Iterator[Row | Problem]
-
-
 @dataclass(frozen=True)
 class Format:
+    """What a parser's file offers as its FORMAT."""
+
     name: str
     recognises: Callable[[Fields, FileReading], bool]
     parse: Callable[[Fields, FileReading], Iterable[Item]]
+    telltales: tuple[str, ...] = ()  # Where a tool fixes the keys: a record with none of these is not tried.
     has_columns: bool = False  # Whether its keys are the user's own choice, as a table's are.
     # Turns the file's rows into the records that `parse` takes, where those are not the same.
     arrange: Callable[[Rows, FileReading], Rows] = lambda rows, _: rows
+
+    def reads(self, fields: Fields, reading: FileReading) -> bool:
+        is_likely = not self.telltales or not fields.keys().isdisjoint(self.telltales)
+        return is_likely and self.recognises(fields, reading)
 
 
 def conversation(given_id: Any, messages: list[Message], metadata: Fields | None = None) -> Conversation:
@@ -101,10 +105,10 @@ def conversation(given_id: Any, messages: list[Message], metadata: Fields | None
         raise Unreadable("this conversation has no messages", "Add them, or remove it.")
     if len(messages) > MAX_TURNS:
         raise Unreadable(f"this conversation has over {MAX_TURNS:,} messages", "Split it.")
-    return Conversation(read_id(given_id) or content_id(messages), messages, storable(metadata) if metadata else {})
+    return Conversation(read_id(given_id) or _content_id(messages), messages, storable(metadata) if metadata else {})
 
 
-def content_id(messages: list[Message]) -> str:
+def _content_id(messages: list[Message]) -> str:
     """An id that the same messages get in every file and every release."""
     said = [
         [
@@ -123,23 +127,8 @@ def last_reply(found: Conversation) -> int:
     return max(found.assistant_turns, default=0)
 
 
-def objects(value: Any) -> list[Fields]:
-    """The objects in a list that a tool may also have left out or set to null."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def mapping(value: Any) -> Fields:
-    return value if isinstance(value, dict) else {}
-
-
-def present(fields: Fields, *names: str) -> Fields:
-    return {name: fields[name] for name in names if fields.get(name) not in (None, "", [], {})}
-
-
-# Ratings and scores that a conversation's own record carries, under `ratings` and `scores`.
-
-
 def attached_keys(fields: Fields) -> set[str]:
+    """Those under which a conversation's own record carries ratings or scores."""
     return {name for name in ("ratings", "scores") if mapping(fields.get(name)) or objects(fields.get(name))}
 
 
@@ -157,3 +146,16 @@ def attached_items(fields: Fields, found: Conversation) -> Iterator[Item]:
 def _entries(given: object, named_by: str) -> list[Fields]:
     """A list of rows, or the short form {name: value}."""
     return objects(given) or [{named_by: name, "value": value} for name, value in mapping(given).items()]
+
+
+def objects(value: Any) -> list[Fields]:
+    """The objects in a list that a tool may also have left out or set to null."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def mapping(value: Any) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def present(fields: Fields, *names: str) -> Fields:
+    return {name: fields[name] for name in names if fields.get(name) not in (None, "", [], {})}
