@@ -13,11 +13,12 @@ from pydantic_core import ErrorDetails
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import MAX_CRITERIA, AskIf, Criterion, Rubric
 
-# Between a form's flat text fields and a document's nested values.
-
 Document = dict[str, Any]
 Text = Annotated[str, AfterValidator(lambda typed: typed.replace("\r\n", "\n").replace("\0", "").strip())]
+
+NO_MINIMUM = "none"
 _DEEPEST = 6
+_FILLER = {"a", "an", "the", "is", "are", "was", "does", "did", "do", "how", "of", "to", "this", "assistant", "reply"}
 
 
 class UnreadableForm(Refusal):
@@ -25,64 +26,10 @@ class UnreadableForm(Refusal):
         super().__init__("The form arrived damaged. Go back to the rubric and open the editor again.")
 
 
-def nest(fields: Iterable[tuple[str, str]]) -> Document:
-    """Turns `criteria.0.id=tone` into {"criteria": [{"id": "tone"}]}."""
-    tree: Document = {}
-    for name, value in fields:
-        *parents, last = name.split(".", _DEEPEST)
-        branch = tree
-        for step in parents:
-            if not isinstance(branch := branch.setdefault(step, {}), dict):
-                raise UnreadableForm
-        branch[last] = value
-    return {key: _with_lists(branch) for key, branch in tree.items()}
-
-
-def _with_lists(branch: Any) -> Any:
-    if not isinstance(branch, dict):
-        return branch
-    if all(key.isdecimal() for key in branch):
-        return [_with_lists(branch[key]) for key in sorted(branch, key=lambda key: (len(key), key))]
-    return {key: _with_lists(inner) for key, inner in branch.items()}
-
-
-def as_value(text: str) -> int | float | str:
-    """A number where the text is exactly one, so that 007 and 1.50 stay as typed."""
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    plain = int(number) if number.is_integer() else number
-    return plain if math.isfinite(number) and str(plain) == text else text
-
-
-def as_text(value: object) -> str:
-    return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def filled(**values: Any) -> Document:
-    return {key: value for key, value in values.items() if value not in ("", None, [], {})}
-
-
-def overlay(original: Document, shown: Document, posted: Document) -> Document:
-    """Changes in `original` only what the person changed in the form, so that nothing else is lost or respelt."""
-    changed = {key for key in shown.keys() | posted.keys() if shown.get(key, ...) != posted.get(key, ...)}
-    untouched = {key: value for key, value in original.items() if key in posted or key not in changed}
-    return untouched | {key: value for key, value in posted.items() if key in changed}
-
-
-def carried(document: Document) -> str:
-    """For a hidden field."""
-    return json.dumps(document)
-
-
-# Calibration settings as the form shows them: in percent, and empty where they are left to the default.
-
-NO_MINIMUM = "none"
-
-
 @dataclass(frozen=True)
 class Setting:
+    """A calibration setting as the form shows it: in percent, and empty where it is left to the default."""
+
     key: str
     label: str
     help: str
@@ -92,7 +39,7 @@ class Setting:
     def shown(self, value: float | None) -> str:
         if value is None:
             return NO_MINIMUM
-        return as_text(round(value * 100, 10) if self.in_percent else value)
+        return _as_text(round(value * 100, 10) if self.in_percent else value)
 
     def read(self, typed: str) -> object:
         if typed.casefold() == NO_MINIMUM:
@@ -101,7 +48,7 @@ class Setting:
             number = float(typed.rstrip("% ").replace(",", "."))
         except ValueError:
             return typed
-        return as_value(as_text(round(number / 100, 12) if self.in_percent else number))
+        return _as_value(_as_text(round(number / 100, 12) if self.in_percent else number))
 
 
 NUMBERS = [
@@ -131,12 +78,7 @@ class SettingsDraft(BaseModel):
         return [(each, getattr(self, each.key)) for each in NUMBERS]
 
     def values(self) -> Document:
-        return {each.key: each.read(typed) for each, typed in self.numbers if typed} | filled(verdict=self.verdict)
-
-
-# A criterion as the form shows it. Unlike a Criterion, it may be unfinished.
-
-_FILLER = {"a", "an", "the", "is", "are", "was", "does", "did", "do", "how", "of", "to", "this", "assistant", "reply"}
+        return {each.key: each.read(typed) for each, typed in self.numbers if typed} | _filled(verdict=self.verdict)
 
 
 class LevelDraft(BaseModel):
@@ -148,15 +90,17 @@ class LevelDraft(BaseModel):
 
     @property
     def answer(self) -> int | float | str:
-        return as_value(self.value or self.label)
+        return _as_value(self.value or self.label)
 
     def values(self) -> Document:
         label = self.label if self.value else ""
         examples = [example for example in self.examples if example]
-        return {"value": self.answer} | filled(label=label, description=self.description, examples=examples)
+        return {"value": self.answer} | _filled(label=label, description=self.description, examples=examples)
 
 
 class CriterionDraft(BaseModel):
+    """A criterion as the form shows it. Unlike a Criterion, it may be unfinished."""
+
     original: Json[Criterion] | None = Field(None, description="What it was, with all that the form does not show.")
     id: Text = ""
     question: Text = ""
@@ -189,14 +133,14 @@ class CriterionDraft(BaseModel):
             )
             for level in criterion.levels
         ]
-        interval = {"rule": rule, "limit": _listed(limit), "fine": fine} if criterion.scale == "interval" else {}
-        shown = criterion.model_dump(include={"id", "question", "scope", "scale", "critical"}) | filled(**interval)
+        interval = {"rule": rule, "limit": _spaced(limit), "fine": fine} if criterion.scale == "interval" else {}
+        shown = criterion.model_dump(include={"id", "question", "scope", "scale", "critical"}) | _filled(**interval)
         return cls(
             **shown,
-            original=carried(document),  # type: ignore[arg-type]
+            original=json.dumps(document),  # type: ignore[arg-type]
             levels=levels,
-            min=as_text(criterion.min),
-            max=as_text(criterion.max),
+            min=_as_text(criterion.min),
+            max=_as_text(criterion.max),
             **_condition(criterion.ask_if, rubric) if criterion.ask_if else {},
             calibration=SettingsDraft.of(document.get("calibration") or {}),
         )
@@ -209,18 +153,19 @@ class CriterionDraft(BaseModel):
 
     @property
     def carried(self) -> str:
-        return carried(self._before())
+        """For a hidden field."""
+        return json.dumps(self._before())
 
     def document(self, rubric: Rubric | None) -> Document:
         before = self._before()
         shown = self.of(self.original, rubric) if self.original else None
         values, values_shown = self._values(), shown._values() if shown else {}
-        document = overlay(before, values_shown, values)
+        document = _overlay(before, values_shown, values)
         if any(values.get(key) != values_shown.get(key) for key in ("scale", "levels")):
             document |= self._meanings(document, values)
         settings_shown = shown.calibration.values() if shown else {}
-        settings = overlay(document.pop("calibration", None) or {}, settings_shown, self.calibration.values())
-        return document | filled(calibration=settings)
+        settings = _overlay(document.pop("calibration", None) or {}, settings_shown, self.calibration.values())
+        return document | _filled(calibration=settings)
 
     def _meanings(self, document: Document, values: Document) -> Document:
         """After the levels change, a rule as it was written may no longer mean the levels that are marked."""
@@ -235,16 +180,16 @@ class CriterionDraft(BaseModel):
         return self.original.model_dump(mode="json", exclude_unset=True) if self.original else {}
 
     def _values(self) -> Document:
-        answers = [as_value(answer) for answer in sorted(set(self.after_answers)) if answer]
-        return {"id": self.key, "question": self.question, "scope": self.scope, "scale": self.scale} | filled(
+        answers = [_as_value(answer) for answer in sorted(set(self.after_answers)) if answer]
+        return {"id": self.key, "question": self.question, "scope": self.scope, "scale": self.scale} | _filled(
             **self._interval() if self.scale == "interval" else self._levels(),
             ask_if={"criterion": self.after, "any_of": answers} if self.after else None,
             critical=self.critical or None,
         )
 
     def _interval(self) -> Document:
-        limit = [as_value(part) for part in self.limit.split()] if self.rule == "any_of" else as_value(self.limit)
-        numbers = {key: as_value(getattr(self, key)) for key in ("min", "max", "fine")}
+        limit = [_as_value(part) for part in self.limit.split()] if self.rule == "any_of" else _as_value(self.limit)
+        numbers = {key: _as_value(getattr(self, key)) for key in ("min", "max", "fine")}
         return numbers | {"violation": {self.rule: limit}}
 
     def _levels(self) -> Document:
@@ -254,21 +199,20 @@ class CriterionDraft(BaseModel):
         return {"levels": [level.values() for level in levels], "violation": {"any_of": violations}, "fine": fine}
 
 
-def _listed(limit: object) -> str:
-    return " ".join(map(as_text, limit)) if isinstance(limit, list) else as_text(limit)
+def _spaced(limit: object) -> str:
+    return " ".join(map(_as_text, limit)) if isinstance(limit, list) else _as_text(limit)
 
 
 def _condition(ask_if: AskIf, rubric: Rubric | None) -> Document:
     """A file may name the earlier criterion and its answers in any spelling. The form knows only one."""
     parent = rubric.criterion(ask_if.criterion) if rubric else None
-    spell = parent.read_answer if parent else as_text
+    spell = parent.read_answer if parent else _as_text
     return {"after": parent.id if parent else ask_if.criterion, "after_answers": [spell(a) for a in ask_if.any_of]}
 
 
-# The whole form: a rubric that may be unfinished, and the buttons that reshape it.
-
-
 class RubricDraft(BaseModel):
+    """The whole form, and the buttons that reshape it."""
+
     original: Json[Rubric] | None = Field(None, description="What it was, with all that the form does not show.")
     name: Text = ""
     guidelines: Text = ""
@@ -283,7 +227,7 @@ class RubricDraft(BaseModel):
     @classmethod
     def of(cls, rubric: Rubric) -> Self:
         return cls(
-            original=carried(rubric.as_document()),  # type: ignore[arg-type]
+            original=json.dumps(rubric.as_document()),  # type: ignore[arg-type]
             name=rubric.name,
             guidelines=rubric.guidelines,
             raters_per_item=str(rubric.raters_per_item),
@@ -294,21 +238,21 @@ class RubricDraft(BaseModel):
     @classmethod
     def posted(cls, fields: Iterable[tuple[str, str]]) -> Self:
         try:
-            return cls.model_validate(nest(fields))
+            return cls.model_validate(_nest(fields))
         except ValidationError as error:
             raise UnreadableForm from error
 
     @property
     def carried(self) -> str:
-        return carried(self.original.as_document()) if self.original else ""
+        return json.dumps(self.original.as_document()) if self.original else ""
 
     def document(self) -> Document:
         before = self.original.as_document() if self.original else {}
         shown = self.of(self.original) if self.original else RubricDraft(raters_per_item="")
-        document = overlay(before, shown._values(), self._values())
-        settings = overlay(document.pop("calibration", {}), shown.calibration.values(), self.calibration.values())
+        document = _overlay(before, shown._values(), self._values())
+        settings = _overlay(document.pop("calibration", {}), shown.calibration.values(), self.calibration.values())
         criteria = [each.document(self.original) for each in self.criteria]
-        return document | {"criteria": criteria} | filled(calibration=settings)
+        return document | {"criteria": criteria} | _filled(calibration=settings)
 
     def reshape(self, button: str, at: int, level: int) -> int:
         """Does what a button asks of criterion `at`, and returns the position of the criterion to show next."""
@@ -343,7 +287,7 @@ class RubricDraft(BaseModel):
         return at
 
     def _values(self) -> Document:
-        return filled(name=self.name, guidelines=self.guidelines, raters_per_item=as_value(self.raters_per_item))
+        return _filled(name=self.name, guidelines=self.guidelines, raters_per_item=_as_value(self.raters_per_item))
 
 
 # What is wrong with a draft, in the form's own words.
@@ -400,3 +344,52 @@ def _problem(detail: ErrorDetails) -> DraftProblem:
     advice = [_ADVICE[step] for step in steps if isinstance(step, str) and step in _ADVICE]
     advice += [text for start, text in _REWORDED.items() if message.startswith(start)]
     return DraftProblem(advice[0] if advice else message[0].upper() + message[1:], position)
+
+
+# Between a form's flat text fields and a document's nested values.
+
+
+def _nest(fields: Iterable[tuple[str, str]]) -> Document:
+    """Turns `criteria.0.id=tone` into {"criteria": [{"id": "tone"}]}."""
+    tree: Document = {}
+    for name, value in fields:
+        *parents, last = name.split(".", _DEEPEST)
+        branch = tree
+        for step in parents:
+            if not isinstance(branch := branch.setdefault(step, {}), dict):
+                raise UnreadableForm
+        branch[last] = value
+    return {key: _with_lists(branch) for key, branch in tree.items()}
+
+
+def _with_lists(branch: Any) -> Any:
+    if not isinstance(branch, dict):
+        return branch
+    if all(key.isdecimal() for key in branch):
+        return [_with_lists(branch[key]) for key in sorted(branch, key=lambda key: (len(key), key))]
+    return {key: _with_lists(inner) for key, inner in branch.items()}
+
+
+def _as_value(text: str) -> int | float | str:
+    """A number where the text is exactly one, so that 007 and 1.50 stay as typed."""
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    plain = int(number) if number.is_integer() else number
+    return plain if math.isfinite(number) and str(plain) == text else text
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _filled(**values: Any) -> Document:
+    return {key: value for key, value in values.items() if value not in ("", None, [], {})}
+
+
+def _overlay(original: Document, shown: Document, posted: Document) -> Document:
+    """Changes in `original` only what the person changed in the form, so that nothing else is lost or respelt."""
+    changed = {key for key in shown.keys() | posted.keys() if shown.get(key, ...) != posted.get(key, ...)}
+    untouched = {key: value for key, value in original.items() if key in posted or key not in changed}
+    return untouched | {key: value for key, value in posted.items() if key in changed}

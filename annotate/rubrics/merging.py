@@ -1,6 +1,6 @@
 """Joining two edits of one rubric, made at the same time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from annotate.rubrics.draft import Document
@@ -17,20 +17,26 @@ class Clash:
     other: Any
 
 
-@dataclass
+@dataclass(frozen=True)
 class Merge:
-    document: Document = field(default_factory=dict)
-    clashes: list[Clash] = field(default_factory=list)
+    document: Document
+    clashes: list[Clash]
 
 
 def merge(base: Document, mine: Document, theirs: Document) -> Merge:
     """Keeps every change of both. Where they clash, mine stands, except that an edit outlives a removal."""
-    merged = Merge()
-    merged.document = _merge(_keyed(base), _keyed(mine), _keyed(theirs), (), merged.clashes)
-    by_id = merged.document.get("criteria", {})
-    order = _order(*([each["id"] for each in document.get("criteria", [])] for document in (base, mine, theirs)))
-    merged.document["criteria"] = [by_id[key] for key in order if key in by_id]
-    return merged
+    clashes: list[Clash] = []
+    merged = _merge(_keyed(base), _keyed(mine), _keyed(theirs), (), clashes)
+    by_id, order = merged["criteria"], _order(_ids(base), _ids(mine), _ids(theirs))
+    return Merge(merged | {"criteria": [by_id[key] for key in order if key in by_id]}, clashes)
+
+
+def is_reordered(old: list[str], new: list[str]) -> bool:
+    return [key for key in new if key in old] != [key for key in old if key in new]
+
+
+def _ids(document: Document) -> list[str]:
+    return [each["id"] for each in document.get("criteria", [])]
 
 
 def _keyed(document: Document) -> Document:
@@ -57,8 +63,7 @@ def _merge(base: Any, mine: Any, theirs: Any, place: tuple[str, ...], clashes: l
 
 
 def _order(base: list[str], mine: list[str], theirs: list[str]) -> list[str]:
-    i_reordered = [key for key in mine if key in base] != [key for key in base if key in mine]
-    order, other = (list(mine), theirs) if i_reordered else (list(theirs), mine)
+    order, other = (list(mine), theirs) if is_reordered(base, mine) else (list(theirs), mine)
     for position, key in enumerate(other):
         if key not in order:
             order.insert(order.index(other[position - 1]) + 1 if position else 0, key)

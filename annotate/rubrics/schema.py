@@ -10,37 +10,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from annotate.files.documents import Schema, read_document
 
-# How a criterion's threshold is fitted and enforced. Changing these strands no rating.
-
-Objective = Literal["recall", "balance", "f1", "cost", "precision"]
-
-
-class CalibrationSettings(Schema):
-    recall: float = Field(0.9, gt=0, lt=1)
-    confidence: float = Field(0.95, ge=0.5, lt=1)
-    max_false_alarms: float = Field(0.5, ge=0, le=1)
-    min_alpha: float | None = Field(0.4, ge=-1, le=1)
-    verdict: Literal["majority", "any"] = "majority"
-    tolerance: float = Field(0.05, ge=0, lt=1)
-    ceiling: float | None = Field(None, gt=0, le=1, description="Unset: a pass must show a rate under tolerance.")
-    objective: Objective = Field("recall", description="Only recall carries a guarantee.")
-    cost_ratio: float = Field(10, gt=0, description="For the cost objective: how many false alarms one miss is worth.")
-    precision: float = Field(0.8, gt=0, le=1, description="The target of the precision objective.")
-
-    @model_validator(mode="after")
-    def _ceiling_is_above_tolerance(self) -> Self:
-        if self.ceiling is not None and "tolerance" in self.model_fields_set and self.ceiling < self.tolerance:
-            raise ValueError("the ceiling is under the tolerance. Raise it, or leave it out.")
-        return self
-
-    def overridden_by(self, own: "CalibrationSettings | None") -> "CalibrationSettings":
-        return self.model_copy(update=own.model_dump(exclude_unset=True)) if own else self
-
-
-# One question of a rubric, and what its answers mean.
-#
-# An answer is always text in one canonical spelling: a level's value, a number, NOT_APPLICABLE or CANNOT_JUDGE.
-
+MAX_CRITERIA = 500
+# An answer is always text in one canonical spelling: a level's value, a number, or one of these two.
 NOT_APPLICABLE = "n/a"
 CANNOT_JUDGE = "cannot_judge"
 OFF_SCALE = (NOT_APPLICABLE, CANNOT_JUDGE)
@@ -64,16 +35,32 @@ def _plain_value(given: Any) -> int | float | str:
     raise ValueError("a value is a number, or text of up to 100 characters. Write one of those.")
 
 
-def _as_number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and "_" not in text else None
-
-
 Value = Annotated[int | float | str, BeforeValidator(_plain_value)]
 Identifier = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^\S(.*\S)?$")]
+Objective = Literal["recall", "balance", "f1", "cost", "precision"]
+
+
+# How a criterion's threshold is fitted and enforced. Changing these strands no rating.
+class CalibrationSettings(Schema):
+    recall: float = Field(0.9, gt=0, lt=1)
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    max_false_alarms: float = Field(0.5, ge=0, le=1)
+    min_alpha: float | None = Field(0.4, ge=-1, le=1)
+    verdict: Literal["majority", "any"] = "majority"
+    tolerance: float = Field(0.05, ge=0, lt=1)
+    ceiling: float | None = Field(None, gt=0, le=1, description="Unset: a pass must show a rate under tolerance.")
+    objective: Objective = Field("recall", description="Only recall carries a guarantee.")
+    cost_ratio: float = Field(10, gt=0, description="For the cost objective: how many false alarms one miss is worth.")
+    precision: float = Field(0.8, gt=0, le=1, description="The target of the precision objective.")
+
+    @model_validator(mode="after")
+    def _ceiling_is_above_tolerance(self) -> Self:
+        if self.ceiling is not None and "tolerance" in self.model_fields_set and self.ceiling < self.tolerance:
+            raise ValueError("the ceiling is under the tolerance. Raise it, or leave it out.")
+        return self
+
+    def overridden_by(self, own: "CalibrationSettings | None") -> "CalibrationSettings":
+        return self.model_copy(update=own.model_dump(exclude_unset=True)) if own else self
 
 
 class Level(Schema):
@@ -240,7 +227,12 @@ class Criterion(Schema):
             raise ValueError("every level is a violation. Leave at least one that is not.")
 
 
-MAX_CRITERIA = 500
+def _as_number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
 
 
 class Policy(Schema):
@@ -310,6 +302,10 @@ def read_rubric(path: Path, name: str | None = None) -> Rubric:
     return read_document(path, Rubric, name)
 
 
+def as_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100).removesuffix("...\n")
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -322,7 +318,3 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def as_yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100).removesuffix("...\n")

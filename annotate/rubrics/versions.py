@@ -14,6 +14,10 @@ from annotate.rubrics.models import CriterionVersion, RubricVersion
 from annotate.rubrics.schema import Criterion, Rubric
 
 
+class RubricMovedOn(Conflict):
+    """Someone published while the caller was editing."""
+
+
 def current_rubric(project: Project) -> RubricVersion | None:
     return RubricVersion.objects.filter(project=project).order_by("-number").first()
 
@@ -22,6 +26,42 @@ def require_rubric(project: Project) -> RubricVersion:
     if (version := current_rubric(project)) is None:
         raise Refusal(f"The project {project.slug} has no rubric yet. Import or write one first.")
     return version
+
+
+@transaction.atomic
+def publish_rubric(
+    project: Project, rubric: Rubric, by: User | None, rate_again: Collection[str] = (), *, after: int | None = None
+) -> RubricVersion:
+    """Makes a new version, unless nothing changed. Reworded criteria keep their ratings, but for `rate_again`.
+
+    `after` is the number of the version that the caller takes to be current, or 0 for none.
+    """
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    previous = current_rubric(project)
+    number = previous.number if previous else 0
+    if after not in (None, number):
+        raise RubricMovedOn(f"Someone has published version {number} of the rubric meanwhile. Look at that first.")
+    if previous and _meaning(previous.rubric) == _meaning(rubric) and not rate_again:
+        return previous
+    consequences = consequences_of(rubric, project, previous)
+    kept = {each.key: each.pool_after for each in consequences if each.key not in rate_again}
+    version = RubricVersion.objects.create(
+        project=project, number=number + 1, document=json.dumps(rubric.as_document())
+    )
+    version.criteria.set([kept.get(each.id) or _next_version(project, each.id) for each in rubric.criteria])
+    details = _describe(consequences, rate_again) if previous else ""
+    record(project, by, "rubric.publish", f"Published rubric version {version.number}{details}")
+    return version
+
+
+def _meaning(rubric: Rubric) -> object:
+    # A criterion's own setting counts even when it equals the default, since it overrides the rubric's.
+    return rubric.model_dump(), [rubric.settings_for(each).model_dump() for each in rubric.criteria]
+
+
+def _next_version(project: Project, key: str) -> int:
+    number = CriterionVersion.objects.filter(project=project, key=key).count() + 1
+    return CriterionVersion.objects.create(project=project, key=key, number=number).pk
 
 
 # What an edit to a rubric means for the ratings already made.
@@ -57,11 +97,10 @@ def _wording(criterion: Criterion) -> tuple[object, ...]:
     return criterion.question, criterion.levels, criterion.ask_if
 
 
-# Which ratings count after a rubric is published.
-
-
 @dataclass(frozen=True)
 class Consequence:
+    """What publishing would mean for one criterion's ratings."""
+
     key: str
     change: RubricChange
     before: Criterion | None
@@ -75,7 +114,7 @@ class Consequence:
 
     @property
     def is_edited(self) -> bool:
-        return _settled(self.before) != _settled(self.after)
+        return (self.before and self.before.model_dump()) != (self.after and self.after.model_dump())
 
     @property
     def has_ratings(self) -> bool:
@@ -114,50 +153,6 @@ def _restored(rubric: Rubric, project: Project, keys: set[str]) -> dict[str, int
         for key, change in changes_between(version.rubric, rubric).items()
         if key in keys and change == RubricChange.NONE
     }
-
-
-def _settled(criterion: Criterion | None) -> object:
-    return criterion and criterion.model_dump()
-
-
-class RubricMovedOn(Conflict):
-    """Someone published while the caller was editing."""
-
-
-@transaction.atomic
-def publish_rubric(
-    project: Project, rubric: Rubric, by: User | None, rate_again: Collection[str] = (), *, after: int | None = None
-) -> RubricVersion:
-    """Makes a new version, unless nothing changed. Reworded criteria keep their ratings, but for `rate_again`.
-
-    `after` is the number of the version that the caller takes to be current, or 0 for none.
-    """
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
-    previous = current_rubric(project)
-    number = previous.number if previous else 0
-    if after not in (None, number):
-        raise RubricMovedOn(f"Someone has published version {number} of the rubric meanwhile. Look at that first.")
-    if previous and _meaning(previous.rubric) == _meaning(rubric) and not rate_again:
-        return previous
-    consequences = consequences_of(rubric, project, previous)
-    kept = {each.key: each.pool_after for each in consequences if each.key not in rate_again}
-    version = RubricVersion.objects.create(
-        project=project, number=number + 1, document=json.dumps(rubric.as_document())
-    )
-    version.criteria.set([kept.get(each.id) or _next_version(project, each.id) for each in rubric.criteria])
-    details = _describe(consequences, rate_again) if previous else ""
-    record(project, by, "rubric.publish", f"Published rubric version {version.number}{details}")
-    return version
-
-
-def _meaning(rubric: Rubric) -> object:
-    # A criterion's own setting counts even when it equals the default, since it overrides the rubric's.
-    return rubric.model_dump(), [rubric.settings_for(each).model_dump() for each in rubric.criteria]
-
-
-def _next_version(project: Project, key: str) -> int:
-    number = CriterionVersion.objects.filter(project=project, key=key).count() + 1
-    return CriterionVersion.objects.create(project=project, key=key, number=number).pk
 
 
 def _describe(consequences: list[Consequence], rate_again: Collection[str]) -> str:

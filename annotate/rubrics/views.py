@@ -1,31 +1,33 @@
 """The rubric's pages: its versions, and its editor."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from pydantic import ValidationError
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
 from annotate.files.documents import parse_document
+from annotate.kit.downloads import attachment
 from annotate.kit.paging import key_in
 from annotate.refusals import BadFile
-from annotate.rubrics.draft import (
-    CriterionDraft,
-    Document,
-    DraftProblem,
-    RubricDraft,
-    UnreadableForm,
-    carried,
-    problems_in,
-)
-from annotate.rubrics.merging import merge
+from annotate.rubrics.draft import CriterionDraft, Document, DraftProblem, RubricDraft, UnreadableForm, problems_in
+from annotate.rubrics.merging import is_reordered, merge
 from annotate.rubrics.schema import NOT_APPLICABLE, Rubric, as_yaml
 from annotate.rubrics.versions import RubricMovedOn, consequences_of, current_rubric, publish_rubric
+
+_STUDY_WIDE = {
+    "name": "the name",
+    "guidelines": "the guidelines",
+    "raters_per_item": "raters per conversation",
+    "calibration": "the calibration settings",
+    "policies": "the policies",
+    "metrics": "the metrics",
+}
 
 
 @project_view(Role.LEAD)
@@ -48,16 +50,144 @@ def rubric(request: HttpRequest, member: Membership, number: int | None = None) 
 @project_view(Role.LEAD)
 def download(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
     version = get_object_or_404(member.project.rubric_versions, number=number)
-    disposition = content_disposition_header(True, f"{member.project.slug}-rubric-{number}.yaml")
     text = as_yaml(version.rubric.as_document())
-    return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
+    return attachment(text, "application/yaml; charset=utf-8", f"{member.project.slug}-rubric-{number}.yaml")
 
 
-# What the form needs to show each criterion, and its preview.
+# The editor has three faces: the form, the YAML and the review. Each carries `base`, the version that it began from.
+
+
+@project_view(Role.LEAD, "GET", "POST")
+def edit(request: HttpRequest, member: Membership) -> HttpResponse:
+    if request.method == "GET":
+        return _open_editor(request, member)
+    draft, base = _posted_draft(request), _number(request, "base")
+    match button := request.POST.get("button", "review"):
+        case "yaml":
+            return _yaml_page(request, as_yaml(draft.document()), base)
+        case "review" if problems := problems_in(draft):
+            first = next((each.position for each in problems if each.position is not None), -1)
+            return _form_page(request, draft, base, first, problems)
+        case "review":
+            return review_page(request, member.project, Rubric.model_validate(draft.document()), base)
+    shown = draft.reshape(button, _number(request, "at"), _number(request, "level"))
+    return _form_page(request, draft, base, shown)
+
+
+def _open_editor(request: HttpRequest, member: Membership) -> HttpResponse:
+    start = current = current_rubric(member.project)
+    if number := key_in(request.GET.get("from", "")):
+        start = get_object_or_404(member.project.rubric_versions, number=number)
+    if start is None or current is None:
+        return _form_page(request, RubricDraft.blank(member.project.name), 0, shown=0)
+    shown = key_in(request.GET.get("question", ""))
+    return _form_page(request, RubricDraft.of(start.rubric), current.number, -1 if shown is None else shown)
+
+
+@project_view(Role.LEAD, "POST")
+def preview(request: HttpRequest, member: Membership) -> HttpResponse:
+    draft, at = _posted_draft(request), _number(request, "at")
+    if request.POST.get("button") == "guidelines":
+        return render(request, "rubrics/edit.html#guidelines", {"draft": draft})
+    if at >= len(draft.criteria):
+        raise UnreadableForm
+    return render(request, "rubrics/preview.html", {"card": _cards_of(draft)[at]})
+
+
+@project_view(Role.LEAD, "POST")
+def from_text(request: HttpRequest, member: Membership) -> HttpResponse:
+    """Takes the YAML page and the review page, which both hold the rubric as text."""
+    text, base = request.POST.get("text", ""), _number(request, "base")
+    try:
+        rubric = parse_document(text, Rubric, "The rubric")
+    except BadFile as refusal:
+        return _yaml_page(request, text, base, refusal.problems)
+    match request.POST.get("button"):
+        case "form":
+            return _form_page(request, RubricDraft.of(rubric), base)
+        case "publish":
+            return _publish(request, member, rubric, base)
+    return review_page(request, member.project, rubric, base)
+
+
+def _publish(request: HttpRequest, member: Membership, rubric: Rubric, base: int) -> HttpResponse:
+    project = member.project
+    consequences = consequences_of(rubric, project, project.rubric_versions.filter(number=base).first())
+    decisions = {each.key: request.POST.get(f"ratings:{each.key}") for each in consequences if each.needs_decision}
+    if not set(decisions.values()) <= {"keep", "again"}:
+        messages.error(request, "Nothing is published yet. Choose whether to keep the ratings of reworded questions.")
+        return review_page(request, project, rubric, base)
+    rate_again = [key for key, decision in decisions.items() if decision == "again"]
+    try:
+        version = publish_rubric(project, rubric, member.user, rate_again, after=base)
+    except RubricMovedOn:
+        return review_page(request, project, rubric, base)
+    outcome = f"Version {version.number} is published." if version.number > base else "Nothing changed."
+    messages.success(request, outcome)
+    return redirect("rubrics:rubric", project.slug)
+
+
+def _posted_draft(request: HttpRequest) -> RubricDraft:
+    return RubricDraft.posted(request.POST.dict().items())  # type: ignore[arg-type]
+
+
+def _number(request: HttpRequest, name: str) -> int:
+    return key_in(request.POST.get(name, "")) or 0
+
+
+def _form_page(
+    request: HttpRequest, draft: RubricDraft, base: int, shown: int = -1, problems: Sequence[DraftProblem] = ()
+) -> HttpResponse:
+    """`shown` is the position of the criterion that is unfolded."""
+    context = {"draft": draft, "base": base, "shown": shown, "problems": problems}
+    template = "rubrics/edit.html#form" if "HX-Request" in request.headers else "rubrics/edit.html"
+    return render(request, template, context | {"cards": _cards_of(draft)})
+
+
+def _yaml_page(request: HttpRequest, text: str, base: int, problems: Sequence[object] = ()) -> HttpResponse:
+    return render(request, "rubrics/yaml.html", {"text": text, "base": base, "problems": problems})
+
+
+def review_page(request: HttpRequest, project: Project, rubric: Rubric, base: int) -> HttpResponse:
+    """Says what publishing would do, after joining in whatever others have published since `base`."""
+    current, clashes = current_rubric(project), []
+    if current and current.number != base:
+        merged = merge(_document_at(project, base), rubric.as_document(), current.rubric.as_document())
+        try:
+            rubric, clashes = Rubric.model_validate(merged.document), merged.clashes
+        except ValidationError:
+            problem = f"Version {current.number} was published while you edited, and the two edits do not fit together."
+            advice = "This text holds both. Choose “Review and publish” to see what to put right."
+            return _yaml_page(request, as_yaml(merged.document), current.number, [f"{problem} {advice}"])
+    consequences = consequences_of(rubric, project, current)
+    context = {
+        "document": json.dumps(rubric.as_document()),
+        "base": current.number if current else 0,
+        "was_merged": current and current.number != base,
+        "clashes": [(each.place, as_yaml(each.kept), each.other and as_yaml(each.other)) for each in clashes],
+        "edited": [each for each in consequences if each.is_edited],
+        "unedited": [each for each in consequences if not each.is_edited],
+        "study_wide": _study_wide_changes(current.rubric, rubric) if current else [],
+    }
+    return render(request, "rubrics/review.html", context)
+
+
+def _document_at(project: Project, number: int) -> Document:
+    version = project.rubric_versions.filter(number=number).first()
+    return version.rubric.as_document() if version else {}
+
+
+def _study_wide_changes(old: Rubric, new: Rubric) -> list[str]:
+    before, after = old.model_dump(), new.model_dump()
+    old_order, new_order = ([each.id for each in rubric.criteria] for rubric in (old, new))
+    changed = [name for key, name in _STUDY_WIDE.items() if before[key] != after[key]]
+    return changed + (["the order of the questions"] if is_reordered(old_order, new_order) else [])
 
 
 @dataclass(frozen=True)
 class Card:
+    """What the form needs to show one criterion, and its preview."""
+
     position: int
     criterion: CriterionDraft
     earlier: list[CriterionDraft]
@@ -84,150 +214,9 @@ class Card:
         return [answer for answer in self.criterion.after_answers if answer]
 
 
-def cards_of(draft: RubricDraft, problems: list[DraftProblem]) -> list[Card]:
+def _cards_of(draft: RubricDraft) -> list[Card]:
+    problems = problems_in(draft)
     return [
         Card(position, criterion, draft.criteria[:position], [p.text for p in problems if p.position == position])
         for position, criterion in enumerate(draft.criteria)
     ]
-
-
-# The editor's three faces: the form, the YAML and the review. Each carries `base`, the version that it began from.
-
-_STUDY_WIDE = {
-    "name": "the name",
-    "guidelines": "the guidelines",
-    "raters_per_item": "raters per conversation",
-    "calibration": "the calibration settings",
-    "policies": "the policies",
-    "metrics": "the metrics",
-}
-
-
-def form_page(
-    request: HttpRequest, draft: RubricDraft, base: int, shown: int = -1, problems: Sequence[DraftProblem] = ()
-) -> HttpResponse:
-    """`shown` is the position of the criterion that is unfolded."""
-    context = {"draft": draft, "base": base, "shown": shown, "problems": problems}
-    template = "rubrics/edit.html#form" if "HX-Request" in request.headers else "rubrics/edit.html"
-    return render(request, template, context | {"cards": cards_of(draft, problems_in(draft))})
-
-
-def yaml_page(request: HttpRequest, text: str, base: int, problems: Sequence[object] = ()) -> HttpResponse:
-    return render(request, "rubrics/yaml.html", {"text": text, "base": base, "problems": problems})
-
-
-def review_page(request: HttpRequest, project: Project, rubric: Rubric, base: int) -> HttpResponse:
-    """Says what publishing would do, after joining in whatever others have published since `base`."""
-    current, clashes = current_rubric(project), []
-    if current and current.number != base:
-        merged = merge(_document_at(project, base), rubric.as_document(), current.rubric.as_document())
-        try:
-            rubric, clashes = Rubric.model_validate(merged.document), merged.clashes
-        except ValidationError:
-            problem = f"Version {current.number} was published while you edited, and the two edits do not fit together."
-            advice = "This text holds both. Choose “Review and publish” to see what to put right."
-            return yaml_page(request, as_yaml(merged.document), current.number, [f"{problem} {advice}"])
-    consequences = consequences_of(rubric, project, current)
-    context = {
-        "document": carried(rubric.as_document()),
-        "base": current.number if current else 0,
-        "was_merged": current and current.number != base,
-        "clashes": [(each.place, as_yaml(each.kept), each.other and as_yaml(each.other)) for each in clashes],
-        "edited": [each for each in consequences if each.is_edited],
-        "unedited": [each for each in consequences if not each.is_edited],
-        "study_wide": _study_wide_changes(current.rubric, rubric) if current else [],
-    }
-    return render(request, "rubrics/review.html", context)
-
-
-def _document_at(project: Project, number: int) -> Document:
-    version = project.rubric_versions.filter(number=number).first()
-    return version.rubric.as_document() if version else {}
-
-
-def _study_wide_changes(old: Rubric, new: Rubric) -> list[str]:
-    before, after = old.model_dump(), new.model_dump()
-    old_order, new_order = ([each.id for each in rubric.criteria] for rubric in (old, new))
-    is_reordered = [key for key in old_order if key in new_order] != [key for key in new_order if key in old_order]
-    changed = [name for key, name in _STUDY_WIDE.items() if before[key] != after[key]]
-    return changed + (["the order of the questions"] if is_reordered else [])
-
-
-@project_view(Role.LEAD, "GET", "POST")
-def edit(request: HttpRequest, member: Membership) -> HttpResponse:
-    if request.method == "GET":
-        return _open_editor(request, member)
-    draft, base = _posted_draft(request), _number(request, "base")
-    match button := request.POST.get("button", "review"):
-        case "yaml":
-            return yaml_page(request, as_yaml(draft.document()), base)
-        case "review" if problems := problems_in(draft):
-            return form_page(
-                request, draft, base, next((p.position for p in problems if p.position is not None), -1), problems
-            )
-        case "review":
-            return review_page(request, member.project, Rubric.model_validate(draft.document()), base)
-    shown = draft.reshape(button, _number(request, "at"), _number(request, "level"))
-    return form_page(request, draft, base, shown)
-
-
-@project_view(Role.LEAD, "POST")
-def preview(request: HttpRequest, member: Membership) -> HttpResponse:
-    draft, at = _posted_draft(request), _number(request, "at")
-    if request.POST.get("button") == "guidelines":
-        return render(request, "rubrics/edit.html#guidelines", {"draft": draft})
-    if at >= len(draft.criteria):
-        raise UnreadableForm
-    return render(request, "rubrics/preview.html", {"card": cards_of(draft, problems_in(draft))[at]})
-
-
-@project_view(Role.LEAD, "POST")
-def from_text(request: HttpRequest, member: Membership) -> HttpResponse:
-    """Takes the YAML page and the review page, which both hold the rubric as text."""
-    text, base = request.POST.get("text", ""), _number(request, "base")
-    try:
-        rubric = parse_document(text, Rubric, "The rubric")
-    except BadFile as refusal:
-        return yaml_page(request, text, base, refusal.problems)
-    match request.POST.get("button"):
-        case "form":
-            return form_page(request, RubricDraft.of(rubric), base)
-        case "publish":
-            return _publish(request, member, rubric, base)
-    return review_page(request, member.project, rubric, base)
-
-
-def _open_editor(request: HttpRequest, member: Membership) -> HttpResponse:
-    start = current = current_rubric(member.project)
-    if number := key_in(request.GET.get("from", "")):
-        start = get_object_or_404(member.project.rubric_versions, number=number)
-    if start is None or current is None:
-        return form_page(request, RubricDraft.blank(member.project.name), 0, shown=0)
-    shown = key_in(request.GET.get("question", ""))
-    return form_page(request, RubricDraft.of(start.rubric), current.number, -1 if shown is None else shown)
-
-
-def _publish(request: HttpRequest, member: Membership, rubric: Rubric, base: int) -> HttpResponse:
-    project = member.project
-    consequences = consequences_of(rubric, project, project.rubric_versions.filter(number=base).first())
-    decisions = {each.key: request.POST.get(f"ratings:{each.key}") for each in consequences if each.needs_decision}
-    if not set(decisions.values()) <= {"keep", "again"}:
-        messages.error(request, "Nothing is published yet. Choose whether to keep the ratings of reworded questions.")
-        return review_page(request, project, rubric, base)
-    rate_again = [key for key, decision in decisions.items() if decision == "again"]
-    try:
-        version = publish_rubric(project, rubric, member.user, rate_again, after=base)
-    except RubricMovedOn:
-        return review_page(request, project, rubric, base)
-    messages.success(
-        request, f"Version {version.number} is published." if version.number > base else "Nothing changed."
-    )
-    return redirect("rubrics:rubric", project.slug)
-
-
-def _posted_draft(request: HttpRequest) -> RubricDraft:
-    return RubricDraft.posted(request.POST.dict().items())  # type: ignore[arg-type]
-
-
-def _number(request: HttpRequest, name: str) -> int:
-    return key_in(request.POST.get(name, "")) or 0
