@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: $(VENV)/has-product
 	$(BIN)/calibrater demo $(if $(PORT),--port $(PORT))
@@ -16,6 +16,9 @@ lint: $(VENV)/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	export CALIBRATER_HOME=$(VENV)/home && $(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+docs: $(VENV)/has-product
+	CALIBRATER_HOME=$(VENV)/home $(BIN)/python scripts/command_reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
