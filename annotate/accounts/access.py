@@ -13,15 +13,21 @@ from django.views.decorators.http import require_http_methods
 from annotate.accounts.models import Membership, Project, Role, Token, User
 from annotate.refusals import Refusal
 
-# Fetching and authorising in one step, so that no view holds an unchecked project.
-
 View = Callable[..., HttpResponseBase]
 
 
-def user_of(request: HttpRequest) -> User:
-    """For a view behind the login."""
-    assert isinstance(request.user, User)
-    return request.user
+def project_view(role: str, *methods: str) -> Callable[[View], View]:
+    """Calls view(request, member, ...) for a route with a <slug>. With no methods named, it answers GET."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            request.member = member = membership(request.user, slug, role)  # type: ignore[attr-defined]
+            return view(request, member, **arguments)
+
+        return require_http_methods(list(methods or ["GET", "HEAD"]))(checked)
+
+    return decorate
 
 
 def membership(user: Any, slug: str, role: str) -> Membership:
@@ -48,18 +54,10 @@ def may_create_projects(user: Any) -> bool:
     return user.is_superuser or any(member.is_lead for member in memberships(user))
 
 
-def project_view(role: str, *methods: str) -> Callable[[View], View]:
-    """Calls view(request, member, ...) for a route with a <slug>. With no methods named, it answers GET."""
-
-    def decorate(view: View) -> View:
-        @wraps(view)
-        def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
-            request.member = member = membership(request.user, slug, role)  # type: ignore[attr-defined]
-            return view(request, member, **arguments)
-
-        return require_http_methods(list(methods or ["GET", "HEAD"]))(checked)
-
-    return decorate
+def user_of(request: HttpRequest) -> User:
+    """For a view behind the login."""
+    assert isinstance(request.user, User)
+    return request.user
 
 
 def project_named(slug: str) -> Project:
@@ -85,9 +83,6 @@ def digest_of(secret: str) -> str:
 def live_token(secret: str) -> Token | None:
     tokens = Token.objects.select_related("user")
     return tokens.filter(digest=digest_of(secret), revoked=None, user__is_active=True).first()
-
-
-# What one member may do to another.
 
 
 def roles_to_offer(member: Membership) -> list[str]:

@@ -18,6 +18,8 @@ from annotate.accounts.models import Membership, Role
 from annotate.kit.middleware import UNAVAILABLE
 from annotate.refusals import BadFile, Conflict, Refusal
 
+log = logging.getLogger(__name__)
+
 
 class ProjectAPIView(GenericAPIView):
     # A route under projects/{slug}. Its handlers find the checked membership in `member`.
@@ -36,12 +38,8 @@ class ProjectAPIView(GenericAPIView):
         return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)
 
 
-# The one shape of the API's errors: {"code", "detail", "problems"}.
-
-log = logging.getLogger(__name__)
-
-
 def error_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    """Gives every error one shape: {"code", "detail", "problems"}."""
     if isinstance(error, OperationalError):
         log.error("the database is unavailable or full", exc_info=error)
         return Response(error_body("unavailable", UNAVAILABLE), status=503)

@@ -26,9 +26,11 @@ from annotate.accounts.models import (
 )
 from annotate.refusals import Refusal
 
-# Making and using up secret links, whatever they open.
-
 Link = TypeVar("Link", bound=SecretLink)
+
+INVITATION_LIFETIME = timedelta(days=7)
+SETUP_LIFETIME = timedelta(days=1)
+RESET_LIFETIME = timedelta(days=1)
 
 
 class DeadLink(Refusal):
@@ -36,38 +38,11 @@ class DeadLink(Refusal):
         super().__init__("This link has expired, was used already or was withdrawn. Ask for a new one.")
 
 
-def make_link(kind: type[Link], lifetime: timedelta, **fields: Any) -> tuple[Link, str]:
-    """Returns the link and its secret."""
-    secret = secrets.token_urlsafe(24)
-    link = kind(digest=digest_of(secret), expires=timezone.now() + lifetime, **fields)
-    link.save()
-    return link, secret
-
-
-def find_link(kind: type[Link], secret: str) -> Link:
-    if link := _live(kind).filter(digest=digest_of(secret)).first():
-        return link
-    raise DeadLink
-
-
-def use_link(link: SecretLink) -> None:
-    """Call inside the transaction of what the link allows. Of two who race for its last use, one is refused."""
-    if not _live(type(link)).filter(pk=link.pk).update(uses_left=F("uses_left") - 1):
-        raise DeadLink
-
-
-def _live(kind: Any) -> QuerySet:
-    return kind.objects.live()
-
-
-INVITATION_LIFETIME = timedelta(days=7)
-
-
 @transaction.atomic
 def invite(by: Membership, role: str, label: str = "", people: int = 1) -> str:
     """Returns the link's secret."""
     _check_role(by, role)
-    invitation, secret = make_link(
+    invitation, secret = _make_link(
         Invitation, INVITATION_LIFETIME, project=by.project, role=role, label=label, uses_left=people, made_by=by.user
     )
     record(by.project, by.user, "invitation.make", f"Made {invitation}")
@@ -92,7 +67,7 @@ def accept_invitation(invitation: Invitation, user: User) -> Membership:
         raise Refusal(f"{user.username} was deactivated. Only an admin can reactivate them, on the People page.")
     if member and member.is_at_least(invitation.role):
         return member
-    use_link(invitation)
+    _use_link(invitation)
     member, _ = Membership.objects.update_or_create(
         project=invitation.project, user=user, defaults={"role": invitation.role}
     )
@@ -105,25 +80,16 @@ def _check_role(by: Membership, role: str) -> None:
         raise Refusal("A lead invites raters only. Ask an admin.")
 
 
-# A new installation has no default account. Whoever can read the server's output makes the first.
-
-SETUP_LIFETIME = timedelta(days=1)
-
-
-def an_admin_exists() -> bool:
-    admins = Membership.objects.filter(role=Role.ADMIN, active=True, project__simulated=False)  # A demo has its own.
-    return User.objects.filter(is_superuser=True).exists() or admins.exists()
-
-
 def first_admin_path() -> str | None:
-    if an_admin_exists():
+    """A new installation has no default account. Whoever can read the server's output makes the first."""
+    if _an_admin_exists():
         return None
-    _, secret = make_link(FirstAdminLink, SETUP_LIFETIME)
+    _, secret = _make_link(FirstAdminLink, SETUP_LIFETIME)
     return reverse("accounts:setup", args=[secret])
 
 
 def find_first_admin_link(secret: str) -> FirstAdminLink:
-    if an_admin_exists():
+    if _an_admin_exists():
         raise DeadLink
     return find_link(FirstAdminLink, secret)
 
@@ -132,14 +98,16 @@ def find_first_admin_link(secret: str) -> FirstAdminLink:
 def create_first_admin(link: FirstAdminLink, user: User) -> None:
     # Each start of the server prints a link of its own. Using one ends them all.
     list(FirstAdminLink.objects.select_for_update().order_by("pk"))
-    use_link(link)
+    _use_link(link)
     FirstAdminLink.objects.all().delete()
     user.is_superuser = True
     save_new_user(user)
     record(None, user, "server.setup", f"Set up {user.username} as the server's first admin")
 
 
-RESET_LIFETIME = timedelta(days=1)
+def _an_admin_exists() -> bool:
+    admins = Membership.objects.filter(role=Role.ADMIN, active=True, project__simulated=False)  # A demo has its own.
+    return User.objects.filter(is_superuser=True).exists() or admins.exists()
 
 
 @transaction.atomic
@@ -148,7 +116,7 @@ def offer_reset(member: Membership, by: User) -> str:
     if obstacle := obstacle_to_reset(member, by):
         raise Refusal(obstacle)
     _withdraw_resets(member.user)
-    _, secret = make_link(PasswordReset, RESET_LIFETIME, member=member, made_by=by)
+    _, secret = _make_link(PasswordReset, RESET_LIFETIME, member=member, made_by=by)
     record(member.project, by, "password.offer", f"Made a password reset link for {member.user}")
     return secret
 
@@ -164,7 +132,7 @@ def use_reset(reset: PasswordReset, password: str) -> None:
     with transaction.atomic():
         lock_user(user)
         _check_still_allowed(reset)
-        use_link(reset)
+        _use_link(reset)
         _start_afresh(user, hashed)
         record(reset.member.project, user, "password.reset", f"Set a new password, by a link from {reset.made_by}")
 
@@ -218,3 +186,27 @@ def issue_token(user: User, name: str, *, read_only: bool = False) -> str:
 def revoke_token(token: Token) -> None:
     if Token.objects.filter(pk=token.pk, revoked=None).update(revoked=timezone.now()):
         record(None, token.user, "token.revoke", f"Revoked the API token {token.name}")
+
+
+def find_link(kind: type[Link], secret: str) -> Link:
+    if link := _live(kind).filter(digest=digest_of(secret)).first():
+        return link
+    raise DeadLink
+
+
+def _make_link(kind: type[Link], lifetime: timedelta, **fields: Any) -> tuple[Link, str]:
+    """Returns the link and its secret."""
+    secret = secrets.token_urlsafe(24)
+    link = kind(digest=digest_of(secret), expires=timezone.now() + lifetime, **fields)
+    link.save()
+    return link, secret
+
+
+def _use_link(link: SecretLink) -> None:
+    """Call inside the transaction of what the link allows. Of two who race for its last use, one is refused."""
+    if not _live(type(link)).filter(pk=link.pk).update(uses_left=F("uses_left") - 1):
+        raise DeadLink
+
+
+def _live(kind: Any) -> QuerySet:
+    return kind.objects.live()

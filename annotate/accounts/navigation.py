@@ -11,8 +11,6 @@ from django.urls import reverse
 
 from annotate.accounts.models import Membership
 
-# The links that every page of a project shows.
-
 
 @dataclass
 class Link:
@@ -40,10 +38,8 @@ def _sections(member: Membership, path: str) -> list[tuple[str, list[Link]]]:
     return [(heading, links) for heading, links in sections if links]
 
 
-# Addresses of this server that are used from outside it.
-
-
 def address_of(request: HttpRequest, name: str, *arguments: str) -> str:
+    """As it is reached from outside."""
     path = reverse(name, args=arguments)
     return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
 

@@ -1,4 +1,4 @@
-"""Single sign-on through OpenID Connect."""
+"""Single sign-on through OpenID Connect. Authlib runs the protocol and checks the ID token."""
 
 import re
 from collections.abc import Iterator
@@ -16,8 +16,6 @@ from annotate.accounts.activity import record
 from annotate.accounts.logins import accept_invitation
 from annotate.accounts.models import Identity, Invitation, Membership, User
 from annotate.refusals import Conflict, Refusal
-
-# The OpenID Connect provider, if the environment names one. Authlib runs the protocol and checks the ID token.
 
 TIMEOUT_SECONDS = 10
 
@@ -42,7 +40,7 @@ def send_to_provider(request: HttpRequest, callback: str) -> HttpResponse:
         return client.authorize_redirect(request, callback)
 
 
-def visitor_from_provider(request: HttpRequest) -> SignOnIdentity:
+def identity_from_provider(request: HttpRequest) -> SignOnIdentity:
     with _provider() as client:
         checks = {
             "iss": {"essential": True, "value": client.load_server_metadata()["issuer"]},
@@ -53,6 +51,45 @@ def visitor_from_provider(request: HttpRequest) -> SignOnIdentity:
         raise Refusal("The sign-on provider did not say who you are. Tell whoever runs this server.")
     name = claims.get("preferred_username") or claims.get("email") or claims.get("name") or ""
     return SignOnIdentity(claims["iss"], str(claims["sub"]), str(name))
+
+
+def admitted_user(identity: SignOnIdentity) -> User:
+    """Only an account that was linked or invited. Signing on never makes one by itself."""
+    user = _linked_user(identity)
+    if user is None:
+        raise Refusal(
+            "No account here is linked to that sign-on. Open your invitation link, "
+            "or log in with your password and link it on your account page."
+        )
+    if not user.is_active:
+        raise Refusal("Your account was deactivated. Ask your project's admin.")
+    return user
+
+
+@transaction.atomic
+def join_by_sign_on(identity: SignOnIdentity, invitation: Invitation) -> Membership:
+    member = accept_invitation(invitation, _linked_user(identity) or _new_user(identity.suggested_name))
+    link_identity(identity, member.user)
+    return member
+
+
+@transaction.atomic
+def link_identity(identity: SignOnIdentity, user: User) -> None:
+    stored, is_new = Identity.objects.get_or_create(
+        issuer=identity.issuer, subject=identity.subject, defaults={"user": user}
+    )
+    if stored.user != user:
+        raise Conflict("That sign-on is linked to another account here. Log out, and use it to log in.")
+    if is_new:
+        record(None, user, "identity.link", "Linked single sign-on")
+
+
+@transaction.atomic
+def unlink_identities(user: User) -> None:
+    if not user.has_usable_password():
+        raise Refusal("You have no password, so single sign-on is your only way in. It stays linked.")
+    user.identities.all().delete()
+    record(None, user, "identity.unlink", "Unlinked single sign-on")
 
 
 @contextmanager
@@ -92,49 +129,8 @@ def _client(issuer: str, client_id: str, client_secret: str) -> Any:
     return client
 
 
-# Single sign-on admits an account that was linked or invited, and never makes one by itself.
-
-
-def admitted_user(visitor: SignOnIdentity) -> User:
-    user = _linked_user(visitor)
-    if user is None:
-        raise Refusal(
-            "No account here is linked to that sign-on. Open your invitation link, "
-            "or log in with your password and link it on your account page."
-        )
-    if not user.is_active:
-        raise Refusal("Your account was deactivated. Ask your project's admin.")
-    return user
-
-
-@transaction.atomic
-def link_identity(visitor: SignOnIdentity, user: User) -> None:
-    identity, is_new = Identity.objects.get_or_create(
-        issuer=visitor.issuer, subject=visitor.subject, defaults={"user": user}
-    )
-    if identity.user != user:
-        raise Conflict("That sign-on is linked to another account here. Log out, and use it to log in.")
-    if is_new:
-        record(None, user, "identity.link", "Linked single sign-on")
-
-
-@transaction.atomic
-def unlink_identities(user: User) -> None:
-    if not user.has_usable_password():
-        raise Refusal("You have no password, so single sign-on is your only way in. It stays linked.")
-    user.identities.all().delete()
-    record(None, user, "identity.unlink", "Unlinked single sign-on")
-
-
-@transaction.atomic
-def join_by_sign_on(visitor: SignOnIdentity, invitation: Invitation) -> Membership:
-    member = accept_invitation(invitation, _linked_user(visitor) or _new_user(visitor.suggested_name))
-    link_identity(visitor, member.user)
-    return member
-
-
-def _linked_user(visitor: SignOnIdentity) -> User | None:
-    return User.objects.filter(identities__issuer=visitor.issuer, identities__subject=visitor.subject).first()
+def _linked_user(identity: SignOnIdentity) -> User | None:
+    return User.objects.filter(identities__issuer=identity.issuer, identities__subject=identity.subject).first()
 
 
 def _new_user(suggested_name: str) -> User:

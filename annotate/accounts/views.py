@@ -16,7 +16,7 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods, require_POST, require_safe
 
-from annotate.accounts import logins, members
+from annotate.accounts import logins, members, sign_on
 from annotate.accounts.access import (
     may_create_projects,
     memberships,
@@ -25,34 +25,53 @@ from annotate.accounts.access import (
     roles_to_offer,
     user_of,
 )
-from annotate.accounts.logins import (
-    accept_invitation,
-    change_own_password,
-    create_first_admin,
-    find_first_admin_link,
-    find_link,
-    find_reset,
-    issue_token,
-    revoke_token,
-    use_reset,
-)
-from annotate.accounts.members import create_project, free_slug
 from annotate.accounts.models import ActivityEntry, Invitation, Membership, Role, User
 from annotate.accounts.navigation import address_of, is_local
-from annotate.accounts.sign_on import (
-    admitted_user,
-    join_by_sign_on,
-    link_identity,
-    provider_name,
-    send_to_provider,
-    unlink_identities,
-    visitor_from_provider,
-)
 from annotate.kit.paging import newest_first
 from annotate.refusals import Refusal
 
 MOST_PEOPLE_A_LINK = 100
+PURPOSE = "sign_on_purpose"  # The session's note of why the visitor went to the provider.
 _PASSWORD_HELP = "At least 8 characters, and not a common password."
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    own = memberships(request.user)
+    if len(own) == 1 and not own[0].is_lead:
+        return redirect(_first_page(own[0]))
+    context = {"projects": [(each, _first_page(each)) for each in own], "may_create": may_create_projects(request.user)}
+    return render(request, "accounts/home.html", context)
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(
+        label="Project name",
+        max_length=200,
+        widget=forms.TextInput(attrs={"autofocus": True}),
+        help_text="Usually the chatbot that you are studying. Raters see it.",
+    )
+
+
+@require_http_methods(["GET", "POST"])
+def new_project(request: HttpRequest) -> HttpResponse:
+    if not may_create_projects(request.user):
+        raise PermissionDenied("Only a lead or an admin can create a project.")
+    form = ProjectForm(request.POST or None)
+    if form.is_valid():
+        name = form.cleaned_data["name"]
+        project = members.create_project(members.free_slug(name), name, user_of(request))
+        return redirect("studies:overview", project.slug)
+    return render(request, "accounts/new_project.html", {"form": form})
+
+
+def _first_page(member: Membership) -> str:
+    return reverse("studies:overview" if member.is_lead else "ratings:rate", args=[member.project.slug])
+
+
+class Login(LoginView):
+    template_name = "accounts/login.html"
+    extra_context = {"provider": sign_on.provider_name, "has_users": lambda: User.objects.exists()}
 
 
 def _password_fields(label: str) -> tuple[forms.CharField, forms.CharField]:
@@ -71,89 +90,15 @@ class NewUserForm(auth_forms.UserCreationForm):
         help_texts = {"username": "Letters and digits, with no spaces. An e-mail address works too."}
 
 
-class ResetPasswordForm(auth_forms.SetPasswordForm):
-    new_password1, new_password2 = _password_fields("New password")
-
-
-class ChangePasswordForm(auth_forms.PasswordChangeForm):
-    old_password = forms.CharField(
-        label="Current password", strip=False, widget=forms.PasswordInput(attrs={"autocomplete": "current-password"})
-    )
-    new_password1, new_password2 = _password_fields("New password")
-
-
-class ProjectForm(forms.Form):
-    name = forms.CharField(
-        label="Project name",
-        max_length=200,
-        widget=forms.TextInput(attrs={"autofocus": True}),
-        help_text="Usually the chatbot that you are studying. Raters see it.",
-    )
-
-
-class InvitationForm(forms.Form):
-    label = forms.CharField(label="Who it is for (optional)", max_length=100, required=False)
-    role = forms.ChoiceField()
-    people = forms.IntegerField(label="People", min_value=1, max_value=MOST_PEOPLE_A_LINK, initial=1)
-
-    def __init__(self, member: Membership, data: Any = None) -> None:
-        super().__init__(data)
-        self.fields["role"] = forms.ChoiceField(choices=[(role, Role(role).label) for role in roles_to_offer(member)])
-
-
-class TokenForm(forms.Form):
-    name = forms.CharField(label="What it is for", max_length=100)
-    read_only = forms.BooleanField(label="It may only read", required=False)
-
-
-def first_page(member: Membership) -> str:
-    return reverse("studies:overview" if member.is_lead else "ratings:rate", args=[member.project.slug])
-
-
-@require_safe
-def home(request: HttpRequest) -> HttpResponse:
-    members = memberships(request.user)
-    if len(members) == 1 and not members[0].is_lead:
-        return redirect(first_page(members[0]))
-    projects = [(member, first_page(member)) for member in members]
-    return render(
-        request, "accounts/home.html", {"projects": projects, "may_create": may_create_projects(request.user)}
-    )
-
-
-@require_http_methods(["GET", "POST"])
-def new_project(request: HttpRequest) -> HttpResponse:
-    if not may_create_projects(request.user):
-        raise PermissionDenied("Only a lead or an admin can create a project.")
-    form = ProjectForm(request.POST or None)
-    if form.is_valid():
-        name = form.cleaned_data["name"]
-        project = create_project(free_slug(name), name, user_of(request))
-        return redirect("studies:overview", project.slug)
-    return render(request, "accounts/new_project.html", {"form": form})
-
-
-# The ways in: the only pages that need no login.
-
-
-class Login(LoginView):
-    template_name = "accounts/login.html"
-    extra_context = {"provider": provider_name, "has_users": lambda: User.objects.exists()}
-
-
-def log_in(request: HttpRequest, user: User) -> None:
-    login(request, user, "django.contrib.auth.backends.ModelBackend")
-
-
 @login_not_required
 @require_http_methods(["GET", "POST"])
 def setup(request: HttpRequest, secret: str) -> HttpResponse:
-    link = find_first_admin_link(secret)
+    link = logins.find_first_admin_link(secret)
     form = NewUserForm(request.POST or None)
     if form.is_valid():
         user = form.save(commit=False)
-        create_first_admin(link, user)
-        log_in(request, user)
+        logins.create_first_admin(link, user)
+        _log_in(request, user)
         return redirect("accounts:home" if memberships(user) else "accounts:new_project")
     return render(request, "accounts/setup.html", {"form": form})
 
@@ -161,40 +106,44 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
 @login_not_required
 @require_http_methods(["GET", "POST"])
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    invitation = find_link(Invitation, secret)
+    invitation = logins.find_link(Invitation, secret)
     if request.method == "POST" and isinstance(request.user, User):
-        return redirect(first_page(accept_invitation(invitation, request.user)))
+        return redirect(_first_page(logins.accept_invitation(invitation, request.user)))
     form = NewUserForm(request.POST or None)
     if form.is_valid():
-        member = accept_invitation(invitation, form.save(commit=False))
-        log_in(request, member.user)
-        return redirect(first_page(member))
-    context = {"form": form, "invitation": invitation, "secret": secret, "provider": provider_name()}
+        member = logins.accept_invitation(invitation, form.save(commit=False))
+        _log_in(request, member.user)
+        return redirect(_first_page(member))
+    context = {"form": form, "invitation": invitation, "secret": secret, "provider": sign_on.provider_name()}
     return render(request, "accounts/join.html", context)
+
+
+class ResetPasswordForm(auth_forms.SetPasswordForm):
+    new_password1, new_password2 = _password_fields("New password")
 
 
 @login_not_required
 @require_http_methods(["GET", "POST"])
 def reset(request: HttpRequest, secret: str) -> HttpResponse:
-    link = find_reset(secret)
+    link = logins.find_reset(secret)
     form = ResetPasswordForm(link.member.user, request.POST or None)
     if form.is_valid():
-        use_reset(link, form.cleaned_data["new_password1"])
-        log_in(request, link.member.user)
+        logins.use_reset(link, form.cleaned_data["new_password1"])
+        _log_in(request, link.member.user)
         messages.success(request, "Your new password is set.")
         return redirect("accounts:home")
     return render(request, "accounts/reset.html", {"form": form})
 
 
-# The session's note of why the visitor went to the provider.
-PURPOSE = "sign_on_purpose"
+def _log_in(request: HttpRequest, user: User) -> None:
+    login(request, user, "django.contrib.auth.backends.ModelBackend")
 
 
 @login_not_required
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
     secret = request.POST.get("invitation")
-    invitation = find_link(Invitation, secret).pk if secret else None
+    invitation = logins.find_link(Invitation, secret).pk if secret else None
     return _leave(request, invitation=invitation, next=request.POST.get("next", ""))
 
 
@@ -205,7 +154,7 @@ def link(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def unlink(request: HttpRequest) -> HttpResponse:
-    unlink_identities(user_of(request))
+    sign_on.unlink_identities(user_of(request))
     messages.success(request, "Single sign-on is unlinked. Log in with your password.")
     return redirect("accounts:account")
 
@@ -213,17 +162,17 @@ def unlink(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
-    visitor = visitor_from_provider(request)
+    identity = sign_on.identity_from_provider(request)
     purpose = request.session.pop(PURPOSE, {})
     if request.user.is_authenticated and purpose.get("link") == request.user.pk:
-        link_identity(visitor, user_of(request))
+        sign_on.link_identity(identity, user_of(request))
         messages.success(request, "Single sign-on is linked. You can log in with it from now on.")
         return redirect("accounts:account")
     if invitation := Invitation.objects.filter(pk=purpose.get("invitation")).first():
-        member = join_by_sign_on(visitor, invitation)
-        log_in(request, member.user)
-        return redirect(first_page(member))
-    log_in(request, admitted_user(visitor))
+        member = sign_on.join_by_sign_on(identity, invitation)
+        _log_in(request, member.user)
+        return redirect(_first_page(member))
+    _log_in(request, sign_on.admitted_user(identity))
     wanted = purpose.get("next", "")
     is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None)
     return redirect(wanted if is_ours else "accounts:home")
@@ -231,15 +180,19 @@ def callback(request: HttpRequest) -> HttpResponse:
 
 def _leave(request: HttpRequest, **purpose: object) -> HttpResponse:
     request.session[PURPOSE] = purpose
-    return send_to_provider(request, address_of(request, "accounts:sso_callback"))
-
-
-# A user's own password and API tokens.
+    return sign_on.send_to_provider(request, address_of(request, "accounts:sso_callback"))
 
 
 @require_safe
 def account(request: HttpRequest) -> HttpResponse:
-    return _page(request)
+    return _account_page(request)
+
+
+class ChangePasswordForm(auth_forms.PasswordChangeForm):
+    old_password = forms.CharField(
+        label="Current password", strip=False, widget=forms.PasswordInput(attrs={"autocomplete": "current-password"})
+    )
+    new_password1, new_password2 = _password_fields("New password")
 
 
 @require_POST
@@ -247,45 +200,60 @@ def password(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     form = ChangePasswordForm(user, request.POST)
     if not form.is_valid():
-        return _page(request, password_form=form)
-    change_own_password(user, form.cleaned_data["new_password1"])
+        return _account_page(request, password_form=form)
+    logins.change_own_password(user, form.cleaned_data["new_password1"])
     update_session_auth_hash(request, user)
     messages.success(request, "Your password is changed, and you are logged out everywhere else.")
     return redirect("accounts:account")
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label="What it is for", max_length=100)
+    read_only = forms.BooleanField(label="It may only read", required=False)
 
 
 @require_POST
 def new_token(request: HttpRequest) -> HttpResponse:
     form = TokenForm(request.POST)
     if not form.is_valid():
-        return _page(request, token_form=form)
-    return _page(request, secret=issue_token(user_of(request), **form.cleaned_data))
+        return _account_page(request, token_form=form)
+    return _account_page(request, secret=logins.issue_token(user_of(request), **form.cleaned_data))
 
 
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(user_of(request).tokens, pk=pk)
-    revoke_token(token)
+    logins.revoke_token(token)
     messages.success(request, f"The token “{token.name}” no longer works.")
     return redirect("accounts:account")
 
 
-def _page(request: HttpRequest, **shown: Any) -> HttpResponse:
+def _account_page(request: HttpRequest, **shown: Any) -> HttpResponse:
     user = user_of(request)
     context = {
         "password_form": ChangePasswordForm(user),
         "token_form": TokenForm(),
         "tokens": user.tokens.filter(revoked=None).order_by("-pk"),
-        "provider": provider_name(),
+        "provider": sign_on.provider_name(),
     }
     return render(request, "accounts/account.html", context | shown)
+
+
+class InvitationForm(forms.Form):
+    label = forms.CharField(label="Who it is for (optional)", max_length=100, required=False)
+    role = forms.ChoiceField()  # Holds its place in the form.
+    people = forms.IntegerField(label="People", min_value=1, max_value=MOST_PEOPLE_A_LINK, initial=1)
+
+    def __init__(self, member: Membership, data: Any = None) -> None:
+        super().__init__(data)
+        self.fields["role"] = forms.ChoiceField(choices=[(role, Role(role).label) for role in roles_to_offer(member)])
 
 
 @project_view(Role.LEAD, "GET", "POST")
 def people(request: HttpRequest, member: Membership) -> HttpResponse:
     form, context = InvitationForm(member, request.POST or None), {}
     if form.is_valid():
-        context = _link(request, "accounts:join", logins.invite(member, **form.cleaned_data))
+        context = _shown_link(request, "accounts:join", logins.invite(member, **form.cleaned_data))
         form = InvitationForm(member)
     everyone = member.project.memberships.select_related("user").order_by("-active", "user__username")
     still_open = Invitation.objects.live().filter(project=member.project)
@@ -311,7 +279,7 @@ def person(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     context = {"person": target, "roles": Role.choices, "obstacle": obstacle_to_reset(target, member.user)}
     try:
         if request.POST.get("action") == "reset":
-            context |= _link(request, "accounts:reset", logins.offer_reset(target, member.user))
+            context |= _shown_link(request, "accounts:reset", logins.offer_reset(target, member.user))
         elif request.method == "POST":
             messages.success(request, _change(target, request.POST, member))
             # Admins who have just changed their own role may no longer see the list.
@@ -336,14 +304,14 @@ def _change(target: Membership, posted: Any, by: Membership) -> str:
     raise Refusal("Nothing was changed. Use one of this page's buttons.")
 
 
-def _link(request: HttpRequest, name: str, secret: str) -> dict[str, Any]:
+def _shown_link(request: HttpRequest, name: str, secret: str) -> dict[str, Any]:
     address = address_of(request, name, secret)
     return {"link": address, "is_local": is_local(address)}
 
 
 @project_view(Role.LEAD)
 def activity_log(request: HttpRequest, member: Membership) -> HttpResponse:
-    return _log(request, member.project.activity_entries.all())
+    return _log_page(request, member.project.activity_entries.all())
 
 
 @require_safe
@@ -351,10 +319,10 @@ def server_activity_log(request: HttpRequest) -> HttpResponse:
     """What belongs to no project: tokens, passwords, and projects since deleted."""
     if not user_of(request).is_superuser:
         raise PermissionDenied("Only the server's own admin can read this log.")
-    return _log(request, ActivityEntry.objects.filter(project=None))
+    return _log_page(request, ActivityEntry.objects.filter(project=None))
 
 
-def _log(request: HttpRequest, entries: QuerySet[ActivityEntry]) -> HttpResponse:
+def _log_page(request: HttpRequest, entries: QuerySet[ActivityEntry]) -> HttpResponse:
     if words := request.GET.get("q", "").replace("\0", "").strip()[:200]:
         entries = entries.filter(Q(actor__icontains=words) | Q(summary__icontains=words))
     return render(request, "accounts/activity.html", {"page": newest_first(request, entries), "words": words})

@@ -16,15 +16,6 @@ from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import ATTEMPTS, HANDLERS, Handler, execute, has_worker, lease_end, take_overdue
 from annotate.refusals import Conflict, Refusal
 
-
-def jobs_of(member: Membership) -> QuerySet[Job]:
-    return Job.objects.filter(project=member.project).select_related("project", "started_by")
-
-
-def job_of(member: Membership, job_id: int) -> Job:
-    return get_object_or_404(jobs_of(member), pk=job_id)
-
-
 SECONDS_TO_WAIT_FOR_A_WORKER = 1.5
 
 
@@ -82,9 +73,12 @@ def job_kind(name: str, title: str, lane: Lane = Lane.QUICK) -> Callable[[Handle
     return register
 
 
-def sweep() -> None:
-    for job in take_overdue():
-        _wake(job)
+def jobs_of(member: Membership) -> QuerySet[Job]:
+    return Job.objects.filter(project=member.project).select_related("project", "started_by")
+
+
+def job_of(member: Membership, job_id: int) -> Job:
+    return get_object_or_404(jobs_of(member), pk=job_id)
 
 
 @transaction.atomic
@@ -103,6 +97,11 @@ def cancel_job(job: Job, by: User) -> None:
     ):
         raise Conflict("This job has already ended.")
     record(job.project, by, "job.cancel", f"Cancelled the job {job.title}")
+
+
+def sweep() -> None:
+    for job in take_overdue():
+        _wake(job)
 
 
 def _wake(job: Job) -> None:

@@ -8,15 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotate.accounts.models import Project
-from annotate.jobs.models import Blob, Chunk
+from annotate.jobs.models import Blob, Chunk, Job
 from annotate.refusals import Refusal
 
-# Storing and reading blobs, a chunk a transaction, so that a large one never blocks other writers.
-
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 4 * 2**20  # A chunk a transaction, so that a large file never blocks other writers.
+UPLOADS_KEPT_FOR = timedelta(days=1)
+PREFIX = "training upload: "  # In a blob's name, it marks an upload that only a job's arguments point to.
 
 
 def store_blob(project: Project, name: str, file: IO[bytes]) -> Blob:
@@ -54,17 +55,12 @@ def _chunk_ids(blob: Blob) -> list[int]:
     return list(Chunk.objects.filter(blob=blob).order_by("pk").values_list("pk", flat=True))
 
 
-# Files on their way from a form to a job.
-
-PREFIX = "training upload: "
-KEPT_FOR_A_RETRY = timedelta(days=7)
-
-
 def store_upload(project: Project, file: IO[bytes] | None) -> int | None:
+    """For a file that goes straight from a form to a job."""
     if file is None:
         return None
-    for abandoned in project.blobs.filter(name__startswith=PREFIX, created__lt=timezone.now() - KEPT_FOR_A_RETRY):
-        delete_blob(abandoned)
+    for blob in abandoned(Blob.objects.filter(name__startswith=PREFIX)):
+        delete_blob(blob)
     file.seek(0)
     return store_blob(project, PREFIX + Path(file.name).name, file).pk
 
@@ -81,3 +77,9 @@ def opened_upload(project: Project, pk: int) -> Iterator[tuple[Path, str]]:
 def discard_uploads(project: Project, *pks: int | None) -> None:
     for blob in Blob.objects.filter(project=project, pk__in=[pk for pk in pks if pk]):
         delete_blob(blob)
+
+
+def abandoned(uploads: QuerySet) -> QuerySet:
+    """Those that have outlived their time, and that no job can still need. They are unmasked, so they must go."""
+    old = uploads.filter(created__lt=timezone.now() - UPLOADS_KEPT_FOR)
+    return old.exclude(project__jobs__state__in=Job.UNFINISHED)

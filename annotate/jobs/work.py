@@ -1,4 +1,7 @@
-"""A job at work: its lease, what its function is handed, and running it in this process."""
+"""A job at work: its lease, what its function is handed, and running it in this process.
+
+Every change to a job's state is a conditional update, which one contender wins.
+"""
 
 import logging
 import threading
@@ -17,67 +20,15 @@ from django.utils.module_loading import autodiscover_modules
 from annotate.jobs.models import Job, WorkerHeartbeat
 from annotate.refusals import Refusal
 
-# Every change to a job's state, each a conditional update that one contender wins.
+log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
-
-
-def lease_end() -> datetime:
-    return timezone.now() + timedelta(seconds=settings.JOB_LEASE_SECONDS)
-
-
-def claim(job_id: int) -> Job | None:
-    job = Job.objects.select_related("project", "started_by").filter(pk=job_id, state=Job.State.WAITING).first()
-    if job is None:
-        return None
-    unclaimed = Job.objects.filter(pk=job_id, state=Job.State.WAITING, attempt=job.attempt)
-    job.state, job.attempt = Job.State.RUNNING, job.attempt + 1
-    won = unclaimed.update(state=job.state, attempt=job.attempt, attempts_left=F("attempts_left") - 1, due=lease_end())
-    return job if won else None
-
-
-def held(job: Job) -> QuerySet[Job]:
-    """The job's row for as long as this attempt holds it, and no row after."""
-    return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempt=job.attempt)
-
-
-def hand_back(job: Job) -> None:
-    """A worker that is told to stop gives its job up without spending one of its attempts."""
-    held(job).update(state=Job.State.WAITING, attempts_left=F("attempts_left") + 1, due=timezone.now())
-
-
-def take_overdue() -> list[Job]:
-    """Frees the jobs of dead workers, and returns every job whose message should be sent again."""
-    now = timezone.now()
-    overdue = list(Job.objects.filter(state__in=Job.UNFINISHED, due__lte=now))
-    to_wake = []
-    for job in overdue:
-        unchanged = Job.objects.filter(pk=job.pk, state=job.state, due=job.due)
-        if job.state == Job.State.RUNNING and job.attempts_left == 0:
-            cause = f"Its worker stopped {ATTEMPTS} times. Check the worker's memory, disk and log, then retry."
-            unchanged.update(state=Job.State.FAILED, cause=cause, ended=now)
-        elif unchanged.update(state=Job.State.WAITING, due=lease_end()):
-            to_wake.append(job)
-    return to_wake
-
-
-def beat(lane: str) -> None:
-    WorkerHeartbeat.objects.bulk_create(
-        [WorkerHeartbeat(lane=lane, at=timezone.now())],
-        update_conflicts=True,
-        update_fields=["at"],
-        unique_fields=["lane"],
-    )
-
-
-def has_worker(lane: str) -> bool:
-    recently = timezone.now() - timedelta(seconds=settings.JOB_LEASE_SECONDS / 2)
-    return WorkerHeartbeat.objects.filter(lane=lane, at__gt=recently).exists()
-
-
-# What a job's function is handed: its arguments, a way to show progress, and a way to finish exactly once.
+SECONDS_BETWEEN_REPORTS = 0.5
 
 JobOutcome = dict[str, Any]
+Handler = Callable[["Work"], JobOutcome | None]
+HANDLERS: dict[str, Handler] = {}
+_running: set[Job] = set()
 
 
 class LeaseLost(Exception):
@@ -85,7 +36,7 @@ class LeaseLost(Exception):
 
 
 class Work:
-    SECONDS_BETWEEN_REPORTS = 0.5
+    """What a job's function is handed: its arguments, a way to show progress, and a way to finish exactly once."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.project, self.by, self.arguments = job, job.project, job.started_by, job.arguments
@@ -94,7 +45,7 @@ class Work:
 
     def progress(self, done: int, total: int, stage: str = "") -> None:
         """Cheap enough to call for every row. This is also where a cancelled job stops."""
-        if stage == self.job.stage and time.monotonic() - self._reported_at < self.SECONDS_BETWEEN_REPORTS:
+        if stage == self.job.stage and time.monotonic() - self._reported_at < SECONDS_BETWEEN_REPORTS:
             return
         self.job.stage, self._reported_at = stage, time.monotonic()
         if not held(self.job).update(done=done, total=total, stage=stage[:200]):
@@ -110,15 +61,6 @@ class Work:
             yield outcome
             Job.objects.filter(pk=self.job.pk).update(outcome=outcome)
         self.finished = True
-
-
-# Running a job in this process, under a lease that a thread keeps alive.
-
-log = logging.getLogger(__name__)
-
-Handler = Callable[[Work], JobOutcome | None]
-HANDLERS: dict[str, Handler] = {}
-_running: set[Job] = set()
 
 
 def execute(job_id: int) -> None:
@@ -147,11 +89,6 @@ def execute(job_id: int) -> None:
     except Exception as error:
         log.exception("job crashed", extra={"job": job.pk, "kind": job.kind})
         _fail(job, f"An unexpected error ({type(error).__name__}). The worker's log has the details.")
-
-
-def hand_back_running_jobs() -> None:
-    for job in list(_running):
-        hand_back(job)
 
 
 def _run(work: Work) -> None:
@@ -184,3 +121,61 @@ def _leased(job: Job) -> Iterator[None]:
     finally:
         _running.discard(job)
         ended.set()
+
+
+def claim(job_id: int) -> Job | None:
+    job = Job.objects.select_related("project", "started_by").filter(pk=job_id, state=Job.State.WAITING).first()
+    if job is None:
+        return None
+    unclaimed = Job.objects.filter(pk=job_id, state=Job.State.WAITING, attempt=job.attempt)
+    job.state, job.attempt = Job.State.RUNNING, job.attempt + 1
+    won = unclaimed.update(state=job.state, attempt=job.attempt, attempts_left=F("attempts_left") - 1, due=lease_end())
+    return job if won else None
+
+
+def held(job: Job) -> QuerySet[Job]:
+    """The job's row for as long as this attempt holds it, and no row after."""
+    return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempt=job.attempt)
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.JOB_LEASE_SECONDS)
+
+
+def hand_back(job: Job) -> None:
+    """A worker that is told to stop gives its job up without spending one of its attempts."""
+    held(job).update(state=Job.State.WAITING, attempts_left=F("attempts_left") + 1, due=timezone.now())
+
+
+def hand_back_running_jobs() -> None:
+    for job in list(_running):
+        hand_back(job)
+
+
+def take_overdue() -> list[Job]:
+    """Frees the jobs of dead workers, and returns every job whose message should be sent again."""
+    now = timezone.now()
+    overdue = list(Job.objects.filter(state__in=Job.UNFINISHED, due__lte=now))
+    to_wake = []
+    for job in overdue:
+        unchanged = Job.objects.filter(pk=job.pk, state=job.state, due=job.due)
+        if job.state == Job.State.RUNNING and job.attempts_left == 0:
+            cause = f"Its worker stopped {ATTEMPTS} times. Check the worker's memory, disk and log, then retry."
+            unchanged.update(state=Job.State.FAILED, cause=cause, ended=now)
+        elif unchanged.update(state=Job.State.WAITING, due=lease_end()):
+            to_wake.append(job)
+    return to_wake
+
+
+def beat(lane: str) -> None:
+    WorkerHeartbeat.objects.bulk_create(
+        [WorkerHeartbeat(lane=lane, at=timezone.now())],
+        update_conflicts=True,
+        update_fields=["at"],
+        unique_fields=["lane"],
+    )
+
+
+def has_worker(lane: str) -> bool:
+    recently = timezone.now() - timedelta(seconds=settings.JOB_LEASE_SECONDS / 2)
+    return WorkerHeartbeat.objects.filter(lane=lane, at__gt=recently).exists()

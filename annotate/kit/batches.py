@@ -19,6 +19,19 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
+def light_batches(items: Iterable[T], size: int, weigh: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """For items that may be huge: a batch also ends with the item that takes its weight past `most`."""
+    batch, weight = [], 0
+    for item in items:
+        batch.append(item)
+        weight += weigh(item)
+        if len(batch) == size or weight > most:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
 def concurrently(
     work: Callable[[T], R], items: Iterable[T], threads: int, stop: Callable[[], None] = lambda: None
 ) -> Iterator[R]:

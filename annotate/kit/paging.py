@@ -23,8 +23,12 @@ def key_in(text: str) -> int | None:
 
 def newest_first(request: HttpRequest, rows: QuerySet, size: int = 50) -> KeyPage:
     after = key_in(request.GET.get("after", ""))
-    found = list((rows if after is None else rows.filter(pk__lt=after)).order_by("-pk")[: size + 1])
+    found = list(older_than(after, rows)[: size + 1])
     return KeyPage(found[:size], after, found[size - 1].pk if len(found) > size else None)
+
+
+def older_than(key: int | None, rows: QuerySet) -> QuerySet:
+    return (rows if key is None else rows.filter(pk__lt=key)).order_by("-pk")
 
 
 def pages(rows: QuerySet, *columns: Any, size: int = 500) -> Iterator[list[tuple]]:

@@ -39,6 +39,3 @@ def progress_bar() -> Iterator[Progress]:
         yield show
     finally:
         close()
-
-
-progress_bars = progress_bar

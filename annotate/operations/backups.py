@@ -1,20 +1,21 @@
-"""Backups. Whichever database is in use, a backup is one SQLite file, which later versions can migrate."""
+"""Backups, and migrating them. Whichever database is in use, a backup is one SQLite file."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from django.conf import settings
 from django.core.management.color import no_style
-from django.db import DatabaseError, connection, connections, transaction
+from django.db import DatabaseError, connection, connections, router, transaction
+from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 from django.utils import timezone
 
-from annotate.operations.schema_state import SchemaState
+from annotate.kit.atomic import draft_of
+from annotate.kit.batches import batches
 from annotate.refusals import Refusal
 
 SCRATCH = "scratch"
@@ -24,8 +25,7 @@ def back_up(path: Path) -> None:
     """Copies one moment of the database, while people go on rating. The file appears only when it is whole."""
     if not path.parent.is_dir():
         raise Refusal(f"There is no folder {path.parent}. Create it, or choose another.")
-    with TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
-        draft = Path(folder) / "backup"
+    with draft_of(path) as draft:
         try:
             if connection.vendor == "sqlite":
                 connection.cursor().execute("VACUUM INTO %s", [str(draft)])
@@ -34,9 +34,6 @@ def back_up(path: Path) -> None:
         except DatabaseError as error:
             raise Refusal(f"The backup failed: {error}. Check the space in {path.parent}.") from error
         draft.chmod(0o600)
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
 
 
 def back_up_before(what: str) -> Path:
@@ -87,8 +84,7 @@ def _copy_tables(models: list[type[Model]], source: str, target: str) -> None:
     for model in models:
         holds_files = any(field.get_internal_type() == "BinaryField" for field in model._meta.fields)
         size = 4 if holds_files else 1000
-        rows = model._base_manager.using(source).order_by("pk").iterator(size)
-        while batch := list(islice(rows, size)):
+        for batch in batches(model._base_manager.using(source).order_by("pk").iterator(size), size):
             model._base_manager.using(target).bulk_create(batch)
 
 
@@ -101,3 +97,46 @@ def _scratch(path: Path) -> Iterator[None]:
     finally:
         connections[SCRATCH].close()
         del connections[SCRATCH], connections.settings[SCRATCH]
+
+
+class SchemaState:
+    """Which migrations a database has had."""
+
+    def __init__(self, alias: str = "default") -> None:
+        self.executor = MigrationExecutor(connections[alias])
+        self.graph = self.executor.loader.graph
+        self.applied = list(self.executor.loader.applied_migrations)
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.executor.migration_plan(self.graph.leaf_nodes()))
+
+    def refuse_if_newer(self, what: str) -> None:
+        if any(migration not in self.graph.nodes for migration in self.applied):
+            raise Refusal(f"{what} was made by a newer calibrater than this one. Upgrade calibrater.")
+
+    def models(self) -> list[type[Model]]:
+        """The tables as they stand in this database, which may be behind the code."""
+        state = self.executor.loader.project_state(self.applied)  # type: ignore[arg-type]
+        return state.apps.get_models(include_auto_created=True)
+
+    def migrate(self, to: list[tuple[str, str]] | None = None) -> None:
+        wanted = self.graph.nodes if to is None else to
+        plan = self.executor.migration_plan(self.graph.leaf_nodes())
+        router.routers.insert(0, only := _OnlyThisDatabase(self.executor.connection.alias))
+        try:
+            self.executor.migrate([], plan=[step for step in plan if (step[0].app_label, step[0].name) in wanted])
+        finally:
+            router.routers.remove(only)
+
+
+@dataclass(frozen=True)
+class _OnlyThisDatabase:
+    """Without it, a data migration that is run on a backup would read and write the live database."""
+
+    alias: str
+
+    def db_for_read(self, model: type[Model], **hints: object) -> str:
+        return self.alias
+
+    db_for_write = db_for_read

@@ -1,3 +1,5 @@
+"""`calibrater serve`, `worker`, `backup` and `restore`."""
+
 import signal
 import sys
 import threading
@@ -9,8 +11,8 @@ from django.utils import timezone
 from annotate.accounts.logins import first_admin_path
 from annotate.accounts.models import Project, User
 from annotate.jobs.models import Lane
+from annotate.kit.command_line import COUNT, INPUT, OUTPUT
 from annotate.operations import backups, server
-from annotate.operations.server import run_server, run_server_processes, run_worker, stop_with_parent, worker_processes
 from annotate.refusals import Refusal
 
 
@@ -18,38 +20,38 @@ from annotate.refusals import Refusal
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--worker/--no-worker", "workers", default=True, help="Leave jobs to `calibrater worker` elsewhere.")
-@click.option("--processes", default=1, type=click.IntRange(1), help="Web processes. Several need --no-worker.")
+@click.option("--processes", default=1, type=COUNT, help="Web processes. Several need --no-worker.")
 def serve(host: str, port: int, workers: bool, processes: int) -> None:
     """Run the web server and a worker."""
     _check(host)
     if processes == 1:
-        run_server(host, port, _announce, workers=workers)
+        server.run_server(host, port, _announce, workers=workers)
     elif workers:
         raise Refusal("Several web processes run no worker. Add --no-worker, and start `calibrater worker` too.")
     else:
-        run_server_processes(host, port, _announce, processes)
+        server.run_server_processes(host, port, _announce, processes)
 
 
 @click.command()
 @click.option("--lane", type=click.Choice(Lane.values), help="Take only these jobs. Unset: a process for each lane.")
-@click.option("--concurrency", default=2, show_default=True, type=click.IntRange(1), help="Jobs at once, with --lane.")
+@click.option("--concurrency", default=2, show_default=True, type=COUNT, help="Jobs at once, with --lane.")
 @click.option("--stop-with-parent", "is_child", is_flag=True, hidden=True)
 def worker(lane: str | None, concurrency: int, is_child: bool) -> None:
     """Run a worker alone."""
     if is_child:
-        stop_with_parent()
+        server.stop_with_parent()
     else:
         _check("localhost")
     if lane:
-        run_worker(lane, concurrency)
+        server.run_worker(lane, concurrency)
         return
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with worker_processes(Lane.values):
+    with server.worker_processes(Lane.values):
         threading.Event().wait()
 
 
 @click.command()
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Unset: named after the time.")
+@click.option("-o", "--output", type=OUTPUT, help="Unset: named after the time.")
 def backup(output: Path | None) -> None:
     """Copy the whole database to one file. People may go on rating meanwhile."""
     output = output or Path(f"calibrater-{timezone.now():%Y%m%d-%H%M%S}.sqlite3")
@@ -60,7 +62,7 @@ def backup(output: Path | None) -> None:
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=INPUT)
 @click.option("--replace", is_flag=True, help="Replace what the database holds now, after saving a copy of that.")
 def restore(file: Path, replace: bool) -> None:
     """Load a backup, made on either kind of database, into this one."""

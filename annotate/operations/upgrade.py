@@ -9,8 +9,7 @@ from django.conf import settings
 from django.db import OperationalError, connection, transaction
 from filelock import FileLock
 
-from annotate.operations.backups import back_up_before
-from annotate.operations.schema_state import SchemaState
+from annotate.operations.backups import SchemaState, back_up_before
 from annotate.refusals import Refusal
 
 _ADVISORY_LOCK = 0xCA11B

@@ -19,7 +19,7 @@ def test_nobody_revokes_anothers_token(rater, admin, browser_of):
     assert browser_of(admin).post(f"/account/tokens/{token.pk}/revoke/").status_code == 404
 
 
-def test_the_audit_log_pages_through_every_entry_of_its_project_and_no_other(lead, outsider, browser_of):
+def test_the_activity_log_pages_through_every_entry_of_its_project_and_no_other(lead, outsider, browser_of):
     for number in range(60):
         record(lead.project, lead.user, "test", f"Change {number}")
     record(outsider.project, outsider.user, "test", "Change elsewhere")

@@ -5,6 +5,7 @@ import stat
 import pytest
 
 from annotate.kit.atomic import draft_of
+from annotate.kit.batches import light_batches
 from annotate.kit.command_line import table
 from annotate.kit.downloads import attachment
 from annotate.kit.progress import progress_bar
@@ -13,9 +14,8 @@ from annotate.kit.words import counted, listed, percent
 
 def test_a_file_stands_until_its_successor_is_whole(tmp_path):
     (target := tmp_path / "scores.csv").write_text("old")
-    with pytest.raises(KeyboardInterrupt), draft_of(target) as draft:
-        draft.write_text("half")
-        raise KeyboardInterrupt
+    with pytest.raises(UnicodeError), draft_of(target) as draft:
+        draft.write_text("é", encoding="ascii")
     assert target.read_text() == "old"
     with draft_of(target) as draft:
         draft.write_text("new")
@@ -31,7 +31,7 @@ def test_a_folder_appears_whole_and_never_replaces_one_that_holds_something(tmp_
             (draft / name).touch()
 
     write("first")
-    with pytest.raises(OSError):
+    with pytest.raises(OSError, match="not empty"):
         write("second")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["first", "model"]
 
@@ -40,7 +40,8 @@ def test_a_link_stays_a_link_and_a_pipe_a_pipe(tmp_path):
     (link := tmp_path / "link").symlink_to(tmp_path / "real")
     with draft_of(link) as draft:
         draft.write_text("new")
-    assert link.is_symlink() and (tmp_path / "real").read_text() == "new"
+    assert link.is_symlink()
+    assert (tmp_path / "real").read_text() == "new"
     os.mkfifo(pipe := tmp_path / "pipe")
     with draft_of(pipe) as draft:
         assert draft == pipe
@@ -64,7 +65,9 @@ def test_a_log_hears_only_of_a_stage_that_lasts(capsys, monkeypatch):
         now[0] += 31
         progress(2, 4, "Slow")
     said = capsys.readouterr().err
-    assert "Slow:  50%" in said and "Quick" not in said and "Nothing" not in said
+    assert "Slow:  50%" in said
+    assert "Quick" not in said
+    assert "Nothing" not in said
 
 
 def test_a_table_lines_up():
@@ -76,3 +79,8 @@ def test_words_for_numbers_and_lists():
     assert [percent(share, decimals=1) for share in (0, 0.0004, 0.1, 0.9996)] == ["0%", "0.04%", "10%", "99.96%"]
     assert [counted(1, "reply", "replies"), counted(1200, "rating")] == ["1 reply", "1,200 ratings"]
     assert [listed("abcde"[:size], 3) for size in (0, 1, 3, 5)] == ["", "a", "a, b and c", "a, b and 3 more"]
+
+
+def test_a_batch_ends_at_its_size_or_its_weight():
+    assert list(light_batches([1, 1, 1, 9, 1], 2, int, 5)) == [[1, 1], [1, 9], [1]]
+    assert list(light_batches([9, 1, 1], 3, int, 5)) == [[9], [1, 1]]
