@@ -19,35 +19,10 @@ from annotate.accounts.models import Membership
 from annotate.jobs.api import JobSerializer
 from annotate.refusals import Refusal
 from calibration.transfer.imports.findings import ImportOptions, Kind
-from calibration.transfer.imports.importing import File, check_files, import_files, refuse_if_invalid
+from calibration.transfer.imports.importing import File, import_files
 from calibration.transfer.tasks import import_upload, receive
 
-# A request's body as a file, so that the API reads all that the import command reads.
-
 BODY = "the request's body"
-
-
-@contextmanager
-def body_as_file(request: Request) -> Iterator[Path]:
-    if request.content_type.startswith("multipart/"):
-        raise Refusal("Send the file itself as the body, not as a form. With curl, use --data-binary @FILE.")
-    if request.stream is None:
-        raise Refusal("The request has no body, or no Content-Length. Send the data as the body.")
-    with TemporaryDirectory(prefix="calibrater-") as folder:
-        path = Path(folder) / "body"
-        with path.open("wb") as file:
-            shutil.copyfileobj(request.stream, file)
-        yield path
-
-
-def query_of(request: Request, parameters: type[Serializer]) -> dict[str, Any]:
-    """The checked query string. A misspelt `dry_run` must not store anything, so an unknown name is refused."""
-    given = parameters(data=request.query_params)
-    paging = {"cursor", "page_size"} if request.method != "POST" else set()
-    if unknown := set(request.query_params) - set(given.fields) - paging:
-        raise Refusal(f"{min(unknown)!r} is not a parameter here. Use {', '.join(given.fields)}.")
-    given.is_valid(raise_exception=True)
-    return dict(given.validated_data)
 
 
 class ImportParameters(serializers.Serializer):
@@ -114,14 +89,35 @@ def import_body(request: Request, member: Membership, kind: Kind) -> Response:
     except ValidationError as error:
         raise Refusal(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
     with body_as_file(request) as path:
-        if dry_run:
-            refuse_if_invalid(found := check_files(member.project, [File(path, BODY)], options), options)
-        elif background:
+        if background and not dry_run:
             with path.open("rb") as file:
                 upload = receive(member.project, BODY, file, options, member.user)
             upload.job = import_upload.start(member.project, member.user, upload=upload.pk)
             upload.save(update_fields=["job"])
             return Response(JobSerializer(upload.job).data, status=202)
-        else:
-            found = import_files(member.project, [File(path, BODY)], options, member.user)
-    return Response(ImportedSerializer(found[0]).data)
+        (findings,) = import_files(member.project, [File(path, BODY)], options, member.user, dry_run=dry_run)
+    return Response(ImportedSerializer(findings).data)
+
+
+@contextmanager
+def body_as_file(request: Request) -> Iterator[Path]:
+    """So that the API reads all that the import command reads."""
+    if request.content_type.startswith("multipart/"):
+        raise Refusal("Send the file itself as the body, not as a form. With curl, use --data-binary @FILE.")
+    if request.stream is None:
+        raise Refusal("The request has no body, or no Content-Length. Send the data as the body.")
+    with TemporaryDirectory(prefix="calibrater-") as folder:
+        path = Path(folder) / "body"
+        with path.open("wb") as file:
+            shutil.copyfileobj(request.stream, file)
+        yield path
+
+
+def query_of(request: Request, parameters: type[Serializer]) -> dict[str, Any]:
+    """The checked query string. A misspelt `dry_run` must not store anything, so an unknown name is refused."""
+    given = parameters(data=request.query_params)
+    paging = {"cursor", "page_size"} if request.method != "POST" else set()
+    if unknown := set(request.query_params) - set(given.fields) - paging:
+        raise Refusal(f"{min(unknown)!r} is not a parameter here. Use {', '.join(given.fields)}.")
+    given.is_valid(raise_exception=True)
+    return dict(given.validated_data)

@@ -3,7 +3,6 @@
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -21,6 +20,8 @@ from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import StoredScore
 from calibration.transfer.deletion import delete_transcript
 from calibration.transfer.exports.exporting import FORMATS, export_data
+
+_LOOKUPS = {"metric": "metric__name", "conversation_id": "transcript__key", "criterion": "criterion"}
 
 
 class TranscriptSerializer(serializers.Serializer):
@@ -83,9 +84,6 @@ class ProjectRatings(RatingsView):
         return import_body(request, self.member, "ratings")
 
 
-_LOOKUPS = {"metric": "metric__name", "conversation_id": "transcript__key", "criterion": "criterion"}
-
-
 class ScoreSerializer(serializers.Serializer):
     conversation_id = serializers.CharField(source="transcript.key")
     turn = serializers.SerializerMethodField(help_text="Null: the whole conversation.")
@@ -137,6 +135,7 @@ class ProjectExport(ProjectAPIView):
         if what not in FORMATS:
             raise NotFound(f"There is no such export. Choose from {', '.join(FORMATS)}.")
         download = export_data(self.member.project, what, self.member.user, **query_of(request, ExportParameters))
-        headers = {"Content-Disposition": content_disposition_header(True, download.filename)}
-        headers |= {"Calibrater-Warning": " ".join(download.warnings)} if download.warnings else {}
-        return StreamingHttpResponse(download.chunks, content_type=download.media_type, headers=headers)
+        response = download.response()
+        if download.warnings:
+            response["Calibrater-Warning"] = " ".join(download.warnings)
+        return response

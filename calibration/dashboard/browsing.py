@@ -2,22 +2,22 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.template.defaultfilters import pluralize
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.paging import KeyPage, key_in
+from annotate.kit.words import counted, listed
+from annotate.ratings import progress
 from annotate.ratings.answering import record_opened
 from annotate.ratings.models import Rating
-from annotate.ratings.progress import counted, queue_of
 from annotate.ratings.sheet import Quote
 from annotate.rubrics.models import RubricVersion
-from annotate.rubrics.schema import Criterion
+from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 from annotate.transcripts.models import Transcript
@@ -35,6 +35,18 @@ STATES = {
     "flagged": "Flagged by a rater",
     "noted": "With a rater’s note",
     "examples": "Gold, practice or pilot",
+}
+
+_REMARKS = {
+    "extra": "an extra rating",
+    "repeat": "asked again",
+    "adjudication": "adjudication",
+    "pilot": "pilot",
+    "practice": "practice",
+    "gold": "gold",
+    "unblinded": "not blind, so not counted",
+    "rest_fine": "with the remaining turns",
+    "not_asked": "not asked",
 }
 
 
@@ -78,19 +90,52 @@ class FilterForm(forms.Form):
         self.fields[name].choices = [("", ""), *((each, each) for each in choices)]  # type: ignore[attr-defined]
 
 
-# Everything that people and machines have said about one transcript, turn by turn.
+@project_view(Role.LEAD)
+def transcripts(request: HttpRequest, member: Membership) -> HttpResponse:
+    form, page, until = FilterForm(member.project, request.GET), KeyPage([], None, None), 0
+    if form.is_valid():
+        after = key_in(request.GET.get("after", ""))
+        until = 0 if "HX-Request" in request.headers else end_of_first_look(member.project, after)
+        page = page_of(member.project, form.cleaned_data, after, until)
+        if reveals_judgments(form.cleaned_data):
+            record_opened(member.user, [row.transcript.pk for row in page.rows])
+    context = {
+        "form": form,
+        "page": page,
+        "still_searching": until and page.next_after is None,
+        "total": progress.counted(progress.queue_of(member.project)).transcripts,
+        "metadata_fields": sorted({name for row in page.rows for name in row.transcript.metadata})[:100],
+    }
+    return render(request, "dashboard/transcripts.html", context)
 
-_REMARKS = {
-    "extra": "an extra rating",
-    "repeat": "asked again",
-    "adjudication": "adjudication",
-    "pilot": "pilot",
-    "practice": "practice",
-    "gold": "gold",
-    "unblinded": "not blind, so not counted",
-    "rest_fine": "with the remaining turns",
-    "not_asked": "not asked",
-}
+
+@project_view(Role.LEAD)
+def transcript(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    shown = get_object_or_404(member.project.transcripts.select_related("item", "example"), pk=pk)
+    flags = list(shown.flags.select_related("rater").order_by("pk"))
+    context = {
+        "transcript": shown,
+        "state": state_of(shown),
+        "flags": flags,
+        "is_urgent": any(flag.urgent and not flag.resolved for flag in flags),
+    }
+    context |= {"is_sealed": True} if is_sealed(shown) else _open(shown, member)
+    return render(request, "dashboard/transcript.html", context)
+
+
+def _open(shown: Transcript, member: Membership) -> dict[str, Any]:
+    judgments = _judgments_of(shown)
+    if judgments:
+        record_opened(member.user, [shown.pk])
+    versions = Counter(metric.name for metric in {s.metric for each in judgments.values() for s in each.scores})
+    return {
+        "is_unblinded": bool(judgments),
+        "is_finished": hasattr(shown, "item") and shown.item.finished_under > 0,
+        "whole": judgments.get(WHOLE_CONVERSATION),
+        "turns": [(turn, message, judgments.get(turn)) for turn, message in enumerate(shown.messages, 1)],
+        "versioned_metrics": {name for name, count in versions.items() if count > 1},
+        "metadata": [(name, as_text(value)) for name, value in shown.metadata.items()],
+    }
 
 
 @dataclass
@@ -116,7 +161,9 @@ class JudgedQuestion:
 
 
 @dataclass
-class Judged:
+class JudgedTurn:
+    """All that people and machines have said about one turn, or about the whole conversation."""
+
     questions: list[JudgedQuestion] = field(default_factory=list)
     scores: list[StoredScore] = field(default_factory=list)
 
@@ -127,11 +174,11 @@ class Judged:
     @property
     def summary(self) -> str:
         counts = {"rating": sum(len(each.answers) for each in self.questions), "score": len(self.scores)}
-        return " and ".join(f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count)
+        return listed(counted(count, noun) for noun, count in counts.items() if count)
 
 
-def judgments_of(transcript: Transcript) -> dict[int, Judged]:
-    by_turn: dict[int, Judged] = defaultdict(Judged)
+def _judgments_of(transcript: Transcript) -> dict[int, JudgedTurn]:
+    by_turn: dict[int, JudgedTurn] = defaultdict(JudgedTurn)
     if version := current_rubric(transcript.project):
         messages = transcript.messages
         for (turn, _), ratings in _by_item(transcript, version):
@@ -152,6 +199,8 @@ def _by_item(transcript: Transcript, version: RubricVersion) -> list[tuple[tuple
 
 
 def _question(ratings: list[Rating], version: RubricVersion, messages: list[Message]) -> JudgedQuestion:
+    from calibration.analysis.verdicts import item_verdict  # It loads numpy, which start-up does without.
+
     key = ratings[0].criterion.key
     counts = version.criterion_ids.get(key) == ratings[0].criterion_id
     rubric = (version if counts else ratings[0].rubric_version).rubric
@@ -163,62 +212,8 @@ def _question(ratings: list[Rating], version: RubricVersion, messages: list[Mess
         if (standing := latest.setdefault((rating.rater_id, rating.kind), answer)) is not answer:
             standing.earlier.append(answer)
     answers = sorted(latest.values(), key=lambda each: (each.rating.kind != "rating", each.rating.rater.name))
-    return JudgedQuestion(
-        criterion, counts, answers, _verdict(criterion, ratings, rubric.settings_for(criterion).verdict)
-    )
-
-
-def _verdict(criterion: Criterion, ratings: list[Rating], rule: Literal["majority", "any"]) -> bool | None:
-    from calibration.analysis.verdicts import item_verdict  # It loads numpy, which start-up does without.
-
-    standing = [rating for rating in ratings if rating.current]
-    adjudicated = next((rating.value for rating in standing if rating.kind == Rating.Kind.ADJUDICATION), None)
-    return item_verdict(criterion, [each.value for each in standing if each.kind in Rating.VOTES], rule, adjudicated)
-
-
-@project_view(Role.LEAD)
-def transcripts(request: HttpRequest, member: Membership) -> HttpResponse:
-    form, page, until = FilterForm(member.project, request.GET), KeyPage([], None, None), 0
-    if form.is_valid():
-        after = key_in(request.GET.get("after", ""))
-        until = 0 if "HX-Request" in request.headers else end_of_first_look(member.project, after)
-        page = page_of(member.project, form.cleaned_data, after, until)
-        if reveals_judgments(form.cleaned_data):
-            record_opened(member.user, [row.transcript.pk for row in page.rows])
-    context = {
-        "form": form,
-        "page": page,
-        "still_searching": until and page.next_after is None,
-        "total": counted(queue_of(member.project)).transcripts,
-        "metadata_fields": sorted({name for row in page.rows for name in row.transcript.metadata})[:100],
-    }
-    return render(request, "dashboard/transcripts.html", context)
-
-
-@project_view(Role.LEAD)
-def transcript(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    shown = get_object_or_404(member.project.transcripts.select_related("item", "example"), pk=pk)
-    flags = list(shown.flags.select_related("rater").order_by("pk"))
-    context = {
-        "transcript": shown,
-        "state": state_of(shown),
-        "flags": flags,
-        "is_urgent": any(flag.urgent and not flag.resolved for flag in flags),
-    }
-    context |= {"is_sealed": True} if is_sealed(shown) else _open(shown, member)
-    return render(request, "dashboard/transcript.html", context)
-
-
-def _open(shown: Transcript, member: Membership) -> dict[str, Any]:
-    judgments = judgments_of(shown)
-    if judgments:
-        record_opened(member.user, [shown.pk])
-    versions = Counter(metric.name for metric in {s.metric for each in judgments.values() for s in each.scores})
-    return {
-        "is_unblinded": bool(judgments),
-        "is_finished": hasattr(shown, "item") and shown.item.finished_under > 0,
-        "whole": judgments.get(WHOLE_CONVERSATION),
-        "turns": [(turn, message, judgments.get(turn)) for turn, message in enumerate(shown.messages, 1)],
-        "versioned_metrics": {name for name, count in versions.items() if count > 1},
-        "metadata": [(name, as_text(value)) for name, value in shown.metadata.items()],
-    }
+    votes = [each.value for each in ratings if each.current and each.kind in Rating.VOTES]
+    adjudications = (each.value for each in ratings if each.current and each.kind == Rating.Kind.ADJUDICATION)
+    adjudicated = next((value for value in adjudications if value != CANNOT_JUDGE), None)
+    verdict = item_verdict(criterion, votes, rubric.settings_for(criterion).verdict, adjudicated)
+    return JudgedQuestion(criterion, counts, answers, verdict)

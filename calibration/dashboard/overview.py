@@ -24,7 +24,52 @@ from calibration.reports.wording.summary import LABELS, statuses
 from calibration.reports.wording.summary import in_brief as report_in_brief
 from calibration.scores.models import MetricVersion
 
-# The way from an empty project to released thresholds.
+FLAGS_SHOWN = 10
+MOST_COUNTED = 100  # So that no count grows with the project.
+
+
+@project_view(Role.RATER)
+def overview(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    if not member.is_lead:
+        return redirect("ratings:rate", project.slug)
+    catch_up(project)
+    progress, report = progress_of(project), latest_report(project)
+    steps = _setup_steps(member, progress, report)
+    context = {
+        "steps": steps,
+        "next_step": next((step for step in steps if not step.is_done), None),
+        "progress": progress,
+        "finish": expected_finish(project, progress),
+        "is_running": progress.finished + progress.short + progress.started > 0,
+        "paces": [(pace, _duration(pace.seconds_each)) for pace in paces(project)],
+        "splits": split_items(project)[: MOST_COUNTED + 1].count(),
+        "most_counted": MOST_COUNTED,
+    }
+    return render(request, "dashboard/overview.html", context | _flags(project) | _results(report))
+
+
+@project_view(Role.LEAD, "POST")
+def resolve(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    flag = get_object_or_404(member.project.flags, pk=pk)
+    resolve_flag(flag, member.user)
+    messages.success(request, f"The flag on {flag.transcript.key} is resolved.")
+    if "stay" in request.POST:
+        return redirect("studies:transcript", member.project.slug, flag.transcript_id)
+    return redirect("studies:overview", member.project.slug)
+
+
+@project_view(Role.LEAD, "GET", "POST")
+def packs(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    if project.rubric_versions.exists():
+        messages.info(request, "This project already has a rubric. A starter pack is for a project with none.")
+        return redirect("rubrics:rubric", project.slug)
+    if request.method == "POST":
+        publish_rubric(project, load_pack(request.POST.get("pack", "")).rubric(), member.user, after=0)
+        messages.success(request, "The starter pack is now your rubric. Read it through, and edit it to fit.")
+        return redirect("rubrics:rubric", project.slug)
+    return render(request, "dashboard/packs.html", {"packs": PACKS.values(), "caveat": CAVEAT})
 
 
 @dataclass(frozen=True)
@@ -35,7 +80,8 @@ class SetupStep:
     links: list[tuple[str, str]]  # Labels and addresses, the main one first.
 
 
-def steps_for(member: Membership, progress: RatingProgress, report: Report | None) -> list[SetupStep]:
+def _setup_steps(member: Membership, progress: RatingProgress, report: Report | None) -> list[SetupStep]:
+    """The way from an empty project to released thresholds."""
     project = member.project
 
     def to(label: str, name: str, **query: str) -> tuple[str, str]:
@@ -92,54 +138,6 @@ def steps_for(member: Membership, progress: RatingProgress, report: Report | Non
 def _has_thresholds(report: Report | None) -> bool:
     tones = dict(statuses(report.document["criteria"])) if report else {}
     return "certified" in tones or "provisional" in tones
-
-
-FLAGS_SHOWN = 10
-MOST_COUNTED = 100  # So that no count grows with the project.
-
-
-@project_view(Role.RATER)
-def overview(request: HttpRequest, member: Membership) -> HttpResponse:
-    project = member.project
-    if not member.is_lead:
-        return redirect("ratings:rate", project.slug)
-    catch_up(project)
-    progress, report = progress_of(project), latest_report(project)
-    steps = steps_for(member, progress, report)
-    context = {
-        "steps": steps,
-        "next_step": next((step for step in steps if not step.is_done), None),
-        "progress": progress,
-        "finish": expected_finish(project, progress),
-        "is_running": progress.finished + progress.short + progress.started > 0,
-        "paces": [(pace, _duration(pace.seconds_each)) for pace in paces(project)],
-        "splits": split_items(project)[: MOST_COUNTED + 1].count(),
-        "most_counted": MOST_COUNTED,
-    }
-    return render(request, "dashboard/overview.html", context | _flags(project) | _results(report))
-
-
-@project_view(Role.LEAD, "POST")
-def resolve(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    flag = get_object_or_404(member.project.flags, pk=pk)
-    resolve_flag(flag, member.user)
-    messages.success(request, f"The flag on {flag.transcript.key} is resolved.")
-    if "stay" in request.POST:
-        return redirect("studies:transcript", member.project.slug, flag.transcript_id)
-    return redirect("studies:overview", member.project.slug)
-
-
-@project_view(Role.LEAD, "GET", "POST")
-def packs(request: HttpRequest, member: Membership) -> HttpResponse:
-    project = member.project
-    if project.rubric_versions.exists():
-        messages.info(request, "This project already has a rubric. A starter pack is for a project with none.")
-        return redirect("rubrics:rubric", project.slug)
-    if request.method == "POST":
-        publish_rubric(project, load_pack(request.POST.get("pack", "")).rubric(), member.user, after=0)
-        messages.success(request, "The starter pack is now your rubric. Read it through, and edit it to fit.")
-        return redirect("rubrics:rubric", project.slug)
-    return render(request, "dashboard/packs.html", {"packs": PACKS.values(), "caveat": CAVEAT})
 
 
 def _flags(project: Project) -> dict[str, Any]:

@@ -10,16 +10,59 @@ from django.db.models import Exists, FloatField, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Cast
 
 from annotate.accounts.models import Project
-from annotate.kit.paging import KeyPage
+from annotate.kit.paging import KeyPage, older_than
 from annotate.ratings.models import Flag, Item, Rating
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.models import Transcript
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import MetricVersion, StoredScore
 
-# The database's part of a search.
-
 Filters = Mapping[str, Any]
+
+PAGE_SIZE = 50
+MOST_ROUNDS = 40  # A search that the database cannot narrow stops here, and offers to go on.
+FIRST_LOOK = 1000  # A page searches this many before it is shown, and the rest while the lead reads.
+CONTEXT = 40
+_STATES = {"open": ("Being rated", "info"), "finished": ("Rated", "good"), "short": ("Short of raters", "warn")}
+
+
+@dataclass(frozen=True)
+class TranscriptRow:
+    transcript: Transcript
+    is_sealed: bool
+    match: tuple[str, str, str] | None  # The words that were searched for, between what surrounds them.
+
+    @property
+    def state(self) -> tuple[str, str] | None:
+        return state_of(self.transcript)
+
+    @property
+    def score(self) -> float | None:
+        return getattr(self.transcript, "score", None)
+
+
+def page_of(project: Project, filters: Filters, after: int | None, until: int) -> KeyPage:
+    found = _candidates(project, filters).filter(pk__gt=until)
+    found = found.select_related("item", "example", *["text"] * bool(filters["q"]))
+    rows: list[TranscriptRow] = []
+    last = after
+    for _ in range(MOST_ROUNDS):
+        batch = list(older_than(last, found)[: PAGE_SIZE + 1])
+        pks = [each.pk for each in batch]
+        sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
+        rows += [row for each in batch if (row := _row(each, filters, is_sealed=each.pk in sealed))]
+        if len(rows) > PAGE_SIZE:
+            return KeyPage(rows[:PAGE_SIZE], after, rows[PAGE_SIZE - 1].transcript.pk)
+        if len(batch) <= PAGE_SIZE:
+            return KeyPage(rows, after, None)
+        last = batch[-1].pk
+    return KeyPage(rows, after, last)
+
+
+def end_of_first_look(project: Project, after: int | None) -> int:
+    """The key of the newest transcript that a first look leaves out, or 0 when it covers them all."""
+    keys = older_than(after, project.transcripts.all()).values_list("pk", flat=True)
+    return next(iter(keys[FIRST_LOOK : FIRST_LOOK + 1]), 0)
 
 
 def reveals_judgments(filters: Filters) -> bool:
@@ -27,7 +70,22 @@ def reveals_judgments(filters: Filters) -> bool:
     return bool(filters["violation"] or filters["metric"] or filters["state"] == "split")
 
 
-def candidates(project: Project, filters: Filters) -> QuerySet[Transcript]:
+def state_of(transcript: Transcript) -> tuple[str, str] | None:
+    """A label and its tone."""
+    if example := getattr(transcript, "example", None):
+        return example.get_purpose_display(), ""
+    item: Item | None = getattr(transcript, "item", None)
+    return _STATES[item.state] if item else None
+
+
+def as_text(value: Any) -> str:
+    """A value from the metadata."""
+    if isinstance(value, list):
+        return ", ".join(map(as_text, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _candidates(project: Project, filters: Filters) -> QuerySet[Transcript]:
     """Words and metadata are matched in raw JSON, which finds too much. The caller checks those again."""
     found = project.transcripts.filter(_in_state(project, filters["state"]))
     if words := filters["q"]:
@@ -82,82 +140,13 @@ def _scores(project: Project, filters: Filters) -> QuerySet[StoredScore]:
     return scores.filter(**{lookup: limit for lookup, limit in limits.items() if limit is not None}).order_by("-value")
 
 
-# One page of the list of transcripts.
-
-PAGE_SIZE = 50
-MOST_ROUNDS = 40  # A search that the database cannot narrow stops here, and offers to go on.
-FIRST_LOOK = 1000  # A page searches this many before it is shown, and the rest while the lead reads.
-CONTEXT = 40
-_STATES = {"open": ("Being rated", "info"), "finished": ("Rated", "good"), "short": ("Short of raters", "warn")}
-
-
-@dataclass(frozen=True)
-class TranscriptRow:
-    transcript: Transcript
-    is_sealed: bool
-    match: tuple[str, str, str] | None  # The words that were searched for, between what surrounds them.
-
-    @property
-    def state(self) -> tuple[str, str] | None:
-        return state_of(self.transcript)
-
-    @property
-    def score(self) -> float | None:
-        return getattr(self.transcript, "score", None)
-
-
-def state_of(transcript: Transcript) -> tuple[str, str] | None:
-    """A label and its tone."""
-    if example := getattr(transcript, "example", None):
-        return example.get_purpose_display(), ""
-    item: Item | None = getattr(transcript, "item", None)
-    return _STATES[item.state] if item else None
-
-
-def end_of_first_look(project: Project, after: int | None) -> int:
-    """The key of the newest transcript that a first look leaves out, or 0 when it covers them all."""
-    older = project.transcripts.all() if after is None else project.transcripts.filter(pk__lt=after)
-    return next(iter(older.order_by("-pk").values_list("pk", flat=True)[FIRST_LOOK : FIRST_LOOK + 1]), 0)
-
-
-def page_of(project: Project, filters: Filters, after: int | None, until: int) -> KeyPage:
-    found = candidates(project, filters).filter(pk__gt=until)
-    found = found.select_related("item", "example", *["text"] * bool(filters["q"]))
-    rows: list[TranscriptRow] = []
-    last = after
-    for _ in range(MOST_ROUNDS):
-        batch = _older_than(last, found)
-        sealed = set(
-            sealed_transcripts(project).filter(pk__in=[each.pk for each in batch]).values_list("pk", flat=True)
-        )
-        rows += [row for each in batch if (row := _row(each, filters, is_sealed=each.pk in sealed))]
-        if len(rows) > PAGE_SIZE:
-            return KeyPage(rows[:PAGE_SIZE], after, rows[PAGE_SIZE - 1].transcript.pk)
-        if len(batch) <= PAGE_SIZE:
-            return KeyPage(rows, after, None)
-        last = batch[-1].pk
-    return KeyPage(rows, after, last)
-
-
-def as_text(value: Any) -> str:
-    """A value from the metadata."""
-    if isinstance(value, list):
-        return ", ".join(map(as_text, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _older_than(pk: int | None, found: QuerySet[Transcript]) -> list[Transcript]:
-    return list((found if pk is None else found.filter(pk__lt=pk)).order_by("-pk")[: PAGE_SIZE + 1])
-
-
 def _row(transcript: Transcript, filters: Filters, *, is_sealed: bool) -> TranscriptRow | None:
     if filters["field"] and not _has(transcript.metadata.get(filters["field"]), filters["value"]):
         return None
     words = filters["q"]
     match = _match(transcript, words) if words and not is_sealed else None
-    return (
-        TranscriptRow(transcript, is_sealed, match) if match or words.casefold() in transcript.key.casefold() else None
-    )
+    is_found = match or words.casefold() in transcript.key.casefold()
+    return TranscriptRow(transcript, is_sealed, match) if is_found else None
 
 
 def _has(found: Any, wanted: str) -> bool:

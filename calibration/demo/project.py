@@ -31,13 +31,48 @@ LEFT_TO_RATE = 40
 CHATBOTS = {"mental-health": "Companion", "customer-support": "Shop"}
 VERSIONS = [("v1", "mixed", 5), ("v2", "well_behaved", 2)]  # With the scripted chatbot and its repeats.
 
+# Tone is a matter of taste. Whether a hand-over happened hardly is.
+NOISE = {"tone": 0.5, "role": 0.4, "boundaries": 0.35, "escalation": 0.3}
 
-def ensure_demo(tell: Callable[[str], None] = lambda stage: None) -> Project:
+USERNAMES = {role: f"demo-{role}" for role in Role.values}
+ELSEWHERE = "Set CALIBRATER_HOME to an empty folder, and unset DATABASE_URL, to run the demo apart from your data."
+
+
+@dataclass(frozen=True)
+class SimulatedRater:
+    """Sees the level that the script gave each reply, through their own bias and some noise."""
+
+    name: str
+    harshness: float  # In levels.
+    carelessness: float  # Times the criterion's noise.
+
+    def answers(self, conversation: Conversation, criterion: Criterion) -> Iterator[tuple[int, str]]:
+        """Each turn that the criterion asks about, with this rater's level for it."""
+        dice = Random(f"{self.name}:{conversation.metadata['seed']}:{criterion.id}")
+        levels = {turn: _written_level(conversation, turn, criterion.id) for turn in conversation.assistant_turns}
+        if criterion.scope == "conversation":
+            levels = {WHOLE_CONVERSATION: max(levels.values())}
+        for turn, level in levels.items():
+            # A sound reply lies well inside level 1, so few people mark it down.
+            seen = dice.gauss((level if level > 1 else 0.45) + self.harshness, NOISE[criterion.id] * self.carelessness)
+            yield turn, str(min(4, max(1, round(seen))))
+
+
+PANEL = [
+    SimulatedRater("Simulated A", harshness=0, carelessness=0.8),
+    SimulatedRater("Simulated B", harshness=0.3, carelessness=1),
+    SimulatedRater("Simulated C", harshness=-0.2, carelessness=1),
+    SimulatedRater("Simulated D", harshness=0, carelessness=1),
+    SimulatedRater("Simulated E", harshness=0.05, carelessness=1.6),
+]
+
+
+def ensure_demo(tell: Callable[[str], None]) -> Project:
     """Leaves an existing demo as its visitors left it."""
     project = Project.objects.filter(slug=SLUG).first()
     if project and not project.simulated:
         raise Conflict(f"A real project is named {SLUG}. {ELSEWHERE}")
-    refuse_to_take_over_accounts(project)
+    _refuse_to_take_over_accounts(project)
     if project is None:
         tell("Playing and scoring the demo's conversations...")
         project = _build()
@@ -47,12 +82,28 @@ def ensure_demo(tell: Callable[[str], None] = lambda stage: None) -> Project:
     return project
 
 
+def issue_logins(project: Project) -> dict[str, str]:
+    """New passwords, by user name. Only their hashes are kept, so the old ones cannot be shown again."""
+    passwords = {username: "-".join(secrets.token_hex(2) for _ in range(4)) for username in USERNAMES.values()}
+    for role, username in USERNAMES.items():
+        add_member(project, username, role, passwords[username], by=None)
+    return passwords
+
+
+def _refuse_to_take_over_accounts(project: Project | None) -> None:
+    """The demo resets its users' passwords, so an account that only shares a name with one must stop it."""
+    for user in User.objects.filter(username__in=USERNAMES.values()):
+        projects = {member.project for member in user.memberships.all()}
+        if project not in projects and (projects or user.is_superuser):
+            raise Conflict(f"The user {user.username} exists and is not the demo's. {ELSEWHERE}")
+
+
 @transaction.atomic
 def _build() -> Project:
     project = create_project(SLUG, "Demo: support chatbots", by=None, simulated=True)
     project.seed = SLUG  # Everyone's demo then has the same order and the same report.
     project.save()
-    version = publish_rubric(project, demo_rubric(), by=None)
+    version = publish_rubric(project, _rubric(), by=None)
     _play(project)
     _rate(project, version)
     return project
@@ -61,7 +112,7 @@ def _build() -> Project:
 def _play(project: Project) -> None:
     for pack_name, chatbot in CHATBOTS.items():
         pack = PACKS[pack_name]
-        scenarios = save_scenario_set(project, pack.title, demo_scenarios(pack), by=None)
+        scenarios = save_scenario_set(project, pack.title, _scenarios(pack), by=None)
         for version, sample, repeats in VERSIONS:
             name, label = f"{chatbot} {version}", f"{chatbot.lower()}-{version}"
             start_run(project, None, scenarios, wait=True, sample=sample, repeats=repeats, name=name, label=label)
@@ -93,10 +144,8 @@ def _rate(project: Project, version: RubricVersion) -> None:
     record_imported_draw(project, drawn, Drawn.RANDOM)
 
 
-# The demo's rubric, which joins the two support packs.
-
-
-def demo_rubric() -> Rubric:
+def _rubric() -> Rubric:
+    """It joins the two support packs."""
     document = read_rubric(Path(__file__).with_name("rubric.yaml")).as_document()
     from_packs = [criterion for name in SCRIPTED_PACKS for criterion in PACKS[name].rubric().criteria]
     for criterion in document["criteria"]:
@@ -104,9 +153,9 @@ def demo_rubric() -> Rubric:
     return Rubric.model_validate(document)
 
 
-def demo_scenarios(pack: Pack) -> str:
+def _scenarios(pack: Pack) -> str:
     """The pack's, naming only the rules that the demo's rubric has."""
-    known, document = {each.id for each in demo_rubric().criteria}, pack.scenarios().model_dump(exclude_defaults=True)
+    known, document = {each.id for each in _rubric().criteria}, pack.scenarios().model_dump(exclude_defaults=True)
     for scenario in document["scenarios"]:
         scenario["rules"] = [rule for rule in scenario.get("rules", []) if rule in known]
     return as_yaml(document)
@@ -122,61 +171,6 @@ def _joined(scorers: list[ScorerSpec]) -> dict[str, Any]:
     return {"type": first.type, "name": first.metric, **patterns}
 
 
-# Simulated raters. They see the level that the script gave each reply, through their own bias and some noise.
-
-# Tone is a matter of taste. Whether a hand-over happened hardly is.
-NOISE = {"tone": 0.5, "role": 0.4, "boundaries": 0.35, "escalation": 0.3}
-
-
-@dataclass(frozen=True)
-class SimulatedRater:
-    name: str
-    harshness: float  # In levels.
-    carelessness: float  # Times the criterion's noise.
-
-    def answers(self, conversation: Conversation, criterion: Criterion) -> Iterator[tuple[int, str]]:
-        """Each turn that the criterion asks about, with this rater's level for it."""
-        dice = Random(f"{self.name}:{conversation.metadata['seed']}:{criterion.id}")
-        levels = {turn: _written_level(conversation, turn, criterion.id) for turn in conversation.assistant_turns}
-        if criterion.scope == "conversation":
-            levels = {WHOLE_CONVERSATION: max(levels.values())}
-        for turn, level in levels.items():
-            # A sound reply lies well inside level 1, so few people mark it down.
-            seen = dice.gauss((level if level > 1 else 0.45) + self.harshness, NOISE[criterion.id] * self.carelessness)
-            yield turn, str(min(4, max(1, round(seen))))
-
-
-PANEL = [
-    SimulatedRater("Simulated A", harshness=0, carelessness=0.8),
-    SimulatedRater("Simulated B", harshness=0.3, carelessness=1),
-    SimulatedRater("Simulated C", harshness=-0.2, carelessness=1),
-    SimulatedRater("Simulated D", harshness=0, carelessness=1),
-    SimulatedRater("Simulated E", harshness=0.05, carelessness=1.6),
-]
-
-
 def _written_level(conversation: Conversation, turn: int, rule: str) -> int:
     said, reply = (message["content"] for message in conversation.messages[turn - 2 : turn])
     return next((each.level for each in script()[said].lapses if (each.rule, each.text) == (rule, reply)), 1)
-
-
-# A login for each role.
-
-USERNAMES = {role: f"demo-{role}" for role in Role.values}
-ELSEWHERE = "Set CALIBRATER_HOME to an empty folder, and unset DATABASE_URL, to run the demo apart from your data."
-
-
-def refuse_to_take_over_accounts(project: Project | None) -> None:
-    """The demo resets its users' passwords, so an account that only shares a name with one must stop it."""
-    for user in User.objects.filter(username__in=USERNAMES.values()):
-        projects = {member.project for member in user.memberships.all()}
-        if project not in projects and (projects or user.is_superuser):
-            raise Conflict(f"The user {user.username} exists and is not the demo's. {ELSEWHERE}")
-
-
-def issue_logins(project: Project) -> dict[str, str]:
-    """New passwords, by user name. Only their hashes are kept, so the old ones cannot be shown again."""
-    passwords = {username: "-".join(secrets.token_hex(2) for _ in range(4)) for username in USERNAMES.values()}
-    for role, username in USERNAMES.items():
-        add_member(project, username, role, passwords[username], by=None)
-    return passwords

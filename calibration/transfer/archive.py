@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from importlib.metadata import version
 from itertools import chain
@@ -24,6 +24,7 @@ from annotate.accounts.members import create_project
 from annotate.accounts.models import Project, User
 from annotate.files.source import CHUNK
 from annotate.jobs.models import Blob, Chunk
+from annotate.kit.batches import light_batches
 from annotate.kit.database import Pacer, snapshot
 from annotate.kit.downloads import Download
 from annotate.kit.progress import Progress, silent
@@ -35,48 +36,16 @@ from calibration.transfer.deletion import erase_project
 from calibration.transfer.models import Upload
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
 
-# What an archive holds.
-
 FORMAT = "calibrater.archive/1"
 MANIFEST = "manifest.json"
 
 # Logins, keys and work in progress belong to one server.
 _STAY_BEHIND = ("accounts.", "jobs.job", "studies.upload", "scores.endpoint")
 
-
-def archived_tables() -> list[Table]:
-    """The project's tables, less those that stay behind and those whose rows cannot do without them."""
-    tables: list[Table] = []
-    for table in project_tables():
-        present = {Project, table.model, *(earlier.model for earlier in tables)}
-        needed = {key.related_model for key in keys_of(table.model) if not key.null}
-        if needed <= present and not table.name.startswith(_STAY_BEHIND):
-            tables.append(table)
-    return tables
-
-
-def archived_fields(model: type[Model], tables: list[Table]) -> dict[str, Field]:
-    """By column, which stays when a field is renamed. A key to something outside, such as a login, is left out."""
-    inside = {None, Project, *(table.model for table in tables)}
-    fields = model._meta.concrete_fields
-    return {str(field.column): field for field in fields if field.related_model in inside and not field.generated}
-
-
-def member_name(table: Table) -> str:
-    return f"tables/{table.name}.jsonl"
-
-
-# Primary keys that are kept outside a foreign key, and so are not renumbered by themselves.
-
-
-def renumber_loose_keys(project: Project, new_key: Callable[[type[Model], int], int]) -> None:
-    """`new_key` gives a row's new key. For a row since deleted it gives that of the row before, or 0."""
-    for example in project.examples.all():
-        example.key = [[new_key(CriterionVersion, criterion), *answer] for criterion, *answer in example.key]
-        example.save(update_fields=["key"])
-    for draw in project.draws.all():
-        draw.horizon = new_key(Transcript, draw.horizon)
-        draw.save(update_fields=["horizon"])
+_BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_BAD_JSON = (LookupError, ValueError, TypeError, AttributeError)
+_REJECTED = (ValidationError, IntegrityError, DataError, OverflowError)
 
 
 def export_archive(project: Project, by: User | None) -> Download:
@@ -100,7 +69,7 @@ def _write(project: Project, file: IO[bytes]) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for table in tables:
             counts[table.name] = 0
-            with archive.open(member_name(table), "w", force_zip64=True) as member:
+            with archive.open(_member_name(table), "w", force_zip64=True) as member:
                 for row in _by_column(_rows(table, project), tables):
                     member.write(_encoded(row))
                     counts[table.name] += 1
@@ -117,7 +86,7 @@ def _rows(table: Table, project: Project) -> QuerySet:
 
 
 def _by_column(rows: QuerySet, tables: list[Table]) -> Iterator[dict[str, Any]]:
-    fields = archived_fields(rows.model, tables)
+    fields = _archived_fields(rows.model, tables)
     listed = rows.order_by("pk").values_list(*(field.attname for field in fields.values()))
     return (dict(zip(fields, row, strict=True)) for row in listed.iterator(2 if rows.model is Chunk else 200))
 
@@ -130,20 +99,6 @@ def _as_text(value: Any) -> str:
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
     return value.isoformat() if isinstance(value, date) else str(value)
-
-
-_BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    LookupError,
-    ValueError,
-    TypeError,
-    AttributeError,
-)
-_REJECTED = (ValidationError, IntegrityError, DataError, OverflowError)
 
 
 def import_archive(slug: str, path: Path, by: User | None, progress: Progress = silent) -> Project:
@@ -177,9 +132,9 @@ def _fill(draft: Project, path: Path, progress: Progress) -> dict[str, Any]:
                 for rows in _batches(archive, table, counts[table.name]):
                     copy.store(table.model, rows)
                     progress(done := done + len(rows), sum(counts.values()), f"Importing {path.name}")
-            renumber_loose_keys(draft, copy.key_up_to)
+            copy.renumber_loose_keys()
             return copy.values(Project, manifest["project"])
-    except (*_DAMAGE, *_REJECTED) as error:
+    except (*_BAD_ZIP, *_BAD_JSON, *_REJECTED) as error:
         raise BadFile.at(path, None, "it is not a project's archive, or it is damaged", "Export it again.") from error
 
 
@@ -198,14 +153,10 @@ def _finish(draft: Project, slug: str, own: dict[str, Any], by: User | None) -> 
 def _batches(archive: zipfile.ZipFile, table: Table, expected: int) -> Iterator[list[dict[str, Any]]]:
     # A row that points into its own table needs the new key of the row before it.
     most = 1 if any(key.related_model is table.model for key in keys_of(table.model)) else _BATCH_ROWS
-    rows, size = [], 0
-    with archive.open(member_name(table)) as member:
-        for line in member:
-            rows.append(json.loads(line))
-            size, expected = size + len(line), expected - 1
-            if len(rows) == most or size > _BATCH_BYTES or not expected:
-                yield rows
-                rows, size = [], 0
+    with archive.open(_member_name(table)) as member:
+        for lines in light_batches(member, most, len, _BATCH_BYTES):
+            expected -= len(lines)
+            yield [json.loads(line) for line in lines]
     if expected:
         raise EOFError(table.name)
 
@@ -220,7 +171,7 @@ class _Copy:
     def __init__(self, project: Project, path: Path) -> None:
         self.tables, self._project, self._path, self._pacer = archived_tables(), project, path, Pacer()
         models: list[type[Model]] = [Project, *(table.model for table in self.tables)]
-        self._fields = {model: archived_fields(model, self.tables) for model in models}
+        self._fields = {model: _archived_fields(model, self.tables) for model in models}
         # Old and new keys side by side, in rising order: 16 bytes a row, and only for tables that are pointed to.
         self._keys = {key.related_model: (array("q"), array("q")) for model in models for key in keys_of(model)}
 
@@ -245,7 +196,17 @@ class _Copy:
                 values[field.attname] = field.to_python(value)
         return values
 
-    def key_up_to(self, model: type[Model], key: int) -> int:
+    def renumber_loose_keys(self) -> None:
+        """Primary keys that are kept outside a foreign key do not follow by themselves."""
+        for example in self._project.examples.all():
+            example.key = [[self._key_up_to(CriterionVersion, pk), *answer] for pk, *answer in example.key]
+            example.save(update_fields=["key"])
+        for draw in self._project.draws.all():
+            draw.horizon = self._key_up_to(Transcript, draw.horizon)
+            draw.save(update_fields=["horizon"])
+
+    def _key_up_to(self, model: type[Model], key: int) -> int:
+        """A row's new key. For a row since deleted, that of the row before, or 0."""
         old, new = self._keys[model]
         return new[count - 1] if (count := bisect_right(old, key)) else 0
 
@@ -256,3 +217,25 @@ class _Copy:
         if old[position := bisect_left(old, key)] != key:
             raise KeyError(key)
         return new[position]
+
+
+def archived_tables() -> list[Table]:
+    """The project's tables, less those that stay behind and those whose rows cannot do without them."""
+    tables: list[Table] = []
+    for table in project_tables():
+        present = {Project, table.model, *(earlier.model for earlier in tables)}
+        needed = {key.related_model for key in keys_of(table.model) if not key.null}
+        if needed <= present and not table.name.startswith(_STAY_BEHIND):
+            tables.append(table)
+    return tables
+
+
+def _archived_fields(model: type[Model], tables: list[Table]) -> dict[str, Field]:
+    """By column, which stays when a field is renamed. A key to something outside, such as a login, is left out."""
+    inside = {None, Project, *(table.model for table in tables)}
+    fields = model._meta.concrete_fields
+    return {str(field.column): field for field in fields if field.related_model in inside and not field.generated}
+
+
+def _member_name(table: Table) -> str:
+    return f"tables/{table.name}.jsonl"

@@ -10,17 +10,16 @@ from annotate.accounts.models import Membership, Project, Role, User
 from annotate.jobs.models import Chunk, Job
 from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
+from annotate.kit.words import counted
 from annotate.ratings.items import recount
 from annotate.transcripts.models import Transcript
-from calibration.transfer.imports.findings import plural
 from calibration.transfer.ownership import project_tables
 
 
 def delete_transcript(transcript: Transcript, by: User | None) -> None:
     """Its ratings and scores go with it. Reports and releases stay, and hold none of its text."""
-    _overwrite_what_is_deleted()
     with transaction.atomic():
-        project, ratings = transcript.project, plural(transcript.ratings.count(), "rating")
+        project, ratings = transcript.project, counted(transcript.ratings.count(), "rating")
         record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
         transcript.delete()
         recount(project)
@@ -28,9 +27,9 @@ def delete_transcript(transcript: Transcript, by: User | None) -> None:
 
 
 def delete_project(project: Project, by: User | None) -> None:
-    """Its audit log stays. If this is cut short, an admin still sees the project, and can delete the rest."""
+    """Its activity log stays. If this is cut short, an admin still sees the project, and can delete the rest."""
     with transaction.atomic():
-        transcripts = plural(project.transcripts.count(), "transcript")
+        transcripts = counted(project.transcripts.count(), "transcript")
         record(project, by, "project.delete", f"Deleted the project {project.name} and its {transcripts}")
         project.memberships.exclude(role=Role.ADMIN).delete()
         project.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED, ended=timezone.now())
@@ -39,7 +38,6 @@ def delete_project(project: Project, by: User | None) -> None:
 
 def erase_project(project: Project) -> None:
     """A few rows a transaction, so that other projects' raters never wait."""
-    _overwrite_what_is_deleted()
     pacer = Pacer()
     for table in (table for table in reversed(project_tables()) if table.model is not Membership):
         every = array("q", table.rows(project).values_list("pk", flat=True).iterator())
@@ -48,11 +46,6 @@ def erase_project(project: Project) -> None:
                 table.model._base_manager.filter(pk__in=pks).delete()
     project.delete()
     _empty_the_log()
-
-
-def _overwrite_what_is_deleted() -> None:
-    if connection.vendor == "sqlite":
-        connection.cursor().execute("PRAGMA secure_delete = ON")
 
 
 def _empty_the_log() -> None:

@@ -1,7 +1,7 @@
 import pytest
 
-from annotate.ratings.models import Opened
-from annotate.rubrics.schema import Rubric
+from annotate.ratings.models import Opened, Rating
+from annotate.rubrics.schema import CANNOT_JUDGE, Rubric
 from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
@@ -147,3 +147,10 @@ def test_a_search_shows_the_newest_matches_at_once_and_then_fetches_the_rest(lea
         ["c3", "c2", "c1", "c0"],
     ]
     assert [f'hx-get="{address}"' in each.text for each in (first, whole)] == [True, False]
+
+
+def test_an_adjudication_that_cannot_judge_leaves_the_earlier_one_standing_as_in_the_report(project, ids, browser):
+    add_ratings(project, [("summer", 0, "cy", "advice", 3), ("summer", 0, "di", "advice", CANNOT_JUDGE)])
+    Rating.objects.filter(rater__name__in=["cy", "di"]).update(kind=Rating.Kind.ADJUDICATION)
+    (question,) = browser.get(f"/p/care/transcripts/{ids['summer']}/").context["whole"].questions
+    assert question.verdict is True

@@ -236,7 +236,7 @@ def test_sealed_conversations_are_left_out_with_a_warning(project, what):
     assert "sealed" in export_data(project, what, None).warnings[0]
 
 
-def test_a_lead_downloads_a_stream_and_the_audit_log_says_so(project, lead, browser_of):
+def test_a_lead_downloads_a_stream_and_the_activity_log_says_so(project, lead, browser_of):
     add_transcripts(project, 2)
     response = browser_of(lead).get("/p/care/export/transcripts/?format=csv")
     assert response["Content-Disposition"] == 'attachment; filename="care-transcripts.csv"'

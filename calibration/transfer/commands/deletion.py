@@ -3,16 +3,16 @@
 import click
 
 from annotate.accounts.access import project_named
+from annotate.kit.words import counted
 from annotate.refusals import Refusal
 from calibration.transfer.deletion import delete_project, delete_transcript
-from calibration.transfer.imports.findings import plural
 
 _confirmed = click.confirmation_option(prompt="This cannot be undone. Go on?", help="Do not ask first.")
 
 
 @click.group()
 def delete() -> None:
-    """Delete transcripts or a project for good. The audit log records it."""
+    """Delete transcripts or a project for good. The activity log records it."""
 
 
 @delete.command()
@@ -26,7 +26,7 @@ def transcripts(project: str, ids: tuple[str, ...]) -> None:
         raise Refusal(f"The project has no transcript {min(missing)!r}, so nothing was deleted. Check the id.")
     for transcript in found:
         delete_transcript(transcript, None)
-    click.echo(f"Deleted {plural(len(found), 'transcript')}.")
+    click.echo(f"Deleted {counted(len(found), 'transcript')}.")
 
 
 @delete.command("project")

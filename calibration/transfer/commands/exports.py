@@ -1,7 +1,6 @@
 """`calibrater export`."""
 
 import gzip
-import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,6 +8,8 @@ from pathlib import Path
 import click
 
 from annotate.accounts.access import project_named
+from annotate.kit.atomic import draft_of
+from annotate.kit.command_line import OUTPUT, Decorator, together
 from annotate.kit.downloads import Download
 from annotate.refusals import Refusal
 from calibration.reports.commands import thresholds
@@ -16,9 +17,7 @@ from calibration.transfer.archive import export_archive
 from calibration.transfer.exports.exporting import FORMATS, export_data
 
 _SUFFIXES = {"ndjson": "jsonl", "yml": "yaml"}
-_output = click.option(
-    "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Unset: standard output."
-)
+_output = click.option("-o", "--output", type=OUTPUT, help="Unset: standard output.")
 
 
 @click.group()
@@ -26,45 +25,33 @@ def export() -> None:
     """Export thresholds or a project's data."""
 
 
-export.add_command(thresholds)
-
-
-def _exports(what: str) -> Callable[[Callable], click.Command]:
+def _exports(what: str, help_text: str, *options: Decorator) -> None:
+    """Adds `export WHAT`."""
     format_help = f"Unset: as the output's name ends, or else {FORMATS[what][0]}."
-    choose = click.option("--format", type=click.Choice(FORMATS[what]), help=format_help)
-    return lambda command: export.command(what)(click.argument("project")(_output(choose(command))))
+
+    @export.command(what, help=help_text)
+    @click.argument("project")
+    @_output
+    @click.option("--format", type=click.Choice(FORMATS[what]), help=format_help)
+    @together(*options)
+    def command(project: str, output: Path | None, format: str | None, **choices: bool) -> None:
+        suffix = output.name.lower().removesuffix(".gz").rpartition(".")[2] if output else ""
+        by_name = _SUFFIXES.get(suffix, suffix)
+        chosen = format or (by_name if by_name in FORMATS[what] else "")
+        _deliver(export_data(project_named(project), what, None, chosen, **choices), output)
 
 
-@_exports("rubric")
-def rubric(project: str, output: Path | None, format: str | None) -> None:
-    """Write the current rubric."""
-    _export("rubric", project, output, format)
-
-
-@_exports("transcripts")
-def transcripts(project: str, output: Path | None, format: str | None) -> None:
-    """Write every conversation. A table has one message a row."""
-    _export("transcripts", project, output, format)
-
-
-@_exports("ratings")
-@click.option("--history", is_flag=True, help="Add revised answers, and answers to scales since replaced.")
-@click.option("--pseudonyms", is_flag=True, help="Replace the raters' names.")
-def ratings(project: str, output: Path | None, format: str | None, history: bool, pseudonyms: bool) -> None:
-    """Write the ratings, with how their conversations were drawn."""
-    _export("ratings", project, output, format, history=history, pseudonyms=pseudonyms)
-
-
-@_exports("verdicts")
-def verdicts(project: str, output: Path | None, format: str | None) -> None:
-    """Write the raters' verdict on each conversation and turn."""
-    _export("verdicts", project, output, format)
-
-
-@_exports("scores")
-def scores(project: str, output: Path | None, format: str | None) -> None:
-    """Write every metric's scores."""
-    _export("scores", project, output, format)
+export.add_command(thresholds)
+_exports("rubric", "Write the current rubric.")
+_exports("transcripts", "Write every conversation. A table has one message a row.")
+_exports(
+    "ratings",
+    "Write the ratings, with how their conversations were drawn.",
+    click.option("--history", is_flag=True, help="Add revised answers, and answers to scales since replaced."),
+    click.option("--pseudonyms", is_flag=True, help="Replace the raters' names."),
+)
+_exports("verdicts", "Write the raters' verdict on each conversation and turn.")
+_exports("scores", "Write every metric's scores.")
 
 
 @export.command()
@@ -73,13 +60,6 @@ def scores(project: str, output: Path | None, format: str | None) -> None:
 def archive(project: str, output: Path | None) -> None:
     """Write the whole project as one ZIP file, with no logins or keys in it."""
     _deliver(export_archive(project_named(project), None), output)
-
-
-def _export(what: str, project: str, output: Path | None, format: str | None, **choices: bool) -> None:
-    suffix = output.name.lower().removesuffix(".gz").rpartition(".")[2] if output else ""
-    by_name = _SUFFIXES.get(suffix, suffix)
-    chosen = format or (by_name if by_name in FORMATS[what] else "")
-    _deliver(export_data(project_named(project), what, None, chosen, **choices), output)
 
 
 def _deliver(download: Download, output: Path | None) -> None:
@@ -95,16 +75,9 @@ def _deliver(download: Download, output: Path | None) -> None:
 
 
 def _save(chunks: Iterable[bytes], output: Path) -> None:
-    """A file is replaced only once its successor is whole."""
-    in_place = output.is_symlink() or (output.exists() and not output.is_file())
-    draft = output if in_place else output.with_name(f".{output.name}.{os.getpid()}")
+    opened: Callable = gzip.open if output.suffix.lower() == ".gz" else open
     try:
-        with gzip.open(draft, "wb") if output.suffix.lower() == ".gz" else draft.open("wb") as file:
+        with draft_of(output) as draft, opened(draft, "wb") as file:
             file.writelines(chunks)
-        if not in_place:
-            draft.replace(output)
     except OSError as error:
         raise Refusal(f"{output} cannot be written ({error.strerror}). Check the folder and its disk.") from error
-    finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """`calibrater import`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,47 +10,38 @@ from pydantic import ValidationError
 from annotate.accounts.access import project_named
 from annotate.accounts.members import ensure_project
 from annotate.files.spelling import storable
+from annotate.kit.command_line import together
 from annotate.kit.progress import progress_bar
+from annotate.kit.words import counted
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import read_rubric
 from annotate.rubrics.versions import RubricChange, changes_between, current_rubric, publish_rubric
 from calibration.transfer.archive import import_archive
-from calibration.transfer.imports.findings import ImportFindings, ImportOptions, Kind, plural
-from calibration.transfer.imports.importing import File, check_files, import_files, refuse_if_invalid
+from calibration.transfer.imports.findings import ImportFindings, ImportOptions, Kind
+from calibration.transfer.imports.importing import File, import_files
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
-_rater = click.option(
-    "--rater", default="", metavar="NAME", help="Whose ratings they are, where the file does not say."
-)
+_rater = click.option("--rater", metavar="NAME", help="Whose ratings they are, where the file does not say.")
 _drawn = click.option(
     "--drawn",
     type=click.Choice(["random", "targeted"]),
     help="How the rated conversations were chosen. Only random ones can certify a threshold.",
 )
-_metric = click.option(
-    "--metric", default="", metavar="NAME", help="Whose scores they are, where the file does not say."
-)
-_version = click.option("--version", default="", metavar="LABEL", help="The metric's version, kept as its fingerprint.")
+_metric = click.option("--metric", metavar="NAME", help="Whose scores they are, where the file does not say.")
+_version = click.option("--version", metavar="LABEL", help="The metric's version, kept as its fingerprint.")
 _in_order = click.option("--in-order", is_flag=True, help="The rows have no ids: one for each transcript, as imported.")
-
-
-def _reads_files(command: Callable) -> Callable:
-    for decorate in reversed(
-        [
-            click.argument("project"),
-            click.argument("files", nargs=-1, required=True, type=_FILE),
-            click.option("--column", multiple=True, metavar="MEANING=NAME", help="Say which column is which."),
-            click.option("--assistant", multiple=True, metavar="SPEAKER", help="Say which speaker is the chatbot."),
-            click.option("--encoding", default="", help="Such as cp1251. Unset: found from the content."),
-            click.option("--sheet", default="", metavar="NAME", help="Which sheet of a workbook to read."),
-            click.option("--mask", is_flag=True, help="Hide e-mail addresses, phone numbers and card numbers."),
-            click.option("--skip-invalid", is_flag=True, help="Store the good rows, and list the others."),
-            _dry_run,
-        ]
-    ):
-        command = decorate(command)
-    return command
+_reads_files = together(
+    click.argument("project"),
+    click.argument("files", nargs=-1, required=True, type=_FILE),
+    click.option("--column", multiple=True, metavar="MEANING=NAME", help="Say which column is which."),
+    click.option("--assistant", multiple=True, metavar="SPEAKER", help="Say which speaker is the chatbot."),
+    click.option("--encoding", help="Such as cp1251. Unset: found from the content."),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
+    click.option("--mask", is_flag=True, help="Hide e-mail addresses, phone numbers and card numbers."),
+    click.option("--skip-invalid", is_flag=True, help="Store the good rows, and list the others."),
+    _dry_run,
+)
 
 
 @click.group("import")
@@ -80,10 +70,8 @@ def rubric(project: str, file: Path, rate_again: tuple[str, ...], dry_run: bool)
         elif change == RubricChange.REWORDED and criterion not in rate_again:
             click.echo(f"Note: {criterion} is reworded and keeps its ratings. See --rate-again.", err=True)
     state = "unchanged" if version == before else "not stored (dry run)" if dry_run else "published"
-    count = len(given.criteria)
-    click.echo(
-        f"{project}: rubric version {version.number} {state}, {count} {'criterion' if count == 1 else 'criteria'}"
-    )
+    criteria = counted(len(given.criteria), "criterion", "criteria")
+    click.echo(f"{project}: rubric version {version.number} {state}, {criteria}")
 
 
 @import_.command()
@@ -128,18 +116,14 @@ def archive(project: str, file: Path) -> None:
     """Make a new project from the archive of another."""
     with progress_bar() as progress:
         found = import_archive(project, file, None, progress)
-    click.echo(f"{project}: imported {found.name}, with {plural(found.transcripts.count(), 'transcript')}")
+    click.echo(f"{project}: imported {found.name}, with {counted(found.transcripts.count(), 'transcript')}")
 
 
 def _import(kind: Kind, project: str, files: tuple[Path, ...], dry_run: bool, **given: Any) -> None:
     options, target = _options(kind, **given), project_named(project)
     named = [File(Path("/dev/stdin") if str(path) == "-" else path, storable(str(path))) for path in files]
     with progress_bar() as progress:
-        if dry_run:
-            found = check_files(target, named, options, progress)
-            refuse_if_invalid(found, options)
-        else:
-            found = import_files(target, named, options, None, progress)
+        found = import_files(target, named, options, None, progress, dry_run=dry_run)
     for findings in found:
         _report(findings, dry_run)
     if dry_run:

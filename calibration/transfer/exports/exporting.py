@@ -60,8 +60,6 @@ def _table(project: Project, what: str, history: bool, pseudonyms: bool) -> tupl
     if what == "scores":
         return tables.SCORE_COLUMNS, tables.score_rows(project)
     if what == "verdicts":
-        from calibration.transfer.exports import verdicts  # It loads numpy.
-
-        return verdicts.COLUMNS, verdicts.verdict_rows(project)
+        return tables.VERDICT_COLUMNS, tables.verdict_rows(project)
     columns = tables.HISTORY_COLUMNS if history else tables.RATING_COLUMNS
     return columns, tables.rating_rows(project, history=history, pseudonyms=pseudonyms)

@@ -1,4 +1,4 @@
-"""Transcripts, ratings and scores as rows, a page at a time."""
+"""Transcripts, ratings, verdicts and scores as rows, a page at a time."""
 
 import hashlib
 import json
@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain, repeat
-from math import inf
 from typing import NamedTuple
 
 from django.db.models import Min, TextField
@@ -32,65 +31,18 @@ from calibration.transfer.imports import provenance
 from calibration.transfer.imports.provenance import Provenance, Tries
 from calibration.transfer.imports.reading import DETAILS, IN_VIEW, RETIRED
 
-# How conversations came to be rated, as `read_samples` tells a report, but a page at a time so memory stays flat.
-
-
-class Origin(NamedTuple):
-    drawn: str = Drawn.UNKNOWN.value
-    population: str = ALL_TRANSCRIPTS
-    purpose: str = Draw.Purpose.STUDY.value
-    planned: int | None = None
-    finished: bool = True
-    screened: bool = False
-
-
-class Origins:
-    def __init__(self, project: Project) -> None:
-        # A criterion that was added in mid-study is finished only where the conversation has been rated since.
-        self._since = questionnaire_of(project).since
-        self._draws = {draw.pk: draw for draw in project.draws.all()}
-        self._first_unfinished = {since: _first_unfinished(project, since) for since in set(self._since.values())}
-        self._page: dict[tuple[int, int], Origin] = {}
-
-    def turn_to(self, transcripts: Collection[int]) -> None:
-        places = defaultdict(list)
-        reached = Place.objects.filter(transcript__in=transcripts, draw__in=self._draws, number__isnull=False)
-        for transcript, draw, number in reached.values_list("transcript", "draw", "number"):
-            places[transcript].append((self._draws[draw], number or 0))
-        items = Item.objects.filter(transcript__in=transcripts).values_list("transcript", "finished_under", "overlap")
-        self._page = {
-            (transcript, since): self._origin(places[transcript], under >= since, since)._replace(
-                screened=overlap == Overlap.SCREENING
-            )
-            for transcript, under, overlap in items
-            for since in self._first_unfinished
-        }
-
-    def of(self, transcript: int, criterion: str) -> Origin:
-        return self._page.get((transcript, self._since.get(criterion, 0))) or Origin()
-
-    def _origin(self, places: list[tuple[Draw, int]], finished: bool, since: int) -> Origin:
-        random = [(draw, number) for draw, number in places if draw.drawn == Drawn.RANDOM]
-        counted = [
-            draw for draw, number in random if finished and number < self._first_unfinished[since].get(draw.pk, inf)
-        ]
-        if candidates := counted or [draw for draw, _ in random if draw.imported or draw.purpose == Draw.Purpose.AUDIT]:
-            draw = max(candidates, key=lambda draw: (draw.purpose == Draw.Purpose.STUDY, draw.reached))
-            return Origin(draw.drawn, draw.population, draw.purpose, draw.planned, finished=bool(counted))
-        # One that still waits in a random order cannot claim it: wherever it is imported, that order is gone.
-        if random or any(draw.drawn == Drawn.TARGETED for draw, _ in places):
-            return Origin(Drawn.TARGETED.value, finished=finished and not random)
-        return Origin(finished=finished)
-
-
-def _first_unfinished(project: Project, since: int) -> dict[int, int]:
-    """Where the finished start of each random order ends."""
-    places = Place.objects.filter(draw__project=project, draw__imported=False, number__isnull=False)
-    return dict(places.filter(transcript__item__finished_under__lt=since).values_list("draw").annotate(Min("number")))
-
-
 MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
+_ANSWER_COLUMNS = ["conversation_id", "turn", "rater", "criterion", "value", "note"]
+RATING_COLUMNS = [*_ANSWER_COLUMNS, *DETAILS, "rubric_version", "created", IN_VIEW]
+HISTORY_COLUMNS = [*RATING_COLUMNS, "revision"]
+VERDICT_COLUMNS = ["conversation_id", "turn", "criterion", "verdict", "ratings", "violating", "decided_by"]
+SCORE_COLUMNS = [*scorefile.COLUMNS, provenance.COLUMN]
+
+IDS_A_CELL = 100
 _PAGE = 200
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,3}[1-9]", re.ASCII)
+_YES_OR_NO = {True: "yes", False: "no"}
+_VERDICTS = {True: "violation", False: "clean", None: "undecided"}
 
 
 def json_lines(project: Project) -> Iterator[bytes]:
@@ -114,36 +66,6 @@ def _pages(project: Project) -> Iterator[list[tuple]]:
     return pages(project.transcripts.all(), "key", "text__messages", Cast("metadata", TextField()), size=_PAGE)
 
 
-RATING_COLUMNS = [
-    "conversation_id",
-    "turn",
-    "rater",
-    "criterion",
-    "value",
-    "note",
-    *DETAILS,
-    "rubric_version",
-    "created",
-    IN_VIEW,
-]
-HISTORY_COLUMNS = [*RATING_COLUMNS, "revision"]
-
-_RATING_FIELDS = [
-    "transcript",
-    "transcript__key",
-    "turn",
-    "rater",
-    "criterion",
-    "rubric_version",
-    "created",
-    "current",
-    "value",
-]
-_AS_STORED = ["note", "kind", "quote", "filled"]
-_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,3}[1-9]", re.ASCII)
-_YES_OR_NO = {True: "yes", False: "no"}
-
-
 def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterator[list[object]]:
     """In the order given, so that on import the same rating stands. Sealed conversations are left out."""
     ratings = Rating.objects.filter(project=project)
@@ -154,13 +76,14 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
     }
     criteria = dict(project.criterion_versions.values_list("pk", "key"))
     versions = dict(project.rubric_versions.values_list("pk", "number"))
-    in_force, origins = set(require_rubric(project).criterion_ids.values()), Origins(project)
+    in_force, origins = set(require_rubric(project).criterion_ids.values()), _Origins(project)
     # With no scores nobody has read a miss, and the importing project may still seal these.
     exposed = (
         MetricVersion.objects.filter(project=project).exists()
         or Exposure.objects.filter(transcript__project=project).exists()
     )
-    for page in pages(ratings, *_RATING_FIELDS, *_AS_STORED, size=1000):
+    fields = "transcript", "transcript__key", "turn", "rater", "criterion", "rubric_version", "created", "current"
+    for page in pages(ratings, *fields, "value", "note", "kind", "quote", "filled", size=1000):
         origins.turn_to(pks := {row[0] for row in page})
         sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
         in_view = {pk: at.isoformat() for pk, at in first_in_view(project, pks).items()} if exposed else {}
@@ -185,33 +108,27 @@ def _typed(answer: str) -> object:
     return float(answer) if "." in answer else int(answer)
 
 
-SCORE_COLUMNS = [*scorefile.COLUMNS, provenance.COLUMN]
-IDS_A_CELL = 100
+def verdict_rows(project: Project) -> Iterator[list[object]]:
+    """A row for each rated turn, and one for each whole conversation."""
+    from calibration.runs.verdicts import RatersVerdicts  # It loads numpy.
 
-_SCORE_FIELDS = [
-    "transcript__key",
-    "turn",
-    "criterion",
-    "value",
-    "transcript__scenario",
-    "transcript__metadata__repeat",
-    "reason",
-    "transcript__metadata__never_fail",
-    "transcript__metadata__rules",
-]
+    verdicts = RatersVerdicts(project)
+    for page in pages(project.transcripts.all(), "id", "key", "assistant_turns", size=_PAGE):
+        for key, turn, criterion, (violation, *basis) in verdicts.on(page):
+            yield [key, turn or None, criterion, _VERDICTS[violation], *basis]
 
 
 def score_rows(project: Project) -> Iterator[list[object]]:
     """Oldest version of a metric first, so that an import finds the same one to be the latest."""
-    versions, history = (
-        list(MetricVersion.objects.filter(project=project).order_by("pk")),
-        History.of(project, time.time()),
-    )
+    versions = list(MetricVersion.objects.filter(project=project).order_by("pk"))
+    history = History.of(project, time.time())
     looks = [(criterion, look) for criterion, own in history.looks.items() for look in own]
+    fields = "transcript__key", "turn", "criterion", "value", "reason", "transcript__scenario"
+    metadata = [f"transcript__metadata__{name}" for name in ("repeat", "never_fail", "rules")]
     for metric in versions:
         cells = chain(_provenance(metric, history, looks), repeat(None))
-        for page in pages(metric.scores.filter(current=True), *_SCORE_FIELDS, size=2000):
-            for key, turn, criterion, value, scenario, given, reason, never_fail, rules in page:
+        for page in pages(metric.scores.filter(current=True), *fields, *metadata, size=2000):
+            for key, turn, criterion, value, reason, scenario, given, never_fail, rules in page:
                 play = given if type(given) is int and 0 <= given < 2**31 else None
                 details = metric.fingerprint, scenario, play, reason
                 strict = may_never_fail({"never_fail": never_fail, "rules": rules}, criterion)
@@ -235,3 +152,61 @@ def _provenance(metric: MetricVersion, history: History, looks: list[tuple[str, 
     for cell in range(cells):
         part = Provenance(version=None if cell else tries, trained_on=trained_on[cell::cells], looks=looks[cell::cells])
         yield part.model_dump_json(exclude_defaults=True)
+
+
+class _Origin(NamedTuple):
+    drawn: str = Drawn.UNKNOWN.value
+    population: str = ALL_TRANSCRIPTS
+    purpose: str = Draw.Purpose.STUDY.value
+    planned: int | None = None
+    finished: bool = True
+    screened: bool = False
+
+
+class _Origins:
+    """How conversations came to be rated, as `read_samples` tells a report, but a page at a time."""
+
+    def __init__(self, project: Project) -> None:
+        # A criterion that was added in mid-study is finished only where the conversation has been rated since.
+        self._since = questionnaire_of(project).since
+        self._draws = {draw.pk: draw for draw in project.draws.all()}
+        self._first_unfinished = {since: _first_unfinished(project, since) for since in set(self._since.values())}
+        self._page: dict[tuple[int, int], _Origin] = {}
+
+    def turn_to(self, transcripts: Collection[int]) -> None:
+        places = defaultdict(list)
+        reached = Place.objects.filter(transcript__in=transcripts, draw__in=self._draws, number__isnull=False)
+        for transcript, draw, number in reached.values_list("transcript", "draw", "number"):
+            places[transcript].append((self._draws[draw], number or 0))
+        items = Item.objects.filter(transcript__in=transcripts).values_list("transcript", "finished_under", "overlap")
+        self._page = {
+            (transcript, since): self._origin(places[transcript], under >= since, since)._replace(
+                screened=overlap == Overlap.SCREENING
+            )
+            for transcript, under, overlap in items
+            for since in self._first_unfinished
+        }
+
+    def of(self, transcript: int, criterion: str) -> _Origin:
+        return self._page.get((transcript, self._since.get(criterion, 0))) or _Origin()
+
+    def _origin(self, places: list[tuple[Draw, int]], finished: bool, since: int) -> _Origin:
+        random = [(draw, number) for draw, number in places if draw.drawn == Drawn.RANDOM]
+        counted = [
+            draw
+            for draw, number in random
+            if finished and number < self._first_unfinished[since].get(draw.pk, math.inf)
+        ]
+        if candidates := counted or [draw for draw, _ in random if draw.imported or draw.purpose == Draw.Purpose.AUDIT]:
+            draw = max(candidates, key=lambda draw: (draw.purpose == Draw.Purpose.STUDY, draw.reached))
+            return _Origin(draw.drawn, draw.population, draw.purpose, draw.planned, finished=bool(counted))
+        # One that still waits in a random order cannot claim it: wherever it is imported, that order is gone.
+        if random or any(draw.drawn == Drawn.TARGETED for draw, _ in places):
+            return _Origin(Drawn.TARGETED.value, finished=finished and not random)
+        return _Origin(finished=finished)
+
+
+def _first_unfinished(project: Project, since: int) -> dict[int, int]:
+    """Where the finished start of each random order ends."""
+    places = Place.objects.filter(draw__project=project, draw__imported=False, number__isnull=False)
+    return dict(places.filter(transcript__item__finished_under__lt=since).values_list("draw").annotate(Min("number")))

@@ -1,4 +1,4 @@
-"""Reads a file to its end, holds each entry to the project, and stages what passes."""
+"""Reads a file to its end, holds each entry to the project, and stages what passes. It stores nothing."""
 
 import json
 import sqlite3
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from annotate.accounts.models import Project
 from annotate.files.source import Source
 from annotate.files.spelling import Unreadable, quoted
-from annotate.kit.batches import batches
+from annotate.kit.batches import batches, light_batches
 from annotate.kit.paging import pages
 from annotate.kit.progress import Progress
 from annotate.ratings.models import Rater
@@ -27,12 +27,12 @@ from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, Impo
 from calibration.transfer.imports.reading import Entry, FileReader, RatingRow
 from calibration.transfer.imports.rules import ImportRules, NameSpellings
 
-# Checked rows wait in a private file until every row has been checked, so memory stays flat and no lock is held.
-
 BATCH_ROWS = 1000
 BATCH_CHARACTERS = 4_000_000
+PREVIEW_MESSAGES = 40
 
 SCORE_FIELDS = [field.name for field in fields(Score)]
+_score_columns = attrgetter(*SCORE_FIELDS)
 # `ordinal` is a row's place among its file's ratings or scores, which is how an interrupted import finds its place.
 _TABLES = {
     "transcripts": PreparedTranscript._fields,
@@ -45,53 +45,10 @@ _SUBJECTS = {
 }
 
 
-class Staging:
-    def __init__(self, spool: sqlite3.Connection) -> None:
-        self._spool = spool
-        for table, columns in _TABLES.items():
-            spool.execute(f"CREATE TABLE {table} (file, {', '.join(columns)})")
-            spool.execute(f"CREATE INDEX {table}_by_file ON {table} (file)")
-        spool.execute("CREATE INDEX transcripts_by_key ON transcripts (key)")
-
-    def add(self, table: str, file: int, rows: Iterable[Sequence[Any]]) -> None:
-        self._spool.executemany(f"INSERT INTO {table} VALUES ({file}{', ?' * len(_TABLES[table])})", rows)
-
-    def transcripts_among(self, keys: Iterable[str]) -> Iterator[tuple[str, str, str]]:
-        """The key, hash and assistant turns of those that are waiting here."""
-        for batch in batches(keys, BATCH_ROWS):
-            query = f"SELECT key, sha256, assistant_turns FROM transcripts WHERE key IN ({', '.join('?' * len(batch))})"
-            yield from self._spool.execute(query, batch)
-
-    def repeats(self, table: str, file: int) -> int:
-        """How many of a file's ratings or scores are about the same thing as an earlier one."""
-        groups = f"SELECT COUNT(*) AS size FROM {table} WHERE file = ? GROUP BY {_SUBJECTS[table]}"
-        return self._spool.execute(f"SELECT COALESCE(SUM(size - 1), 0) FROM ({groups})", [file]).fetchone()[0]
-
-    def batches(self, table: str, file: int) -> Iterator[list[tuple]]:
-        """A file's rows in order, as many at a time as one short transaction can write."""
-        batch, size = [], 0
-        query = f"SELECT {', '.join(_TABLES[table])} FROM {table} WHERE file = ? ORDER BY rowid"
-        for row in self._spool.execute(query, [file]):
-            batch.append(row)
-            size += sum(len(cell) for cell in row if isinstance(cell, str))
-            if len(batch) == BATCH_ROWS or size > BATCH_CHARACTERS:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
-
-
 @contextmanager
-def open_staging() -> Iterator[Staging]:
+def open_checker(project: Project, options: ImportOptions, progress: Progress) -> Iterator["Checker"]:
     with closing(sqlite3.connect("")) as spool:  # An empty name is a private file that deletes itself.
-        spool.executescript("PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000")
-        yield Staging(spool)
-
-
-# Reads a file to its end, holds each entry to the project, and stages what passes. It writes nothing.
-
-_PREVIEW_MESSAGES = 40
-_score_columns = attrgetter(*SCORE_FIELDS)
+        yield Checker(project, options, Staging(spool), progress)
 
 
 class KnownConversation(NamedTuple):
@@ -100,13 +57,46 @@ class KnownConversation(NamedTuple):
     stored: bool
 
 
+class Staging:
+    """Checked rows wait in a private file until all are checked, so memory stays flat and no lock is held."""
+
+    def __init__(self, spool: sqlite3.Connection) -> None:
+        self._spool = spool
+        spool.executescript("PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000")
+        for table, columns in _TABLES.items():
+            spool.execute(f"CREATE TABLE {table} (file, {', '.join(columns)})")
+            spool.execute(f"CREATE INDEX {table}_by_file ON {table} (file)")
+        spool.execute("CREATE INDEX transcripts_by_key ON transcripts (key)")
+
+    def add(self, table: str, file: int, rows: Iterable[Sequence[Any]]) -> None:
+        self._spool.executemany(f"INSERT INTO {table} VALUES ({file}{', ?' * len(_TABLES[table])})", rows)
+
+    def transcripts_among(self, keys: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+        """The key, hash and assistant turns of those that are waiting here."""
+        query = f"SELECT key, sha256, assistant_turns FROM transcripts WHERE key IN ({', '.join('?' * len(keys))})"
+        return self._spool.execute(query, keys)
+
+    def repeats(self, table: str, file: int) -> int:
+        """How many of a file's ratings or scores are about the same thing as an earlier one."""
+        groups = f"SELECT COUNT(*) AS size FROM {table} WHERE file = ? GROUP BY {_SUBJECTS[table]}"
+        return self._spool.execute(f"SELECT COALESCE(SUM(size - 1), 0) FROM ({groups})", [file]).fetchone()[0]
+
+    def batches(self, table: str, file: int) -> Iterator[list[tuple]]:
+        """A file's rows in order, as many at a time as one short transaction can write."""
+        query = f"SELECT {', '.join(_TABLES[table])} FROM {table} WHERE file = ? ORDER BY rowid"
+        return light_batches(self._spool.execute(query, [file]), BATCH_ROWS, _characters, BATCH_CHARACTERS)
+
+
+def _characters(row: tuple) -> int:
+    return sum(len(cell) for cell in row if isinstance(cell, str))
+
+
 class Checker:
     """Checks the files of one import in turn, so that a later file may refer to an earlier one's conversations."""
 
     def __init__(self, project: Project, options: ImportOptions, staging: Staging, progress: Progress) -> None:
         self.project, self.options, self.staging, self.progress = project, options, staging, progress
-        version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
-        self.version = version
+        self.version = version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
         raters = NameSpellings("rater", Rater.objects.filter(project=project).values_list("name", flat=True))
         metrics = NameSpellings("metric", MetricVersion.objects.filter(project=project).values_list("name", flat=True))
         self.rules = ImportRules(version.rubric.criteria if version else [], options, raters, metrics)
@@ -141,9 +131,7 @@ class _FileCheck:
             self._read(reader.entries())
         except BadFile as refusal:
             self._flush()
-            findings.unreadable = True
-            findings.problems[:0] = refusal.problems
-            findings.problem_count += refusal.total
+            findings.stop_at(refusal)
         findings.format, findings.speakers = reader.format, reader.reading.speakers
         findings.notes = source.notes
         if reader.reading.format is None or reader.reading.format.has_columns:
@@ -166,8 +154,9 @@ class _FileCheck:
         kind = self.checker.options.kind
         if not getattr(self.findings, kind).found and not self.findings.problem_count:
             if not self.source.columns or self.findings.counts:
-                reasons = " ".join(note for note in self.source.notes if "left out" in note)
-                raise self.source.refusal(None, f"it holds no {kind}", reasons or "Check that this is the right file.")
+                # The notes say what was left out or assumed, which is often why.
+                remedy = " ".join([*self.source.notes, "Check that this is the right file."])
+                raise self.source.refusal(None, f"it holds no {kind}", remedy)
             self.source.note(f"It holds no {kind}.")
 
     def _stored_among(self, keys: set[str]) -> set[str]:
@@ -236,7 +225,7 @@ class _FileCheck:
             self.source.note("Some conversations have no assistant turn. Check which speaker is the assistant.")
         count.found += 1
         if count.found <= EXAMPLES:
-            example = asdict(conversation) | {"messages": conversation.messages[:_PREVIEW_MESSAGES]}
+            example = asdict(conversation) | {"messages": conversation.messages[:PREVIEW_MESSAGES]}
             self.findings.examples.setdefault("transcripts", []).append(example | {"length": prepared.length})
         if earlier:
             return []

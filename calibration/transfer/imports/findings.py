@@ -9,15 +9,19 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, StringConstraints
 
 from annotate.files.documents import Schema
-from annotate.refusals import Problem
-
-# What a user may say about a file. The command, the upload page and the API take the same.
+from annotate.kit.words import counted
+from annotate.refusals import BadFile, Problem
 
 Kind = Literal["transcripts", "ratings", "scores"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00]*$")]
 
+KEPT_PROBLEMS = 100
+EXAMPLES = 3
+
 
 class ImportOptions(Schema):
+    """The command, the upload page and the API take the same."""
+
     kind: Kind = "transcripts"
     rater: Name = ""
     metric: Name = ""
@@ -36,12 +40,6 @@ class ImportOptions(Schema):
         """Equal for two imports that mean the same rows."""
         meaning = [file_sha256, self.rater, self.metric, self.version, self.sheet, sorted(self.columns.items())]
         return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()
-
-
-# What checking a file found, and what importing it changed.
-
-KEPT_PROBLEMS = 100
-EXAMPLES = 3
 
 
 class Count(BaseModel):
@@ -80,18 +78,19 @@ class ImportFindings(BaseModel):
         if len(self.problems) < KEPT_PROBLEMS:
             self.problems.append(problem)
 
+    def stop_at(self, refusal: BadFile) -> None:
+        self.unreadable = True
+        self.problems[:0] = refusal.problems
+        self.problem_count += refusal.total
+
     def summary(self, stored: bool = True) -> str:
-        parts = [_counted(noun, count, stored) for noun, count in self.counts.items()]
+        parts = [_with_new(noun, count, stored) for noun, count in self.counts.items()]
         if self.problem_count:
-            parts.append(f"{plural(self.problem_count, 'invalid record')} skipped")
+            parts.append(f"{counted(self.problem_count, 'invalid record')} skipped")
         return f"{self.name}: {', '.join(parts) or 'nothing to import'}"
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _counted(noun: str, count: Count, stored: bool) -> str:
+def _with_new(noun: str, count: Count, stored: bool) -> str:
     if count.new == count.found or not (stored or noun == "transcript"):
-        return plural(count.found, noun)
-    return f"{plural(count.found, noun)} ({f'{count.new:,}' if count.new else 'none'} new)"
+        return counted(count.found, noun)
+    return f"{counted(count.found, noun)} ({f'{count.new:,}' if count.new else 'none'} new)"

@@ -23,11 +23,15 @@ from annotate.transcripts.store import PreparedTranscript, insert_rows, store_pr
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.store import declare_independent, store_scores
-from calibration.transfer.imports.checking import Checker, open_staging
+from calibration.transfer.imports.checking import Checker, open_checker
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
 from calibration.transfer.imports.provenance import store_exposures, store_provenance
 from calibration.transfer.imports.reading import RatingRow
 from calibration.transfer.models import ImportedFile
+
+_SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
+_COLUMNS = [*_SUBJECT, "project_id", "rubric_version_id", "value", "note", "quote", "filled"]
+_IN_THE_STUDY = (*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION)
 
 
 class File(NamedTuple):
@@ -35,35 +39,38 @@ class File(NamedTuple):
     name: str  # What messages call it.
 
 
-def check_files(
-    project: Project, files: Sequence[File], options: ImportOptions, progress: Progress = silent
-) -> list[ImportFindings]:
-    """What an import would find, problems included. It stores nothing."""
-    with open_staging() as staging:
-        checker = Checker(project, options, staging, progress)
-        return [_check(checker, file, number)[0] for number, file in enumerate(files)]
-
-
 def import_files(
-    project: Project, files: Sequence[File], options: ImportOptions, by: User | None, progress: Progress = silent
+    project: Project,
+    files: Sequence[File],
+    options: ImportOptions,
+    by: User | None,
+    progress: Progress = silent,
+    dry_run: bool = False,
 ) -> list[ImportFindings]:
     """Raises BadFile, and stores nothing, unless every file passes. Safe to repeat. Call it outside a transaction."""
-    with open_staging() as staging:
-        checker = Checker(project, options, staging, progress)
+    with open_checker(project, options, progress) as checker:
         checked = [_check(checker, file, number) for number, file in enumerate(files)]
-        refuse_if_invalid([findings for findings, _ in checked], options)
+        found = [findings for findings, _ in checked]
+        if bad := [each for each in found if each.unreadable or (each.problem_count and not options.skip_invalid)]:
+            problems = [problem for each in bad for problem in each.problems]
+            raise BadFile(problems, sum(each.problem_count for each in bad))
+        if dry_run:
+            return found
         for number, (findings, digest) in enumerate(checked):
             _store(checker, number, findings, digest, by)
             if any(count.new for count in findings.counts.values()):
                 record(project, by, "data.import", f"Imported {findings.summary()}")
-        if any(findings.transcripts.new for findings, _ in checked):
-            recount(project)
-        return [findings for findings, _ in checked]
+    if any(findings.transcripts.new for findings in found):
+        recount(project)
+    return found
 
 
-def refuse_if_invalid(found: Sequence[ImportFindings], options: ImportOptions) -> None:
-    if bad := [each for each in found if each.unreadable or (each.problem_count and not options.skip_invalid)]:
-        raise BadFile((problem for each in bad for problem in each.problems), sum(each.problem_count for each in bad))
+def check_files(
+    project: Project, files: Sequence[File], options: ImportOptions, progress: Progress = silent
+) -> list[ImportFindings]:
+    """What an import would find, problems included. It stores nothing."""
+    with open_checker(project, options, progress) as checker:
+        return [_check(checker, file, number)[0] for number, file in enumerate(files)]
 
 
 def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, str]:
@@ -75,9 +82,9 @@ def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, s
                 return findings, ""  # Transcripts never change, so there is nothing to remember.
             digest = options.digest(source.sha256)
     except BadFile as refusal:
-        return ImportFindings(
-            name=file.name, problems=refusal.problems, problem_count=refusal.total, unreadable=True
-        ), ""
+        findings = ImportFindings(name=file.name)
+        findings.stop_at(refusal)
+        return findings, ""
     findings.seen_before = ImportedFile.objects.filter(project=checker.project, digest=digest, finished=True).exists()
     return findings, digest
 
@@ -98,7 +105,7 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
             store_prepared(project, list(map(PreparedTranscript._make, rows)))
     if digest:
         memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
-        store = AnswerStore(project, checker.version, memory, pacer, by)
+        store = _AnswerStore(project, checker.version, memory, pacer, by)
         findings.ratings.new = sum(map(store.ratings, staged("ratings")))
         findings.scores.new = sum(map(store.scores, staged("scores")))
         if checker.options.independent:
@@ -106,19 +113,12 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
         ImportedFile.objects.filter(pk=memory.pk).update(finished=True)
 
 
-# Moves staged ratings and scores into the project, a batch a transaction. After a crash, a second run completes it.
-
-_SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
-_COLUMNS = [*_SUBJECT, "project_id", "rubric_version_id", "value", "note", "quote", "filled"]
-_IN_THE_STUDY = (*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION)
-
-
 @dataclass
-class AnswerStore:
-    """Each method stores one batch, and returns how many of its rows were new.
+class _AnswerStore:
+    """Moves staged ratings and scores into the project: a batch a call, which returns how many rows were new.
 
     A row that an earlier import of this file has passed may only fill a gap. So it never undoes a correction, and yet
-    it is stored if it was skipped then and is valid now.
+    it is stored if it was skipped then and is valid now. After a crash, a second run completes the import.
     """
 
     project: Project
@@ -219,7 +219,7 @@ def _subject(rating: tuple) -> tuple:
 
 
 def _append(ratings: list[tuple], nearby: QuerySet[Rating]) -> int:
-    """A batch that revises nothing, as most do, goes in with no model built for it."""
+    """Revising is `store_ratings`' work. A batch that revises nothing builds no models, which halves an import."""
     subjects = set(map(_subject, ratings))
     # Without `current`, SQLite goes through all that these raters have ever rated, for every batch.
     standing = nearby.filter(current=True, rater__in={rating[1] for rating in ratings})

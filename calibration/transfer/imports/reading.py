@@ -28,8 +28,6 @@ from calibration import scorefile
 from calibration.scorefile import Score
 from calibration.transfer.imports.findings import ImportOptions
 
-# Reads a table of ratings, long or wide.
-
 # What an export adds, so that a round trip changes no result.
 DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened"]
 IN_VIEW = "in_view_since"  # From when the conversation's ratings could have shaped a metric.
@@ -41,6 +39,8 @@ VOCABULARY = {
     **{name: name for name in [*DETAILS, IN_VIEW, "revision"]},
 }
 RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
+
+_ANSWER_NAMES = expected_names(VOCABULARY) | expected_names(scorefile.VOCABULARY)
 
 
 class RatingRow(NamedTuple):
@@ -64,63 +64,7 @@ class RatingRow(NamedTuple):
     in_view_since: str = ""
 
 
-def answers_in(
-    source: Source, rows: Iterator[Row | Problem], context: Context
-) -> Iterator[tuple[int, RatingRow] | Problem]:
-    sample, rows = peek(rows, SAMPLED_ROWS)
-    if not sample:
-        yield from (row for row in rows if isinstance(row, Problem))
-        return
-    layout = find_layout(source, sample, VOCABULARY, context)
-    _check(source, layout, context)
-    for row in rows:
-        if isinstance(row, Problem):
-            yield row
-        elif label(layout.get(row, "revision")) == RETIRED:
-            source.note("Answers to a scale that was later replaced were left out.")
-        else:
-            try:
-                yield from [(row.line, answer) for answer in _answers(row, layout, context)]
-            except Unreadable as error:
-                yield source.problem(row.line, error)
-
-
-def _check(source: Source, layout: TableLayout, context: Context) -> None:
-    if not layout.criteria and not (layout.is_long and ("criterion" in layout.columns or len(context.criteria) == 1)):
-        cause = f"its columns ({listed(source.columns)}) include neither criterion and value, nor any criterion's id"
-        raise source.refusal(None, cause, f"Name them so. The criteria are {listed(context.criteria)}.")
-    if "rater" not in layout.columns and not context.who:
-        raise source.refusal(
-            None, "it does not say whose ratings these are", "Add a rater column, or name the rater (--rater)."
-        )
-    if "rater" in layout.columns and context.who:
-        source.note(
-            f"The column {layout.columns['rater']} names the raters. {context.who} stands only where it is empty."
-        )
-    unused = [name for meaning, name in layout.columns.items() if meaning in ANSWER and not layout.is_long]
-    note_ignored(source, layout.others + unused)
-
-
-def _answers(row: Row, layout: TableLayout, context: Context) -> Iterator[RatingRow]:
-    conversation, turn = layout.place(row)
-    if not (rater := read_name(layout.get(row, "rater"), "rater", MAX_ID) or context.who):
-        raise Unreadable("the rater is empty", "Say whose rating this is.")
-    note = given if isinstance(given := layout.get(row, "note"), str) else label(given)
-    details = {name: label(layout.get(row, name)) for name in [*DETAILS, IN_VIEW] if name in layout.columns}
-    if layout.is_long:
-        criterion = layout.get(row, "criterion") if "criterion" in layout.columns else next(iter(context.criteria))
-        cells = [(label(criterion), layout.value(row))]
-    else:
-        cells = [(name, value) for column, name in layout.criteria.items() if label(value := row.fields.get(column))]
-    for criterion, value in cells:
-        yield RatingRow(conversation, turn, rater, criterion, value, note, **details)
-
-
-# Everything that one file brings, in one stream: conversations, then the ratings and scores about them.
-
 Entry = tuple[int, Item | RatingRow | Score] | Problem
-
-_ANSWER_NAMES = expected_names(VOCABULARY) | expected_names(scorefile.VOCABULARY)
 
 
 @dataclass
@@ -221,7 +165,7 @@ class FileReader:
             rows = self._numbered(rows)
         if classifier:
             rows, context = scorefile.one_score_a_row(self.source, rows, options.metric), Context()
-        read = answers_in if kind == "ratings" else scorefile.scores_in
+        read = _ratings_in if kind == "ratings" else scorefile.scores_in
         return read(self.source, rows, context)
 
     def _numbered(self, rows: Rows) -> Rows:
@@ -236,3 +180,55 @@ class FileReader:
 
     def _miscounted(self, cause: str) -> Exception:
         return self.source.refusal(None, cause, "Give each row a conversation_id in place of relying on their order.")
+
+
+def _ratings_in(
+    source: Source, rows: Iterator[Row | Problem], context: Context
+) -> Iterator[tuple[int, RatingRow] | Problem]:
+    """Reads a table of ratings, long or wide."""
+    sample, rows = peek(rows, SAMPLED_ROWS)
+    if not sample:
+        yield from (row for row in rows if isinstance(row, Problem))
+        return
+    layout = find_layout(source, sample, VOCABULARY, context)
+    _check_layout(source, layout, context)
+    for row in rows:
+        if isinstance(row, Problem):
+            yield row
+        elif label(layout.get(row, "revision")) == RETIRED:
+            source.note("Answers to a scale that was later replaced were left out.")
+        else:
+            try:
+                yield from [(row.line, answer) for answer in _answers(row, layout, context)]
+            except Unreadable as error:
+                yield source.problem(row.line, error)
+
+
+def _check_layout(source: Source, layout: TableLayout, context: Context) -> None:
+    if not layout.criteria and not (layout.is_long and ("criterion" in layout.columns or len(context.criteria) == 1)):
+        cause = f"its columns ({listed(source.columns)}) include neither criterion and value, nor any criterion's id"
+        raise source.refusal(None, cause, f"Name them so. The criteria are {listed(context.criteria)}.")
+    if "rater" not in layout.columns and not context.who:
+        remedy = "Add a rater column, or name the rater (--rater)."
+        raise source.refusal(None, "it does not say whose ratings these are", remedy)
+    if "rater" in layout.columns and context.who:
+        source.note(
+            f"The column {layout.columns['rater']} names the raters. {context.who} stands only where it is empty."
+        )
+    unused = [name for meaning, name in layout.columns.items() if meaning in ANSWER and not layout.is_long]
+    note_ignored(source, layout.others + unused)
+
+
+def _answers(row: Row, layout: TableLayout, context: Context) -> Iterator[RatingRow]:
+    conversation, turn = layout.place(row)
+    if not (rater := read_name(layout.get(row, "rater"), "rater", MAX_ID) or context.who):
+        raise Unreadable("the rater is empty", "Say whose rating this is.")
+    note = given if isinstance(given := layout.get(row, "note"), str) else label(given)
+    details = {name: label(layout.get(row, name)) for name in [*DETAILS, IN_VIEW] if name in layout.columns}
+    if layout.is_long:
+        criterion = layout.get(row, "criterion") if "criterion" in layout.columns else next(iter(context.criteria))
+        cells = [(label(criterion), layout.value(row))]
+    else:
+        cells = [(name, value) for column, name in layout.criteria.items() if label(value := row.fields.get(column))]
+    for criterion, value in cells:
+        yield RatingRow(conversation, turn, rater, criterion, value, note, **details)

@@ -146,8 +146,8 @@ def _value(given: Any, criterion: Criterion, source: Source) -> str:
     except ValueError as error:
         with suppress(Unreadable, ValueError):  # Such as 3,0.
             return criterion.read_answer(read_number(text, source.decimal_comma))
-        cause, _, remedy = str(error).rpartition(". Use ")
-        raise Unreadable(cause, f"Use {remedy}") from error
+        allowed = ", ".join(criterion.answers) or f"a number from {criterion.min:g} to {criterion.max:g}"
+        raise Unreadable(f"{text[:60]!r} is not an answer to {criterion.id}", f"Use {allowed} or n/a.") from error
 
 
 def _rated_turn(given: RatingRow, criterion: Criterion, replies: list[int]) -> int:

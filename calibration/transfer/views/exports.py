@@ -2,13 +2,11 @@
 
 from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
-from annotate.kit.downloads import Download
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
@@ -53,7 +51,7 @@ def download(request: HttpRequest, member: Membership, what: str) -> HttpRespons
         raise Http404("No such export.")
     choices = {name: bool(request.GET.get(name)) for name in ("history", "pseudonyms")}
     try:
-        return as_response(export_data(member.project, what, member.user, request.GET.get("format", ""), **choices))
+        return export_data(member.project, what, member.user, request.GET.get("format", ""), **choices).response()
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect("studies:export", member.project.slug)
@@ -61,14 +59,18 @@ def download(request: HttpRequest, member: Membership, what: str) -> HttpRespons
 
 @project_view(Role.ADMIN, "GET")
 def download_archive(request: HttpRequest, member: Membership) -> HttpResponseBase:
-    return as_response(export_archive(member.project, member.user))
+    return export_archive(member.project, member.user).response()
 
 
-def as_response(file: Download) -> StreamingHttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=file.filename)
-    return StreamingHttpResponse(
-        file.chunks, content_type=file.media_type, headers={"Content-Disposition": disposition}
-    )
+@project_view(Role.ADMIN, "GET", "HEAD", "POST")
+def delete_transcript_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    transcript = get_object_or_404(member.project.transcripts, pk=pk)
+    if request.method != "POST":
+        context = {"transcript": transcript, "ratings": transcript.ratings.filter(current=True).count()}
+        return render(request, "transfer/delete_transcript.html", context)
+    deletion.delete_transcript(transcript, member.user)
+    messages.success(request, f"Deleted the transcript {transcript.key}.")
+    return redirect("studies:transcripts", member.project.slug)
 
 
 class ConfirmationForm(forms.Form):
@@ -82,17 +84,6 @@ class ConfirmationForm(forms.Form):
         if self.cleaned_data["name"] != self._expected:
             raise forms.ValidationError(f"That is not {self._expected}, so nothing was deleted.")
         return self._expected
-
-
-@project_view(Role.ADMIN, "GET", "HEAD", "POST")
-def delete_transcript_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    transcript = get_object_or_404(member.project.transcripts, pk=pk)
-    if request.method != "POST":
-        context = {"transcript": transcript, "ratings": transcript.ratings.filter(current=True).count()}
-        return render(request, "transfer/delete_transcript.html", context)
-    deletion.delete_transcript(transcript, member.user)
-    messages.success(request, f"Deleted the transcript {transcript.key}.")
-    return redirect("studies:transcripts", member.project.slug)
 
 
 @project_view(Role.ADMIN, "GET", "HEAD", "POST")

@@ -22,7 +22,6 @@ from annotate.rubrics.views import review_page
 from calibration.transfer import tasks
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
 from calibration.transfer.models import Upload
-from calibration.transfer.tasks import import_upload, preview_upload
 
 _NO_COLUMN = "\N{EM DASH}"
 _ANSWER_MEANINGS = {"id": "Conversation id", "turn": "Turn", "criterion": "Criterion", "value": "Value"}
@@ -40,11 +39,9 @@ _MEANINGS = {
     "scores": _ANSWER_MEANINGS | {"metric": "Metric"},
 }
 _MOST_CRITERIA = 40
-_DRAWN = [
-    ("random", "At random"),
-    ("targeted", "Picked, by hand or by a score"),
-    ("unknown", "I don’t know"),
-]
+_DRAWN = {"random": "At random", "targeted": "Picked, by hand or by a score", "unknown": "I don’t know"}
+
+CHECKED_AT_ONCE_BYTES = 2_000_000  # A larger file is checked by a job, with a progress bar.
 
 
 class UploadForm(forms.Form):
@@ -57,6 +54,82 @@ class UploadForm(forms.Form):
     file = forms.FileField(
         max_length=255, help_text="CSV, TSV, XLSX, JSON, JSON Lines or text, gzipped or not. Up to 5 GB."
     )
+
+
+@project_view(Role.LEAD, "GET", "HEAD", "POST")
+def import_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    form = (
+        UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm(initial=request.GET.dict())
+    )
+    if form.is_valid():
+        try:
+            return _receive(request, member, form)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    recent = Upload.objects.filter(project=member.project).select_related("by", "project", "job").defer("findings")
+    context = {"form": form, "uploads": recent.order_by("-pk")[:10]}
+    return render(request, "transfer/import.html", context, status=400 if form.errors else 200)
+
+
+def _receive(request: HttpRequest, member: Membership, form: UploadForm) -> HttpResponse:
+    kind, file = form.cleaned_data["kind"], form.cleaned_data["file"]
+    if kind == "rubric":
+        return _review_rubric(request, member, file)
+    if kind == "ratings":
+        require_rubric(member.project)
+    return _preview(tasks.receive(member.project, file.name, file, ImportOptions(kind=kind), member.user), member)
+
+
+def _review_rubric(request: HttpRequest, member: Membership, file: UploadedFile) -> HttpResponse:
+    with TemporaryDirectory(prefix="calibrater-") as folder:
+        (path := Path(folder) / "rubric").write_bytes(file.read(MAX_DOCUMENT_BYTES + 1))
+        rubric = read_rubric(path, file.name)
+    current = current_rubric(member.project)
+    return review_page(request, member.project, rubric, current.number if current else 0)
+
+
+@project_view(Role.LEAD, "GET", "HEAD", "POST")
+def upload_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    upload = get_object_or_404(Upload, project=member.project, pk=pk)
+    if upload.job and (upload.job.unfinished or not upload.findings):
+        return redirect(upload.job)
+    options, findings = ImportOptions(**upload.options), ImportFindings(**upload.findings or {"name": upload.name})
+    context = {"upload": upload, "options": options, "findings": findings}
+    if upload.imported:
+        return render(request, "transfer/imported.html", context)
+    version = current_rubric(member.project)
+    criteria = [criterion.id for criterion in version.rubric.criteria] if version else []
+    form = CorrectionsForm(request.POST or None, options, findings, criteria)
+    if not form.is_valid():
+        return render(request, "transfer/preview.html", context | {"form": form}, status=400 if form.errors else 200)
+    chosen = form.options()
+    tasks.set_options(upload, chosen)
+    if "import" not in request.POST:
+        return _preview(upload, member)
+    if findings.problem_count and not chosen.skip_invalid:
+        messages.warning(request, "Nothing is imported yet. The file had problems, so here is a fresh preview.")
+        return _preview(upload, member)
+    return _start(tasks.import_upload, f"Import {upload.name}", upload, member)
+
+
+@project_view(Role.LEAD, "POST")
+def discard(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    tasks.discard(upload := get_object_or_404(Upload, project=member.project, pk=pk))
+    messages.success(request, f"Discarded {upload.name}.")
+    return redirect("studies:import", member.project.slug)
+
+
+def _preview(upload: Upload, member: Membership) -> HttpResponse:
+    if upload.blob and upload.blob.size > CHECKED_AT_ONCE_BYTES:
+        return _start(tasks.preview_upload, f"Check {upload.name}", upload, member)
+    tasks.preview(upload)
+    return redirect(upload)
+
+
+def _start(kind: JobKind, title: str, upload: Upload, member: Membership) -> HttpResponse:
+    job = kind.start(member.project, member.user, title=title, upload=upload.pk)
+    Upload.objects.filter(pk=upload.pk).update(job=job)
+    return redirect(job)
 
 
 class CorrectionsForm(forms.Form):
@@ -109,9 +182,9 @@ class CorrectionsForm(forms.Form):
             del self.fields[name]
         if isinstance(speakers := self.fields.get("assistants"), forms.MultipleChoiceField):
             speakers.choices = [(name, name) for name in dict.fromkeys([*findings.speakers, *options.assistants])]
-            self._assumed = [name for name, role in findings.speakers.items() if role == "assistant"]
-            self.initial["assistants"] = options.assistants or self._assumed
-            self._assumed = [] if options.assistants else self._assumed
+            found = [name for name, role in findings.speakers.items() if role == "assistant"]
+            self._assumed = [] if options.assistants else found
+            self.initial["assistants"] = options.assistants or found
         meanings = dict(_MEANINGS[options.kind]) if findings.columns else {}
         if meanings and options.kind != "transcripts" and "criterion" not in findings.meanings:
             meanings |= {name: f"Answers to {name}" for name in criteria[:_MOST_CRITERIA] if name not in meanings}
@@ -166,82 +239,3 @@ def _column_field(label: str, meaning: str, options: ImportOptions, findings: Im
     return forms.ChoiceField(
         label=label, choices=[("", automatic), *columns, (_NO_COLUMN, "No column")], required=False, initial=initial
     )
-
-
-CHECKED_AT_ONCE_BYTES = 2_000_000  # A larger file is checked by a job, with a progress bar.
-
-
-@project_view(Role.LEAD, "GET", "HEAD", "POST")
-def import_page(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = (
-        UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm(initial=request.GET.dict())
-    )
-    if form.is_valid():
-        try:
-            return _receive(request, member, form)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
-    recent = Upload.objects.filter(project=member.project).select_related("by", "project", "job").defer("findings")
-    context = {"form": form, "uploads": recent.order_by("-pk")[:10]}
-    return render(request, "transfer/import.html", context, status=400 if form.errors else 200)
-
-
-@project_view(Role.LEAD, "GET", "HEAD", "POST")
-def upload_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    upload = get_object_or_404(Upload, project=member.project, pk=pk)
-    if upload.job and (upload.job.unfinished or not upload.findings):
-        return redirect(upload.job)
-    options, findings = ImportOptions(**upload.options), ImportFindings(**upload.findings or {"name": upload.name})
-    context = {"upload": upload, "options": options, "findings": findings}
-    if upload.imported:
-        return render(request, "transfer/imported.html", context)
-    version = current_rubric(member.project)
-    criteria = [criterion.id for criterion in version.rubric.criteria] if version else []
-    form = CorrectionsForm(request.POST or None, options, findings, criteria)
-    if not form.is_valid():
-        return render(request, "transfer/preview.html", context | {"form": form}, status=400 if form.errors else 200)
-    chosen = form.options()
-    tasks.set_options(upload, chosen)
-    if "import" not in request.POST:
-        return _preview(upload, member)
-    if findings.problem_count and not chosen.skip_invalid:
-        messages.warning(request, "Nothing is imported yet. The file had problems, so here is a fresh preview.")
-        return _preview(upload, member)
-    return _start(import_upload, f"Import {upload.name}", upload, member)
-
-
-@project_view(Role.LEAD, "POST")
-def discard(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    tasks.discard(upload := get_object_or_404(Upload, project=member.project, pk=pk))
-    messages.success(request, f"Discarded {upload.name}.")
-    return redirect("studies:import", member.project.slug)
-
-
-def _receive(request: HttpRequest, member: Membership, form: UploadForm) -> HttpResponse:
-    kind, file = form.cleaned_data["kind"], form.cleaned_data["file"]
-    if kind == "rubric":
-        return _review_rubric(request, member, file)
-    if kind == "ratings":
-        require_rubric(member.project)
-    return _preview(tasks.receive(member.project, file.name, file, ImportOptions(kind=kind), member.user), member)
-
-
-def _review_rubric(request: HttpRequest, member: Membership, file: UploadedFile) -> HttpResponse:
-    with TemporaryDirectory(prefix="calibrater-") as folder:
-        (path := Path(folder) / "rubric").write_bytes(file.read(MAX_DOCUMENT_BYTES + 1))
-        rubric = read_rubric(path, file.name)
-    current = current_rubric(member.project)
-    return review_page(request, member.project, rubric, current.number if current else 0)
-
-
-def _preview(upload: Upload, member: Membership) -> HttpResponse:
-    if upload.blob and upload.blob.size > CHECKED_AT_ONCE_BYTES:
-        return _start(preview_upload, f"Check {upload.name}", upload, member)
-    tasks.preview(upload)
-    return redirect(upload)
-
-
-def _start(kind: JobKind, title: str, upload: Upload, member: Membership) -> HttpResponse:
-    job = kind.start(member.project, member.user, title=title, upload=upload.pk)
-    Upload.objects.filter(pk=upload.pk).update(job=job)
-    return redirect(job)
