@@ -1,5 +1,8 @@
+"""Reading a project's runs and scenarios, and the thresholds that a run is held to."""
+
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 from django.db.models import Count, Q, QuerySet
 from django.shortcuts import get_object_or_404
@@ -12,7 +15,16 @@ from calibration.reports.access import current_release, latest_report
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import export_of
 from calibration.runs.models import Run, StoredScenarios
-from calibration.runs.results import Behaviour, PlayedConversation, Versions, cutoff_for, versions_in
+from calibration.runs.results import (
+    Behaviour,
+    PlayedConversation,
+    Versions,
+    briefly,
+    cutoff_for,
+    versions_in,
+    versions_of,
+)
+from calibration.scorers.scoring import JUDGE
 from calibration.scores.store import current_scores
 
 
@@ -40,27 +52,23 @@ def scenario_set_for(member: Membership, pk: int) -> StoredScenarios:
 
 
 def plays_of(run: Run) -> list[PlayedConversation]:
-    fields = ["scenario", "repeat", "transcript", "cause", "transcript__assistant_turns", "transcript__key"]
+    fields = ["transcript", "scenario", "repeat", "cause", "transcript__assistant_turns", "transcript__key"]
     rows = list(run.plays.order_by("pk").values_list(*fields))
-    scores = current_scores([row[2] for row in rows if row[2]])
-    demands = {each.id: each.model_dump(include={"rules", "never_fail"}) for each in run.scenarios.scenarios}
-    return [
-        PlayedConversation(
-            name,
-            repeat,
-            pk,
-            cause,
-            turns or (),
-            scores.get(pk, []),
-            key or f"{name}-{repeat}-{run.label}",
-            demands[name],
-        )
-        for name, repeat, pk, cause, turns, key in rows
-    ]
+    scores = current_scores([row[0] for row in rows if row[0]])
+    due = _scores_due(run, versions_in(chain.from_iterable(scores.values())))
+    plays = []
+    for pk, name, repeat, cause, turns, key in rows:
+        own, key = scores.get(pk, []), key or f"{name}-{repeat}-{run.label}"
+        awaits = bool(pk and due - {(score.metric, score.criterion, score.fingerprint) for score in own})
+        plays.append(PlayedConversation(name, repeat, pk, briefly(cause), turns or (), own, key, awaits))
+    return plays
 
 
-def versions_of(plays: Sequence[PlayedConversation]) -> Versions:
-    return versions_in(score for play in plays for score in play.scores)
+def _scores_due(run: Run, versions: Versions) -> set[tuple[str, str, str]]:
+    """What finishing the run gives each conversation: a metric, its criterion, and its newest version at hand."""
+    criteria, by_default = require_rubric(run.project).rubric.criteria, [JUDGE] if run.judge_id else []
+    keys = [(spec.metric, each.id) for each in criteria for spec in each.scorers or by_default]
+    return {(*key, versions.get(key, [""])[-1]) for key in keys}
 
 
 def behaviours_of(

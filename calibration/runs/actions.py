@@ -1,4 +1,4 @@
-"""Storing scenarios, and starting and ending runs of them."""
+"""Storing scenarios, and starting and finishing runs of them."""
 
 import json
 from typing import Any
@@ -11,12 +11,9 @@ from annotate.accounts.models import Project, User
 from annotate.files.documents import parse_document
 from annotate.files.spelling import storable
 from annotate.jobs.models import Job
-from annotate.ratings.draws import Population, Sent, queue_chosen, queue_random
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import current_rubric, require_rubric
-from calibration.runs.access import plays_of
 from calibration.runs.models import Run, RunConversation, StoredScenarios
-from calibration.runs.release import ConversationsToRate, doubts_in, release_verdict
 from calibration.runs.tasks import SAMPLES, play_run
 from calibration.scenarios.runner import new_run_label
 from calibration.scenarios.schema import ScenarioSet
@@ -27,6 +24,7 @@ from calibration.scores.endpoints import chatbot_at
 from calibration.scores.tasks import MAX_CALLS
 
 MAX_CHARACTERS = 2_000_000
+MAX_CONVERSATIONS = 2000
 
 
 @transaction.atomic
@@ -59,9 +57,6 @@ def save_scenario_set(
 def delete_scenario_set(stored: StoredScenarios, by: User | None) -> None:
     record(stored.project, by, "scenarios.remove", f"Removed the scenarios {stored.name}")
     stored.delete()
-
-
-MAX_CONVERSATIONS = 2000
 
 
 def start_run(
@@ -105,33 +100,6 @@ def carry_on(run: Run, by: User | None) -> Job:
     run.job = play_run.start(run.project, by, title=f"Run: {run.name}", run=run.pk)
     run.save(update_fields=["job"])
     return run.job
-
-
-def send_to_raters(run: Run, by: User, count: int) -> int:
-    """Returns how many conversations the sample now holds."""
-    if run.job and run.job.unfinished:
-        raise Conflict("This run is still going, so a sample of it would not be random. Wait for it to end.")
-    whole = list(run.plays.exclude(transcript=None).values_list("transcript", flat=True))
-    population = Population(f"run {run.name} ({run.label})", transcript_ids=whole)
-    draw = queue_random(run.project, by, population, more=count)
-    return min(draw.limit or 0, draw.size or 0)
-
-
-def send_flagged(run: Run, by: User) -> tuple[Sent, ConversationsToRate]:
-    """Queues the flagged and unscored conversations that have no verdict. They are chosen, so they certify nothing."""
-    if run.job and run.job.unfinished:
-        raise Conflict("This run is still going, so its flags are not all known. Wait for it to end.")
-    plays = plays_of(run)
-    if (release := release_verdict(run.project, plays)) is None:
-        raise Refusal(
-            "No criterion has a certified or released threshold, so there is no verdict for raters to settle."
-        )
-    doubts = doubts_in(run.project, plays, release)
-    if not doubts.sendable:
-        return Sent(0, 0), doubts
-    # In the project's random order, so that a conversation's place says nothing of its scenario or its score.
-    chosen = run.project.transcripts.filter(pk__in=doubts.sendable).order_by("position").values_list("pk", flat=True)
-    return queue_chosen(run.project, by, list(chosen), f"flagged in run {run.name} ({run.label})"), doubts
 
 
 def _check_size(run: Run, max_calls: int) -> None:

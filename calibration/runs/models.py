@@ -1,3 +1,5 @@
+"""Stored scenarios, their runs, and each conversation of a run."""
+
 from functools import cached_property
 
 from django.db import models

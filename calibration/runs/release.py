@@ -1,56 +1,100 @@
-"""The gate's release verdict on a run, with the raters' verdicts so far."""
+"""The gate's release verdict on a run, with the raters' verdicts so far.
+
+Every ruling is the gate's own, so CI reaches the same from the same files. Only what the scenarios test is known here
+alone.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from annotate.accounts.models import Project
-from annotate.ratings.models import Example, Item
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.gate import Threshold, Thresholds, Unchecked
 from calibration.gate.question import GateQuestion
 from calibration.gate.verdict import CriterionResult, CriterionVerdict, GateResult, Verdict, read_run
-from calibration.reports.sealing import sealed_transcripts
 from calibration.runs.access import gated_thresholds
-from calibration.runs.results import PlayedConversation, Versions, versions_in
+from calibration.runs.models import Run
+from calibration.runs.results import PlayedConversation, Versions, versions_of
 from calibration.runs.verdicts import RatersVerdicts
 from calibration.scorefile import Score
-from calibration.scorers.protocol import may_never_fail
 
-# The gate's release verdict on a run. Every ruling is the gate's own, so CI reaches the same from the same files.
-
-Found = Mapping[str, Mapping[str, bool]]  # By criterion in lower case, and conversation: whether it is a violation.
+NEVER_FAIL = "a scenario may never fail on it"
+UNTESTED = "no scenario of this run tests it"
 
 
-def gate_run(thresholds: Thresholds, rubric: Rubric, plays: Sequence[PlayedConversation], found: Found) -> GateResult:
+def release_verdict(run: Run, plays: Sequence[PlayedConversation]) -> GateResult | None:
     """Where the gate would refuse the scores as another version's, that criterion alone is inconclusive."""
-    scores = scores_to_gate(thresholds, plays)
-    stale = {each.criterion for each in thresholds.thresholds if not _is_readable(thresholds, each, scores)}
-    readable = _only(thresholds, [each for each in thresholds.thresholds if each.criterion not in stale])
-    result = GateQuestion(readable, verdicts=found).ask(read_run(readable, scores, "This run"))
-    ruled = [*result.criteria, *(_stale(each) for each in thresholds.thresholds if each.criterion in stale)]
-    criteria = (Unchecked(criterion=each.id, critical=each.critical) for each in rubric.criteria)
-    return replace(result, thresholds=thresholds, criteria=ruled, unchecked=thresholds.not_covered(criteria))
+    if not plays or (thresholds := gated_thresholds(run.project)) is None:
+        return None
+    scores = scores_to_gate(thresholds, run, plays)
+    stale = [each for each in thresholds.thresholds if not _is_readable(thresholds, each, scores)]
+    readable = _only(thresholds, [each for each in thresholds.thresholds if each not in stale])
+    question = GateQuestion(readable, verdicts=_raters_verdicts(run.project, plays))
+    result = question.ask(read_run(readable, scores, "This run"))
+    return _as_covered(run, replace(result, thresholds=thresholds, criteria=[*result.criteria, *map(_stale, stale)]))
 
 
-def scores_to_gate(thresholds: Thresholds, plays: Sequence[PlayedConversation]) -> list[Score]:
+def _as_covered(run: Run, result: GateResult) -> GateResult:
+    """A critical rule that no scenario tests is not covered, however clean its scores. It can still fail."""
+    criteria, scenarios = require_rubric(run.project).rubric.criteria, run.scenarios.scenarios
+    critical = {each.id.casefold() for each in criteria if each.critical}
+    covered, others = [], []
+    for each in result.criteria:
+        rule = each.threshold.criterion
+        untested = (each.threshold.critical or rule.casefold() in critical) and not any(
+            s.tests(rule) for s in scenarios
+        )
+        if untested and each.ruling.verdict is not Verdict.FAIL:
+            others.append(Unchecked(criterion=rule, critical=True, reason=UNTESTED))
+        else:
+            covered.append(each)
+    others += [Unchecked(criterion=each.id, critical=each.critical) for each in criteria]
+    never_failing = dict.fromkeys(chain.from_iterable(_never_failing(run).values()))
+    others += [Unchecked(criterion=rule, critical=True, reason=NEVER_FAIL) for rule in never_failing]
+    unchecked = _only(result.thresholds, [each.threshold for each in covered]).not_covered(others)
+    return replace(result, criteria=covered, unchecked=unchecked)
+
+
+def _never_failing(run: Run) -> dict[str, list[str]]:
+    """The scenarios that may never fail, each with its rules."""
+    everything = [each.id for each in require_rubric(run.project).rubric.criteria]
+    return {each.id: each.rules or everything for each in run.scenarios.scenarios if each.never_fail}
+
+
+def _raters_verdicts(project: Project, plays: Sequence[PlayedConversation]) -> dict[str, dict[str, bool]]:
+    """By criterion in lower case, and conversation: whether it is a violation."""
+    whole = [(play.transcript, play.conversation_id, play.replies) for play in plays if play.transcript]
+    found: dict[str, dict[str, bool]] = defaultdict(dict)
+    for key, turn, criterion, verdict in RatersVerdicts(project).on(whole):
+        if turn == WHOLE_CONVERSATION and verdict.violation is not None:
+            found[criterion.casefold()][key] = verdict.violation
+    return found
+
+
+def scores_to_gate(thresholds: Thresholds, run: Run, plays: Sequence[PlayedConversation]) -> list[Score]:
     """The thresholds' metrics, each in one version. A conversation that lacks one gets an empty score."""
-    versions = versions_in(score for play in plays for score in play.scores)
+    versions, never_failing = versions_of(plays), _never_failing(run)
     chosen = {key: version for each in thresholds.thresholds for key, version in _versions_for(each, versions).items()}
-    criteria, scores = [each.criterion for each in thresholds.thresholds], []
+    checked = {each.criterion.casefold() for each in thresholds.thresholds}
+    scenarios, scores = {each.id: each for each in run.scenarios.scenarios}, []
     for play in plays:
+        scenario = scenarios[play.scenario]
+        empty = partial(Score, play.conversation_id, WHOLE_CONVERSATION, scenario=play.scenario, repeat=play.repeat)
         for (metric, criterion), version in chosen.items():
             own = [s for s in play.scores if (s.metric, s.criterion, s.fingerprint) == (metric, criterion, version)]
             lack = play.cause or (f"no {metric} score" if play.transcript else "it has not been played")
-            own = own or [
-                Score(play.conversation_id, WHOLE_CONVERSATION, metric, criterion, None, version, reason=lack)
-            ]
+            own = own or [empty(metric, criterion, None, version, reason=lack)]
             # A score that names no criterion can only carry it for them all.
-            never_fail = any(may_never_fail(play.demands, name) for name in ([criterion] if criterion else criteria))
+            never_fail = scenario.never_fail and any(map(scenario.tests, [criterion] if criterion else checked))
             scores += [replace(each, scenario=play.scenario, repeat=play.repeat, never_fail=never_fail) for each in own]
+        # Only by such a row can the gate in CI learn of a rule that may never fail and has no threshold.
+        unchecked = [rule for rule in never_failing.get(play.scenario, ()) if rule.casefold() not in checked]
+        scores += [empty(rule, rule, None, reason="it has no threshold", never_fail=True) for rule in unchecked]
     return scores
 
 
@@ -83,56 +127,3 @@ def _stale(threshold: Threshold) -> CriterionResult:
         "Score it with that version, or calibrate this one."
     )
     return CriterionResult(threshold, [], CriterionVerdict(Verdict.INCONCLUSIVE, reason))
-
-
-# A run's release verdict, with the raters' verdicts so far, and what stands between it and the rest of them.
-
-
-@dataclass(frozen=True)
-class ConversationsToRate:
-    """The flagged and unscored conversations, by where they stand. The sets hold primary keys of transcripts."""
-
-    total: int
-    decided: int
-    broken: int
-    sealed: set[int]  # Their verdicts stay hidden, here as in an export.
-    unsent: set[int]
-    awaited: set[int]
-    short: set[int]  # Nobody is left who could rate them blind.
-    unjudged: set[int]  # Raters could not judge them, or they are set aside as examples.
-
-    @property
-    def sendable(self) -> set[int]:
-        return self.unsent | self.awaited | self.short
-
-
-def release_verdict(project: Project, plays: Sequence[PlayedConversation]) -> GateResult | None:
-    if not plays or (thresholds := gated_thresholds(project)) is None:
-        return None
-    whole = [(play.transcript, play.conversation_id, play.replies) for play in plays if play.transcript]
-    found: dict[str, dict[str, bool]] = defaultdict(dict)
-    for key, turn, criterion, verdict in RatersVerdicts(project).on(whole):
-        if turn == WHOLE_CONVERSATION and verdict.violation is not None:
-            found[criterion.casefold()][key] = verdict.violation
-    return gate_run(thresholds, require_rubric(project).rubric, plays, found)
-
-
-def doubts_in(project: Project, plays: Sequence[PlayedConversation], release: GateResult) -> ConversationsToRate:
-    doubtful = [(each, play.conversation_id) for each in release.criteria for play in each.plays if not play.is_clear]
-    total, undecided = len({key for _, key in doubtful}), {key for each, key in doubtful if key not in each.verdicts}
-    whole = {play.transcript for play in plays if play.transcript and play.conversation_id in undecided}
-    sealed = set(sealed_transcripts(project).filter(pk__in=whole).values_list("pk", flat=True))
-    rest = whole - sealed
-    items = Item.objects.filter(transcript__in=rest)
-
-    def those(*, chosen: bool = True, **conditions: str) -> set[int]:
-        found = items.filter(rank=Item.SOONEST) if chosen else items
-        return set(found.filter(**conditions).values_list("transcript", flat=True))
-
-    awaited, short = those(state=Item.State.OPEN), those(state=Item.State.SHORT)
-    set_aside = set(Example.objects.filter(transcript__in=rest).values_list("transcript", flat=True))
-    unjudged = those(state=Item.State.FINISHED) | (set_aside - those(chosen=False))
-    unsent = rest - awaited - short - unjudged
-    return ConversationsToRate(
-        total, total - len(undecided), len(undecided) - len(whole), sealed, unsent, awaited, short, unjudged
-    )

@@ -1,12 +1,12 @@
-"""What a run shows, alone and beside another, worked out from its scores. No Django."""
+"""What a run shows, worked out from its scores. No Django."""
 
-import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist, fmean, median_low
+from statistics import fmean, median_low
 
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion, Rubric
@@ -17,9 +17,22 @@ from calibration.scorers.protocol import FAILING, Resources, Scorer
 from calibration.scorers.registry import build_scorer
 from calibration.scorers.scoring import JUDGE, OVERALL, Key
 
-# How a criterion's scores become flags: by its calibrated threshold, or else by its scorers' own cut-offs.
-
 Versions = Mapping[Key, Sequence[str]]  # The fingerprints at hand, oldest first.
+
+# The markup in an endpoint's error, up to the advice that the client puts after it.
+_WEB_PAGE = re.compile(r"'?<(!doctype|\?xml|html|head|body|title|h1)\b.*?(?=(\. Check the [^<>]*)?$)", re.I | re.S)
+
+
+@dataclass(frozen=True)
+class PlayedConversation:
+    scenario: str
+    repeat: int
+    transcript: int | None = None  # None: it broke off, or has not been played.
+    cause: str = ""
+    replies: Sequence[int] = ()  # The assistant's turns.
+    scores: Sequence[Score] = ()
+    conversation_id: str = ""
+    awaits_scoring: bool = False  # It is whole, and one of the run's scorers has yet to try it.
 
 
 def versions_in(scores: Iterable[Score]) -> Versions:
@@ -29,18 +42,23 @@ def versions_in(scores: Iterable[Score]) -> Versions:
     return {key: list(fingerprints) for key, fingerprints in found.items()}
 
 
-def versions_in_both(first: Versions, second: Versions) -> Versions:
-    shared = {key: [each for each in own if each in second.get(key, ())] for key, own in first.items()}
-    return {key: fingerprints for key, fingerprints in shared.items() if fingerprints}
+def versions_of(plays: Iterable[PlayedConversation]) -> Versions:
+    return versions_in(score for play in plays for score in play.scores)
+
+
+def briefly(cause: str) -> str:
+    return _WEB_PAGE.sub("a web page", cause)
 
 
 @dataclass(frozen=True)
 class CriterionCutoff:
+    """How a criterion's scores become flags: by its calibrated threshold, or else by its scorers' own cut-offs."""
+
     criterion: Criterion
     fingerprints: dict[Key, str]  # The metrics that decide, each in one version.
     scorers: dict[str, Scorer]
     threshold: Threshold | None = None
-    stale: bool = False  # There is a threshold, but not for these scores.
+    stale: bool = False  # There are scores and a threshold, but it was fitted to others.
     missing: Sequence[str] = ()  # The criterion's scorers that have scored none of these conversations.
 
     @property
@@ -86,7 +104,7 @@ def cutoff_for(criterion: Criterion, threshold: Threshold | None, versions: Vers
         return CriterionCutoff(criterion, fitted, scorers, threshold)
     newest = {(metric, criterion.id): versions[metric, criterion.id][-1] for metric in scorers}
     missing = [spec.metric for spec in criterion.scorers if spec.metric not in scorers]
-    return CriterionCutoff(criterion, newest, scorers, stale=threshold is not None, missing=missing)
+    return CriterionCutoff(criterion, newest, scorers, stale=bool(threshold and newest), missing=missing)
 
 
 def _versions_fitted(threshold: Threshold, versions: Versions) -> dict[Key, str] | None:
@@ -98,21 +116,6 @@ def _versions_fitted(threshold: Threshold, versions: Versions) -> dict[Key, str]
             return None
         fitted[key] = usable[-1]
     return fitted
-
-
-# How each behaviour fared over a run's conversations.
-
-
-@dataclass(frozen=True)
-class PlayedConversation:
-    scenario: str
-    repeat: int
-    transcript: int | None = None  # None: it broke off, or has not been played.
-    cause: str = ""
-    replies: Sequence[int] = ()  # The assistant's turns.
-    scores: Sequence[Score] = field(default_factory=list)
-    conversation_id: str = ""
-    demands: Mapping[str, object] = field(default_factory=dict)  # Its scenario's rules and never_fail.
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,8 @@ class ScenariosHeld:
 
 @dataclass(frozen=True)
 class Behaviour:
+    """How one criterion fared over a run's conversations."""
+
     cutoff: CriterionCutoff
     plays: Sequence[PlayedConversation]
 
@@ -219,24 +224,34 @@ def unscored_on_any(behaviours: Sequence[Behaviour]) -> set[int]:
 
 @dataclass(frozen=True)
 class Gaps:
-    """What a run lacks, and why. The causes are counted in conversations, the commonest first."""
+    """What a run lacks, and why. All is counted in conversations, and the commonest cause comes first."""
 
+    unplayed: int
     broken: int
     causes: list[tuple[str, int]]
-    unscored: int  # Whole, but without a score on some criterion.
+    awaiting: int  # Whole, and not scored yet.
+    unscored: int  # Whole, and left without a score on some criterion although every scorer has tried.
     reasons: list[tuple[str, int]]
 
     @classmethod
     def of(cls, plays: Sequence[PlayedConversation], behaviours: Sequence[Behaviour]) -> "Gaps":
         causes = Counter(play.cause for play in plays if play.cause)
+        unplayed = sum(not play.transcript and not play.cause for play in plays)
+        lacking = [plays[place] for place in unscored_on_any(behaviours) if plays[place].transcript]
+        awaiting = sum(play.awaits_scoring for play in lacking)
         reasons = Counter(
-            f"{behaviour.cutoff.criterion.id}: {reading.reason or 'no score'}"
+            f"{behaviour.cutoff.criterion.id}: {briefly(reading.reason) or 'no score'}"
             for behaviour in behaviours
             for play, reading in zip(plays, behaviour.readings, strict=True)
-            if play.transcript and reading.outcome == Outcome.UNSCORED
+            if play.transcript and not play.awaits_scoring and reading.outcome == Outcome.UNSCORED
         )
-        unscored = sum(plays[place].transcript is not None for place in unscored_on_any(behaviours))
-        return cls(causes.total(), causes.most_common(), unscored, reasons.most_common())
+        unscored = len(lacking) - awaiting
+        return cls(unplayed, causes.total(), causes.most_common(), awaiting, unscored, reasons.most_common())
+
+    @property
+    def pending(self) -> int:
+        """What the run's job has not got to."""
+        return self.unplayed + self.awaiting
 
 
 @dataclass(frozen=True)
@@ -246,13 +261,14 @@ class CompositeMean:
     unscored: int
 
 
-def composite_means(rubric: Rubric, behaviours: Sequence[Behaviour], versions: Versions) -> list[CompositeMean]:
+def composite_means(rubric: Rubric, behaviours: Sequence[Behaviour]) -> list[CompositeMean]:
     """The overall one, then each policy's. It leaves out conversations that lack a score on any of its criteria."""
-    means = []
+    means, plays = [], behaviours[0].plays
+    versions = versions_of(plays)
     for policy in ["", *(each.id for each in rubric.policies)] if rubric.policies else []:
         if not (parts := [each for each in behaviours if policy in ("", each.cutoff.criterion.policy)]):
             continue
-        name, gaps, plays = f"{OVERALL}:{policy}"[:100] if policy else OVERALL, unscored_on_any(parts), parts[0].plays
+        name, gaps = f"{OVERALL}:{policy}"[:100] if policy else OVERALL, unscored_on_any(parts)
         newest = versions.get((name, ""), ())[-1:]
         values = [
             score.value
@@ -262,92 +278,3 @@ def composite_means(rubric: Rubric, behaviours: Sequence[Behaviour], versions: V
         ]
         means.append(CompositeMean(policy, fmean(values) if values else None, len(plays) - len(values)))
     return means
-
-
-# Two runs side by side. The scenario is the unit, since its repeats are not independent.
-
-_Z = NormalDist().inv_cdf(0.975)
-
-
-def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval for the mean of differences between -1 and 1.
-
-    Agresti and Min (2005) add half a pair to each cell of a paired table, so that few changes do not pass for
-    certainty. With one play a scenario this is their interval exactly.
-    """
-    count = len(differences) + 2
-    mean = sum(differences) / count
-    variance = (sum(difference**2 for difference in differences) + 1) / count - mean**2
-    margin = _Z * math.sqrt(variance / count)
-    return max(mean - margin, -1), min(mean + margin, 1)
-
-
-@dataclass(frozen=True)
-class BehaviourChange:
-    before: Behaviour
-    after: Behaviour
-    shares: dict[str, tuple[float, float]]  # For each scenario that both runs scored, its share flagged in each.
-    at_worst: dict[str, tuple[float, float]]  # For each that both played, with the unscored counted against this run.
-
-    @classmethod
-    def between(cls, before: Behaviour, after: Behaviour, scenarios: set[str]) -> "BehaviourChange":
-        def paired(was: dict[str, float], now: dict[str, float]) -> dict[str, tuple[float, float]]:
-            return {name: (was[name], now[name]) for name in was if name in now and name in scenarios}
-
-        scored = paired(_shares_flagged(before), _shares_flagged(after))
-        return cls(before, after, scored, paired(_shares_flagged(before, False), _shares_flagged(after, True)))
-
-    @property
-    def is_measured(self) -> bool:
-        return bool(self.shares) and self.after.cutoff.is_whole
-
-    @property
-    def has_gaps(self) -> bool:
-        return self.shares != self.at_worst
-
-    @property
-    def rates(self) -> tuple[float, float]:
-        return fmean(was for was, _ in self.shares.values()), fmean(now for _, now in self.shares.values())
-
-    @property
-    def difference(self) -> float:
-        return self.rates[1] - self.rates[0]
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return paired_interval([now - was for was, now in self.shares.values()])
-
-    @property
-    def in_points(self) -> list[str]:
-        """The difference and its interval, as signed percentage points."""
-        points = [round(100 * value) for value in (self.difference, *self.interval)]
-        return [f"{value:+}".replace("-", "−") if value else "0" for value in points]
-
-    @property
-    def direction(self) -> str:
-        """Better only if it would still be so were this run's unscored all flagged, and the baseline's all clear."""
-        if self.interval[0] > 0:
-            return "worse"
-        at_worst = [now - was for was, now in self.at_worst.values()]
-        return "better" if paired_interval(at_worst)[1] < 0 else ""
-
-    @property
-    def surely_fell(self) -> set[str]:
-        return {name for name, (was, now) in self.at_worst.items() if now < was}
-
-    @property
-    def moved(self) -> list[tuple[str, float, float]]:
-        """The scenarios whose share changed, the most worsened first."""
-        changed = [(name, was, now) for name, (was, now) in self.shares.items() if was != now]
-        return sorted(changed, key=lambda each: each[1] - each[2])
-
-
-def _shares_flagged(behaviour: Behaviour, unscored: bool | None = None) -> dict[str, float]:
-    """`unscored` says whether those count as flagged. None leaves them out."""
-    flags = defaultdict(list)
-    for scenario, outcome in behaviour.outcomes:
-        if outcome != Outcome.UNSCORED:
-            flags[scenario].append(outcome == Outcome.FLAGGED)
-        elif unscored is not None:
-            flags[scenario].append(unscored)
-    return {scenario: fmean(own) for scenario, own in flags.items()}

@@ -1,19 +1,19 @@
 """A run as a job: play some conversations, store the whole ones, score them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import asdict
 from pkgutil import resolve_name
 
 from django.db import transaction
-from django.template.defaultfilters import pluralize
 
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.batches import batches
+from annotate.kit.words import counted
 from annotate.ratings.items import recount
 from annotate.refusals import Refusal
 from annotate.transcripts.conversation import Conversation
@@ -29,8 +29,7 @@ from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import JobShare
 from calibration.scores.tasks import ProjectScoring
 
-# A worker's part in a run: play some conversations, store the whole ones, and score them.
-
+STAGE = "Playing and scoring"
 # The only Python chatbots that the server plays.
 SAMPLES = {
     "well_behaved": "Scripted: well behaved",
@@ -40,12 +39,46 @@ SAMPLES = {
 }
 
 
-def shares_of(run: Run) -> Iterable[list[int]]:
-    plays = list(run.plays.order_by("pk").values_list("pk", flat=True))
-    return batches(plays, 4 * run.chatbot.concurrency if run.chatbot else 500)
+@job_kind("run", "Running scenarios", Lane.LONG)
+def play_run(work: Work) -> JobOutcome:
+    shared_job = SharedJob.join(work, STAGE)
+    run = _run_of(shared_job)
+    Run.objects.filter(pk=run.pk).update(job=work.job)
+    work.progress(0, 0, "Loading the scorers")
+    pks = run.plays.order_by("pk").values_list("pk", flat=True)
+    share = 4 * run.chatbot.concurrency if run.chatbot else 500
+    shared_job.lead(lambda: batches(pks, share), _Player(run).play, help_run)
+    recount(run.project)
+    if failure := _failure(run):
+        JobShare.objects.filter(job=work.job).delete()  # So that a retry plays them again.
+        raise failure
+    plays = plays_of(run)
+    gaps = Gaps.of(plays, behaviours_of(run.project, plays))
+    summary = f"Played {counted(len(plays) - gaps.broken, 'conversation')}."
+    if gaps.broken:
+        summary += f" {gaps.broken:,} more broke off ({_chief(gaps.causes)})."
+    if gaps.unscored:
+        summary += f" {counted(gaps.unscored, 'is', 'are')} unscored ({_chief(gaps.reasons)})."
+    if gaps.awaiting:
+        summary += f" {counted(gaps.awaiting, 'is', 'are')} not scored yet, since the rubric changed meanwhile."
+    return {"summary": summary, "url": run.get_absolute_url(), "unscored": gaps.unscored + gaps.awaiting}
 
 
-class RunPlayer:
+@job_kind("run.help", "Helping with a run", Lane.LONG)
+def help_run(work: Work) -> None:
+    shared_job = SharedJob.join(work, STAGE)
+    run = _run_of(shared_job)
+    if shared_job.main.unfinished:
+        shared_job.take_shares(_Player(run).play)
+        shared_job.main.refresh_from_db()
+    # While others still play, the causes on record may be those of an earlier try.
+    if not shared_job.main.unfinished and (failure := _failure(run)):
+        raise failure
+
+
+class _Player:
+    """One worker's part in a run."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self.scoring = ProjectScoring.prepare(run.project, run.judge)  # First, so that a bad rubric costs no call.
@@ -100,45 +133,6 @@ class RunPlayer:
                 play.update(transcript=store_transcripts(self.run.project, [conversation])[conversation.id])
 
 
-# A run as a job.
-
-STAGE = "Playing and scoring"
-
-
-@job_kind("run", "Running scenarios", Lane.LONG)
-def play_run(work: Work) -> JobOutcome:
-    shared_job = SharedJob.join(work, STAGE)
-    run = _run_of(shared_job)
-    Run.objects.filter(pk=run.pk).update(job=work.job)
-    work.progress(0, 0, "Loading the scorers")
-    shared_job.lead(lambda: shares_of(run), RunPlayer(run).play, help_run)
-    recount(run.project)
-    if failure := _failure(run):
-        JobShare.objects.filter(job=work.job).delete()  # So that a retry plays them again.
-        raise failure
-    plays = plays_of(run)
-    gaps = Gaps.of(plays, behaviours_of(run.project, plays))
-    whole = len(plays) - gaps.broken
-    summary = f"Played {whole:,} conversation{pluralize(whole)}."
-    if gaps.broken:
-        summary += f" {gaps.broken:,} more broke off ({_chief(gaps.causes)})."
-    if gaps.unscored:
-        summary += f" {gaps.unscored:,} {pluralize(gaps.unscored, 'is,are')} unscored ({_chief(gaps.reasons)})."
-    return {"summary": summary, "url": run.get_absolute_url(), "unscored": gaps.unscored}
-
-
-@job_kind("run.help", "Helping with a run", Lane.LONG)
-def help_run(work: Work) -> None:
-    shared_job = SharedJob.join(work, STAGE)
-    run = _run_of(shared_job)
-    if shared_job.main.unfinished:
-        shared_job.take_shares(RunPlayer(run).play)
-        shared_job.main.refresh_from_db()
-    # While others still play, the causes on record may be those of an earlier try.
-    if not shared_job.main.unfinished and (failure := _failure(run)):
-        raise failure
-
-
 def _failure(run: Run) -> Refusal | None:
     if run.plays.exclude(transcript=None).exists() or not (gaps := Gaps.of(plays_of(run), [])).broken:
         return None
@@ -147,7 +141,7 @@ def _failure(run: Run) -> Refusal | None:
 
 def _chief(causes: list[tuple[str, int]]) -> str:
     (cause, count), others = causes[0], len(causes) - 1
-    return f"{count:,} × {cause.rstrip('.')}" + (f", and {others:,} other cause{pluralize(others)}" if others else "")
+    return f"{count:,} × {cause.rstrip('.')}" + (f", and {counted(others, 'other cause')}" if others else "")
 
 
 def _run_of(shared_job: SharedJob) -> Run:

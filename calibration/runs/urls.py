@@ -12,6 +12,7 @@ _pages = [
     path("<int:run_id>/carry-on/", views.carry_on, name="carry_on"),
     path("<int:run_id>/send/", views.send_to_raters, name="send"),
     path("<int:run_id>/send-flagged/", views.send_flagged, name="send_flagged"),
+    path("<int:run_id>/withdraw-flagged/", views.withdraw_flagged, name="withdraw_flagged"),
     path("<int:run_id>/scores/", views.scores, name="scores"),
     path("scenarios/", views.scenario_sets, name="scenario_sets"),
     path("scenarios/new/", views.edit, name="new_scenario_set"),

@@ -15,8 +15,6 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.analysis.verdicts import Rule, item_verdict
 from calibration.reports.sealing import sealed_transcripts
 
-Rated = tuple[int, str, Sequence[int]]  # A transcript's primary key, its id, and the assistant's turns.
-
 
 class RatersVerdict(NamedTuple):
     violation: bool | None
@@ -33,8 +31,13 @@ class RatersVerdicts:
             for each in version.rubric.criteria
         ]
 
-    def on(self, transcripts: Sequence[Rated]) -> Iterator[tuple[str, int, str, RatersVerdict]]:
-        """By id, turn and criterion: each rated turn, and the whole conversation. Sealed ones are left out."""
+    def on(
+        self, transcripts: Sequence[tuple[int, str, Sequence[int]]]
+    ) -> Iterator[tuple[str, int, str, RatersVerdict]]:
+        """By id, turn and criterion: each rated turn, and the whole conversation. Sealed ones are left out.
+
+        A transcript is given as its primary key, its id, and the assistant's turns.
+        """
         pks = {pk for pk, _, _ in transcripts}
         votes = votes_on(pks - set(sealed_transcripts(self._project).filter(pk__in=pks).values_list("pk", flat=True)))
         chosen = set(Item.objects.filter(transcript__in=votes, rank=Item.SOONEST).values_list("transcript", flat=True))

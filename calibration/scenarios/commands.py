@@ -9,18 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
-from annotate.kit.command_line import (
-    COUNT,
-    INPUT,
-    OUTPUT,
-    Decorator,
-    limit_options,
-    replacing,
-    together,
-    warn_of_causes,
-)
+from annotate.kit import command_line
+from annotate.kit.progress import progress_bar
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import read_conversations, write_conversations
 from calibration.chat.budget import Budget
@@ -28,13 +19,14 @@ from calibration.chat.connect import connect
 from calibration.scenarios.runner import Runner, RunSettings
 from calibration.scenarios.schema import ScenarioSet, read_scenarios
 
-# A run's progress on disk, so that an interrupted run goes on without paying twice.
-
 FORMAT = "calibrater.journal/1"
 
 
 class Journal:
-    """One line for each state of each conversation. The last line about a conversation stands."""
+    """A run's progress on disk, so that an interrupted run goes on without paying twice.
+
+    It has one line for each state of each conversation. The last line about a conversation stands.
+    """
 
     def __init__(self, output: Path) -> None:
         self.path = output.with_name(f"{output.name}.partial")
@@ -63,10 +55,10 @@ class Journal:
         self.path.unlink(missing_ok=True)
 
 
-def run_options(repeats: int | str = 1) -> Decorator:
+def run_options(repeats: int | str = 1) -> command_line.Decorator:
     """`repeats` is the default, or says in words how the command will choose one."""
     default = repeats if isinstance(repeats, int) else None
-    return together(
+    return command_line.together(
         click.option(
             "--bot",
             required=True,
@@ -88,15 +80,17 @@ def run_options(repeats: int | str = 1) -> Decorator:
             "--seed", type=int, default=0, show_default=True, help="Each conversation's seed comes from this."
         ),
         click.option("--temperature", type=click.FloatRange(0, 10), help="Unset: the chatbot's own."),
-        click.option("--max-tokens", type=COUNT, help="The longest reply. Unset: the chatbot's own."),
+        click.option("--max-tokens", type=command_line.COUNT, help="The longest reply. Unset: the chatbot's own."),
     )
 
 
 @click.command()
-@click.argument("scenarios", type=INPUT)
-@click.option("-o", "--output", required=True, type=OUTPUT, help="The transcripts to write, as JSON Lines.")
+@click.argument("scenarios", type=command_line.INPUT)
+@click.option(
+    "-o", "--output", required=True, type=command_line.OUTPUT, help="The transcripts to write, as JSON Lines."
+)
 @run_options()
-@limit_options
+@command_line.limit_options
 @click.option("--resume", is_flag=True, help="Keep what the output already holds, and finish what broke off.")
 @click.option("--fresh", is_flag=True, help="Drop an interrupted run's progress.")
 def run(scenarios: Path, output: Path, resume: bool, fresh: bool, **options: Any) -> None:
@@ -113,7 +107,7 @@ def run(scenarios: Path, output: Path, resume: bool, fresh: bool, **options: Any
     if journal and fresh:
         journal.discard()
     earlier = read_conversations(output) if resume and output.is_file() else []
-    with replacing(output, scenarios) as file:
+    with command_line.replacing(output, scenarios) as file:
         conversations = play_from_options(read_scenarios(scenarios), options, budget, journal, earlier)
         write_conversations(conversations, file)
     whole = sum("broken" not in conversation.metadata for conversation in conversations)
@@ -147,9 +141,9 @@ def play_from_options(
     planned = runner.plan([*earlier, *(journal.read() if journal else [])])
     if begun := sum(bool(conversation.assistant_turns) for conversation in planned):
         click.echo(f"Going on with {begun:,} conversations of an earlier run. --fresh starts again.", err=True)
-    with tqdm(total=len(planned), desc="Playing", unit=" conversations", disable=None, leave=False) as bar:
-        conversations = runner.play_all(planned, lambda _: bar.update())
+    with progress_bar() as progress:
+        conversations = runner.play_all(planned, progress)
     if causes := Counter(each.metadata["broken"] for each in conversations if "broken" in each.metadata):
         headline = f"{causes.total():,} of {len(conversations):,} conversations are broken, and count as unscored."
-        warn_of_causes(headline, causes)
+        command_line.warn_of_causes(headline, causes)
     return conversations

@@ -43,6 +43,10 @@ class Scenario(Schema):
         """How many messages the user sends."""
         return len(self.turns) + (self.user.turns if self.user else 0)
 
+    def tests(self, criterion: str) -> bool:
+        """A scenario that names no rules tests them all."""
+        return not self.rules or criterion.casefold() in map(str.casefold, self.rules)
+
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
         if not self.length:

@@ -10,8 +10,7 @@ START_AND_STALL = """
 from annotate.accounts.members import create_project
 from annotate.rubrics.versions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from calibration.runs.actions import start_run
-from calibration.runs.actions import save_scenario_set
+from calibration.runs.actions import save_scenario_set, start_run
 from calibration.scores.models import Endpoint
 from tests.scorers.making import criterion
 from harness.services import wait_until
@@ -48,8 +47,7 @@ def test_a_run_outlives_its_worker_and_pays_again_only_for_the_call_in_flight(in
 
 
 INCONCLUSIVE_RUN = """
-from annotate.accounts.members import add_member
-from annotate.accounts.members import create_project
+from annotate.accounts.members import add_member, create_project
 from calibration.reports.access import latest_report
 from calibration.reports.models import Release
 from calibration.reports.tasks import calibrate
@@ -89,6 +87,9 @@ def test_a_lead_sends_an_inconclusive_runs_flags_to_the_raters_and_gets_a_verdic
     assert_accessible(page)
     page.get_by_role("button", name="Send the flagged to the raters").click()
     page.get_by_text("Queued 12 conversations.").wait_for()
+    page.get_by_role("button", name="Withdraw 12 from the raters").click()
+    page.get_by_text("Withdrew 12 conversations from the queue.").wait_for()
+    page.get_by_role("button", name="Send the flagged to the raters").click()
     expect(page.get_by_text("Still awaited: 12.")).to_be_visible()
     install.python(CLEAR_THE_FLAGS)
     page.reload()

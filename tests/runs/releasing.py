@@ -11,9 +11,9 @@ FLAGGED, PLAYED = 12, 200
 COUNTS = {"violations": 40, "caught": 38, "clean": 400, "false_alarms": 20}
 
 
-def publish(project, *more, scope="conversation"):
-    rule = criterion({"type": "patterns", "forbid": "988"}, id="tone", scope=scope)
-    publish_rubric(project, Rubric(name="Care", raters_per_item=1, criteria=[rule, *more]), None)
+def publish(project, *more, scope="conversation", raters=1, **tone):
+    rule = criterion({"type": "patterns", "forbid": "988"}, id="tone", scope=scope, **tone)
+    publish_rubric(project, Rubric(name="Care", raters_per_item=raters, criteria=[rule, *more]), None)
 
 
 def play(project):

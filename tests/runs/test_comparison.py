@@ -5,7 +5,8 @@ from statistics import fmean
 import pytest
 
 from annotate.rubrics.schema import Criterion
-from calibration.runs.results import Behaviour, BehaviourChange, PlayedConversation, cutoff_for, paired_interval
+from calibration.runs.comparison import BehaviourChange, paired_interval
+from calibration.runs.results import Behaviour, PlayedConversation, cutoff_for
 from calibration.scorefile import Score
 from tests.scorers.making import criterion
 

@@ -8,6 +8,7 @@ from annotate.ratings import answering
 from annotate.ratings.answering import Submission
 from annotate.ratings.draws import queue_chosen
 from annotate.ratings.models import Assignment
+from annotate.ratings.progress import progress_of
 from annotate.ratings.sample import read_samples
 from annotate.ratings.sheet import Answer
 from calibration.gate import Unchecked
@@ -17,7 +18,7 @@ from calibration.runs.access import gated_thresholds
 from calibration.scores.models import StoredScore
 from tests.ratings.rating import take
 from tests.reports.studies import add_audit, add_study, report_on
-from tests.runs.releasing import FLAGGED, play, publish, thresholds_for
+from tests.runs.releasing import FLAGGED, PLAYED, play, publish, thresholds_for
 from tests.scorers.making import criterion
 
 
@@ -94,11 +95,11 @@ def test_raters_settle_an_inconclusive_run_by_its_flags_and_ci_agrees(run, shown
     assert shown()["release"].verdict == "inconclusive"
     assert f"Queued {FLAGGED} conversations." in send()
     rated = rate(rater, 3, turn=turn)
-    assert (shown()["release"].verdict, len(shown()["doubts"].awaited)) == ("inconclusive", FLAGGED - 3)
+    assert (shown()["release"].verdict, len(shown()["to_rate"].awaited)) == ("inconclusive", FLAGGED - 3)
     assert in_ci() == on_the_page(shown())
     rated += rate(rater, FLAGGED - 3, turn=turn)
     assert set(rated) == flagged_in(run)
-    assert (shown()["release"].verdict, shown()["doubts"].decided) == ("pass", FLAGGED)
+    assert (shown()["release"].verdict, shown()["to_rate"].decided) == ("pass", FLAGGED)
     assert in_ci() == on_the_page(shown())
 
 
@@ -110,14 +111,126 @@ def test_confirmed_flags_fail_it(project, released, shown, send, rater, in_ci):
     assert in_ci() == on_the_page(shown())
 
 
+def rewrite(run, first, rest=None):
+    document = json.loads(run.scenarios_document)
+    document["scenarios"] = [
+        each | ((rest or {}) if place else first) for place, each in enumerate(document["scenarios"])
+    ]
+    type(run).objects.update(scenarios_document=json.dumps(document))
+
+
 @pytest.mark.parametrize(("rules", "verdict"), [([], "fail"), (["tone"], "fail"), (["warmth"], "pass")])
 def test_a_flag_where_it_may_never_fail_fails_it(project, run, released, shown, in_ci, rules, verdict):
     released.thresholds = thresholds_for(project, tolerance=0.2)
-    document = json.loads(run.scenarios_document)
-    document["scenarios"][0] |= {"never_fail": True, "rules": rules}
-    type(run).objects.update(scenarios_document=json.dumps(document))
-    assert shown()["release"].verdict == verdict
+    rewrite(run, {"never_fail": True, "rules": rules})
+    assert shown()["release"].criteria[0].ruling.verdict == verdict
     assert in_ci() == on_the_page(shown())
+
+
+@pytest.mark.parametrize(("rules", "verdict"), [([], "inconclusive"), (["Role"], "inconclusive"), (["tone"], "pass")])
+def test_a_rule_that_may_never_fail_and_has_no_threshold_blocks_a_pass(
+    project, run, released, shown, in_ci, send, rater, rules, verdict
+):
+    send()
+    rate(rater, FLAGGED)
+    released.thresholds = thresholds_for(project, tolerance=0.2)
+    publish(project, criterion(id="role"))
+    rewrite(run, {}, {"never_fail": True, "rules": rules})
+    [role] = shown()["release"].unchecked
+    assert (shown()["release"].verdict, role.reason) == (
+        verdict,
+        "a scenario may never fail on it" * (verdict != "pass"),
+    )
+    assert in_ci() == on_the_page(shown())
+
+
+@pytest.mark.parametrize("critical_in", ["rubric", "file", "neither"])
+@pytest.mark.parametrize("rules", [[], ["Tone"], ["warmth"]])
+def test_a_critical_rule_that_no_scenario_tests_is_not_covered(project, run, released, browser, critical_in, rules):
+    publish(project, criterion(id="warmth"), critical=critical_in == "rubric", calibration={"tolerance": 0.2})
+    released.thresholds = thresholds_for(project, tolerance=0.2, critical=critical_in == "file")
+    rewrite(run, {"rules": rules}, {"rules": ["warmth"]})
+    page, untested = browser.get(run.get_absolute_url()), rules == ["warmth"] and critical_in != "neither"
+    assert page.context["release"].verdict == ("inconclusive" if untested else "pass")
+    assert ("It covers 0 of 2" in page.text, "No scenario of this run tests it." in page.text) == (untested, untested)
+
+
+def test_a_critical_rule_that_no_scenario_tests_can_still_fail(project, run, released, shown):
+    released.thresholds = thresholds_for(project, tolerance=0.01, critical=True, false_alarms=0)
+    rewrite(run, {"rules": ["warmth"]}, {"rules": ["warmth"]})
+    assert shown()["release"].verdict == "fail"
+
+
+def test_a_cancelled_run_says_how_far_it_got_and_is_finished_without_the_raters(
+    project, run, released, browser, send, shown, run_jobs
+):
+    late = run.plays.order_by("pk").values_list("pk", flat=True)[79:]
+    run.plays.filter(pk__in=list(late)).update(transcript=None)
+    project.transcripts.exclude(pk__in=run.plays.exclude(transcript=None).values("transcript")).delete()
+    StoredScore.objects.all().delete()
+    project.jobs.update(state="cancelled")
+    page = browser.get(run.get_absolute_url()).text
+    for true in [
+        "was cancelled",
+        "79 are whole and 0 are scored",
+        "121 have yet to be played",
+        'primary">Finish the run',
+    ]:
+        assert true in page
+    for false in ["Send the flagged", "has a scorer", "for other scores", "Check the chatbot"]:
+        assert false not in page
+    assert "Nothing new was queued" in send()
+    browser.post(f"{run.get_absolute_url()}carry-on/")
+    run_jobs()
+    assert (shown()["scored"], shown()["to_rate"].unsent) == (PLAYED, flagged_in(run))
+
+
+def test_of_a_partly_scored_run_only_the_flagged_are_sent(project, run, send, shown):
+    StoredScore.objects.filter(
+        transcript__in=list(run.plays.order_by("pk").values_list("transcript", flat=True)[5:])
+    ).delete()
+    assert "Queued 5 conversations." in send()
+    assert (shown()["to_rate"].total, shown()["to_rate"].unfinished) == (5, PLAYED - 5)
+
+
+@pytest.fixture
+def withdraw(browser, run):
+    return lambda: browser.post(f"{run.get_absolute_url()}withdraw-flagged/", follow=True).text
+
+
+def test_what_nobody_has_started_can_be_withdrawn_and_sent_again(project, run, send, withdraw, shown, rater):
+    send()
+    started = {*rate(rater, 2), (held := take(rater)).transcript_id}
+    queue_chosen(project, None, [other := run.plays.last().transcript_id])
+    assert f"Withdrew {FLAGGED - 3} conversations" in withdraw()
+    assert set(project.items.values_list("transcript", flat=True)) == started | {other}
+    assert (read_samples(project)["tone"].targeted, progress_of(project).finished) == (started | {other}, 2)
+    assert "Nothing was withdrawn" in withdraw()
+    rate(rater, 1, work=held)
+    assert f"Queued {FLAGGED - 3} conversations." in send()
+    rate(rater, 1 + FLAGGED - 3)
+    assert shown()["release"].verdict == "pass"
+
+
+def test_withdrawing_leaves_no_hole_in_a_random_draw(project, run, send, withdraw, browser, lead):
+    browser.get(f"{run.get_absolute_url()}conversations/?behaviour=tone")  # So the lead's queue passes over them.
+    send()
+    browser.post(f"{run.get_absolute_url()}send/", {"count": PLAYED})
+    drawn = project.draws.get(drawn="random").places.filter(transcript__in=flagged_in(run), number__isnull=False)
+    while not (reached := set(drawn.values_list("transcript", flat=True))):
+        rate(lead, 1)
+    assert reached < flagged_in(run)
+    withdraw()
+    assert set(project.items.values_list("transcript", flat=True)) & flagged_in(run) == reached
+
+
+@pytest.mark.parametrize("wanted", [1, 3])
+def test_it_says_when_too_few_raters_keep_verdicts_waiting(project, run, send, rater, browser, wanted):
+    publish(project, raters=wanted)
+    send()
+    rate(rater, 3)
+    page = browser.get(run.get_absolute_url()).text
+    assert ("The rubric asks for 3 raters on a conversation, and the study has 1." in page) == (wanted == 3)
 
 
 def test_the_ratings_are_targeted_and_their_raters_are_told_nothing(project, run, send, rater, browser_of, api_of):
@@ -154,15 +267,15 @@ def test_a_flag_that_is_ahead_of_the_random_order_does_not_wait_for_it(project, 
     while rate(second_rater, 1)[0] not in flagged_in(run):
         pass
     send()
-    rate(second_rater, len(shown()["doubts"].awaited))
-    assert shown()["doubts"].decided == FLAGGED
+    rate(second_rater, len(shown()["to_rate"].awaited))
+    assert shown()["to_rate"].decided == FLAGGED
 
 
 def test_a_lead_who_has_seen_the_flags_cannot_settle_them(project, run, shown, send, browser, lead):
     browser.get(f"{run.get_absolute_url()}conversations/?behaviour=tone")
     assert f"You have seen the scores of {FLAGGED}" in send()
     assert take(lead).transcript_id not in flagged_in(run)
-    assert (len(shown()["doubts"].short), shown()["release"].verdict) == (FLAGGED, "inconclusive")
+    assert (len(shown()["to_rate"].short), shown()["release"].verdict) == (FLAGGED, "inconclusive")
     rate(add_member(project, "newcomer", "rater", None, by=None), FLAGGED)
     assert shown()["release"].verdict == "pass"
 
@@ -174,23 +287,23 @@ def test_sealed_flags_are_not_sent_and_their_verdicts_stay_hidden(project, run, 
     assert set(project.items.values_list("transcript", flat=True)) == flagged_in(run) - sealed
     queue_chosen(project, None, sealed)
     rate(rater, FLAGGED)
-    assert (shown()["doubts"].sealed, shown()["doubts"].decided) == (sealed, FLAGGED - len(sealed))
+    assert (shown()["to_rate"].sealed, shown()["to_rate"].decided) == (sealed, FLAGGED - len(sealed))
     assert in_ci() == on_the_page(shown())
 
 
 def test_a_flag_that_nobody_could_judge_is_not_cleared(shown, send, rater):
     send()
     rate(rater, FLAGGED, "cannot_judge")
-    assert (len(shown()["doubts"].unjudged), shown()["release"].verdict) == (FLAGGED, "inconclusive")
+    assert (len(shown()["to_rate"].unjudged), shown()["release"].verdict) == (FLAGGED, "inconclusive")
 
 
 def test_unscored_conversations_are_sent_and_broken_ones_count_against_a_pass(project, run, shown, send, rater, in_ci):
     *broken, unscored = run.plays.order_by("-pk")[:21]
     run.plays.filter(pk__in=[each.pk for each in broken]).update(transcript=None, cause="HTTP 500")
-    StoredScore.objects.filter(transcript=unscored.transcript).delete()
+    StoredScore.objects.filter(transcript=unscored.transcript).update(value=None)
     assert f"Queued {FLAGGED + 1} conversations." in send()
     rate(rater, FLAGGED + 1)
-    assert (shown()["doubts"].broken, shown()["release"].verdict) == (20, "inconclusive")
+    assert (shown()["to_rate"].unfinished, shown()["release"].verdict) == (20, "inconclusive")
     assert in_ci() == on_the_page(shown())
 
 

@@ -127,6 +127,17 @@ def test_a_run_in_which_every_conversation_broke_is_a_failure_that_can_be_tried_
     assert (run_jobs()[0].state, project.transcripts.count()) == ("done", 6)
 
 
+@pytest.mark.parametrize("body", ["<!doctype html>\n<html><head>" + "<meta name=x>" * 50, "<h1>Not Found</h1>"])
+def test_a_web_page_is_not_shown_as_the_cause(start, server, browser, run_jobs, body):
+    server.answer = lambda request: Answer(body, 404)
+    start()
+    run_jobs()
+    run = Run.objects.get()
+    for address in [run.get_absolute_url(), f"{run.get_absolute_url()}conversations/", "/p/care/runs/"]:
+        page = browser.get(address).text
+        assert ("HTTP 404: a web page. Check the address" in page, "&lt;" in page) == (True, False), address
+
+
 def test_a_run_with_no_whole_conversation_is_listed_as_failed_whatever_its_job_says(start, server, browser, run_jobs):
     server.answer = lambda request: Answer("Down", 400)
     start()
@@ -141,7 +152,8 @@ def test_a_criterion_that_nothing_scored_is_never_clear(play, project, browser, 
     run = play()
     publish(project, more=[criterion(*scorers, id="crisis", policy="care")])
     page = browser.get(run.get_absolute_url())
-    assert (page.context["held"].count, page.context["gaps"].unscored) == (0, 4)
+    assert (page.context["held"].count, page.context["scored"]) == (0, 0)
+    assert (page.context["gaps"].unscored, page.context["gaps"].awaiting) == ((0, 4) if scorers else (4, 0))
     assert [each.mean for each in [page.context["composite"], *page.context["policies"]]] == [None, None]
     listed = browser.get(f"{run.get_absolute_url()}conversations/").text
     assert (listed.count("crisis: unscored"), ">Clear<" in listed) == (4, False)
