@@ -139,10 +139,6 @@ class RaterPace:
     def seconds_each(self) -> float | None:
         return self.rater.seconds / self.rater.done if self.rater.done else None
 
-    @property
-    def gold_accuracy(self) -> float | None:
-        return self.gold_right / self.gold_marked if self.gold_marked else None
-
 
 def paces(project: Project) -> list[RaterPace]:
     return [RaterPace(gold.rater, gold.right, gold.marked) for gold in tallies(project, Example.Purpose.GOLD)]

@@ -76,7 +76,7 @@ def test_gold_is_marked_and_stays_out_of_the_sample(project, rater, second_rater
     change_settings(project, None, {"gold_percent": 100})
     assert [each.kind for each in rate_all(rater, advice=3)] == ["gold", "rating", "rating"]
     rate_all(second_rater, advice=2)
-    assert [pace.gold_accuracy for pace in paces(project)] == [1, 0.5]
+    assert [pace.gold_right / pace.gold_marked for pace in paces(project)] == [1, 0.5]
     assert sample(project).draws[0].drawn == set(in_order(project)) - {gold.transcript_id}
 
 

@@ -213,7 +213,7 @@ def test_progress_and_pace_follow_the_work(project, rater):
     assert (progress.finished, progress.started, progress.not_started, progress.total) == (5, 1, 4, 10)
     assert expected_finish(project, progress) is not None
     (pace,) = paces(project)
-    assert (pace.rater.done, pace.seconds_each > 0, pace.gold_accuracy) == (5, True, None)
+    assert (pace.rater.done, pace.seconds_each > 0, pace.gold_marked) == (5, True, 0)
     project.transcripts.filter(pk=in_order(project)[0]).delete()
     recount(project)
     assert (progress_of(project).finished, progress_of(project).total) == (4, 9)
