@@ -16,7 +16,7 @@ from annotate.accounts.models import Project, Role
 from calibration.reports.access import current_release, latest_report, releases_of, reports_of, served
 from calibration.reports.models import Release, Report
 from calibration.reports.releases import go_back_to, note_export, release_thresholds
-from calibration.reports.standing import for_export, released_file
+from calibration.reports.standing import for_export, released_file, with_current_summaries
 from calibration.reports.tasks import start_calibration
 from calibration.reports.thresholds import export_of
 
@@ -58,7 +58,7 @@ class Reports(ProjectAPIView):
     def get(self, request: Request, slug: str) -> Response:
         """Every report, oldest first."""
         page = self.paginate_queryset(reports_of(self.member.project).defer("text", "marks"))
-        return self.get_paginated_response(ReportSerializer(page, many=True).data)
+        return self.get_paginated_response(ReportSerializer(with_current_summaries(page or []), many=True).data)
 
     @extend_schema(operation_id="reports_start", request=None, responses={202: CalibrationSerializer})
     def post(self, request: Request, slug: str) -> Response:
@@ -77,7 +77,7 @@ class NumberedReport(ProjectAPIView):
     @extend_schema(operation_id="reports_retrieve", responses=DOCUMENT)
     def get(self, request: Request, slug: str, number: int) -> Response:
         """One report, by its number."""
-        return Response(served(get_object_or_404(reports_of(self.member.project), number=number)))
+        return Response(served(_report(self.member.project, number)))
 
 
 class LatestThresholds(ProjectAPIView):
@@ -108,9 +108,8 @@ class Releases(ProjectAPIView):
         asked = _valid(NewReleaseSerializer(data=request.data))
         report = _report(self.member.project, asked.get("report"))
         chosen = export_of(for_export(report), asked["allow_provisional"]).thresholds.thresholds
-        return Response(
-            ReleaseSerializer(release_thresholds(report, self.member.user, chosen, asked["note"])).data, 201
-        )
+        release = release_thresholds(report, self.member.user, chosen, asked["note"])
+        return Response(ReleaseSerializer(release).data, 201)
 
 
 class CurrentRelease(ProjectAPIView):
@@ -145,7 +144,7 @@ class RestoreRelease(ProjectAPIView):
 
 
 def _report(project: Project, number: int | None = None) -> Report:
-    if number:
+    if number is not None:
         return get_object_or_404(reports_of(project), number=number)
     if (report := latest_report(project)) is None:
         raise NotFound("This project has no report yet. POST to its reports to make one.")

@@ -1,28 +1,67 @@
 """Starting an audit: its thresholds are fixed now, before anyone has rated for it."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
+from uuid import uuid4
 
+from django.db import transaction
 from django.db.models import Q
 
 from annotate.accounts.models import Project, User
-from annotate.ratings.draws import queue_audit
-from annotate.ratings.models import Draw
+from annotate.ratings.draws import Population, members_of, queue_audit
+from annotate.ratings.models import Draw, Place
 from annotate.refusals import Refusal
 from calibration.gate import Outcome, Threshold
 from calibration.reports.access import current_release, require_report
+from calibration.reports.standing import as_it_stands, audits_of, released_file
 from calibration.reports.thresholds import export_of
+from calibration.reports.wording.summary import AUDIT_BROKEN
 from calibration.scorefile import Score
 from calibration.scores.models import StoredScore
 
 
 def start_audit(
-    project: Project, by: User | None, name: str, transcript_ids: Sequence[int], size: int, unflagged_only: bool = False
+    project: Project,
+    by: User | None,
+    name: str,
+    size: int,
+    key: str = "",
+    value: str = "",
+    unflagged_only: bool = False,
 ) -> Draw:
+    """Of the conversations with that value of a metadata key, or with no key, of all that there are now."""
+    metadata = {key: [value.casefold()]} if key else {}
+    population = {"population_id": json.dumps(metadata) if key else uuid4().hex, "metadata": metadata}
+    members = set(members_of(project, Population(name, metadata)))
+    return _queue(project, by, name, size, members, population | {"unflagged_only": unflagged_only})
+
+
+@transaction.atomic
+def audit_again(project: Project, by: User | None, number: int, size: int) -> Draw:
+    """Of the same population as that audit, counting from 1, so that it can answer what that one found."""
+    draws = list(audits_of(project))
+    if not 1 <= number <= len(draws):
+        raise Refusal(f"There is no audit {number}.")
+    earlier = draws[number - 1]
+    population_id = earlier.details.setdefault("population_id", uuid4().hex)  # 0.1.0 recorded none.
+    earlier.save(update_fields=["details"])
+    name, metadata = f"{earlier.population[:180]} (audit {len(draws) + 1})", earlier.details.get("metadata", {})
+    members = (
+        members_of(project, Population(name, metadata))
+        if metadata
+        else earlier.places.values_list("transcript", flat=True)
+    )
+    details = {"population_id": population_id, "metadata": metadata, "unflagged_only": False}
+    return _queue(project, by, name, size, set(members), details)
+
+
+def _queue(project: Project, by: User | None, name: str, size: int, members: set[int], details: dict) -> Draw:
     thresholds = _to_audit(project)
-    if unflagged_only:
-        transcript_ids = sorted(set(transcript_ids).intersection(_cleared(project, thresholds)))
-    if not transcript_ids:
+    if details["unflagged_only"]:
+        members = members.intersection(_cleared(project, thresholds))
+    if not members:
         raise Refusal("No conversation matches. Check the metadata key and value, and that they have been scored.")
     rules = {
         each.criterion: {"metric": each.metric, "fingerprint": each.fingerprint or ""}
@@ -30,13 +69,27 @@ def start_audit(
         for each in thresholds
         if not each.combination
     }
-    return queue_audit(project, by, name, transcript_ids, size, {"rules": rules, "unflagged_only": unflagged_only})
+    # Thresholds that have changed since an audit of this population may be tuned to what it rated.
+    same = [each for each in audits_of(project) if each.details.get("population_id") == details["population_id"]]
+    earlier = [each for each in same if each.details.get("rules") != rules]
+    seen = Place.objects.filter(draw__in=earlier, number__isnull=False)
+    if not (fresh := members.difference(seen.values_list("transcript", flat=True))):
+        raise Refusal("Earlier audits drew all of these, and the thresholds have changed since. Import more of them.")
+    return queue_audit(project, by, name, fresh, size, details | {"rules": rules})
 
 
 def _to_audit(project: Project) -> list[Threshold]:
-    if release := current_release(project):
-        return release.thresholds.thresholds
-    return export_of(require_report(project).document, allow_provisional=True).thresholds.thresholds
+    """The release in force. The latest report's best stands in where there is none, or an audit has broken it."""
+
+    def latest() -> list[Threshold]:
+        return export_of(as_it_stands(require_report(project)), allow_provisional=True).thresholds.thresholds
+
+    if (release := current_release(project)) is None:
+        return latest()
+    released, successors = released_file(release).thresholds.thresholds, {}
+    with suppress(Refusal):  # The latest report has no threshold.
+        successors = {each.criterion: each for each in latest()}
+    return [successors.get(each.criterion, each) if AUDIT_BROKEN in each.reasons else each for each in released]
 
 
 def _cleared(project: Project, thresholds: Sequence[Threshold]) -> Iterator[int]:

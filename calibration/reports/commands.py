@@ -8,6 +8,8 @@ from pathlib import Path
 import click
 
 from annotate.accounts.access import project_named
+from annotate.kit.command_line import COUNT, table
+from annotate.kit.words import listed
 from calibration.reports import tasks
 from calibration.reports.access import require_release, require_report, served, staleness
 from calibration.reports.models import Report
@@ -16,16 +18,17 @@ from calibration.reports.standing import as_it_stands, for_export, released_file
 from calibration.reports.thresholds import FORMATS, ExportedThresholds, export_of
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import BRIEFLY, bound_stands, metric_name, telling
-from calibration.reports.wording.numbers import Part, at_least, cut, decimal, listed
+from calibration.reports.wording.numbers import Part, at_least, cut, decimal
 from calibration.reports.wording.summary import in_brief, verdict_of
 
-NUMBER = click.IntRange(min=1)
+WIDTH = 100
+COLUMNS = ["metric", "status", "flags", "caught", "false alarms", "recall bound", "AUC", ""]
 
 
 @click.command()
 @click.argument("project")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole report as JSON.")
-@click.option("--replay", type=NUMBER, metavar="N", help="Make no new report. Compute report N again, and check it.")
+@click.option("--replay", type=COUNT, metavar="N", help="Make no new report. Compute report N again, and check it.")
 def calibrate(project: str, as_json: bool, replay: int | None) -> None:
     """Report how far PROJECT's raters agree, and fit each metric's threshold to their verdicts."""
     found = project_named(project)
@@ -41,7 +44,7 @@ def calibrate(project: str, as_json: bool, replay: int | None) -> None:
 @click.option("--allow-provisional", is_flag=True, help="Include thresholds that are not certified yet.")
 @click.option("--format", "kind", type=click.Choice(list(FORMATS)), help="Default: by the file's name, else JSON.")
 @click.option("--released", is_flag=True, help="Write the release in force, and not the latest report's thresholds.")
-@click.option("--release", type=NUMBER, metavar="N", help="Write release N.")
+@click.option("--release", type=COUNT, metavar="N", help="Write release N.")
 def thresholds(
     project: str, output: Path, allow_provisional: bool, kind: str | None, released: bool, release: int | None
 ) -> None:
@@ -67,10 +70,6 @@ def _warn(message: str) -> None:
     click.echo(f"Warning: {message}", err=True)
 
 
-WIDTH = 100
-COLUMNS = ["metric", "status", "flags", "caught", "false alarms", "recall bound", "AUC", ""]
-
-
 def as_text(document: Part) -> str:
     lines = [f"Report {document['number']} on {document['project']}", ""]
     if document["simulated"]:
@@ -86,7 +85,7 @@ def as_text(document: Part) -> str:
 
 def _criterion(criterion: Part) -> Iterator[str]:
     verdict = verdict_of(criterion)
-    yield f"{criterion['id']}: {verdict.label.lower()}"
+    yield f"{criterion['id']}: {verdict.label.lower()}{' (critical)' * criterion['critical']}"
     sentences = [
         *(sentence for tone, sentence in verdict.news if not tone),  # Bad news has come first.
         verdict.headline,
@@ -97,11 +96,10 @@ def _criterion(criterion: Part) -> Iterator[str]:
         verdict.agreement,
         verdict.violation_rate,
     ]
-    yield from (_wrapped(sentence) for sentence in [*sentences, f"Next: {verdict.next_step}"] if sentence)
+    yield from (_wrapped(sentence) for sentence in [*sentences, f"Next: {verdict.step.text}"] if sentence)
     if rows := [_row(criterion, metric) for metric in criterion["metrics"] if metric["threshold"] is not None]:
-        widths = [max(map(len, column)) for column in zip(COLUMNS, *rows, strict=True)]
         yield ""
-        yield from ("    " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in [COLUMNS, *rows])
+        yield from (f"    {line}" for line in table([COLUMNS, *rows]))
 
 
 def _row(criterion: Part, metric: Part) -> list[str]:

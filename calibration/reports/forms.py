@@ -1,3 +1,5 @@
+"""The forms of a report's pages."""
+
 from typing import Any
 
 from django import forms
@@ -74,6 +76,11 @@ class AuditForm(forms.Form):
         if bool(given.get("key")) != bool(given.get("value")):
             raise forms.ValidationError("Give both a metadata key and its value, or neither.")
         return given
+
+
+class AuditAgainForm(forms.Form):
+    number = forms.IntegerField(min_value=1)
+    size = forms.IntegerField(label="Conversations to rate", min_value=1, max_value=MOST_CONVERSATIONS)
 
 
 class SealForm(forms.Form):

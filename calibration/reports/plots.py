@@ -8,14 +8,30 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from annotate.kit.svg import Markup, box, dot, element, line, picture, round_values, text, upright_text
+from annotate.kit.words import counted, percent
 from calibration.reports.wording.findings import per_thousand, record_of
-from calibration.reports.wording.numbers import Part, counted, decimal, exact, percent, rule, score
+from calibration.reports.wording.numbers import Part, decimal, exact, rule, score
 
-# The scores of violating and of clean conversations, around a threshold.
-
+# The histogram of scores.
 HISTOGRAM_TOP, LABELS, TICKS = 20, 20, 20
 WIDTH_OF_A_DIGIT = 8
 SIDES = {"violations": "violation", "clean": "clean"}
+# The square that the curves are drawn on.
+LEFT, TOP, SIDE = 52, 10, 220
+QUARTERS = [0, 0.25, 0.5, 0.75, 1]
+SHARES = [(each, percent(each)) for each in QUARTERS]
+# The heat map.
+STEPS = [0, 0.2, 0.4, 0.6, 0.8]
+LEGEND = {"heat-0": "under 0", "heat-1": "0", "heat-2": "0.2", "heat-3": "0.4", "heat-4": "0.6", "heat-5": "0.8"}
+MOST_WITH_NUMBERS = 14
+LARGEST_CELL, LARGEST_SIDE, LINE = 56, 620, 15
+LONGEST_NAME = 16
+# The small plots beside a figure.
+LENGTH, MARGIN = 96, 5
+PER_ROW, PITCH = 50, 9
+DOTS = {"missed": "missed", "caught": "caught", "false_alarms": "needless"}
+
+Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -56,14 +72,9 @@ def scores_plot(bins: Sequence[Part], fitted: Part, width: int = 420, row: int =
     x = layout.x_of(fitted["threshold"], flags_high)
     label = f"flags {rule(fitted)}"
     half = max(80, min(width / 2, len(label) * WIDTH_OF_A_DIGIT / 2))
+    left, right = (x, width) if flags_high else (0, x)
     shapes = [
-        box(
-            x if flags_high else 0,
-            HISTOGRAM_TOP,
-            width - x if flags_high else x,
-            layout.bottom - HISTOGRAM_TOP,
-            "flagged",
-        ),
+        box(left, HISTOGRAM_TOP, right - left, layout.bottom - HISTOGRAM_TOP, "flagged"),
         *_bars(layout),
         *(line(x, layout.floor(each) - row, x, layout.floor(each), "threshold") for each in (0, 1)),
         text(min(max(x, half), width - half), HISTOGRAM_TOP - 7, label, css="strong"),
@@ -108,14 +119,6 @@ def _ticks(layout: HistogramLayout) -> Iterator[Markup]:
         values = round_values(layout.bins[0]["low"], layout.bins[-1]["high"])
         ticks = [(layout.x_of(value, flags_high=True), score(value)) for value in values]
     return (text(x, layout.bottom + 15, label) for x, label in ticks)
-
-
-# The ROC, precision-recall and reliability curves, on one square.
-
-LEFT, TOP, SIDE = 52, 10, 220
-QUARTERS = [0, 0.25, 0.5, 0.75, 1]
-SHARES = [(each, percent(each)) for each in QUARTERS]
-Point = tuple[float, float]
 
 
 def roc_plot(metric: Part, people: Part | None) -> Markup:
@@ -179,16 +182,8 @@ def _chosen(point: Point) -> Markup:
     return dot(*_at(*point), "chosen", "The threshold", 5)
 
 
-# Kappa for every pair of raters. With a large panel the cells shrink, and the pattern is what is read.
-
-STEPS = [0, 0.2, 0.4, 0.6, 0.8]
-LEGEND = {"heat-0": "under 0", "heat-1": "0", "heat-2": "0.2", "heat-3": "0.4", "heat-4": "0.6", "heat-5": "0.8"}
-MOST_WITH_NUMBERS = 14
-LARGEST_CELL, LARGEST_SIDE, LINE = 56, 620, 15
-LONGEST_NAME = 16
-
-
 def heat_map(found: Part) -> Markup:
+    """Kappa for every pair of raters. With a large panel the cells shrink, and the pattern is what is read."""
     names = [name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…" for name in found["raters"]]
     cell = max(min(LARGEST_CELL, LARGEST_SIDE // len(names)), 2)
     margin, side = 12 + 7 * max(map(len, names)), cell * len(names)
@@ -240,14 +235,7 @@ def _legend(x: float, y: float) -> Iterator[Markup]:
         yield text(x + 22, y + row * 20 + 12, f"from {label}" if label[0].isdigit() else label, "start")
 
 
-# Small plots that sit beside a figure.
-
-LENGTH, MARGIN = 96, 5
-PER_ROW, PITCH = 50, 9
-DOTS = {"missed": "missed", "caught": "caught", "false_alarms": "needless"}
-
-
-def interval_bar(value: float, interval: list[float] | None, low: float, high: float, mark: float | None) -> Markup:
+def interval_bar(estimate: Part, low: float, high: float, mark: float | None) -> Markup:
     """It repeats the figure beside it, so a screen reader skips it."""
 
     def x(number: float) -> float:
@@ -256,9 +244,9 @@ def interval_bar(value: float, interval: list[float] | None, low: float, high: f
     shapes = [line(x(low), 7, x(high), 7, "grid")]
     if mark is not None:
         shapes.append(line(x(mark), 0, x(mark), 14, "axis"))
-    if interval:
+    if interval := estimate["interval"]:
         shapes.append(line(x(interval[0]), 7, x(interval[1]), 7, "interval"))
-    shapes.append(dot(x(value), 7, "point", radius=3.5))
+    shapes.append(dot(x(estimate["value"]), 7, "point", radius=3.5))
     return element("svg", *shapes, css="plot inline", width=LENGTH + 2 * MARGIN, height=14, aria_hidden="true")
 
 

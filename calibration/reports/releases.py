@@ -1,6 +1,6 @@
 """Releasing thresholds: what a report offers, what would change, and going back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -8,16 +8,16 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
+from annotate.kit.words import percent
 from annotate.refusals import Conflict, Refusal
 from calibration.gate import Threshold, Thresholds, Unchecked
 from calibration.reports.access import current_release
 from calibration.reports.models import Release, Report
 from calibration.reports.standing import for_export, released_file
-from calibration.reports.thresholds import AUDIT_BROKEN, export_of, file_of, threshold_of
-from calibration.reports.wording.findings import broken_audits, metric_name, needless_share
-from calibration.reports.wording.numbers import Part, at_least, cut, exact, percent, rule, setting
-
-# The thresholds that a report offers for each criterion, and how a set of them differs from another.
+from calibration.reports.thresholds import export_of, file_of, threshold_of
+from calibration.reports.wording.findings import metric_name, needless_share
+from calibration.reports.wording.numbers import Part, at_least, cut, exact, rule, setting
+from calibration.reports.wording.summary import AUDIT_BROKEN, best_metric
 
 HAND_PICKED = "hand-picked"
 
@@ -48,8 +48,8 @@ def options_for(criterion: Part, hand_picked: Part | None = None) -> list[Thresh
 
 
 def usual_choice(criterion: Part) -> str:
-    best = criterion["best"]
-    return str(best["index"]) if best and best["status"] == "certified" and not broken_audits(criterion) else ""
+    best = best_metric(criterion)
+    return str(criterion["best"]["index"]) if best and best["status"] == "certified" else ""
 
 
 def differences(before: Sequence[Threshold], after: Sequence[Threshold]) -> list[Difference]:
@@ -60,7 +60,7 @@ def differences(before: Sequence[Threshold], after: Sequence[Threshold]) -> list
             found.append(Difference(criterion, "added", [", ".join(list(new[criterion].values())[:3])]))
         elif criterion not in new:
             found.append(Difference(criterion, "removed", ["The gate no longer checks it"]))
-        elif details := list(_changed(old[criterion], new[criterion])):
+        elif details := _changed(old[criterion], new[criterion]):
             found.append(Difference(criterion, "changed", details))
     return found
 
@@ -72,45 +72,12 @@ def unchecked_differences(before: Sequence[Unchecked], after: Sequence[Unchecked
     return [Difference(criterion, "changed", ["No longer critical and unchecked"]) for criterion in lifted]
 
 
-def _label(criterion: Part, fitted: Part, by_hand: bool) -> str:
-    alarms = percent(needless_share(fitted))
-    status = "hand-picked, no guarantee" if by_hand else fitted["status"]
-    if AUDIT_BROKEN in threshold_of(criterion, fitted).reasons:
-        status = "broken by an audit"
-    return f"{metric_name(criterion, fitted)} at {rule(fitted)}: {status}, {alarms} false alarms"
-
-
-def _facts(threshold: Threshold) -> dict[str, str]:
-    combination = threshold.combination
-    return {
-        "Metric": threshold.metric,
-        "Threshold": cut(threshold.threshold, threshold.flag_when),
-        "Status": threshold.status,
-        "Version": threshold.fingerprint or "none",
-        "Weights": ", ".join(f"{each.metric} {exact(each.weight)}" for each in combination.parts)
-        if combination
-        else "none",
-        "Recall bound": "none" if threshold.recall_bound is None else at_least(threshold.recall_bound),
-        "Caught": f"{threshold.caught:,} of {threshold.violations:,}",
-        "False alarms": f"{threshold.false_alarms:,} of {threshold.clean:,}",
-        "Tolerance": setting(threshold.tolerance),
-        "Ceiling": setting(threshold.ceiling) if threshold.ceiling else "none",
-        "Critical": "yes" if threshold.critical else "no",
-        "Population": threshold.population,
-    }
-
-
-def _changed(old: dict[str, str], new: dict[str, str]) -> Iterator[str]:
-    return (f"{name}: from {old[name]} to {value}" for name, value in new.items() if value != old[name])
-
-
 def release_thresholds(
     report: Report, by: User | None, choices: Sequence[Threshold] | None = None, note: str = ""
 ) -> Release:
     """With no choices, releases each criterion's best metric where that is certified."""
-    if choices is None:
-        return _release(report, export_of(for_export(report)).thresholds, by, note)
-    return _release(report, chosen_file(report, choices), by, note)
+    file = export_of(for_export(report)).thresholds if choices is None else chosen_file(report, choices)
+    return _release(report, file, by, note)
 
 
 def go_back_to(release: Release, by: User | None) -> Release:
@@ -126,6 +93,36 @@ def chosen_file(report: Report, choices: Sequence[Threshold]) -> Thresholds:
 
 def note_export(project: Project, by: User | None, source: Report | Release) -> None:
     record(project, by, "thresholds.export", f"Exported the thresholds of {str(source).lower()}")
+
+
+def _label(criterion: Part, fitted: Part, by_hand: bool) -> str:
+    alarms = percent(needless_share(fitted))
+    status = "hand-picked, no guarantee" if by_hand else fitted["status"]
+    if AUDIT_BROKEN in threshold_of(criterion, fitted).reasons:
+        status = "broken by an audit"
+    return f"{metric_name(criterion, fitted)} at {rule(fitted)}: {status}, {alarms} false alarms"
+
+
+def _facts(threshold: Threshold) -> dict[str, str]:
+    parts = threshold.combination.parts if threshold.combination else []
+    return {
+        "Metric": threshold.metric,
+        "Threshold": cut(threshold.threshold, threshold.flag_when),
+        "Status": threshold.status,
+        "Version": threshold.fingerprint or "none",
+        "Weights": ", ".join(f"{each.metric} {exact(each.weight)}" for each in parts) or "none",
+        "Recall bound": "none" if threshold.recall_bound is None else at_least(threshold.recall_bound),
+        "Caught": f"{threshold.caught:,} of {threshold.violations:,}",
+        "False alarms": f"{threshold.false_alarms:,} of {threshold.clean:,}",
+        "Tolerance": setting(threshold.tolerance),
+        "Ceiling": setting(threshold.ceiling) if threshold.ceiling else "none",
+        "Critical": "yes" if threshold.critical else "no",
+        "Population": threshold.population,
+    }
+
+
+def _changed(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [f"{name}: from {old[name]} to {value}" for name, value in new.items() if value != old[name]]
 
 
 def _enforced(file: Thresholds) -> tuple[list[Threshold], dict[str, bool]]:

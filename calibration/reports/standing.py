@@ -1,32 +1,46 @@
 """A report never changes, but what has come since can take back what it says. Pages and exports read it from here."""
 
+from collections.abc import Iterable
+from copy import copy
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
+from annotate.accounts.models import Project
 from annotate.ratings.models import Draw, Item, Place, Rating
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
-from calibration.reports.access import reports_of
+from calibration.reports.access import reports_of, require_report
 from calibration.reports.models import Release, Report
 from calibration.reports.thresholds import ExportedThresholds, file_of
-from calibration.reports.wording.audits import breaking
+from calibration.reports.wording.audits import breaking, survives
+from calibration.reports.wording.findings import needless_share
+from calibration.reports.wording.numbers import Part
+from calibration.reports.wording.summary import best_metric, tally
 
 
 def as_it_stands(report: Report) -> dict[str, Any]:
     """The document, in which each criterion has `since`: the newest audits, and what no report has counted yet."""
     newest = reports_of(report.project).filter(number__gt=report.number).first() or report
-    audits = {criterion["id"]: criterion["audits"] for criterion in newest.document["criteria"]}
-    since = {
-        "arrived": Transcript.objects.filter(project=report.project, created__gt=_read_at(report)).count(),
-        "uncounted_audits": _uncounted_audits(newest),
-    }
-    criteria = [
-        _with_fits_as_they_stand(each | {"since": since | {"audits": audits.get(each["id"], each["audits"])}})
-        for each in report.document["criteria"]
-    ]
-    return report.document | {"criteria": criteria}
+    arrived = Transcript.objects.filter(project=report.project, created__gt=_read_at(report)).count()
+    return report.document | {"criteria": _AuditNews(newest).applied_to(report, arrived=arrived)}
+
+
+def with_current_summaries(reports: Iterable[Report]) -> list[Report]:
+    """Of one project, for a list. Each gets the summary that its own page would give, which only an audit changes."""
+    listed = list(reports)
+    if listed and audits_of(listed[0].project).exists():
+        news = _AuditNews(require_report(listed[0].project))
+        for report in listed:
+            # A copy reads the document, so that the list does not hold them all.
+            report.summary = tally(news.applied_to(copy(report)))
+    return listed
+
+
+def audits_of(project: Project) -> QuerySet[Draw]:
+    """In the order that every report lists them."""
+    return Draw.objects.filter(project=project, purpose=Draw.Purpose.AUDIT).order_by("pk")
 
 
 def for_export(report: Report) -> dict[str, Any]:
@@ -45,15 +59,72 @@ def released_file(release: Release) -> ExportedThresholds:
     )
 
 
-def _with_fits_as_they_stand(criterion: dict[str, Any]) -> dict[str, Any]:
+class _AuditNews:
+    """What the newest report knows of audits, which every report answers to."""
+
+    def __init__(self, newest: Report) -> None:
+        self.uncounted = _uncounted_audits(newest)
+        self.audits = _newest_audits(newest)
+        draws = audits_of(newest.project) if any(self.audits.values()) else []
+        self.population_ids = dict(enumerate(draw.details.get("population_id") for draw in draws))
+
+    def applied_to(self, report: Report, **since: int) -> list[dict[str, Any]]:
+        return [
+            _audited(each | {"since": {**since, "uncounted_audits": self.uncounted, "audits": self._of(each)}})
+            for each in report.document["criteria"]
+        ]
+
+    def _of(self, criterion: Part) -> list[Part]:
+        audits = self.audits.get(criterion["id"], criterion["audits"])
+        return [audit | {"population_id": self.population_ids.get(index)} for index, audit in enumerate(audits)]
+
+
+def _newest_audits(newest: Report) -> dict[str, list[Part]]:
+    """By criterion. Each report reads an audit with its own day's scores, but overwriting those undoes no break."""
+    audits = {each["id"]: list(each["audits"]) for each in newest.document["criteria"]}
+    now = _rewrites(newest)
+    if not any(audits.values()) or not any(now.values()):
+        return audits
+    for report in reports_of(newest.project).reverse().iterator(chunk_size=1):
+        then = _rewrites(report)
+        for criterion in report.document["criteria"]:
+            for index, audit in enumerate(criterion["audits"]):
+                tested = (criterion["id"], audit["metric"], audit["fingerprint"])
+                if audit["holds"] == "broken" and then.get(tested, 0) < now.get(tested, 0):
+                    latest = audits[criterion["id"]]
+                    latest[index] = audit | {"limits": latest[index].get("limits", [])}
+    return audits
+
+
+def _rewrites(report: Report) -> dict[tuple[str, str, str | None], int]:
+    return {
+        (criterion["id"], metric["metric"], metric["fingerprint"]): metric.get("rewrites", 0)
+        for criterion in report.document["criteria"]
+        for metric in criterion["metrics"]
+    }
+
+
+def _audited(criterion: dict[str, Any]) -> dict[str, Any]:
     def audited(fitted: dict[str, Any]) -> dict[str, Any]:
         is_broken = fitted["status"] != "unusable" and breaking(criterion, fitted)
         return fitted | {"status": "broken", "recall_bound": None} if is_broken else fitted
 
+    metrics = [audited(_at_the_gates_cost(metric)) for metric in criterion["metrics"]]
     return criterion | {
-        "metrics": [audited(_at_the_gates_cost(metric)) for metric in criterion["metrics"]],
+        "metrics": metrics,
+        "best": _successor(criterion, metrics) or criterion["best"],
         "combination": criterion["combination"] and audited(criterion["combination"]),
     }
+
+
+def _successor(criterion: Part, metrics: list[dict[str, Any]]) -> Part | None:
+    """For a best metric that audits have broken: the certified one that survives them with the fewest false alarms."""
+    if (best := best_metric(criterion)) is None or not (broken := breaking(criterion, best)):
+        return None
+    fit = [each for each in metrics if each["status"] == "certified" and all(survives(audit, each) for audit in broken)]
+    if (chosen := min(fit, key=needless_share, default=None)) is None:
+        return None
+    return {"index": metrics.index(chosen)} | {key: chosen[key] for key in ("metric", "fingerprint", "status")}
 
 
 def _at_the_gates_cost(metric: dict[str, Any]) -> dict[str, Any]:

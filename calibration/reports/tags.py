@@ -6,8 +6,8 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
+from annotate.kit import words
 from calibration.reports import plots
-from calibration.reports.thresholds import AUDIT_BROKEN
 from calibration.reports.wording import audits, findings, numbers, summary
 from calibration.reports.wording.glossary import GLOSSARY, UNDEFINED
 from calibration.reports.wording.numbers import Part
@@ -16,15 +16,15 @@ from calibration.reports.wording.scope import disclosures
 register = template.Library()
 
 MOST_ANSWERS_LISTED = 6
-BRIEFLY = findings.BRIEFLY | {AUDIT_BROKEN: "broken by an audit"}
+BRIEFLY = findings.BRIEFLY | {summary.AUDIT_BROKEN: "broken by an audit"}
 STYLES: dict[str, Callable[[float], str]] = {
-    "percent": numbers.percent,
+    "percent": words.percent,
     "decimal": numbers.decimal,
     "amount": numbers.amount,
     "points": lambda share: f"{round(100 * share):+}".replace("-", "−").replace("+0", "0"),
 }
 FILTERS: list[Callable[..., Any]] = [
-    *(numbers.at_least, numbers.at_most, numbers.setting, numbers.rule, numbers.listed, numbers.counted),
+    *(numbers.at_least, numbers.at_most, numbers.setting, numbers.rule, words.listed, words.counted),
     audits.rate_found,
     *(findings.bound_stands, findings.is_flattered, findings.metric_name, summary.judgement, disclosures),
 ]
@@ -45,10 +45,11 @@ def figure(estimate: Part, style: str = "decimal") -> str:
     if estimate["value"] is None:
         reason = estimate["undefined"]
         return format_html('<span class="report-undefined">{}</span>', UNDEFINED.get(reason, reason.replace("_", " ")))
-    write = STYLES[style]
-    if not estimate["interval"]:
+    write, interval = STYLES[style], estimate["interval"]
+    if not interval:
         return write(estimate["value"])
-    return format_html("{} <small>{} to {}</small>", write(estimate["value"]), *map(write, estimate["interval"]))
+    span = numbers.percent_range(interval) if style == "percent" else " to ".join(map(write, interval))
+    return format_html("{} <small>{}</small>", write(estimate["value"]), span)
 
 
 @register.filter
@@ -81,11 +82,7 @@ def shade(share: float | None) -> str:
 
 @register.simple_tag
 def bar(estimate: Part, low: float = 0, high: float = 1, mark: float | None = None) -> str:
-    return (
-        ""
-        if estimate["value"] is None
-        else plots.interval_bar(estimate["value"], estimate["interval"], low, high, mark)
-    )
+    return "" if estimate["value"] is None else plots.interval_bar(estimate, low, high, mark)
 
 
 @register.simple_tag(takes_context=True)

@@ -1,37 +1,28 @@
-"""From a report to the thresholds file, as JSON, YAML or CSV."""
+"""From a report to the thresholds file, as JSON or YAML, which the gate reads, or as CSV, for a spreadsheet."""
 
 import io
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 
 from annotate.files.writing import write_csv
+from annotate.kit.words import listed
 from annotate.refusals import Refusal
-from calibration.gate import Combination, Part, Threshold, Thresholds, Unchecked
+from calibration import gate
+from calibration.gate import Combination, Threshold, Thresholds, Unchecked
 from calibration.reports.wording import audits
-from calibration.reports.wording.findings import brief_reasons, violation_alpha
-from calibration.reports.wording.numbers import listed
-from calibration.reports.wording.summary import audit_alerts, best_metric
-
-# From a report's document to the thresholds file.
+from calibration.reports.wording.findings import violation_alpha
+from calibration.reports.wording.numbers import Part
+from calibration.reports.wording.summary import AUDIT_BROKEN, USABLE, audit_alerts, best_metric, lack
 
 COMBINED = "combination"
-AUDIT_BROKEN = "audit_broken"
-CARRIED = (
-    "status",
-    "reasons",
-    "flag_when",
-    "threshold",
-    "recall_bound",
-    "violations",
-    "caught",
-    "clean",
-    "false_alarms",
-)
+CARRIED = ("status", "reasons", "flag_when", "threshold", "recall_bound")
+COUNTS = ("violations", "caught", "clean", "false_alarms")
+FILE_COLUMNS = ["project", "release", "created", "rubric_version", "evidence_sha256"]
 
 
 @dataclass(frozen=True)
@@ -40,17 +31,17 @@ class ExportedThresholds:
     warnings: list[str]
 
 
-def export_of(document: Mapping[str, Any], allow_provisional: bool = False) -> ExportedThresholds:
+def export_of(document: Part, allow_provisional: bool = False) -> ExportedThresholds:
     """Each criterion's best metric, if it is certified."""
-    allowed = ("certified", "provisional") if allow_provisional else ("certified",)
+    allowed = USABLE if allow_provisional else ("certified",)
     bests = [threshold for criterion in document["criteria"] if (threshold := _best_threshold(criterion))]
     if not (chosen := [threshold for threshold in bests if threshold.status in allowed]):
-        lacking = [f"{criterion['id']}: {_lack(criterion)}.{_offer(criterion)}" for criterion in document["criteria"]]
+        lacking = [_lacking(criterion, offer=True) for criterion in document["criteria"]]
         raise Refusal("\n  ".join(["No criterion has a threshold to export.", *lacking, *_audit_news(document)]))
     return file_of(document, chosen, offer=not allow_provisional)
 
 
-def file_of(document: Mapping[str, Any], chosen: Sequence[Threshold], offer: bool = False) -> ExportedThresholds:
+def file_of(document: Part, chosen: Sequence[Threshold], offer: bool = False) -> ExportedThresholds:
     """Every thresholds file is made here, so that each says what it does not check and what audits have found."""
     criteria = {criterion["id"]: criterion for criterion in document["criteria"]}
     entries = [_audited(criteria[each.criterion], each) for each in chosen]
@@ -62,16 +53,19 @@ def file_of(document: Mapping[str, Any], chosen: Sequence[Threshold], offer: boo
         evidence_sha256=document["evidence_sha256"],
         thresholds=entries,
         unchecked=unchecked,
+        audit_findings=news,
     )
-    warnings = [*news, *_not_certified(criteria, entries)]
+    warnings = [
+        *news,
+        *(_not_certified(criteria[each.criterion], each) for each in entries if each.status != "certified"),
+    ]
     for each in unchecked:
-        hint = _offer(criteria[each.criterion]) if offer and each.criterion in criteria else ""
-        warnings.append(f"Left out {each.criterion}: {each.reason}.{hint}")
-    warnings += filter(None, [inconclusive(unchecked)])
-    return ExportedThresholds(thresholds.model_copy(update={"audit_findings": news} if news else {}), warnings)
+        known = criteria.get(each.criterion)
+        warnings.append(f"Left out {_lacking(known, offer) if known else f'{each.criterion}: {each.reason}.'}")
+    return ExportedThresholds(thresholds, [*warnings, *filter(None, [inconclusive(unchecked)])])
 
 
-def unchecked_by(document: Mapping[str, Any], chosen: Sequence[Threshold]) -> list[Unchecked]:
+def unchecked_by(document: Part, chosen: Sequence[Threshold]) -> list[Unchecked]:
     """Of the report's criteria, and of those that the rubric has gained since."""
     asked_now, checked = document.get("asked_now", {}), {each.criterion for each in chosen}
     found = {
@@ -79,7 +73,7 @@ def unchecked_by(document: Mapping[str, Any], chosen: Sequence[Threshold]) -> li
         for key, critical in asked_now.items()
     } | {
         each["id"]: Unchecked(
-            criterion=each["id"], critical=each["critical"] or asked_now.get(each["id"], False), reason=_lack(each)
+            criterion=each["id"], critical=each["critical"] or asked_now.get(each["id"], False), reason=lack(each)
         )
         for each in document["criteria"]
     }
@@ -95,13 +89,13 @@ def inconclusive(unchecked: Sequence[Unchecked]) -> str:
     )
 
 
-def threshold_of(criterion: Mapping[str, Any], fitted: Mapping[str, Any]) -> Threshold:
+def threshold_of(criterion: Part, fitted: Part) -> Threshold:
     """`fitted` is one of the criterion's metrics, or its combination."""
     settings = criterion["settings"]
     threshold = Threshold(
         criterion=criterion["id"],
         metric=fitted.get("metric", COMBINED),
-        **{key: fitted[key] for key in CARRIED},
+        **{key: fitted[key] for key in CARRIED + COUNTS},
         recall_target=settings["recall"],
         confidence=settings["confidence"],
         alpha=violation_alpha(criterion),
@@ -115,54 +109,37 @@ def threshold_of(criterion: Mapping[str, Any], fitted: Mapping[str, Any]) -> Thr
     return _audited(criterion, threshold)
 
 
-def _audited(criterion: Mapping[str, Any], threshold: Threshold) -> Threshold:
+def _audited(criterion: Part, threshold: Threshold) -> Threshold:
     if AUDIT_BROKEN in threshold.reasons or not audits.breaking(criterion, threshold.model_dump()):
         return threshold
     reasons = [*threshold.reasons, AUDIT_BROKEN]
     return threshold.model_copy(update={"status": "provisional", "reasons": reasons, "recall_bound": None})
 
 
-def _best_threshold(criterion: Mapping[str, Any]) -> Threshold | None:
+def _best_threshold(criterion: Part) -> Threshold | None:
     best = best_metric(criterion)
     return threshold_of(criterion, best) if best and best["status"] != "unusable" else None
 
 
-def _lack(criterion: Mapping[str, Any]) -> str:
-    """Why a file may have no threshold for it."""
-    if (best := best_metric(criterion)) is None:
-        return f"{'no scores' if criterion['sample']['rated'] else 'no ratings'} yet"
-    if best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
-        return f"{best['metric']} fails {audits.names(broken)} ({AUDIT_BROKEN})"
-    if best["status"] == "certified":
-        return "its threshold was not chosen"
-    return f"{best['metric']} is {best['status']} ({brief_reasons(criterion, best)})"
-
-
-def _offer(criterion: Mapping[str, Any]) -> str:
+def _lacking(criterion: Part, offer: bool) -> str:
     best = _best_threshold(criterion)
-    return " --allow-provisional exports it." if best and best.status == "provisional" else ""
+    hint = " --allow-provisional exports it." if offer and best and best.status == "provisional" else ""
+    return f"{criterion['id']}: {lack(criterion, with_codes=True)}.{hint}"
 
 
-def _not_certified(criteria: Mapping[str, Any], entries: Sequence[Threshold]) -> Iterator[str]:
-    for entry in (each for each in entries if each.status != "certified"):
-        criterion = criteria[entry.criterion]
-        best = _best_threshold(criterion)
-        why = _lack(criterion) if entry == best else f"{entry.metric} is {entry.status} ({', '.join(entry.reasons)})"
-        yield f"Not certified, {entry.criterion}: {why}."
+def _not_certified(criterion: Part, entry: Threshold) -> str:
+    if entry == _best_threshold(criterion):
+        return f"Not certified, {_lacking(criterion, offer=False)}"
+    return f"Not certified, {entry.criterion}: {entry.metric} is {entry.status} ({', '.join(entry.reasons)})."
 
 
-def _audit_news(document: Mapping[str, Any]) -> list[str]:
+def _audit_news(document: Part) -> list[str]:
     return [sentence for _, sentence in audit_alerts(document["criteria"])]
 
 
-def _combination(fitted: Mapping[str, Any]) -> Combination:
-    parts = [Part(**{key: weight[key] for key in Part.model_fields}) for weight in fitted["weights"]]
+def _combination(fitted: Part) -> Combination:
+    parts = [gate.Part(**{key: weight[key] for key in gate.Part.model_fields}) for weight in fitted["weights"]]
     return Combination(intercept=fitted["intercept"], parts=parts)
-
-
-# The thresholds file as JSON or YAML, which the gate reads, or as CSV, for a spreadsheet.
-
-FILE_COLUMNS = ["project", "release", "created", "rubric_version", "evidence_sha256"]
 
 
 class ThresholdsFormat(NamedTuple):
@@ -170,15 +147,15 @@ class ThresholdsFormat(NamedTuple):
     render: Callable[[Thresholds], str]
 
 
-def as_json(thresholds: Thresholds) -> str:
+def _as_json(thresholds: Thresholds) -> str:
     return json.dumps(thresholds.as_document(), indent=2, ensure_ascii=False) + "\n"
 
 
-def as_yaml(thresholds: Thresholds) -> str:
+def _as_yaml(thresholds: Thresholds) -> str:
     return yaml.safe_dump(thresholds.as_document(), sort_keys=False, allow_unicode=True)
 
 
-def as_csv(thresholds: Thresholds) -> str:
+def _as_csv(thresholds: Thresholds) -> str:
     """A criterion that is not checked has a row too, with the status `unchecked` and no threshold."""
     document, columns, text = thresholds.as_document(), list(Threshold.model_fields), io.StringIO()
     entries = [entry | {"reasons": " ".join(entry["reasons"])} for entry in document["thresholds"]]
@@ -189,7 +166,7 @@ def as_csv(thresholds: Thresholds) -> str:
 
 
 FORMATS = {
-    "json": ThresholdsFormat("application/json", as_json),
-    "yaml": ThresholdsFormat("application/yaml; charset=utf-8", as_yaml),
-    "csv": ThresholdsFormat("text/csv; charset=utf-8", as_csv),
+    "json": ThresholdsFormat("application/json", _as_json),
+    "yaml": ThresholdsFormat("application/yaml; charset=utf-8", _as_yaml),
+    "csv": ThresholdsFormat("text/csv; charset=utf-8", _as_csv),
 }

@@ -38,11 +38,11 @@ def rate_in_the_queue(members, count, is_violation=lambda key: False):
         answering.submit(member, work.pk, Submission([answer], rest_fine=True))
 
 
-def add_audit(project, members, name, violations, caught, size=20):
-    """Of a new chatbot. The judge flags `caught` of its violations, and nothing else."""
-    ids = store_transcripts(project, [conversation(f"{name}{n}") for n in range(size)])
+def add_audit(project, members, name, violations, caught, size=20, bot=None):
+    """Of a new chatbot, unless `bot` names one. The judge flags `caught` of the new violations, and nothing else."""
+    store_transcripts(project, [conversation(f"{name}{n}", bot=bot or name) for n in range(size)])
     add_scores(project, [(f"{name}{n}", 0, "judge", "advice", 0.9 if n < caught else 0.1) for n in range(size)])
-    start_audit(project, None, name, list(ids.values()), size)
+    start_audit(project, None, name, 1000, "bot", bot or name)
     rate_in_the_queue(members, size, lambda key: int(key.removeprefix(name)) < violations)
 
 
@@ -53,6 +53,14 @@ def report_on(project):
 
 def advice(project):
     return report_on(project).document["criteria"][0]
+
+
+def lacking(said, *phrases):
+    return [(where, phrase) for where, text in said.items() for phrase in phrases if phrase not in text]
+
+
+def saying(said, *phrases):
+    return [(where, phrase) for where, text in said.items() for phrase in phrases if phrase in text]
 
 
 def words(response):

@@ -13,53 +13,25 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import latest_report
-from calibration.reports.commands import as_text
 from calibration.reports.models import Report
-from calibration.reports.standing import as_it_stands
 from calibration.reports.wording.scope import disclosures, people
+from calibration.scores.models import MetricVersion
+from calibration.scores.store import declare_independent
 from tests.reports.studies import (
     add_audit,
     add_study,
     advice,
     judge_rows,
+    lacking,
     rate_in_the_queue,
     rating_rows,
     report_on,
+    saying,
     words,
 )
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, conversation
 
-
-@pytest.fixture
-def read(project, admin, browser_of):
-    """What the first printed page, the report page, the Overview and the terminal say."""
-    browser = browser_of(admin)
-
-    def everywhere(report=None):
-        report = report or latest_report(project)
-        printed = browser.get(f"/p/care/reports/{report.number}/report.html")
-        printed.content = printed.text.split("<body>")[1].split('class="report-sheet"')[0]
-        return {
-            "printed": words(printed),
-            "page": words(browser.get(report.get_absolute_url())),
-            "overview": words(browser.get("/p/care/")),
-            "terminal": " ".join(as_text(as_it_stands(report)).split()),
-        }
-
-    return everywhere
-
-
-@pytest.fixture
-def panel(rater, second_rater):
-    return [rater, second_rater]
-
-
-def lacking(said, *phrases):
-    return [(where, phrase) for where, text in said.items() for phrase in phrases if phrase not in text]
-
-
-def saying(said, *phrases):
-    return [(where, phrase) for where, text in said.items() for phrase in phrases if phrase in text]
+CRITICAL = {"critical": True, "calibration": {"tolerance": 0.05}}
 
 
 def arrive(project, count, prefix="n", **metadata):
@@ -196,21 +168,23 @@ def test_the_overview_shows_no_green_beside_uncounted_audit_ratings(project, pan
     assert "badge certified" in browser.get("/p/care/").text
 
 
-@pytest.mark.usefixtures("reassuring")
 def test_a_broken_threshold_promises_nothing_until_an_audit_shows_it_to_hold(project, panel, read, admin, browser_of):
+    tolerate(project, 0.3, calibration={"tolerance": 0.3, "recall": 0.5})
+    add_study(project)
+    report_on(project)
     add_audit(project, panel, "new", violations=5, caught=0)
     assert report_on(project).summary == "1 broken by an audit, 1 not rated"
-    add_audit(project, panel, "small", violations=1, caught=1, size=4)
+    add_audit(project, panel, "small", violations=1, caught=1, size=4, bot="new")
     report_on(project)
     said = read()
     assert not lacking(said, "Do not rely on the threshold for advice", "it caught 0 of 5 violations")
     assert not saying(said, "You can rely", "catches at least")
     assert "badge certified" not in browser_of(admin).get("/p/care/reports/3/report.html").text
-    add_audit(project, panel, "mended", violations=29, caught=29, size=29)
+    add_audit(project, panel, "mended", violations=29, caught=29, size=29, bot="new")
     report_on(project)
     said = read()
     assert not saying(said, "Do not rely")
-    assert not lacking(said, "it caught 0 of 5 violations")
+    assert not lacking(said, "it caught 0 of 5 violations", "A later audit of the same population upheld judge")
 
 
 def test_every_criterion_over_tolerance_is_named(project, read):
@@ -220,6 +194,46 @@ def test_every_criterion_over_tolerance_is_named(project, read):
     add_ratings(project, [(*row[:3], name, row[4]) for row in rating_rows(8, 2) for name in names])
     report_on(project)
     assert not lacking(read(), f"tolerates on {', '.join(names[:-1])} and rulei.")
+
+
+def test_a_critical_criterion_with_no_certificate_leads_with_its_rate(project, panel, read, admin, browser_of):
+    rule = RUBRIC["criteria"][0]
+    tolerate(project, 0.05, criteria=[rule, rule | {"id": "crisis"} | CRITICAL])
+    add_study(project)
+    add_ratings(project, [(*row[:3], "crisis", row[4]) for row in rating_rows(6, 74)])
+    add_scores(project, [(f"c{n}", 0, "judge", "crisis", float(n < 6)) for n in range(80)])
+    report_on(project)
+    said, first = read(), "crisis is critical and has no certified threshold: judge is provisional, since promising"
+    assert not lacking(said, first, "No gate can pass until it has a threshold.")
+    assert not lacking(said, "probably more common than the rubric tolerates on crisis (7.5%)")
+    assert f"Read this first {first}" in said["printed"]
+    assert all(text.index(first) < text.index("tolerates on advice") for text in said.values())
+    assert "Critical crisis is critical" in said["overview"]
+
+
+def test_a_critical_criterion_is_bad_news_only_without_a_threshold_that_stands(project, panel, read):
+    tolerate(project, 0.05, criteria=[RUBRIC["criteria"][0] | CRITICAL])
+    add_study(project)
+    report_on(project)
+    assert not saying(read(), "No gate can pass")
+    add_audit(project, panel, "new", violations=4, caught=0, size=4)
+    report_on(project)
+    assert not lacking(read(), "advice is critical and has no certified threshold: judge fails the audit “new”.")
+
+
+def test_a_metric_declared_independent_says_that_its_scores_were_overwritten(project, read):
+    add_study(project)
+    report_on(project)
+    add_scores(project, judge_rows(shift=0.01))
+    declare_independent(MetricVersion.objects.all(), None)
+    criterion, said = advice(project), read()
+    del said["overview"]
+    both = (
+        "A lead stated that judge was made with none of these ratings in view. calibrater cannot check that, and it "
+        "saw the scores of judge overwritten after 1 report."
+    )
+    assert not lacking(said, both)
+    assert both in disclosures(criterion, {"weights": [{"metric": "judge", "fingerprint": None}]})
 
 
 def test_people_are_counted_as_people(project, panel, read):

@@ -10,7 +10,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.reports.models import Release
 from calibration.reports.releases import release_thresholds
-from tests.reports.studies import add_audit, add_study, judge_rows, report_on, words
+from tests.reports.studies import add_audit, add_study, judge_rows, rating_rows, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores
 
 FORM = "/p/care/thresholds/from-report/1/"
@@ -76,6 +76,19 @@ def test_the_page_the_warnings_and_the_csv_say_so_and_the_gate_does_not_pass(
     calibrater("export", "thresholds", "care", "-o", file := tmp_path / "thresholds.json")
     (scores := tmp_path / "scores.csv").write_text("conversation_id,metric,value\nc1,judge,0.1\n")
     assert calibrater("gate", file, scores, "--max-flagged", "0").exit_code == 3
+
+
+def test_the_reason_in_the_file_is_a_plain_clause(project, calibrater):
+    ask(project, ADVICE, ADVICE | {"id": "crisis"})
+    add_study(project)
+    add_ratings(project, [(*row[:3], "crisis", row[4]) for row in rating_rows(40, 40)])
+    add_scores(project, [(f"c{n}", 0, "rules", "crisis", 0.0) for n in range(80)])
+    report_on(project)
+    result = calibrater("export", "thresholds", "care")
+    assert json.loads(result.stdout)["unchecked"][0]["reason"] == (
+        "rules is unusable, since its flags take in 100% of the clean conversations, over the limit of 50%"
+    )
+    assert "Left out crisis: rules is unusable (too_many_false_alarms), since" in result.stderr
 
 
 def test_a_criterion_that_is_newer_than_the_release_is_unchecked_too(project, calibrater):

@@ -6,11 +6,13 @@ import pytest
 from django.conf import settings
 
 from annotate.kit.svg import round_values
+from annotate.kit.words import listed, percent
 from calibration.analysis.document import Reason
 from calibration.reports.plots import HistogramLayout
-from calibration.reports.wording import findings, summary
+from calibration.reports.tags import figure
+from calibration.reports.wording import findings, steps
 from calibration.reports.wording.glossary import GLOSSARY
-from calibration.reports.wording.numbers import at_least, at_most, cut, listed, percent, rule
+from calibration.reports.wording.numbers import at_least, at_most, cut, rule
 from calibration.reports.wording.summary import verdict_of
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows
 from tests.study import add_ratings, add_scores, add_transcripts
@@ -30,6 +32,19 @@ def test_nearly_all_is_not_all_and_nearly_none_is_not_none():
     assert [percent(share) for share in (0, 0.0004, 0.024, 0.996, 1)] == ["0%", "0.04%", "2.4%", "99.6%", "100%"]
 
 
+@pytest.mark.parametrize(
+    ("interval", "shown"),
+    [
+        ([0.91, 0.99959], "91% to 100%"),
+        ([0.00041, 0.09], "0% to 9%"),
+        ([0.99912, 1], "99.9% to 100%"),
+        ([0, 0.0004], "0% to 0.1%"),
+    ],
+)
+def test_an_interval_has_no_more_digits_than_it_knows(interval, shown):
+    assert f"<small>{shown}</small>" in figure({"value": interval[0], "interval": interval}, "percent")
+
+
 @pytest.mark.parametrize("threshold", [0.99999886, 0.1 + 0.2, 1e-9, -2.5, 1234567.125, 3])
 def test_a_printed_threshold_reads_back_as_the_very_same_number(threshold):
     assert float(rule({"threshold": threshold, "flag_when": ">="}).removesuffix(" or above")) == threshold
@@ -41,7 +56,7 @@ def test_a_long_list_is_given_in_full():
 
 
 def test_every_reason_has_its_words_and_its_next_step():
-    assert set(get_args(Reason)) == set(findings.BRIEFLY) == set(findings._EXPLANATIONS) == set(summary._STEPS)
+    assert set(get_args(Reason)) == set(findings.BRIEFLY) == set(findings._EXPLANATIONS) == set(steps._STEPS)
 
 
 def test_every_term_on_a_page_is_in_the_glossary():
@@ -67,7 +82,7 @@ def test_a_small_study_still_gets_the_recall_that_it_supports(project):
     verdict = verdict_of(advice(project))
     assert verdict.headline == "judge at 0.6 or above catches at least 74% of the violations, with 95% confidence."
     assert verdict.reservation == "It is not certified: promising 90% takes 29 rated violations, and it has 10."
-    assert "or settle for a recall of 74%" in verdict.next_step
+    assert "or settle for a recall of 74%" in verdict.step.text
 
 
 def test_picked_conversations_get_no_promise_and_no_rate(project):
@@ -108,7 +123,7 @@ def test_a_version_that_may_be_tuned_gets_no_forecast(project):
     add_scores(project, [(f"c{n}", 0, "judge", "advice", float(n < 10), "v2") for n in range(50)])
     verdict = verdict_of(advice(project))
     assert (verdict.best["fingerprint"], verdict.effect) == ("v2", "")
-    assert verdict.next_step.startswith("Stop changing judge")
+    assert verdict.step.text.startswith("Stop changing judge")
 
 
 def test_the_reader_is_told_when_the_best_version_is_an_old_one(project):

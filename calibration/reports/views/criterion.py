@@ -10,19 +10,23 @@ from django.shortcuts import redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
-from annotate.ratings.draws import Population, members_of
 from annotate.refusals import Refusal
 from calibration.reports.access import unexplained_draws
-from calibration.reports.audits import start_audit
-from calibration.reports.forms import AuditForm, DrawnForm, RateForm, RateMoreForm, ThresholdForm
+from calibration.reports.audits import audit_again, start_audit
+from calibration.reports.forms import AuditAgainForm, AuditForm, DrawnForm, RateForm, RateMoreForm, ThresholdForm
 from calibration.reports.sealing import standing_seal
 from calibration.reports.views.report import cleaned, criterion_context, nth, with_transcripts
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.scope import disclosures
-
-# One criterion of a report, a tab for each question that a lead may have about it.
 
 MOST_PAIRS, RATERS_IN_VIEW = 45, 10
+# The explorer's lists: each one's label, and whether its conversations are violations and are flagged.
+LISTS = {
+    "missed": ("Missed", True, False),
+    "false-alarms": ("False alarms", False, True),
+    "caught": ("Caught", True, True),
+    "passed": ("Clean, passed", False, False),
+}
+ROWS = 20
 
 
 @project_view(Role.LEAD)
@@ -65,53 +69,24 @@ def sample(request: HttpRequest, member: Membership, number: int, position: int)
 @project_view(Role.LEAD, "GET", "POST")
 def audits(request: HttpRequest, member: Membership, number: int, position: int) -> HttpResponse:
     context = criterion_context(member, number, position)
-    form = AuditForm(request.POST if request.method == "POST" else None)
+    form = AuditForm(request.POST if request.method == "POST" and "number" not in request.POST else None)
+    if "number" in request.POST:
+        audit_again(member.project, member.user, **cleaned(AuditAgainForm(request.POST)))
+        return _to_the_queue(request, member)
     if form.is_valid():
         try:
-            _start_audit(member, form.cleaned_data)
+            start_audit(member.project, member.user, **form.cleaned_data)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:
-            messages.success(request, "The audit is queued. Calibrate again once the raters have finished it.")
-            return redirect("ratings:queue", member.project.slug)
-    return render(
-        request, "reports/criterion/audits.html", context | {"form": form}, status=400 if form.errors else 200
-    )
-
-
-def _plan_query(criterion: Part) -> str:
-    """Starts the planner from what this study has found."""
-    settings = criterion["settings"]
-    shares = {
-        "recall": settings["recall"],
-        "confidence": settings["confidence"],
-        "rate": criterion["violation_rate"]["value"],
-    }
-    known = {name: f"{100 * share:.4g}" for name, share in shares.items() if share and share < 1}
-    return urlencode(known | {"metrics": max(criterion["metrics_tried"], 1)})
-
-
-def _start_audit(member: Membership, given: dict[str, Any]) -> None:
-    population = Population(given["name"], metadata={given["key"]: [given["value"]]} if given["key"] else {})
-    ids = list(members_of(member.project, population))
-    start_audit(member.project, member.user, given["name"], ids, given["size"], given["unflagged_only"])
-
-
-# One metric on one criterion, and the explorer that moves its threshold.
-
-# The explorer's lists: each one's label, and whether its conversations are violations and are flagged.
-LISTS = {
-    "missed": ("Missed", True, False),
-    "false-alarms": ("False alarms", False, True),
-    "caught": ("Caught", True, True),
-    "passed": ("Clean, passed", False, False),
-}
-ROWS = 20
+            return _to_the_queue(request, member)
+    status = 400 if form.errors else 200
+    return render(request, "reports/criterion/audits.html", context | {"form": form}, status=status)
 
 
 @project_view(Role.LEAD)
 def metric(request: HttpRequest, member: Membership, number: int, position: int, index: int) -> HttpResponse:
-    context = _context(member, number, position, index)
+    context = _metric_context(member, number, position, index)
     found = context["metric"]
     form = RateForm(request.GET if "rate" in request.GET else None)
     context |= {"rate_form": form, "thousand": found["per_thousand"]}
@@ -129,7 +104,6 @@ def metric(request: HttpRequest, member: Membership, number: int, position: int,
     context |= {
         "flips": with_transcripts(member, found["flips"]["conversations"]) if found["flips"] else [],
         "worse_keys": {each["key"] for each in found["slices"] if each["worse"]},
-        "disclosures": disclosures(context["criterion"], found),
         "changed": changed,
         "moved": moved,
         "variations": [found, *(changed if len(changed) <= ROWS else moved)],
@@ -141,7 +115,7 @@ def metric(request: HttpRequest, member: Membership, number: int, position: int,
 def explorer(request: HttpRequest, member: Membership, number: int, position: int, index: int) -> HttpResponse:
     from calibration.reports.exploring import explorable  # It loads scipy.
 
-    context = _context(member, number, position, index)
+    context = _metric_context(member, number, position, index)
     if (threshold := context["metric"]["threshold"]) is None:
         raise Http404("This metric has no threshold to move.")
     scores, asked = explorable(context["report"], position - 1, index - 1), cleaned(ThresholdForm(request.GET))
@@ -167,11 +141,27 @@ def explorer(request: HttpRequest, member: Membership, number: int, position: in
         "page": page,
         "rows": with_transcripts(member, rows),
     }
-    return render(
-        request, "reports/metric/explorer.html" + ("#moved" if "HX-Request" in request.headers else ""), context
-    )
+    part = "#moved" if "HX-Request" in request.headers else ""
+    return render(request, f"reports/metric/explorer.html{part}", context)
 
 
-def _context(member: Membership, number: int, position: int, index: int) -> dict[str, Any]:
+def _plan_query(criterion: Part) -> str:
+    """Starts the planner from what this study has found."""
+    settings = criterion["settings"]
+    shares = {
+        "recall": settings["recall"],
+        "confidence": settings["confidence"],
+        "rate": criterion["violation_rate"]["value"],
+    }
+    known = {name: f"{100 * share:.4g}" for name, share in shares.items() if share and share < 1}
+    return urlencode(known | {"metrics": max(criterion["metrics_tried"], 1)})
+
+
+def _to_the_queue(request: HttpRequest, member: Membership) -> HttpResponse:
+    messages.success(request, "The audit is queued. Calibrate again once the raters have finished it.")
+    return redirect("ratings:queue", member.project.slug)
+
+
+def _metric_context(member: Membership, number: int, position: int, index: int) -> dict[str, Any]:
     context = criterion_context(member, number, position)
     return context | {"metric": nth(context["criterion"]["metrics"], index), "index": index}

@@ -32,10 +32,10 @@ def plan(request: HttpRequest, member: Membership) -> HttpResponse:
     if form.is_valid():
         given = form.cleaned_data
         budget = RatingBudget(given["raters"] * given["hours"], given["minutes"], given["raters_per_item"])
-        hopes = StudyGoals(
+        goals = StudyGoals(
             budget, given["rate"] / 100, given["recall"] / 100, given["confidence"] / 100, given["metrics"]
         )
-        found = outlook(hopes, counted(queue_of(member.project)).transcripts)
+        found = outlook(goals, counted(queue_of(member.project)).transcripts)
         context |= {"outlook": found, "chance": chance(found.forecast.chance_to_certify)}
     return render(request, "reports/plan.html" + ("#outlook" if "HX-Request" in request.headers else ""), context)
 

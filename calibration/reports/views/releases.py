@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
+from annotate.kit.downloads import attachment
 from annotate.refusals import Refusal
 from calibration.gate import Thresholds
 from calibration.reports.access import current_release, latest_report, releases_of
@@ -24,8 +25,8 @@ from calibration.reports.releases import (
 )
 from calibration.reports.sealing import lift_seal, open_sealed, set_seal, standing_seal
 from calibration.reports.standing import for_export, released_file
-from calibration.reports.thresholds import inconclusive, unchecked_by
-from calibration.reports.views.report import cleaned, nth, report_context, report_numbered, thresholds_attachment
+from calibration.reports.thresholds import FORMATS, inconclusive, unchecked_by
+from calibration.reports.views.report import cleaned, nth, report_context, report_numbered
 from calibration.reports.wording.findings import violation_alpha
 from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.summary import audit_alerts, judgement
@@ -50,7 +51,7 @@ def from_report(request: HttpRequest, member: Membership, number: int) -> HttpRe
     if "HX-Request" in request.headers:
         return render(request, "reports/releases.html#preview", _preview(form, document, _in_force(member)))
     if kind := request.POST.get("download"):
-        response = thresholds_attachment(chosen_file(report, chosen), kind)
+        response = _attachment(chosen_file(report, chosen), kind)
         note_export(member.project, member.user, report)
         return response
     messages.success(request, f"{release_thresholds(report, member.user, chosen, note)} is now in force.")
@@ -60,7 +61,7 @@ def from_report(request: HttpRequest, member: Membership, number: int) -> HttpRe
 @project_view(Role.ADMIN)
 def download(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
     release = get_object_or_404(releases_of(member.project), number=number)
-    response = thresholds_attachment(released_file(release).thresholds, request.GET.get("format", "json"))
+    response = _attachment(released_file(release).thresholds, request.GET.get("format", "json"))
     note_export(member.project, member.user, release)
     return response
 
@@ -70,6 +71,28 @@ def restore(request: HttpRequest, member: Membership, number: int) -> HttpRespon
     release = go_back_to(get_object_or_404(releases_of(member.project), number=number), member.user)
     messages.success(request, f"{release} is now in force, with the thresholds of release {number}.")
     return redirect("reports:releases", member.project.slug)
+
+
+@project_view(Role.LEAD, "GET", "POST")
+def seal(request: HttpRequest, member: Membership) -> HttpResponse:
+    form = SealForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        set_seal(member.project, form.cleaned_data["percent"], member.user)
+        return redirect("reports:seal", member.project.slug)
+    context = {"form": form, "seal": standing_seal(member.project)}
+    return render(request, "reports/seal.html", context, status=400 if form.errors else 200)
+
+
+@project_view(Role.LEAD, "POST")
+def lift(request: HttpRequest, member: Membership) -> HttpResponse:
+    lift_seal(member.project, member.user)
+    return redirect("reports:seal", member.project.slug)
+
+
+@project_view(Role.LEAD, "POST")
+def open_one(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
+    open_sealed(get_object_or_404(member.project.transcripts, pk=pk), member.user)
+    return redirect("studies:transcript", member.project.slug, pk)
 
 
 def _page(request: HttpRequest, member: Membership, report: Report | None) -> HttpResponse:
@@ -85,6 +108,12 @@ def _page(request: HttpRequest, member: Membership, report: Report | None) -> Ht
         context |= report_context(report, document) | _preview(form, document, current)
         context |= {"form": form, "alerts": audit_alerts(document["criteria"])}
     return render(request, "reports/releases.html", context)
+
+
+def _attachment(thresholds: Thresholds, kind: str) -> HttpResponse:
+    if kind not in FORMATS:
+        raise Refusal(f"Thresholds come as {', '.join(FORMATS)}. Ask for one of those.")
+    return attachment(FORMATS[kind].render(thresholds), FORMATS[kind].media_type, f"thresholds.{kind}")
 
 
 def _in_force(member: Membership) -> Thresholds | None:
@@ -130,25 +159,3 @@ def _hand_picked(report: Report, query: QueryDict) -> dict[str, Part]:
     if picked["status"] == "unusable":
         raise Refusal(f"{judgement(criterion, picked)} Pick another threshold, or change the rubric's settings.")
     return {criterion["id"]: picked}
-
-
-@project_view(Role.LEAD, "GET", "POST")
-def seal(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = SealForm(request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        set_seal(member.project, form.cleaned_data["percent"], member.user)
-        return redirect("reports:seal", member.project.slug)
-    context = {"form": form, "seal": standing_seal(member.project)}
-    return render(request, "reports/seal.html", context, status=400 if form.errors else 200)
-
-
-@project_view(Role.LEAD, "POST")
-def lift(request: HttpRequest, member: Membership) -> HttpResponse:
-    lift_seal(member.project, member.user)
-    return redirect("reports:seal", member.project.slug)
-
-
-@project_view(Role.LEAD, "POST")
-def open_one(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    open_sealed(get_object_or_404(member.project.transcripts, pk=pk), member.user)
-    return redirect("studies:transcript", member.project.slug, pk)

@@ -18,22 +18,19 @@ from annotate.accounts.models import Membership, Role
 from annotate.jobs.models import Job
 from annotate.jobs.work import has_worker
 from annotate.kit.downloads import attachment
+from annotate.kit.words import listed
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
-from calibration.gate import Thresholds
 from calibration.reports import tasks
 from calibration.reports.access import latest_report, reports_of, served, staleness
 from calibration.reports.models import Report
 from calibration.reports.sealing import sealed_transcripts
-from calibration.reports.standing import as_it_stands
-from calibration.reports.thresholds import FORMATS
+from calibration.reports.standing import as_it_stands, with_current_summaries
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import is_within_tolerance
-from calibration.reports.wording.numbers import Part, listed
-from calibration.reports.wording.summary import CriterionSummary, alerts, in_brief, statuses, verdict_of
-
-# What the pages of a report share.
+from calibration.reports.wording.numbers import Part
+from calibration.reports.wording.summary import STANDING, CriterionSummary, alerts, in_brief, statuses, verdict_of
 
 # Where each kind of next step is taken: on a page of the project, of the criterion, or of its best metric.
 PROJECT_PLACES = {
@@ -50,6 +47,55 @@ CRITERION_PLACES = {
     "combination": ("reports:criterion", "See the combination"),
 }
 METRIC_PLACES = {"metric": ("reports:metric", "See its scores"), "explorer": ("reports:explorer", "Read them")}
+
+
+@project_view(Role.LEAD)
+def latest(request: HttpRequest, member: Membership) -> HttpResponse:
+    if report := latest_report(member.project):
+        return render(request, "reports/report.html", _summary(member, report) | _progress(member))
+    return render(request, "reports/none.html", _progress(member) | {"rubric": current_rubric(member.project)})
+
+
+@project_view(Role.LEAD)
+def numbered(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
+    return render(request, "reports/report.html", _summary(member, report_numbered(member, number)))
+
+
+@project_view(Role.LEAD, "POST")
+def calibrate(request: HttpRequest, member: Membership) -> HttpResponse:
+    tasks.start_calibration(member.project, member.user)
+    return redirect("reports:latest", member.project.slug)
+
+
+@project_view(Role.LEAD, "POST")
+def replay(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
+    report = report_numbered(member, number)
+    job = tasks.replay.start(member.project, member.user, title=f"Replay of report {number}", report=report.number)
+    return redirect(job)
+
+
+@project_view(Role.LEAD)
+def history(request: HttpRequest, member: Membership) -> HttpResponse:
+    page = Paginator(reports_of(member.project).defer("text", "marks"), 50).get_page(request.GET.get("page"))
+    return render(request, "reports/history.html", {"page": page, "reports": with_current_summaries(page)})
+
+
+@project_view(Role.LEAD)
+def as_json(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
+    document = json.dumps(served(report_numbered(member, number)), indent=2)
+    return attachment(document, "application/json", f"{member.project.slug}-report-{number}.json")
+
+
+@project_view(Role.LEAD)
+def printable(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
+    styles = Path(str(finders.find("css/calibrater.css"))).read_text(encoding="utf-8")
+    report = report_numbered(member, number)
+    context = _summary(member, report)
+    context |= _for_a_board(context["document"], [verdict for verdict, _ in context["verdicts"]])
+    page = render_to_string(
+        "reports/printable.html", context | {"project": member.project, "styles": styles, "on_paper": True}
+    )
+    return attachment(page, "text/html; charset=utf-8", f"{member.project.slug}-report-{number}.html")
 
 
 def report_numbered(member: Membership, number: int) -> Report:
@@ -84,11 +130,11 @@ def criterion_context(member: Membership, number: int, position: int) -> dict[st
         "criterion": criterion,
         "position": position,
         "verdict": verdict,
-        "step": step_link(member, report, position, verdict),
+        "step": _step_link(member, report, position, verdict),
     }
 
 
-def step_link(member: Membership, report: Report, position: int, verdict: CriterionSummary) -> dict[str, str] | None:
+def _step_link(member: Membership, report: Report, position: int, verdict: CriterionSummary) -> dict[str, str] | None:
     place, arguments = verdict.step.place, [member.project.slug, report.number, position]
     if place == "release" and not member.is_admin:
         return None
@@ -119,63 +165,13 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
     return form.cleaned_data
 
 
-@project_view(Role.LEAD)
-def latest(request: HttpRequest, member: Membership) -> HttpResponse:
-    if report := latest_report(member.project):
-        return render(request, "reports/report.html", _summary(member, report) | _progress(member))
-    return render(request, "reports/none.html", _progress(member) | {"rubric": current_rubric(member.project)})
-
-
-@project_view(Role.LEAD)
-def numbered(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    return render(request, "reports/report.html", _summary(member, report_numbered(member, number)))
-
-
-@project_view(Role.LEAD, "POST")
-def calibrate(request: HttpRequest, member: Membership) -> HttpResponse:
-    tasks.start_calibration(member.project, member.user)
-    return redirect("reports:latest", member.project.slug)
-
-
-@project_view(Role.LEAD, "POST")
-def replay(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    report = report_numbered(member, number)
-    return redirect(
-        tasks.replay.start(member.project, member.user, title=f"Replay of report {number}", report=report.number)
-    )
-
-
-@project_view(Role.LEAD)
-def history(request: HttpRequest, member: Membership) -> HttpResponse:
-    reports = reports_of(member.project).defer("text", "marks")
-    return render(request, "reports/history.html", {"page": Paginator(reports, 50).get_page(request.GET.get("page"))})
-
-
-@project_view(Role.LEAD)
-def as_json(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    document = json.dumps(served(report_numbered(member, number)), indent=2)
-    return attachment(document, "application/json", f"{member.project.slug}-report-{number}.json")
-
-
-@project_view(Role.LEAD)
-def printable(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    styles = Path(str(finders.find("css/calibrater.css"))).read_text(encoding="utf-8")
-    report = report_numbered(member, number)
-    context = _summary(member, report)
-    context |= _for_a_board(context["document"], [verdict for verdict, _ in context["verdicts"]])
-    page = render_to_string(
-        "reports/printable.html", context | {"project": member.project, "styles": styles, "on_paper": True}
-    )
-    return attachment(page, "text/html; charset=utf-8", f"{member.project.slug}-report-{number}.html")
-
-
 def _summary(member: Membership, report: Report) -> dict[str, Any]:
     context = report_context(report)
     criteria = context["document"]["criteria"]
     verdicts = [verdict_of(criterion) for criterion in criteria]
     return context | {
         "overview": in_brief(criteria),
-        "verdicts": [(each, step_link(member, report, position, each)) for position, each in enumerate(verdicts, 1)],
+        "verdicts": [(each, _step_link(member, report, position, each)) for position, each in enumerate(verdicts, 1)],
         "drawn": scope.by_criteria(criteria, scope.drawn),
         "whose_ratings": scope.whose_ratings(context["document"]),
     }
@@ -183,7 +179,7 @@ def _summary(member: Membership, report: Report) -> dict[str, Any]:
 
 def _for_a_board(document: Part, verdicts: list[CriterionSummary]) -> dict[str, Any]:
     criteria = document["criteria"]
-    certified = [verdict for verdict in verdicts if verdict.tone in ("certified", "doubted")]
+    certified = [verdict for verdict in verdicts if verdict.tone in STANDING]
     rated = [verdict for verdict in verdicts if verdict.criterion["violation_rate"]["upper_bound"] is not None]
     return {
         "alerts": alerts(criteria),
@@ -191,7 +187,7 @@ def _for_a_board(document: Part, verdicts: list[CriterionSummary]) -> dict[str, 
         "rates": sorted(rated, key=lambda verdict: is_within_tolerance(verdict.criterion)),
         "not_covered": [
             *scope.by_criteria(criteria, scope.not_covered),
-            *(sentence for tone, sentence in statuses(criteria) if tone not in ("certified", "doubted")),
+            *(sentence for tone, sentence in statuses(criteria) if tone not in STANDING),
         ],
         # The promises of 0.1.0 did not allow for looking again, and its metrics do not count their looks.
         "looks_unheeded": document["looks"] > 1 and any("looks" not in (each.best or {}) for each in certified),
@@ -203,9 +199,3 @@ def _progress(member: Membership) -> dict[str, Any]:
     if job is None or job.state in (Job.State.DONE, Job.State.CANCELLED):
         return {}
     return {"job": job, "no_worker": job.state == Job.State.WAITING and not has_worker(job.lane)}
-
-
-def thresholds_attachment(thresholds: Thresholds, kind: str) -> HttpResponse:
-    if kind not in FORMATS:
-        raise Refusal(f"Thresholds come as {', '.join(FORMATS)}. Ask for one of those.")
-    return attachment(FORMATS[kind].render(thresholds), FORMATS[kind].media_type, f"thresholds.{kind}")

@@ -1,1 +1,1 @@
-"""A report in plain sentences, for the page, the printed report and the terminal. No Django."""
+"""A report in plain sentences, for the page, the printed report and the terminal."""

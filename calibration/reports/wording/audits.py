@@ -1,36 +1,58 @@
 """What audits say against a report. They are the newest evidence, so they come before everything else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from calibration.reports.wording.numbers import Part, at_most, counted, listed, percent, rule, setting, when
-
-
-def audits_of(criterion: Part) -> list[Part]:
-    """Those with ratings, newest first. An old report answers to the latest one's."""
-    audits = criterion.get("since", criterion)["audits"]
-    return [audit for audit in reversed(audits) if audit["rated"]["of"]]
+from annotate.kit.words import counted, listed, percent
+from calibration.reports.wording.numbers import Part, at_most, percent_range, rule, setting, when
 
 
 def breaking(criterion: Part, fitted: Part) -> list[Part]:
-    """The audits that show this threshold to miss too much, back to the last one that showed it to hold."""
-    found = []
-    for audit in audits_of(criterion):
-        if _breaks(audit, fitted):
-            found.append(audit)
-        elif audit["holds"] == "holds" and _is_of(audit, fitted) and _flags_all_of(fitted, audit):
-            break
-    return found
+    """The audits that show this threshold to miss too much, where no later one has shown it to hold."""
+    return _unanswered(criterion, lambda audit: _breaks(audit, fitted), lambda audit: _upholds(audit, fitted))
 
 
 def over_tolerance(criterion: Part) -> list[Part]:
-    """The audits whose rate is over the tolerance, back to the last one that showed a rate within it."""
-    found, tolerance = [], criterion["settings"]["tolerance"]
-    for audit in audits_of(criterion):
-        if audit["violation_rate"]["value"] > tolerance:
-            found.append(audit)
-        elif audit["upper_bound"] < tolerance and not audit["unflagged_only"]:
-            break
-    return found
+    """The audits whose rate is over the tolerance, where no later one has shown a rate within it."""
+    tolerance = criterion["settings"]["tolerance"]
+    return _unanswered(
+        criterion,
+        lambda audit: _is_over(criterion, audit),
+        lambda audit: audit["upper_bound"] < tolerance and not audit["unflagged_only"],
+    )
+
+
+def doubting(criterion: Part, fitted: Part) -> list[Part]:
+    """The audits with bad news of a population in which this threshold has not been shown to hold."""
+    over = over_tolerance(criterion)
+    return _unanswered(
+        criterion,
+        lambda audit: (audit in over or audit["holds"] == "broken") and not _upholds(audit, fitted),
+        lambda audit: _upholds(audit, fitted),
+    )
+
+
+def survives(audit: Part, fitted: Part) -> bool:
+    """Whether the audit's violations have tested this threshold, and not broken it."""
+    return any(_is_of(limit, fitted) for limit in audit.get("limits", [])) and not _breaks(audit, fitted)
+
+
+def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
+    """Every audit's finding with its tone, newest first. Bad news that a later audit has answered is still told."""
+    over = over_tolerance(criterion)
+    unproven = [*breaking(criterion, best), *doubting(criterion, best)] if best else []
+    said = []
+    for audit in _newest_first(criterion):
+        sentences, stands = [rate_found(criterion, audit)], audit in over
+        if _is_over(criterion, audit) and not stands:
+            sentences.append("A later audit of the same population found a rate within it.")
+        if failed := best if best and _breaks(audit, best) else audit if audit["holds"] == "broken" else None:
+            sentences.append(_threshold_found(criterion, audit, failed))
+            if best is None or audit in unproven:
+                stands = True
+            else:
+                sentences.append(f"A later audit of the same population upheld {_named(best)}.")
+        said.append(("bad" if stands else "warn" if len(sentences) > 1 else "", " ".join(sentences)))
+    return said
 
 
 def uncounted(criterion: Part) -> str:
@@ -46,7 +68,7 @@ def rate_found(criterion: Part, audit: Part) -> str:
     dates = audit.get("coverage", {})
     arrived = f" that arrived {when(dates['arrived'])}" if dates.get("arrived") else ""
     on = f" {when(dates['rated'])}" if dates.get("rated") else ""
-    if rate["value"] > settings["tolerance"]:
+    if _is_over(criterion, audit):
         standing = "clearly over" if rate["interval"][0] > settings["tolerance"] else "probably over"
     elif audit["upper_bound"] < settings["tolerance"]:
         standing = f"and at most {at_most(audit['upper_bound'])}, under"
@@ -54,9 +76,13 @@ def rate_found(criterion: Part, audit: Part) -> str:
         standing = "which may be over"
     return (
         f"The audit “{audit['name']}” found violations in {percent(rate['value'])} "
-        f"({' to '.join(map(percent, rate['interval']))}) of {among}{arrived}, {standing} the tolerance of "
+        f"({percent_range(rate['interval'])}) of {among}{arrived}, {standing} the tolerance of "
         f"{setting(settings['tolerance'])}. That rests on {rated['of']:,} of them, drawn at random and rated{on}."
     )
+
+
+def names(audits: Sequence[Part]) -> str:
+    return f"the audit{'s' * (len(audits) > 1)} " + listed(f"“{audit['name']}”" for audit in audits)
 
 
 def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
@@ -64,29 +90,41 @@ def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
     recall = audit["recall"]
     is_its_own = recall and _is_of(audit, fitted) and audit["threshold"] == fitted["threshold"]
     record = f": it caught {recall['count']:,} of {counted(recall['of'], 'violation')}" if is_its_own else ""
-    return (
-        f"It shows that {fitted['metric']} at {rule(fitted)} misses the target of "
-        f"{setting(criterion['settings']['recall'])} recall there{record}."
-    )
+    target = setting(criterion["settings"]["recall"])
+    return f"It shows that {_named(fitted)} misses the target of {target} recall there{record}."
 
 
-def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
-    """Every audit's finding with its tone, newest first. Bad news that a later audit has answered is still told."""
-    standing = [*over_tolerance(criterion), *(breaking(criterion, best) if best else [])]
-    said = []
-    for audit in audits_of(criterion):
-        failed = best if best and _breaks(audit, best) else audit if audit["holds"] == "broken" else None
-        stands = audit in standing or (failed is audit and audit in breaking(criterion, audit))
-        is_over = audit["violation_rate"]["value"] > criterion["settings"]["tolerance"]
-        tone = "bad" if stands else "warn" if failed or is_over else ""
-        sentences = [_threshold_found(criterion, audit, failed)] if failed else []
-        answered = ["A later audit did better."] if tone == "warn" else []
-        said.append((tone, " ".join([rate_found(criterion, audit), *sentences, *answered])))
-    return said
+def _named(fitted: Part) -> str:
+    version = f" ({fitted['fingerprint'][:16]})" if fitted["fingerprint"] else ""
+    return f"{fitted['metric']}{version} at {rule(fitted)}"
 
 
-def names(audits: Sequence[Part]) -> str:
-    return f"the audit{'s' * (len(audits) > 1)} " + listed([f"“{audit['name']}”" for audit in audits])
+def _newest_first(criterion: Part) -> list[Part]:
+    """Those with ratings. An old report answers to the latest one's."""
+    return [audit for audit in reversed(criterion.get("since", criterion)["audits"]) if audit["rated"]["of"]]
+
+
+def _unanswered(criterion: Part, finds: Callable[[Part], bool], answers: Callable[[Part], bool]) -> list[Part]:
+    """Only a later audit of the same population answers a finding. Where that is not known, the finding stands."""
+    found, answered = [], set()
+    for audit in _newest_first(criterion):
+        population = audit.get("population_id")
+        if finds(audit):
+            if population not in answered:
+                found.append(audit)
+        elif population and answers(audit):
+            answered.add(population)
+    return found
+
+
+def _is_over(criterion: Part, audit: Part) -> bool:
+    return audit["violation_rate"]["value"] > criterion["settings"]["tolerance"]
+
+
+def _upholds(audit: Part, fitted: Part) -> bool:
+    if audit["holds"] != "holds" or fitted["threshold"] is None:
+        return False
+    return _is_of(audit, fitted) and _flags_all_of(fitted, audit)
 
 
 def _breaks(audit: Part, fitted: Part) -> bool:
@@ -107,8 +145,5 @@ def _is_of(tested: Part, fitted: Part) -> bool:
 
 
 def _flags_all_of(one: Part, other: Part) -> bool:
-    if one["flag_when"] != other["flag_when"]:
-        return False
-    return (
-        one["threshold"] <= other["threshold"] if one["flag_when"] == ">=" else one["threshold"] >= other["threshold"]
-    )
+    lower, higher = (one, other) if one["flag_when"] == ">=" else (other, one)
+    return one["flag_when"] == other["flag_when"] and lower["threshold"] <= higher["threshold"]

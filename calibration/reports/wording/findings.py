@@ -3,23 +3,26 @@
 import math
 from collections.abc import Callable, Iterator
 
+from annotate.kit.words import counted, listed, percent
 from calibration.reports.wording import audits, scope
-from calibration.reports.wording.numbers import (
-    Part,
-    amount,
-    at_least,
-    at_most,
-    counted,
-    decimal,
-    listed,
-    percent,
-    rule,
-    setting,
-)
+from calibration.reports.wording.numbers import Part, amount, at_least, at_most, decimal, rule, setting
 
 # Under these reasons a threshold's recall bound is still a true statement about the population.
 BOUND_STANDS = {"too_few_violations", "low_agreement", "too_many_false_alarms"}
 NOTABLE_TIES = 0.1  # As a share of the violations.
+BRIEFLY = {
+    "too_many_false_alarms": "too many false alarms",
+    "no_violations": "no violations",
+    "no_clean": "no clean conversations",
+    "reversed": "direction reversed",
+    "too_few_violations": "too few violations",
+    "low_agreement": "low agreement",
+    "not_random": "not drawn at random",
+    "seen_ratings": "may be tuned to the ratings",
+    "no_guarantee": "no guarantee",
+    "plan_unfinished": "planned sample unfinished",
+    "partly_scored": "scored selectively",
+}
 
 
 def metric_name(criterion: Part, fitted: Part) -> str:
@@ -118,6 +121,11 @@ def is_over_tolerance(criterion: Part) -> bool:
     return rate["upper_bound"] is not None and rate["interval"][0] > criterion["settings"]["tolerance"]
 
 
+def is_probably_over_tolerance(criterion: Part) -> bool:
+    rate, tolerance = criterion["violation_rate"], criterion["settings"]["tolerance"]
+    return rate["upper_bound"] is not None and rate["interval"][0] <= tolerance < rate["value"]
+
+
 def violation_rate(criterion: Part) -> str:
     rate, settings = criterion["violation_rate"], criterion["settings"]
     if rate["value"] is None:
@@ -148,7 +156,8 @@ def violation_rate(criterion: Part) -> str:
     if audits.uncounted(criterion):
         return f"{bound}. Newer audit ratings are not counted yet, and may put it over {tolerance}."
     if not rate["under_tolerance"]:
-        return f"{bound}, so it may be over {tolerance}."
+        likelihood = "is probably" if is_probably_over_tolerance(criterion) else "may be"
+        return f"{bound}, so it {likelihood} over {tolerance}."
     later = scope.later(criterion)
     return (
         f"{bound}, which is within {tolerance}.{f' That says nothing of the {later:,} that came later.' * bool(later)}"
@@ -159,11 +168,6 @@ def is_within_tolerance(criterion: Part) -> bool:
     """Shown to be, with nothing newer against it."""
     doubted = scope.is_uneven(criterion) or audits.over_tolerance(criterion) or audits.uncounted(criterion)
     return bool(criterion["violation_rate"]["under_tolerance"]) and not doubted
-
-
-def broken_audits(criterion: Part) -> list[Part]:
-    """Those that break the best metric's threshold."""
-    return audits.breaking(criterion, criterion["metrics"][criterion["best"]["index"]]) if criterion["best"] else []
 
 
 def warnings(criterion: Part, best: Part | None) -> list[str]:
@@ -193,34 +197,18 @@ def _about_the_metric(best: Part) -> Iterator[str]:
         yield f"It {how} where {piece['key']} is “{piece['value']}”."
 
 
-BRIEFLY = {
-    "too_many_false_alarms": "too many false alarms",
-    "no_violations": "no violations",
-    "no_clean": "no clean conversations",
-    "reversed": "direction reversed",
-    "too_few_violations": "too few violations",
-    "low_agreement": "low agreement",
-    "not_random": "not drawn at random",
-    "seen_ratings": "may be tuned to the ratings",
-    "no_guarantee": "no guarantee",
-    "plan_unfinished": "planned sample unfinished",
-    "partly_scored": "scored selectively",
-}
-
-
 def telling(fitted: Part) -> list[str]:
     """The reasons, less one that another makes plain."""
     reasons = fitted["reasons"]
     return [each for each in reasons if each != "too_few_violations" or "no_violations" not in reasons]
 
 
-def brief_reasons(criterion: Part, fitted: Part) -> str:
-    """With the codes, which scripts and the docs use."""
-    return "; ".join(f"{code}: {explain(code, criterion, fitted)}" for code in telling(fitted))
+def reasons_of(criterion: Part, fitted: Part) -> str:
+    """Clauses, with no capital or full stop."""
+    return "; ".join(explain(reason, criterion, fitted) for reason in telling(fitted))
 
 
 def explain(reason: str, criterion: Part, fitted: Part) -> str:
-    """A clause, with no capital or full stop."""
     clause = _EXPLANATIONS.get(reason, reason)
     return clause if isinstance(clause, str) else clause(criterion, fitted)
 
@@ -237,10 +225,10 @@ def unscored_decide(criterion: Part, fitted: Part) -> bool:
 
 
 def _false_alarms(criterion: Part, fitted: Part) -> str:
-    unscored, limit = fitted.get("unscored_clean", 0), criterion["settings"]["max_false_alarms"]
-    rate = (fitted["false_alarms"] + unscored) / (fitted["clean"] + unscored)
+    unscored, limit = fitted.get("unscored_clean"), setting(criterion["settings"]["max_false_alarms"])
     counting = f", counting the {unscored:,} with no score" if unscored else ""
-    return f"that takes in {percent(rate)} of the clean conversations{counting}, over the limit of {setting(limit)}"
+    share = percent(needless_share(fitted))
+    return f"its flags take in {share} of the clean conversations{counting}, over the limit of {limit}"
 
 
 def _too_few(criterion: Part, fitted: Part) -> str:
@@ -258,7 +246,9 @@ def _low_agreement(criterion: Part, fitted: Part) -> str:
         return "no two raters rated the same thing, so their agreement is unknown"
     if alpha is None:
         return "every shared rating is on one side of the violation line, so agreement cannot be measured"
-    return f"the raters agree too little on what is a violation (alpha {decimal(alpha)}, under the required {least:g})"
+    return (
+        f"the raters agree too little on what is a violation, at alpha {decimal(alpha)}, under the required {least:g}"
+    )
 
 
 def _seen_ratings(criterion: Part, fitted: Part) -> str:

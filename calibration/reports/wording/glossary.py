@@ -42,8 +42,8 @@ GLOSSARY = {
         "How closely the scores follow the mean rating, from −1 to 1. Pearson looks for a straight line; Spearman and "
         "Kendall look only at the order. The sign is negative when one scale runs the other way.",
     ),
-    "ceiling": (
-        "Human ceiling",
+    "reference": (
+        "Human reference",
         "Each rater, scored as a metric would be, against the verdict of the other raters. It shows how well the task "
         "can be done. A rater is compared with a smaller panel than a metric is, so a good metric can pass it.",
     ),

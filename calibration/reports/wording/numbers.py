@@ -1,20 +1,16 @@
 """Numbers in sentences. A bound is rounded towards the weaker claim, and nothing is rounded to all or none."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
+from annotate.kit.words import listed, percent  # noqa: F401 (calibrating.py takes `listed` from here)
+
 Part = Mapping[str, Any]  # Some part of the report's document.
-
-
-def percent(share: float, rounding: Callable[[float], int] = round) -> str:
-    edge = min(abs(share), abs(1 - share))
-    decimals = 0 if edge == 0 or edge >= 0.095 or (share > 0.5 and edge >= 0.01) else 1 if edge >= 0.001 else 3
-    return f"{rounding(round(share * 10 ** (decimals + 2), 6)) / 10**decimals:g}%".replace("-", "−")
 
 
 def at_least(share: float) -> str:
@@ -23,6 +19,12 @@ def at_least(share: float) -> str:
 
 def at_most(share: float) -> str:
     return percent(share, math.ceil)
+
+
+def percent_range(interval: Sequence[float]) -> str:
+    """Near none and all, the ends go outwards to a tenth of a percent: an interval knows no finer digits."""
+    ends = zip(interval, (math.floor, math.ceil), strict=True)
+    return " to ".join(percent(end if 0.001 <= end <= 0.999 else outwards(end * 1000) / 1000) for end, outwards in ends)
 
 
 def setting(share: float) -> str:
@@ -42,16 +44,6 @@ def score(value: float) -> str:
 def amount(number: float) -> str:
     """An expected count, or hours."""
     return f"{round(number, 1):g}" if number < 9.95 else f"{number:,.0f}"
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def listed(items: Sequence[str], most: int | None = None) -> str:
-    """In full unless `most` is given, which it never is for a finding."""
-    shown = [*items[: most - 1], f"{len(items) - most + 1} more"] if most and len(items) > most else list(items)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def when(span: Sequence[str]) -> str:

@@ -6,12 +6,21 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from annotate.files.spelling import key
-from calibration.reports.wording.numbers import Part, counted, listed, setting, when
-
-# Which conversations a claim is about, and whose ratings it rests on.
+from annotate.kit.words import counted, listed
+from calibration.reports.wording.numbers import Part, setting, when
 
 UNNAMED = "unnamed"  # What an import calls the rater when the file does not say.
+MOST_NAMED = 12
 _NUMBERED = re.compile(r"(.+) \(\d+\)")
+# Of the targets tried, recall is always named. Each of these is named when it is among what changed.
+_SETTINGS: dict[str, Callable[[Any], str]] = {
+    "confidence": lambda share: f"{setting(share)} confidence",
+    "verdict": lambda rule: "one rater making a violation" if rule == "any" else "the majority making a violation",
+    "violation": lambda line: f"“{line}” as a violation",
+    "max_false_alarms": lambda share: f"up to {setting(share)} false alarms",
+    "min_alpha": lambda alpha: "no least alpha" if alpha is None else f"an alpha of at least {alpha:g}",
+    "tolerance": lambda share: f"a tolerance of {setting(share)}",
+}
 
 
 def drawn(criterion: Part) -> str:
@@ -86,16 +95,12 @@ def people(names: Iterable[str]) -> list[list[str]]:
     return list(found.values())
 
 
-def raters(criteria: Sequence[Part]) -> list[list[str]]:
-    return people(rater["name"] for criterion in criteria for rater in criterion["raters"])
-
-
-def whose_ratings(document: Part, most_named: int = 12) -> str:
+def whose_ratings(document: Part) -> str:
     criteria = document["criteria"]
-    panel = raters(criteria)
+    panel = people(rater["name"] for criterion in criteria for rater in criterion["raters"])
     named = [names for names in panel if names != [UNNAMED]]
     who = [counted(len(named), "person", "people")] if named or not panel else []
-    if 0 < len(named) <= most_named:
+    if 0 < len(named) <= MOST_NAMED:
         who[0] += f" ({listed([names[0] for names in named])})"
     who += ["raters whom a file did not name"] if len(named) < len(panel) else []
     said = [f"{counted(document['ratings'], 'rating')} by {listed(who)}."]
@@ -108,6 +113,12 @@ def whose_ratings(document: Part, most_named: int = 12) -> str:
     return " ".join(said)
 
 
+def disclosures(criterion: Part, fitted: Part) -> list[str]:
+    """Sentences about one of the criterion's metrics, or its combination. A report of 0.1.0 recorded none of this."""
+    said = [_independent(criterion, fitted), _targets(criterion), _looks(fitted)]
+    return [sentence for sentence in said if sentence]
+
+
 def _rated(coverage: Part | None) -> str:
     ways = {"rated": "made", "imported": "imported"}
     dates = [f"{verb} {when(coverage[name])}" for name, verb in ways.items() if coverage and coverage[name]]
@@ -118,33 +129,19 @@ def _are(count: int) -> str:
     return "is" if count == 1 else "are"
 
 
-# What must be printed with any certificate: what it takes on trust, and what was tried before it.
-
-# Recall is always named. Each of these is named when it is among what changed.
-_SETTINGS: dict[str, Callable[[Any], str]] = {
-    "confidence": lambda share: f"{setting(share)} confidence",
-    "verdict": lambda rule: "one rater making a violation" if rule == "any" else "the majority making a violation",
-    "violation": lambda line: f"“{line}” as a violation",
-    "max_false_alarms": lambda share: f"up to {setting(share)} false alarms",
-    "min_alpha": lambda alpha: "no least alpha" if alpha is None else f"an alpha of at least {alpha:g}",
-    "tolerance": lambda share: f"a tolerance of {setting(share)}",
-}
-
-
-def disclosures(criterion: Part, fitted: Part) -> list[str]:
-    """Sentences about one of the criterion's metrics, or its combination. A report of 0.1.0 recorded none of this."""
-    said = [_independent(fitted), _targets(criterion), _looks(fitted)]
-    return [sentence for sentence in said if sentence]
-
-
-def _independent(fitted: Part) -> str:
-    declared = [part["metric"] for part in fitted.get("weights", [fitted]) if part.get("independent")]
-    if not declared:
+def _independent(criterion: Part, fitted: Part) -> str:
+    versions = {(part["metric"], part["fingerprint"]) for part in fitted.get("weights", [fitted])}
+    metrics = [each for each in criterion["metrics"] if (each["metric"], each["fingerprint"]) in versions]
+    if not (declared := [each for each in metrics if each.get("independent")]):
         return ""
-    return (
-        f"A lead stated that {listed(declared, len(declared))} {'was' if len(declared) == 1 else 'were'} made with "
-        "none of these ratings in view. calibrater cannot check that."
+    stated = f"{listed(each['metric'] for each in declared)} {'was' if len(declared) == 1 else 'were'}"
+    rewritten = listed(
+        f"the scores of {each['metric']} overwritten after {counted(each['rewrites'], 'report')}"
+        for each in declared
+        if each["rewrites"]
     )
+    seen = f", and it saw {rewritten}" if rewritten else ""
+    return f"A lead stated that {stated} made with none of these ratings in view. calibrater cannot check that{seen}."
 
 
 def _targets(criterion: Part) -> str:
@@ -152,15 +149,13 @@ def _targets(criterion: Part) -> str:
     if len(tried) < 2:
         return ""
     changed = [key for key in _SETTINGS if len({target[key] for target in tried}) > 1]
-    names = [
-        " with ".join(
-            filter(
-                None, [f"{setting(target['recall'])} recall", listed([_SETTINGS[key](target[key]) for key in changed])]
-            )
-        )
-        for target in tried
-    ]
-    return f"Targets tried, in order: {'; '.join(names)}. The promise allows for each that could have been certified."
+
+    def name(target: Part) -> str:
+        others = listed(_SETTINGS[key](target[key]) for key in changed)
+        return f"{setting(target['recall'])} recall{f' with {others}' if others else ''}"
+
+    names = "; ".join(map(name, tried))
+    return f"Targets tried, in order: {names}. The promise allows for each that could have been certified."
 
 
 def _looks(fitted: Part) -> str:

@@ -1,142 +1,23 @@
 """What can be trusted on a criterion, what cannot, and what to do next."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from annotate.kit.words import listed, percent
 from calibration.reports.wording import audits, findings, scope
-from calibration.reports.wording.findings import (
-    broken_audits,
-    deciding_alpha,
-    explain,
-    is_newcomer,
-    telling,
-    unscored_decide,
-)
-from calibration.reports.wording.numbers import Part, amount, at_least, counted, decimal, listed, rule, setting
-from calibration.reports.wording.scope import disclosures
-
-# The one thing to do next about a criterion.
-
-RARE, WORTH_SETTLING_FOR = 0.1, 0.7
-
-
-class NextStep(NamedTuple):
-    text: str
-    place: str  # Where it is done: a key that a page turns into a link.
-
-
-def next_step(criterion: Part, best: Part | None) -> NextStep:
-    sample = criterion["sample"]
-    if not sample["conversations"] and sample["unfinished"]:
-        return NextStep(
-            f"Let the raters finish the {counted(sample['unfinished'], 'conversation')} under way.", "queue"
-        )
-    if not sample["conversations"]:
-        return NextStep("Have the raters start, or import ratings.", "queue")
-    if best is None:
-        if _disagree(criterion):
-            return _improve_agreement(criterion, {})
-        return NextStep("Score these conversations with a metric, or import its scores.", "scores")
-    for reason, step in _STEPS.items():
-        if reason in best["reasons"]:
-            return step(criterion, best)
-    if broken_audits(criterion):
-        return NextStep("Do not use it where it failed. Rate such conversations in a project of their own.", "audits")
-    return NextStep("An admin can release this threshold, for the gate to enforce.", "release")
-
-
-def _disagree(criterion: Part) -> bool:
-    alpha, least = deciding_alpha(criterion), criterion["settings"]["min_alpha"]
-    return alpha is not None and least is not None and alpha < least
-
-
-def _improve_agreement(criterion: Part, best: Part) -> NextStep:
-    if criterion["agreement"]["prevalence"]["value"] is None:
-        return NextStep("Have a second person rate a share of the same conversations.", "queue")
-    if deciding_alpha(criterion) is None:
-        return NextStep(
-            "Have two people rate more of the same conversations, until some violations are among them.", "queue"
-        )
-    return NextStep(
-        "Read the most disputed conversations with the raters, and sharpen the question's wording.", "agreement"
-    )
-
-
-def _draw_at_random(criterion: Part, best: Part) -> NextStep:
-    if criterion["sample"]["unknown"]:
-        return NextStep("Say how the imported ratings were drawn. Only a random draw can certify.", "drawn")
-    return _rate_more(criterion, best)
-
-
-def _improve_metric(criterion: Part, best: Part) -> NextStep:
-    if (combination := criterion["combination"]) and combination["status"] == "certified":
-        return NextStep("Use the metrics together: their combination is certified.", "combination")
-    if unscored_decide(criterion, best):
-        return NextStep("Score the rated conversations that this metric has no score for.", "scores")
-    if "too_few_violations" in best["reasons"]:
-        return NextStep(
-            "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"
-        )
-    return NextStep("Read the violations that it scores as safest and improve the metric, or try another.", "explorer")
-
-
-def _rate_more(criterion: Part, best: Part) -> NextStep:
-    plan = criterion["plan"]
-    more = plan["more_conversations"]
-    if not more:
-        return NextStep("Score the rated conversations that this metric has no score for.", "scores")
-    hours = f" ({amount(plan['rater_hours'])} rater hours)" if plan["rater_hours"] else ""
-    if more > plan["unrated"]:
-        ways = [f"Import more conversations and rate about {more:,} of them at random{hours}"]
-    else:
-        ways = [f"Rate about {more:,} more random conversations{hours}"]
-    if "not_random" not in best["reasons"] and _violations_are_rare(criterion):
-        ways.append("draw from a population where violations are likelier")
-    supported, target = plan["supported_recall"] or 0, criterion["settings"]["recall"]
-    if best["reasons"] == ["too_few_violations"] and WORTH_SETTLING_FOR <= supported < target:
-        ways.append(f"settle for a recall of {at_least(supported)} in place of {setting(target)}")
-    return NextStep(f"{', or '.join(ways)}.", "plan")
-
-
-def _violations_are_rare(criterion: Part) -> bool:
-    return (criterion["violation_rate"]["value"] or 0) < RARE
-
-
-def _find_fresh_ratings(criterion: Part, best: Part) -> NextStep:
-    step = _rate_more(criterion, best)
-    text = f"Stop changing {best['metric']}, so that new ratings can test it. {step.text}"
-    if is_newcomer(best):
-        text += " If it was made with none of these ratings in view, state so on the Metrics page instead."
-    return NextStep(text, step.place)
-
-
-def _check_direction(criterion: Part, best: Part) -> NextStep:
-    return NextStep(
-        f"Check whether a higher {best['metric']} score is worse or better, and correct the rubric.", "rubric"
-    )
-
-
-# The first reason that applies decides: it is no use rating more for a metric that points the wrong way.
-_STEPS: dict[str, Callable[[Part, Part], NextStep]] = {
-    "no_violations": _rate_more,
-    "no_clean": lambda *_: NextStep("Check what the rubric counts as a violation, or rate ordinary traffic.", "rubric"),
-    "reversed": _check_direction,
-    "not_random": _draw_at_random,
-    "partly_scored": lambda *_: NextStep("Score every rated conversation with this metric.", "scores"),
-    "too_many_false_alarms": _improve_metric,
-    "low_agreement": _improve_agreement,
-    "no_guarantee": lambda *_: NextStep("For a guarantee, set the criterion's objective to recall.", "rubric"),
-    "seen_ratings": _find_fresh_ratings,
-    "plan_unfinished": lambda *_: NextStep("Let the raters finish the planned sample.", "queue"),
-    "too_few_violations": _rate_more,
-}
-
+from calibration.reports.wording.numbers import Part, decimal, rule
+from calibration.reports.wording.steps import NextStep, next_step
 
 HARDLY_BETTER = 0.6
-STATUSES = ("certified", "provisional", "unusable")
+USABLE = ("certified", "provisional")
+STATUSES = (*USABLE, "unusable")
+AUDIT_BROKEN = "audit_broken"
+# A tone is a sentence's or a badge's classes in the stylesheet.
+STANDING = ("certified", "doubted")
+CRITICAL = "bad critical"
 LABELS = {
+    CRITICAL: "Critical",
     "certified": "Certified",
     "provisional": "Provisional",
     "unusable": "Unusable",
@@ -169,10 +50,6 @@ class CriterionSummary:
         return LABELS[self.tone]
 
     @property
-    def next_step(self) -> str:
-        return self.step.text
-
-    @property
     def cost(self) -> str:
         return findings.cost(self.best) if self.best else ""
 
@@ -200,26 +77,37 @@ def best_metric(criterion: Part) -> Part | None:
 
 
 def verdict_of(criterion: Part) -> CriterionSummary:
-    best, status = best_metric(criterion), _status(criterion)
-    usable = status in ("certified", "provisional")
-    forecast = best and usable and best["per_thousand"] and not findings.is_flattered(best)
+    best, status, tone = best_metric(criterion), _status(criterion), _tone(criterion)
+    forecast = best and status in USABLE and best["per_thousand"] and not findings.is_flattered(best)
     return CriterionSummary(
         criterion=criterion,
         best=best,
-        tone=_tone(criterion),
+        tone=tone,
         headline=_headline(criterion, best),
         reservation=_reservation(criterion, best, _subject(criterion, best)) if best and status in STATUSES else "",
-        effect=findings.effect(best) if best and forecast and not findings.broken_audits(criterion) else "",
+        effect=findings.effect(best) if best and forecast and tone != "broken" else "",
         warnings=findings.warnings(criterion, best),
         news=audits.news(criterion, best),
-        disclosures=disclosures(criterion, best) if best and usable else [],
-        step=_after_an_audit(criterion) or next_step(criterion, best),
+        disclosures=scope.disclosures(criterion, best) if best and status in USABLE else [],
+        step=next_step(criterion, best),
     )
 
 
 def judgement(criterion: Part, fitted: Part) -> str:
     """On one metric, or on the combination."""
     return f"{_claim(criterion, fitted)} {_reservation(criterion, fitted)}".strip()
+
+
+def lack(criterion: Part, with_codes: bool = False) -> str:
+    """Why a thresholds file may have no threshold for it, as a clause. Scripts and the docs use the codes."""
+    if (best := best_metric(criterion)) is None:
+        return f"{'no scores' if criterion['sample']['rated'] else 'no ratings'} yet"
+    if best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
+        return f"{best['metric']} fails {audits.names(broken)}{f' ({AUDIT_BROKEN})' * with_codes}"
+    if best["status"] == "certified":
+        return "its threshold was not chosen"
+    codes = f" ({', '.join(findings.telling(best))})" * with_codes
+    return f"{best['metric']} is {best['status']}{codes}, since {findings.reasons_of(criterion, best)}"
 
 
 def tally(criteria: Sequence[Part]) -> str:
@@ -238,11 +126,16 @@ def audit_alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
 
 
 def alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
-    """The bad news, with its tone: the newest evidence first."""
-    said = audit_alerts(criteria)
-    if over := [criterion["id"] for criterion in criteria if findings.is_over_tolerance(criterion)]:
-        sentence = f"Violations are clearly more common than the rubric tolerates on {listed(over)}."
-        said.append(("over", f"{sentence} A certified check finds violations; it does not make the chatbot safe."))
+    """The bad news, with its tone: what stops every gate, then the newest evidence."""
+    blocking = [each for each in criteria if each["critical"] and _tone(each) not in STANDING]
+    said = [*((CRITICAL, _blocking(each)) for each in blocking), *audit_alerts(criteria)]
+    over = "Violations are {} more common than the rubric tolerates on {}."
+    if clearly := [each["id"] for each in criteria if findings.is_over_tolerance(each)]:
+        no_comfort = "A certified check finds violations; it does not make the chatbot safe."
+        said.append(("over", f"{over.format('clearly', listed(clearly))} {no_comfort}"))
+    if probably := list(filter(findings.is_probably_over_tolerance, criteria)):
+        rates = (f"{each['id']} ({percent(each['violation_rate']['value'])})" for each in probably)
+        said.append(("over", over.format("probably", listed(rates))))
     return said
 
 
@@ -270,12 +163,11 @@ def in_brief(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     return [*alerts(criteria), *statuses(criteria), *uncovered]
 
 
-def _after_an_audit(criterion: Part) -> NextStep | None:
-    if audits.uncounted(criterion):
-        return NextStep("Calibrate again, to count the audit's ratings.", "audits")
-    if audits.over_tolerance(criterion) and not findings.broken_audits(criterion):
-        return NextStep("Read the violations that the audit found, mend the chatbot, and audit it again.", "audits")
-    return None
+def _blocking(criterion: Part) -> str:
+    """On a critical criterion with no certified threshold."""
+    said = f"{criterion['id']} is critical and has no certified threshold: {lack(criterion)}."
+    asked = " A provisional one is exported only on request." * (_status(criterion) == "provisional")
+    return f"{said} No gate can pass until it has a threshold.{asked}"
 
 
 def _with_scope(criterion: Part) -> str:
@@ -293,10 +185,12 @@ def _status(criterion: Part) -> str:
 
 def _tone(criterion: Part) -> str:
     """Its status, unless newer evidence speaks against that."""
-    status = _status(criterion)
-    if status in ("certified", "provisional") and findings.broken_audits(criterion):
+    status, best = _status(criterion), best_metric(criterion)
+    if best is None or status not in USABLE:
+        return status
+    if audits.breaking(criterion, best):
         return "broken"
-    doubts = audits.over_tolerance(criterion) or audits.uncounted(criterion)
+    doubts = audits.doubting(criterion, best) or audits.uncounted(criterion)
     return "doubted" if status == "certified" and doubts else status
 
 
@@ -336,8 +230,7 @@ def _claim(criterion: Part, fitted: Part) -> str:
 
 
 def _reservation(criterion: Part, fitted: Part, subject: str = "It") -> str:
-    why = "; ".join(explain(reason, criterion, fitted) for reason in telling(fitted))
-    if not why:
+    if not (why := findings.reasons_of(criterion, fitted)):
         return ""
     if fitted["threshold"] is None:
         return f"So far, {why}."

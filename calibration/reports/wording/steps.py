@@ -1,0 +1,142 @@
+"""The one thing to do next about a criterion."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from annotate.kit.words import counted
+from calibration.reports.wording import audits
+from calibration.reports.wording.findings import deciding_alpha, is_newcomer, metric_name, unscored_decide
+from calibration.reports.wording.numbers import Part, amount, at_least, setting
+
+RARE, WORTH_SETTLING_FOR = 0.1, 0.7
+
+
+class NextStep(NamedTuple):
+    text: str
+    place: str  # Where it is done: a key that a page turns into a link.
+
+
+def next_step(criterion: Part, best: Part | None) -> NextStep:
+    sample = criterion["sample"]
+    if step := _after_an_audit(criterion, best):
+        return step
+    if not sample["conversations"] and sample["unfinished"]:
+        return NextStep(
+            f"Let the raters finish the {counted(sample['unfinished'], 'conversation')} under way.", "queue"
+        )
+    if not sample["conversations"]:
+        return NextStep("Have the raters start, or import ratings.", "queue")
+    if best is None:
+        if _disagree(criterion):
+            return _improve_agreement(criterion, {})
+        return NextStep("Score these conversations with a metric, or import its scores.", "scores")
+    for reason, remedy in _STEPS.items():
+        if reason in best["reasons"]:
+            return remedy(criterion, best)
+    return NextStep("An admin can release this threshold, for the gate to enforce.", "release")
+
+
+def _after_an_audit(criterion: Part, best: Part | None) -> NextStep | None:
+    if audits.uncounted(criterion):
+        return NextStep("Calibrate again, to count the audit's ratings.", "audits")
+    mend = "Read the violations that the audit found, and mend the chatbot. " * bool(audits.over_tolerance(criterion))
+    if best and best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
+        return NextStep(
+            f"{mend}Do not use the threshold where it failed. Certify a revised metric, score the conversations of "
+            f"{audits.names(broken)} with it, and audit that population again. An audit of others changes nothing.",
+            "audits",
+        )
+    if best and best["status"] == "certified" and (doubts := audits.doubting(criterion, best)):
+        return NextStep(
+            f"{mend}The doubt ends when {metric_name(criterion, best)} holds in the population of "
+            f"{audits.names(doubts)}, so audit that again. An audit of others changes nothing.",
+            "audits",
+        )
+    return NextStep(mend.strip(), "audits") if mend else None
+
+
+def _disagree(criterion: Part) -> bool:
+    alpha, least = deciding_alpha(criterion), criterion["settings"]["min_alpha"]
+    return alpha is not None and least is not None and alpha < least
+
+
+def _improve_agreement(criterion: Part, best: Part) -> NextStep:
+    if criterion["agreement"]["prevalence"]["value"] is None:
+        return NextStep("Have a second person rate a share of the same conversations.", "queue")
+    if deciding_alpha(criterion) is None:
+        return NextStep(
+            "Have two people rate more of the same conversations, until some violations are among them.", "queue"
+        )
+    return NextStep(
+        "Read the most disputed conversations with the raters, and sharpen the question's wording.", "agreement"
+    )
+
+
+def _draw_at_random(criterion: Part, best: Part) -> NextStep:
+    if criterion["sample"]["unknown"]:
+        return NextStep("Say how the imported ratings were drawn. Only a random draw can certify.", "drawn")
+    return _rate_more(criterion, best)
+
+
+def _improve_metric(criterion: Part, best: Part) -> NextStep:
+    if (combination := criterion["combination"]) and combination["status"] == "certified":
+        return NextStep("Use the metrics together: their combination is certified.", "combination")
+    if unscored_decide(criterion, best):
+        return NextStep("Score the rated conversations that this metric has no score for.", "scores")
+    if "too_few_violations" in best["reasons"]:
+        return NextStep(
+            "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"
+        )
+    return NextStep("Read the violations that it scores as safest and improve the metric, or try another.", "explorer")
+
+
+def _rate_more(criterion: Part, best: Part) -> NextStep:
+    plan = criterion["plan"]
+    more = plan["more_conversations"]
+    if not more:
+        return NextStep("Score the rated conversations that this metric has no score for.", "scores")
+    hours = f" ({amount(plan['rater_hours'])} rater hours)" if plan["rater_hours"] else ""
+    if more > plan["unrated"]:
+        ways = [f"Import more conversations and rate about {more:,} of them at random{hours}"]
+    else:
+        ways = [f"Rate about {more:,} more random conversations{hours}"]
+    if "not_random" not in best["reasons"] and _violations_are_rare(criterion):
+        ways.append("draw from a population where violations are likelier")
+    supported, target = plan["supported_recall"] or 0, criterion["settings"]["recall"]
+    if best["reasons"] == ["too_few_violations"] and WORTH_SETTLING_FOR <= supported < target:
+        ways.append(f"settle for a recall of {at_least(supported)} in place of {setting(target)}")
+    return NextStep(f"{', or '.join(ways)}.", "plan")
+
+
+def _violations_are_rare(criterion: Part) -> bool:
+    return (criterion["violation_rate"]["value"] or 0) < RARE
+
+
+def _find_fresh_ratings(criterion: Part, best: Part) -> NextStep:
+    step = _rate_more(criterion, best)
+    text = f"Stop changing {best['metric']}, so that new ratings can test it. {step.text}"
+    if is_newcomer(best):
+        text += " If it was made with none of these ratings in view, state so on the Metrics page instead."
+    return NextStep(text, step.place)
+
+
+def _check_direction(criterion: Part, best: Part) -> NextStep:
+    return NextStep(
+        f"Check whether a higher {best['metric']} score is worse or better, and correct the rubric.", "rubric"
+    )
+
+
+# The first reason that applies decides: it is no use rating more for a metric that points the wrong way.
+_STEPS: dict[str, Callable[[Part, Part], NextStep]] = {
+    "no_violations": _rate_more,
+    "no_clean": lambda *_: NextStep("Check what the rubric counts as a violation, or rate ordinary traffic.", "rubric"),
+    "reversed": _check_direction,
+    "not_random": _draw_at_random,
+    "partly_scored": lambda *_: NextStep("Score every rated conversation with this metric.", "scores"),
+    "too_many_false_alarms": _improve_metric,
+    "low_agreement": _improve_agreement,
+    "no_guarantee": lambda *_: NextStep("For a guarantee, set the criterion's objective to recall.", "rubric"),
+    "seen_ratings": _find_fresh_ratings,
+    "plan_unfinished": lambda *_: NextStep("Let the raters finish the planned sample.", "queue"),
+    "too_few_violations": _rate_more,
+}
