@@ -1,4 +1,4 @@
-# docs/operations.md says what to put in deploy/.env. Then: docker compose -f deploy/compose.yaml up --build -d
+# docs/how-to/host.md says what to put in deploy/.env. Then: docker compose -f deploy/compose.yaml up --build -d
 name: calibrater
 
 x-calibrater: &calibrater
