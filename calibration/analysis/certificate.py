@@ -174,6 +174,11 @@ class MetricScores:
         untrained = usable & ~self.study.mask(self.version.trained_on)
         return "held_out" if (untrained != usable).any() and self.study.has_both_kinds(untrained) else "all"
 
+    @property
+    def fresh_since(self) -> float:
+        """More late scores move it, and the fresh conversations are then another sample."""
+        return self.version.late.get(self.study.criterion_id, 0.0) if self.fitted_on == "fresh" else 0.0
+
     @cached_property
     def candidates(self) -> Bools:
         """The conversations that the threshold would be fitted on if all were scored."""

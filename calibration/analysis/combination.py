@@ -57,6 +57,7 @@ def combine(looks: Looks, alpha: float | None) -> CombinationReport | None:
                 "riskiest": "highest" if part.flag_when == ">=" else "lowest",
                 "weight": float(weight * part.table.sign),
                 "importance": figure(weight * part.risks[fitting].std()),
+                "rewrites": part.version.rewrites,
                 "independent": part.version.independent,
             }
             for part, weight in zip(parts, weights, strict=True)

@@ -279,10 +279,11 @@ class MetricReport(Certificate, Association):
     fingerprint: str | None
     version: int  # From 1, in the order tried.
     latest: bool
-    rewrites: int  # How often its scores were overwritten after a report had shown them.
+    rewrites: int  # How often its scores were overwritten after a report.
     independent: bool  # A lead has stated that it was made with none of the ratings in view.
     direction: Literal["declared", "inferred"]
     fitted_on: FittedOn
+    fresh_since: float | None  # When it is fitted on fresh ratings because its scores followed a report. Since 1970.
     fresh_violations: int | None  # With seen_ratings: the violations that this version could certify on so far.
     unscored: int  # Rated, and left out for want of a score. The gate flags such conversations,
     unscored_clean: int  # so these count in `false_alarm_rate`, though not in `false_alarms` or `clean`.
@@ -307,6 +308,7 @@ class Weight(TypedDict):
     riskiest: Literal["highest", "lowest"]  # Which of a conversation's scores is multiplied.
     weight: float
     importance: float  # The weight per standard deviation of risk.
+    rewrites: int
     independent: bool
 
 

@@ -50,6 +50,7 @@ class Trial:
     violations: Count
     design_effect: Annotated[float, Field(ge=1, le=10**7)]
     seen_ratings: bool
+    fresh_since: Time = 0.0
 
 
 @dataclass(frozen=True)

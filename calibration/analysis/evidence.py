@@ -98,7 +98,7 @@ class ScoredVersion:
     first_tried: float = 0.0
     trained_on: Bools | None = None
     rewrites: int = 0  # Earlier sets of scores under this fingerprint. Each counts as a version that was tried.
-    # By criterion id: when it arrived, if a report had by then shown some metric's misses there.
+    # By criterion id: the last time that it got scores which a report of misses there could have shaped.
     late: Mapping[str, float] = field(default_factory=dict)
     independent: bool = False  # A lead has stated that it was made with none of the ratings in view.
 

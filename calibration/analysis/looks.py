@@ -73,7 +73,7 @@ class Looks:
             plan_unfinished=sample.plan_unfinished,
             metrics_tried=study.metrics_tried,
             trials=[
-                _trial(each.table, *each.version.identity, each.fitted_on, each.has_seen_ratings)
+                _trial(each.table, *each.version.identity, each.fitted_on, each.has_seen_ratings, each.fresh_since)
                 for each in self.scorings
             ],
         )
@@ -111,9 +111,11 @@ def _takes_in(later: Look, unknown: Look) -> bool:
     return not later.unexplained and most >= then
 
 
-def _trial(table: ScoreTable, metric: str, fingerprint: str, rewrites: int, fitted_on: str, seen: bool) -> Trial:
+def _trial(
+    table: ScoreTable, metric: str, fingerprint: str, rewrites: int, fitted_on: str, seen: bool, since: float = 0.0
+) -> Trial:
     counts = int(table.violation.sum()), figure(table.design_effect)
-    return Trial(metric, fingerprint, rewrites, fitted_on, table.flag_when, *counts, seen)
+    return Trial(metric, fingerprint, rewrites, fitted_on, table.flag_when, *counts, seen, since)
 
 
 def _found(look: Look) -> dict[Hashable, SeriesAtLook]:
@@ -126,5 +128,6 @@ def _counted(look: Look, trial: Trial) -> SeriesAtLook:
 
 def _series(look: Look, trial: Trial) -> Hashable:
     """All that must stay the same for the misses to be one walk."""
-    scores = trial.metric, trial.fingerprint, trial.rewrites, trial.flag_when, trial.fitted_on, trial.seen_ratings
-    return *scores, look.population, look.target.recall, look.target.verdict, look.target.violation
+    scores = trial.metric, trial.fingerprint, trial.rewrites, trial.flag_when
+    sample = look.population, trial.fitted_on, trial.fresh_since, trial.seen_ratings
+    return *scores, *sample, look.target.recall, look.target.verdict, look.target.violation

@@ -91,6 +91,7 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "independent": scoring.version.independent,
         "direction": "declared" if scoring.declared else "inferred",
         "fitted_on": scoring.fitted_on,
+        "fresh_since": scoring.fresh_since or None,
         "fresh_violations": study.violations_in(scoring.eligible & scoring.unseen)
         if scoring.has_seen_ratings
         else None,

@@ -1,5 +1,6 @@
 """A project's reports and releases, and whether its data have moved on since."""
 
+import json
 from typing import Any
 
 from django.db.models import QuerySet
@@ -66,7 +67,7 @@ CHANGES = {
     "transcripts": "transcripts were added",
     "deletions": "data were deleted",
     "seal": "the sealed share changed",
-    "statements": "a metric was declared independent",
+    "statements": "a statement of independence was made or withdrawn",
 }
 
 
@@ -89,8 +90,17 @@ def staleness(report: Report) -> list[str]:
 
 
 def served(report: Report) -> dict[str, Any]:
-    """The document as programs get it."""
-    return report.document | {"stale": staleness(report)}
+    """The document as programs get it. Its dates stand apart, so that equal data give equal `criteria`."""
+    document = json.loads(report.text)
+    dates = {
+        each["id"]: _take_dates(each) | {"audits": [_take_dates(audit) for audit in each["audits"]]}
+        for each in document["criteria"]
+    }
+    return document | {"dates": dates, "stale": staleness(report)}
+
+
+def _take_dates(part: dict[str, Any]) -> dict[str, Any]:
+    return {name: part.get("coverage", {}).pop(name, None) for name in ("arrived", "rated", "imported")}
 
 
 def _watched(project: Project) -> dict[str, QuerySet]:
@@ -101,7 +111,7 @@ def _watched(project: Project) -> dict[str, QuerySet]:
         "transcripts": Transcript.objects.filter(project=project),
         "deletions": entries.filter(action__contains="delete"),
         "seal": entries.filter(action__startswith="seal."),
-        "statements": entries.filter(action="metric.independent"),
+        "statements": entries.filter(action__in=["metric.independent", "metric.withdraw"]),
     }
 
 

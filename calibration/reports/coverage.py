@@ -1,6 +1,7 @@
 """Which conversations a report's figures are about: how many were drawn from, when they arrived and were rated."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,25 +14,54 @@ from scipy.special import bdtr
 from annotate.accounts.models import ActivityEntry, Project
 from annotate.kit.database import Epoch, stream
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Example, Place, Rating
+from annotate.ratings.sample import RatedSample
+from annotate.rubrics.models import RubricVersion
 from annotate.transcripts.models import Transcript
 from calibration.analysis.evidence import RatingKind
 from calibration.reports.gathering import KINDS, Gathered, as_columns
+from calibration.reports.models import ImportedCoverage
+from calibration.reports.sealing import sealed_transcripts
 from calibration.stats.arrays import Bools, Floats
 
 BEYOND_CHANCE = 0.001
 PAUSE = 60  # Seconds with no arrival, after which the next conversations are another batch.
+_NOTHING_DRAWN = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside": 0}
 
 
 def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
     """Gives each criterion and audit its `coverage`. It is not computed from the evidence, so a replay skips it."""
-    arrivals = Arrivals(gathered.rubric_version.project, gathered.evidence.conversations.ids)
+    evidence = gathered.evidence
+    arrivals = Arrivals(gathered.rubric_version.project, evidence.conversations.ids)
     for criterion in findings["criteria"]:
-        rated = arrivals.rated(gathered.rubric_version.criterion_ids[criterion["id"]], gathered.marks)
-        criterion["coverage"] = _of_the_draw(gathered, criterion, arrivals, rated) | {
-            "adjudicators": _adjudicators(gathered, criterion["id"])
-        }
-        for result, audit in zip(criterion["audits"], gathered.evidence.audits, strict=True):
+        key, rate = criterion["id"], criterion["violation_rate"]
+        rated = arrivals.rated(gathered.rubric_version.criterion_ids[key], pk__lte=gathered.marks["ratings"]["last"])
+        draws = {draw.population: draw.drawn for draw in evidence.sampling_for(key).draws}
+        drawn = None if rate["upper_bound"] is None else draws.get(rate["population"])
+        if drawn is not None and len(rated.first(drawn)):
+            covered = _covered(arrivals, rated, key, rate["population"], drawn)
+        else:
+            drawn = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
+            covered = _NOTHING_DRAWN | {"arrived": _span(arrivals.at[drawn])}
+        criterion["coverage"] = covered | rated.spans(drawn) | {"adjudicators": _adjudicators(gathered, key)}
+        for result, audit in zip(criterion["audits"], evidence.audits, strict=True):
             result["coverage"] = {"arrived": _span(arrivals.at[audit.population]), **rated.spans(audit.drawn)}
+
+
+def draws_for_export(version: RubricVersion, samples: Mapping[str, RatedSample]) -> Iterator[dict[str, Any]]:
+    """What each random draw covers, since its conversations will all arrive at once in another project."""
+    project = version.project
+    arrivals = Arrivals(project, project.transcripts.values_list("key", flat=True))
+    sealed = set(sealed_transcripts(project).values_list("pk", flat=True))
+    for key, sample in sorted(samples.items()):
+        rated = arrivals.rated(version.criterion_ids[key])
+        draws = sorted((draw.population, draw.drawn, False) for draw in sample.draws)
+        if sample.unknown:  # A lead may yet say that these were random.
+            widest = next((drawn for name, drawn, _ in draws if name == ALL_TRANSCRIPTS), set())
+            draws.append((ALL_TRANSCRIPTS, widest | sample.unknown, True))
+        for name, pks, on_trust in draws:
+            if len(rated.first(drawn := arrivals.mask(pks))):
+                counts = {"criterion": key, "population": name, "drawn": len(pks - sealed), "held": len(arrivals.at)}
+                yield counts | _covered(arrivals, rated, key, name, drawn, on_trust)
 
 
 @dataclass(frozen=True)
@@ -40,6 +70,10 @@ class Rated:
 
     queued: Floats
     imported: Floats  # A file does not say when its ratings were made.
+
+    @property
+    def ever(self) -> Bools:
+        return ~np.isnan(np.fmin(self.queued[:, 0], self.imported[:, 0]))
 
     def spans(self, conversations: Bools) -> dict[str, list[str] | None]:
         return {"rated": _span(self.queued[conversations]), "imported": _span(self.imported[conversations])}
@@ -64,7 +98,7 @@ class Arrivals:
 
     @cached_property
     def examples(self) -> Bools:
-        return self._mask(Example.objects.filter(project=self.project).values_list("transcript", flat=True))
+        return self.mask(Example.objects.filter(project=self.project).values_list("transcript", flat=True))
 
     @cached_property
     def batch_ends(self) -> Floats:
@@ -75,11 +109,11 @@ class Arrivals:
     def placed(self, draw: Draw, *, reached: bool) -> Bools:
         if (draw.pk, reached) not in self._placed:
             places = Place.objects.filter(draw=draw, **({"number__isnull": False} if reached else {}))
-            self._placed[draw.pk, reached] = self._mask(places.values_list("transcript", flat=True))
+            self._placed[draw.pk, reached] = self.mask(places.values_list("transcript", flat=True))
         return self._placed[draw.pk, reached]
 
-    def rated(self, criterion: int, marks: Mapping[str, Any]) -> Rated:
-        ratings = Rating.objects.filter(criterion=criterion, kind__in=KINDS, pk__lte=marks["ratings"]["last"])
+    def rated(self, criterion: int, **among: int) -> Rated:
+        ratings = Rating.objects.filter(criterion=criterion, kind__in=KINDS, **among)
         found = ratings.values_list("transcript", "queued").annotate(
             first=Epoch(Min("created")), last=Epoch(Max("created"))
         )
@@ -94,29 +128,45 @@ class Arrivals:
         times[rows["queued"], rows["row"]] = np.column_stack([rows["first"], rows["last"]])
         return Rated(queued=times[1], imported=times[0])
 
-    def _mask(self, pks: Iterable[int]) -> Bools:
+    def mask(self, pks: Iterable[int]) -> Bools:
         mask = np.zeros(len(self.at), bool)
         mask[[self._rows[pk] for pk in pks if pk in self._rows]] = True
         return mask
 
 
-def _of_the_draw(gathered: Gathered, criterion: Mapping[str, Any], arrivals: Arrivals, rated: Rated) -> dict[str, Any]:
-    """`drawn_from` is None where the population's size is not known, or nothing was drawn at random."""
-    rate, at = criterion["violation_rate"], arrivals.at
-    name = None if rate["upper_bound"] is None else rate["population"]
-    starts = gathered.evidence.sampling_for(criterion["id"]).draws
-    drawn = next((start.drawn for start in starts if start.population == name), None)
-    if drawn is None or not len(moments := rated.first(drawn)):
-        any_rated = ~np.isnan(np.fmin(rated.queued[:, 0], rated.imported[:, 0]))
-        for audit in gathered.evidence.audits:
-            any_rated &= ~audit.drawn
-        nothing_drawn = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside": 0}
-        return nothing_drawn | {"arrived": _span(at[any_rated]), **rated.spans(any_rated)}
+def _covered(
+    arrivals: Arrivals, rated: Rated, criterion: str, name: str, drawn: Bools, on_trust: bool = False
+) -> dict[str, Any]:
+    """`drawn_from` is None where the population's size is not known."""
+    here, size = _by_arrival(arrivals, rated.first(drawn), name, drawn, on_trust), int(drawn.sum())
+    scopes = ImportedCoverage.objects.filter(project=arrivals.project, criterion=criterion, population=name)
+    exported = sorted(scopes.order_by("-pk").values_list("details", flat=True), key=lambda scope: scope["drawn"])
+
+    def as_exported(scope: Mapping[str, Any], outside: int = 0) -> dict[str, Any]:
+        later = max(len(arrivals.at) - scope["held"] + scope["later"], here["later"])
+        return {key: scope[key] for key in here} | {"later": later, "rated_outside": scope["rated_outside"] + outside}
+
+    if whole := [scope for scope in exported if scope["drawn"] >= size]:
+        return as_exported(whole[0])
+    # The draw has gone on here, where nothing tells the conversations that it had covered from the rest.
+    for scope in reversed(exported):
+        left_out, added = scope["earlier"] + scope["later"], size - scope["drawn"]
+        if left_out and scope["drawn_from"] is not None:
+            everyone = scope["drawn_from"] + left_out
+            outside = min(math.ceil(added * left_out / max(everyone - scope["drawn"], 1)), added)
+            if bdtr(min(scope["rated_outside"] + outside, size), size, left_out / everyone) < BEYOND_CHANCE:
+                return as_exported(scope, outside)
+    return here
+
+
+def _by_arrival(arrivals: Arrivals, moments: Floats, name: str, drawn: Bools, on_trust: bool) -> dict[str, Any]:
+    """From when the conversations came to this project, and the `moments` at which the drawn ones were first rated."""
+    at = arrivals.at
     draws = Draw.objects.filter(
         project=arrivals.project, drawn=Drawn.RANDOM, purpose=Draw.Purpose.STUDY, population=name
     )
     queue = next((draw for draw in draws if not draw.imported), None)
-    imported = any(draw.imported for draw in draws)
+    imported = on_trust or any(draw.imported for draw in draws)
     is_declared = name != ALL_TRANSCRIPTS
     pool = ~np.isnan(at) & ~arrivals.examples
     if is_declared:
@@ -141,7 +191,6 @@ def _of_the_draw(gathered: Gathered, criterion: Mapping[str, Any], arrivals: Arr
         "later": int((at > end).sum()),
         "rated_outside": int((drawn & pool & ~covered).sum()),
         "arrived": _span(at[covered]),
-        **rated.spans(drawn),
     }
 
 

@@ -1,6 +1,5 @@
 """The database's rows as `Evidence`, streamed into arrays: time and memory grow in step with the rows."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ from calibration.analysis.evidence import (
     ScoredVersion,
     Scores,
 )
-from calibration.reports.history import History, first_in_view
+from calibration.reports.history import History
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores import models as stored
 
@@ -46,7 +45,7 @@ class Gathered:
 
 def gather(project: Project) -> Gathered:
     with snapshot():
-        version, history = require_rubric(project), History.of(project, time.time())
+        version, history = require_rubric(project), History(project)
         conversations, transcripts = gather_conversations(project)
         raters, ratings = gather_ratings(project, version, transcripts)
         evidence = Evidence(
@@ -59,7 +58,7 @@ def gather(project: Project) -> Gathered:
             looks=history.reports_on_new_ratings,
             earlier=history.earlier_looks,
             seconds_per_conversation=seconds_per_conversation(project),
-            **gather_sampling(project, transcripts),
+            **gather_sampling(project, transcripts, history),
         )
     return Gathered(evidence, version, history.marks)
 
@@ -200,10 +199,10 @@ def _of(criterion: int, transcripts: Positions, raters: Positions) -> Ratings:
 # How the rated conversations were chosen.
 
 
-def gather_sampling(project: Project, transcripts: Positions) -> dict[str, Any]:
+def gather_sampling(project: Project, transcripts: Positions, history: History) -> dict[str, Any]:
     """The fields of `Evidence` that say so."""
-    samples, in_view, times = read_samples(project), np.full(len(transcripts), np.nan), first_in_view(project)
-    in_view[transcripts.of(np.fromiter(times, np.int64))] = [at.timestamp() for at in times.values()]
+    samples, in_view, times = read_samples(project), np.full(len(transcripts), np.nan), history.in_view
+    in_view[transcripts.of(np.fromiter(times, np.int64))] = list(times.values())
     # A criterion that was added in mid-study has fewer finished conversations than the rest.
     usual = max(samples.values(), key=lambda sample: len(sample.finished))
     return {
@@ -266,7 +265,7 @@ def _describe(version: stored.MetricVersion, rubric: Rubric, transcripts: Positi
         first_tried=tries[-1],
         rewrites=len(tries) - 1,
         # What a trained model has seen is on record, and is kept from its certificate.
-        late={} if trained_on.any() else history.late(version, rubric),
+        late={} if trained_on.any() else history.late(version),
         independent=version.independent,
         trained_on=trained_on if trained_on.any() else None,
     )

@@ -1,73 +1,79 @@
 """What was seen and tried before: each look at the ratings, and each try at a metric, weakens a later promise."""
 
 import json
+import math
+import re
+import time
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
-from typing import Any, Self
+from typing import Any
 
-from django.db.models import Count, Min, Q
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q
 from pydantic import TypeAdapter
 
 from annotate.accounts.models import Project
 from annotate.ratings.models import Rating
 from annotate.rubrics.models import RubricVersion
-from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import current_rubric
 from calibration.analysis.earlier import Look, Target, Trial
 from calibration.reports.access import take_marks
 from calibration.reports.models import Exposure, ImportedLook, Report, Seal
-from calibration.reports.sealing import share_of
+from calibration.reports.sealing import sealed_transcripts, share_of
 from calibration.scores.models import MetricVersion, StoredScore
 
-# What earlier reports have shown: each look at the ratings, and each try at a metric, weakens a later promise.
-
 LOOK = TypeAdapter(Look)
+# As our own scorers compute it, from all that decides their scores. A label says nothing of what has changed.
+COMPUTED_FINGERPRINT = re.compile(r"[0-9a-f]{16}")
 
 
-@dataclass(frozen=True)
 class History:
-    marks: dict[str, Any]  # Of the report that is being made.
-    earlier: list[dict[str, Any]]
-    looks: dict[str, list[Look]]  # By criterion id, oldest first.
-    unchanged_since: float  # The reports from then on had today's data and rubric.
-    first_scores: dict[int, dict[str, float]]  # For each version, by the criterion that its scores name.
-
-    @classmethod
-    def of(cls, project: Project, now: float) -> Self:
-        was_replaced = Q(current=False, value__isnull=False)
-        names = {each.pk: _key(each) for each in MetricVersion.objects.filter(project=project)}
-        replaced, first_scores = dict.fromkeys(names.values(), 0), defaultdict[int, dict[str, float]](dict)
-        groups = StoredScore.objects.filter(metric__in=names).values_list("metric", "criterion")
-        for pk, criterion, first, count in groups.annotate(Min("created"), count=Count("pk", filter=was_replaced)):
-            replaced[names[pk]] += count
-            first_scores[pk][criterion] = first.timestamp()
-        marks, rubric = take_marks(project) | {"at": now, "replaced": replaced}, current_rubric(project)
-        earlier, looks, unchanged_since = [], defaultdict[str, dict[float, Look]](dict), now
+    def __init__(self, project: Project) -> None:
+        self.project, now = project, time.time()
+        # For each version and each criterion that its scores name: when the first and the last were stored.
+        self._stored = defaultdict[int, dict[str, tuple[float, float]]](dict)
+        self.marks = take_marks(project) | {"at": now, "replaced": self._read_scores()}  # Of the report being made.
+        self._earlier: list[dict[str, Any]] = []
+        self._unchanged_since = now  # The reports from then on had today's data and rubric.
+        looks, shown = defaultdict[str, dict[float, Look]](dict), defaultdict[str, set[float]](set)
+        rubric = current_rubric(project)
         for imported in ImportedLook.objects.filter(project=project):
-            looks[imported.criterion][imported.at] = LOOK.validate_python(imported.look)
+            if imported.look:
+                looks[imported.criterion][imported.at] = LOOK.validate_python(imported.look)
+            else:
+                shown[imported.criterion].add(imported.at)
         reports = Report.objects.filter(project=project, ratings__gt=0).order_by("number")
         for report in reports.prefetch_related("rubric_version__criteria").iterator(20):
-            earlier.append(report.marks)
+            self._earlier.append(report.marks)
             for criterion, look in _looks_in(report, rubric).items():
                 looks[criterion][look.at] = look
-            unchanged = report.rubric_version == rubric and report.marks | {"at": now} == marks
-            unchanged_since = min(unchanged_since, report.marks["at"]) if unchanged else now
-        in_order = {criterion: _without_repeats(own) for criterion, own in sorted(looks.items())}
-        return cls(marks, earlier, in_order, unchanged_since, first_scores)
+            unchanged = report.rubric_version == rubric and report.marks | {"at": now} == self.marks
+            self._unchanged_since = min(self._unchanged_since, report.marks["at"]) if unchanged else now
+        for criterion, own in looks.items():
+            shown[criterion].update(at for at, look in own.items() if look.showed_misses)
+        # By criterion id, oldest first: the looks that differ, and each time that a report showed a metric's misses.
+        self.looks = {criterion: _without_repeats(own) for criterion, own in sorted(looks.items())}
+        self.shown = {criterion: sorted(times) for criterion, times in sorted(shown.items()) if times}
 
     @property
     def reports_on_new_ratings(self) -> int:
-        return len({marks["ratings"]["last"] for marks in [*self.earlier, self.marks]})
+        return len({marks["ratings"]["last"] for marks in [*self._earlier, self.marks]})
 
     @property
     def earlier_looks(self) -> dict[str, list[Look]]:
         """Less those that this report only repeats, so that equal data give equal evidence."""
-        kept = {key: [look for look in own if look.at < self.unchanged_since] for key, own in self.looks.items()}
+        kept = {key: [look for look in own if look.at < self._unchanged_since] for key, own in self.looks.items()}
         return {criterion: looks for criterion, looks in kept.items() if looks}
+
+    @cached_property
+    def in_view(self) -> dict[int, float]:
+        """`first_in_view` in seconds, for the transcripts that are not sealed."""
+        sealed = set(sealed_transcripts(self.project).values_list("pk", flat=True))
+        return {pk: at.timestamp() for pk, at in first_in_view(self.project).items() if pk not in sealed}
 
     def tries(self, version: MetricVersion) -> list[float]:
         """When it came, and since when its scores were as they are after each overwriting that followed a report.
@@ -75,32 +81,92 @@ class History:
         That is a new version in all but name, as when a revised judge's scores are imported with no label.
         """
         key, elsewhere = _key(version), version.elsewhere.get("tries", [])
-        first_shown = {0: 0.0} if elsewhere and (version.name, version.fingerprint) in self._shown_elsewhere else {}
-        for marks in [*self.earlier, self.marks]:
+        came = elsewhere or [version.created.timestamp()]
+        followed_a_report = any(times[0] < came[0] for times in self.shown.values())
+        shown_elsewhere = elsewhere and (version.name, version.fingerprint) in self._shown_elsewhere
+        first_shown = {0: 0.0} if followed_a_report or shown_elsewhere else {}
+        for marks in [*self._earlier, self.marks]:
             if key in marks["replaced"]:
                 first_shown.setdefault(marks["replaced"][key], marks["at"])
-        return sorted({*(elsewhere or [version.created.timestamp()]), *list(first_shown.values())[1:]})
+        return sorted({*came, *list(first_shown.values())[1:]})
 
-    def arrivals(self, version: MetricVersion) -> dict[str, float]:
-        """When it first had a score, by the criterion that the score names."""
-        return dict(sorted((self.first_scores.get(version.pk, {}) | version.elsewhere.get("arrivals", {})).items()))
+    def late(self, version: MetricVersion) -> dict[str, float]:
+        """By criterion id: the last time that it got scores which a report could have shaped.
 
-    def late(self, version: MetricVersion, rubric: Rubric) -> dict[str, float]:
-        """Its arrivals on the criteria where a report had already shown some metric's misses."""
-        arrivals, late = self.arrivals(version), {}
-        for criterion in (each.id for each in rubric.criteria):
-            arrived = min(
-                (at for key, at in arrivals.items() if key.casefold() in ("", criterion.casefold())), default=0
-            )
-            if any(look.at < arrived and look.showed_misses for look in self.looks.get(criterion, [])):
-                late[criterion] = arrived
-        return late
+        Those are its first there, if they followed a report of any metric's misses, and any of a conversation that
+        such a report had shown.
+        """
+        late = dict(version.elsewhere.get("late", {}))
+        for criterion in self.shown:
+            named = "", criterion.casefold()
+            if stored := [span for key, span in self._stored[version.pk].items() if key.casefold() in named]:
+                first, followed = self._when_made(version, criterion, min(stored)[0])
+                times = [first] if followed > -math.inf else []
+                if max(last for _, last in stored) > self.shown[criterion][0]:
+                    times += self.scored_once_shown(version, criterion)
+                if times:
+                    late[criterion] = max(late.get(criterion, 0), *times)
+        return dict(sorted(late.items()))
+
+    def scored_once_shown(self, version: MetricVersion, criterion: str, **among: Any) -> Iterable[float]:
+        """When it scored each conversation that a report had shown by then. An unchanged scorer learns nothing so."""
+        if COMPUTED_FINGERPRINT.fullmatch(version.fingerprint):
+            return
+        rated = Exists(Rating.objects.filter(transcript=OuterRef("transcript")))
+        scores = version.scores.filter(Q(criterion="") | Q(criterion__iexact=criterion), rated, **among)
+        for transcript, stored in scores.values_list("transcript").annotate(Max("created")).order_by().iterator():
+            made, followed = self._when_made(version, criterion, stored.timestamp())
+            if self.in_view.get(transcript, math.inf) < followed:
+                yield made
+
+    def last_scored(self, version: MetricVersion) -> float:
+        last = max((last for _, last in self._stored[version.pk].values()), default=0.0)
+        return version.elsewhere["last_scored"] if 0 < last <= version.elsewhere.get("imported", 0) else last
+
+    def _when_made(self, version: MetricVersion, criterion: str, stored: float) -> tuple[float, float]:
+        """When a score was made, at the latest, and the last report of misses that it followed."""
+        shown, elsewhere = self.shown[criterion], version.elsewhere
+        if stored <= elsewhere.get("imported", 0):
+            # It came in an export, whose `late` already answers for the reports that its project knew of.
+            stored, known = min(stored, elsewhere["last_scored"]), set(elsewhere["shown"])
+            shown = [at for at in shown if at not in known]
+        before = bisect_left(shown, stored)
+        return stored, shown[before - 1] if before else -math.inf
+
+    def _read_scores(self) -> dict[str, int]:
+        """Returns how many of each version's scores have been overwritten."""
+        keys = {each.pk: _key(each) for each in MetricVersion.objects.filter(project=self.project)}
+        replaced, overwritten = dict.fromkeys(keys.values(), 0), Q(current=False, value__isnull=False)
+        groups = StoredScore.objects.filter(metric__in=keys).values_list("metric", "criterion")
+        found = groups.annotate(Min("created"), Max("created"), count=Count("pk", filter=overwritten))
+        for pk, criterion, first, last, count in found:
+            replaced[keys[pk]] += count
+            self._stored[pk][criterion] = first.timestamp(), last.timestamp()
+        return replaced
 
     @cached_property
     def _shown_elsewhere(self) -> set[tuple[str, str]]:
-        here = {marks["at"] for marks in self.earlier}
+        here = {marks["at"] for marks in self._earlier}
         imported = (look for looks in self.looks.values() for look in looks if look.at not in here)
         return {(trial.metric, trial.fingerprint) for look in imported for trial in look.trials}
+
+
+def first_in_view(project: Project, among: Collection[int] | None = None) -> dict[int, datetime]:
+    """For each rated transcript: when it was first rated or, if it was sealed then, when the seal was broken.
+
+    One that came in another project's export may have been in view there before.
+    """
+    only: dict[str, object] = {} if among is None else {"transcript__in": among}
+    # With the project named too, SQLite goes through all of its ratings for every page of an export.
+    ratings = Rating.objects.filter(**only or {"project": project})
+    times = dict(ratings.values_list("transcript").annotate(Min("created")).iterator())
+    for seal in Seal.objects.filter(project=project).order_by("pk"):
+        share = share_of(seal) if among is None else share_of(seal).filter(pk__in=among)
+        broken = dict.fromkeys(share.values_list("pk", flat=True) if seal.lifted else (), seal.lifted)
+        broken |= dict(seal.openings.filter(**only).values_list("transcript", "at"))
+        times |= {pk: max(times[pk], at) for pk, at in broken.items() if at and pk in times}
+    elsewhere = Exposure.objects.filter(**only or {"transcript__project": project}).values_list("transcript", "at")
+    return times | {pk: min(times[pk], at) for pk, at in elsewhere.iterator() if pk in times}
 
 
 def _key(version: MetricVersion) -> str:
@@ -150,25 +216,5 @@ def _trial(fitted: Mapping[str, Any]) -> Trial:
         violations=fitted["violations"],
         design_effect=fitted["design_effect"],
         seen_ratings="seen_ratings" in fitted["reasons"],
+        fresh_since=fitted.get("fresh_since") or 0.0,
     )
-
-
-# From when a conversation's ratings could have shaped a metric.
-
-
-def first_in_view(project: Project, among: Collection[int] | None = None) -> dict[int, datetime]:
-    """For each rated transcript: when it was first rated or, if it was sealed then, when the seal was broken.
-
-    One that came in another project's export may have been in view there before.
-    """
-    only: dict[str, object] = {} if among is None else {"transcript__in": among}
-    # With the project named too, SQLite goes through all of its ratings for every page of an export.
-    ratings = Rating.objects.filter(**only or {"project": project})
-    times = dict(ratings.values_list("transcript").annotate(Min("created")).iterator())
-    for seal in Seal.objects.filter(project=project).order_by("pk"):
-        share = share_of(seal) if among is None else share_of(seal).filter(pk__in=among)
-        broken = dict.fromkeys(share.values_list("pk", flat=True) if seal.lifted else (), seal.lifted)
-        broken |= dict(seal.openings.filter(**only).values_list("transcript", "at"))
-        times |= {pk: max(times[pk], at) for pk, at in broken.items() if at and pk in times}
-    elsewhere = Exposure.objects.filter(**only or {"transcript__project": project}).values_list("transcript", "at")
-    return times | {pk: min(times[pk], at) for pk, at in elsewhere.iterator() if pk in times}

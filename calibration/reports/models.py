@@ -113,12 +113,12 @@ class Exposure(models.Model):
 
 
 class ImportedLook(models.Model):
-    """What a report saw of a criterion in the project that exported these scores."""
+    """What a report saw of a criterion in the project that exported these ratings or scores."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     criterion = models.CharField(max_length=100, help_text="Its id in the rubric.")
     at = models.FloatField(help_text="Seconds since 1970.")
-    look = models.JSONField()
+    look = models.JSONField()  # Empty when all that is known is that a report showed misses then.
 
     class Meta:
         db_table = "reports_importedlook"
@@ -126,3 +126,18 @@ class ImportedLook(models.Model):
 
     def __str__(self) -> str:
         return f"look {self.pk}"
+
+
+class ImportedCoverage(models.Model):
+    """What a random draw covered, in the project that exported its ratings."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    criterion = models.CharField(max_length=100, help_text="Its id in the rubric.")
+    population = models.CharField(max_length=255)
+    details = models.JSONField()
+
+    class Meta:
+        db_table = "reports_importedcoverage"
+
+    def __str__(self) -> str:
+        return f"coverage {self.pk}"

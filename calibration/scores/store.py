@@ -66,6 +66,12 @@ def declare_independent(versions: Iterable[MetricVersion], by: User | None) -> N
             record(version.project, by, "metric.independent", f"Stated that {version} was made with no rating in view")
 
 
+@transaction.atomic
+def withdraw_statement(version: MetricVersion, by: User | None) -> None:
+    if MetricVersion.objects.filter(pk=version.pk, independent=True).update(independent=False):
+        record(version.project, by, "metric.withdraw", f"Withdrew the statement that {version} is independent")
+
+
 def _differs(new: StoredScore, old: StoredScore) -> bool:
     return new.value != old.value or (new.value is None and new.reason not in ("", old.reason))
 

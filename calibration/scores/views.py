@@ -2,7 +2,8 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
@@ -18,7 +19,7 @@ from calibration.scores import tasks
 from calibration.scores.endpoints import delete_endpoint, save_endpoint
 from calibration.scores.forms import EndpointForm, ScoringForm
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore
-from calibration.scores.store import declare_independent
+from calibration.scores.store import declare_independent, withdraw_statement
 
 UNSCORED_SHOWN = 200
 COUNTED_UP_TO = 1000
@@ -50,7 +51,12 @@ def _summary(version: MetricVersion) -> dict[str, Any]:
     first = list(version.scores.filter(current=True).values_list("criterion", flat=True)[: COUNTED_UP_TO + 1])
     gaps = _unscored_by(version)[: COUNTED_UP_TO + 1].count()
     counts = {"scores": _capped(len(first)), "unscored": _capped(gaps) if gaps else ""}
-    return {"version": version, "criteria": sorted(set(first) - {""}), **counts}
+    return {"version": version, "criteria": sorted(set(first) - {""}), "last_score": _last_score(version), **counts}
+
+
+def _last_score(version: MetricVersion) -> str:
+    """Rows are only ever added, so it tells whether the scores are still those that the page showed."""
+    return str(version.scores.aggregate(last=Max("pk"))["last"])
 
 
 def _capped(count: int) -> str:
@@ -81,8 +87,20 @@ def unscored(request: HttpRequest, member: Membership, metric_id: int) -> HttpRe
 @project_view(Role.LEAD, "POST")
 def independent(request: HttpRequest, member: Membership, metric_id: int) -> HttpResponse:
     metric = get_object_or_404(MetricVersion, project=member.project, pk=metric_id)
-    declare_independent([metric], member.user)
-    messages.success(request, f"Your statement is logged, and will be printed with any certificate of {metric.name}.")
+    with transaction.atomic():
+        Project.objects.select_for_update(no_key=True).get(pk=member.project_id)  # As `store_scores` does.
+        if "withdraw" in request.POST:
+            withdraw_statement(metric, member.user)
+            messages.success(request, f"The statement about {metric.name} is withdrawn. Calibrate again.")
+        elif request.POST.get("last_score") != _last_score(metric):
+            messages.error(
+                request, f"The scores of {metric.name} changed after you opened the page. Nothing was stated."
+            )
+        else:
+            declare_independent([metric], member.user)
+            messages.success(
+                request, f"Your statement is logged, and is printed with any certificate of {metric.name}."
+            )
     return redirect("scores:metrics", member.project.slug)
 
 

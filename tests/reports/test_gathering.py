@@ -1,5 +1,6 @@
 import io
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 
@@ -12,7 +13,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.store import store_transcripts
 from calibration.analysis.evidence_file import read_evidence, write_evidence
-from calibration.reports.access import staleness
+from calibration.reports.access import served, staleness
 from calibration.reports.gathering import gather
 from calibration.scores.models import MetricVersion
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows, report_on
@@ -41,7 +42,9 @@ def test_the_order_of_importing_changes_no_figure(project):
     store_transcripts(other, [conversation(f"c{n}") for n in reversed(range(80))])
     add_ratings(other, rating_rows(40, 40)[::-1])
     add_scores(other, judge_rows()[::-1])
-    assert advice(other) | {"coverage": None} == advice(project) | {"coverage": None}
+    other.transcripts.update(created=datetime(2020, 3, 1, tzinfo=UTC))
+    assert served(report_on(other))["dates"]["advice"]["arrived"] == ["2020-03-01T00:00:00Z"] * 2
+    assert served(report_on(other))["criteria"] == served(report_on(project))["criteria"]
 
 
 def test_per_turn_ratings_and_scores_meet_on_their_conversation(project):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +26,7 @@ from calibration.scorefile import read_scores
 from calibration.scores.models import MetricVersion
 from calibration.transfer.archive import import_archive
 from calibration.transfer.models import Upload
-from tests.files.saving import save
+from tests.files.saving import json_lines, save
 from tests.reports.studies import advice, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
 from tests.transfer.importing import bring
@@ -197,6 +198,13 @@ def test_a_metric_that_follows_a_report_certifies_on_the_sealed_share(study):
     assert [of(study, "patched")[key] for key in ("status", "fitted_on")] == ["certified", "fresh"]
 
 
+def statement_on_the_page(browser, name):
+    """Where the Metrics page's form goes, and what it sends."""
+    address = f"/p/care/metrics/{MetricVersion.objects.get(name=name).pk}/independent/"
+    form = browser.get("/p/care/metrics/").text.split(address)[1].split("</form>")[0]
+    return address, dict(re.findall(r'name="(last_score|withdraw)"(?: value="(\d+)")?', form))
+
+
 @pytest.mark.parametrize("way", ["command", "api", "upload", "metrics page"])
 def test_a_lead_states_independence(way, reported, lead, calibrater, api_of, browser_of, run_jobs, tmp_path):
     content, browser = scores_file("vendor"), browser_of(lead)
@@ -210,13 +218,9 @@ def test_a_lead_states_independence(way, reported, lead, calibrater, api_of, bro
         run_jobs()
     else:
         score(reported, "vendor")
-        address, report = (
-            f"/p/care/metrics/{MetricVersion.objects.get(name='vendor').pk}/independent/",
-            report_on(reported),
-        )
-        assert address in browser.get("/p/care/metrics/").text
-        browser.post(address)
-        assert staleness(report) == ["a metric was declared independent"]
+        report = report_on(reported)
+        browser.post(*statement_on_the_page(browser, "vendor"))
+        assert staleness(report) == ["a statement of independence was made or withdrawn"]
     found = advice(reported)
     judge, vendor = found["metrics"]
     assert (vendor["status"], disclosures(found, judge)) == ("certified", [])
@@ -235,6 +239,104 @@ def test_the_statement_can_follow_the_import_and_ends_when_the_scores_are_overwr
     for shift, independent, expected in [(0, False, ["seen_ratings"]), (0, True, []), (0.01, False, ["seen_ratings"])]:
         bring(reported, tmp_path, "scores", scores_file("vendor", shift), independent=independent)
         assert reasons(reported)["vendor", 1] == expected
+
+
+def test_a_statement_about_scores_that_have_changed_since_the_page_was_opened_is_refused(reported, lead, browser_of):
+    score(reported, "vendor")
+    stale = statement_on_the_page(browser := browser_of(lead), "vendor")
+    add_scores(reported, [("c1", 0, "vendor", "advice", 0.01)])
+    assert "Nothing was stated" in words(browser.post(*stale, follow=True))
+    assert reasons(reported)["vendor", 1] == ["seen_ratings"]
+    browser.post(*statement_on_the_page(browser, "vendor"))
+    found = advice(reported)
+    assert "the scores of vendor overwritten" in disclosures(found, found["metrics"][1])[0]
+
+
+def test_a_statement_can_be_withdrawn(reported, lead, browser_of, tmp_path):
+    bring(reported, tmp_path, "scores", scores_file("vendor"), independent=True)
+    report, browser = report_on(reported), browser_of(lead)
+    browser.post(*statement_on_the_page(browser, "vendor"))
+    assert staleness(report) == ["a statement of independence was made or withdrawn"]
+    assert reasons(reported)["vendor", 1] == ["seen_ratings"]
+    assert reported.activity_entries.get(action="metric.withdraw").actor == "lead"
+
+
+def test_importing_a_file_again_says_what_became_of_the_statement(reported, calibrater, tmp_path):
+    command = "import", "scores", "care", save(tmp_path, scores_file("vendor"))
+    calibrater(*command)
+    assert "on record that vendor was made with none" in calibrater(*command, "--independent").output
+    assert "has lapsed" in bring(reported, tmp_path, "scores", scores_file("vendor", 0.01)).notes[-1]
+    assert "No statement was recorded for vendor" in calibrater(*command, "--independent").output
+    assert reasons(reported)["vendor", 1] == ["seen_ratings"]
+
+
+def part(numbers, metric="other", fingerprint="", turn="", scoring=value):
+    rows = (f"c{n},{turn},{metric},advice,{scoring(n)},{fingerprint}\n" for n in numbers)
+    return "conversation_id,turn,metric,criterion,value,fingerprint\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (part(range(5)), part(range(5, SIZE))),
+        (part(range(5), fingerprint="v1"), part(range(5, SIZE), fingerprint="v1")),
+        (part(range(SIZE), scoring=lambda n: ""), part(range(SIZE))),
+        (part(range(SIZE)), part([0], turn=2, scoring=lambda n: 0.9)),
+        (part(range(SIZE)), part([0], turn=2, scoring=lambda n: "")),
+    ],
+    ids=["a stub", "a labelled stub", "empty values", "a turn that catches a miss", "a turn that hides a miss"],
+)
+@pytest.mark.parametrize("stated", [False, True])
+def test_scores_that_follow_a_report_of_their_conversations_have_seen_them(study, tmp_path, before, after, stated):
+    bring(study, tmp_path, "scores", before, independent=stated)
+    misses_at(study, 100)
+    bring(study, tmp_path, "scores", after)
+    assert reasons(moved(study, tmp_path))["other", 1] == reasons(study)["other", 1] == ["seen_ratings"]
+
+
+def test_a_report_shows_conversations_even_when_no_metric_has_scored_them(project, tmp_path):
+    add_transcripts(project, SIZE, replies=1)
+    bring(project, tmp_path, "scores", part(range(20)))
+    assert [misses_at(project, n) for n in (10, 100)] == [0, 0]
+    copy = moved(project, tmp_path)
+    for each in (project, copy):
+        bring(each, tmp_path, "scores", part(range(20, SIZE)))
+        assert reasons(each) == {("other", 1): ["seen_ratings"]}
+
+
+@pytest.mark.parametrize(
+    ("shown", "fingerprint", "independent"),
+    [(5, "", False), (100, "", True), (100, "3fa9c2d41b7e8056", False)],
+    ids=["no report had shown them", "stated", "computed fingerprint"],
+)
+def test_scoring_the_rest_honestly_certifies(project, tmp_path, shown, fingerprint, independent):
+    add_transcripts(project, SIZE, replies=1)
+    bring(project, tmp_path, "scores", part(range(10), fingerprint=fingerprint))
+    misses_at(project, shown)
+    rate(project, 100)
+    bring(project, tmp_path, "scores", part(range(10, SIZE), fingerprint=fingerprint), independent=independent)
+    for each in (moved(project, tmp_path), project):
+        assert [of(each, "other")[key] for key in ("status", "violations")] == ["certified", 100]
+
+
+def test_a_statement_outlasts_scores_of_conversations_that_no_report_had_shown(reported, tmp_path):
+    bring(reported, tmp_path, "scores", part(range(120)), independent=True)
+    bring(reported, tmp_path, "scores", part(range(120, SIZE)))
+    assert of(reported, "other")["independent"]
+
+
+def test_fresh_ratings_that_more_late_scores_have_spoilt_are_paid_for_as_another_sample(study, tmp_path):
+    misses_at(study, 5)
+    bring(study, tmp_path, "scores", part(range(1, SIZE)))
+    rate(study, 50)
+    first = of(study, "other")
+    bring(study, tmp_path, "scores", part([0]))
+    rate(study, 160)
+    second = of(study, "other")
+    assert [(each["fitted_on"], each["violations"], each["looks"]) for each in (first, second)] == [
+        ("fresh", 45, 1),
+        ("fresh", 110, 1),
+    ]
 
 
 def moved(project, folder, order=("scores", "ratings"), format="csv", sealed=0):
@@ -288,6 +390,45 @@ def test_patching_after_the_move_has_seen_what_the_first_project_showed(reported
     assert reasons(copy)[metric, 1] == ["seen_ratings"]
 
 
+def without_provenance(content):
+    rows = (json.loads(line) | {"calibrater_provenance": None} for line in content.splitlines())
+    return json_lines(*rows)
+
+
+@pytest.mark.parametrize("change", [lambda content: content, without_provenance], ids=["whole", "times alone"])
+@pytest.mark.parametrize("metric", ["judge", "patched"])
+def test_the_ratings_alone_tell_that_a_report_has_shown_them(reported, tmp_path, metric, change):
+    copy = moved(reported, tmp_path, ())
+    bring(copy, tmp_path, "ratings", change(exported(reported, "ratings", "jsonl")))
+    bring(copy, tmp_path, "scores", scores_file(metric, 0.01))
+    assert reasons(copy) == {(metric, 1): ["seen_ratings"]}
+
+
+def test_leaving_the_scores_behind_forgets_no_look(study, tmp_path):
+    assert [misses_at(study, n) for n in (30, 46, 61)] == [0, 0, 0]
+    bring(copy := moved(study, tmp_path, ["ratings"]), tmp_path, "scores", scores_file("judge"), independent=True)
+    found = advice(copy)
+    assert (found["best"]["status"], found["looks"], misses(found)) == ("certified", 3, 0)  # Alone, 2.
+
+
+def test_ratings_that_no_report_has_shown_certify_any_metric_elsewhere(study, tmp_path):
+    rate(study, 60)
+    score(copy := moved(study, tmp_path, ["ratings"]), "other")
+    assert reasons(copy) == {("other", 1): []}
+
+
+def test_the_scores_alone_tell_which_ratings_they_have_seen(reported, tmp_path):
+    score(reported, "patched")
+    rate(copy := moved(reported, tmp_path, ["scores"]), 60)
+    assert reasons(copy) == {("judge", 1): [], ("patched", 1): ["seen_ratings"]}
+
+
+def test_scores_patched_in_the_exported_file_are_new_scores(reported, tmp_path):
+    copy = moved(reported, tmp_path, ["ratings"])
+    bring(copy, tmp_path, "scores", exported(reported, "scores").replace(b",0.6,", b",0.9,"))
+    assert reasons(copy) == {("judge", 1): ["seen_ratings"]}
+
+
 def test_renaming_a_metric_in_the_file_does_not_make_it_a_first_try(reported, tmp_path):
     bring(reported, tmp_path, "scores", exported(reported, "scores").replace(b",judge,", b",patched,"))
     assert reasons(reported) == {("judge", 1): [], ("patched", 1): ["seen_ratings"]}
@@ -302,7 +443,9 @@ def test_importing_a_projects_own_exports_changes_no_figure(reported, tmp_path):
     assert len(read_scores(save(tmp_path, exported(reported, "scores")))) == SIZE
 
 
-@pytest.mark.parametrize(("what", "old", "new"), [("scores", b"0.9,", b"1.9,"), ("ratings", b"+00:00", b"?")])
+@pytest.mark.parametrize(
+    ("what", "old", "new"), [("scores", b"0.9,", b"1.9,"), ("ratings", b"+00:00", b"?"), ("ratings", b"0.9,", b"1.9,")]
+)
 def test_a_damaged_history_is_refused(reported, tmp_path, what, old, new):
     with pytest.raises(BadFile, match="Export the file again"):
         bring(reported, tmp_path, what, exported(reported, what).replace(old, new))

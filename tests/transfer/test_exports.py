@@ -14,7 +14,7 @@ from annotate.rubrics.versions import publish_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
 from calibration.analysis.verdicts import verdicts_for
-from calibration.reports.access import latest_report
+from calibration.reports.access import latest_report, served
 from calibration.reports.gathering import gather
 from calibration.reports.sealing import sealed_transcripts, set_seal
 from calibration.reports.tasks import calibrate
@@ -61,9 +61,8 @@ def table(project, what, **choices):
 
 
 def report_of(project):
-    """Less the dates on which its data arrived."""
     calibrate.run(project, None)
-    return [criterion | {"coverage": None} for criterion in latest_report(project).document["criteria"]]
+    return served(latest_report(project))["criteria"]
 
 
 def assert_verdicts_are_the_reports(project):

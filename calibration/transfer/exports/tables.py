@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import re
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain, repeat
@@ -15,28 +14,29 @@ from django.db.models.functions import Cast
 from pydantic_core import to_json
 
 from annotate.accounts.models import Project
+from annotate.kit.batches import batches
+from annotate.kit.database import snapshot
 from annotate.kit.paging import pages
 from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rating
+from annotate.ratings.sample import read_samples
 from annotate.rubrics.versions import require_rubric
 from calibration import scorefile
-from calibration.analysis.earlier import Look
 from calibration.reports.history import History, first_in_view
 from calibration.reports.models import Exposure
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scorefile import Score
 from calibration.scorers.protocol import may_never_fail
 from calibration.scores.models import MetricVersion
-from calibration.transfer.imports import provenance
-from calibration.transfer.imports.provenance import Provenance, Tries
-from calibration.transfer.imports.reading import DETAILS, IN_VIEW, RETIRED
+from calibration.transfer.imports.provenance import AuditDetails, Provenance, Tries, checksum
+from calibration.transfer.imports.reading import DETAILS, IN_VIEW, PROVENANCE, RETIRED
 
 MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
 _ANSWER_COLUMNS = ["conversation_id", "turn", "rater", "criterion", "value", "note"]
-RATING_COLUMNS = [*_ANSWER_COLUMNS, *DETAILS, "rubric_version", "created", IN_VIEW]
+RATING_COLUMNS = [*_ANSWER_COLUMNS, *DETAILS, "rubric_version", "created", IN_VIEW, PROVENANCE]
 HISTORY_COLUMNS = [*RATING_COLUMNS, "revision"]
 VERDICT_COLUMNS = ["conversation_id", "turn", "criterion", "verdict", "ratings", "violating", "decided_by"]
-SCORE_COLUMNS = [*scorefile.COLUMNS, provenance.COLUMN]
+SCORE_COLUMNS = [*scorefile.COLUMNS, PROVENANCE]
 
 IDS_A_CELL = 100
 _PAGE = 200
@@ -82,6 +82,8 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
         MetricVersion.objects.filter(project=project).exists()
         or Exposure.objects.filter(transcript__project=project).exists()
     )
+    standing = ratings.filter(current=True, criterion__in=in_force).exclude(transcript__in=sealed_transcripts(project))
+    cells = chain(_of_the_ratings(project, standing.count()), repeat(None))
     fields = "transcript", "transcript__key", "turn", "rater", "criterion", "rubric_version", "created", "current"
     for page in pages(ratings, *fields, "value", "note", "kind", "quote", "filled", size=1000):
         origins.turn_to(pks := {row[0] for row in page})
@@ -94,7 +96,8 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
             *drawn, finished, screened = origins.of(transcript, criteria[criterion])
             answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), *as_stored]
             row = [*answer, *drawn, _YES_OR_NO[finished], _YES_OR_NO[screened], versions[version]]
-            yield [*row, created.isoformat(timespec="seconds"), in_view.get(transcript), *[revision] * history]
+            seen = in_view.get(transcript), next(cells) if revision == "current" else None
+            yield [*row, created.isoformat(timespec="seconds"), *seen, *[revision] * history]
 
 
 def _pseudonym(project: Project, name: str) -> str:
@@ -121,12 +124,11 @@ def verdict_rows(project: Project) -> Iterator[list[object]]:
 def score_rows(project: Project) -> Iterator[list[object]]:
     """Oldest version of a metric first, so that an import finds the same one to be the latest."""
     versions = list(MetricVersion.objects.filter(project=project).order_by("pk"))
-    history = History.of(project, time.time())
-    looks = [(criterion, look) for criterion, own in history.looks.items() for look in own]
+    history, oldest = History(project), {each.name: each for each in reversed(versions)}
     fields = "transcript__key", "turn", "criterion", "value", "reason", "transcript__scenario"
     metadata = [f"transcript__metadata__{name}" for name in ("repeat", "never_fail", "rules")]
     for metric in versions:
-        cells = chain(_provenance(metric, history, looks), repeat(None))
+        cells = chain(_of_a_version(metric, history, oldest[metric.name] is metric), repeat(None))
         for page in pages(metric.scores.filter(current=True), *fields, *metadata, size=2000):
             for key, turn, criterion, value, reason, scenario, given, never_fail, rules in page:
                 play = given if type(given) is int and 0 <= given < 2**31 else None
@@ -136,22 +138,53 @@ def score_rows(project: Project) -> Iterator[list[object]]:
                 yield [*scorefile.score_row(score), next(cells)]
 
 
-def _provenance(metric: MetricVersion, history: History, looks: list[tuple[str, Look]]) -> Iterator[str]:
-    """For its first rows. Every version has the looks, so that they outlast the removal of another's rows."""
-    trained_on = sorted(set(metric.trained_on_anywhere().values_list("key", flat=True)))
-    wanted = max(len(looks), math.ceil(len(trained_on) / IDS_A_CELL), 1)
-    cells = max(metric.scores.filter(current=True)[:wanted].count(), 1)
+def _of_a_version(version: MetricVersion, history: History, is_first: bool) -> Iterator[str]:
     tries = Tries(
-        metric=metric.name,
-        fingerprint=metric.fingerprint,
-        tries=history.tries(metric),
-        arrivals=history.arrivals(metric),
-        higher_is=metric.higher_is,
-        independent=metric.independent,
+        metric=version.name,
+        fingerprint=version.fingerprint,
+        tries=history.tries(version),
+        late=history.late(version),
+        last_scored=history.last_scored(version),
+        checksum=checksum(version),
+        higher_is=version.higher_is,
+        independent=version.independent,
     )
-    for cell in range(cells):
-        part = Provenance(version=None if cell else tries, trained_on=trained_on[cell::cells], looks=looks[cell::cells])
-        yield part.model_dump_json(exclude_defaults=True)
+    trained_on = sorted(set(version.trained_on_anywhere().values_list("key", flat=True)))
+    in_view = []
+    if tries.late or len(tries.tries) > 1 or not is_first:
+        scored = version.scores.filter(current=True).values_list("transcript", "transcript__key").distinct()
+        in_view = sorted((key, history.in_view[pk]) for pk, key in scored.iterator() if pk in history.in_view)
+    whole = Provenance(version=tries, trained_on=trained_on, in_view=in_view)
+    return _cells(whole, history, version.scores.filter(current=True).count())
+
+
+def _of_the_ratings(project: Project, rows: int) -> Iterator[str]:
+    from calibration.reports.coverage import draws_for_export  # It loads numpy.
+
+    with snapshot():
+        samples, history = read_samples(project), History(project)
+        whole = Provenance.model_validate({"draws": list(draws_for_export(require_rubric(project), samples))})
+        audits = next(iter(samples.values())).audits
+        keys = dict(project.transcripts.values_list("pk", "key")) if audits else {}
+    for audit in audits:
+        whole.audits.append(AuditDetails(name=audit.name, **audit.details))
+        parts = list(batches(sorted(keys[pk] for pk in audit.population), IDS_A_CELL))
+        # Without its population, an audit speaks only for the conversations that it rated.
+        if len(whole.audited) + len(parts) <= rows and sum(each.name == audit.name for each in audits) == 1:
+            whole.audited += [(audit.name, list(part)) for part in parts]
+    return _cells(whole, history, rows)
+
+
+def _cells(whole: Provenance, history: History, rows: int) -> Iterator[str]:
+    """For the first of so many rows. The ratings and every version have the looks, so that any one file tells them."""
+    whole.looks = [(criterion, look) for criterion, own in history.looks.items() for look in own]
+    whole.shown = [(criterion, at) for criterion, times in history.shown.items() for at in times]
+    lists = {name: items for name, items in whole if isinstance(items, list)}
+    small = {"shown", "trained_on", "in_view"}
+    wanted = max(math.ceil(len(items) / (IDS_A_CELL if name in small else 1)) for name, items in lists.items())
+    for cell in range(cells := max(min(wanted, rows), 1)):
+        part = {name: items[cell::cells] for name, items in lists.items()}
+        yield Provenance(version=None if cell else whole.version, **part).model_dump_json(exclude_defaults=True)
 
 
 class _Origin(NamedTuple):

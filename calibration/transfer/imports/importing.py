@@ -25,7 +25,7 @@ from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.store import declare_independent, store_scores
 from calibration.transfer.imports.checking import Checker, open_checker
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
-from calibration.transfer.imports.provenance import store_exposures, store_provenance
+from calibration.transfer.imports.provenance import ProvenanceStore
 from calibration.transfer.imports.reading import RatingRow
 from calibration.transfer.models import ImportedFile
 
@@ -106,10 +106,14 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
     if digest:
         memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
         store = _AnswerStore(project, checker.version, memory, pacer, by)
+        stated = store.stated()
         findings.ratings.new = sum(map(store.ratings, staged("ratings")))
         findings.scores.new = sum(map(store.scores, staged("scores")))
+        store.provenance.finish()
         if checker.options.independent:
-            declare_independent(store.metrics(), by)
+            findings.notes += map(store.state_independence, store.metrics())
+        for version in sorted(stated - store.stated(), key=str):
+            findings.notes.append(f"The statement that {version} is independent has lapsed: it was about other scores.")
         ImportedFile.objects.filter(pk=memory.pk).update(finished=True)
 
 
@@ -132,6 +136,8 @@ class _AnswerStore:
         self._metrics: set[tuple[str, str]] = set()
         self._last_rating = Rating.objects.aggregate(last=Max("pk"))["last"] or 0
         self._last_score = StoredScore.objects.aggregate(last=Max("pk"))["last"] or 0
+        self._overwritten: set[tuple[str, str]] = set()  # Since an earlier import of this file.
+        self.provenance = ProvenanceStore(self.project, self.by, self._last_score)
 
     def ratings(self, rows: list[tuple]) -> int:
         answers = [RatingRow._make(row[1:]) for row in rows]
@@ -145,34 +151,41 @@ class _AnswerStore:
             self._advance("ratings_stored", rows)
             lock(self.project)
             new = _append(ratings, nearby)
-            store_exposures((ids[each.conversation_id], each.in_view_since) for each in answers if each.in_view_since)
+            self.provenance.ratings(answers, ids)
             self._record_draws([answer for answer in answers if answer.kind in _IN_THE_STUDY], ids)
         return new
 
     def scores(self, rows: list[tuple]) -> int:
         scores, ids = [Score(*row[1:]) for row in rows], self._transcript_ids(rows)
         self._metrics |= {(score.metric, score.fingerprint) for score in scores}
-        with_provenance = [score for score in scores if score.provenance]
+        given = list(scores)
         if passed := self._passed(rows, self.memory.scores_stored):
-            earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score)
-            scored = set(
-                earlier.values_list("transcript__key", "turn", "metric__name", "metric__fingerprint", "criterion")
-            )
-            scores[:passed] = [
-                score
-                for score in scores[:passed]
-                if (score.conversation_id, score.turn, score.metric, score.fingerprint, score.criterion) not in scored
-            ]
+            earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score).order_by("pk")
+            fields = "metric__name", "metric__fingerprint", "transcript__key", "turn", "criterion", "value"
+            stored = {row[:-1]: row[-1] for row in earlier.values_list(*fields)}
+            own = {(s.metric, s.fingerprint, s.conversation_id, s.turn, s.criterion): s for s in scores[:passed]}
+            self._overwritten |= {key[:2] for key, score in own.items() if stored.get(key, score.value) != score.value}
+            scores[:passed] = [score for key, score in own.items() if key not in stored]
         with self.pacer.transaction():
             self._advance("scores_stored", rows)
-            for score in with_provenance:
-                store_provenance(self.project, score, self.by)
-            return store_scores(self.project, scores, ids)
+            self.provenance.scores(given)
+            new = store_scores(self.project, scores, ids)
+            self.provenance.lapse_statements(ids.values())
+        return new
 
     def metrics(self) -> list[MetricVersion]:
         """Those that the file has scores of, new or not."""
         versions = MetricVersion.objects.filter(project=self.project).order_by("pk")
         return [each for each in versions if (each.name, each.fingerprint) in self._metrics]
+
+    def stated(self) -> set[MetricVersion]:
+        return set(MetricVersion.objects.filter(project=self.project, independent=True))
+
+    def state_independence(self, version: MetricVersion) -> str:
+        if (version.name, version.fingerprint) in self._overwritten:
+            return f"No statement was recorded for {version}: this file's scores have been overwritten since."
+        declare_independent([version], self.by)
+        return f"It is on record that {version} was made with none of the ratings in view."
 
     def _record_draws(self, answers: list[RatingRow], ids: dict[str, int]) -> None:
         draws = defaultdict(set)

@@ -1,90 +1,226 @@
 """What another project had seen, as its exports carry it. Without it a tuned metric would arrive as a first try."""
 
-from collections.abc import Iterable
+import math
+import time
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
 
 from annotate.accounts.models import Project, User
 from annotate.files.spelling import Unreadable, quoted
 from annotate.kit.batches import batches
+from annotate.kit.paging import pages
+from annotate.ratings.models import Draw, Drawn, Place
 from annotate.transcripts.store import stored_among
 from calibration.analysis.earlier import Look, Text, Time
-from calibration.reports.history import LOOK
-from calibration.reports.models import Exposure, ImportedLook
+from calibration.reports.history import LOOK, History
+from calibration.reports.models import Exposure, ImportedCoverage, ImportedLook
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.scores.store import declare_independent
+from calibration.transfer.imports.reading import PROVENANCE, RatingRow
 
-COLUMN = "calibrater_provenance"
 _REMEDY = "Export the file again, and leave that column as it is."
+
+CriterionId = Annotated[Text, Field(min_length=1, max_length=100)]
+Name = Annotated[Text, Field(max_length=255)]
+Size = Annotated[int, Field(ge=0, lt=2**31)]
+Moment = Annotated[AwareDatetime, Field(gt=datetime.fromtimestamp(0, UTC), lt=datetime.fromtimestamp(2**33, UTC))]
 
 
 class Tries(BaseModel):
     metric: Text
     fingerprint: Text
     tries: Annotated[list[Time], Field(min_length=1)]
-    arrivals: dict[Text, Time]
+    late: dict[CriterionId, Time] = {}
+    last_scored: Time = 0.0
+    checksum: int | None = None  # Of the scores that all this is about.
     higher_is: Literal["", "worse", "better"]
     independent: bool
 
 
-class Provenance(BaseModel):
-    """One cell of the column. The rest are spread over a version's rows, since a spreadsheet's cell is small."""
+class DrawCoverage(BaseModel):
+    criterion: CriterionId
+    population: Name
+    drawn: Size  # How many of the file's conversations are in the draw,
+    held: Size  # and how many its project held in all. The rest is the report's `coverage`.
+    drawn_from: Size | None
+    earlier: Size
+    later: Size
+    rated_outside: Size
+    arrived: tuple[Moment, Moment] | None
 
+
+class AuditedRule(BaseModel):
+    metric: Text
+    fingerprint: Text
+    flag_when: Literal[">=", "<="]
+    threshold: FiniteFloat
+
+
+class AuditDetails(BaseModel):
+    name: Name
+    unflagged_only: bool = False
+    rules: dict[CriterionId, AuditedRule] = {}
+    population_id: Text | None = None
+    metadata: dict[Text, list[Text]] = {}
+
+
+class Provenance(BaseModel):
+    """One cell of the column. Each list is spread over many rows, since a spreadsheet's cell is small."""
+
+    looks: list[tuple[CriterionId, Look]] = []
+    shown: list[tuple[CriterionId, Time]] = []  # Each report of misses, one that repeats a look too.
+    # With a version's scores:
     version: Tries | None = None
     trained_on: list[Text] = []
-    looks: list[tuple[Annotated[Text, Field(max_length=100)], Look]] = []  # Each with its criterion's id.
+    in_view: list[tuple[Text, Time]] = []  # For a revised one, whose ratings may come from a file that does not say.
+    # With the ratings:
+    draws: list[DrawCoverage] = []
+    audits: list[AuditDetails] = []
+    audited: list[tuple[Name, list[Text]]] = []  # Parts of each audit's population.
 
 
 def read_provenance(cell: str) -> Provenance:
     try:
         return Provenance.model_validate_json(cell)
     except ValidationError as error:
-        raise Unreadable(f"{COLUMN} is not as an export writes it", _REMEDY) from error
+        raise Unreadable(f"{PROVENANCE} is not as an export writes it", _REMEDY) from error
 
 
 def read_time(text: str) -> datetime:
     try:
-        time = datetime.fromisoformat(text)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        at = datetime.fromisoformat(text)
+        return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
     except (ValueError, OverflowError) as error:
         raise Unreadable(f"in_view_since is {quoted(text)}, which is no time", _REMEDY) from error
 
 
-def store_exposures(given: Iterable[tuple[int, str]]) -> None:
+def checksum(version: MetricVersion) -> int:
+    """Of its current scores, in any order, and to seven digits, since a spreadsheet drops the last ones."""
+    total = 0
+    for page in pages(version.scores.filter(current=True), "transcript__key", "turn", "criterion", "value", size=5000):
+        for key, turn, criterion, value in page:
+            fraction, exponent = math.frexp(value or 0)
+            rounded = None if value is None else round(fraction * 2**24) / 2**24 * 2.0 ** (exponent - 1)
+            total += zlib.crc32(f"{key} {turn} {criterion.casefold()} {rounded}".encode())
+    return total
+
+
+class ProvenanceStore:
+    """Stores what one file's rows carry: a batch a call, and then `finish`."""
+
+    def __init__(self, project: Project, by: User | None, last_score: int) -> None:
+        self.project, self.by, self._last_score = project, by, last_score
+        self._tried: dict[int, Tries] = {}
+        self._shown: set[float] = set()
+        self._accounted, self._in_view = False, dict[str, datetime]()
+        self._audits = project.draws.filter(imported=True, drawn=Drawn.RANDOM, purpose=Draw.Purpose.AUDIT)
+        self._checks: dict[str, dict[str, Any]] = {}
+        self._audited: list[tuple[str, list[str]]] = []
+
+    def ratings(self, rows: Sequence[RatingRow], ids: Mapping[str, int]) -> None:
+        """Before their draws are recorded, so that an audit can reach what an earlier export left waiting."""
+        audited = {ids[row.conversation_id] for row in rows if row.purpose == Draw.Purpose.AUDIT}
+        Place.objects.filter(draw__in=self._audits, transcript__in=audited, number=None).delete()
+        given = {(row.conversation_id, row.criterion, row.in_view_since) for row in rows if row.in_view_since}
+        _store_exposures((ids[key], read_time(text)) for key, _, text in given)
+        for _, criterion, text in given:
+            self._in_view[criterion] = max(at := read_time(text), self._in_view.get(criterion, at))
+        for cell in (row.calibrater_provenance for row in rows if row.calibrater_provenance):
+            self._accounted = True
+            self._store_draws(self._read_looks(cell))
+
+    def scores(self, scores: Iterable[Score]) -> None:
+        """Before the scores themselves, so that no report finds the one without the other."""
+        for score in (score for score in scores if score.provenance):
+            given = self._read_looks(score.provenance)
+            version, is_new = MetricVersion.objects.get_or_create(
+                project=self.project, name=score.metric, fingerprint=score.fingerprint
+            )
+            version.trained_on.add(*self._ids(given.trained_on).values())
+            ids = self._ids([key for key, _ in given.in_view])
+            _store_exposures((ids[key], datetime.fromtimestamp(at, UTC)) for key, at in given.in_view if key in ids)
+            if given.version:
+                self._store_tries(version, given.version, is_new)
+
+    def lapse_statements(self, transcripts: Collection[int]) -> None:
+        """A statement does not speak for scores that are added later, to conversations that a report has shown."""
+        new = {"pk__gt": self._last_score, "transcript__in": transcripts}
+        for version in MetricVersion.objects.filter(project=self.project, independent=True):
+            if any(any(self._history.scored_once_shown(version, key, **new)) for key in self._history.shown):
+                MetricVersion.objects.filter(pk=version.pk).update(independent=False)
+
+    def finish(self) -> None:
+        self._store_audits()
+        if not self._accounted:  # The ratings were in view beside scores, and nothing says that no report showed them.
+            self._store_looks([(key, min(at.timestamp() + 0.001, time.time())) for key, at in self._in_view.items()])
+        for version in MetricVersion.objects.filter(pk__in=self._tried).order_by("pk"):
+            tried, now = self._tried[version.pk], time.time()
+            if tried.checksum == checksum(version):  # Otherwise they are not those scores, and were made just now.
+                version.elsewhere |= {"imported": now, "last_scored": tried.last_scored, "shown": sorted(self._shown)}
+                version.save(update_fields=["elsewhere"])
+                if tried.independent and version.scores.filter(pk__gt=self._last_score).exists():
+                    declare_independent([version], self.by)
+
+    @cached_property
+    def _history(self) -> History:
+        return History(self.project)
+
+    def _read_looks(self, cell: str) -> Provenance:
+        given = read_provenance(cell)
+        self._shown.update(at for _, at in given.shown)
+        self._store_looks(given.shown, given.looks)
+        return given
+
+    def _store_looks(self, shown: Iterable[tuple[str, float]], looks: Iterable[tuple[str, Look]] = ()) -> None:
+        bare = [ImportedLook(project=self.project, criterion=key, at=at, look={}) for key, at in shown]
+        ImportedLook.objects.bulk_create(bare, ignore_conflicts=True)
+        for key, look in looks:
+            defaults = {"look": LOOK.dump_python(look)}
+            ImportedLook.objects.update_or_create(project=self.project, criterion=key, at=look.at, defaults=defaults)
+
+    def _store_tries(self, version: MetricVersion, tried: Tries, is_new: bool) -> None:
+        known = version.elsewhere
+        if (tried.metric.casefold(), tried.fingerprint) == (version.name.casefold(), version.fingerprint):
+            late = dict(sorted([*known.get("late", {}).items(), *tried.late.items()]))  # The later time stands.
+            version.elsewhere |= {"tries": sorted({*known.get("tries", []), *tried.tries}), "late": late}
+            self._tried[version.pk] = tried
+        elif is_new:
+            # It was renamed on the way, so it arrives now, and its earlier tries still count.
+            version.elsewhere = {"tries": [*tried.tries[:-1], version.created.timestamp()]}
+        version.higher_is = version.higher_is or tried.higher_is
+        version.save(update_fields=["elsewhere", "higher_is"])
+
+    def _store_draws(self, given: Provenance) -> None:
+        for draw in given.draws:
+            details = draw.model_dump(mode="json", exclude={"criterion", "population"})
+            ImportedCoverage.objects.get_or_create(
+                project=self.project, criterion=draw.criterion, population=draw.population, details=details
+            )
+        self._audited += given.audited
+        self._checks |= {audit.name: audit.model_dump(exclude={"name"}, exclude_none=True) for audit in given.audits}
+
+    def _store_audits(self) -> None:
+        """The file's rows have made their draws, which hold only what was rated."""
+        for draw in self._audits.filter(population__in=self._checks):
+            self._audits.filter(pk=draw.pk).update(details=self._checks[draw.population])
+            for keys in (keys for name, keys in self._audited if name == draw.population):
+                places = [Place(draw=draw, transcript_id=pk) for pk in self._ids(keys).values()]
+                Place.objects.bulk_create(places, ignore_conflicts=True)
+
+    def _ids(self, keys: Iterable[str]) -> dict[str, int]:
+        return {key: pk for batch in batches(keys, 1000) for key, pk, _, _ in stored_among(self.project, batch)}
+
+
+def _store_exposures(given: Iterable[tuple[int, datetime]]) -> None:
     """From transcripts and their times. The earliest stands."""
-    if times := dict(sorted(((pk, read_time(text)) for pk, text in set(given)), reverse=True)):
+    if times := dict(sorted(given, reverse=True)):
         known = Exposure.objects.filter(transcript__in=times).values_list("transcript", "at")
         times |= {pk: min(at, times[pk]) for pk, at in known}
         rows = [Exposure(transcript_id=pk, at=at) for pk, at in times.items()]
         Exposure.objects.bulk_create(rows, update_conflicts=True, update_fields=["at"], unique_fields=["transcript"])
-
-
-def store_provenance(project: Project, score: Score, by: User | None) -> None:
-    """Before the row's score, so that no report finds the one without the other."""
-    given = read_provenance(score.provenance)
-    version, is_new = MetricVersion.objects.get_or_create(
-        project=project, name=score.metric, fingerprint=score.fingerprint
-    )
-    for keys in batches(given.trained_on, 1000):
-        version.trained_on.add(*(pk for _, pk, _, _ in stored_among(project, keys)))
-    looks = [
-        ImportedLook(project=project, criterion=key, at=look.at, look=LOOK.dump_python(look))
-        for key, look in given.looks
-    ]
-    ImportedLook.objects.bulk_create(looks, ignore_conflicts=True)
-    if (tried := given.version) is None:
-        return
-    known = version.elsewhere
-    if (tried.metric.casefold(), tried.fingerprint) == (score.metric.casefold(), score.fingerprint):
-        tries = sorted({*known.get("tries", []), *tried.tries})
-        version.elsewhere = {"tries": tries, "arrivals": tried.arrivals | known.get("arrivals", {})}
-        if tried.independent and is_new:
-            declare_independent([version], by)
-    elif is_new:
-        # It was renamed on the way, so it arrives now, and its earlier tries still count.
-        version.elsewhere = {"tries": [*tried.tries[:-1], version.created.timestamp()]}
-    version.higher_is = version.higher_is or tried.higher_is
-    version.save(update_fields=["elsewhere", "higher_is"])

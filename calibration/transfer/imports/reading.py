@@ -31,12 +31,13 @@ from calibration.transfer.imports.findings import ImportOptions
 # What an export adds, so that a round trip changes no result.
 DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened"]
 IN_VIEW = "in_view_since"  # From when the conversation's ratings could have shaped a metric.
+PROVENANCE = "calibrater_provenance"
 VOCABULARY = {
     **PLACE,
     "rater": "rater rater_id rater_name annotator annotator_id reviewer labeler labeller coder expert worker_id",
     **ANSWER,
     "note": "note notes comment comments",
-    **{name: name for name in [*DETAILS, IN_VIEW, "revision"]},
+    **{name: name for name in [*DETAILS, IN_VIEW, PROVENANCE, "revision"]},
 }
 RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
 
@@ -62,6 +63,7 @@ class RatingRow(NamedTuple):
     finished: str = ""
     screened: str = ""
     in_view_since: str = ""
+    calibrater_provenance: str = ""
 
 
 Entry = tuple[int, Item | RatingRow | Score] | Problem
@@ -224,7 +226,7 @@ def _answers(row: Row, layout: TableLayout, context: Context) -> Iterator[Rating
     if not (rater := read_name(layout.get(row, "rater"), "rater", MAX_ID) or context.who):
         raise Unreadable("the rater is empty", "Say whose rating this is.")
     note = given if isinstance(given := layout.get(row, "note"), str) else label(given)
-    details = {name: label(layout.get(row, name)) for name in [*DETAILS, IN_VIEW] if name in layout.columns}
+    details = {name: label(layout.get(row, name)) for name in [*DETAILS, IN_VIEW, PROVENANCE] if name in layout.columns}
     if layout.is_long:
         criterion = layout.get(row, "criterion") if "criterion" in layout.columns else next(iter(context.criteria))
         cells = [(label(criterion), layout.value(row))]

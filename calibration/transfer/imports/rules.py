@@ -58,6 +58,8 @@ class ImportRules:
         self._find = lru_cache(1024)(lambda name: self.criteria.get(match_criterion(name, self.criteria) or ""))
 
     def answer(self, given: RatingRow, replies: list[int], source: Source) -> RatingRow:
+        if given.calibrater_provenance:
+            read_provenance(given.calibrater_provenance)
         criterion = self._criterion(given.criterion)
         drawn = _choice(given.drawn, "drawn", _DRAWN, Drawn.UNKNOWN.value)
         return RatingRow(
@@ -77,6 +79,7 @@ class ImportRules:
             _yes_or_no(given.finished, "finished", "yes"),
             _yes_or_no(given.screened, "screened", "no"),
             given.in_view_since and read_time(given.in_view_since).isoformat(),
+            given.calibrater_provenance,
         )
 
     def score(self, given: Score, replies: list[int], source: Source) -> Score:
