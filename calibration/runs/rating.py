@@ -45,7 +45,7 @@ def conversations_to_rate(
 ) -> ConversationsToRate:
     whole = {play.conversation_id: play.transcript for play in plays if play.transcript}
     tried = {play.conversation_id for play in plays if play.transcript and not play.awaits_scoring}
-    doubtful, undecided, unfinished = set(), set(), set()
+    doubtful, undecided, unfinished = set[str](), set[str](), set[str]()
     for criterion in release.criteria:
         for play in criterion.flagged:
             key = play.conversation_id

@@ -67,13 +67,13 @@ print(run.get_absolute_url())
 """
 CLEAR_THE_FLAGS = """
 from annotate.accounts.models import Membership
-from annotate.ratings import answering as desk
-from annotate.ratings.answering import Submission
+from annotate.ratings.answering import Submission, submit
 from annotate.ratings.sheet import Answer
+from tests.ratings.rating import take
 
 rater = Membership.objects.get(role="rater")
 for _ in range(12):
-    desk.submit(rater, desk.next_work(rater).work.pk, Submission([Answer("tone", 0, "1"), Answer("warmth", 0, "1")]))
+    submit(rater, take(rater).pk, Submission([Answer("tone", 0, "1"), Answer("warmth", 0, "1")]))
 """
 
 
