@@ -75,8 +75,8 @@ class _AuditNews:
         ]
 
     def _of(self, criterion: Part) -> list[Part]:
-        audits = self.audits.get(criterion["id"], criterion["audits"])
-        return [audit | {"population_id": self.population_ids.get(index)} for index, audit in enumerate(audits)]
+        audits = self.audits.get(criterion["id"]) or criterion["audits"]
+        return [{**audit, "population_id": self.population_ids.get(index)} for index, audit in enumerate(audits)]
 
 
 def _newest_audits(newest: Report) -> dict[str, list[Part]]:
