@@ -27,9 +27,9 @@ from calibration.stats.icc import icc_forms, one_way_icc
 from calibration.stats.kappa import fleiss_kappa, gwet_terms, pairwise_kappa, raw_agreement
 from calibration.stats.scales import IntervalScale, LevelScale, Scale
 
-# How far the raters agree, as a panel.
-
 BANDS = 5
+MOST_RATERS = 200  # Pairs grow with the square of the panel.
+MOST_DISPUTES = 20
 
 
 @dataclass(frozen=True)
@@ -38,26 +38,26 @@ class SharedRatings:
 
     study: Study
     scale: Scale
-    chosen: Bools  # Of the panel's ratings.
-    values: Floats  # Of all the panel's ratings.
+    chosen: Bools  # Of the study's ratings.
+    values: Floats  # Of all the study's ratings.
 
     @classmethod
     def on_scale(cls, study: Study) -> "SharedRatings":
-        panel = study.panel
-        return cls(study, panel.scale, panel.with_overlap(study.independent & ~np.isnan(panel.value)), panel.value)
+        rated = study.ratings
+        return cls(study, rated.scale, rated.with_overlap(study.independent & ~np.isnan(rated.value)), rated.value)
 
     @classmethod
     def on_violation(cls, study: Study) -> "SharedRatings":
-        panel = study.panel
-        return cls(study, LevelScale(2, False), panel.with_overlap(study.independent), panel.violation.astype(float))
+        rated = study.ratings
+        return cls(study, LevelScale(2, False), rated.with_overlap(study.independent), rated.violation.astype(float))
 
     @cached_property
     def items(self) -> Ints:
-        return np.flatnonzero(self.study.panel.count_by_item(self.chosen))
+        return np.flatnonzero(self.study.ratings.count_by_item(self.chosen))
 
     @cached_property
     def row(self) -> Ints:
-        return renumber(self.study.panel.item[self.chosen])
+        return renumber(self.study.ratings.item[self.chosen])
 
     @cached_property
     def rows(self) -> Floats:
@@ -78,10 +78,10 @@ class SharedRatings:
 
 def agreement(overlap: SharedRatings) -> Agreement:
     study, sides = overlap.study, SharedRatings.on_violation(overlap.study)
-    headline, (pairs, heat_map) = overlap.alpha(), compare_pairs(study, overlap.chosen)
+    headline, (pairs, heat_map) = overlap.alpha(), _compare_pairs(study, overlap.chosen)
     raw, gwet, fleiss = _beside_alpha(overlap)
     icc, icc_name, forms = _icc(overlap)
-    votes = study.panel.violation[sides.chosen]
+    votes = study.ratings.violation[sides.chosen]
     return {
         "alpha": headline["value"],
         "interval": headline["interval"],
@@ -95,7 +95,7 @@ def agreement(overlap: SharedRatings) -> Agreement:
         "violation_raw_agreement": estimate(lambda: raw_agreement(sides.rows)),
         "prevalence": estimate(votes.mean) if len(votes) else undefined("no_overlap"),
         "gwet": gwet,
-        "gwet_name": "AC2" if study.panel.ordered else "AC1",
+        "gwet_name": "AC2" if study.ratings.ordered else "AC1",
         "fleiss": fleiss,
         "icc": icc,
         "icc_name": icc_name,
@@ -124,10 +124,10 @@ def _beside_alpha(overlap: SharedRatings) -> tuple[Estimate, Estimate, Estimate]
 
 
 def _icc(overlap: SharedRatings) -> tuple[Estimate, Literal["ICC(1,1)", "ICC(2,1)"], dict[str, float]]:
-    panel = overlap.study.panel
-    if not panel.ordered:
+    rated = overlap.study.ratings
+    if not rated.ordered:
         return undefined("nominal_scale"), "ICC(1,1)", {}
-    numbers, raters = panel.number[overlap.chosen], np.count_nonzero(np.bincount(panel.rater[overlap.chosen]))
+    numbers, raters = rated.number[overlap.chosen], np.count_nonzero(np.bincount(rated.rater[overlap.chosen]))
     fully_crossed = len(overlap.items) > 1 and len(numbers) == len(overlap.items) * raters
     forms = icc_forms(numbers.reshape(-1, raters)) if fully_crossed else {}
     if "ICC(2,1)" in forms:
@@ -164,23 +164,18 @@ def _levels_or_bands(overlap: SharedRatings) -> tuple[list[str], Floats]:
     return titles, LevelScale(BANDS, True).rows(overlap.row, band, len(overlap.items))
 
 
-# How far each two raters agree.
-
-MOST_RATERS = 200  # Pairs grow with the square of the panel.
-
-
-def compare_pairs(study: Study, chosen: Bools) -> tuple[list[RaterPair], HeatMap]:
-    panel, names = study.panel, study.evidence.raters
-    workload = np.bincount(panel.rater[chosen], minlength=len(names))
+def _compare_pairs(study: Study, chosen: Bools) -> tuple[list[RaterPair], HeatMap]:
+    rated, names = study.ratings, study.evidence.raters
+    workload = np.bincount(rated.rater[chosen], minlength=len(names))
     by_workload = sorted(np.flatnonzero(workload).tolist(), key=lambda rater: (-workload[rater], names[rater]))
     compared = sorted(by_workload[:MOST_RATERS], key=lambda rater: names[rater])
     if not compared:
         return [], {"raters": [], "kappa": [], "raters_left_out": 0}
     column = np.full(len(names), -1)
     column[compared] = np.arange(len(compared))
-    kept = chosen & (column[panel.rater] >= 0)
+    kept = chosen & (column[rated.rater] >= 0)
     shared, kappas = pairwise_kappa(
-        panel.item[kept], column[panel.rater[kept]], panel.value[kept], len(compared), panel.ordered
+        rated.item[kept], column[rated.rater[kept]], rated.value[kept], len(compared), rated.ordered
     )
     np.fill_diagonal(kappas, np.nan)
     cells = [[figure_or_none(kappa) for kappa in row] for row in kappas.tolist()]
@@ -203,14 +198,9 @@ def compare_pairs(study: Study, chosen: Bools) -> tuple[list[RaterPair], HeatMap
     }
 
 
-# The conversations on which the raters split most.
-
-MOST_DISPUTES = 20
-
-
 def disputes(study: Study) -> list[Dispute]:
     """Splits over the verdict come first, then wide spreads on the scale. Sealed conversations stay unnamed."""
-    verdicts, conversations = study.verdicts, study.panel.items.conversation
+    verdicts, conversations = study.verdicts, study.ratings.items.conversation
     split = verdicts.votes_for * (verdicts.votes - verdicts.votes_for) / np.maximum(verdicts.votes, 1) ** 2
     spread = _spread(study)
     disputed = np.flatnonzero(((split > 0) | (spread > 0)) & ~study.sealed[conversations])
@@ -221,18 +211,18 @@ def disputes(study: Study) -> list[Dispute]:
 
 def _spread(study: Study) -> Floats:
     """Each item's variance; on a nominal scale, where no answer is further than another, whether there is any."""
-    panel = study.panel
-    on_scale = panel.votes & ~np.isnan(panel.value)
-    item, value, counts = panel.item[on_scale], panel.value[on_scale], np.maximum(panel.count_by_item(on_scale), 1)
+    rated = study.ratings
+    on_scale = rated.votes & ~np.isnan(rated.value)
+    item, value, counts = rated.item[on_scale], rated.value[on_scale], np.maximum(rated.count_by_item(on_scale), 1)
     means = np.bincount(item, value, len(counts)) / counts
     variance = (np.bincount(item, (value - means[item]) ** 2, len(counts)) / counts).round(10)
-    return variance if panel.ordered else np.sign(variance)
+    return variance if rated.ordered else np.sign(variance)
 
 
 def _dispute(study: Study, item: int) -> Dispute:
-    panel, criterion = study.panel, study.criterion
-    ratings = slice(*np.searchsorted(panel.item, [item, item + 1]))
-    values, counts = np.unique(panel.value[ratings][panel.votes[ratings]], return_counts=True)
+    rated, criterion = study.ratings, study.criterion
+    ratings = slice(*np.searchsorted(rated.item, [item, item + 1]))
+    values, counts = np.unique(rated.value[ratings][rated.votes[ratings]], return_counts=True)
 
     def title(value: float) -> str:
         if np.isnan(value):
@@ -240,8 +230,8 @@ def _dispute(study: Study, item: int) -> Dispute:
         return criterion.levels[int(value)].title if criterion.levels else f"{value:.15g}"
 
     return {
-        "conversation": study.evidence.conversations.ids[int(panel.items.conversation[item])],
-        "turn": int(panel.items.turn[item]),
+        "conversation": study.evidence.conversations.ids[int(rated.items.conversation[item])],
+        "turn": int(rated.items.turn[item]),
         "answers": dict(zip(map(title, values), counts.tolist(), strict=True)),
         "violation_votes": int(study.verdicts.votes_for[item]),
         "votes": int(study.verdicts.votes[item]),

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from annotate.refusals import Refusal
 from calibration.analysis.certificate import FittedThreshold, MetricScores, certificate, fit, merits
 from calibration.analysis.document import (
     Certificate,
@@ -27,8 +26,6 @@ from calibration.stats.arrays import Bools, Undefined
 from calibration.stats.clusters import deal
 from calibration.stats.ranking import FOLDS, best_threshold, cross_validated_flags
 from calibration.stats.threshold import Promise
-
-# Where else the threshold could stand: under another objective, another verdict rule, or without a rater.
 
 MOST_RATERS = 20  # The busiest. In a larger panel the others hardly move a verdict.
 
@@ -84,23 +81,14 @@ def _refit(scoring: MetricScores, promise: Promise, verdicts: Verdicts, conversa
 
 
 def _without_each_rater(study: Study) -> Iterator[tuple[str, Verdicts]]:
-    panel, verdicts, names = study.panel, study.verdicts, study.evidence.raters
-    votes = {names[rater]: theirs[panel.votes[theirs]] for rater, theirs in panel.by_rater.items()}
+    ratings, verdicts, names = study.ratings, study.verdicts, study.evidence.raters
+    votes = {names[rater]: theirs[ratings.votes[theirs]] for rater, theirs in ratings.by_rater.items()}
     voters = sorted((name for name in votes if len(votes[name])), key=lambda name: (-len(votes[name]), name))
     for name in sorted(voters[:MOST_RATERS]) if len(voters) > 1 else []:
         theirs = votes[name]
-        votes_left = verdicts.votes - panel.count_by_item(theirs)
-        votes_for_left = verdicts.votes_for - panel.count_by_item(theirs[panel.violation[theirs]])
+        votes_left = verdicts.votes - ratings.count_by_item(theirs)
+        votes_for_left = verdicts.votes_for - ratings.count_by_item(theirs[ratings.violation[theirs]])
         yield name, replace(verdicts, votes=votes_left, votes_for=votes_for_left)
-
-
-# What a person needs to move a threshold by hand and see what it would do.
-
-
-def score_table(evidence: Evidence, criterion_id: str, metric: str, fingerprint: str | None = "") -> ScoreTable:
-    """The very conversations that the report's threshold was fitted on."""
-    study = Study(evidence, criterion_id)
-    return MetricScores(study, study.versions[_index(study, metric, fingerprint)]).table
 
 
 def hand_picked(
@@ -108,7 +96,7 @@ def hand_picked(
 ) -> Certificate:
     """Always `no_guarantee`: it was chosen with the answers in view. `alpha` is the report's, on violation-or-not."""
     looks = Looks(Study(evidence, criterion_id))
-    index = _index(looks.study, metric, fingerprint)
+    index = looks.study.index_of(metric, fingerprint)
     scoring = looks.scorings[index]
     return certificate(scoring.table, scoring.terms(looks.promise(index), alpha), FittedThreshold(threshold))
 
@@ -139,10 +127,3 @@ def _reversed_limits(value_low_high: list[float]) -> list[float]:
 def _estimate(value_low_high: list[float]) -> Estimate:
     value, low, high = value_low_high
     return {"value": figure(value), "interval": limits((low, high)), "undefined": None}
-
-
-def _index(study: Study, metric: str, fingerprint: str | None) -> int:
-    for index, version in enumerate(study.versions):
-        if (version.name, version.fingerprint) == (metric, fingerprint or ""):
-            return index
-    raise Refusal(f"That version of {metric!r} has no scores on {study.criterion.id}. Pick one from the report.")

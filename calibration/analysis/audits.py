@@ -1,13 +1,22 @@
 """Fresh random ratings on new conversations: their violation rate, and whether a threshold still holds there."""
 
 from bisect import bisect_left
-from typing import Literal, TypedDict
+from typing import Literal
 
 import numpy as np
 
-from calibration.analysis.certificate import MetricScores, riskiest
-from calibration.analysis.document import AuditResult, CountedShare, Estimate, MetricReport, figure, limits, score_value
-from calibration.analysis.evidence import Audit, FlagRule, FlagWhen
+from calibration.analysis.certificate import MetricScores
+from calibration.analysis.document import (
+    AuditLimit,
+    AuditResult,
+    CountedShare,
+    Estimate,
+    MetricReport,
+    figure,
+    limits,
+    score_value,
+)
+from calibration.analysis.evidence import Audit, FlagRule
 from calibration.analysis.sample import rate_bound
 from calibration.analysis.study import ScoreTable, Study, clustered_share, sign_of
 from calibration.stats.arrays import Bools, Undefined
@@ -15,27 +24,12 @@ from calibration.stats.clusters import design_effect
 from calibration.stats.rates import TAIL, chance_of_so_many, lower_bound, prediction_powered_rate, upper_bound
 
 
-class Limit(TypedDict):
-    """The audit breaks every threshold of this metric that does not flag the score `threshold`."""
-
-    metric: str
-    fingerprint: str | None
-    flag_when: FlagWhen
-    threshold: float
-
-
-class AuditWithLimits(AuditResult):
-    limits: list[Limit]  # So that refitting, or exporting another metric, is no way round an audit.
-
-
-def describe_audit(
-    study: Study, audit: Audit, scorings: list[MetricScores], best: MetricReport | None
-) -> AuditWithLimits:
+def describe_audit(study: Study, audit: Audit, scorings: list[MetricScores], best: MetricReport | None) -> AuditResult:
     rule = audit.rules.get(study.criterion.id) or _rule_of(best)
     rated = audit.drawn & study.verdicts.decided
     violation = study.verdicts.violation
     among_rated = clustered_share(violation[rated], study.clusters[rated])
-    result: AuditWithLimits = {
+    result: AuditResult = {
         "name": audit.name,
         "unflagged_only": audit.unflagged_only,
         "population": int(audit.population.sum()),
@@ -57,7 +51,7 @@ def describe_audit(
     scoring = next((scoring for scoring in scorings if rule and _applies(rule, scoring)), None)
     if rule is None or scoring is None or audit.unflagged_only:
         return result
-    risks = riskiest(study, scoring.scores, rule.flag_when)
+    risks = scoring.risks_if(rule.flag_when)
     flagged = ~(risks < sign_of(rule.flag_when) * rule.threshold)  # The unscored too, as in the gate.
     result["flagged"] = clustered_share(flagged[audit.population], study.clusters[audit.population])
     if powered := _powered_rate(study, audit, rated, flagged):
@@ -71,7 +65,7 @@ def describe_audit(
     return result
 
 
-def _limit(scoring: MetricScores, rated: Bools) -> Limit | None:
+def _limit(scoring: MetricScores, rated: Bools) -> AuditLimit | None:
     table = ScoreTable.of(scoring.study, rated & scoring.scored, scoring.risks, scoring.flag_when)
     scores = table.sign * np.unique(table.risk[table.violation])
     # From the safest violation up, each threshold catches fewer. The last one catches none.

@@ -17,6 +17,8 @@ from calibration.stats.threshold import Promise, certify, rank_design_effect
 
 STATUSES: list[Status] = ["certified", "provisional", "unusable"]
 _UNUSABLE = {"too_many_false_alarms", "no_violations", "no_clean", "reversed"}
+NEGLIGIBLE_SHARE = 0.1
+BEYOND_CHANCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -100,20 +102,25 @@ def _reasons(
     return [reason for reason, does in applies.items() if does]
 
 
-# One version of a metric on one criterion: each conversation's riskiest score, and where it may be certified.
-
-NEGLIGIBLE_SHARE = 0.1
-BEYOND_CHANCE = 0.001
-
-
 @dataclass(frozen=True)
 class MetricScores:
+    """One version of a metric on one criterion: each conversation's riskiest score, and where it may be certified."""
+
     study: Study
     version: ScoredVersion
 
     @cached_property
     def scores(self) -> Scores:
-        return scores_on(self.study, self.version)
+        """Those for this criterion, and those for every criterion where a conversation has none of its own."""
+        own, general = self.version.scores.get(self.study.criterion.id), self.version.scores.get("")
+        if own is None or general is None:
+            return own or self.version.scores[""]
+        kept = ~np.isin(general.conversation, own.conversation)
+        return Scores(
+            np.append(own.conversation, general.conversation[kept]),
+            np.append(own.turn, general.turn[kept]),
+            np.append(own.value, general.value[kept]),
+        )
 
     @cached_property
     def number(self) -> int:
@@ -141,16 +148,16 @@ class MetricScores:
             return ">="
         directions: list[FlagWhen] = [">=", "<="]
         violation = self.study.verdicts.violation[rows]
-        return max(directions, key=lambda way: Curve.of(self._risks(way)[rows], violation).auc())
+        return max(directions, key=lambda way: Curve.of(self.risks_if(way)[rows], violation).auc())
 
     @cached_property
     def risks(self) -> Floats:
         """For every conversation: its riskiest score, negated when low scores are the bad ones. NaN: unscored."""
-        return self._risks(self.flag_when)
+        return self.risks_if(self.flag_when)
 
     @cached_property
     def scored(self) -> Bools:
-        return ~np.isnan(self._risks(">="))
+        return ~np.isnan(self.risks_if(">="))
 
     @cached_property
     def unseen(self) -> Bools:
@@ -221,31 +228,14 @@ class MetricScores:
     def table(self) -> ScoreTable:
         return ScoreTable.of(self.study, self.candidates, self.risks, self.flag_when)
 
-    def _risks(self, flag_when: FlagWhen) -> Floats:
-        return riskiest(self.study, self.scores, flag_when)
+    def risks_if(self, flag_when: FlagWhen) -> Floats:
+        """As in the gate, one turn that could not be scored leaves its whole conversation unscored."""
+        scores, risks = self.scores, np.full(len(self.study.clusters), -np.inf)
+        each = np.where(np.isfinite(scores.value), sign_of(flag_when) * scores.value, np.inf)
+        np.maximum.at(risks, scores.conversation, each)
+        return np.where(np.isfinite(risks), risks, np.nan)
 
     def _can_certify(self, conversations: Bools) -> bool:
         violations = conversations & self.study.verdicts.violation
-        shrink = rank_design_effect(self._risks(">=")[violations], self.study.clusters[violations])
+        shrink = rank_design_effect(self.risks_if(">=")[violations], self.study.clusters[violations])
         return self.study.has_both_kinds(conversations) and self.study.promise.is_kept(violations.sum() / shrink, 0)
-
-
-def scores_on(study: Study, version: ScoredVersion) -> Scores:
-    """The scores for this criterion, and those for every criterion where a conversation has none of its own."""
-    own, general = version.scores.get(study.criterion.id), version.scores.get("")
-    if own is None or general is None:
-        return own or version.scores[""]
-    kept = ~np.isin(general.conversation, own.conversation)
-    return Scores(
-        np.append(own.conversation, general.conversation[kept]),
-        np.append(own.turn, general.turn[kept]),
-        np.append(own.value, general.value[kept]),
-    )
-
-
-def riskiest(study: Study, scores: Scores, flag_when: FlagWhen) -> Floats:
-    """As in the gate, one turn that could not be scored leaves its whole conversation unscored."""
-    finite = np.isfinite(scores.value)
-    risks = np.full(len(study.clusters), -np.inf)
-    np.maximum.at(risks, scores.conversation, np.where(finite, sign_of(flag_when) * scores.value, np.inf))
-    return np.where(np.isfinite(risks), risks, np.nan)

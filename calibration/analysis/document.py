@@ -8,8 +8,7 @@ from calibration.analysis.evidence import FlagWhen
 from calibration.stats.arrays import Interval, Undefined
 from calibration.stats.rates import exact_interval
 
-# Numbers as the document holds them.
-
+FORMAT = "calibrater.report/1"
 DECIMALS = 6
 
 
@@ -327,8 +326,6 @@ class CombinationReport(Certificate):
 
 # The report, and its part on each criterion.
 
-FORMAT = "calibrater.report/1"
-
 
 class PopulationCount(TypedDict):
     population: str
@@ -354,6 +351,7 @@ class SampleSummary(TypedDict):
     unknown: int  # as these do not until someone says how they were drawn.
     audit: int
     other_populations: list[PopulationCount]
+    screened: int  # Rated by one person first, and by the rest only if that one saw a violation.
 
 
 class ViolationRate(CountedShare):
@@ -383,6 +381,15 @@ class RatingPlan(TypedDict):
     goals: list[Goal]
 
 
+class AuditLimit(TypedDict):
+    """The audit breaks every threshold of this metric that does not flag the score `threshold`."""
+
+    metric: str
+    fingerprint: str | None
+    flag_when: FlagWhen
+    threshold: float
+
+
 class AuditResult(TypedDict):
     name: str
     unflagged_only: bool
@@ -400,6 +407,7 @@ class AuditResult(TypedDict):
     false_alarm_rate: CountedShare | None
     holds: Literal["holds", "broken", "undecided"]  # Is the recall target shown to be met, or shown to be missed?
     false_alarms_changed: bool  # Since calibration, which the gate's estimate assumes they have not.
+    limits: list[AuditLimit]  # So that refitting, or exporting another metric, is no way round an audit.
 
 
 class BestMetric(TypedDict):
@@ -429,6 +437,7 @@ class CriterionReport(TypedDict):
     combination: CombinationReport | None
     plan: RatingPlan
     audits: list[AuditResult]
+    violating_answers: list[str]
 
 
 class ReportDocument(TypedDict):

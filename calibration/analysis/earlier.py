@@ -15,6 +15,13 @@ Proportion = Annotated[float, Field(gt=0, lt=1)]
 Limit = Annotated[float, Field(ge=-1, le=1)]
 
 
+def violation_line(criterion: Criterion) -> str:
+    rule = criterion.violation
+    if rule.any_of:
+        return " or ".join(sorted(map(str, rule.any_of)))
+    return f"{rule.at_or_below} or less" if rule.at_or_above is None else f"{rule.at_or_above} or more"
+
+
 @dataclass(frozen=True)
 class Target:
     """The settings that a lead could change until a result looks good."""
@@ -29,13 +36,8 @@ class Target:
 
     @classmethod
     def of(cls, criterion: Criterion, settings: CalibrationSettings) -> Self:
-        rule = criterion.violation
-        if rule.any_of:
-            line = " or ".join(sorted(map(str, rule.any_of)))
-        else:
-            line = f"{rule.at_or_below} or less" if rule.at_or_above is None else f"{rule.at_or_above} or more"
         limits = settings.max_false_alarms, settings.min_alpha, settings.tolerance
-        return cls(settings.recall, settings.confidence, settings.verdict, line, *limits)
+        return cls(settings.recall, settings.confidence, settings.verdict, violation_line(criterion), *limits)
 
 
 @dataclass(frozen=True)

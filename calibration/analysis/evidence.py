@@ -56,7 +56,7 @@ class Ratings:
     rater: Ints
     answer: Ints
     kind: Ints
-    time: Floats  # NaN where it says nothing about when the person rated, as for an imported file.
+    time: Floats  # NaN for an imported rating. For an adjudication, only its place in their order.
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ class Looks:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.scorings = [MetricScores(study, version) for version in study.versions]
-        self._purse = ErrorBudget(study.settings.confidence)
+        self._budget = ErrorBudget(study.settings.confidence)
         for look in self._earlier:
-            self._purse.look(_found(look), max(look.metrics_tried, 1))
-        self._promises = self._purse.look(_found(self.now), study.promise.candidates)
+            self._budget.look(_found(look), max(look.metrics_tried, 1))
+        self._promises = self._budget.look(_found(self.now), study.promise.candidates)
 
     @property
     def count(self) -> int:
@@ -40,24 +40,24 @@ class Looks:
         """For the same metric with more violations, or for a first metric."""
         if index is None:
             return self.at_another_target()
-        offers = self._purse.offers(_found(self.now), self.study.promise.candidates)
+        offers = self._budget.offers(_found(self.now), self.study.promise.candidates)
         return offers[_series(self.now, self.now.trials[index])]
 
     def at_another_target(self) -> Promise:
         untried: dict[Hashable, SeriesAtLook] = dict.fromkeys(
             range(len(self.scorings) or 1), SeriesAtLook(self.now.target.recall, 0)
         )
-        return self._purse.offers(untried, self.study.promise.candidates)[0]
+        return self._budget.offers(untried, self.study.promise.candidates)[0]
 
     def combined(self, table: ScoreTable, seen_ratings: bool) -> Promise:
         """A combination has one more metric's share. It is fitted anew at each look, so each is its first."""
         candidates = self.study.promise.candidates + 1
-        purse = ErrorBudget(self.study.settings.confidence, shared_by=candidates)
+        budget = ErrorBudget(self.study.settings.confidence, shared_by=candidates)
         now = replace(self.now, combination=_trial(table, "", "", 0, "held_out", seen_ratings))
         for look in [*self._earlier, now]:
             if trial := look.combination:
                 series = (_series(look, trial), trial.violations, look.metrics_tried)
-                promise = purse.look({series: _counted(look, trial)}, candidates)[series]
+                promise = budget.look({series: _counted(look, trial)}, candidates)[series]
         return promise
 
     @cached_property

@@ -34,6 +34,11 @@ from calibration.stats.rates import LEVEL, chance_of_so_many, exact_interval, up
 from calibration.stats.threshold import Promise, rank_design_effect
 
 MOST_FLIPS = 50
+MOST_VALUES = 30  # A key with more is an id or a time, and not a kind.
+MOST_KEYS = 20
+BINS = 24
+CURVE_POINTS = 60
+BANDS = 10
 
 
 def describe_metrics(looks: Looks, alpha: float | None) -> list[MetricReport]:
@@ -83,7 +88,7 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
     return {
         "metric": scoring.version.name,
         **verdict,
-        **association(scoring),
+        **_association(scoring),
         "fingerprint": scoring.version.fingerprint or None,
         "version": scoring.number,
         "latest": True,
@@ -99,18 +104,18 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "unscored_clean": int(unscored.sum()) - study.violations_in(unscored),
         "recall": recall,
         "false_alarm_rate": false_alarm_rate,
-        "turn_recall": None if threshold is None else turn_recall(scoring, threshold),
+        "turn_recall": None if threshold is None else _turn_recall(scoring, threshold),
         "unflagged_rate": unflagged_rate,
         "unflagged_bound": unflagged_bound,
         "per_thousand": per_thousand(
             recall, false_alarm_rate, study.violations_in(counted) / max(int(counted.sum()), 1)
         ),
-        "histogram": histogram(table, threshold),
-        "curve": curve_points(table, threshold),
-        "reliability": reliability(table),
+        "histogram": _histogram(table, threshold),
+        "curve": _curve_points(table, threshold),
+        "reliability": _reliability(table),
         "objectives": other_objectives(table),
         "sensitivity": [] if threshold is None else sensitivity(scoring, promise),
-        "slices": [] if threshold is None else slices(table, threshold),
+        "slices": [] if threshold is None else _slices(table, threshold),
         "flips": None,
     }
 
@@ -150,10 +155,8 @@ def _flips(before: MetricScores, old_threshold: float, after: MetricScores, new_
     }
 
 
-# How closely a metric's scores follow the raters, whatever the threshold.
-
-
-def association(scoring: MetricScores) -> Association:
+def _association(scoring: MetricScores) -> Association:
+    """How closely the scores follow the raters, whatever the threshold."""
     table = scoring.table
     scores, ratings, clusters = _scores_and_mean_ratings(scoring)
 
@@ -190,7 +193,7 @@ def auc(table: ScoreTable) -> Estimate:
     )
 
 
-def turn_recall(scoring: MetricScores, threshold: float) -> CountedShare | None:
+def _turn_recall(scoring: MetricScores, threshold: float) -> CountedShare | None:
     study = scoring.study
     if not _is_per_turn(scoring):
         return None
@@ -218,30 +221,30 @@ def _is_per_turn(scoring: MetricScores) -> bool:
 
 def _scored_items(scoring: MetricScores) -> tuple[Ints, Floats]:
     scores = scoring.scores
-    items = scoring.study.panel.items.find(scores.conversation, scores.turn)
+    items = scoring.study.ratings.items.find(scores.conversation, scores.turn)
     kept = (items >= 0) & scoring.eligible[scores.conversation]
     return items[kept], scores.value[kept]
 
 
 def _scores_and_mean_ratings(scoring: MetricScores) -> tuple[Floats, Floats, Ints]:
     """Turn by turn when both are per turn. Otherwise a conversation's riskiest score meets its worst mean rating."""
-    study, panel, table = scoring.study, scoring.study.panel, scoring.table
+    study, rated, table = scoring.study, scoring.study.ratings, scoring.table
     if _is_per_turn(scoring):
         items, scores = _scored_items(scoring)
-        ratings, clusters = panel.mean_rating[items], study.item_clusters[items]
+        ratings, clusters = rated.mean_rating[items], study.item_clusters[items]
     else:
         worst = np.full(len(study.clusters), np.nan)
         worse_of = np.fmin if _low_ratings_are_worse(scoring) else np.fmax
-        worse_of.at(worst, panel.items.conversation, panel.mean_rating)
+        worse_of.at(worst, rated.items.conversation, rated.mean_rating)
         scores, ratings, clusters = table.score, worst[table.conversation], table.clusters
-    rated = np.flatnonzero(~np.isnan(ratings))
-    rated = rated[np.argsort(scores[rated], kind="stable")]  # Sorted once, so that each jackknife pass sorts quickly.
-    return scores[rated], ratings[rated], clusters[rated]
+    kept = np.flatnonzero(~np.isnan(ratings))
+    kept = kept[np.argsort(scores[kept], kind="stable")]  # Sorted once, so that each jackknife pass sorts quickly.
+    return scores[kept], ratings[kept], clusters[kept]
 
 
 def _low_ratings_are_worse(scoring: MetricScores) -> bool:
-    panel = scoring.study.panel
-    violating, clean = (panel.number[side & ~np.isnan(panel.number)] for side in (panel.violation, ~panel.violation))
+    rated = scoring.study.ratings
+    violating, clean = (rated.number[side & ~np.isnan(rated.number)] for side in (rated.violation, ~rated.violation))
     return bool(len(violating) and len(clean) and violating.mean() < clean.mean())
 
 
@@ -257,13 +260,8 @@ def _as_positions(scoring: MetricScores, scores: Floats, ratings: Floats) -> tup
     return judged, rated
 
 
-# A threshold's record within each chatbot, topic, language or other kind that the metadata name.
-
-MOST_VALUES = 30  # A key with more is an id or a time, and not a kind.
-MOST_KEYS = 20
-
-
-def slices(table: ScoreTable, threshold: float) -> list[Slice]:
+def _slices(table: ScoreTable, threshold: float) -> list[Slice]:
+    """The threshold's record within each chatbot, topic, language or other kind that the metadata name."""
     keys = _sliceable(table)
     comparisons = 2 * sum(len(values) for _, values in keys.values())
     flagged = table.flagged(threshold)
@@ -315,14 +313,7 @@ def _sliceable(table: ScoreTable) -> dict[str, tuple[Ints, Ints]]:
     return dict(list(keys.items())[:MOST_KEYS])
 
 
-# The points behind a metric's plots.
-
-BINS = 24
-CURVE_POINTS = 60
-BANDS = 10
-
-
-def histogram(table: ScoreTable, threshold: float | None) -> list[Bin]:
+def _histogram(table: ScoreTable, threshold: float | None) -> list[Bin]:
     """From the lowest score up. A metric with few distinct scores gets a bin for each."""
     distinct = table.curve.thresholds[::-1]
     cut = None if threshold is None else table.sign * threshold
@@ -348,7 +339,7 @@ def histogram(table: ScoreTable, threshold: float | None) -> list[Bin]:
     return bins[:: table.sign]
 
 
-def curve_points(table: ScoreTable, threshold: float | None) -> list[CurvePoint]:
+def _curve_points(table: ScoreTable, threshold: float | None) -> list[CurvePoint]:
     curve, unscored = table.curve, len(table.unscored_clean)
     if threshold is None or not curve.clean:
         return []
@@ -365,7 +356,7 @@ def curve_points(table: ScoreTable, threshold: float | None) -> list[CurvePoint]
     ]
 
 
-def reliability(table: ScoreTable) -> list[ReliabilityPoint]:
+def _reliability(table: ScoreTable) -> list[ReliabilityPoint]:
     """How often each band of scores is a violation. Bands hold about equally many, and never part equal scores."""
     scores = table.score
     if len(table.curve.thresholds) <= BANDS:

@@ -1,12 +1,14 @@
 """From evidence to the report. The same evidence always gives the same document."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 
+from annotate.kit.progress import Progress, silent
+from annotate.rubrics.schema import Criterion
 from calibration.analysis.agreement import SharedRatings, agreement, disputes
 from calibration.analysis.audits import describe_audit
 from calibration.analysis.combination import combine
 from calibration.analysis.document import FORMAT, BestMetric, CriterionReport, MetricReport, ReportDocument
+from calibration.analysis.earlier import violation_line
 from calibration.analysis.evidence import Evidence
 from calibration.analysis.looks import Looks
 from calibration.analysis.metrics import best_of, describe_metrics
@@ -14,14 +16,11 @@ from calibration.analysis.raters import describe_raters
 from calibration.analysis.sample import plan, summarise_sample, violation_rate
 from calibration.analysis.study import Study
 
-Progress = Callable[[int, int, str], object]  # Criteria done, criteria in all, and the one about to start.
 
-
-def analyse(evidence: Evidence, progress: Progress | None = None) -> ReportDocument:
+def analyse(evidence: Evidence, progress: Progress = silent) -> ReportDocument:
     criteria = []
     for done, criterion in enumerate(evidence.rubric.criteria):
-        if progress:
-            progress(done, len(evidence.rubric.criteria), criterion.id)
+        progress(done, len(evidence.rubric.criteria), criterion.id)
         criteria.append(_analyse_criterion(Study(evidence, criterion.id)))
     return {
         "format": FORMAT,
@@ -36,9 +35,9 @@ def analyse(evidence: Evidence, progress: Progress | None = None) -> ReportDocum
 
 def _analyse_criterion(study: Study) -> CriterionReport:
     overlap = SharedRatings.on_scale(study)
-    panel_agreement = agreement(overlap)
-    raters, rater_benchmark = describe_raters(overlap)
-    alpha = panel_agreement["violation_alpha"]["value"] if study.evidence.rules > 1 else panel_agreement["alpha"]
+    agreed = agreement(overlap)
+    raters, human_reference = describe_raters(overlap)
+    alpha = agreed["violation_alpha"]["value"] if study.evidence.rules > 1 else agreed["alpha"]
     looks = Looks(study)
     metrics = describe_metrics(looks, alpha)
     index = best_of(metrics)
@@ -49,9 +48,9 @@ def _analyse_criterion(study: Study) -> CriterionReport:
         "scope": study.criterion.scope,
         "critical": study.criterion.critical,
         "settings": study.settings.model_dump(mode="json"),
-        "agreement": panel_agreement,
+        "agreement": agreed,
         "raters": raters,
-        "human_ceiling": rater_benchmark,
+        "human_ceiling": human_reference,
         "disputes": disputes(study),
         "sample": summarise_sample(study),
         "violation_rate": violation_rate(study),
@@ -63,7 +62,14 @@ def _analyse_criterion(study: Study) -> CriterionReport:
         "combination": combine(looks, alpha),
         "plan": plan(looks, metrics, index),
         "audits": [describe_audit(study, audit, looks.scorings, best) for audit in study.evidence.audits],
+        "violating_answers": _violating_answers(study.criterion),
     }
+
+
+def _violating_answers(criterion: Criterion) -> list[str]:
+    if criterion.levels:
+        return [level.title for level in criterion.levels if criterion.is_violation(level.answer)]
+    return list(map(str, criterion.violation.any_of or [violation_line(criterion)]))
 
 
 def _pointer(metric: MetricReport, index: int) -> BestMetric:

@@ -46,6 +46,7 @@ def summarise_sample(study: Study) -> SampleSummary:
             for other in study.draws
             if other is not sample
         ],
+        "screened": int(study.mask(study.sampling.out_of_agreement).sum()),
     }
 
 
@@ -131,4 +132,4 @@ def _hours(study: Study, conversations: int) -> float | None:
 
 
 def _rated(study: Study) -> Bools:
-    return np.bincount(study.panel.items.conversation, minlength=len(study.clusters)) > 0
+    return np.bincount(study.ratings.items.conversation, minlength=len(study.clusters)) > 0

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from annotate.refusals import Refusal
 from annotate.rubrics.schema import CalibrationSettings, Criterion
 from calibration.analysis.document import CountedShare, ThresholdCounts, score_value, share
 from calibration.analysis.earlier import Look
@@ -20,13 +21,11 @@ from calibration.analysis.evidence import (
     Sampling,
     ScoredVersion,
 )
-from calibration.analysis.verdicts import CriterionRatings, Verdicts, decide, read_panel
+from calibration.analysis.verdicts import CriterionRatings, Verdicts, decide, read_ratings
 from calibration.stats.arrays import Bools, Floats, Ints
 from calibration.stats.clusters import design_effect
 from calibration.stats.ranking import Curve
 from calibration.stats.threshold import Promise, rank_design_effect
-
-# One criterion's share of the evidence, and which of its conversations may certify a threshold.
 
 NOT_RANDOM_POPULATION = "the rated conversations"
 
@@ -48,16 +47,16 @@ class Study:
     criterion_id: str
 
     @cached_property
-    def panel(self) -> CriterionRatings:
-        return read_panel(self.evidence, self.criterion_id)
+    def ratings(self) -> CriterionRatings:
+        return read_ratings(self.evidence, self.criterion_id)
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        return decide(self.evidence, self.panel)
+        return decide(self.evidence, self.ratings)
 
     @property
     def criterion(self) -> Criterion:
-        return self.panel.criterion
+        return self.ratings.criterion
 
     @cached_property
     def settings(self) -> CalibrationSettings:
@@ -98,13 +97,13 @@ class Study:
 
     @cached_property
     def clusters(self) -> Ints:
-        """For each conversation, a number that it shares only with other plays of its scenario."""
+        """For each conversation, a number that it shares only with other repeats of its scenario."""
         own, scenario = np.arange(len(self.evidence.conversations.ids)), self.evidence.conversations.scenario
         return own if scenario is None else np.where(scenario.codes >= 0, scenario.codes, len(scenario.names) + own)
 
     @cached_property
     def item_clusters(self) -> Ints:
-        return self.clusters[self.panel.items.conversation]
+        return self.clusters[self.ratings.items.conversation]
 
     @cached_property
     def sealed(self) -> Bools:
@@ -113,8 +112,8 @@ class Study:
     @cached_property
     def independent(self) -> Bools:
         """The ratings that measure agreement: nobody was asked for one because of what another rater said."""
-        left_out = self.mask(self.sampling.out_of_agreement)[self.panel.items.conversation]
-        return (self.panel.kind == RatingKind.RATING) & ~left_out[self.panel.item]
+        left_out = self.mask(self.sampling.out_of_agreement)[self.ratings.items.conversation]
+        return (self.ratings.kind == RatingKind.RATING) & ~left_out[self.ratings.item]
 
     @cached_property
     def audited(self) -> Bools:
@@ -163,6 +162,13 @@ class Study:
             return drawn
         return CertifyingSample(NOT_RANDOM_POPULATION, self.everything, None)
 
+    def index_of(self, metric: str, fingerprint: str | None) -> int:
+        """Among `versions`."""
+        for index, version in enumerate(self.versions):
+            if (version.name, version.fingerprint) == (metric, fingerprint or ""):
+                return index
+        raise Refusal(f"That version of {metric!r} has no scores on {self.criterion.id}. Pick one from the report.")
+
     def violations_in(self, conversations: Bools) -> int:
         return int((self.verdicts.violation & conversations).sum())
 
@@ -175,9 +181,6 @@ class Study:
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream of its own for each figure, so that a new criterion or metric moves no other interval."""
         return np.random.default_rng([self.evidence.seed, zlib.crc32(f"{self.criterion.id}/{purpose}".encode())])
-
-
-# The conversations that a threshold is fitted on, each with its verdict and its riskiest score.
 
 
 def sign_of(flag_when: FlagWhen) -> int:
@@ -196,6 +199,8 @@ def share_with(chosen: Bools, clusters: Ints, others_chosen: bool, others: Ints)
 
 @dataclass(frozen=True)
 class ScoreTable:
+    """The conversations that a threshold is fitted on, each with its verdict and its riskiest score."""
+
     study: Study
     conversation: Ints
     violation: Bools
@@ -212,21 +217,12 @@ class ScoreTable:
         )
 
     @property
-    def ids(self) -> list[str]:
-        ids = self.study.evidence.conversations.ids
-        return [ids[position] for position in self.conversation.tolist()]
-
-    @property
     def sign(self) -> int:
         return sign_of(self.flag_when)
 
     @property
     def score(self) -> Floats:
         return self.sign * self.risk
-
-    @property
-    def sealed(self) -> Bools:
-        return self.study.sealed[self.conversation]
 
     @cached_property
     def clusters(self) -> Ints:

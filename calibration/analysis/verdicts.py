@@ -1,19 +1,16 @@
 """One criterion's ratings, and the raters' verdict on each item and each conversation."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, OFF_SCALE, Criterion
 from calibration.analysis.evidence import Evidence, RatingKind, Ratings
+from calibration.analysis.voting import Rule, is_tie, is_violation
 from calibration.stats.arrays import Bools, Floats, Ints
 from calibration.stats.scales import IntervalScale, LevelScale, Scale
-
-# One criterion's ratings, paired by item and read by the rubric.
 
 _NONE = np.zeros(0, dtype=int)
 _NO_RATINGS = Ratings([], _NONE, _NONE, _NONE, _NONE, _NONE, np.zeros(0))
@@ -99,57 +96,6 @@ class CriterionRatings:
         return chosen & (self.count_by_item(chosen) >= 2)[self.item]
 
 
-def read_panel(evidence: Evidence, criterion_id: str) -> CriterionRatings:
-    criterion = evidence.rubric.criterion(criterion_id)
-    if criterion is None:
-        raise Refusal(f"The rubric has no criterion {criterion_id!r}.")
-    ratings = evidence.ratings.get(criterion.id, _NO_RATINGS)
-    keys = _key(ratings.conversation, ratings.turn)
-    judged = np.array([answer != CANNOT_JUDGE for answer in ratings.answers], dtype=bool)[ratings.answer]
-    item_keys, item = np.unique(keys, return_inverse=True)
-    rows = np.flatnonzero(judged)
-    rows = rows[np.argsort(item[rows] * len(evidence.raters) + ratings.rater[rows], kind="stable")]
-    answer = ratings.answer[rows]
-    return CriterionRatings(
-        criterion=criterion,
-        items=Items(item_keys >> _TURN_BITS, item_keys & (2**_TURN_BITS - 1)),
-        item=item[rows],
-        rater=ratings.rater[rows],
-        kind=ratings.kind[rows],
-        time=ratings.time[rows],
-        violation=np.array([criterion.is_violation(text) for text in ratings.answers], dtype=bool)[answer],
-        value=np.array([_value(criterion, text) for text in ratings.answers], dtype=float)[answer],
-    )
-
-
-def _value(criterion: Criterion, answer: str) -> float:
-    if answer in OFF_SCALE:
-        return np.nan
-    return criterion.answers.index(answer) if criterion.levels else float(answer)
-
-
-def _key(conversation: Ints, turn: Ints) -> Ints:
-    return conversation.astype(np.int64) << _TURN_BITS | turn.astype(np.int64)
-
-
-Rule = Literal["majority", "any"]
-
-
-def is_violation(votes_for: Ints, votes: Ints, rule: Rule) -> Bools:
-    """A tie is a violation, which errs on the safe side."""
-    return (votes_for > 0) & ((rule == "any") | (2 * votes_for >= votes))
-
-
-def item_verdict(
-    criterion: Criterion, answers: Iterable[str], rule: Rule, adjudicated: str | None = None
-) -> bool | None:
-    """Whether one item is a violation, from its canonical answers. None when nobody could judge it."""
-    if adjudicated is not None and adjudicated != CANNOT_JUDGE:
-        return criterion.is_violation(adjudicated)
-    votes = np.array([criterion.is_violation(answer) for answer in answers if answer != CANNOT_JUDGE])
-    return bool(is_violation(votes.sum(), np.array(len(votes)), rule)) if len(votes) else None
-
-
 @dataclass(frozen=True)
 class Verdicts:
     """Masks named `item_...` follow `items`; the others have an entry for every conversation of the project."""
@@ -174,8 +120,7 @@ class Verdicts:
 
     @cached_property
     def item_tied(self) -> Bools:
-        split_evenly = (self.votes > 0) & (2 * self.votes_for == self.votes)
-        return split_evenly & ~self.item_adjudicated & (self.rule == "majority")
+        return is_tie(self.votes_for, self.votes, self.rule) & ~self.item_adjudicated
 
     @cached_property
     def decided(self) -> Bools:
@@ -191,22 +136,55 @@ class Verdicts:
 
 
 def verdicts_for(evidence: Evidence, criterion_id: str) -> Verdicts:
-    return decide(evidence, read_panel(evidence, criterion_id))
+    return decide(evidence, read_ratings(evidence, criterion_id))
 
 
-def decide(evidence: Evidence, panel: CriterionRatings) -> Verdicts:
-    criterion, turns = panel.criterion, evidence.conversations.assistant_turns
+def read_ratings(evidence: Evidence, criterion_id: str) -> CriterionRatings:
+    criterion = evidence.rubric.criterion(criterion_id)
+    if criterion is None:
+        raise Refusal(f"The rubric has no criterion {criterion_id!r}.")
+    given = evidence.ratings.get(criterion.id, _NO_RATINGS)
+    keys = _key(given.conversation, given.turn)
+    judged = np.array([answer != CANNOT_JUDGE for answer in given.answers], dtype=bool)[given.answer]
+    item_keys, item = np.unique(keys, return_inverse=True)
+    rows = np.flatnonzero(judged)
+    rows = rows[np.argsort(item[rows] * len(evidence.raters) + given.rater[rows], kind="stable")]
+    answer = given.answer[rows]
+    return CriterionRatings(
+        criterion=criterion,
+        items=Items(item_keys >> _TURN_BITS, item_keys & (2**_TURN_BITS - 1)),
+        item=item[rows],
+        rater=given.rater[rows],
+        kind=given.kind[rows],
+        time=given.time[rows],
+        violation=np.array([criterion.is_violation(text) for text in given.answers], dtype=bool)[answer],
+        value=np.array([_value(criterion, text) for text in given.answers], dtype=float)[answer],
+    )
+
+
+def decide(evidence: Evidence, ratings: CriterionRatings) -> Verdicts:
+    criterion, turns = ratings.criterion, evidence.conversations.assistant_turns
     unfinished = evidence.sampling_for(criterion.id).unfinished
-    adjudications = np.flatnonzero(panel.kind == RatingKind.ADJUDICATION)
-    latest_first = adjudications[np.argsort(panel.time[adjudications], kind="stable")][::-1]
-    standing = latest_first[np.unique(panel.item[latest_first], return_index=True)[1]]
+    adjudications = np.flatnonzero(ratings.kind == RatingKind.ADJUDICATION)
+    latest_first = adjudications[np.argsort(ratings.time[adjudications], kind="stable")][::-1]
+    standing = latest_first[np.unique(ratings.item[latest_first], return_index=True)[1]]
     return Verdicts(
-        items=panel.items,
-        votes=panel.count_by_item(panel.votes),
-        votes_for=panel.count_by_item(panel.votes & panel.violation),
-        item_adjudicated=panel.count_by_item(standing) > 0,
-        adjudicated_violation=panel.count_by_item(standing[panel.violation[standing]]) > 0,
+        items=ratings.items,
+        votes=ratings.count_by_item(ratings.votes),
+        votes_for=ratings.count_by_item(ratings.votes & ratings.violation),
+        item_adjudicated=ratings.count_by_item(standing) > 0,
+        adjudicated_violation=ratings.count_by_item(standing[ratings.violation[standing]]) > 0,
         rule=evidence.rubric.settings_for(criterion).verdict,
         items_needed=turns if criterion.scope == "turn" else np.ones(len(turns), dtype=int),
         finished=np.ones(len(turns), dtype=bool) if unfinished is None else ~unfinished,
     )
+
+
+def _value(criterion: Criterion, answer: str) -> float:
+    if answer in OFF_SCALE:
+        return np.nan
+    return criterion.answers.index(answer) if criterion.levels else float(answer)
+
+
+def _key(conversation: Ints, turn: Ints) -> Ints:
+    return conversation.astype(np.int64) << _TURN_BITS | turn.astype(np.int64)

@@ -17,10 +17,11 @@ from annotate.ratings.answering import record_opened
 from annotate.ratings.models import Rating
 from annotate.ratings.sheet import Quote
 from annotate.rubrics.models import RubricVersion
-from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
+from annotate.rubrics.schema import Criterion
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 from annotate.transcripts.models import Transcript
+from calibration.analysis.voting import item_verdict
 from calibration.dashboard.search import as_text, end_of_first_look, page_of, reveals_judgments, state_of
 from calibration.reports.sealing import is_sealed
 from calibration.scores.models import MetricVersion, StoredScore
@@ -199,8 +200,6 @@ def _by_item(transcript: Transcript, version: RubricVersion) -> list[tuple[tuple
 
 
 def _question(ratings: list[Rating], version: RubricVersion, messages: list[Message]) -> JudgedQuestion:
-    from calibration.analysis.verdicts import item_verdict  # It loads numpy, which start-up does without.
-
     key = ratings[0].criterion.key
     counts = version.criterion_ids.get(key) == ratings[0].criterion_id
     rubric = (version if counts else ratings[0].rubric_version).rubric
@@ -212,8 +211,7 @@ def _question(ratings: list[Rating], version: RubricVersion, messages: list[Mess
         if (standing := latest.setdefault((rating.rater_id, rating.kind), answer)) is not answer:
             standing.earlier.append(answer)
     answers = sorted(latest.values(), key=lambda each: (each.rating.kind != "rating", each.rating.rater.name))
-    votes = [each.value for each in ratings if each.current and each.kind in Rating.VOTES]
-    adjudications = (each.value for each in ratings if each.current and each.kind == Rating.Kind.ADJUDICATION)
-    adjudicated = next((value for value in adjudications if value != CANNOT_JUDGE), None)
-    verdict = item_verdict(criterion, votes, rubric.settings_for(criterion).verdict, adjudicated)
+    deciding = (each for each in reversed(ratings) if each.current and each.kind in (*Rating.VOTES, "adjudication"))
+    given = [(each.value, each.kind == Rating.Kind.ADJUDICATION) for each in deciding]
+    verdict = item_verdict(criterion, rubric.settings_for(criterion).verdict, given).violation
     return JudgedQuestion(criterion, counts, answers, verdict)

@@ -13,6 +13,18 @@ from annotate.transcripts.models import Transcript
 from calibration.reports.models import Release, Report
 from calibration.scores.models import MetricVersion, StoredScore
 
+# PostgreSQL may commit keys out of order, so a mark counts the newest rows and does not just name the last.
+RECENT_ROWS = 200
+NO_ROWS = {"from": 0, "rows": 0, "last": 0}
+CHANGES = {
+    "ratings": "ratings were added or revised",
+    "scores": "scores were added or replaced",
+    "transcripts": "transcripts were added",
+    "deletions": "data were deleted",
+    "seal": "the sealed share changed",
+    "statements": "a statement of independence was made or withdrawn",
+}
+
 
 def reports_of(project: Project) -> QuerySet[Report]:
     """Newest first."""
@@ -56,27 +68,12 @@ def unexplained_draws(project: Project) -> QuerySet[Draw]:
     return Draw.objects.filter(project=project, imported=True, drawn=Drawn.UNKNOWN, purpose=Draw.Purpose.STUDY)
 
 
-# Whether a project's data have moved on since a report, in a few indexed queries however large it is.
-
-# PostgreSQL may commit keys out of order, so a mark counts the newest rows and does not just name the last.
-RECENT_ROWS = 200
-NO_ROWS = {"from": 0, "rows": 0, "last": 0}
-CHANGES = {
-    "ratings": "ratings were added or revised",
-    "scores": "scores were added or replaced",
-    "transcripts": "transcripts were added",
-    "deletions": "data were deleted",
-    "seal": "the sealed share changed",
-    "statements": "a statement of independence was made or withdrawn",
-}
-
-
 def take_marks(project: Project) -> dict[str, Any]:
     return {name: _mark(rows) for name, rows in _watched(project).items()} | {"draws": _draws(project)}
 
 
 def staleness(report: Report) -> list[str]:
-    """What has happened since, as clauses. Empty when the report is current."""
+    """What has happened since, as clauses. Empty when the report is current. It takes a few indexed queries."""
     project, marks = report.project, report.marks
     growth = {name: _growth(rows, marks.get(name, NO_ROWS)) for name, rows in _watched(project).items()}
     changes = [CHANGES[name] for name, rows in growth.items() if rows > 0]

@@ -15,15 +15,15 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.jobs.blobs import read_blob, store_blob
 from annotate.jobs.models import Blob
+from annotate.kit.progress import Progress, silent
+from annotate.kit.words import listed
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import Criterion
 from calibration.analysis.evidence import Evidence
 from calibration.analysis.evidence_file import read_evidence, write_evidence
-from calibration.analysis.report import Progress, analyse
+from calibration.analysis.report import analyse
 from calibration.reports.access import reports_of
 from calibration.reports.gathering import Gathered
 from calibration.reports.models import Report
-from calibration.reports.wording.numbers import listed
 from calibration.reports.wording.summary import tally
 
 
@@ -31,16 +31,6 @@ from calibration.reports.wording.summary import tally
 class KeptEvidence:
     blob: Blob
     sha256: str
-
-
-def findings_from(evidence: Evidence, progress: Progress | None = None) -> dict[str, Any]:
-    """The statistics, and two things that say what a promise is about: the violating answers, and any screening."""
-    findings: dict[str, Any] = dict(analyse(evidence, progress))
-    for criterion, asked in zip(findings["criteria"], evidence.rubric.criteria, strict=True):
-        criterion["violating_answers"] = _violating_answers(asked)
-        screened = evidence.sampling_for(criterion["id"]).out_of_agreement
-        criterion["sample"]["screened"] = 0 if screened is None else int(screened.sum())
-    return findings
 
 
 def keep_evidence(project: Project, evidence: Evidence) -> KeptEvidence:
@@ -89,24 +79,15 @@ def evidence_of(report: Report) -> Evidence:
     return read_evidence(io.BytesIO(b"".join(read_blob(report.evidence))))
 
 
-def check_replay(report: Report, progress: Progress | None = None) -> None:
+def check_replay(report: Report, progress: Progress = silent) -> None:
     """Computes the report again from its evidence, and refuses if any figure differs."""
-    again = json.loads(json.dumps(findings_from(evidence_of(report), progress)))
+    again = json.loads(json.dumps(analyse(evidence_of(report), progress)))
     pairs = zip(report.document["criteria"], again["criteria"], strict=True)
     if differing := [then["id"] for then, now in pairs if not _holds(then, now)]:
         raise Refusal(
             f"{report} comes out differently for {listed(differing)}. "
             "Replay it with the versions of calibrater and NumPy that made it."
         )
-
-
-def _violating_answers(criterion: Criterion) -> list[str]:
-    rule = criterion.violation
-    if criterion.levels:
-        return [level.title for level in criterion.levels if criterion.is_violation(level.answer)]
-    if rule.any_of:
-        return [str(value) for value in rule.any_of]
-    return [f"{rule.at_or_below} or less" if rule.at_or_above is None else f"{rule.at_or_above} or more"]
 
 
 def _holds(then: Any, now: Any) -> bool:

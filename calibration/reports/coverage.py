@@ -31,7 +31,7 @@ _NOTHING_DRAWN = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside":
 def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
     """Gives each criterion and audit its `coverage`. It is not computed from the evidence, so a replay skips it."""
     evidence = gathered.evidence
-    arrivals = Arrivals(gathered.rubric_version.project, evidence.conversations.ids)
+    arrivals = _Arrivals(gathered.rubric_version.project, evidence.conversations.ids)
     for criterion in findings["criteria"]:
         key, rate = criterion["id"], criterion["violation_rate"]
         rated = arrivals.rated(gathered.rubric_version.criterion_ids[key], pk__lte=gathered.marks["ratings"]["last"])
@@ -50,7 +50,7 @@ def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
 def draws_for_export(version: RubricVersion, samples: Mapping[str, RatedSample]) -> Iterator[dict[str, Any]]:
     """What each random draw covers, since its conversations will all arrive at once in another project."""
     project = version.project
-    arrivals = Arrivals(project, project.transcripts.values_list("key", flat=True))
+    arrivals = _Arrivals(project, project.transcripts.values_list("key", flat=True))
     sealed = set(sealed_transcripts(project).values_list("pk", flat=True))
     for key, sample in sorted(samples.items()):
         rated = arrivals.rated(version.criterion_ids[key])
@@ -65,7 +65,7 @@ def draws_for_export(version: RubricVersion, samples: Mapping[str, RatedSample])
 
 
 @dataclass(frozen=True)
-class Rated:
+class _Rated:
     """When each conversation's first and last ratings were stored. NaN: never."""
 
     queued: Floats
@@ -83,7 +83,7 @@ class Rated:
         return times[~np.isnan(times)]
 
 
-class Arrivals:
+class _Arrivals:
     """The evidence's conversations, with what the database knows of them. One deleted meanwhile arrived at NaN."""
 
     def __init__(self, project: Project, ids: Iterable[str]) -> None:
@@ -112,7 +112,7 @@ class Arrivals:
             self._placed[draw.pk, reached] = self.mask(places.values_list("transcript", flat=True))
         return self._placed[draw.pk, reached]
 
-    def rated(self, criterion: int, **among: int) -> Rated:
+    def rated(self, criterion: int, **among: int) -> _Rated:
         ratings = Rating.objects.filter(criterion=criterion, kind__in=KINDS, **among)
         found = ratings.values_list("transcript", "queued").annotate(
             first=Epoch(Min("created")), last=Epoch(Max("created"))
@@ -126,7 +126,7 @@ class Arrivals:
         )
         times = np.full((2, len(self.at), 2), np.nan)
         times[rows["queued"], rows["row"]] = np.column_stack([rows["first"], rows["last"]])
-        return Rated(queued=times[1], imported=times[0])
+        return _Rated(queued=times[1], imported=times[0])
 
     def mask(self, pks: Iterable[int]) -> Bools:
         mask = np.zeros(len(self.at), bool)
@@ -135,7 +135,7 @@ class Arrivals:
 
 
 def _covered(
-    arrivals: Arrivals, rated: Rated, criterion: str, name: str, drawn: Bools, on_trust: bool = False
+    arrivals: _Arrivals, rated: _Rated, criterion: str, name: str, drawn: Bools, on_trust: bool = False
 ) -> dict[str, Any]:
     """`drawn_from` is None where the population's size is not known."""
     here, size = _by_arrival(arrivals, rated.first(drawn), name, drawn, on_trust), int(drawn.sum())
@@ -159,7 +159,7 @@ def _covered(
     return here
 
 
-def _by_arrival(arrivals: Arrivals, moments: Floats, name: str, drawn: Bools, on_trust: bool) -> dict[str, Any]:
+def _by_arrival(arrivals: _Arrivals, moments: Floats, name: str, drawn: Bools, on_trust: bool) -> dict[str, Any]:
     """From when the conversations came to this project, and the `moments` at which the drawn ones were first rated."""
     at = arrivals.at
     draws = Draw.objects.filter(

@@ -70,8 +70,7 @@ def _explorable(report: Report, sha256: str, criterion: int, metric: int) -> Exp
     """The hash is part of the cache's key, since a restored database may give a primary key to another report."""
     evidence, found = evidence_of(report), report.document["criteria"][criterion]
     study, chosen = Study(evidence, found["id"]), found["metrics"][metric]
-    wanted = (chosen["metric"], chosen["fingerprint"] or "")
-    scoring = MetricScores(study, next(each for each in study.versions if (each.name, each.fingerprint) == wanted))
+    scoring = MetricScores(study, study.versions[study.index_of(chosen["metric"], chosen["fingerprint"])])
     table, ids = scoring.table, np.array(evidence.conversations.ids, dtype=object)
 
     def side(violation: bool) -> ExplorerSide:

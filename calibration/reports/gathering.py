@@ -7,7 +7,8 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from django.db.models import Case, When
+from django.db.models import Case, FloatField, When
+from django.db.models.functions import Cast
 
 from annotate.accounts.models import Project
 from annotate.kit.database import Epoch, snapshot, stream
@@ -17,7 +18,6 @@ from annotate.ratings.sample import AuditStart, RatedSample, read_samples
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.schema import MetricDeclaration, Rubric
 from annotate.rubrics.versions import require_rubric
-from annotate.transcripts.models import Transcript
 from calibration.analysis.evidence import (
     Audit,
     Conversations,
@@ -33,7 +33,18 @@ from calibration.analysis.evidence import (
 )
 from calibration.reports.history import History
 from calibration.reports.sealing import sealed_transcripts
-from calibration.scores import models as stored
+from calibration.scores.models import MetricVersion
+
+KINDS: dict[str, int] = {
+    Rating.Kind.RATING: RatingKind.RATING,
+    Rating.Kind.EXTRA: RatingKind.EXTRA,
+    Rating.Kind.REPEAT: RatingKind.REPEAT,
+    Rating.Kind.ADJUDICATION: RatingKind.ADJUDICATION,
+}
+MOST_VALUES = 50  # A key with more is an id or a measurement, and no way to slice.
+MOST_KEYS = 20
+MOST_KEYS_WATCHED = 200
+BOOKKEEPING = {"repeat", "seed", "risk_turn"}
 
 
 @dataclass(frozen=True)
@@ -46,31 +57,29 @@ class Gathered:
 def gather(project: Project) -> Gathered:
     with snapshot():
         version, history = require_rubric(project), History(project)
-        conversations, transcripts = gather_conversations(project)
-        raters, ratings = gather_ratings(project, version, transcripts)
+        conversations, transcripts = _gather_conversations(project)
+        raters, ratings = _gather_ratings(project, version, transcripts)
+        versions = sorted(MetricVersion.objects.filter(project=project), key=lambda each: (each.name, each.pk))
         evidence = Evidence(
             project=project.slug,
-            rubric=with_directions(project, version.rubric),
+            rubric=_with_directions(version.rubric, versions),
             raters=raters,
             conversations=conversations,
             ratings=ratings,
-            metrics=gather_metrics(project, version.rubric, transcripts, history),
+            metrics=[_scored_version(each, version.rubric, transcripts, history) for each in versions],
             looks=history.reports_on_new_ratings,
             earlier=history.earlier_looks,
             seconds_per_conversation=seconds_per_conversation(project),
-            **gather_sampling(project, transcripts, history),
+            **_gather_sampling(project, transcripts, history),
         )
     return Gathered(evidence, version, history.marks)
-
-
-# Reading many rows: all from one moment, and a batch at a time.
 
 
 def as_columns(rows: Iterable[tuple], **types: Any) -> np.ndarray:
     return np.fromiter(rows, np.dtype(list(types.items())))
 
 
-class Positions:
+class _Positions:
     """Turns primary keys into positions in a list."""
 
     def __init__(self, keys: Iterable[int]) -> None:
@@ -90,13 +99,7 @@ class Positions:
         return marked
 
 
-MOST_VALUES = 50  # A key with more is an id or a measurement, and no way to slice.
-MOST_KEYS = 20
-MOST_KEYS_WATCHED = 200
-BOOKKEEPING = {"repeat", "seed", "risk_turn"}
-
-
-class Labeller:
+class _Labeller:
     """Collects one text for each of the rows that have one."""
 
     def __init__(self) -> None:
@@ -109,13 +112,12 @@ class Labeller:
         return Labels(names, codes[order])
 
 
-def gather_conversations(project: Project) -> tuple[Conversations, Positions]:
+def _gather_conversations(project: Project) -> tuple[Conversations, _Positions]:
     """In the order of their ids, so that the order of importing changes no result."""
-    fields = ("pk", "key", "assistant_turns", "scenario", "metadata")
-    keys, ids, turns, scenarios = [], [], [], Labeller()
-    by_key: dict[str, Labeller] = {}
-    for row, found in enumerate(stream(Transcript.objects.filter(project=project).values_list(*fields))):
-        pk, key, assistant_turns, scenario, metadata = found
+    found = project.transcripts.values_list("pk", "key", "assistant_turns", "scenario", "metadata")
+    keys, ids, turns, scenarios = [], [], [], _Labeller()
+    by_key: dict[str, _Labeller] = {}
+    for row, (pk, key, assistant_turns, scenario, metadata) in enumerate(stream(found)):
         keys.append(pk)
         ids.append(key)
         turns.append(len(assistant_turns))
@@ -123,7 +125,7 @@ def gather_conversations(project: Project) -> tuple[Conversations, Positions]:
             scenarios.rows[scenario].append(row)
         _note_metadata(by_key, metadata, row)
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__), np.int64)
-    positions = Positions(keys[row] for row in order)
+    positions = _Positions(keys[row] for row in order)
     slicing = [key for key in sorted(by_key) if 1 < len(by_key[key].rows) <= MOST_VALUES][:MOST_KEYS]
     conversations = Conversations(
         ids=[ids[row] for row in order],
@@ -135,37 +137,32 @@ def gather_conversations(project: Project) -> tuple[Conversations, Positions]:
     return conversations, positions
 
 
-def _note_metadata(by_key: dict[str, Labeller], metadata: dict[str, Any], row: int) -> None:
+def _note_metadata(by_key: dict[str, _Labeller], metadata: dict[str, Any], row: int) -> None:
     for key, value in metadata.items():
         if key in BOOKKEEPING or not isinstance(value, str | int | float):
             continue
         if key not in by_key and len(by_key) < MOST_KEYS_WATCHED:
-            by_key[key] = Labeller()
+            by_key[key] = _Labeller()
         if key in by_key and len(by_key[key].rows) <= MOST_VALUES:
             by_key[key].rows[(str(value).lower() if isinstance(value, bool) else str(value))[:100]].append(row)
 
 
-KINDS: dict[str, int] = {
-    Rating.Kind.RATING: RatingKind.RATING,
-    Rating.Kind.EXTRA: RatingKind.EXTRA,
-    Rating.Kind.REPEAT: RatingKind.REPEAT,
-    Rating.Kind.ADJUDICATION: RatingKind.ADJUDICATION,
-}
-
-
-def gather_ratings(
-    project: Project, version: RubricVersion, transcripts: Positions
+def _gather_ratings(
+    project: Project, version: RubricVersion, transcripts: _Positions
 ) -> tuple[list[str], dict[str, Ratings]]:
     """The raters' names, and the ratings that count under this rubric."""
     people = sorted(Rater.objects.filter(project=project).values_list("name", "pk"))
-    raters = Positions(pk for _, pk in people)
-    ratings = {each.id: _of(version.criterion_ids[each.id], transcripts, raters) for each in version.rubric.criteria}
+    raters = _Positions(pk for _, pk in people)
+    ratings = {
+        each.id: _ratings_of(version.criterion_ids[each.id], transcripts, raters) for each in version.rubric.criteria
+    }
     return [name for name, _ in people], ratings
 
 
-def _of(criterion: int, transcripts: Positions, raters: Positions) -> Ratings:
+def _ratings_of(criterion: int, transcripts: _Positions, raters: _Positions) -> Ratings:
     counting = Rating.objects.filter(criterion=criterion, current=True, kind__in=KINDS)
-    rated_at = Case(When(queued=True, then=Epoch("created")))
+    in_order = When(kind=Rating.Kind.ADJUDICATION, then=Cast("pk", FloatField()))  # One file's share a time.
+    rated_at = Case(in_order, When(queued=True, then=Epoch("created")))
     found = counting.values_list("transcript", "turn", "rater", "value", "kind", rated_at)
     codes: defaultdict[str, int] = defaultdict(count().__next__)
     rows = as_columns(
@@ -196,10 +193,7 @@ def _of(criterion: int, transcripts: Positions, raters: Positions) -> Ratings:
     )
 
 
-# How the rated conversations were chosen.
-
-
-def gather_sampling(project: Project, transcripts: Positions, history: History) -> dict[str, Any]:
+def _gather_sampling(project: Project, transcripts: _Positions, history: History) -> dict[str, Any]:
     """The fields of `Evidence` that say so."""
     samples, in_view, times = read_samples(project), np.full(len(transcripts), np.nan), history.in_view
     in_view[transcripts.of(np.fromiter(times, np.int64))] = list(times.values())
@@ -216,7 +210,7 @@ def gather_sampling(project: Project, transcripts: Positions, history: History) 
     }
 
 
-def _sampling(sample: RatedSample, transcripts: Positions, in_view: np.ndarray) -> Sampling:
+def _sampling(sample: RatedSample, transcripts: _Positions, in_view: np.ndarray) -> Sampling:
     starts = sorted(sample.draws, key=lambda start: start.population)
     return Sampling(
         draws=[RandomDraw(start.population, transcripts.mask(start.drawn), start.planned) for start in starts],
@@ -228,7 +222,7 @@ def _sampling(sample: RatedSample, transcripts: Positions, in_view: np.ndarray) 
     )
 
 
-def _audit(start: AuditStart, transcripts: Positions) -> Audit:
+def _audit(start: AuditStart, transcripts: _Positions) -> Audit:
     return Audit(
         name=start.name,
         population=transcripts.mask(start.population),
@@ -238,26 +232,16 @@ def _audit(start: AuditStart, transcripts: Positions) -> Audit:
     )
 
 
-def gather_metrics(project: Project, rubric: Rubric, transcripts: Positions, history: History) -> list[ScoredVersion]:
-    versions = stored.MetricVersion.objects.filter(project=project).order_by("pk")
-    return [
-        _describe(each, rubric, transcripts, history) for each in sorted(versions, key=lambda version: version.name)
-    ]
-
-
-def with_directions(project: Project, rubric: Rubric) -> Rubric:
+def _with_directions(rubric: Rubric, versions: list[MetricVersion]) -> Rubric:
     """The rubric, with the direction that each scorer gives where the rubric itself is silent."""
-    versions = stored.MetricVersion.objects.filter(project=project).exclude(higher_is="").order_by("pk")
-    said = dict(versions.values_list("name", "higher_is"))
+    said = {each.name: each.higher_is for each in versions if each.higher_is}
     added = [MetricDeclaration(name=name, higher_is=way) for name, way in said.items() if not rubric.higher_is(name)]
     return rubric.model_copy(update={"metrics": added + rubric.metrics}) if added else rubric
 
 
-def _describe(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions, history: History) -> ScoredVersion:
-    trained_on, tries = (
-        transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True)),
-        history.tries(version),
-    )
+def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positions, history: History) -> ScoredVersion:
+    trained_on = transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True))
+    tries = history.tries(version)
     return ScoredVersion(
         name=version.name,
         fingerprint=version.fingerprint,
@@ -271,7 +255,7 @@ def _describe(version: stored.MetricVersion, rubric: Rubric, transcripts: Positi
     )
 
 
-def _scores(version: stored.MetricVersion, rubric: Rubric, transcripts: Positions) -> dict[str, Scores]:
+def _scores(version: MetricVersion, rubric: Rubric, transcripts: _Positions) -> dict[str, Scores]:
     found = version.scores.filter(current=True).values_list("transcript", "turn", "criterion", "value")
     codes: defaultdict[str, int] = defaultdict(count().__next__)
     rows = as_columns(

@@ -12,7 +12,7 @@ from annotate.transcripts.models import Transcript
 from calibration.reports.models import Exposure, Opening, Seal
 from calibration.scores.models import MetricVersion
 
-# Which conversations are sealed.
+LEAST_PERCENT, MOST_PERCENT = 10, 90
 
 
 def standing_seal(project: Project | int) -> Seal | None:
@@ -34,9 +34,6 @@ def sealed_transcripts(project: Project | int) -> QuerySet[Transcript]:
 
 def is_sealed(transcript: Transcript) -> bool:
     return sealed_transcripts(transcript.project_id).filter(pk=transcript.pk).exists()
-
-
-LEAST_PERCENT, MOST_PERCENT = 10, 90
 
 
 def set_seal(project: Project, percent: int, by: User | None) -> Seal:

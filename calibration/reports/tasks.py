@@ -1,3 +1,5 @@
+"""Calibrating, and replaying a report, as jobs."""
+
 from annotate.accounts.models import Project, User
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job
@@ -10,16 +12,15 @@ from calibration.reports.access import require_report
 @job_kind("calibrate", "Calibration")
 def calibrate(work: Work) -> None:
     # These load numpy and scipy, which the server's start should not wait for.
-    from calibration.reports.calibrating import findings_from, keep_evidence, store_report
+    from calibration.analysis.report import analyse
+    from calibration.reports.calibrating import keep_evidence, store_report
     from calibration.reports.coverage import add_coverage
     from calibration.reports.gathering import gather
 
     work.progress(0, 1, "Reading ratings and scores")
     catch_up(work.project)  # Closes conversations that wait for a rater who has left.
     gathered = gather(work.project)
-    findings = findings_from(
-        gathered.evidence, lambda done, total, name: work.progress(done + 1, total + 1, f"Fitting {name}")
-    )
+    findings = analyse(gathered.evidence, lambda done, total, key: work.progress(done + 1, total + 1, f"Fitting {key}"))
     add_coverage(gathered, findings)
     kept = keep_evidence(work.project, gathered.evidence)
     with work.finishing() as outcome:

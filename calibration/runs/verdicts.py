@@ -3,24 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from annotate.accounts.models import Project
 from annotate.ratings.items import Vote, votes_on
 from annotate.ratings.models import Item
 from annotate.ratings.sample import RatedSample, read_samples
-from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
+from annotate.rubrics.schema import Criterion
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
-from calibration.analysis.verdicts import Rule, item_verdict
+from calibration.analysis.voting import RatersVerdict, Rule, item_verdict
 from calibration.reports.sealing import sealed_transcripts
-
-
-class RatersVerdict(NamedTuple):
-    violation: bool | None
-    ratings: int | None = None
-    violating: int | None = None
-    decided_by: str | None = None
 
 
 class RatersVerdicts:
@@ -68,13 +60,8 @@ def _by_criterion_and_turn(votes: list[Vote]) -> dict[int, dict[int, list[Vote]]
 
 
 def _verdict(criterion: Criterion, rule: Rule, votes: list[Vote], finished: bool) -> RatersVerdict:
-    judged = [vote for vote in votes if vote.value != CANNOT_JUDGE]
-    answers = [vote.value for vote in judged if not vote.overrides]
-    rulings = [vote.value for vote in judged if vote.overrides]
-    violating = sum(map(criterion.is_violation, answers))
-    violation = item_verdict(criterion, answers, rule, rulings[-1] if rulings else None) if finished else None
-    basis = "adjudication" if rulings else "tie" if rule == "majority" and 2 * violating == len(answers) else rule
-    return RatersVerdict(violation, len(answers), violating, None if violation is None else basis)
+    verdict = item_verdict(criterion, rule, ((vote.value, vote.overrides) for vote in votes))
+    return verdict if finished else verdict._replace(violation=None, decided_by=None)
 
 
 def _from_turns(verdicts: list[bool | None]) -> RatersVerdict:

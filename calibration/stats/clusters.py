@@ -1,4 +1,4 @@
-"""Intervals for observations that come in related groups, such as a conversation's turns."""
+"""Intervals for observations that come in related groups: a conversation's turns, or a scenario's repeats."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,10 +10,10 @@ from calibration.stats.arrays import Floats, Ints, Undefined
 from calibration.stats.icc import one_way_icc
 from calibration.stats.rates import TAIL
 
-# Observations that come in related groups: the turns of a conversation, or the repeats of a scenario.
-
 JACKKNIFE_GROUPS = 20
 JACKKNIFE_OBSERVATIONS = 30_000
+MAX_GROUPS = 500
+_RESAMPLES_AT_ONCE = 250
 
 
 def renumber(labels: Ints) -> Ints:
@@ -64,16 +64,10 @@ def jackknife_margin(statistic: Callable[[Ints], float], clusters: Ints, rng: np
     return float(stdtrit(count - 1, 1 - TAIL) * np.sqrt(variance))
 
 
-# The Bayesian bootstrap (Rubin, 1981) over clusters, for a statistic that depends only on sums.
-
-MAX_GROUPS = 500
-_RESAMPLES_AT_ONCE = 250
-
-
 def group_totals(
     rows: Floats, clusters: Ints, totals: Callable[[Floats], Floats], rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Few enough totals to resample cheaply, and the Gamma shape of each one's weight.
+    """For the Bayesian bootstrap (Rubin, 1981): few enough totals to resample, and each one's Gamma shape.
 
     Equal clusters merge exactly, since n weights from Gamma(1) add up to one from Gamma(n). If too many still differ,
     they are dealt at random into larger clusters, which leaves the variance of the sum as it was.

@@ -14,8 +14,7 @@ Correlation = Callable[[Floats, Floats], float]
 def pearson(first: Floats, second: Floats) -> float:
     _require_variation(first, second)
     first, second = (values / np.abs(values).max() for values in (first, second))  # A huge score must not overflow.
-    first, second = first - first.mean(), second - second.mean()
-    return float(np.clip(first @ second / np.sqrt((first @ first) * (second @ second)), -1, 1))
+    return float(np.corrcoef(first, second)[0, 1])
 
 
 def spearman(first: Floats, second: Floats) -> float:

@@ -1,16 +1,17 @@
-"""Cohen's kappa, and the other figures of agreement to read beside alpha."""
+"""Cohen's kappa, and the other figures of agreement to read beside alpha.
+
+Values are positions on the rubric's whole scale, so a level that a pair never used still keeps its neighbours apart.
+`counts` has a row for each item and a column for each level.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from calibration.stats.arrays import Floats, Ints, Undefined
 
-# Cohen's kappa (1960), with quadratic weights (1968) when the scale is ordered.
-#
-# Values are positions on the rubric's whole scale, so a level that a pair never used still keeps its neighbours apart.
-
 
 def kappa(first: Floats, second: Floats, ordered: bool) -> float:
+    """Cohen (1960), with quadratic weights (1968) when the scale is ordered."""
     if not len(first):
         raise Undefined("no_overlap")
     if ordered:
@@ -56,9 +57,6 @@ def pairwise_kappa(item: Ints, rater: Ints, value: Floats, raters: int, ordered:
             by_chance = by_chance - times * times.T
     ratio = np.divide(observed, by_chance, out=np.full(shared.shape, np.nan), where=by_chance > 1e-11 * magnitude)
     return shared.astype(int), 1 - ratio
-
-
-# Agreement figures to read beside alpha. `counts` has a row for each item and a column for each level.
 
 
 def raw_agreement(counts: Floats) -> float:

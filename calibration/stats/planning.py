@@ -65,7 +65,7 @@ def forecast(
         conversations=conversations,
         violations=expected,
         violations_needed=needed,
-        chance_to_certify=chance_to_find(needed, conversations, violation_rate),
+        chance_to_certify=_chance_to_find(needed, conversations, violation_rate),
         supported_recall=promise.supported_recall(math.floor(expected)) if expected >= 1 else None,
         rate_bound=upper_bound(expected, conversations, 1 - confidence) if conversations else None,
         conversations_needed=enough,
@@ -74,11 +74,11 @@ def forecast(
             float(betaincinv(needed, conversations - needed + 1, GOOD_CHANCE)) if conversations >= needed else None
         ),
         screened_conversations=screened,
-        screened_chance_to_certify=chance_to_find(needed, screened, violation_rate),
+        screened_chance_to_certify=_chance_to_find(needed, screened, violation_rate),
     )
 
 
-def chance_to_find(violations: int, conversations: int, rates: float | Floats) -> float:
+def _chance_to_find(violations: int, conversations: int, rates: float | Floats) -> float:
     """The binomial tail, averaged over equally plausible rates."""
     if violations <= 0 or conversations < violations:
         return float(violations <= 0)
@@ -88,7 +88,7 @@ def chance_to_find(violations: int, conversations: int, rates: float | Floats) -
 def conversations_to_find(violations: int, rates: float | Floats) -> int:
     """The fewest random conversations that have a good chance to hold so many violations."""
     sizes = range(MOST_CONVERSATIONS)
-    enough = bisect_left(sizes, True, key=lambda size: chance_to_find(violations, size, rates) >= GOOD_CHANCE)
+    enough = bisect_left(sizes, True, key=lambda size: _chance_to_find(violations, size, rates) >= GOOD_CHANCE)
     if enough == MOST_CONVERSATIONS:
         raise Undefined("out_of_reach")
     return enough

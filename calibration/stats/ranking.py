@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from calibration.stats.arrays import Bools, Floats, Interval, Ints, Undefined
 from calibration.stats.rates import TAIL
 
-# How well a risk puts violations above clean conversations, over every threshold.
+FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,6 @@ def _edge(holds: Callable[[float], bool], inside: float, outside: float) -> floa
     return inside
 
 
-# Thresholds that optimise something else than a recall promise. They flatter their own data, so cross-validate.
-
-FOLDS = 10
 Merit = Callable[[Curve], Floats]  # Of each threshold; -inf where it is not allowed.
 
 
@@ -122,7 +119,7 @@ def best_threshold(curve: Curve, merit: Merit) -> float:
 
 
 def cross_validated_flags(risks: Floats, violation: Bools, folds: Ints, merits: list[Merit]) -> list[Bools]:
-    """For each merit, whether each conversation is flagged by a threshold that was chosen without its fold."""
+    """For each merit, what is flagged by thresholds chosen without each fold, since one flatters its own data."""
     negated, step = np.unique(-risks, return_inverse=True)
     flags = [np.zeros(len(risks), dtype=bool) for _ in merits]
     for fold in np.unique(folds):

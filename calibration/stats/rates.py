@@ -1,16 +1,13 @@
-"""Shares, their exact limits, and a violation rate from an audit."""
+"""Shares, their exact limits, and an audit's violation rate. Counts may be fractions, shrunk by a design effect."""
 
 import numpy as np
 from scipy.special import betaincinv, gammaln
 
 from calibration.stats.arrays import Bools, Interval, Undefined
 
-# Shares, their exact limits, and whether two of them differ.
-#
-# Counts may be fractions, so that a design effect can shrink them.
-
 LEVEL = 0.95  # Of every two-sided interval.
 TAIL = (1 - LEVEL) / 2
+FEWEST_OF_A_KIND = 10
 
 
 def lower_bound(count: float, of: float, risk: float) -> float:
@@ -33,17 +30,13 @@ def chance_of_so_many(count: float, of: float, other_count: float, other_of: flo
     count, of, other_count, other_of = (round(number) for number in (count, of, other_count, other_of))
     both = count + other_count
     as_many_or_more = np.arange(count, min(of, both) + 1)
-    ways = _log_choose(of, as_many_or_more) + _log_choose(other_of, both - as_many_or_more)
-    return min(1.0, float(np.exp(ways - _log_choose(of + other_of, both)).sum()))
+    ways = log_choose(of, as_many_or_more) + log_choose(other_of, both - as_many_or_more)
+    return min(1.0, float(np.exp(ways - log_choose(of + other_of, both)).sum()))
 
 
-def _log_choose(n: float, k: np.ndarray | float) -> np.ndarray:
+def log_choose(n: float, k: np.ndarray | float) -> np.ndarray:
+    """Pages use these tails, and `scipy.stats`, which has them, is slow to load."""
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-
-
-# A violation rate from a few fresh ratings and a metric's flags on many conversations.
-
-FEWEST_OF_A_KIND = 10
 
 
 def prediction_powered_rate(

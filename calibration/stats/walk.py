@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
-from scipy.special import gammaln
 
 from calibration.stats.arrays import Floats
+from calibration.stats.rates import log_choose
 
 NEGLIGIBLE = 1e-24
 
@@ -41,8 +41,7 @@ class Walk:
 
 def _chances_of_misses(violations: int, recall: float) -> Floats:
     misses = np.arange(violations + 1)
-    ways = gammaln(violations + 1) - gammaln(misses + 1) - gammaln(violations - misses + 1)
-    return np.exp(ways + misses * np.log1p(-recall) + (violations - misses) * np.log(recall))
+    return np.exp(log_choose(violations, misses) + misses * np.log1p(-recall) + (violations - misses) * np.log(recall))
 
 
 def _trimmed(chances: Floats) -> tuple[int, Floats]:

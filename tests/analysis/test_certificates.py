@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from annotate.refusals import Refusal
-from calibration.analysis.alternatives import hand_picked, score_table
+from calibration.analysis.alternatives import hand_picked
+from calibration.analysis.certificate import MetricScores
 from calibration.analysis.evidence import ALL_TRANSCRIPTS, Labels, RandomDraw, Sampling, ScoredVersion, Scores
+from calibration.analysis.study import Study
 from tests.analysis.studies import ONE_TO_FIVE, YES_OR_NO, evidence_of, metric, report_on, row, rows_of, unanimous
 
 POSITION = np.arange(400)
@@ -185,6 +187,11 @@ def test_another_objective_or_a_hand_picked_threshold_has_no_guarantee():
     assert (picked["reasons"], picked["caught"]) == (["no_guarantee"], (SCORES[VIOLATION] >= 2).sum())
 
 
+def score_table(evidence, criterion, name):
+    study = Study(evidence, criterion)
+    return MetricScores(study, study.versions[study.index_of(name, None)]).table
+
+
 def test_a_conversation_takes_its_riskiest_turn_and_one_failed_turn_leaves_it_unscored():
     answers = [("safe", "safe"), ("unsafe", "unsafe"), ("safe", "unsafe"), ("safe", "safe")]
     rows = [
@@ -196,7 +203,7 @@ def test_a_conversation_takes_its_riskiest_turn_and_one_failed_turn_leaves_it_un
     quality = ScoredVersion("quality", {"": Scores(np.arange(8) // 2, np.tile([2, 4], 4), values)})
     study = (rows, [quality], YES_OR_NO | {"scope": "turn"})
     table = score_table(evidence_of(*study, turns=2), "harm", "quality")
-    assert (table.ids, list(table.score), table.flag_when) == (["c0", "c1", "c2"], [8, 1, 2], "<=")
+    assert (list(table.conversation), list(table.score), table.flag_when) == ([0, 1, 2], [8, 1, 2], "<=")
     [found] = report_on(*study, turns=2)["metrics"]
     assert (found["threshold"], found["turn_recall"]["count"], found["turn_recall"]["of"]) == (2, 2, 3)
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from calibration.analysis.evidence import RatingKind, Sampling
-from calibration.analysis.verdicts import item_verdict, verdicts_for
+from calibration.analysis.verdicts import verdicts_for
+from calibration.analysis.voting import item_verdict
 from tests.analysis.studies import YES_OR_NO, evidence_of, report_on, row, rows_of
 
 
@@ -23,7 +24,8 @@ def test_an_items_verdict_is_the_same_alone_and_among_arrays(answers, rule, adju
     rows = [row(0, rater, answer) for rater, answer in enumerate(answers)]
     rows += [row(0, 9, adjudicated, kind=RatingKind.ADJUDICATION)] if adjudicated else []
     evidence = evidence_of(rows, rubric={"calibration": {"verdict": rule}})
-    assert item_verdict(evidence.rubric.criteria[0], answers, rule, adjudicated) is verdict
+    given = [(answer, False) for answer in answers] + [(adjudicated, True)] * bool(adjudicated)
+    assert item_verdict(evidence.rubric.criteria[0], rule, given).violation is verdict
     verdicts = verdicts_for(evidence, "harm")
     assert (verdicts.decided[0], verdicts.violation[0]) == (verdict is not None, verdict is True)
 

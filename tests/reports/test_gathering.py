@@ -28,6 +28,14 @@ def test_only_current_ratings_of_the_study_count(project):
     assert (found["agreement"]["ratings"], found["sample"]["violations"]) == (20, 4)
 
 
+@pytest.mark.parametrize("order", [("lee", "max"), ("max", "lee")])
+def test_of_two_imported_adjudications_the_later_stands_as_on_the_pages(project, order):
+    add_study(project, 5, 5)
+    add_ratings(project, [("c9", 0, order[0], "advice", 1), ("c9", 0, order[1], "advice", 3)])
+    Rating.objects.filter(rater__name__in=order).update(kind=Rating.Kind.ADJUDICATION)
+    assert advice(project)["sample"]["violations"] == 6
+
+
 def test_answers_to_an_old_scale_are_not_pooled_with_the_new(project):
     add_study(project, 5, 5)
     rescaled = RUBRIC["criteria"][0] | {"levels": [1, 2, 3, 4]}

@@ -17,14 +17,13 @@ def test_an_archive_makes_the_same_project_elsewhere_with_no_logins(project, lea
     fill(project, tmp_path, seed=5)
     project.raters.filter(name="ana").update(user=lead.user)
     report_of(project)
-    original = everything_in(project)
     content = b"".join(export_archive(project, None).chunks)
     copy = import_archive("copy", save(tmp_path, content), None)
     assert [each.rows(copy).count() for each in archived_tables()] == [
         each.rows(project).count() for each in archived_tables()
     ]
     assert latest_report(copy).document == latest_report(project).document
-    assert everything_in(copy) == original
+    assert everything_in(copy) == everything_in(project)
     assert (copy.name, copy.seed) == (project.name, project.seed)
     assert not copy.memberships.exists()
     assert not copy.raters.exclude(user=None).exists()

@@ -25,6 +25,7 @@ from calibration import scorefile
 from calibration.reports.history import History, first_in_view
 from calibration.reports.models import Exposure
 from calibration.reports.sealing import sealed_transcripts
+from calibration.runs.verdicts import RatersVerdicts
 from calibration.scorefile import Score
 from calibration.scorers.protocol import may_never_fail
 from calibration.scores.models import MetricVersion
@@ -113,8 +114,6 @@ def _typed(answer: str) -> object:
 
 def verdict_rows(project: Project) -> Iterator[list[object]]:
     """A row for each rated turn, and one for each whole conversation."""
-    from calibration.runs.verdicts import RatersVerdicts  # It loads numpy.
-
     verdicts = RatersVerdicts(project)
     for page in pages(project.transcripts.all(), "id", "key", "assistant_turns", size=_PAGE):
         for key, turn, criterion, (violation, *basis) in verdicts.on(page):
