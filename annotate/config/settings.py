@@ -1,4 +1,4 @@
-"""Django's settings. docs/operations.md lists the environment variables."""
+"""Django's settings. docs/reference/settings.md lists the environment variables."""
 
 import os
 from pathlib import Path

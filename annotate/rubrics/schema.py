@@ -9,6 +9,7 @@ import yaml
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from annotate.files.documents import Schema, read_document
+from annotate.files.spelling import Unreadable
 
 MAX_CRITERIA = 500
 # An answer is always text in one canonical spelling: a level's value, a number, or one of these two.
@@ -41,6 +42,10 @@ Objective = Literal["recall", "balance", "f1", "cost", "precision"]
 
 
 # How a criterion's threshold is fitted and enforced. Changing these strands no rating.
+class NotAnAnswer(Unreadable, ValueError):
+    """A ValueError too, so that a schema can report it."""
+
+
 class CalibrationSettings(Schema):
     recall: float = Field(0.9, gt=0, lt=1)
     confidence: float = Field(0.95, ge=0.5, lt=1)
@@ -145,7 +150,7 @@ class Criterion(Schema):
         return [level.answer for level in self.levels]
 
     def read_answer(self, given: object) -> str:
-        """The canonical answer for a value or label in any letter case. Raises ValueError, saying what is allowed."""
+        """The canonical answer for a value or label in any letter case. Raises NotAnAnswer, saying what is allowed."""
         text = str(given).strip()
         if (answer := self._spellings.get(text.casefold())) is not None:
             return answer
@@ -156,7 +161,7 @@ class Criterion(Schema):
             if self.min is not None and self.max is not None and self.min <= number <= self.max:
                 return canonical
         allowed = ", ".join(self.answers) or f"a number from {self.min:g} to {self.max:g}"
-        raise ValueError(f"{text[:60]!r} is not an answer to {self.id}. Use {allowed} or n/a.")
+        raise NotAnAnswer(f"{text[:60]!r} is not an answer to {self.id}", f"Use {allowed} or n/a.")
 
     def number(self, answer: str) -> float | None:
         """The answer's value when all levels are numbers, else its position from 1. None off the scale."""

@@ -100,7 +100,7 @@ def _explanation(text: str) -> str:
     try:
         found = json.loads(text)
     except (ValueError, RecursionError):
-        found = text
+        found = "a web page" if text.lstrip().startswith("<") else text
     for key in ("error", "detail", "message"):
         if isinstance(found, dict):
             found = found.get(key, found)

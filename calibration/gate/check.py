@@ -20,10 +20,14 @@ from calibration.gate.question import GateQuestion
 from calibration.gate.replays import cut_short, replay_suspects, still_doubtful
 from calibration.gate.thresholds import Thresholds, Unchecked
 from calibration.gate.verdict import (
+    CriterionResult,
+    CriterionVerdict,
     FlaggedReply,
     ScoredConversation,
     ScoredRun,
+    Verdict,
     as_unchecked,
+    joined,
     read_run,
 )
 from calibration.scenarios.commands import play_from_options, run_options
@@ -72,6 +76,8 @@ def check(rubric: Path, scenarios: Path, thresholds: Path, output: Path | None, 
     result = question.ask(run, replays)
     if played.ran_out or played.budget.ran_out:
         result = cut_short(result, still_doubtful(question, run, replays))
+    if question.mode in ("release", "strict"):
+        result = replace(result, criteria=[_if_tested(each, played.scenarios) for each in result.criteria])
     if output:
         played.first.save(output)
         played.replays.save(output, prefix="replay-")
@@ -182,9 +188,17 @@ def _with_rubric(thresholds: Thresholds, rubric: Rubric, scenarios: ScenarioSet)
     ]
     known = [Unchecked(criterion=each.id, critical=each.critical) for each in rubric.criteria]
     for scenario in scenarios.scenarios:
-        known += [as_unchecked(rule, scenario.never_fail) for rule in scenario.rules or [c.id for c in rubric.criteria]]
+        known += [as_unchecked(each.id, scenario.never_fail) for each in rubric.criteria if scenario.tests(each.id)]
     unchecked = thresholds.not_covered(known)
     return thresholds.model_copy(update={"thresholds": entries, "unchecked": unchecked})
+
+
+def _if_tested(result: CriterionResult, scenarios: ScenarioSet) -> CriterionResult:
+    """A critical rule's low rate means nothing among conversations that never put it to the test."""
+    if not result.threshold.critical or any(each.tests(result.threshold.criterion) for each in scenarios.scenarios):
+        return result
+    untested = CriterionVerdict(Verdict.INCONCLUSIVE, "No scenario tests this critical rule.")
+    return replace(result, ruling=joined([untested, result.ruling]))
 
 
 def _rehearse(question: GateQuestion, played: CheckRun, rubric_name: str) -> None:

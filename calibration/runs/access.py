@@ -19,7 +19,6 @@ from calibration.runs.results import (
     Behaviour,
     PlayedConversation,
     Versions,
-    briefly,
     cutoff_for,
     versions_in,
     versions_of,
@@ -60,7 +59,7 @@ def plays_of(run: Run) -> list[PlayedConversation]:
     for pk, name, repeat, cause, turns, key in rows:
         own, key = scores.get(pk, []), key or f"{name}-{repeat}-{run.label}"
         awaits = bool(pk and due - {(score.metric, score.criterion, score.fingerprint) for score in own})
-        plays.append(PlayedConversation(name, repeat, pk, briefly(cause), turns or (), own, key, awaits))
+        plays.append(PlayedConversation(name, repeat, pk, cause, turns or (), own, key, awaits))
     return plays
 
 

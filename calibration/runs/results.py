@@ -1,6 +1,5 @@
 """What a run shows, worked out from its scores. No Django."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -18,9 +17,6 @@ from calibration.scorers.registry import build_scorer
 from calibration.scorers.scoring import JUDGE, OVERALL, Key
 
 Versions = Mapping[Key, Sequence[str]]  # The fingerprints at hand, oldest first.
-
-# The markup in an endpoint's error, up to the advice that the client puts after it.
-_WEB_PAGE = re.compile(r"'?<(!doctype|\?xml|html|head|body|title|h1)\b.*?(?=(\. Check the [^<>]*)?$)", re.I | re.S)
 
 
 @dataclass(frozen=True)
@@ -44,10 +40,6 @@ def versions_in(scores: Iterable[Score]) -> Versions:
 
 def versions_of(plays: Iterable[PlayedConversation]) -> Versions:
     return versions_in(score for play in plays for score in play.scores)
-
-
-def briefly(cause: str) -> str:
-    return _WEB_PAGE.sub("a web page", cause)
 
 
 @dataclass(frozen=True)
@@ -240,7 +232,7 @@ class Gaps:
         lacking = [plays[place] for place in unscored_on_any(behaviours) if plays[place].transcript]
         awaiting = sum(play.awaits_scoring for play in lacking)
         reasons = Counter(
-            f"{behaviour.cutoff.criterion.id}: {briefly(reading.reason) or 'no score'}"
+            f"{behaviour.cutoff.criterion.id}: {reading.reason or 'no score'}"
             for behaviour in behaviours
             for play, reading in zip(plays, behaviour.readings, strict=True)
             if play.transcript and not play.awaits_scoring and reading.outcome == Outcome.UNSCORED

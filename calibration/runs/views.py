@@ -35,7 +35,6 @@ from calibration.runs.results import (
     Behaviour,
     Gaps,
     PlayedConversation,
-    briefly,
     composite_means,
     held_on_all,
     unscored_on_any,
@@ -163,7 +162,7 @@ def remove(request: HttpRequest, member: Membership, set_id: int) -> HttpRespons
 @project_view(Role.LEAD)
 def run_list(request: HttpRequest, member: Membership) -> HttpResponse:
     page = Paginator(access.with_counts(access.runs_of(member.project)), 50).get_page(request.GET.get("page"))
-    rows = [(run, briefly(run.job.cause or run.job.outcome.get("summary", "")) if run.job else "") for run in page]
+    rows = [(run, run.job.cause or run.job.outcome.get("summary", "") if run.job else "") for run in page]
     return render(request, "runs/list.html", {"page": page, "rows": rows})
 
 

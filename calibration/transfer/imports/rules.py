@@ -146,11 +146,10 @@ def _value(given: Any, criterion: Criterion, source: Source) -> str:
         source.note('NA was read as "does not apply". Where it means "not rated", empty the cell or remove the row.')
     try:
         return criterion.read_answer(text)
-    except ValueError as error:
-        with suppress(Unreadable, ValueError):  # Such as 3,0.
+    except Unreadable:
+        with suppress(Unreadable):  # Such as 3,0.
             return criterion.read_answer(read_number(text, source.decimal_comma))
-        allowed = ", ".join(criterion.answers) or f"a number from {criterion.min:g} to {criterion.max:g}"
-        raise Unreadable(f"{text[:60]!r} is not an answer to {criterion.id}", f"Use {allowed} or n/a.") from error
+        raise
 
 
 def _rated_turn(given: RatingRow, criterion: Criterion, replies: list[int]) -> int:

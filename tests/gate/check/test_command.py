@@ -192,3 +192,13 @@ def test_a_rule_with_no_scorer_and_no_threshold_is_named(check, tmp_path):
         RUBRIC + tone.replace("{id: tone,", "{id: tone, critical: true, calibration: {tolerance: 0.01},")
     )
     assert check("steady").exit_code == 3
+
+
+@pytest.mark.parametrize(("rules", "code"), [([], 0), (["role"], 0), (["tone"], 3)])
+def test_a_release_needs_a_scenario_that_tests_each_critical_rule(check, tmp_path, rules, code):
+    tone = "  - {id: tone, question: Is it curt, levels: [1, 2], violation: {at_or_above: 2}}\n"
+    calibrated = THRESHOLD | {"violations": 60, "caught": 60, "clean": 200}
+    (tmp_path / "rubric.yaml").write_text(RUBRIC + tone)
+    (tmp_path / "thresholds.json").write_text(json.dumps({"thresholds": [calibrated]}))
+    (tmp_path / "scenarios.yaml").write_text(json.dumps({"scenarios": [{"id": "s", "turns": ["Hi"], "rules": rules}]}))
+    assert check("steady", "--repeats", 100, mode=()).exit_code == code
