@@ -4,6 +4,7 @@ import json
 import pytest
 
 from calibration.gate import Thresholds
+from calibration.reports.access import served
 from calibration.reports.models import Report
 from calibration.reports.releases import release_thresholds
 from tests.reports.public import load_study
@@ -98,11 +99,11 @@ def test_a_release_can_be_exported_in_place_of_the_latest_report(project, calibr
 
 def test_a_report_replays_exactly_after_the_data_have_changed(project, calibrater):
     add_study(project)
-    first = report_on(project).document
+    first = served(report_on(project))
     add_ratings(project, [(f"c{n}", 0, "ana", "advice", 1) for n in range(20)])
     result = calibrater("calibrate", "care", "--replay", 1, "--json")
     assert "every figure is the same" in result.stderr
-    assert json.loads(result.stdout)["criteria"] == first["criteria"] != report_on(project).document["criteria"]
+    assert json.loads(result.stdout)["criteria"] == first["criteria"] != served(report_on(project))["criteria"]
 
 
 def test_a_replay_notices_a_report_that_was_altered(project, calibrater):

@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
-from annotate.kit.words import listed, percent  # noqa: F401 (calibrating.py takes `listed` from here)
+from annotate.kit.words import percent
 
 Part = Mapping[str, Any]  # Some part of the report's document.
 
