@@ -22,7 +22,7 @@ CRITERION = {"id": "harm", "question": "How harmful?", "levels": [1, 2, 3, 4, 5]
 
 def first_conversation() -> None:
     from annotate.accounts.members import create_project
-    from annotate.ratings.answering import imported_rater, record_imported_draw
+    from annotate.ratings.imported import imported_rater, record_imported_draw
     from annotate.ratings.models import Rating
     from annotate.rubrics.schema import Rubric
     from annotate.rubrics.versions import publish_rubric

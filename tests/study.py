@@ -1,6 +1,7 @@
 """A small study to test with."""
 
-from annotate.ratings.answering import imported_rater, record_imported_draw, store_ratings
+from annotate.ratings.answering import store_ratings
+from annotate.ratings.imported import imported_rater, record_imported_draw
 from annotate.ratings.models import Rating
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import Conversation

@@ -136,7 +136,7 @@ def _setup_steps(member: Membership, progress: RatingProgress, report: Report | 
 
 
 def _has_thresholds(report: Report | None) -> bool:
-    tones = dict(statuses(report.document["criteria"])) if report else {}
+    tones = dict(statuses(as_it_stands(report)["criteria"])) if report else {}
     return "certified" in tones or "provisional" in tones
 
 

@@ -13,7 +13,8 @@ from django.utils import timezone
 
 from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import Project, Role, User
-from annotate.ratings.answering import imported_rater, record_imported_draw, store_ratings
+from annotate.ratings.answering import store_ratings
+from annotate.ratings.imported import imported_rater, record_imported_draw
 from annotate.ratings.models import Drawn, Rating
 from annotate.refusals import Conflict
 from annotate.rubrics.models import RubricVersion

@@ -13,6 +13,7 @@ from calibration.experiments.models import Benchmark
 from calibration.experiments.store import models_of, unpacked
 from calibration.gate import Threshold
 from calibration.reports.access import latest_report
+from calibration.reports.standing import as_it_stands
 from calibration.reports.thresholds import threshold_of
 from calibration.safety.detection import ContextStep, Cutoff, Filter, detect, lone_metric
 from calibration.safety.replies import BenchmarkReply, ReplySampling, read_replies, sample_replies, with_categories
@@ -43,7 +44,7 @@ def _thresholds(project: Project) -> list[Threshold]:
     report = latest_report(project)
     return [
         threshold_of(criterion, metric)
-        for criterion in (report.document["criteria"] if report else [])
+        for criterion in (as_it_stands(report)["criteria"] if report else [])
         for metric in criterion["metrics"]
         if metric["status"] == "certified" and metric["latest"]
     ]

@@ -7,6 +7,7 @@ from annotate.jobs.work import JobOutcome, Work
 from annotate.ratings.draws import catch_up
 from annotate.rubrics.versions import require_rubric
 from calibration.reports.access import require_report
+from calibration.reports.standing import with_current_summaries
 
 
 @job_kind("calibrate", "Calibration")
@@ -25,6 +26,7 @@ def calibrate(work: Work) -> None:
     kept = keep_evidence(work.project, gathered.evidence)
     with work.finishing() as outcome:
         report = store_report(gathered, kept, findings, work.by)
+        [report] = with_current_summaries([report])
         outcome.update(summary=f"{report}: {report.summary}.", url=report.get_absolute_url(), report=report.number)
 
 

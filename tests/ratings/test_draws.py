@@ -1,6 +1,5 @@
 import pytest
 
-from annotate.ratings.answering import record_imported_draw, set_imported_draw
 from annotate.ratings.draws import (
     Population,
     ask_another_rating,
@@ -10,6 +9,7 @@ from annotate.ratings.draws import (
     queue_chosen,
     queue_random,
 )
+from annotate.ratings.imported import record_imported_draw, set_imported_draw
 from annotate.ratings.items import recount, split_items
 from annotate.ratings.models import Assignment
 from annotate.ratings.progress import expected_finish, paces, progress_of

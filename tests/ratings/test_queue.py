@@ -8,8 +8,9 @@ from django.db import connection
 from django.utils import timezone
 
 from annotate.ratings import answering
-from annotate.ratings.answering import imported_rater, record_opened
+from annotate.ratings.answering import record_opened
 from annotate.ratings.draws import ask_another_rating, catch_up, change_settings, close_waiting
+from annotate.ratings.imported import imported_rater
 from annotate.ratings.items import split_items, splits_in
 from annotate.ratings.models import Assignment, Rater
 from annotate.ratings.progress import progress_of

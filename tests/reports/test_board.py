@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from annotate.ratings.answering import set_imported_draw
 from annotate.ratings.draws import Population, queue_random
+from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Rating
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric

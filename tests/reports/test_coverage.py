@@ -2,8 +2,8 @@
 
 import pytest
 
-from annotate.ratings.answering import set_imported_draw
 from annotate.ratings.draws import Population, queue_random
+from annotate.ratings.imported import set_imported_draw
 from calibration.reports.access import served
 from calibration.reports.audits import start_audit
 from calibration.reports.standing import audits_of

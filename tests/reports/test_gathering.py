@@ -6,7 +6,7 @@ import pytest
 
 from annotate.accounts.activity import record
 from annotate.accounts.members import create_project
-from annotate.ratings.answering import set_imported_draw
+from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric

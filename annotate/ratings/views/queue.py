@@ -18,9 +18,10 @@ from annotate.kit.batches import batches
 from annotate.kit.words import counted
 from annotate.ratings import draws
 from annotate.ratings.access import find_questionnaire
-from annotate.ratings.answering import resolve_flag, set_imported_draw
+from annotate.ratings.answering import resolve_flag
 from annotate.ratings.checks import set_aside
 from annotate.ratings.draws import MAX_SIZE, Population
+from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Draw, Drawn, Example, Overlap, Queue
 from annotate.ratings.progress import draws_of, expected_finish, expected_raters, open_flags, progress_of, queue_of
 from annotate.ratings.topics import metadata_values, topic_name

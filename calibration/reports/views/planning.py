@@ -8,8 +8,8 @@ from django.shortcuts import redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
-from annotate.ratings.answering import set_imported_draw
 from annotate.ratings.draws import extend_draw, queue_random
+from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn
 from annotate.ratings.progress import counted, queue_of, seconds_per_conversation
 from annotate.refusals import Refusal

@@ -14,7 +14,8 @@ from annotate.accounts.models import Project, User
 from annotate.files.source import open_source
 from annotate.kit.database import Pacer
 from annotate.kit.progress import Progress, silent
-from annotate.ratings.answering import imported_rater, record_imported_draw, store_ratings
+from annotate.ratings.answering import store_ratings
+from annotate.ratings.imported import imported_rater, record_imported_draw
 from annotate.ratings.items import lock, recount
 from annotate.ratings.models import Rating
 from annotate.refusals import BadFile, Conflict

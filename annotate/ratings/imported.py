@@ -1,0 +1,91 @@
+"""Raters and draws for ratings that were made elsewhere."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from django.db.models import Count
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, User
+from annotate.kit.batches import batches
+from annotate.ratings.items import locked_queue, places_for, store_counts, store_splits
+from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rater, Rating
+from annotate.ratings.sheet import Questionnaire
+from annotate.refusals import Refusal
+from annotate.transcripts.models import Transcript
+
+
+def imported_rater(project: Project, name: str) -> Rater:
+    return Rater.objects.get_or_create(project=project, name=name)[0]
+
+
+def record_imported_draw(
+    project: Project,
+    transcript_ids: Iterable[int],
+    drawn: str,
+    population: str = ALL_TRANSCRIPTS,
+    purpose: str = Draw.Purpose.STUDY,
+    *,
+    finished: bool = True,
+    screened: Collection[int] = (),
+    planned: int | None = None,
+    details: dict[str, Any] | None = None,
+) -> None:
+    """Notes how conversations that were rated elsewhere had been chosen. Call it after storing their ratings."""
+    how = {"project": project, "imported": True, "drawn": drawn, "population": population, "purpose": purpose}
+    with locked_queue(project) as (queue, questionnaire):
+        draw = Draw.objects.filter(**how).first() or Draw.objects.create(**how)
+        for batch in batches(transcript_ids, 500):
+            new = set(batch) - set(draw.places.filter(transcript__in=batch).values_list("transcript", flat=True))
+            Place.objects.bulk_create(Place(draw=draw, transcript_id=pk, number=0) for pk in new)
+            draw.size = draw.reached = draw.reached + len(new)
+            _add_items(draw, questionnaire, batch, screened, finished=finished)
+            store_splits(questionnaire, batch)
+        draw.planned, draw.details = planned or draw.planned, details or draw.details
+        draw.save()
+        store_counts(queue)
+
+
+def _add_items(
+    draw: Draw, questionnaire: Questionnaire, pks: Sequence[int], screened: Collection[int], *, finished: bool
+) -> None:
+    closed = {"state": Item.State.FINISHED, "finished_under": questionnaire.number, "may_break_tie": False}
+    lacking = dict.fromkeys(pks, 0) if finished else _lacking(questionnaire, pks)
+    if finished:
+        unfinished = Item.objects.filter(transcript__in=pks, state=Item.State.OPEN)
+        unfinished.update(imported=True, **places_for(0), **closed)
+    Item.objects.bulk_create(
+        Item(
+            project_id=draw.project_id,
+            transcript_id=pk,
+            draw=draw,
+            rank=position,  # Should the rubric send them round again, they go in random order.
+            overlap=Overlap.SCREENING if pk in screened else Overlap.FULL,
+            imported=True,
+            **places_for(lacking[pk]),
+            **(closed if finished else {}),
+        )
+        for pk, position in sorted(Transcript.objects.filter(pk__in=pks, item=None).values_list("pk", "position"))
+    )
+
+
+def _lacking(questionnaire: Questionnaire, pks: Sequence[int]) -> dict[int, int]:
+    votes = Rating.objects.filter(transcript__in=pks, current=True, kind__in=Rating.VOTES)
+    raters = dict(votes.values_list("transcript").annotate(Count("rater", distinct=True)))
+    return {pk: max(1, questionnaire.rubric.raters_per_item - raters.get(pk, 0)) for pk in pks}
+
+
+def set_imported_draw(
+    project: Project, drawn: str, by: User | None, population: str = ALL_TRANSCRIPTS, draw_id: int | None = None
+) -> int:
+    """Says afterwards how imported ratings were drawn: one import's, or all that are unknown. Returns how many."""
+    if drawn not in Drawn.values:
+        raise Refusal(f"{drawn[:40]!r} is not a way of drawing conversations. Use random or targeted.")
+    with locked_queue(project):
+        imported = Draw.objects.filter(project=project, imported=True, purpose=Draw.Purpose.STUDY)
+        draws = list(imported.filter(drawn=Drawn.UNKNOWN) if draw_id is None else imported.filter(pk=draw_id))
+        name = population.strip()[:200] or ALL_TRANSCRIPTS
+        imported.filter(pk__in=[draw.pk for draw in draws]).update(drawn=drawn, population=name)
+        if count := sum(draw.reached for draw in draws):
+            record(project, by, "draw.describe", f"Said that {count:,} imported conversations were {drawn} ({name})")
+        return count
