@@ -141,6 +141,7 @@ def _rate(project: Project, version: RubricVersion) -> None:
         for criterion in version.rubric.criteria
         for turn, answer in rater.answers(drawn[pk], criterion)
     ]
+    project.transcripts.update(created=now - timedelta(minutes=30 * (len(drawn) + 1)))  # Before the first rating.
     store_ratings(ratings)
     record_imported_draw(project, drawn, Drawn.RANDOM)
 

@@ -239,7 +239,8 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[ScoredConversation]
     if not decides(at_least=none_confirmed, at_most=none_confirmed, false_alarms=NONE):
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."
     flags = sum(not play.is_clear for play in plays)
-    advice = f"Raters can settle it: have them rate the {words.counted(flags, 'flagged conversation')}."
+    kind = "flagged" if estimate.at_most == estimate.at_least else "flagged or unscored"
+    advice = f"Raters can settle it: have them rate the {words.counted(flags, f'{kind} conversation')}."
     if estimate.at_most != estimate.at_least and decides(at_most=estimate.at_least):
         return f"{advice} Scoring the unscored ones could also decide it."
     if decides(at_least=estimate.at_least.exactly(), at_most=estimate.at_most.exactly()):

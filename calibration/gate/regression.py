@@ -158,11 +158,12 @@ class Standard:
         return suspect.own_luck * margin <= LEVEL and suspect.luck * margin <= LEVEL_OF_LUCK / self.criteria
 
     def is_unexplained(self, suspect: NewlyFlagged) -> bool:
-        """A critical rule gets less benefit of the doubt, and least where it is now broken in most plays."""
+        """A critical rule gets less benefit of the doubt, and least where it is mostly broken or wavered before."""
         if not suspect.pair.now.flagged:
             return False
         if self.critical:
-            return suspect.luck <= (LEVEL if suspect.pair.now.mostly else LEVEL_OF_LUCK / self.criteria)
+            plain = suspect.pair.now.mostly or not suspect.pair.before.held  # Fisher's test is cautious by itself.
+            return suspect.luck <= (LEVEL if plain else LEVEL_OF_LUCK / self.criteria)
         return max(suspect.luck, suspect.own_luck) <= LEVEL_OF_LUCK / self.criteria
 
     def is_unknown(self, suspect: NewlyFlagged) -> bool:

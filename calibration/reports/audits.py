@@ -11,8 +11,8 @@ from django.db.models import Q
 
 from annotate.accounts.models import Project, User
 from annotate.ratings.draws import Population, members_of, queue_audit
-from annotate.ratings.models import Draw, Place
-from annotate.refusals import Refusal
+from annotate.ratings.models import Draw, Item, Place
+from annotate.refusals import Conflict, Refusal
 from calibration.gate import Outcome, Threshold
 from calibration.reports.access import current_release, require_report
 from calibration.reports.standing import as_it_stands, audits_of, released_file
@@ -22,6 +22,7 @@ from calibration.scorefile import Score
 from calibration.scores.models import StoredScore
 
 
+@transaction.atomic
 def start_audit(
     project: Project,
     by: User | None,
@@ -71,11 +72,22 @@ def _queue(project: Project, by: User | None, name: str, size: int, members: set
     }
     # Thresholds that have changed since an audit of this population may be tuned to what it rated.
     same = [each for each in audits_of(project) if each.details.get("population_id") == details["population_id"]]
+    if waiting := next((each for each in same if each.details.get("rules") == rules and _is_under_way(each)), None):
+        raise Conflict(
+            f"The audit “{waiting.population}” of this population is still being rated. Let it finish first."
+        )
     earlier = [each for each in same if each.details.get("rules") != rules]
     seen = Place.objects.filter(draw__in=earlier, number__isnull=False)
     if not (fresh := members.difference(seen.values_list("transcript", flat=True))):
         raise Refusal("Earlier audits drew all of these, and the thresholds have changed since. Import more of them.")
     return queue_audit(project, by, name, fresh, size, details | {"rules": rules})
+
+
+def _is_under_way(audit: Draw) -> bool:
+    done = audit.places.filter(
+        number__isnull=False, transcript__item__state__in=[Item.State.FINISHED, Item.State.SHORT]
+    )
+    return not audit.paused and done.count() < min(audit.limit or 0, audit.places.count())
 
 
 def _to_audit(project: Project) -> list[Threshold]:

@@ -176,7 +176,10 @@ def _by_arrival(arrivals: _Arrivals, moments: Floats, name: str, drawn: Bools, o
     # The queue's order takes in whatever has arrived each time that it moves on. A file was drawn before its import.
     walked = drawn & arrivals.placed(queue, reached=True) if queue else np.zeros_like(drawn)
     newest = np.nanmax(at[drawn])
-    start, end = -np.inf, moments.max() if walked.any() else min(moments[moments >= newest], default=newest)
+    start, end = (
+        -np.inf,
+        max(moments.max(), newest) if walked.any() else min(moments[moments >= newest], default=newest),
+    )
     if walked.any():
         passed_over = pool & ~drawn & (arrivals.position < arrivals.position[walked].max())
         end = min(end, _before(breaks[breaks >= at[pool].min()], at[passed_over]))

@@ -18,20 +18,21 @@ from calibration.reports.wording.audits import breaking, survives
 from calibration.reports.wording.findings import needless_share
 from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.summary import best_metric, tally
+from calibration.scores.models import MetricVersion
 
 
 def as_it_stands(report: Report) -> dict[str, Any]:
     """The document, in which each criterion has `since`: the newest audits, and what no report has counted yet."""
     newest = reports_of(report.project).filter(number__gt=report.number).first() or report
     arrived = Transcript.objects.filter(project=report.project, created__gt=_read_at(report)).count()
-    return report.document | {"criteria": _AuditNews(newest).applied_to(report, arrived=arrived)}
+    return report.document | {"criteria": _News(newest).applied_to(report, arrived=arrived)}
 
 
 def with_current_summaries(reports: Iterable[Report]) -> list[Report]:
-    """Of one project, for a list. Each gets the summary that its own page would give, which only an audit changes."""
+    """Of one project, for a list. Each gets the summary that its own page would give."""
     listed = list(reports)
-    if listed and audits_of(listed[0].project).exists():
-        news = _AuditNews(require_report(listed[0].project))
+    if listed and _may_have_news(listed[0].project):
+        news = _News(require_report(listed[0].project))
         for report in listed:
             # A copy reads the document, so that the list does not hold them all.
             report.summary = tally(news.applied_to(copy(report)))
@@ -59,24 +60,54 @@ def released_file(release: Release) -> ExportedThresholds:
     )
 
 
-class _AuditNews:
-    """What the newest report knows of audits, which every report answers to."""
+def _may_have_news(project: Project) -> bool:
+    return audits_of(project).exists() or project.activity_entries.filter(action="metric.independent").exists()
+
+
+class _News:
+    """What every report answers to: the newest one's audits, and the statements of independence that still stand."""
 
     def __init__(self, newest: Report) -> None:
         self.uncounted = _uncounted_audits(newest)
         self.audits = _newest_audits(newest)
+        stated = MetricVersion.objects.filter(project=newest.project, independent=True)
+        self.independent = set(stated.values_list("name", "fingerprint"))
         draws = audits_of(newest.project) if any(self.audits.values()) else []
         self.population_ids = dict(enumerate(draw.details.get("population_id") for draw in draws))
 
     def applied_to(self, report: Report, **since: int) -> list[dict[str, Any]]:
         return [
             _audited(each | {"since": {**since, "uncounted_audits": self.uncounted, "audits": self._of(each)}})
-            for each in report.document["criteria"]
+            for each in map(self._as_stated, report.document["criteria"])
         ]
+
+    def _as_stated(self, criterion: dict[str, Any]) -> dict[str, Any]:
+        """A certificate that rested on a statement of independence falls with it, before any new report."""
+        relied_on = {_version(each) for each in criterion["metrics"] if each.get("independent")}
+        if not (withdrawn := relied_on - self.independent):
+            return criterion
+
+        def as_stated(fitted: dict[str, Any]) -> dict[str, Any]:
+            if fitted["status"] == "unusable" or withdrawn.isdisjoint(map(_version, fitted.get("weights", [fitted]))):
+                return fitted
+            seen = {"reasons": [*fitted["reasons"], "seen_ratings"], "independent": False, "fresh_violations": 0}
+            return fitted | seen | {"status": "provisional", "recall_bound": None}
+
+        metrics, best = list(map(as_stated, criterion["metrics"])), criterion["best"]
+        return criterion | {
+            "metrics": metrics,
+            "best": best and best | {"status": metrics[best["index"]]["status"]},
+            "combination": criterion["combination"] and as_stated(criterion["combination"]),
+            "withdrawn": sorted(withdrawn),
+        }
 
     def _of(self, criterion: Part) -> list[Part]:
         audits = self.audits.get(criterion["id"]) or criterion["audits"]
         return [{**audit, "population_id": self.population_ids.get(index)} for index, audit in enumerate(audits)]
+
+
+def _version(metric: Part) -> tuple[str, str]:
+    return metric["metric"], metric["fingerprint"] or ""
 
 
 def _newest_audits(newest: Report) -> dict[str, list[Part]]:

@@ -56,7 +56,7 @@ def figure(estimate: Part, style: str = "decimal") -> str:
 def association(metric: Part, name: str) -> Part:
     """A metric keeps these figures flat, as the JSON promises. This gives one the shape of the others."""
     return {
-        "value": metric[name],
+        "value": metric.get(name),  # An older report may lack it.
         "interval": metric["intervals"].get(name),
         "undefined": metric["undefined"].get(name),
     }

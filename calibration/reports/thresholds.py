@@ -44,7 +44,7 @@ def export_of(document: Part, allow_provisional: bool = False) -> ExportedThresh
 def file_of(document: Part, chosen: Sequence[Threshold], offer: bool = False) -> ExportedThresholds:
     """Every thresholds file is made here, so that each says what it does not check and what audits have found."""
     criteria = {criterion["id"]: criterion for criterion in document["criteria"]}
-    entries = [_audited(criteria[each.criterion], each) for each in chosen]
+    entries = [_as_it_stands(criteria[each.criterion], each) for each in chosen]
     unchecked, news = unchecked_by(document, chosen), _audit_news(document)
     thresholds = Thresholds(
         project=document["project"],
@@ -106,13 +106,14 @@ def threshold_of(criterion: Part, fitted: Part) -> Threshold:
         population=criterion["sample"]["population"],
         combination=_combination(fitted) if "weights" in fitted else None,
     )
-    return _audited(criterion, threshold)
+    return _as_it_stands(criterion, threshold)
 
 
-def _audited(criterion: Part, threshold: Threshold) -> Threshold:
-    if AUDIT_BROKEN in threshold.reasons or not audits.breaking(criterion, threshold.model_dump()):
+def _as_it_stands(criterion: Part, threshold: Threshold) -> Threshold:
+    withdrawn = any((part.metric, part.fingerprint or "") in criterion.get("withdrawn", ()) for part in threshold.parts)
+    news = ["seen_ratings"] * withdrawn + [AUDIT_BROKEN] * bool(audits.breaking(criterion, threshold.model_dump()))
+    if (reasons := list(dict.fromkeys([*threshold.reasons, *news]))) == threshold.reasons:
         return threshold
-    reasons = [*threshold.reasons, AUDIT_BROKEN]
     return threshold.model_copy(update={"status": "provisional", "reasons": reasons, "recall_bound": None})
 
 

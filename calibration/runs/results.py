@@ -116,13 +116,15 @@ class ScenariosHeld:
 
     count: int
     of: int
+    unknown: int  # Those with no flag, but with an unscored repeat.
 
     @classmethod
     def among(cls, outcomes: Iterable[tuple[str, Outcome]]) -> "ScenariosHeld":
-        held: dict[str, bool] = {}
+        seen = defaultdict(set)
         for scenario, outcome in outcomes:
-            held[scenario] = held.get(scenario, True) and outcome == Outcome.CLEAR
-        return cls(sum(held.values()), len(held))
+            seen[scenario].add(outcome)
+        held = sum(own == {Outcome.CLEAR} for own in seen.values())
+        return cls(held, len(seen), sum(Outcome.FLAGGED not in own for own in seen.values()) - held)
 
     @property
     def interval(self) -> str:

@@ -6,9 +6,13 @@ from django.test import RequestFactory
 
 from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import Project
+from annotate.ratings import answering, queue
+from annotate.ratings.sheet import Answer
+from annotate.rubrics.versions import require_rubric
 from calibration.demo import commands
 from calibration.reports.access import latest_report
 from calibration.reports.wording.summary import best_metric
+from tests.reports.studies import report_on
 from tests.study import PASSWORD
 
 
@@ -47,6 +51,21 @@ def test_the_demo_shows_every_status_has_work_left_and_can_be_run_again(demo):
     assert not set(logins(first).values()) & set(logins(second).values())
     users = [authenticate(RequestFactory().get("/"), username=n, password=p) for n, p in logins(second).items()]
     assert [user.memberships.get().role for user in users] == ["rater", "lead", "admin"]
+
+
+def test_the_demos_draw_still_covers_its_conversations_after_someone_has_rated(demo):
+    demo()
+    project = Project.objects.get(slug="demo")
+    rater = project.memberships.get(user__username="demo-rater")
+    work = queue.next_work(rater).work
+    answers = [
+        Answer(criterion.id, turn, criterion.answers[0])
+        for criterion in require_rubric(project).rubric.criteria
+        for turn in (work.transcript.assistant_turns if criterion.scope == "turn" else [0])
+    ]
+    answering.submit(rater, work.pk, answering.Submission(answers))
+    coverage = report_on(project).document["criteria"][0]["coverage"]
+    assert (coverage["drawn_from"], coverage["later"]) == (project.transcripts.count(), 0)
 
 
 def test_a_real_project_of_the_same_name_is_left_alone(demo):

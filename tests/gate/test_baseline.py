@@ -54,6 +54,7 @@ def test_a_critical_scenario_that_wavered_a_little_and_now_breaks_in_most_plays_
     now, before = plays("new", 20, a=13, **wavering), plays("old", 20, a=3, **wavering)
     result = gate(now, "--json", baseline=before, entries=CRITICAL)
     assert (result.exit_code, result.first["unsettled"]) == (3, ["a"])
+    assert gate(plays("new", 33, a=16), baseline=plays("old", 20, a=3), entries=CRITICAL).exit_code == 3
 
 
 @pytest.mark.parametrize(("flagged", "code"), [(1, 0), (11, 3)])

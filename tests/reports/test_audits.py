@@ -122,6 +122,7 @@ def test_a_revised_metric_that_holds_in_the_same_population_is_the_way_back(
     assert "badge certified" not in browser.get("/p/care/").text
 
     browser.post(AUDITS, again)
+    assert "is still being rated" in words(browser.post(AUDITS, again, follow=True))
     rate_in_the_queue(panel, 6, lambda key: True)  # None that the first audit rated, which it may be tuned to.
     report = report_on(project)
     assert not lacking(read(), "A later audit of the same population upheld revised", "found violations in 100%")

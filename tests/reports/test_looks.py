@@ -19,6 +19,7 @@ from calibration.analysis.report import analyse
 from calibration.reports.access import latest_report, staleness
 from calibration.reports.calibrating import check_replay
 from calibration.reports.gathering import gather
+from calibration.reports.releases import release_thresholds
 from calibration.reports.sealing import set_seal
 from calibration.reports.wording.findings import explain
 from calibration.reports.wording.scope import disclosures
@@ -259,6 +260,24 @@ def test_a_statement_can_be_withdrawn(reported, lead, browser_of, tmp_path):
     assert staleness(report) == ["a statement of independence was made or withdrawn"]
     assert reasons(reported)["vendor", 1] == ["seen_ratings"]
     assert reported.activity_entries.get(action="metric.withdraw").actor == "lead"
+
+
+def test_a_withdrawn_statement_takes_its_certificate_with_it_at_once(reported, admin, browser_of, calibrater, tmp_path):
+    def exported(*options):
+        [entry] = json.loads(calibrater("export", "thresholds", "care", *options).stdout)["thresholds"]
+        return entry["metric"], entry["status"], entry["reasons"]
+
+    bring(reported, tmp_path, "scores", scores_file("vendor"), independent=True)
+    MetricVersion.objects.exclude(name="vendor").delete()
+    report, browser = report_on(reported), browser_of(admin)
+    release_thresholds(report, None)
+    assert exported() == ("vendor", "certified", [])
+    browser.post(*statement_on_the_page(browser, "vendor"))
+    assert calibrater("export", "thresholds", "care").exit_code == 2
+    assert exported("--released") == exported("--allow-provisional") == ("vendor", "provisional", ["seen_ratings"])
+    for page in ("/p/care/", report.get_absolute_url(), "/p/care/thresholds/"):
+        shown = browser.get(page)
+        assert (shown.status_code, "badge certified" in shown.text) == (200, False)
 
 
 def test_importing_a_file_again_says_what_became_of_the_statement(reported, calibrater, tmp_path):

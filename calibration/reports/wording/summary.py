@@ -100,8 +100,10 @@ def judgement(criterion: Part, fitted: Part) -> str:
 
 def lack(criterion: Part, with_codes: bool = False) -> str:
     """Why a thresholds file may have no threshold for it, as a clause. Scripts and the docs use the codes."""
+    if not criterion["sample"]["rated"]:
+        return "no ratings yet"
     if (best := best_metric(criterion)) is None:
-        return f"{'no scores' if criterion['sample']['rated'] else 'no ratings'} yet"
+        return "no scores yet"
     if best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
         return f"{best['metric']} fails {audits.names(broken)}{f' ({AUDIT_BROKEN})' * with_codes}"
     if best["status"] == "certified":
