@@ -5,6 +5,7 @@ and the whole exchange be given one deadline. It follows no redirect and unpacks
 """
 
 import json
+import re
 import ssl
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -100,7 +101,7 @@ def _explanation(text: str) -> str:
     try:
         found = json.loads(text)
     except (ValueError, RecursionError):
-        found = "a web page" if text.lstrip().startswith("<") else text
+        found = "a web page" if re.match(r"\s*<(!doctype|\?xml|html|head|body|title|h1)\b", text, re.I) else text
     for key in ("error", "detail", "message"):
         if isinstance(found, dict):
             found = found.get(key, found)

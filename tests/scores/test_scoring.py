@@ -147,6 +147,6 @@ def test_cancelling_a_job_stops_its_helpers(three_shares, monkeypatch):
         Job.objects.filter(kind="score").update(state="cancelled")
         execute(helper.pk)
 
-    monkeypatch.setattr("annotate.jobs.work.Work.SECONDS_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr("annotate.jobs.work.SECONDS_BETWEEN_REPORTS", 0)
     job, calls = three_shares(cancel)
     assert (job.state, len(calls)) == ("cancelled", 1)
