@@ -5,7 +5,6 @@ import gzip
 import hashlib
 import io
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from annotate.files.spelling import Unreadable
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import BadFile, Problem
 
 MB = 1_000_000
@@ -157,7 +157,7 @@ def check_size(size: int, name: str) -> None:
 
 
 def _copy(stream: io.BufferedIOBase, name: str, stack: ExitStack) -> Path:
-    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="calibrater-"))) / "unpacked"
+    path = stack.enter_context(ScratchFolder()) / "unpacked"
     with path.open("wb") as copy:
         while chunk := stream.read(CHUNK):
             copy.write(chunk)

@@ -3,15 +3,14 @@
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from pydantic_core import to_json
 
 from annotate.files.source import CHUNK
 from annotate.kit.batches import batches
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 
 Rows = Iterable[Sequence[Any]]
@@ -68,8 +67,8 @@ def _xlsx_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     """Rows beyond what a sheet holds go on to the sheets `data (2)`, `data (3)` and so on."""
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory(prefix="calibrater-") as folder:
-        path = Path(folder) / "export.xlsx"
+    with ScratchFolder() as folder:
+        path = folder / "export.xlsx"
         with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as workbook:
             sheet = _add_sheet(workbook, "data", columns)
             for number, row in enumerate(rows):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from django.db.models import QuerySet
@@ -13,6 +12,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.jobs.models import Blob, Chunk, Job
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 
 CHUNK_BYTES = 4 * 2**20  # A chunk a transaction, so that a large file never blocks other writers.
@@ -38,8 +38,8 @@ def read_blob(blob: Blob) -> Iterator[bytes]:
 
 @contextmanager
 def blob_as_file(blob: Blob) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="calibrater-") as folder:
-        path = Path(folder) / "blob"
+    with ScratchFolder() as folder:
+        path = folder / "blob"
         with path.open("wb") as file:
             file.writelines(read_blob(blob))
         yield path

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from annotate.kit.scratch import ScratchFolder
 
 
 @contextmanager
@@ -17,8 +18,8 @@ def draft_of(target: Path) -> Iterator[Path]:
         yield target
         return
     target = target.resolve()
-    with TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
-        yield (draft := Path(folder) / target.name)
+    with ScratchFolder(target.parent) as folder:
+        yield (draft := folder / target.name)
         if draft.is_file():
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())

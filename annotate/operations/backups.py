@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.conf import settings
 from django.core.management.color import no_style
@@ -16,6 +15,7 @@ from django.utils import timezone
 
 from annotate.kit.atomic import draft_of
 from annotate.kit.batches import batches
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 
 SCRATCH = "scratch"
@@ -45,7 +45,7 @@ def back_up_before(what: str) -> Path:
 
 def restore(path: Path) -> None:
     """Replaces everything in the database, in one transaction."""
-    with TemporaryDirectory(dir=settings.HOME) as folder, _scratch(Path(shutil.copy(path, folder))):
+    with ScratchFolder(settings.HOME) as folder, _scratch(Path(shutil.copy(path, folder))):
         _migrate_backup(path)
         models = SchemaState().models()
         with transaction.atomic(), connection.cursor() as cursor:

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
@@ -17,6 +16,7 @@ from rest_framework.serializers import Serializer
 
 from annotate.accounts.models import Membership
 from annotate.jobs.api import JobSerializer
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from calibration.transfer.imports.findings import ImportOptions, Kind
 from calibration.transfer.imports.importing import File, import_files
@@ -106,8 +106,8 @@ def body_as_file(request: Request) -> Iterator[Path]:
         raise Refusal("Send the file itself as the body, not as a form. With curl, use --data-binary @FILE.")
     if request.stream is None:
         raise Refusal("The request has no body, or no Content-Length. Send the data as the body.")
-    with TemporaryDirectory(prefix="calibrater-") as folder:
-        path = Path(folder) / "body"
+    with ScratchFolder() as folder:
+        path = folder / "body"
         with path.open("wb") as file:
             shutil.copyfileobj(request.stream, file)
         yield path

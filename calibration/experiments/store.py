@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 import threading
 from collections.abc import Collection
 from functools import cache
@@ -19,6 +18,7 @@ from annotate.files.documents import read_document
 from annotate.jobs.blobs import blob_as_file, delete_blob, store_blob
 from annotate.jobs.models import Blob
 from annotate.kit.atomic import draft_of
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import Criterion, Rubric
 from annotate.rubrics.versions import current_rubric, publish_rubric, require_rubric
@@ -141,7 +141,7 @@ def store_folder(project: Project, folder: Path) -> Blob:
 
 def unpacked(archive: Blob) -> Path:
     """A model may have come in a project's archive, so neither its size nor the encoder that it names is trusted."""
-    folder = Path(_scratch().name) / hashlib.sha256(f"{archive.pk} {archive.sha256}".encode()).hexdigest()
+    folder = _scratch().path / hashlib.sha256(f"{archive.pk} {archive.sha256}".encode()).hexdigest()
     with _unpacking:
         if not folder.exists():
             _extract(archive, folder)
@@ -162,5 +162,5 @@ def _extract(archive: Blob, folder: Path) -> None:
 
 
 @cache
-def _scratch() -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory(prefix="calibrater-models-")
+def _scratch() -> ScratchFolder:
+    return ScratchFolder()

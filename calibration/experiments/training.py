@@ -4,8 +4,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from annotate.accounts.models import Project
 from annotate.jobs.blobs import discard_uploads, opened_upload
 from annotate.jobs.work import Work
 from annotate.kit.batches import batches
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
@@ -46,8 +45,8 @@ class TrainingSplit:
 def train_and_store(work: Work, name: str, criterion: str = "", percent: int = 50, upload: int | None = None) -> None:
     require("models", "Training a model")
     model, trained_on = _from_file(work, upload) if upload else _from_verdicts(work, criterion, percent)
-    with TemporaryDirectory(prefix="calibrater-") as scratch:
-        save_model(model, folder := Path(scratch) / name)
+    with ScratchFolder() as scratch:
+        save_model(model, folder := scratch / name)
         fingerprint = lone_metric(type="safety", model=str(folder)).fingerprint
         with work.finishing() as outcome:
             stored = TrainedModel(

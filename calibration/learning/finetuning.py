@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from annotate.kit.progress import Progress
+from annotate.kit.scratch import ScratchFolder
 from calibration.learning.hub import ModelFiles, find_model
 from calibration.learning.manifest import Manifest, Settings
 from calibration.learning.pairs import LabelledPair, Pair
@@ -29,7 +29,7 @@ _SORTED_BATCHES = 20
 
 
 class FineTuned:
-    def __init__(self, folder: Path, manifest: Manifest, draft: tempfile.TemporaryDirectory | None = None) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, draft: ScratchFolder | None = None) -> None:
         self._folder, self._settings = folder, manifest.settings
         self._draft = draft  # Holds the weights until they are saved.
         self._network = TextClassifier(find_model(str(folder)))
@@ -140,8 +140,8 @@ def _batches(lengths: Sequence[int], settings: Settings) -> Iterator[np.ndarray]
 
 def _saved(tokenizer: Any, network: Any, manifest: Manifest) -> FineTuned:
     """Read back from disk, so that what is measured is what will be used."""
-    draft = tempfile.TemporaryDirectory(prefix="calibrater-")
-    folder = Path(draft.name) / ENCODER
+    draft = ScratchFolder()
+    folder = draft.path / ENCODER
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return FineTuned(folder, manifest, draft)

@@ -1,7 +1,6 @@
 """A model's folder: JSON, Markdown and bare arrays, so that opening one runs no code."""
 
 import shutil
-import tempfile
 from functools import lru_cache
 from pathlib import Path
 from zipfile import BadZipFile
@@ -9,6 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from annotate.files.documents import read_document
+from annotate.kit.scratch import ScratchFolder, clear_abandoned
 from annotate.refusals import BadFile, Refusal
 from calibration.learning.finetuning import ENCODER, FineTuned
 from calibration.learning.frozen import WEIGHTS, Frozen
@@ -22,18 +22,19 @@ CONTEXTS = "contexts.npy"
 
 def check_destination(folder: Path) -> None:
     """Call it before training, so that minutes of work are not lost to a bad path."""
+    clear_abandoned(folder)
     if folder.exists() and not (folder / MANIFEST).is_file() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refusal(f"{folder} already holds something other than a model. Name a new or empty folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryDirectory(dir=folder.parent).cleanup()
+    with ScratchFolder(folder.parent):
+        pass
 
 
 def save_model(model: Model, folder: Path) -> None:
     """An earlier model in the folder stands until the new one is wholly written."""
     check_destination(folder)
     folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as temporary:
-        draft = Path(temporary)
+    with ScratchFolder(folder) as draft:
         model.classifier.save(draft)
         np.save(draft / CONTEXTS, np.array(sorted(model.seen), np.int64))
         (draft / CARD).write_text(card(model.manifest), encoding="utf-8")

@@ -1,8 +1,6 @@
 """The upload page, its preview, and the corrections that a lead can make there."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from django import forms
@@ -15,6 +13,7 @@ from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from annotate.files.documents import MAX_DOCUMENT_BYTES
 from annotate.jobs.actions import JobKind
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import read_rubric
 from annotate.rubrics.versions import current_rubric, require_rubric
@@ -81,8 +80,8 @@ def _receive(request: HttpRequest, member: Membership, form: UploadForm) -> Http
 
 
 def _review_rubric(request: HttpRequest, member: Membership, file: UploadedFile) -> HttpResponse:
-    with TemporaryDirectory(prefix="calibrater-") as folder:
-        (path := Path(folder) / "rubric").write_bytes(file.read(MAX_DOCUMENT_BYTES + 1))
+    with ScratchFolder() as folder:
+        (path := folder / "rubric").write_bytes(file.read(MAX_DOCUMENT_BYTES + 1))
         rubric = read_rubric(path, file.name)
     current = current_rubric(member.project)
     return review_page(request, member.project, rubric, current.number if current else 0)
