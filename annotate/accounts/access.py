@@ -10,6 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_http_methods
 
+from annotate.accounts.form_guard import unless_stale
 from annotate.accounts.models import Membership, Project, Role, Token, User
 from annotate.refusals import Refusal
 
@@ -23,7 +24,7 @@ def project_view(role: str, *methods: str) -> Callable[[View], View]:
         @wraps(view)
         def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
             request.member = member = membership(request.user, slug, role)  # type: ignore[attr-defined]
-            return view(request, member, **arguments)
+            return unless_stale(request, member, lambda: view(request, member, **arguments))
 
         return require_http_methods(list(methods or ["GET", "HEAD"]))(checked)
 

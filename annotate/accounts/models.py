@@ -163,3 +163,17 @@ class ActivityEntry(models.Model):
 
     def __str__(self) -> str:
         return self.summary
+
+
+class Submission(models.Model):
+    """A form that was sent lately, so that sending it again does nothing."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    led_to = models.TextField(blank=True, help_text="The address that it led to. Empty while it is being carried out.")
+    sent = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        db_table = "accounts_submission"
+
+    def __str__(self) -> str:
+        return self.key

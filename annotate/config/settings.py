@@ -53,6 +53,7 @@ MIDDLEWARE = [
     "annotate.kit.middleware.LoginRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "annotate.accounts.form_guard.OnlyOnce",
     "annotate.kit.middleware.ShowRefusals",
     "axes.middleware.AxesMiddleware",
 ]
@@ -84,7 +85,11 @@ TEMPLATES = [
                 "robustness": "calibration.experiments.tags",
                 "urgent": "calibration.dashboard.tags",
             },
-            "builtins": ["django.contrib.humanize.templatetags.humanize", "django.templatetags.static"],
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.static",
+                "annotate.accounts.form_guard",
+            ],
         },
     }
 ]

@@ -1,13 +1,17 @@
+from collections.abc import Callable
+
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 
 from annotate.accounts.access import project_view
-from annotate.accounts.models import Membership, Role
+from annotate.accounts.models import Membership, Role, User
 from annotate.jobs.actions import cancel_job, job_of, jobs_of, retry_job
 from annotate.jobs.models import Job
 from annotate.jobs.work import has_worker
+from annotate.refusals import Conflict
 
 
 @project_view(Role.LEAD)
@@ -22,16 +26,26 @@ def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpRespo
     if polling and job.state == Job.State.DONE and job.outcome.get("url"):
         return HttpResponseClientRedirect(job.outcome["url"])
     no_worker = job.state == Job.State.WAITING and not has_worker(job.lane)
-    return render(request, "jobs/job.html#status" if polling else "jobs/job.html", {"job": job, "no_worker": no_worker})
+    if polling and not job.unfinished:
+        return reswap(retarget(render(request, "jobs/job.html#status", {"job": job}), "closest section"), "outerHTML")
+    return render(
+        request, "jobs/job.html#progress" if polling else "jobs/job.html", {"job": job, "no_worker": no_worker}
+    )
 
 
 @project_view(Role.LEAD, "POST")
 def retry(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
-    retry_job(job := job_of(member, job_id), member.user)
-    return redirect(job)
+    return _act(request, retry_job, job_of(member, job_id), member)
 
 
 @project_view(Role.LEAD, "POST")
 def cancel(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
-    cancel_job(job := job_of(member, job_id), member.user)
+    return _act(request, cancel_job, job_of(member, job_id), member)
+
+
+def _act(request: HttpRequest, action: Callable[[Job, User], None], job: Job, member: Membership) -> HttpResponse:
+    try:
+        action(job, member.user)
+    except Conflict as conflict:  # The job moved on meanwhile, and its page shows how.
+        messages.error(request, str(conflict))
     return redirect(job)

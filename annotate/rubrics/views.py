@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django_htmx.http import reselect, retarget
 from pydantic import ValidationError
 
 from annotate.accounts.access import project_view
@@ -63,6 +64,8 @@ def edit(request: HttpRequest, member: Membership) -> HttpResponse:
         return _open_editor(request, member)
     draft, base = _posted_draft(request), _number(request, "base")
     match button := request.POST.get("button", "review"):
+        case "form":
+            return _form_page(request, draft, base)
         case "yaml":
             return _yaml_page(request, as_yaml(draft.document()), base)
         case "review" if problems := problems_in(draft):
@@ -145,7 +148,8 @@ def _form_page(
 
 
 def _yaml_page(request: HttpRequest, text: str, base: int, problems: Sequence[object] = ()) -> HttpResponse:
-    return render(request, "rubrics/yaml.html", {"text": text, "base": base, "problems": problems})
+    page = render(request, "rubrics/yaml.html", {"text": text, "base": base, "problems": problems})
+    return reselect(retarget(page, "#content"), "#content")  # For a kept draft that the form cannot show.
 
 
 def review_page(request: HttpRequest, project: Project, rubric: Rubric, base: int) -> HttpResponse:
