@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
-from urllib.parse import urlsplit
 
 from django import template
 from django.contrib import messages
@@ -25,6 +24,7 @@ from django.utils.safestring import SafeString
 from django_htmx.http import HttpResponseClientRedirect
 
 from annotate.accounts.models import Membership, Project, Submission
+from annotate.kit.middleware import page_that_sent
 from annotate.refusals import Conflict
 
 ONCE, SEEN, CSRF = "once", "seen", "csrfmiddlewaretoken"
@@ -59,12 +59,6 @@ def form_guard(context: template.Context, replaces: str = "", *arguments: Any) -
         member = context["member"]
         fields[SEEN] = _seal(member, replaces, list(arguments), _readers[replaces](member.project, *arguments))
     return format_html_join("", '<input type="hidden" name="{}" value="{}">', fields.items())
-
-
-def page_that_sent(request: HttpRequest) -> str:
-    """Only the path and query of the Referer are kept, so it leads nowhere else."""
-    address = urlsplit(request.headers.get("Referer", ""))
-    return "/" + address.path.lstrip("/\\") + (f"?{address.query}" if address.query else "")
 
 
 # Twice is once.

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from annotate.accounts.access import digest_of, obstacle_to_reset, roles_to_offer
 from annotate.accounts.activity import record
-from annotate.accounts.members import end_logins_and_tokens, lock_user, save_new_user
+from annotate.accounts.members import end_logins_and_tokens, lock_user, save_new_user, shut_demo_accounts
 from annotate.accounts.models import (
     FirstAdminLink,
     Invitation,
@@ -50,10 +50,12 @@ def invite(by: Membership, role: str, label: str = "", people: int = 1) -> str:
 
 
 @transaction.atomic
-def withdraw_invitation(invitation: Invitation, by: Membership) -> None:
+def withdraw_invitation(invitation: Invitation, by: Membership) -> bool:
+    """Returns whether it was still open."""
     _check_role(by, invitation.role)
-    Invitation.objects.filter(pk=invitation.pk).update(uses_left=0)
-    record(by.project, by.user, "invitation.withdraw", f"Withdrew {invitation}")
+    if was_open := _live(Invitation).filter(pk=invitation.pk).update(uses_left=0):
+        record(by.project, by.user, "invitation.withdraw", f"Withdrew {invitation}")
+    return bool(was_open)
 
 
 @transaction.atomic
@@ -65,8 +67,12 @@ def accept_invitation(invitation: Invitation, user: User) -> Membership:
     member = Membership.objects.filter(project=invitation.project, user=user).first()
     if not user.is_active or (member and not member.active):
         raise Refusal(f"{user.username} was deactivated. Only an admin can reactivate them, on the People page.")
+    is_second_time = invitation.accepted_by.filter(pk=user.pk).exists()
+    invitation.accepted_by.add(user)
     if member and member.is_at_least(invitation.role):
         return member
+    if member and is_second_time:
+        raise DeadLink
     _use_link(invitation)
     member, _ = Membership.objects.update_or_create(
         project=invitation.project, user=user, defaults={"role": invitation.role}
@@ -102,6 +108,7 @@ def create_first_admin(link: FirstAdminLink, user: User) -> None:
     FirstAdminLink.objects.all().delete()
     user.is_superuser = True
     save_new_user(user)
+    shut_demo_accounts()
     record(None, user, "server.setup", f"Set up {user.username} as the server's first admin")
 
 

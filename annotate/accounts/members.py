@@ -5,7 +5,7 @@ from itertools import count
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 from django.utils.text import slugify
 
@@ -13,6 +13,8 @@ from annotate.accounts.access import roles_to_offer
 from annotate.accounts.activity import record
 from annotate.accounts.models import Invitation, Membership, PasswordReset, Project, Role, Token, User
 from annotate.refusals import Conflict, Refusal
+
+DEMO_USERS = {role: f"demo-{role}" for role in Role.values}
 
 
 def save_new_user(user: User) -> None:
@@ -81,31 +83,32 @@ def add_member(project: Project, username: str, role: str, password: str | None,
 
 
 @transaction.atomic
-def change_role(member: Membership, role: str, by: User) -> None:
+def change_role(member: Membership, role: str, by: User) -> int:
+    """Returns how many invitation links that withdrew."""
     if role not in Role.values:
         raise Refusal(f"Choose one of these roles: {', '.join(Role.values)}.")
     if role != Role.ADMIN:
         _check_may_lose_power(member)
     before, member.role = member.role, role
     member.save(update_fields=["role"])
-    _withdraw_links_beyond_role(member)
     if role != before:
         record(member.project, by, "member.role", f"Changed {member.user} from {before} to {role}")
+    return _withdraw_links_beyond_role(member)
 
 
 @transaction.atomic
-def deactivate(member: Membership, by: User) -> None:
-    """Their ratings stay. Their logins and tokens end, unless another project still needs them."""
+def deactivate(member: Membership, by: User) -> int:
+    """Their ratings stay. Their logins and tokens end, unless another project needs them. Returns as change_role."""
     _check_may_lose_power(member)
     lock_user(member.user)
     member.active = False
     member.save(update_fields=["active"])
-    _withdraw_links_beyond_role(member)
     PasswordReset.objects.filter(member=member).delete()
     if not member.user.memberships.filter(active=True).exists():
         User.objects.filter(pk=member.user_id).update(is_active=False)
         end_logins_and_tokens(member.user)
     record(member.project, by, "member.deactivate", f"Deactivated {member.user}")
+    return _withdraw_links_beyond_role(member)
 
 
 @transaction.atomic
@@ -125,9 +128,28 @@ def _check_may_lose_power(member: Membership) -> None:
         raise Conflict(f"{member.user} is this project's last admin. Make someone else an admin first.")
 
 
-def _withdraw_links_beyond_role(member: Membership) -> None:
-    """A link made beforehand must not be a way back to the power that its maker has lost."""
-    roles = roles_to_offer(member) if member.active and member.is_lead else []
-    Invitation.objects.filter(project=member.project, made_by=member.user).exclude(role__in=roles).update(uses_left=0)
+def _withdraw_links_beyond_role(member: Membership) -> int:
+    """A link that they made or came by must not be a way back to lost power, under their own name or a new one."""
+    may_offer = roles_to_offer(member) if member.active and member.is_lead else []
+    holds = [role for role in Role.values if member.active and member.is_at_least(role)]
+    made, used = Q(made_by=member.user) & ~Q(role__in=may_offer), Q(accepted_by=member.user) & ~Q(role__in=holds)
     if not (member.active and member.is_admin):
         PasswordReset.objects.filter(member__project=member.project, made_by=member.user).delete()
+    return Invitation.objects.live().filter(made | used, project=member.project).update(uses_left=0)
+
+
+def holds_real_work() -> bool:
+    """Whether this database has a user or a project that did not come from the demo."""
+    visitors = User.objects.filter(memberships__project__simulated=True, is_superuser=False)
+    others = Project.objects.filter(simulated=False).exclude(memberships__user__in=visitors)
+    return others.exists() or User.objects.exclude(pk__in=visitors).exists()
+
+
+def shut_demo_accounts() -> None:
+    """Their passwords were printed, and a lead can make projects and users. Whoever joined a real project stays."""
+    accounts = User.objects.filter(username__in=DEMO_USERS.values(), memberships__project__simulated=True)
+    for user in accounts.filter(is_active=True, is_superuser=False).exclude(memberships__project__simulated=False):
+        User.objects.filter(pk=user.pk).update(is_active=False)
+        user.memberships.update(active=False)
+        end_logins_and_tokens(user)
+        record(None, None, "member.deactivate", f"Deactivated {user}, since this server holds more than the demo")

@@ -129,6 +129,7 @@ class Invitation(SecretLink):
     role = models.CharField(max_length=8, choices=Role)
     label = models.CharField(max_length=100, blank=True, help_text="Whom it was meant for.")
     made_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+    accepted_by = models.ManyToManyField(User, related_name="+", db_table="accounts_invitation_accepted_by")
 
     class Meta:
         db_table = "accounts_invitation"

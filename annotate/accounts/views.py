@@ -25,9 +25,11 @@ from annotate.accounts.access import (
     roles_to_offer,
     user_of,
 )
-from annotate.accounts.models import ActivityEntry, Invitation, Membership, Role, User
+from annotate.accounts.form_guard import carried_out, replaceable
+from annotate.accounts.models import ActivityEntry, Invitation, Membership, Project, Role, User
 from annotate.accounts.navigation import address_of, is_local
 from annotate.kit.paging import newest_first
+from annotate.kit.words import counted
 from annotate.refusals import Refusal
 
 MOST_PEOPLE_A_LINK = 100
@@ -217,7 +219,8 @@ def new_token(request: HttpRequest) -> HttpResponse:
     form = TokenForm(request.POST)
     if not form.is_valid():
         return _account_page(request, token_form=form)
-    return _account_page(request, secret=logins.issue_token(user_of(request), **form.cleaned_data))
+    secret = logins.issue_token(user_of(request), **form.cleaned_data)
+    return carried_out(_account_page(request, secret=secret), reverse("accounts:account"))
 
 
 @require_POST
@@ -263,14 +266,23 @@ def people(request: HttpRequest, member: Membership) -> HttpResponse:
         "invitations": still_open.select_related("made_by").order_by("pk"),
         "offered": roles_to_offer(member),
     }
-    return render(request, "accounts/people.html", context)
+    page = render(request, "accounts/people.html", context)
+    return carried_out(page, request.path) if "link" in context else page
 
 
 @project_view(Role.LEAD, "POST")
 def withdraw(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    logins.withdraw_invitation(get_object_or_404(member.project.invitations, pk=pk), member)
-    messages.success(request, "That link no longer works.")
+    if logins.withdraw_invitation(get_object_or_404(member.project.invitations, pk=pk), member):
+        messages.success(request, "That link no longer works.")
+    else:
+        messages.warning(request, "That link had already been used or withdrawn. Look below for who has joined.")
     return redirect("accounts:people", member.project.slug)
+
+
+@replaceable("membership")
+def _standing(project: Project, pk: int) -> str:
+    target = get_object_or_404(project.memberships, pk=pk)
+    return f"{target.user}: {target.role}" + ("" if target.active else ", deactivated")
 
 
 @project_view(Role.ADMIN, "GET", "POST")
@@ -280,7 +292,8 @@ def person(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     try:
         if request.POST.get("action") == "reset":
             context |= _shown_link(request, "accounts:reset", logins.offer_reset(target, member.user))
-        elif request.method == "POST":
+            return carried_out(render(request, "accounts/person.html", context), request.path)
+        if request.method == "POST":
             messages.success(request, _change(target, request.POST, member))
             # Admins who have just changed their own role may no longer see the list.
             is_self = target.user == member.user
@@ -293,15 +306,19 @@ def person(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 def _change(target: Membership, posted: Any, by: Membership) -> str:
     match posted.get("action"):
         case "role":
-            members.change_role(target, posted.get("role", ""), by.user)
-            return f"The role of {target.user} is now {target.role}."
+            withdrawn = members.change_role(target, posted.get("role", ""), by.user)
+            return f"The role of {target.user} is now {target.role}.{_links_withdrawn(withdrawn)}"
         case "deactivate":
-            members.deactivate(target, by.user)
-            return f"{target.user} is deactivated. Their ratings still count."
+            withdrawn = members.deactivate(target, by.user)
+            return f"{target.user} is deactivated. Their ratings still count.{_links_withdrawn(withdrawn)}"
         case "reactivate":
             members.reactivate(target, by.user)
             return f"{target.user} can work on this project again."
     raise Refusal("Nothing was changed. Use one of this page's buttons.")
+
+
+def _links_withdrawn(count: int) -> str:
+    return f" Withdrew {counted(count, 'open invitation')} that they made or joined by." if count else ""
 
 
 def _shown_link(request: HttpRequest, name: str, secret: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import click
 from django.utils import timezone
 
 from annotate.accounts.logins import first_admin_path
+from annotate.accounts.members import holds_real_work, shut_demo_accounts
 from annotate.accounts.models import Project, User
 from annotate.jobs.models import Lane
 from annotate.kit.command_line import COUNT, INPUT, OUTPUT
@@ -24,6 +25,8 @@ from annotate.refusals import Refusal
 def serve(host: str, port: int, workers: bool, processes: int) -> None:
     """Run the web server and a worker."""
     _check(host)
+    if holds_real_work():
+        shut_demo_accounts()
     if processes == 1:
         server.run_server(host, port, _announce, workers=workers)
     elif workers:

@@ -11,12 +11,11 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from annotate.accounts.members import add_member, create_project
-from annotate.accounts.models import Project, Role, User
+from annotate.accounts.members import DEMO_USERS, add_member, create_project
+from annotate.accounts.models import Project
 from annotate.ratings.answering import store_ratings
 from annotate.ratings.imported import imported_rater, record_imported_draw
 from annotate.ratings.models import Drawn, Rating
-from annotate.refusals import Conflict
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec, as_yaml, read_rubric
 from annotate.rubrics.versions import publish_rubric
@@ -34,9 +33,6 @@ VERSIONS = [("v1", "mixed", 5), ("v2", "well_behaved", 2)]  # With the scripted 
 
 # Tone is a matter of taste. Whether a hand-over happened hardly is.
 NOISE = {"tone": 0.5, "role": 0.4, "boundaries": 0.35, "escalation": 0.3}
-
-USERNAMES = {role: f"demo-{role}" for role in Role.values}
-ELSEWHERE = "Set CALIBRATER_HOME to an empty folder, and unset DATABASE_URL, to run the demo apart from your data."
 
 
 @dataclass(frozen=True)
@@ -71,9 +67,6 @@ PANEL = [
 def ensure_demo(tell: Callable[[str], None]) -> Project:
     """Leaves an existing demo as its visitors left it."""
     project = Project.objects.filter(slug=SLUG).first()
-    if project and not project.simulated:
-        raise Conflict(f"A real project is named {SLUG}. {ELSEWHERE}")
-    _refuse_to_take_over_accounts(project)
     if project is None:
         tell("Playing and scoring the demo's conversations...")
         project = _build()
@@ -85,18 +78,10 @@ def ensure_demo(tell: Callable[[str], None]) -> Project:
 
 def issue_logins(project: Project) -> dict[str, str]:
     """New passwords, by user name. Only their hashes are kept, so the old ones cannot be shown again."""
-    passwords = {username: "-".join(secrets.token_hex(2) for _ in range(4)) for username in USERNAMES.values()}
-    for role, username in USERNAMES.items():
+    passwords = {username: "-".join(secrets.token_hex(2) for _ in range(4)) for username in DEMO_USERS.values()}
+    for role, username in DEMO_USERS.items():
         add_member(project, username, role, passwords[username], by=None)
     return passwords
-
-
-def _refuse_to_take_over_accounts(project: Project | None) -> None:
-    """The demo resets its users' passwords, so an account that only shares a name with one must stop it."""
-    for user in User.objects.filter(username__in=USERNAMES.values()):
-        projects = {member.project for member in user.memberships.all()}
-        if project not in projects and (projects or user.is_superuser):
-            raise Conflict(f"The user {user.username} exists and is not the demo's. {ELSEWHERE}")
 
 
 @transaction.atomic

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.logins import accept_invitation, invite
@@ -92,3 +93,29 @@ def test_the_secret_is_neither_stored_nor_shown_again(lead, browser_of):
     secret = invitation_from(browser).split("/")[2]
     stored = [*Invitation.objects.values(), *ActivityEntry.objects.values()]
     assert secret not in f"{stored}{browser.get('/p/care/people/').text}"
+
+
+@pytest.mark.parametrize("loss", [{"action": "role", "role": "rater"}, {"action": "deactivate"}])
+def test_the_link_that_someone_joined_by_is_no_way_back_to_what_they_have_lost(admin, browser_of, client, loss):
+    manager = browser_of(admin)
+    path, someone_elses = invitation_from(manager, "lead", people=5), invitation_from(manager, "lead")
+    client.post(path, sign_up("ana"))
+    manage(manager, admin.project.memberships.get(user__username="ana"), **loss)
+    assert "Withdrew 1 open invitation" in manager.get("/p/care/people/").text
+    assert [client.post(path).status_code, Client().post(path, sign_up("ana-again")).status_code] == [400, 400]
+    assert not admin.project.memberships.filter(role="lead", active=True).exists()
+    assert Client().post(someone_elses, sign_up("bo")).status_code == 302
+
+
+def test_a_link_raises_a_role_only_the_first_time(admin, lead, browser_of):
+    path, visitor = invitation_from(browser_of(admin), "lead"), browser_of(lead)
+    visitor.post(path)
+    admin.project.memberships.filter(pk=lead.pk).update(role="rater")  # As 0.1.0 demoted, leaving the link open.
+    assert (visitor.post(path).status_code, role_of("lead", admin.project)) == (400, "rater")
+
+
+def test_withdrawing_a_link_that_was_used_meanwhile_says_so(lead, browser_of, client):
+    browser = browser_of(lead)
+    client.post(invitation_from(browser), sign_up("ana"))
+    address = reverse("accounts:withdraw_invitation", args=["care", Invitation.objects.get().pk])
+    assert "already been used" in browser.post(address, follow=True).text

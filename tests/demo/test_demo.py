@@ -2,16 +2,18 @@ import re
 
 import pytest
 from django.contrib.auth import authenticate
-from django.test import RequestFactory
+from django.test import Client, RequestFactory
 
+from annotate.accounts.logins import first_admin_path
 from annotate.accounts.members import add_member, create_project
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, User
 from annotate.ratings import answering, queue
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.versions import require_rubric
 from calibration.demo import commands
 from calibration.reports.access import latest_report
 from calibration.reports.wording.summary import best_metric
+from tests.accounts.links import sign_up
 from tests.reports.studies import report_on
 from tests.study import PASSWORD
 
@@ -68,14 +70,34 @@ def test_the_demos_draw_still_covers_its_conversations_after_someone_has_rated(d
     assert (coverage["drawn_from"], coverage["later"]) == (project.transcripts.count(), 0)
 
 
-def test_a_real_project_of_the_same_name_is_left_alone(demo):
-    real = create_project("demo", "Ours", by=None)
-    assert demo().exit_code == 2
-    assert not real.memberships.exists()
+@pytest.mark.parametrize(("slug", "username"), [("demo", ""), ("care", "demo-lead"), ("care", "ana")])
+def test_beside_real_work_the_demo_runs_in_a_database_of_its_own(demo, monkeypatch, settings, slug, username):
+    def start(program, command, environment):
+        started.append(environment)
+        raise SystemExit
+
+    real, started = create_project(slug, "Ours", by=None), []
+    users = [add_member(real, username, "lead", PASSWORD, by=None).user] if username else []
+    monkeypatch.setattr("os.execve", start)
+    monkeypatch.setenv("DATABASE_URL", "postgresql://real")
+    demo()
+    [environment] = started
+    assert (environment["CALIBRATER_HOME"], environment.get("DATABASE_URL")) == (str(settings.HOME / "demo"), None)
+    assert (list(Project.objects.all()), list(User.objects.all())) == ([real], users)
+    assert all(user.check_password(PASSWORD) for user in User.objects.all())
 
 
-def test_a_real_user_of_the_same_name_keeps_their_password(demo, project):
-    user = add_member(project, "demo-lead", "lead", PASSWORD, by=None).user
-    assert demo().exit_code == 2
-    user.refresh_from_db()
-    assert user.check_password(PASSWORD)
+@pytest.mark.parametrize("real_work_comes_by", ["the first admin's link", "the command line"])
+def test_the_demos_logins_end_when_its_database_is_put_to_real_use(
+    db, calibrater, client, monkeypatch, real_work_comes_by
+):
+    add_member(create_project("demo", "Demo", by=None, simulated=True), "demo-admin", "admin", PASSWORD, by=None)
+    monkeypatch.setattr("annotate.operations.server.run_server", lambda *arguments, **options: None)
+    calibrater("serve")
+    assert User.objects.get().is_active
+    if real_work_comes_by == "the command line":
+        create_project("care", "Care", by=None)
+        calibrater("serve")
+    else:
+        Client().post(first_admin_path(), sign_up("ana"))
+    assert "Log in" in client.post("/login/", {"username": "demo-admin", "password": PASSWORD}).text
