@@ -50,9 +50,9 @@ class Install:
             for file in like.home.glob("calibrater.sqlite3*"):
                 shutil.copy(file, self.home)
 
-    def run(self, *arguments, input=None, status=0):
+    def run(self, *arguments, status=0, **options):
         result = subprocess.run(
-            self._line(arguments), env=self.environment, cwd=self.cwd, input=input, capture_output=True, text=True
+            self._line(arguments), env=self.environment, cwd=self.cwd, capture_output=True, text=True, **options
         )
         assert result.returncode == status, result.stderr
         return result

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
@@ -67,7 +68,8 @@ class Calibrater(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with ExitStack() as ctx.obj:
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (Refusal, OSError) as error:
@@ -82,4 +84,4 @@ def main(ctx: click.Context) -> None:
     """Fit chatbot safety thresholds to expert judgment, and enforce them in CI."""
     wants_help = {"-h", "--help"} & set(sys.argv)
     if COMMANDS[str(ctx.invoked_subcommand)].database and not wants_help:
-        resolve_name("annotate.operations.upgrade:bring_up_to_date")()
+        ctx.obj.enter_context(resolve_name("annotate.operations.upgrade:database_for_a_command")())

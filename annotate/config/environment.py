@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +65,10 @@ def database(folder: Path) -> dict[str, Any]:
     chosen |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
     if url.startswith("postgres"):
         return chosen | {"OPTIONS": {"connect_timeout": 10, **chosen.get("OPTIONS", {})}}
+    if (file := Path(chosen["NAME"])).name != ":memory:":
+        with suppress(OSError):  # It is there, or opening it will say what is wrong.
+            file.touch(mode=0o600, exist_ok=False)
+        _make_private(file, Path(f"{file}-wal"), Path(f"{file}-shm"))
     return chosen | {
         "ENGINE": "django.db.backends.sqlite3",
         "OPTIONS": {
@@ -74,15 +80,31 @@ def database(folder: Path) -> dict[str, Any]:
     }
 
 
-def broker(folder: Path) -> tuple[str, dict[str, Any]]:
-    """The broker's address and its transport options."""
-    if url := os.environ.get("CELERY_BROKER_URL"):
-        return url, {"socket_connect_timeout": 2, "max_retries": 0}
-    queue = folder / "queue"
-    queue.mkdir(exist_ok=True)
-    return "filesystem://localhost", {
-        "data_folder_in": str(queue),
-        "data_folder_out": str(queue),
-        "control_folder": str(queue / "control"),
-        "polling_interval": 0.05,
+def broker(folder: Path) -> dict[str, Any]:
+    """Celery's settings for reaching the broker."""
+    url = os.environ.get("CELERY_BROKER_URL")
+    if not url:
+        (queue := folder / "queue").mkdir(exist_ok=True)
+        _make_private(queue)
+        return {
+            "broker_url": "folder://",
+            "broker_transport": "annotate.jobs.folder_queue:Transport",
+            "broker_transport_options": {"folder": str(queue)},
+        }
+    # Left alone, Celery encrypts without checking whom it talks to. The address may still name its own ssl_ options.
+    checks = {
+        "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+        "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": None},  # None: the address's host.
     }
+    return {
+        "broker_url": url,
+        "broker_use_ssl": checks.get(url.partition("://")[0].lower(), False),
+        "broker_transport_options": {"socket_connect_timeout": 2, "max_retries": 0},
+    }
+
+
+def _make_private(*paths: Path) -> None:
+    """The home folder may have been there before, and be open to all. So what is kept in it is closed by itself."""
+    for path in paths:
+        with suppress(OSError):  # It is not there, or it is someone else's.
+            path.chmod(path.stat().st_mode & 0o700)

@@ -175,7 +175,7 @@ ALLOWED_PRIVATE_HOSTS = environment.listed("CALIBRATER_ALLOWED_PRIVATE_HOSTS")
 ALLOWED_MODELS = environment.listed("CALIBRATER_ALLOWED_MODELS")
 TRAINED_MODEL_FINDER = "calibration.experiments.store.trained_model"
 
-CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT_OPTIONS = environment.broker(HOME)
+BROKER = environment.broker(HOME)
 JOB_LEASE_SECONDS = float(os.environ.get("CALIBRATER_JOB_LEASE_SECONDS", 30))
 
 REST_FRAMEWORK = {

@@ -23,6 +23,7 @@ API = [
     "calibration.api.urls",
 ]
 
+handler500 = "annotate.kit.middleware.server_error"
 urlpatterns = [
     *(path("", include(f"{room}.urls")) for room in PAGES),
     path("", include((STUDY_PAGES, "studies"))),

@@ -3,6 +3,7 @@
 import logging
 
 from celery import Celery
+from django.conf import settings
 from django.db import close_old_connections
 from kombu.exceptions import KombuError
 
@@ -12,8 +13,8 @@ from annotate.jobs.work import execute
 log = logging.getLogger(__name__)
 
 app = Celery("calibrater", fixups=[])
-app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.update(
+    settings.BROKER,
     accept_content=["json"],
     task_serializer="json",
     task_ignore_result=True,
@@ -27,7 +28,8 @@ app.conf.update(
 )
 
 
-@app.task(name="calibrater.run_job", acks_late=True)
+# Acknowledged on receipt: the lease brings back a dead worker's job, and RabbitMQ drops whoever takes over 30 minutes.
+@app.task(name="calibrater.run_job")
 def run_job(job_id: int) -> None:
     close_old_connections()
     execute(job_id)

@@ -1,13 +1,17 @@
 """What every request passes through: guards, and refusals shown as pages."""
 
 import logging
+import sys
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.db import OperationalError
+from django.contrib.auth.views import redirect_to_login
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
+from django.views import defaults
 
 from annotate.refusals import Conflict, Refusal
 
@@ -45,7 +49,15 @@ class LoginRequired(LoginRequiredMiddleware):
         # A redirect would put the login page inside the page that asked, and over whatever was typed there.
         if "HX-Request" in request.headers:
             return _plain("Your login has expired. Log in again.", 401)
+        if request.method == "POST":  # Back to the form, where the browser has kept what was typed.
+            return redirect_to_login(page_that_sent(request))
         return super().handle_no_permission(request, view_func)
+
+
+def page_that_sent(request: HttpRequest) -> str:
+    """Only the path and query of the Referer are kept, so it leads nowhere else."""
+    address = urlsplit(request.headers.get("Referer", ""))
+    return "/" + address.path.lstrip("/\\") + (f"?{address.query}" if address.query else "")
 
 
 class ShowRefusals(MiddlewareMixin):
@@ -61,6 +73,13 @@ class ShowRefusals(MiddlewareMixin):
         if "HX-Request" in request.headers:
             return _plain(str(exception), status)
         return render(request, "400.html", {"reason": str(exception)}, status=status)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """For what fails outside a view, as reading the login does when the database is down."""
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        return _plain(UNAVAILABLE, 503)
+    return defaults.server_error(request)
 
 
 def _plain(text: str, status: int) -> HttpResponse:

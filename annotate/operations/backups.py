@@ -38,7 +38,7 @@ def back_up(path: Path) -> None:
 
 def back_up_before(what: str) -> Path:
     folder = settings.HOME / "backups"
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
     back_up(path := folder / f"{timezone.now():%Y%m%d-%H%M%S}-before-{what}.sqlite3")
     return path
 

@@ -13,17 +13,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from ipaddress import ip_address
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import InterfaceError, OperationalError, connection, connections
+from django.http.request import split_domain_port
 from django.urls import get_resolver
 
 from annotate.jobs.actions import sweep
 from annotate.jobs.models import Lane
 from annotate.jobs.work import beat, hand_back_running_jobs
+from annotate.kit.scratch import clear_abandoned
 from annotate.refusals import Refusal
 
 log = logging.getLogger(__name__)
@@ -87,12 +90,29 @@ def _listen(host: str, port: int, announce: Callable[[str], None]) -> socket.soc
 
 
 def _application(host: str) -> Any:
-    if host not in LOOPBACK and not settings.PUBLIC_URL:
-        settings.ALLOWED_HOSTS = ["*"]  # Nothing says by which name this machine is reached.
     get_resolver().check()  # Loads every view now, before the workers compete for the processor.
-    application = get_wsgi_application()
+    application: Any = get_wsgi_application()
+    if host not in LOOPBACK and not settings.PUBLIC_URL:
+        settings.ALLOWED_HOSTS = ["*"]  # Django's list cannot say "any IP address", so the check is made before it.
+        application = only_by_address_or({"localhost", host.lower(), socket.gethostname().lower()}, application)
     gc.freeze()  # Spares every later collection a walk over Django itself.
     return application
+
+
+def only_by_address_or(names: set[str], application: Any) -> Any:
+    """Anyone can point a name of theirs at this machine, and so have a visitor's browser read it for them."""
+
+    def checked(environ: dict[str, Any], start_response: Any) -> Any:
+        name, _ = split_domain_port(environ.get("HTTP_HOST", "localhost"))
+        try:
+            if name not in names:
+                ip_address(name.strip("[]"))
+        except ValueError:
+            start_response("400 Bad Request", [("Content-Type", "text/plain; charset=utf-8")])
+            return [b"This server does not know itself by that name. Its operator can set CALIBRATER_URL."]
+        return application(environ, start_response)
+
+    return checked
 
 
 def run_worker(lane: str, concurrency: int) -> None:
@@ -105,6 +125,8 @@ def run_worker(lane: str, concurrency: int) -> None:
     threading.Thread(target=_sweep_for_ever, args=[lane], daemon=True).start()
     options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     WorkController(app=app, pool_cls="threads", concurrency=concurrency, queues=[lane], **options).start()
+    # Celery returns quietly from an error that it cannot get over, and a supervisor would take that for success.
+    _stop_now(status=1)
 
 
 def stop_with_parent() -> None:
@@ -155,18 +177,21 @@ def _sweep_for_ever(lane: str) -> NoReturn:
         try:
             beat(lane)
             sweep()
+            clear_abandoned()
         except (OperationalError, InterfaceError):
             log.warning("the sweeper cannot reach the database; it will try again")
             connection.close()
+        except Exception:  # Nothing else would bring a dead worker's job back.
+            log.exception("the sweeper failed; it will try again")
         time.sleep(settings.JOB_LEASE_SECONDS / 6)
 
 
-def _stop_now() -> NoReturn:
+def _stop_now(status: int = 0) -> NoReturn:
     # Jobs are safe to run again, so handing them back beats making a deployment wait for hours of scoring.
     try:
         hand_back_running_jobs()
     finally:
-        os._exit(0)
+        os._exit(status)
 
 
 def refuse_unsound_settings() -> None:
@@ -176,7 +201,7 @@ def refuse_unsound_settings() -> None:
     if len(settings.SECRET_KEY) < 32:
         remedy = "python -c 'import secrets; print(secrets.token_urlsafe(50))'"
         raise Refusal(f"The secret key is short enough to guess. Set CALIBRATER_SECRET_KEY to the output of: {remedy}")
-    if "://" not in settings.CELERY_BROKER_URL:
+    if "://" not in settings.BROKER["broker_url"]:
         raise Refusal("CELERY_BROKER_URL is not an address. Write it like redis://HOST:6379/0, or unset it.")
     if settings.SINGLE_SIGN_ON["issuer"] and not (find_spec("authlib") and find_spec("requests")):
         raise Refusal("Single sign-on needs the server extra. In a checkout, run: pip install '.[server]'")
@@ -184,7 +209,7 @@ def refuse_unsound_settings() -> None:
 
 def warnings(host: str = "localhost") -> Iterator[str]:
     """Each names its fix."""
-    broker = urlsplit(settings.CELERY_BROKER_URL)
+    broker = urlsplit(settings.BROKER["broker_url"])
     if settings.DEBUG:
         yield "Error pages show settings and users' text. Unset CALIBRATER_DEBUG."
     if host not in LOOPBACK and not settings.PUBLIC_URL.startswith("https://"):

@@ -1,27 +1,39 @@
 """Bringing the database up to this version, before any command uses it."""
 
 import gc
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 from django.conf import settings
-from django.db import OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from filelock import FileLock
 
+from annotate.kit.scratch import clear_abandoned
 from annotate.operations.backups import SchemaState, back_up_before
 from annotate.refusals import Refusal
 
 _ADVISORY_LOCK = 0xCA11B
 
 
-def bring_up_to_date() -> None:
+@contextmanager
+def database_for_a_command() -> Iterator[None]:
+    """Ready for use, and its failures at any point are messages."""
     try:
-        with _one_process_at_a_time():
-            _migrate(SchemaState())
-    except OperationalError as error:
+        clear_abandoned()
+        clear_abandoned(settings.HOME)
+        bring_up_to_date()
+        yield
+    except (OperationalError, InterfaceError, sqlite3.OperationalError) as error:
         cause = str(error).strip().splitlines()[0]
-        raise Refusal(f"The database cannot be used: {cause}. Check DATABASE_URL and CALIBRATER_HOME.") from error
+        remedy = "Check that it is running and its disk has room, and DATABASE_URL and CALIBRATER_HOME. Then try again."
+        raise Refusal(f"The database cannot be used: {cause}. {remedy}") from error
+
+
+def bring_up_to_date() -> None:
+    with _one_process_at_a_time():
+        _migrate(SchemaState())
 
 
 def _migrate(state: SchemaState) -> None:

@@ -11,6 +11,7 @@ from tests.study import conversation
 
 pytestmark = pytest.mark.flow
 
+FILE_SIZE = resource.RLIMIT_FSIZE
 MANY = 12_000
 START_IMPORT = """
 from annotate.accounts.models import Project
@@ -90,3 +91,14 @@ def test_on_a_full_disk_saves_are_refused_until_there_is_room(sqlite_install):
         raters.wait_for_saves()
     assert set(raters.failures) == {503}
     raters.assert_each_save_is_stored_once(sqlite_install)
+
+
+def test_on_a_full_disk_a_command_says_so_and_works_once_there_is_room(sqlite_install, many_transcripts):
+    set_up_study(sqlite_install)
+    commands = [["import", "transcripts", "care", many_transcripts], ["delete", "project", "care", "--yes"]]
+    before = transcripts_in(sqlite_install)
+    for arguments in commands:
+        full = sqlite_install.run(*arguments, status=2, preexec_fn=lambda: resource.setrlimit(FILE_SIZE, (2**15,) * 2))
+        assert (full.stderr.startswith("Error: "), "disk" in full.stderr) == (True, True), full.stderr
+    assert transcripts_in(sqlite_install) == before
+    sqlite_install.run(*commands[-1])

@@ -1,8 +1,11 @@
 import os
 import secrets
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
+import pytest
 from django.conf import settings
 
 from annotate.accounts.models import User
@@ -28,6 +31,18 @@ def test_each_installation_makes_a_private_secret_of_its_own_and_has_no_account(
     assert environment.secret_key(tmp_path) == environment.secret_key(tmp_path) != settings.SECRET_KEY
     assert (tmp_path / "secret-key").stat().st_mode & 0o077 == 0
     assert not User.objects.exists()
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_in_a_home_folder_that_is_open_to_all_the_data_are_not(tmp_path, monkeypatch, was_there):
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    tmp_path.chmod(0o755)
+    for name in ["calibrater.sqlite3", "calibrater.sqlite3-wal"] * was_there:
+        (tmp_path / name).touch(0o644)
+    environment.broker(tmp_path)
+    with closing(sqlite3.connect(environment.database(tmp_path)["NAME"])) as database:
+        database.executescript("PRAGMA journal_mode=WAL; CREATE TABLE secrets (text)")
+        assert [path.stat().st_mode & 0o077 for path in tmp_path.iterdir()] == [0] * 4
 
 
 def test_guessing_a_password_is_throttled(rater, client):
