@@ -16,7 +16,7 @@ from annotate.refusals import Conflict
 
 @project_view(Role.LEAD)
 def job_list(request: HttpRequest, member: Membership) -> HttpResponse:
-    jobs = jobs_of(member).order_by("-pk")
+    jobs = jobs_of(member).exclude(arguments__has_key="helps").order_by("-pk")  # Extra workers are part of another job.
     return render(request, "jobs/list.html", {"page": Paginator(jobs, 50).get_page(request.GET.get("page"))})
 
 

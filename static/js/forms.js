@@ -7,12 +7,13 @@
   const guarded = () => [...document.forms].filter((form) => field(form, "once"));
 
   // A second click while the first is on its way would drop the first answer, and some answers are shown only once.
-  const sentAt = new WeakMap();
+  const lastSent = new WeakMap();
   document.addEventListener("submit", (event) => {
     const form = event.target;
     if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
-    if (Date.now() - sentAt.get(form) < 10_000) return event.preventDefault();
-    sentAt.set(form, Date.now());
+    const last = lastSent.get(form);
+    if (last?.by === event.submitter && Date.now() - last.at < 10_000) return event.preventDefault();
+    lastSent.set(form, { by: event.submitter, at: Date.now() });
     if (read(keyOf(form))) keep(form);
     if ("unsaved" in form.dataset) form.dataset.unsaved = "";
     if ("logout" in form.dataset) sessionStorage.clear();
@@ -45,7 +46,7 @@
   document.addEventListener("input", ({ target: { form } }) => {
     if (!field(form, "once") || !document.body.dataset.user) return;
     edits.set(form, (edits.get(form) ?? 0) + 1);
-    sentAt.delete(form);
+    lastSent.delete(form);
     if ("unsaved" in form.dataset) form.dataset.unsaved = "yes";
     if ("draft" in form.dataset || keepable(form).some((each) => each.matches(TYPED))) keep(form);
   });

@@ -11,7 +11,7 @@ from tests.flows.browsing import assert_accessible, log_in
 
 pytestmark = pytest.mark.flow
 
-DOWNLOAD = re.compile(r"download|/export/\w+/$|\.json$|\.html$|/schema$")
+DOWNLOAD = re.compile(r"download|/export/\w+/$|/runs/N/scores/$|\.json$|\.html$|/schema$")
 ADDRESSES = "[...document.links].map(link => link.href)"
 ACTIONS = "[...document.forms].map(form => form.getAttribute('action'))"
 
