@@ -54,6 +54,7 @@ class Source:
     columns: list[str] = field(default_factory=list)  # A table's header, once it has been read.
     meanings: dict[str, str] = field(default_factory=dict)  # The column that was taken for each meaning.
     decimal_comma: bool = False
+    packed_size: int = 0  # Of the gzip file that it came from.
     _reading: IO[bytes] | None = None
 
     def note(self, text: str) -> None:
@@ -69,6 +70,11 @@ class Source:
     @cached_property
     def size(self) -> int:
         return self.path.stat().st_size
+
+    @property
+    def plausible_size(self) -> int:
+        """What its caps go by. Packing a file very small must not earn it more time."""
+        return min(self.size, 10 * (self.packed_size or self.size))
 
     @property
     def bytes_read(self) -> int:
@@ -135,18 +141,19 @@ class Source:
 
 @contextmanager
 def open_source(path: Path, name: str = "", *, encoding: str = "", sheet: str = "") -> Iterator[Source]:
-    name = name or str(path)
+    name, packed_size = name or str(path), 0
     with ExitStack() as stack:
         try:
             if not path.is_file():  # A pipe can be read only once.
                 path = _copy(stack.enter_context(path.open("rb")), name, stack)
             if Source(path, name).signature.startswith(b"\x1f\x8b"):
+                packed_size = path.stat().st_size
                 path = _copy(stack.enter_context(gzip.open(path)), name, stack)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise BadFile.at(name, None, "it is a damaged gzip file", "Pack or download it again.") from error
         except OSError as error:
             raise BadFile.at(name, None, f"it cannot be read ({error.strerror})", "Check the path.") from error
-        source = Source(path, name, encoding, sheet)
+        source = Source(path, name, encoding, sheet, packed_size=packed_size)
         check_size(source.size, name)
         yield source
 

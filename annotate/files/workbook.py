@@ -4,12 +4,14 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from annotate.files.capped import is_capped, read_capped
 from annotate.files.source import CHUNK, MB, Source
 from annotate.files.spelling import label, storable
 from annotate.files.tables import HEADER_WITHIN, Cells, known_names
@@ -22,6 +24,18 @@ _ROW_NUMBER = re.compile(rb' r="[A-Z]*(\d{1,10})"')
 
 def workbook_lines(source: Source, expected: Collection[str]) -> Iterator[Cells]:
     """The sheet that was asked for, or the one with the likeliest header and those that continue it."""
+    if is_capped():
+        return _sheet_lines(source, expected)
+    opened = replace(source, _reading=None)
+    lines, source.notes[:] = read_capped(source.name, source.plausible_size, _lines_and_notes, opened, expected)
+    return iter(lines)
+
+
+def _lines_and_notes(source: Source, expected: Collection[str]) -> tuple[list[Cells], list[str]]:
+    return list(_sheet_lines(source, expected)), source.notes
+
+
+def _sheet_lines(source: Source, expected: Collection[str]) -> Iterator[Cells]:
     try:
         _check_size(source)
         with source.path.open("rb") as file:

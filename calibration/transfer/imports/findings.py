@@ -4,11 +4,13 @@ import hashlib
 import json
 import re
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, StringConstraints
 
 from annotate.files.documents import Schema
+from annotate.files.tables import MAX_COLUMNS
 from annotate.kit.words import counted
 from annotate.refusals import BadFile, Problem
 
@@ -17,6 +19,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, p
 
 KEPT_PROBLEMS = 100
 EXAMPLES = 3
+SHOWN_CHARACTERS, SHOWN_ITEMS = 10_000, 100
 
 
 class ImportOptions(Schema):
@@ -33,6 +36,7 @@ class ImportOptions(Schema):
     sheet: Name = ""
     mask: bool = False
     independent: bool = False
+    for_current_rubric: bool = False
     in_order: bool = False
     skip_invalid: bool = False
 
@@ -58,6 +62,7 @@ class ImportFindings(BaseModel):
     unreadable: bool = False  # Reading had to stop, so skipping rows cannot help.
     notes: list[str] = []
     seen_before: bool = False
+    retired: int = 0  # Ratings that repeat an answer to a question which has been replaced since.
     columns: list[str] = []  # Empty where they are not the user's to choose among.
     meanings: dict[str, str] = {}
     speakers: dict[str, str | None] = {}
@@ -83,11 +88,29 @@ class ImportFindings(BaseModel):
         self.problems[:0] = refusal.problems
         self.problem_count += refusal.total
 
+    def trim(self) -> None:
+        """Cuts what comes from the file down to what a page can show, however large the file's values are."""
+        for example in self.examples.get("transcripts", []):
+            example["metadata"] = dict.fromkeys(example["metadata"], "")  # Only its keys are shown.
+        self.examples, self.notes, self.speakers, self.meanings = _cut(
+            [self.examples, self.notes, self.speakers, self.meanings]
+        )
+        self.columns = [name[:200] for name in self.columns[:MAX_COLUMNS]]
+        self.problems = [replace(each, cause=_cut(each.cause), remedy=_cut(each.remedy)) for each in self.problems]
+
     def summary(self, stored: bool = True) -> str:
         parts = [_with_new(noun, count, stored) for noun, count in self.counts.items()]
         if self.problem_count:
             parts.append(f"{counted(self.problem_count, 'invalid record')} skipped")
         return f"{self.name}: {', '.join(parts) or 'nothing to import'}"
+
+
+def _cut(value: Any) -> Any:
+    if isinstance(value, str) and len(value) > SHOWN_CHARACTERS:
+        return f"{value[:SHOWN_CHARACTERS]}…"
+    if isinstance(value, dict):
+        return {_cut(name): _cut(item) for name, item in islice(value.items(), SHOWN_ITEMS)}
+    return list(map(_cut, value[:SHOWN_ITEMS])) if isinstance(value, list) else value
 
 
 def _with_new(noun: str, count: Count, stored: bool) -> str:
