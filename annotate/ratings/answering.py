@@ -1,7 +1,7 @@
 """Storing a rater's answers, from `submit` down to `store_ratings`. Pages, the API and imports all come here."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -32,6 +32,7 @@ class Submission:
     answers: Sequence[Answer]
     rest_fine: bool = False
     rubric_number: int | None = None  # The version that was on the rater's screen. Unset: the assignment's.
+    check: Callable[[QueueVisit, Assignment], None] | None = None  # Called under the lock. It may refuse.
 
 
 def submit(member: Membership, assignment_id: int, submission: Submission) -> None:
@@ -58,6 +59,8 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
     """Checks the sheet, ends the assignment, stores a rating for each answer, and settles the conversation's item."""
     if assignment.state == State.SKIPPED:
         raise Conflict("You skipped this conversation, so it has gone to someone else. Nothing was saved.")
+    if submission.check:
+        submission.check(visit, assignment)
     number, latest = submission.rubric_number or assignment.rubric_number, visit.questionnaire
     asked = latest if number == latest.number else questionnaire_of(visit.member.project, number)
     sheet = Sheet(asked, assignment.transcript.as_conversation(), assignment.asks_after)
@@ -191,9 +194,11 @@ def raise_flag(assignment: Assignment, note: str, *, urgent: bool) -> Flag:
 
 
 @transaction.atomic
-def resolve_flag(flag: Flag, by: User | None) -> None:
-    if Flag.objects.filter(pk=flag.pk, resolved=None).update(resolved=timezone.now()):
+def resolve_flag(flag: Flag, by: User | None) -> bool:
+    """False: it was resolved already."""
+    if resolved := bool(Flag.objects.filter(pk=flag.pk, resolved=None).update(resolved=timezone.now())):
         record(flag.project, by, "flag.resolve", f"Resolved {flag.rater.name}'s flag on {flag.transcript.key}")
+    return resolved
 
 
 def record_opened(user: User, transcript_ids: Iterable[int]) -> None:

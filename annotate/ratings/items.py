@@ -14,13 +14,14 @@ from annotate.accounts.models import Project
 from annotate.kit.batches import batches
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import questionnaire_of
-from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating
+from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.sheet import Questionnaire
+from annotate.ratings.withheld import withheld
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
 
 State = Assignment.State
-_DERIVED = ["needed", "wanted", "free", "may_break_tie", "state", "finished_under", "split"]
+_DERIVED = ["needed", "wanted", "free", "may_break_tie", "breaking_tie", "state", "finished_under", "split"]
 
 _line = Lock()
 _locked = PreparedQuery(lambda project: Queue.objects.select_for_update(no_key=True).filter(project=project))
@@ -57,7 +58,7 @@ def lock(project: Project) -> Queue:
 
 def places_for(raters: int) -> dict[str, int]:
     """The counts of an item that nobody has started."""
-    return dict.fromkeys(["planned", "needed", "wanted", "free"], raters)
+    return dict.fromkeys(["planned", "needed", "wanted", "free"], raters) | {"breaking_tie": False}
 
 
 class ItemRaters:
@@ -70,7 +71,12 @@ class ItemRaters:
         self.rows[assignment.pk] = [assignment.rater_id, assignment.kind, assignment.state]
 
     def count(self, wanted_state: str) -> int:
-        return sum(kind in Rating.VOTES and state == wanted_state for _, kind, state in self.rows.values())
+        return len(
+            {rater for rater, kind, state in self.rows.values() if kind in Rating.VOTES and state == wanted_state}
+        )
+
+    def had_before(self, assignment: Assignment) -> bool:
+        return any(rater == assignment.rater_id and pk != assignment.pk for pk, (rater, _, _) in self.rows.items())
 
     def anyone_left(self, project_id: int) -> bool:
         had = {rater for rater, _, state in self.rows.values() if state not in (State.OUTDATED, State.EXPIRED)}
@@ -105,15 +111,27 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
 
 
 def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
-    """A violation calls the other raters to a screened conversation, and a tie calls one more."""
+    """A violation calls the other raters to a screened conversation, and a tie calls one more while it lasts."""
     votes = _votes_of(item.transcript_id)
     splits = _find_splits(questionnaire, votes)
     item.split = _worst(splits)
     if item.overlap == Overlap.SCREENING and item.planned and _has_violation(questionnaire, votes):
         item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
     item.wanted = max(item.wanted, item.needed)
-    if item.may_break_tie and done >= item.wanted and _has_tie(questionnaire, splits):
-        item.wanted, item.may_break_tie = done + 1, False
+    calls_one_more = _has_tie(questionnaire, splits) and _raters_break_ties(item.project_id)
+    if item.breaking_tie and done >= item.wanted:
+        item.breaking_tie = False
+    elif item.breaking_tie and not calls_one_more:
+        item.wanted, item.may_break_tie, item.breaking_tie = max(item.needed, item.wanted - 1), True, False
+    elif item.may_break_tie and done >= item.wanted and calls_one_more:
+        item.wanted, item.may_break_tie, item.breaking_tie = done + 1, False, True
+
+
+def settle_ties(project: Project) -> None:
+    """Offers or withdraws the tie-breaks, after a change of `Queue.ties`."""
+    if split := list(project.items.filter(split__gt=0).values_list("transcript", flat=True)):
+        with locked_queue(project) as (_, questionnaire):
+            store_splits(questionnaire, split)
 
 
 # The ratings that decide verdicts, and where they disagree on whether there is a violation.
@@ -128,6 +146,8 @@ class Vote(NamedTuple):
 
 @dataclass(frozen=True)
 class Disagreement:
+    """Or an agreement that an adjudication stands over."""
+
     criterion: Criterion
     turn: int
     answers: list[str]  # Sorted, so that their order names nobody.
@@ -161,7 +181,7 @@ def _by_transcript(rows: Iterable[tuple]) -> dict[int, list[Vote]]:
 
 
 def splits_in(project: Project, transcript_id: int) -> list[Disagreement]:
-    """Adjudicated ones too."""
+    """Whatever is adjudicated too, even if the raters have come to agree since."""
     return _find_splits(questionnaire_of(project), _votes_of(transcript_id))
 
 
@@ -176,13 +196,13 @@ def _find_splits(questionnaire: Questionnaire, votes: Iterable[Vote]) -> list[Di
         else:
             answers[turn, criterion_id].append(value)
     splits = []
-    for (turn, criterion_id), given in sorted(answers.items()):
-        if len(set(given)) == 1:
+    for turn, criterion_id in sorted(answers.keys() | adjudicated.keys()):
+        given, decision = answers[turn, criterion_id], adjudicated.get((turn, criterion_id))
+        if decision is None and len(set(given)) == 1:
             continue
         criterion = questionnaire.criteria[criterion_id]
         violations = sum(map(criterion.is_violation, given))
-        if 0 < violations < len(given):
-            decision = adjudicated.get((turn, criterion_id))
+        if decision is not None or 0 < violations < len(given):
             splits.append(Disagreement(criterion, turn, sorted(given), violations, decision))
     return splits
 
@@ -199,25 +219,39 @@ def _has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> bo
     return any(questionnaire.rubric.settings_for(criterion).verdict == "majority" for criterion in tied)
 
 
+def _raters_break_ties(project_id: int) -> bool:
+    return Queue.objects.filter(project=project_id, ties=Ties.RATER).exists()
+
+
 def _has_violation(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
     criteria = questionnaire.criteria
     return any(vote.criterion_id in criteria and criteria[vote.criterion_id].is_violation(vote.value) for vote in votes)
 
 
 def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) -> None:
+    """Weighs the votes again after anything but a rater's save, with the raters that they call or no longer call."""
     for batch in batches(transcript_ids, 500):
         votes, changed = votes_on(batch), defaultdict(list)
-        items = Item.objects.filter(transcript__in=batch)
-        for pk, transcript_id, old in items.values_list("pk", "transcript", "split"):
-            if (new := _worst(_find_splits(questionnaire, votes[transcript_id]))) != old:
-                changed[new].append(pk)
+        for item in Item.objects.filter(transcript__in=batch):
+            split = _worst(_find_splits(questionnaire, own := votes[item.transcript_id]))
+            is_screened = item.overlap == Overlap.SCREENING and item.needed == 1
+            if (
+                item.breaking_tie
+                or (split and item.may_break_tie)
+                or (is_screened and _has_violation(questionnaire, own))
+            ):
+                settle(item, questionnaire)
+            if split != item.split:
+                changed[split].append(item.pk)
         for split, pks in changed.items():
             Item.objects.filter(pk__in=pks).update(split=split)
 
 
-def split_items(project: Project) -> QuerySet[Item]:
-    """Closed conversations with a split that nobody has adjudicated, worst first."""
-    return Item.objects.filter(project=project, split__gt=0, finished_under__gt=0).order_by("-split", "pk")
+def split_items(project: Project, *, sealed: bool = False) -> QuerySet[Item]:
+    """Closed conversations with a split that nobody has adjudicated, worst first. The sealed ones are kept apart."""
+    items, hidden = Item.objects.filter(project=project, split__gt=0, finished_under__gt=0), withheld(project)
+    items = items.filter(transcript__in=hidden) if sealed else items.exclude(transcript__in=hidden)
+    return items.order_by("-split", "pk")
 
 
 # What a new rubric version means for work that is under way.

@@ -96,7 +96,9 @@ class Rater(models.Model):
     name = models.CharField(max_length=200)
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     avoids = models.JSONField(default=list, help_text="The topics that they opted out of.")
+    avoided_words = models.JSONField(default=dict, help_text="For each avoided topic, the keywords it has lost since.")
     practice = models.CharField(max_length=10, choices=Practice, blank=True)
+    admitted = models.BooleanField(default=False, help_text="A lead let them start, whatever their mark.")
     # Running totals of their work in the queue, so that no page has to count it.
     done = models.PositiveIntegerField(default=0)
     seconds = models.FloatField(default=0)
@@ -213,12 +215,18 @@ class Overlap(models.TextChoices):
     SCREENING = "screening"  # As SHARE, but the others follow when that one rater sees a violation.
 
 
+class Ties(models.TextChoices):
+    RATER = "rater"  # One more is asked.
+    ADJUDICATION = "adjudication"
+
+
 class Queue(models.Model):
     """A project's settings for rating. Every change to its items and assignments locks this row first."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="queue")
     overlap = models.CharField(max_length=9, choices=Overlap, default=Overlap.FULL)
     overlap_percent = models.PositiveSmallIntegerField(default=20)
+    ties = models.CharField(max_length=12, choices=Ties, default=Ties.RATER)
     lease_minutes = models.PositiveSmallIntegerField(default=30)
     daily_cap = models.PositiveIntegerField(null=True, blank=True)
     gold_percent = models.PositiveSmallIntegerField(default=10)
@@ -268,6 +276,7 @@ class Item(models.Model):
     wanted = models.PositiveIntegerField(help_text="Ratings to hand out: more than needed for a tie, or on request.")
     free = models.PositiveIntegerField(help_text="Those of `wanted` that are neither done nor held.")
     may_break_tie = models.BooleanField(default=True)
+    breaking_tie = models.BooleanField(default=False, help_text="One of `wanted` is for a tie, and is not done yet.")
     state = models.CharField(max_length=8, choices=State, default=State.OPEN)
     finished_under = models.PositiveIntegerField(default=0, help_text="The rubric version it last closed under.")
     split = models.FloatField(default=0, help_text="How badly raters disagree, less what is adjudicated. 0: not.")

@@ -7,6 +7,7 @@ from django.utils import timezone
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.ratings.models import Rating
+from annotate.ratings.withheld import withholds
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
 from calibration.reports.models import Exposure, Opening, Seal
@@ -25,6 +26,7 @@ def share_of(seal: Seal) -> QuerySet[Transcript]:
     return transcripts.alias(lot=F("position") % 100).filter(lot__lt=seal.percent)
 
 
+@withholds
 def sealed_transcripts(project: Project | int) -> QuerySet[Transcript]:
     if (seal := standing_seal(project)) is None:
         return Transcript.objects.none()
@@ -63,6 +65,8 @@ def open_sealed(transcript: Transcript, by: User | None) -> None:
 
 
 @transaction.atomic
-def lift_seal(project: Project, by: User | None) -> None:
-    if Seal.objects.filter(project=project, lifted=None).update(lifted=timezone.now()):
+def lift_seal(project: Project, by: User | None) -> bool:
+    """False: none was standing."""
+    if lifted := bool(Seal.objects.filter(project=project, lifted=None).update(lifted=timezone.now())):
         record(project, by, "seal.lift", "Lifted the seal")
+    return lifted
