@@ -3,8 +3,8 @@
 import json
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from django.db import transaction
 
@@ -12,10 +12,14 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.kit.batches import batches
 from annotate.ratings.access import find_questionnaire
-from annotate.ratings.items import ItemRaters, lock, locked_queue, places_for, settle
+from annotate.ratings.items import ItemRaters, lock, locked_queue, places_for, settle, settle_ties
+from annotate.ratings.marking import grade_everyone
 from annotate.ratings.models import ALL_TRANSCRIPTS, Assignment, Draw, Drawn, Item, Place
-from annotate.ratings.progress import abandoned_items, queue_of
-from annotate.ratings.topics import mentions
+from annotate.ratings.outcomes import AskedAgain, Queued, Sent
+from annotate.ratings.progress import abandoned_items, progress_of, queue_of
+from annotate.ratings.queue import START
+from annotate.ratings.reach import Reach, held_by, limit_for, reach_of, study_draw, study_draws
+from annotate.ratings.topics import carry_opt_outs, mentions
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
 
@@ -44,11 +48,6 @@ class Population:
         return {name: part for name, part in parts.items() if part}
 
 
-class Sent(NamedTuple):
-    new: int
-    waiting: int  # In the queue already.
-
-
 def queue_random(
     project: Project,
     by: User | None,
@@ -56,29 +55,81 @@ def queue_random(
     *,
     planned: int | None = None,
     more: int | None = None,
-) -> Draw:
-    """Starts a random draw, or carries on the one of that name. `planned` fixes its size in advance.
+) -> Queued:
+    """Starts a random draw, or carries on the one of that name. `planned` fixes its sample's size in advance.
 
-    `more` has it reach that many further conversations, and never lowers a limit that it has yet to reach. With
-    neither, it runs to the end of its population.
+    `more` gives raters that many new conversations. With neither, a draw that has no fixed size runs to the end of its
+    population.
     """
     _check_sizes(planned, more)
     name = _name(population.name) if population else ALL_TRANSCRIPTS
     members = _members(project, population) if population else {}
     with locked_queue(project):
-        how = {"drawn": Drawn.RANDOM, "purpose": Draw.Purpose.STUDY, "population": name, "imported": False}
-        draw, _ = project.draws.get_or_create(**how, defaults={"details": population.filter if population else {}})
+        by_default = progress_of(project).not_started if population and not study_draws(project).exists() else 0
+        details = population.filter if population else {}
+        draw = study_draw(project, name) or project.draws.create(
+            drawn=Drawn.RANDOM, population=name, details=details, size=0, limit=0
+        )
+        if details != draw.details:
+            raise Conflict(f"The population “{name}” was declared with another filter. Give this one a new name.")
+        before = reach_of(draw)
         if population:
-            if population.filter != draw.details:
-                raise Conflict(f"The population “{name}” was declared with another filter. Give this one a new name.")
             _add_members(draw, members)
-        draw.planned = planned or draw.planned
-        draw.limit = planned if more is None else max(draw.reached + more, draw.limit or 0)
-        draw.paused = False
+        queued = _set_up(draw, by, before, planned) if more is None else _extend(draw, by, before, more)
+        return replace(queued, displaced=by_default and by_default - progress_of(project).not_started)
+
+
+def _set_up(draw: Draw, by: User | None, before: Reach, planned: int | None) -> Queued:
+    resumed, draw.paused = draw.paused, False
+    if planned and planned != before.planned:
+        if planned <= (drawn := held_by(draw).count()):
+            raise Refusal(f"{drawn:,} are drawn already, so a size that is fixed in advance must be larger than that.")
+        draw.planned = planned
+    draw.save()
+    if (now := reach_of(draw)).fixed:
+        # A size beyond the population is made up from later imports.
+        draw.limit = limit_for(draw, size=now.fixed)
+        draw.limit += max(0, now.fixed - reach_of(draw).size)
+    elif not now.planned:
+        draw.limit = None
+    draw.save()
+    size = f", up to {now.fixed:,}" if now.fixed else ""
+    record(draw.project, by, "draw.random", f"Drew at random from {draw.population}{size}")
+    return Queued(draw, before, reach_of(draw), resumed=resumed)
+
+
+def extend_draw(project: Project, by: User | None, draw: Draw, more: int) -> Queued:
+    """Gives raters `more` new conversations, beyond those that are waiting."""
+    _check_sizes(more)
+    with locked_queue(project):
+        draw.refresh_from_db()
+        if draw.imported or draw.drawn != Drawn.RANDOM:
+            raise Refusal("Only a random draw that was made here can go further.")
+        return _extend(draw, by, reach_of(draw), more)
+
+
+def extend_sample(project: Project, by: User | None, population: str, more: int, size_seen: int | None) -> Queued:
+    """As `extend_draw`, for a plan. What has joined the sample since it had `size_seen` counts towards `more`."""
+    _check_sizes(more)
+    with locked_queue(project):
+        if (draw := study_draw(project, population)) is None:
+            raise Refusal(f"“{population}” was drawn outside calibrater. Declare it on the Queue page first.")
+        before = reach_of(draw)
+        overtaken = 0 if size_seen is None else min(more, max(0, before.size - size_seen))
+        return _extend(draw, by, before, more, overtaken)
+
+
+def _extend(draw: Draw, by: User | None, before: Reach, more: int, overtaken: int = 0) -> Queued:
+    now, resumed = reach_of(draw), False
+    if new := min(more - overtaken, now.room):
+        resumed, draw.paused = draw.paused, False
+        draw.limit = limit_for(draw, new=now.coming + new, size=now.fixed)
         draw.save()
-        size = f", up to {draw.limit:,}" if draw.limit else ""
-        record(project, by, "draw.random", f"Drew at random from {name}{size}")
-    return draw
+        now = reach_of(draw)
+    queued = Queued(draw, before, now, more, overtaken, resumed)
+    if queued.new:
+        record(draw.project, by, "draw.extend", f"Queued {queued.new:,} more at random from {draw.population}")
+    return queued
 
 
 def queue_audit(
@@ -88,7 +139,7 @@ def queue_audit(
     transcript_ids: Iterable[int],
     size: int,
     details: dict[str, Any] | None = None,
-) -> Draw:
+) -> Queued:
     """Fresh ratings of `size` of these, in a random order of its own. What a study drew already is left out."""
     _check_sizes(size)
     members = _members(project, Population(name, transcript_ids=list(transcript_ids)))
@@ -104,7 +155,7 @@ def queue_audit(
         )
         _add_members(draw, {pk: secrets.randbits(56) for pk in fresh})
         record(project, by, "draw.audit", f"Started an audit of {min(size, len(fresh)):,} conversations: {name}")
-    return draw
+        return Queued(draw, Reach(0, 0, 0, 0, None), reach_of(draw))
 
 
 def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int], reason: str = CHOSEN) -> Sent:
@@ -128,12 +179,14 @@ def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int
             draw.size = draw.reached = draw.reached + len(new)
         draw.save()
         moved = f", and moved {waiting:,} to the front" if waiting else ""
-        record(project, by, "draw.chosen", f"Sent {sent:,} conversations to the raters{moved}: {draw.population}")
+        if sent or waiting:
+            record(project, by, "draw.chosen", f"Sent {sent:,} conversations to the raters{moved}: {draw.population}")
     return Sent(sent, waiting)
 
 
-def ask_another_rating(project: Project, by: User | None, *transcripts: Transcript) -> None:
+def ask_another_rating(project: Project, by: User | None, *transcripts: Transcript) -> AskedAgain:
     """One more rater for each. Their rating helps decide its verdict, and stays out of agreement."""
+    new = nobody_left = 0
     with locked_queue(project) as (_, questionnaire):
         for transcript in transcripts:
             item = project.items.filter(transcript=transcript).first()
@@ -142,26 +195,22 @@ def ask_another_rating(project: Project, by: User | None, *transcripts: Transcri
             raters = ItemRaters(transcript.pk)
             taken = raters.count(Assignment.State.DONE) + raters.count(Assignment.State.HELD)
             # While a place is still free, asking again only moves it to the front.
+            if item.wanted <= taken:
+                new += 1
+                record(project, by, "draw.another", f"Asked for another rating of {transcript.key}")
+            nobody_left += not raters.anyone_left(project.pk)
             item.wanted, item.rank = max(item.wanted, taken + 1), Item.SOONEST
             item.save(update_fields=["wanted", "rank"])
             settle(item, questionnaire, raters)
-            record(project, by, "draw.another", f"Asked for another rating of {transcript.key}")
+    return AskedAgain(new, len(transcripts) - new, nobody_left)
 
 
-def pause_draw(project: Project, by: User | None, draw: Draw, *, paused: bool) -> None:
-    """A paused draw reaches no further. What it has started is still finished."""
+def pause_draw(project: Project, by: User | None, draw: Draw, *, paused: bool) -> bool:
+    """A paused draw reaches no further. What it has started is still finished. False: it stood so already."""
     with locked_queue(project):
-        project.draws.filter(pk=draw.pk).update(paused=paused)
-        record(project, by, "draw.pause", f"{'Paused' if paused else 'Resumed'} the draw from {draw.population}")
-
-
-def extend_draw(project: Project, by: User | None, draw: Draw, more: int) -> None:
-    _check_sizes(more)
-    with locked_queue(project):
-        draw.refresh_from_db()
-        draw.limit, draw.paused = max(draw.reached, draw.limit or 0) + more, False
-        draw.save(update_fields=["limit", "paused"])
-        record(project, by, "draw.extend", f"Extended the draw from {draw.population} to {draw.limit:,}")
+        if changed := project.draws.filter(pk=draw.pk).exclude(paused=paused).update(paused=paused):
+            record(project, by, "draw.pause", f"{'Paused' if paused else 'Resumed'} the draw from {draw.population}")
+    return bool(changed)
 
 
 def _check_sizes(*sizes: int | None) -> None:
@@ -207,22 +256,29 @@ def _has_value(found: Any, values: Sequence[str]) -> bool:
 def _add_members(draw: Draw, positions: Mapping[int, int]) -> None:
     places = (Place(draw=draw, transcript_id=pk, position=position) for pk, position in positions.items())
     Place.objects.bulk_create(places, batch_size=2000, ignore_conflicts=True)
-    draw.size = draw.places.count()
-    draw.save(update_fields=["size"])
+    # New members fall all along the order, so it starts again.
+    draw.size, draw.cursor = draw.places.count(), START
+    draw.save(update_fields=["size", "cursor"])
 
 
 @transaction.atomic
-def change_settings(project: Project, by: User | None, settings: Mapping[str, Any]) -> None:
-    """Takes fields of Queue. A new overlap applies to conversations that are drawn from now on."""
+def change_settings(project: Project, by: User | None, settings: Mapping[str, Any]) -> list[str]:
+    """Takes fields of Queue, and returns those that changed. A new overlap applies to conversations that are drawn from now on."""
     queue = lock(project)
+    former_topics = queue.topic_rules
     changed = [name for name, value in settings.items() if getattr(queue, name) != value]
     for name in changed:
         setattr(queue, name, settings[name])
     queue.save(update_fields=changed)
     if {"topic_field", "topic_rules"} & set(changed):
-        project.assignments.filter(state=Assignment.State.PASSED).delete()
+        carry_opt_outs(queue, former_topics)
+    if {"topic_field", "topic_rules", "pass_percent"} & set(changed):
+        grade_everyone(queue)
+    if "ties" in changed:
+        settle_ties(project)
     if changed:
         record(project, by, "queue.settings", f"Changed the queue's {', '.join(changed).replace('_', ' ')}")
+    return changed
 
 
 def catch_up(project: Project) -> None:
@@ -241,5 +297,6 @@ def close_waiting(project: Project, by: User | None) -> int:
         had = project.assignments.filter(state__in=[Assignment.State.DONE, Assignment.State.SKIPPED])
         waiting = project.items.filter(state=Item.State.OPEN, transcript__in=had.values("transcript"))
         count = waiting.update(state=Item.State.SHORT, finished_under=questionnaire.number)
-        record(project, by, "queue.close", f"Closed {count:,} conversations with fewer ratings than planned")
+        if count:
+            record(project, by, "queue.close", f"Closed {count:,} conversations with fewer ratings than planned")
     return count

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
 
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
@@ -9,6 +11,7 @@ from django.utils import timezone
 from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.models import Assignment, Draw, Drawn, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
+from annotate.ratings.reach import ahead_of, within_limit
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -23,7 +26,9 @@ class RatingProgress:
     finished: int  # Imported ones too, and not the short ones.
     short: int
     started: int
-    not_started: int  # What the draws have yet to reach.
+    not_started: int  # Unrated ones that the draws have yet to reach.
+    undrawn: int  # Unrated ones that they will not: in no draw, beyond its limit, or in a paused one.
+    asked_again: int  # Finished ones that are out for one more rating, for a tie or on request.
     ratings_left: int  # An estimate, in times that one rater rates one conversation.
 
     @property
@@ -36,13 +41,21 @@ def progress_of(project: Project) -> RatingProgress:
     items = Item.objects.filter(project=project)
     waiting = items.filter(state=Item.State.OPEN).aggregate(count=Count("pk"), places=Sum("free", default=0))
     short = items.filter(state=Item.State.SHORT).count()
-    ahead = _not_started(project, queue)
+    unrated = _unrated(project, queue)
+    ahead = _not_started(project, unrated)
     questionnaire = find_questionnaire(project)
     raters = questionnaire.rubric.raters_per_item if questionnaire else 1
     each = raters if queue.overlap == Overlap.FULL else 1 + (raters - 1) * queue.overlap_percent / 100
     finished = max(0, queue.items - waiting["count"] - short)
     return RatingProgress(
-        queue.transcripts, finished, short, waiting["count"], ahead, round(waiting["places"] + ahead * each)
+        transcripts=queue.transcripts,
+        finished=finished,
+        short=short,
+        started=waiting["count"],
+        not_started=ahead,
+        undrawn=unrated - ahead,
+        asked_again=_asked_again(project),
+        ratings_left=round(waiting["places"] + ahead * each),
     )
 
 
@@ -65,12 +78,30 @@ def _newer(rows: QuerySet, than: int) -> tuple[int, int]:
     return found["count"], found["last"]
 
 
-def _not_started(project: Project, queue: Queue) -> int:
+def _unrated(project: Project, queue: Queue) -> int:
+    set_aside = Example.objects.filter(project=project, transcript__item=None).count()
+    return max(0, queue.transcripts - queue.items - set_aside)
+
+
+def _not_started(project: Project, unrated: int) -> int:
     draws = Draw.objects.filter(project=project, imported=False, drawn=Drawn.RANDOM)
-    unrated = queue.transcripts - queue.items - Example.objects.filter(project=project, transcript__item=None).count()
-    left = [_left_in(draw, queue.transcripts) for draw in draws if not draw.paused]
-    is_automatic = not any(draw.purpose == Draw.Purpose.STUDY for draw in draws)
-    return max(0, unrated if is_automatic else min(unrated, sum(left)))
+    if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
+        return unrated
+    return _coming([draw for draw in draws if not draw.paused], unrated)
+
+
+def _coming(draws: list[Draw], unrated: int) -> int:
+    """A conversation counts once, however many of the draws will reach it."""
+    if any(draw.size is None and draw.limit is None for draw in draws):
+        return unrated
+    going = [within_limit(draw) for draw in draws if draw.limit is None or draw.limit > draw.reached]
+    return Transcript.objects.filter(reduce(or_, going), item=None).count() if going else 0
+
+
+def _asked_again(project: Project) -> int:
+    on_offer = project.items.filter(free__gt=0, state=Item.State.FINISHED)
+    held = project.assignments.filter(state=State.HELD, kind__in=Rating.VOTES).values("transcript")
+    return on_offer.count() + Item.objects.filter(transcript__in=held, free=0, state=Item.State.FINISHED).count()
 
 
 def expected_finish(project: Project, progress: RatingProgress) -> datetime | None:
@@ -96,7 +127,8 @@ def open_flags(project: Project) -> QuerySet[Flag]:
 class DrawProgress:
     draw: Draw
     waiting: int
-    left: int
+    left: int  # Unrated, and within its limit.
+    spare: int  # Unrated, and beyond it.
     population: int
 
     @property
@@ -109,24 +141,27 @@ class DrawProgress:
 
     @property
     def can_grow(self) -> bool:
-        return self.goal < self.population
+        return bool(self.spare or (self.draw.paused and self.left))
 
 
-def draws_of(project: Project, transcripts: int) -> list[DrawProgress]:
+def draws_of(project: Project, progress: RatingProgress) -> list[DrawProgress]:
     """The newest first, which is the order in which they are served."""
     unfinished = Item.objects.filter(project=project, state=Item.State.OPEN).values("transcript")
     places = Place.objects.filter(transcript__in=unfinished, number__isnull=False)
     waiting = dict(places.values_list("draw").annotate(Count("pk")))
+    unrated = progress.not_started + progress.undrawn
     return [
-        DrawProgress(draw, waiting.get(draw.pk, 0), _left_in(draw, transcripts), draw.size or transcripts)
+        DrawProgress(draw, waiting.get(draw.pk, 0), *_left_and_spare(draw, unrated), draw.size or progress.transcripts)
         for draw in project.draws.order_by("imported", "-pk")
         if draw.reached or not (draw.imported or draw.size == 0)
     ]
 
 
-def _left_in(draw: Draw, transcripts: int) -> int:
-    size = transcripts if draw.size is None else draw.size
-    return max(0, min(size, size if draw.limit is None else draw.limit) - draw.reached)
+def _left_and_spare(draw: Draw, unrated: int) -> tuple[int, int]:
+    if draw.imported or draw.drawn != Drawn.RANDOM:
+        return 0, 0
+    left = _coming([draw], unrated)
+    return left, (unrated if draw.size is None else ahead_of(draw).filter(item=None).count()) - left
 
 
 @dataclass(frozen=True)

@@ -377,6 +377,10 @@ class RatingPlan(TypedDict):
     rater_hours: float | None
     rate_known: bool  # False while no random violation has been seen: the figure is then only a next batch.
     unrated: int  # Conversations of the project with no rating, in any population.
+    drawn: int  # The size of the random sample so far.
+    unscored: int  # Those in it that could certify once the metric has scored them,
+    unscored_violations: int  # and the violations among them, which the goals count as found.
+    undrawn: int  # Conversations of the project outside it, rated or not.
     supported_recall: float | None  # What so many violations can certify with no miss.
     goals: list[Goal]
 

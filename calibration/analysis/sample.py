@@ -72,28 +72,35 @@ def rate_bound(study: Study, conversations: Bools) -> float | None:
 
 
 def plan(looks: Looks, metrics: list[MetricReport], index: int | None) -> RatingPlan:
-    """For one of the metrics: one that has seen the ratings, or that left some unscored, has further to go."""
+    """For one of the metrics: one that has seen the ratings has further to go.
+
+    Scoring is cheaper than rating, so the plan takes it that every rated conversation gets a score.
+    """
     study, metric = looks.study, None if index is None else metrics[index]
     drawn = study.random_sample
     members = drawn.members if drawn else study.mask(None)
     seen, of = study.violations_in(members), int(members.sum())
-    have, shrink = seen, 1.0
-    if metric and study.sample.draw:
+    have, shrink, unscored = seen, 1.0, study.mask(None)
+    if index is not None and metric and study.sample.draw:
         have = metric["violations"] if metric["fresh_violations"] is None else metric["fresh_violations"]
-        shrink = metric["design_effect"]
+        shrink, scoring = metric["design_effect"], looks.scorings[index]
+        unscored = members & scoring.unseen & ~scoring.scored & (study.evidence.rules > 1)
+    found = have + study.violations_in(unscored)
     # A report before the planned size spends nothing, so the next one is held to what this one is.
     later = looks.next_promise(index)
     now = later if index is None else looks.promise(index)
     later = now if study.sample.plan_unfinished or study.evidence.rules == 1 else later
     goals = [
-        _goal(study, misses, _needed(now, later, misses, shrink, have), have, seen, of) for misses in MISSES_TO_PLAN_FOR
+        _goal(study, misses, _needed(now, later, misses, shrink, have), found, seen, of)
+        for misses in MISSES_TO_PLAN_FOR
     ]
     supported = now if now.is_kept(have / shrink, 0) else looks.at_another_target()
     more = goals[0]["more_conversations"]
     if more is None:
         more = max(FIRST_BATCH, of)
+    size = int(drawn.draw.drawn.sum()) if drawn and drawn.draw else 0
     if drawn and drawn.draw and drawn.draw.planned and drawn.plan_unfinished:
-        more = drawn.draw.planned - int(drawn.draw.drawn.sum())
+        more = drawn.draw.planned - size
     return {
         "population": drawn.population if drawn else ALL_TRANSCRIPTS,
         "violations": have,
@@ -101,6 +108,10 @@ def plan(looks: Looks, metrics: list[MetricReport], index: int | None) -> Rating
         "rater_hours": _hours(study, more),
         "rate_known": seen > 0,
         "unrated": int((~_rated(study)).sum()),
+        "drawn": size,
+        "unscored": int(unscored.sum()),
+        "unscored_violations": found - have,
+        "undrawn": len(members) - size,
         "supported_recall": math.floor(supported.supported_recall(have / shrink) * 1e6) / 1e6 if have else None,
         "goals": goals,
     }

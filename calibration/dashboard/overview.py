@@ -5,22 +5,23 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
-from annotate.ratings.answering import resolve_flag
+from annotate.kit.words import counted
 from annotate.ratings.draws import catch_up
 from annotate.ratings.items import split_items
-from annotate.ratings.progress import RatingProgress, expected_finish, open_flags, paces, progress_of
+from annotate.ratings.progress import RatingProgress, expected_finish, open_flags, paces, progress_of, queue_of
+from annotate.ratings.views.queue import deal_with_flag
 from annotate.rubrics.versions import publish_rubric
 from calibration.packs.catalog import CAVEAT, PACKS, load_pack
 from calibration.reports.access import latest_report, releases_of, staleness
 from calibration.reports.models import Report
 from calibration.reports.standing import as_it_stands
 from calibration.reports.wording import scope
-from calibration.reports.wording.summary import LABELS, statuses
+from calibration.reports.wording.summary import LABELS, STANDING, statuses
 from calibration.reports.wording.summary import in_brief as report_in_brief
 from calibration.scores.models import MetricVersion
 
@@ -41,6 +42,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
         "next_step": next((step for step in steps if not step.is_done), None),
         "progress": progress,
         "finish": expected_finish(project, progress),
+        "what_is_left": _what_is_left(project, progress),
         "is_running": progress.finished + progress.short + progress.started > 0,
         "paces": [(pace, _duration(pace.seconds_each)) for pace in paces(project)],
         "splits": split_items(project)[: MOST_COUNTED + 1].count(),
@@ -49,12 +51,23 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     return render(request, "dashboard/overview.html", context | _flags(project) | _results(report))
 
 
+def _what_is_left(project: Project, progress: RatingProgress) -> str:
+    """In place of a date. Empty only when every conversation is rated, and no rater can be handed one."""
+    if progress.started or progress.not_started:
+        return "Too little recent work to say"
+    if progress.asked_again:
+        return f"{counted(progress.asked_again, 'is', 'are')} out for one more rating"
+    if queue_of(project).piloting:
+        return "A pilot is under way"
+    if progress.undrawn:
+        return f"Nothing is queued, and {counted(progress.undrawn, 'is', 'are')} unrated"
+    return f"{counted(progress.short, 'lacks', 'lack')} ratings" if progress.short else ""
+
+
 @project_view(Role.LEAD, "POST")
 def resolve(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    flag = get_object_or_404(member.project.flags, pk=pk)
-    resolve_flag(flag, member.user)
-    messages.success(request, f"The flag on {flag.transcript.key} is resolved.")
-    if "stay" in request.POST:
+    flag = deal_with_flag(request, member, pk)
+    if flag and "stay" in request.POST:
         return redirect("studies:transcript", member.project.slug, flag.transcript_id)
     return redirect("studies:overview", member.project.slug)
 
@@ -137,7 +150,7 @@ def _setup_steps(member: Membership, progress: RatingProgress, report: Report | 
 
 def _has_thresholds(report: Report | None) -> bool:
     tones = dict(statuses(as_it_stands(report)["criteria"])) if report else {}
-    return "certified" in tones or "provisional" in tones
+    return not tones.keys().isdisjoint([*STANDING, "provisional"])
 
 
 def _flags(project: Project) -> dict[str, Any]:

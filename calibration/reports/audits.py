@@ -11,7 +11,10 @@ from django.db.models import Q
 
 from annotate.accounts.models import Project, User
 from annotate.ratings.draws import Population, members_of, queue_audit
-from annotate.ratings.models import Draw, Item, Place
+from annotate.ratings.items import lock
+from annotate.ratings.models import Draw, Place
+from annotate.ratings.outcomes import Queued
+from annotate.ratings.reach import reach_of
 from annotate.refusals import Conflict, Refusal
 from calibration.gate import Outcome, Threshold
 from calibration.reports.access import current_release, require_report
@@ -31,7 +34,7 @@ def start_audit(
     key: str = "",
     value: str = "",
     unflagged_only: bool = False,
-) -> Draw:
+) -> Queued:
     """Of the conversations with that value of a metadata key, or with no key, of all that there are now."""
     metadata = {key: [value.casefold()]} if key else {}
     population = {"population_id": json.dumps(metadata) if key else uuid4().hex, "metadata": metadata}
@@ -40,7 +43,7 @@ def start_audit(
 
 
 @transaction.atomic
-def audit_again(project: Project, by: User | None, number: int, size: int) -> Draw:
+def audit_again(project: Project, by: User | None, number: int, size: int) -> Queued:
     """Of the same population as that audit, counting from 1, so that it can answer what that one found."""
     draws = list(audits_of(project))
     if not 1 <= number <= len(draws):
@@ -58,7 +61,7 @@ def audit_again(project: Project, by: User | None, number: int, size: int) -> Dr
     return _queue(project, by, name, size, set(members), details)
 
 
-def _queue(project: Project, by: User | None, name: str, size: int, members: set[int], details: dict) -> Draw:
+def _queue(project: Project, by: User | None, name: str, size: int, members: set[int], details: dict) -> Queued:
     thresholds = _to_audit(project)
     if details["unflagged_only"]:
         members = members.intersection(_cleared(project, thresholds))
@@ -70,12 +73,12 @@ def _queue(project: Project, by: User | None, name: str, size: int, members: set
         for each in thresholds
         if not each.combination
     }
-    # Thresholds that have changed since an audit of this population may be tuned to what it rated.
+    lock(project)  # So that of two leads who start the same audit, the second sees the first's.
     same = [each for each in audits_of(project) if each.details.get("population_id") == details["population_id"]]
-    if waiting := next((each for each in same if each.details.get("rules") == rules and _is_under_way(each)), None):
-        raise Conflict(
-            f"The audit “{waiting.population}” of this population is still being rated. Let it finish first."
-        )
+    alike = [*same, *audits_of(project).filter(population=name)]
+    if waiting := next((each for each in alike if each.details.get("rules") == rules and _is_under_way(each)), None):
+        raise Conflict(f"The audit “{waiting.population}” is still being rated. Let it finish first.")
+    # Thresholds that have changed since an audit of this population may be tuned to what it rated.
     earlier = [each for each in same if each.details.get("rules") != rules]
     seen = Place.objects.filter(draw__in=earlier, number__isnull=False)
     if not (fresh := members.difference(seen.values_list("transcript", flat=True))):
@@ -84,10 +87,7 @@ def _queue(project: Project, by: User | None, name: str, size: int, members: set
 
 
 def _is_under_way(audit: Draw) -> bool:
-    done = audit.places.filter(
-        number__isnull=False, transcript__item__state__in=[Item.State.FINISHED, Item.State.SHORT]
-    )
-    return not audit.paused and done.count() < min(audit.limit or 0, audit.places.count())
+    return not (audit.paused or audit.imported) and reach_of(audit).waiting > 0
 
 
 def _to_audit(project: Project) -> list[Threshold]:

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
+from annotate.jobs.models import Job
 from annotate.kit.words import counted
-from annotate.ratings.draws import Population, Sent, queue_chosen, queue_random
-from annotate.ratings.items import locked_queue, recount
+from annotate.ratings.draws import Population, queue_chosen, queue_random
+from annotate.ratings.items import lock, locked_queue, recount
 from annotate.ratings.models import Assignment, Drawn, Example, Item, Place, Rating
+from annotate.ratings.outcomes import Queued, Sent
+from annotate.ratings.reach import reach_of, study_draw
 from annotate.refusals import Conflict, Refusal
 from calibration.gate.verdict import GateResult
 from calibration.reports.sealing import sealed_transcripts
@@ -20,6 +24,7 @@ from calibration.runs.release import release_verdict
 from calibration.runs.results import PlayedConversation
 
 _FLAGGED = "flagged in run"  # How the name of such a draw begins.
+USUAL_SAMPLE = 50
 
 
 @dataclass(frozen=True)
@@ -67,14 +72,48 @@ def conversations_to_rate(
     return ConversationsToRate(len(unfinished), total, total - len(pks), sealed, unsent, awaited, short, unjudged)
 
 
-def send_sample(run: Run, by: User, count: int) -> int:
-    """Returns how many conversations the sample now holds."""
+@dataclass(frozen=True)
+class SampleOffer:
+    unrated: int  # Whole, and neither rated nor waiting in this run's sample.
+    waiting: int
+    broken: int
+    unplayed: int  # A run plays its scenarios in order, so with any of these the rest are no fair sample of it.
+
+    @property
+    def usual(self) -> int:
+        return min(self.unrated, USUAL_SAMPLE)
+
+
+def sample_offer(run: Run) -> SampleOffer:
+    whole = run.project.transcripts.filter(pk__in=run.plays.values("transcript"))
+    reach = reach_of(draw) if (draw := study_draw(run.project, _population_name(run))) else None
+    lacking = run.plays.filter(transcript=None)
+    was_stopped = run.job is not None and run.job.state != Job.State.DONE
+    broken = 0 if was_stopped else lacking.exclude(cause="").count()
+    return SampleOffer(
+        unrated=whole.filter(item=None, example=None).count() - (reach.coming if reach else 0),
+        waiting=reach.waiting if reach else whole.filter(item__state=Item.State.OPEN).count(),
+        broken=broken,
+        unplayed=lacking.count() - broken,
+    )
+
+
+def _population_name(run: Run) -> str:
+    return " ".join(f"run {run.name} ({run.label})".split())
+
+
+def send_sample(run: Run, by: User, count: int) -> Queued | Sent:
+    """Gives raters `count` new conversations. Those of a run that stopped early are sent as chosen."""
     if run.job and run.job.unfinished:
         raise Conflict("This run is still going, so a sample of it would not be random. Wait for it to end.")
-    whole = list(run.plays.exclude(transcript=None).values_list("transcript", flat=True))
-    population = Population(f"run {run.name} ({run.label})", transcript_ids=whole)
-    draw = queue_random(run.project, by, population, more=count)
-    return min(draw.limit or 0, draw.size or 0)
+    whole = run.project.transcripts.filter(pk__in=run.plays.values("transcript")).order_by("position")
+    if not sample_offer(run).unplayed:
+        population = Population(_population_name(run), transcript_ids=list(whole.values_list("pk", flat=True)))
+        return queue_random(run.project, by, population, more=count)
+    with transaction.atomic():
+        lock(run.project)
+        chosen = list(whole.filter(item=None, example=None).values_list("pk", flat=True)[:count])
+        return queue_chosen(run.project, by, chosen, f"part of {_population_name(run)}")
 
 
 def send_flagged(run: Run, by: User) -> tuple[Sent, ConversationsToRate]:

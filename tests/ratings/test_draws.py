@@ -162,7 +162,7 @@ def test_a_population_needs_members_a_name_and_the_same_filter_each_time(project
 
 def test_a_draw_stops_at_its_planned_size_and_goes_on_when_asked_for_more(project, rater):
     add_transcripts(project, 9)
-    draw = queue_random(project, None, planned=3)
+    draw = queue_random(project, None, planned=3).draw
     assert rated(rater) == in_order(project)[:3]
     queue_random(project, None, more=2)
     assert rated(rater) == in_order(project)[3:5]
@@ -175,7 +175,7 @@ def test_the_newest_draw_is_served_first_unless_it_is_paused(project, rater):
     add_transcripts(project, 6)
     order = in_order(project)
     rate(rater)
-    draw = queue_random(project, None, Population("a run", transcript_ids=order[4:]))
+    draw = queue_random(project, None, Population("a run", transcript_ids=order[4:])).draw
     assert rate(rater).transcript_id == order[4]
     pause_draw(project, None, draw, paused=True)
     assert rate(rater).transcript_id == order[1]

@@ -1,10 +1,12 @@
+import re
+
 import pytest
 
 from annotate.ratings.answering import raise_flag
 from annotate.ratings.progress import open_flags, queue_of
 from annotate.ratings.queue import Wait
 from annotate.ratings.views.queue import SettingsForm
-from tests.ratings.rating import QUEUE, rate, sample, take
+from tests.ratings.rating import QUEUE, rate, rate_all, sample, take
 from tests.study import add_ratings, add_transcripts
 
 
@@ -63,3 +65,92 @@ def test_urgent_flags_come_first_until_they_are_dealt_with(project, rater, brows
     assert list(open_flags(project)) == [urgent, ordinary]
     assert "1 urgent flag" in browser.get(QUEUE).text
     assert "Urgent" not in browser.post(f"{QUEUE}flags/{urgent.pk}/resolve/", follow=True).text
+
+
+def said(browser, address, fields):
+    return " ".join(map(str, browser.post(f"{QUEUE}{address}", fields, follow=True).context["messages"]))
+
+
+def seen_on(browser, address):
+    return {"seen": re.search(r'name="seen" value="([^"]+)"', browser.get(f"{QUEUE}{address}").text)[1]}
+
+
+def test_a_paused_draw_says_so_once_and_then_gives_just_as_many_as_are_asked_for(project, rater, browser):
+    add_transcripts(project, 9)
+    rate(rater)
+    address = f"draws/{project.draws.get().pk}/"
+    assert said(browser, address, {"paused": "yes"}).startswith("Paused")
+    assert said(browser, address, {"paused": "yes"}) == "That draw was paused already."
+    assert "Queued 2 new conversations" in said(browser, address, {"more": 2})
+    assert "In all, 6 are waiting" in said(browser, address, {"more": 3})
+    assert len(rate_all(rater)) == 5
+
+
+def test_declaring_a_population_says_what_it_displaces_and_again_serves_later_imports(project, rater, browser):
+    add_transcripts(project, 5)
+    fields = {"name": "ones", "keywords": "of c1"}
+    assert "no longer get the other 4 unrated transcripts" in said(browser, "draw/", fields)
+    assert len(rate_all(rater)) == 1
+    add_transcripts(project, 12)
+    said(browser, "draw/", fields)
+    assert {each.transcript.key for each in rate_all(rater)} == {"c10", "c11"}
+
+
+def test_sending_ids_twice_says_what_was_new(project, rater, browser):
+    add_transcripts(project, 3)
+    add_ratings(project, [("c0", 0, "ana", "advice", 1)])
+    said(browser, "choose/", {"ids": "c1"})
+    assert said(browser, "choose/", {"ids": "c0\nc1\nc2"}) == (
+        "Queued 1 conversation. 1 was in the queue already. Raters get what you chose first. "
+        "1 is rated already, or set aside."
+    )
+    again, gold = {"ids": "c0", "use": "another"}, {"ids": "c0", "use": "gold"}
+    assert said(browser, "choose/", again) == "Asked for one more rating of 1 conversation."
+    assert said(browser, "choose/", again).startswith("1 conversation was waiting for a rating already")
+    assert len(rate_all(rater)) == 3
+    said(browser, "choose/", gold)
+    assert said(browser, "choose/", gold) == "1 was set aside already."
+
+
+def test_closing_twice_closes_once_and_says_what_stays_open(project, rater, browser):
+    add_transcripts(project, 2)
+    rate(rater), take(rater)
+    stays = "1 stays open, with no rating yet."
+    assert said(browser, "close/", {}) == f"Closed 1 conversation with the ratings so far. {stays}"
+    assert said(browser, "close/", {}) == f"Nothing was closed. {stays}"
+
+
+def test_a_second_lead_does_not_silently_undo_the_first(project, browser):
+    add_transcripts(project, 9)
+    add_ratings(project, [("c0", 0, "ana", "advice", 1)], "unknown")
+    settings = SettingsForm(project, queue_of(project)).initial
+    for page, address, first, second in [
+        ("settings/", "settings/", settings | {"daily_cap": 20}, settings | {"daily_cap": ""}),
+        ("", f"draws/{project.draws.get().pk}/", {"drawn": "targeted"}, {"drawn": "random"}),
+        ("draw/", "draw/", {"planned": 4}, {"planned": 2}),
+        ("pilot/", "pilot/", {"size": 1}, {"end": ""}),
+    ]:
+        seen = seen_on(browser, page)
+        assert browser.post(f"{QUEUE}{address}", first | seen).status_code == 302
+        assert "has changed since you opened it" in browser.post(f"{QUEUE}{address}", second | seen).text
+    assert (queue_of(project).daily_cap, queue_of(project).piloting) == (20, True)
+    assert list(project.draws.order_by("pk").values_list("drawn", "planned")) == [("targeted", None), ("random", 4)]
+
+
+def test_the_overview_says_all_rated_only_when_nothing_is_left(project, rater, second_rater, lead, browser):
+    def left():
+        page = browser.get("/p/care/")
+        assert ("All rated" in page.text) == (not page.context["what_is_left"])
+        return page.context["what_is_left"]
+
+    add_transcripts(project, 2)
+    said(browser, "draw/", {"planned": 1})
+    rate(rater), rate(second_rater, advice=3)
+    assert left() == "1 is out for one more rating"
+    held = take(lead)
+    assert left() == "1 is out for one more rating"
+    rate(lead, held)
+    assert left() == "Nothing is queued, and 1 is unrated"
+    said(browser, f"draws/{project.draws.get().pk}/", {"more": 1})
+    rate(rater), rate(second_rater), rate_all(lead)
+    assert left() == ""

@@ -130,7 +130,7 @@ def test_a_revised_metric_that_holds_in_the_same_population_is_the_way_back(
     assert released_status(calibrater) == "provisional"
     assert release_thresholds(report, None).thresholds.thresholds[0].metric == "revised"
     assert released_status(calibrater) == "certified"
-    assert browser.post(AUDITS, again | {"number": 3}).status_code == 400
+    assert "There is no audit 3" in browser.post(AUDITS, again | {"number": 3}, follow=True).text
 
 
 @pytest.mark.usefixtures("released")

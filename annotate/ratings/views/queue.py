@@ -12,18 +12,20 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from annotate.accounts.access import project_view
+from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
 from annotate.files.spelling import storable
 from annotate.kit.batches import batches
-from annotate.kit.words import counted
+from annotate.kit.words import counted, listed
 from annotate.ratings import draws
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.answering import resolve_flag
 from annotate.ratings.checks import set_aside
 from annotate.ratings.draws import MAX_SIZE, Population
 from annotate.ratings.imported import set_imported_draw
-from annotate.ratings.models import Draw, Drawn, Example, Overlap, Queue
+from annotate.ratings.models import Draw, Drawn, Example, Flag, Overlap, Queue, Ties
 from annotate.ratings.progress import draws_of, expected_finish, expected_raters, open_flags, progress_of, queue_of
+from annotate.ratings.reach import study_draws
 from annotate.ratings.topics import metadata_values, topic_name
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
@@ -37,22 +39,23 @@ def queue(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     draws.catch_up(project)
     progress = progress_of(project)
-    rows = draws_of(project, progress.transcripts)
+    rows = draws_of(project, progress)
     context = {
         "queue": queue_of(project),
         "questionnaire": find_questionnaire(project),
         "progress": progress,
         "finish": expected_finish(project, progress),
         "draws": rows,
-        "automatic": not any(_is_random_study(row.draw) for row in rows),
+        "automatic": not study_draws(project).exists(),
         "raters": expected_raters(project.pk).count(),
         "urgent": open_flags(project).filter(urgent=True).count(),
     }
     return render(request, "ratings/queue/draws.html", context)
 
 
-def _is_random_study(draw: Draw) -> bool:
-    return (draw.drawn, draw.purpose, draw.imported) == (Drawn.RANDOM, Draw.Purpose.STUDY, False)
+def say(request: HttpRequest, what_happened: object, *, changed: object) -> None:
+    """Green is for an action that changed something."""
+    messages.add_message(request, messages.SUCCESS if changed else messages.INFO, str(what_happened))
 
 
 def _lines_field(label: str, help_text: str, placeholder: str) -> forms.CharField:
@@ -111,18 +114,23 @@ class DrawForm(forms.Form):
         return chosen if chosen.filter else None
 
 
+@replaceable("plan")
+def _fixed_sizes(project: Project) -> str:
+    fixed = study_draws(project).exclude(planned=None).order_by("pk")
+    return "\n".join(f"{draw.population}: {draw.planned:,} planned" for draw in fixed) or "No size is fixed."
+
+
 @project_view(Role.LEAD, "GET", "POST")
 def new_draw(request: HttpRequest, member: Membership) -> HttpResponse:
     form = DrawForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         planned = form.cleaned_data["planned"]
         try:
-            draw = draws.queue_random(member.project, member.user, form.population(), planned=planned)
+            queued = draws.queue_random(member.project, member.user, form.population(), planned=planned)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:
-            size = f" ({draw.size:,} of them)" if draw.size else ""
-            messages.success(request, f"Raters now get {draw.population}{size}, in random order.")
+            say(request, queued, changed=queued.after != queued.before)
             return redirect("ratings:queue", member.project.slug)
     context = {"form": form, "labels": metadata_values(member.project.pk).items()}
     return render(request, "ratings/queue/new_draw.html", context, status=400 if form.errors else 200)
@@ -132,24 +140,57 @@ class ExtendDrawForm(forms.Form):
     more = forms.IntegerField(min_value=1, max_value=MAX_SIZE)
 
 
+@replaceable("statement")
+def _how_drawn(project: Project, pk: int) -> str:
+    draw = project.draws.filter(pk=pk).first()
+    return f"{draw.reached:,} imported from {draw.population}. How they were drawn: {draw.drawn}." if draw else "Gone."
+
+
 @project_view(Role.LEAD, "POST")
 def change_draw(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    project, draw = member.project, get_object_or_404(member.project.draws, pk=pk)
-    if draw.imported:
-        set_imported_draw(project, request.POST.get("drawn", ""), member.user, draw.population, draw.pk)
-    elif "paused" in request.POST:
-        draws.pause_draw(project, member.user, draw, paused=request.POST["paused"] == "yes")
-    elif (form := ExtendDrawForm(request.POST)).is_valid():
-        draws.extend_draw(project, member.user, draw, form.cleaned_data["more"])
+    draw = get_object_or_404(member.project.draws, pk=pk)
+    try:
+        if draw.imported:
+            _describe(request, member, draw)
+        elif "paused" in request.POST:
+            _pause(request, member, draw, paused=request.POST["paused"] == "yes")
+        elif (form := ExtendDrawForm(request.POST)).is_valid():
+            queued = draws.extend_draw(member.project, member.user, draw, form.cleaned_data["more"])
+            say(request, queued, changed=queued.new)
+        else:
+            raise Refusal("Say how many more conversations to draw, as a whole number.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("ratings:queue", member.project.slug)
+
+
+def _describe(request: HttpRequest, member: Membership, draw: Draw) -> None:
+    drawn = request.POST.get("drawn", "")
+    count = drawn != draw.drawn and set_imported_draw(member.project, drawn, member.user, draw.population, draw.pk)
+    say(request, described(count, drawn) if count else "That was on record already.", changed=count)
+
+
+def described(count: int, drawn: str) -> str:
+    how = "drawn at random" if drawn == Drawn.RANDOM else "chosen"
+    return f"Recorded {counted(count, 'imported conversation')} as {how}. The next report goes by that."
+
+
+def _pause(request: HttpRequest, member: Membership, draw: Draw, *, paused: bool) -> None:
+    if not draws.pause_draw(member.project, member.user, draw, paused=paused):
+        messages.info(request, f"That draw was {'paused' if paused else 'running'} already.")
+    elif paused:
+        messages.success(request, f"Paused the draw from {draw.population}. Raters still finish what it has started.")
     else:
-        messages.error(request, "Say how many more conversations to draw, as a whole number.")
-    return redirect("ratings:queue", project.slug)
+        messages.success(request, f"Resumed the draw from {draw.population}.")
 
 
 @project_view(Role.LEAD, "POST")
 def close(request: HttpRequest, member: Membership) -> HttpResponse:
     count = draws.close_waiting(member.project, member.user)
-    messages.success(request, f"Closed {counted(count, 'conversation')} with the ratings so far.")
+    said = f"Closed {counted(count, 'conversation')} with the ratings so far." if count else "Nothing was closed."
+    if left := progress_of(member.project).started:
+        said += f" {counted(left, 'stays', 'stay')} open, with no rating yet."
+    say(request, said, changed=count)
     return redirect("ratings:queue", member.project.slug)
 
 
@@ -158,7 +199,7 @@ def choose(request: HttpRequest, member: Membership) -> HttpResponse:
     """Other pages post here too: `ids` are transcripts' own ids, and `use` says what to do with them."""
     use, ids = request.POST.get("use", "rate"), storable("\n".join(request.POST.getlist("ids")))
     try:
-        messages.success(request, _use(member, use, _transcripts(member.project, ids)))
+        _use(request, member, use, _transcripts(member.project, ids))
     except Refusal as refusal:
         return render(request, "ratings/queue/choose.html", {"refusal": refusal, "ids": ids, "use": use}, status=400)
     if url_has_allowed_host_and_scheme(back := request.POST.get("next", ""), None) and back.startswith("/"):
@@ -176,20 +217,24 @@ def _transcripts(project: Project, ids: str) -> list[Transcript]:
     return [found[key] for key in keys]
 
 
-def _use(member: Membership, use: str, transcripts: Sequence[Transcript]) -> str:
-    project, count = member.project, counted(len(transcripts), "conversation")
+def _use(request: HttpRequest, member: Membership, use: str, transcripts: Sequence[Transcript]) -> None:
+    project = member.project
     if use == "another":
-        draws.ask_another_rating(project, member.user, *transcripts)
-        return f"Asked for one more rating of {count}."
-    if use in (Example.Purpose.PRACTICE, Example.Purpose.GOLD):
-        set_aside(project, member.user, transcripts, use)
-        return f"Set {count} aside. Raters get each one once you have given its answers."
-    if use != "rate":
+        asked = draws.ask_another_rating(project, member.user, *transcripts)
+        say(request, asked, changed=asked.new)
+    elif use in (Example.Purpose.PRACTICE, Example.Purpose.GOLD):
+        new = len(set_aside(project, member.user, transcripts, use))
+        said = f"Set {counted(new, 'conversation')} aside. Raters get each one once you have given its answers. "
+        rest = f"{counted(len(transcripts) - new, 'was', 'were')} set aside already." * (new < len(transcripts))
+        say(request, (said * bool(new) + rest).strip(), changed=new)
+    elif use == "rate":
+        sent = draws.queue_chosen(project, member.user, [each.pk for each in transcripts])
+        first = " Raters get what you chose first." * any(sent)
+        passed = len(transcripts) - sum(sent)
+        rest = f" {counted(passed, 'is', 'are')} rated already, or set aside." * bool(passed)
+        say(request, f"{sent}{first}{rest}", changed=sent.new)
+    else:
         raise Refusal("Say what these conversations are for.")
-    sent = sum(draws.queue_chosen(project, member.user, [each.pk for each in transcripts]))
-    if sent == len(transcripts):
-        return f"Sent {count} to the front of the queue."
-    return f"Sent {sent:,} of {count} to the front of the queue. The rest are rated already, or set aside."
 
 
 def _percent_field(label: str, help_text: str, most: int = 100) -> forms.IntegerField:
@@ -209,6 +254,14 @@ class SettingsForm(forms.Form):
         "only violations that the first rater notices. A change applies to conversations drawn from now on.",
     )
     overlap_percent = _percent_field("That share, in percent", "Agreement is measured on this share alone.")
+    ties = forms.ChoiceField(
+        label="When raters tie",
+        widget=forms.RadioSelect,
+        choices=[
+            (Ties.RATER, "One more rater gets the conversation."),
+            (Ties.ADJUDICATION, "It waits for a lead, under Adjudicate. Until then the tie counts as a violation."),
+        ],
+    )
     lease_minutes = forms.IntegerField(
         label="Minutes before an untouched conversation goes to someone else", min_value=1, max_value=10_080
     )
@@ -242,9 +295,7 @@ class SettingsForm(forms.Form):
     )
 
     def __init__(self, project: Project, queue: Queue, data: Any = None) -> None:
-        initial = {name: getattr(queue, name) for name in self.base_fields}
-        rules = "\n".join(f"{topic}: {', '.join(words)}" for topic, words in queue.topic_rules.items())
-        super().__init__(data, initial=initial | {"topic_rules": rules})
+        super().__init__(data, initial=_as_typed(queue))
         self.keys = sorted({*metadata_values(project.pk), *queue.shown_metadata})
         self.fields["shown_metadata"].choices = [(key, key) for key in self.keys]  # type: ignore[attr-defined]
 
@@ -253,12 +304,34 @@ class SettingsForm(forms.Form):
         return {topic_name(topic): words for topic, words in rules.items()}
 
 
+def _as_typed(queue: Queue) -> dict[str, Any]:
+    rules = "\n".join(f"{topic}: {', '.join(words)}" for topic, words in queue.topic_rules.items())
+    return {name: getattr(queue, name) for name in SettingsForm.base_fields} | {"topic_rules": rules}
+
+
+@replaceable("queue")
+def _settings_now(project: Project) -> str:
+    lines = []
+    for name, value in _as_typed(queue_of(project)).items():
+        shown = ", ".join(value) if isinstance(value, list) else value
+        lines.append(f"{SettingsForm.base_fields[name].label}: {'none' if shown in (None, '') else shown}")
+    return "\n".join(lines)
+
+
+@replaceable("pilot")
+def _pilot_now(project: Project) -> str:
+    pilots = project.examples.filter(purpose=Example.Purpose.PILOT, in_use=True)
+    keys = listed(pilots.order_by("pk").values_list("transcript__key", flat=True), 10)
+    return f"The latest pilot is on {keys}." if keys else "There has been no pilot."
+
+
 @project_view(Role.LEAD, "GET", "POST")
 def settings(request: HttpRequest, member: Membership) -> HttpResponse:
     form = SettingsForm(member.project, queue_of(member.project), request.POST if request.method == "POST" else None)
     if form.is_valid():
-        draws.change_settings(member.project, member.user, form.cleaned_data)
-        messages.success(request, "The settings are saved.")
+        changed = draws.change_settings(member.project, member.user, form.cleaned_data)
+        said = f"Saved {counted(len(changed), 'changed setting')}." if changed else "No setting was changed."
+        say(request, said, changed=changed)
         return redirect(request.path)
     return render(request, "ratings/queue/settings.html", {"form": form}, status=400 if form.errors else 200)
 
@@ -272,5 +345,15 @@ def flags(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD, "POST")
 def resolve(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    resolve_flag(get_object_or_404(member.project.flags, pk=pk), member.user)
+    deal_with_flag(request, member, pk)
     return redirect("ratings:flags", member.project.slug)
+
+
+def deal_with_flag(request: HttpRequest, member: Membership, pk: int) -> Flag | None:
+    if (flag := member.project.flags.filter(pk=pk).first()) is None:
+        messages.info(request, "That flag is gone: its conversation has been deleted.")
+    elif resolve_flag(flag, member.user):
+        messages.success(request, f"The flag on {flag.transcript.key} is resolved.")
+    else:
+        messages.info(request, f"The flag on {flag.transcript.key} had been resolved already.")
+    return flag

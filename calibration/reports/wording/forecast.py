@@ -36,14 +36,19 @@ class StudyForecast(NamedTuple):
 
 def outlook(goals: StudyGoals, transcripts: int) -> StudyForecast:
     found = goals.forecast()
-    enough = found.chance_to_certify >= GOOD_CHANCE
+    enough, needed = found.chance_to_certify >= GOOD_CHANCE, found.conversations_needed
+    runs_out, lacking = 0 < transcripts < found.conversations, (needed or 0) - transcripts
+    if runs_out and needed and lacking <= 0:  # Hours are left over, so the figures are those of what there is to rate.
+        readings = transcripts * goals.budget.raters_per_item
+        budget = replace(goals.budget, rater_hours=readings * goals.budget.minutes_per_conversation / 60)
+        found = replace(goals, budget=budget).forecast()
     headline = (
         f"These hours are {'enough' if enough else 'too few'} to certify {setting(goals.recall)} recall. That takes "
         f"{counted(found.violations_needed, 'violation')}, and {counted(found.conversations, 'random conversation')} "
         f"would hold about {amount(found.violations)}."
     )
-    if 0 < transcripts < found.conversations:
-        headline += f" The project has only {counted(transcripts, 'transcript')}, so import more first."
+    if runs_out and lacking > 0:
+        headline += f" The project has only {counted(transcripts, 'transcript')}, so import at least {lacking:,} more."
     return StudyForecast(found, enough, headline, _can_show(goals, found), [] if enough else _changes(goals, found))
 
 

@@ -79,10 +79,8 @@ def _draw_at_random(criterion: Part, best: Part) -> NextStep:
 
 
 def _improve_metric(criterion: Part, best: Part) -> NextStep:
-    if (combination := criterion["combination"]) and combination["status"] == "certified":
-        return NextStep("Use the metrics together: their combination is certified.", "combination")
     if unscored_decide(criterion, best):
-        return NextStep("Score the rated conversations that this metric has no score for.", "scores")
+        return _score_the_rest(criterion, best)
     if "too_few_violations" in best["reasons"]:
         return NextStep(
             "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"
@@ -92,20 +90,41 @@ def _improve_metric(criterion: Part, best: Part) -> NextStep:
 
 def _rate_more(criterion: Part, best: Part) -> NextStep:
     plan = criterion["plan"]
-    more = plan["more_conversations"]
-    if not more:
-        return NextStep("Score the rated conversations that this metric has no score for.", "scores")
-    hours = f" ({amount(plan['rater_hours'])} rater hours)" if plan["rater_hours"] else ""
-    if more > plan["unrated"]:
-        ways = [f"Import more conversations and rate about {more:,} of them at random{hours}"]
-    else:
-        ways = [f"Rate about {more:,} more random conversations{hours}"]
+    if not plan["more_conversations"]:
+        return _score_the_rest(criterion, best)
+    ways = [_how_many(criterion)]
     if "not_random" not in best["reasons"] and _violations_are_rare(criterion):
         ways.append("draw from a population where violations are likelier")
     supported, target = plan["supported_recall"] or 0, criterion["settings"]["recall"]
     if best["reasons"] == ["too_few_violations"] and WORTH_SETTLING_FOR <= supported < target:
         ways.append(f"settle for a recall of {at_least(supported)} in place of {setting(target)}")
-    return NextStep(f"{', or '.join(ways)}.", "plan")
+    first = f"{_score_the_rest(criterion, best).text} That is not enough by itself. " * _scoring_helps(criterion)
+    return NextStep(f"{first}{', or '.join(ways)}.", "plan")
+
+
+def _how_many(criterion: Part) -> str:
+    plan, sample = criterion["plan"], criterion["sample"]
+    more, arrived = plan["more_conversations"], criterion.get("since", {}).get("arrived", 0)
+    hours = f" ({amount(plan['rater_hours'])} rater hours)" if plan["rater_hours"] else ""
+    # The draw takes in what was rated for another reason as it passes, but only on its way to an unrated one.
+    can_go_on = plan["unrated"] or sample["unfinished"] or arrived
+    at_hand = plan.get("undrawn", plan["unrated"] + sample["unfinished"]) + arrived if can_go_on else 0
+    if more <= at_hand:
+        return f"Rate about {more:,} more random conversations{hours}"
+    if not at_hand:
+        return f"Import more conversations and rate about {more:,} of them at random{hours}"
+    if not plan["rate_known"] and not sample["planned"]:  # `more` is only a first batch.
+        return f"Rate the rest of the conversations at random, {at_hand:,} at most"
+    return f"Rate about {more:,} more random conversations{hours}, which takes importing about {more - at_hand:,}"
+
+
+def _scoring_helps(criterion: Part) -> bool:
+    return bool(criterion["plan"].get("unscored_violations"))
+
+
+def _score_the_rest(criterion: Part, best: Part) -> NextStep:
+    unscored = counted(best["unscored"], "rated conversation") if best["unscored"] else "rated conversations"
+    return NextStep(f"Score the {unscored} that this metric has no score for.", "scores")
 
 
 def _violations_are_rare(criterion: Part) -> bool:
