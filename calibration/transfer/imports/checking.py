@@ -6,15 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, fields, replace
+from functools import partial
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from annotate.accounts.models import Project
+from annotate.files.capped import Callback, read_capped
 from annotate.files.source import Source
 from annotate.files.spelling import Unreadable, quoted
 from annotate.kit.batches import batches, light_batches
-from annotate.kit.paging import pages
 from annotate.kit.progress import Progress
+from annotate.kit.scratch import ScratchFolder
 from annotate.ratings.models import Rater
 from annotate.refusals import BadFile, Problem
 from annotate.rubrics.versions import current_rubric, require_rubric
@@ -47,8 +50,8 @@ _SUBJECTS = {
 
 @contextmanager
 def open_checker(project: Project, options: ImportOptions, progress: Progress) -> Iterator["Checker"]:
-    with closing(sqlite3.connect("")) as spool:  # An empty name is a private file that deletes itself.
-        yield Checker(project, options, Staging(spool), progress)
+    with ScratchFolder() as folder, closing(Staging(folder / "staged")) as staging:
+        yield Checker(project, options, staging, Callback(progress))
 
 
 class KnownConversation(NamedTuple):
@@ -60,13 +63,20 @@ class KnownConversation(NamedTuple):
 class Staging:
     """Checked rows wait in a private file until all are checked, so memory stays flat and no lock is held."""
 
-    def __init__(self, spool: sqlite3.Connection) -> None:
-        self._spool = spool
-        spool.executescript("PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000")
+    def __init__(self, path: Path) -> None:
+        self._path, self._spool = path, (spool := sqlite3.connect(path))
+        spool.executescript("PRAGMA page_size = 32768; PRAGMA synchronous = OFF; PRAGMA cache_size = -4000")
         for table, columns in _TABLES.items():
-            spool.execute(f"CREATE TABLE {table} (file, {', '.join(columns)})")
-            spool.execute(f"CREATE INDEX {table}_by_file ON {table} (file)")
-        spool.execute("CREATE INDEX transcripts_by_key ON transcripts (key)")
+            spool.execute(f"CREATE TABLE IF NOT EXISTS {table} (file, {', '.join(columns)})")
+            spool.execute(f"CREATE INDEX IF NOT EXISTS {table}_by_file ON {table} (file)")
+        spool.execute("CREATE INDEX IF NOT EXISTS transcripts_by_key ON transcripts (key)")
+
+    def __reduce__(self) -> tuple[type["Staging"], tuple[Path]]:
+        return Staging, (self._path,)
+
+    def close(self) -> None:
+        self._spool.commit()
+        self._spool.close()
 
     def add(self, table: str, file: int, rows: Iterable[Sequence[Any]]) -> None:
         self._spool.executemany(f"INSERT INTO {table} VALUES ({file}{', ?' * len(_TABLES[table])})", rows)
@@ -96,25 +106,44 @@ class Checker:
 
     def __init__(self, project: Project, options: ImportOptions, staging: Staging, progress: Progress) -> None:
         self.project, self.options, self.staging, self.progress = project, options, staging, progress
+        self._stored_among = Callback(partial(stored_among, project))
+        self._keys_after = Callback(partial(_keys_after, project))
         self.version = version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
         raters = NameSpellings("rater", Rater.objects.filter(project=project).values_list("name", flat=True))
         metrics = NameSpellings("metric", MetricVersion.objects.filter(project=project).values_list("name", flat=True))
         self.rules = ImportRules(version.rubric.criteria if version else [], options, raters, metrics)
 
     def check(self, source: Source, file: int) -> ImportFindings:
-        return _FileCheck(self, source, file).run()
+        """A copy of this checker does it in a capped process, which reaches the database only by a Callback."""
+        findings, self.rules = read_capped(
+            source.name, source.plausible_size, self._check_here, source, file, setup="django:setup"
+        )
+        return findings
+
+    def _check_here(self, source: Source, file: int) -> tuple[ImportFindings, ImportRules]:
+        with closing(self.staging):
+            findings = _FileCheck(self, source, file).run()
+        findings.trim()
+        return findings, self.rules
 
     def known(self, keys: Iterable[str]) -> dict[str, KnownConversation]:
         found: dict[str, KnownConversation] = {}
         for batch in batches(keys, BATCH_ROWS):
             waiting = self.staging.transcripts_among(batch)
             found |= {key: KnownConversation(sha256, json.loads(turns), False) for key, sha256, turns in waiting}
-            stored = stored_among(self.project, batch)
+            stored = self._stored_among(batch)
             found |= {key: KnownConversation(sha256, json.loads(turns), True) for key, _, sha256, turns in stored}
         return found
 
     def ids_in_order(self) -> Iterator[str]:
-        return (key for page in pages(self.project.transcripts.all(), "key") for (key,) in page)
+        last = 0
+        while page := self._keys_after(last):
+            yield from (key for _, key in page)
+            last = page[-1][0]
+
+
+def _keys_after(project: Project, pk: int) -> list[tuple[int, str]]:
+    return list(project.transcripts.filter(pk__gt=pk).order_by("pk").values_list("pk", "key")[:BATCH_ROWS])
 
 
 class _FileCheck:

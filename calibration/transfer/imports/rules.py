@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from annotate.files.columns import listed, match_criterion
@@ -55,7 +54,7 @@ class ImportRules:
     ) -> None:
         self.criteria = {criterion.id: criterion for criterion in criteria}
         self._options, self._raters, self._metrics = options, raters, metrics
-        self._find = lru_cache(1024)(lambda name: self.criteria.get(match_criterion(name, self.criteria) or ""))
+        self._found: dict[str, Criterion | None] = {}
 
     def answer(self, given: RatingRow, replies: list[int], source: Source) -> RatingRow:
         if given.calibrater_provenance:
@@ -121,6 +120,11 @@ class ImportRules:
             source.note(f"Scores of {quoted(metric)} that are not numbers count as unscored.")
             value = None
         return Score(given.conversation_id, given.turn, metric, given.criterion, value, reason=given.reason)
+
+    def _find(self, name: str) -> Criterion | None:
+        if name not in self._found:
+            self._found[name] = self.criteria.get(match_criterion(name, self.criteria) or "")
+        return self._found[name]
 
     def _criterion(self, name: str) -> Criterion:
         if (criterion := self._find(name)) is None:
