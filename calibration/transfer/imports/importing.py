@@ -28,6 +28,7 @@ from calibration.transfer.imports.checking import Checker, open_checker
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
 from calibration.transfer.imports.provenance import ProvenanceStore
 from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.imports.retired import count_retired, refusal_of
 from calibration.transfer.models import ImportedFile
 
 _SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
@@ -60,7 +61,8 @@ def import_files(
         for number, (findings, digest) in enumerate(checked):
             _store(checker, number, findings, digest, by)
             if any(count.new for count in findings.counts.values()):
-                record(project, by, "data.import", f"Imported {findings.summary()}")
+                stated = ", stating that its ratings answer the present questions" if findings.retired else ""
+                record(project, by, "data.import", f"Imported {findings.summary()}{stated}")
     if any(findings.transcripts.new for findings in found):
         recount(project)
     return found
@@ -86,6 +88,10 @@ def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, s
         findings = ImportFindings(name=file.name)
         findings.stop_at(refusal)
         return findings, ""
+    if checker.version and (retired := count_retired(checker.version, checker.staging.batches("ratings", number))):
+        findings.retired = retired.total()
+        if not options.for_current_rubric:
+            findings.stop_at(refusal_of(file.name, retired))
     findings.seen_before = ImportedFile.objects.filter(project=checker.project, digest=digest, finished=True).exists()
     return findings, digest
 
