@@ -4,20 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Max, QuerySet
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Membership, Project, Role
+from annotate.accounts.models import Membership, Project
 from annotate.files.spelling import storable
-from annotate.ratings.access import questionnaire_of
+from annotate.ratings.access import find_questionnaire, questionnaire_of
 from annotate.ratings.answering import store_ratings
 from annotate.ratings.items import Disagreement, locked_queue, split_items, splits_in, store_splits
 from annotate.ratings.models import Rating
 from annotate.ratings.queue import rater_of
 from annotate.ratings.sheet import MAX_NOTE, Quote, read_answer
+from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, NOT_APPLICABLE
 from annotate.transcripts.models import Transcript
+
+# An adjudicator who cannot judge decides nothing, so that is how a decision is taken back with a row of its own.
+WITHDRAWN = CANNOT_JUDGE
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,14 @@ class Case:
         criterion, votes = self.split.criterion, Counter(self.split.answers)
         descriptions = {level.answer: level.description for level in criterion.levels}
         # An interval scale has no levels, so the choice is among the numbers that were given.
-        on_scale = criterion.answers or sorted({*votes, self.answer} - {NOT_APPLICABLE, ""}, key=float)
+        on_scale = criterion.answers or sorted({*votes, self.answer} - {NOT_APPLICABLE, WITHDRAWN, ""}, key=float)
+        withdrawal = AnswerOption(WITHDRAWN, "Take the decision back", "The raters’ own verdict stands.", 0, False)
         return [
             AnswerOption(
                 each, criterion.title_of(each), descriptions.get(each, ""), votes[each], criterion.is_violation(each)
             )
             for each in [*on_scale, NOT_APPLICABLE]
-        ]
+        ] + ([withdrawal] if self.split.adjudicated else [])
 
 
 def cases_in(transcript: Transcript) -> list[Case]:
@@ -74,7 +79,7 @@ def cases_in(transcript: Transcript) -> list[Case]:
         case = Case(split, pools[split.criterion.id], [], split.adjudicated or "")
         for rating in explained[case.pool, split.turn]:
             if rating.kind == Rating.Kind.ADJUDICATION:
-                case.note = rating.note
+                case.note = rating.note if rating.value == split.adjudicated else ""
             else:
                 quote = Quote.read(rating.quote).text(messages) if rating.quote else ""
                 case.reasons.append(Reason(split.criterion.title_of(rating.value), rating.note, quote))
@@ -83,10 +88,10 @@ def cases_in(transcript: Transcript) -> list[Case]:
     return cases
 
 
-def adjudicate(member: Membership, transcript: Transcript, decisions: Mapping[str, tuple[str, str]]) -> int:
-    """Stores an answer and a note for each Case.field given, and returns how many said something new.
+def adjudicate(member: Membership, transcript: Transcript, decisions: Mapping[str, tuple[str, str]]) -> list[str]:
+    """Stores an answer and a note for each Case.field given, and returns the answers that said something new.
 
-    Only what raters split over can be adjudicated. Their own ratings, and so their agreement, stay as they were.
+    Only what raters split over, or what is decided already, can be. Their ratings and agreement stay as they were.
     """
     if not decisions:
         raise Refusal("Nothing was saved. Choose an answer, or skip this conversation.")
@@ -105,15 +110,18 @@ def adjudicate(member: Membership, transcript: Transcript, decisions: Mapping[st
             same_item.update(current=False)  # Whoever made them: an item has one standing decision.
         if store_ratings(new):
             store_splits(questionnaire, [transcript.pk])
-            record(member.project, member.user, "rating.adjudicate", f"Adjudicated {transcript.key}")
-    return len(new)
+            did = "Took back the decision on" if all(each.value == WITHDRAWN for each in new) else "Adjudicated"
+            record(member.project, member.user, "rating.adjudicate", f"{did} {transcript.key}")
+    return [rating.value for rating in new]
 
 
 def _decided(case: Case, given: str, note: str) -> dict[str, object]:
     """The fields of its Rating, or nothing if that decision already stands."""
-    if (answer := read_answer(case.split.criterion, given)) == CANNOT_JUDGE:
-        raise Refusal("“Cannot judge” decides nothing. Choose an answer, or skip this conversation.")
-    if len(note := storable(note.strip())) > MAX_NOTE:
+    if not given:
+        raise Refusal("Nothing was saved. Choose an answer wherever you gave a reason.")
+    if (answer := read_answer(case.split.criterion, given)) == WITHDRAWN and not case.split.adjudicated:
+        raise Refusal("There is no decision to take back. Choose an answer, or skip this conversation.")
+    if len(note := storable(note.replace("\r\n", "\n").strip())) > MAX_NOTE:
         raise Refusal(f"A reason takes up to {MAX_NOTE:,} characters. Shorten it.")
     if (answer, note) == (case.answer, case.note):
         return {}
@@ -129,11 +137,10 @@ def next_after(transcript: Transcript) -> int | None:
     return waiting.values_list("transcript", flat=True).first()
 
 
-def lately_decided(project: Project, count: int) -> list[Transcript]:
-    leads = project.memberships.exclude(role=Role.RATER).values("user")
-    # By rater, which is indexed. Imported raters and those who only rate hold nearly all the ratings.
-    raters = project.raters.filter(user__isnull=False).filter(Q(user__in=leads) | Q(user__is_superuser=True))
-    decisions = Rating.objects.filter(rater__in=list(raters), kind=Rating.Kind.ADJUDICATION).order_by("-pk")
-    pks = list(dict.fromkeys(decisions.values_list("transcript", flat=True)[: 50 * count]))[:count]
-    found = Transcript.objects.in_bulk(pks)
-    return [found[pk] for pk in pks]
+def decided_in(project: Project) -> QuerySet[Transcript]:
+    """The latest first, whoever decided them."""
+    questionnaire = find_questionnaire(project)
+    decisions = Rating.objects.filter(project=project, kind=Rating.Kind.ADJUDICATION, current=True)
+    standing = decisions.filter(criterion__in=questionnaire.criteria if questionnaire else []).exclude(value=WITHDRAWN)
+    decided = Transcript.objects.filter(ratings__in=standing).exclude(pk__in=withheld(project))
+    return decided.alias(last=Max("ratings")).order_by("-last")

@@ -166,6 +166,7 @@ class Rating(models.Model):
                 name="one_current_rating",
             )
         ]
+        indexes = [models.Index(fields=["project"], condition=models.Q(kind="adjudication"), name="adjudications")]
 
     def __str__(self) -> str:
         return f"rating {self.pk}"

@@ -1,10 +1,17 @@
 import pytest
+from django.db.models import F
 
-from annotate.ratings.models import Opened, Rating
+from annotate.ratings.draws import ask_another_rating, change_settings
+from annotate.ratings.models import Opened, Rating, Ties
+from annotate.ratings.queue import Wait
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from calibration.analysis.report import analyse
+from calibration.analysis.verdicts import verdicts_for
 from calibration.reports.gathering import gather
+from calibration.reports.sealing import is_sealed, open_sealed, set_seal
+from tests.forms import Page
+from tests.ratings.rating import rate, raters, take
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
 
 RATERS = ["ingrid", "bashir", "chiyo", "dmitri"]
@@ -66,7 +73,7 @@ def test_a_later_decision_replaces_anothers_and_both_are_kept(browser, browser_o
         decide(who, project, ids["c1"], answer)
     decisions = project.ratings.filter(kind=Rating.Kind.ADJUDICATION).order_by("pk")
     assert list(decisions.values_list("value", "current")) == [("1", False), ("3", False), ("1", True)]
-    assert [each.key for each in browser.get("/p/care/adjudicate/").context["decided"]] == ["c1"]
+    assert [each.key for each in browser.get("/p/care/adjudicate/").context["page"]] == ["c1"]
 
 
 def test_what_the_raters_agree_on_cannot_be_overruled(browser, project, ids):
@@ -95,3 +102,83 @@ def test_the_list_follows_a_change_in_what_is_a_violation(browser, project, ids)
 
 def test_another_projects_conversation_is_not_found(outsider, browser_of, ids):
     assert browser_of(outsider).get(f"/p/other/adjudicate/{ids['c1']}/").status_code == 404
+
+
+def test_a_reason_with_no_answer_is_not_dropped_in_silence(browser, project, ids):
+    pools = require_rubric(project).criterion_ids
+    add_ratings(project, [("c1", 2, "ingrid", "tone", "Kind"), ("c1", 2, "bashir", "tone", "Curt")])
+    sent = {f"answer-{pools['advice']}-0": "1", f"note-{pools['tone']}-2": "My reasons"}
+    response = browser.post(f"/p/care/adjudicate/{ids['c1']}/", sent)
+    assert (response.status_code, "My reasons" in response.text) == (400, True)
+
+
+def test_a_second_lead_is_shown_the_first_ones_decision_before_replacing_it(browser, browser_of, admin, project, ids):
+    other, field = browser_of(admin), f"{require_rubric(project).criterion_ids['advice']}-0"
+    opened_earlier = Page(other.get(f"/p/care/adjudicate/{ids['c1']}/")).form_with("seen")
+    decide(browser, project, ids["c1"], "1", "It was asked for")
+    stale = opened_earlier.send(other, **{f"answer-{field}": "3"})
+    assert (stale.status_code, "advice: None. It was asked for" in stale.text) == (409, True)
+    standing = project.ratings.filter(kind=Rating.Kind.ADJUDICATION, current=True)
+    assert standing.get().value == "1"
+    Page(stale).form_with("seen").send(other)
+    assert standing.get().value == "3"
+
+
+def test_a_sealed_conversation_is_shown_only_once_its_opening_is_logged(browser, project, lead, ids):
+    project.transcripts.update(position=F("pk") * 100 + 99)
+    project.transcripts.filter(key="c1").update(position=0)
+    set_seal(project, 50, None)
+    sealed = project.transcripts.get(key="c1")
+    listed = browser.get("/p/care/adjudicate/").text
+    assert ("of c1" in listed, "1 sealed conversation" in listed) == (False, True)
+    page = browser.get(f"/p/care/adjudicate/{sealed.pk}/", follow=True).text
+    assert ("of c1" in page, "Open it anyway" in page) == (False, True)
+    decide(browser, project, sealed.pk, "1")
+    assert is_sealed(sealed)
+    assert not project.ratings.filter(kind=Rating.Kind.ADJUDICATION).exists()
+    open_sealed(sealed, lead.user)
+    assert waiting(browser) == ["c1", "c0"]
+
+
+class TestATie:
+    @pytest.fixture(autouse=True)
+    def _tie(self, project):
+        (self.pk,) = add_transcripts(project, 1).values()
+        first, self.second, self.third = raters(project, 3)
+        rate(first, advice=1)
+        self.dissent = rate(self.second, advice=3)
+
+    def test_is_closed_by_a_decision_and_open_again_when_that_is_taken_back(self, browser, project):
+        decide(browser, project, self.pk, "1")
+        assert take(self.third) == Wait.ALL_DONE
+        decide(browser, project, self.pk, "cannot_judge")
+        assert (waiting(browser), take(self.third).transcript_id) == (["c0"], self.pk)
+
+    def test_is_closed_when_the_raters_come_to_agree(self):
+        rate(self.second, self.dissent, advice=1)
+        assert take(self.third) == Wait.ALL_DONE
+
+    def test_can_wait_for_a_lead_in_place_of_a_third_rater(self, browser, project):
+        change_settings(project, None, {"ties": Ties.ADJUDICATION})
+        assert (waiting(browser), take(self.third)) == (["c0"], Wait.ALL_DONE)
+        change_settings(project, None, {"ties": Ties.RATER})
+        assert take(self.third).transcript_id == self.pk
+
+    def test_still_gets_another_rating_that_a_lead_asks_for_after_deciding(self, browser, project):
+        decide(browser, project, self.pk, "1")
+        ask_another_rating(project, None, project.transcripts.get())
+        decide(browser, project, self.pk, "3")
+        assert take(self.third).transcript_id == self.pk
+
+    def test_can_be_decided_otherwise_after_the_raters_come_to_agree(self, browser, project):
+        def is_violation():
+            return verdicts_for(gather(project).evidence, "advice").violation[0]
+
+        decide(browser, project, self.pk, "3")
+        rate(self.second, self.dissent, advice=1)
+        assert "Take the decision back" in browser.get(f"/p/care/adjudicate/{self.pk}/").text
+        seen = [is_violation()]
+        for answer in ["2", "3", "cannot_judge"]:
+            decide(browser, project, self.pk, answer)
+            seen.append(is_violation())
+        assert seen == [True, False, True, False]

@@ -47,6 +47,9 @@ class Migration(migrations.Migration):
             "avoided_words",
             models.JSONField(default=dict, help_text="For each avoided topic, the keywords it has lost since."),
         ),
+        migrations.AddIndex(
+            "rating", models.Index(fields=["project"], condition=models.Q(kind="adjudication"), name="adjudications")
+        ),
         migrations.RunPython(note_admitted, migrations.RunPython.noop),
         migrations.RunPython(note_tie_breaks, migrations.RunPython.noop),
     ]

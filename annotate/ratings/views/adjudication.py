@@ -3,15 +3,18 @@
 from collections import defaultdict
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import project_view
-from annotate.accounts.models import Membership, Role
-from annotate.ratings.adjudication import Case, adjudicate, cases_in, lately_decided, next_after
+from annotate.accounts.form_guard import replaceable
+from annotate.accounts.models import Membership, Project, Role
+from annotate.ratings.adjudication import WITHDRAWN, Case, adjudicate, cases_in, decided_in, next_after
 from annotate.ratings.answering import record_opened
 from annotate.ratings.draws import catch_up
 from annotate.ratings.items import split_items
+from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
@@ -28,26 +31,51 @@ def disagreements(request: HttpRequest, member: Membership) -> HttpResponse:
         "items": list(waiting.select_related("transcript")[:LISTED]),
         "count": waiting[: MOST_COUNTED + 1].count(),
         "most_counted": MOST_COUNTED,
-        "decided": lately_decided(member.project, 10),
+        "sealed": split_items(member.project, sealed=True).count(),
+        "page": Paginator(decided_in(member.project), LISTED).get_page(request.GET.get("page")),
     }
     return render(request, "ratings/adjudication/list.html", context)
 
 
+@replaceable("adjudication")
+def _decisions_on(project: Project, pk: int) -> str:
+    transcript = project.transcripts.exclude(pk__in=withheld(project)).filter(pk=pk).first()
+    lines = []
+    for case in cases_in(transcript) if transcript else []:
+        if case.answer:
+            criterion, turn = case.split.criterion, f", turn {case.split.turn}" if case.split.turn else ""
+            lines.append(f"{criterion.id}{turn}: {criterion.title_of(case.answer)}. {case.note}".strip())
+    return "\n".join(lines) or "Undecided."
+
+
 @project_view(Role.LEAD, "GET", "POST")
 def decide(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    transcript = get_object_or_404(member.project.transcripts, pk=pk, item__finished_under__gt=0)
+    transcript = get_object_or_404(member.project.transcripts, pk=pk)
+    if withheld(member.project).filter(pk=pk).exists():
+        messages.error(request, "A sealed conversation is not adjudicated until it has been opened, which is logged.")
+        return redirect("studies:transcript", member.project.slug, pk)
+    if not member.project.items.filter(transcript=pk, finished_under__gt=0).exists():
+        messages.error(request, f"{transcript.key} is waiting for ratings, so it cannot be adjudicated yet.")
+        return redirect("ratings:adjudicate", member.project.slug)
     if request.method == "GET":
         return _page(request, member, transcript, cases_in(transcript))
     posted = request.POST
-    fields = [name.removeprefix("answer-") for name in posted if name.startswith("answer-")]
-    decisions = {field: (posted.get(f"answer-{field}", ""), posted.get(f"note-{field}", "")) for field in fields}
+    fields = {name.partition("-")[2] for name in posted if name.startswith(("answer-", "note-")) and posted[name]}
+    decisions = {
+        field: (posted.get(f"answer-{field}", ""), posted.get(f"note-{field}", "")) for field in sorted(fields)
+    }
     try:
-        adjudicate(member, transcript, decisions)
+        stored = adjudicate(member, transcript, decisions)
     except Refusal as refusal:
         messages.error(request, str(refusal))
         status = 409 if isinstance(refusal, Conflict) else 400
         return _page(request, member, transcript, _as_typed(cases_in(transcript), request), status)
-    messages.success(request, f"Your decision on {transcript.key} is saved.")
+    if not stored:
+        messages.info(request, f"That is how {transcript.key} was decided already, so nothing changed.")
+    elif set(stored) == {WITHDRAWN}:
+        messages.success(request, f"The decision on {transcript.key} is taken back.")
+    else:
+        messages.success(request, f"Your decision on {transcript.key} is saved.")
     if following := next_after(transcript):
         return redirect("ratings:adjudicate_one", member.project.slug, following)
     return redirect("ratings:adjudicate", member.project.slug)
@@ -74,7 +102,7 @@ def _page(
     context = {
         "transcript": transcript,
         "turns": [(turn, message, by_turn[turn]) for turn, message in enumerate(transcript.messages, 1)],
-        "cases": cases,
+        "splits": sum(case.split.is_split for case in cases),
         "whole": by_turn[WHOLE_CONVERSATION],
         "following": next_after(transcript),
     }
