@@ -1,10 +1,8 @@
 """Storing a rater's answers, from `submit` down to `store_ratings`. Pages, the API and imports all come here."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -13,16 +11,16 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, User
 from annotate.files.spelling import storable
 from annotate.kit.database import PreparedQuery
-from annotate.ratings.access import answers_to, assignments_of, item_of, own_assignment, questionnaire_of
-from annotate.ratings.items import ItemRaters, locked_queue, settle
-from annotate.ratings.models import Assignment, Example, Flag, Opened, Rating
-from annotate.ratings.progress import queue_of
+from annotate.ratings.access import answers_to, item_of, own_assignment, questionnaire_of
+from annotate.ratings.items import ItemRaters, ask_again, locked_queue, settle
+from annotate.ratings.marking import mark_one
+from annotate.ratings.models import Assignment, Flag, Item, Opened, Rating
 from annotate.ratings.queue import NextWork, QueueVisit, hand_out
-from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet, mark, score
+from annotate.ratings.rounds import answered_in, misfiled, refile, retire_unasked
+from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet
 from annotate.refusals import Conflict, Refusal
 
 State, Kind = Assignment.State, Rating.Kind
-MAX_DRAFT = 2_000_000
 
 _current = PreparedQuery(lambda pk, rater: Rating.objects.filter(current=True, transcript=pk, rater=rater))
 
@@ -69,6 +67,8 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
     item = item_of(assignment.transcript_id) if assignment.is_vote else None
     raters = ItemRaters(assignment.transcript_id) if item else None
     unblinded = assignment.kind in (*Rating.VOTES, Kind.REPEAT) and visit.has_opened(assignment.transcript)
+    # Nearly every save is a first answer to the whole of the latest rubric, and needs no look at earlier ones.
+    is_plain = not (assignment.asks_after or asked.ids != latest.ids or (raters and raters.had_before(assignment)))
     if not assignment.is_submitted:
         # Whoever comes after the planned ratings are in, if only because their lease ran out, is an extra.
         late = item and raters and raters.count(State.DONE) >= item.planned
@@ -78,17 +78,46 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         return
 
     kind = Kind.UNBLINDED if unblinded else assignment.kind
-    store_ratings([_rating(assignment, asked, answer, kind) for answer in answers])
+    ratings = [_rating(assignment, asked, answer, kind) for answer in answers]
+    store_ratings(ratings if is_plain else _beside_earlier(ratings, assignment, asked))
     if assignment.kind in (Kind.PRACTICE, Kind.GOLD):
-        _mark(assignment, asked)
-    if item and raters:
+        mark_one(assignment, asked)
+    if item and raters and is_plain and assignment.state == State.DONE:
         raters.update(assignment)
         settle(item, latest, raters)
+    elif item:
+        _settle_round(item, assignment, latest)
+
+
+def _beside_earlier(ratings: list[Rating], assignment: Assignment, asked: Questionnaire) -> list[Rating]:
+    """A rater has one vote on a question. One that is shown only for its follow-up is stored if they change it."""
+    earlier = _current.all(assignment.transcript_id, assignment.rater_id)
+    votes = {(each.criterion_id, each.turn): each for each in earlier if each.kind in Rating.VOTES}
+    kept = []
+    for rating in ratings:
+        vote = votes.get((rating.criterion_id, rating.turn))
+        if vote and rating.kind in Rating.VOTES:
+            rating.kind = vote.kind
+        is_new = asked.since[asked.criteria[rating.criterion_id].id] > assignment.asks_after
+        if is_new or (vote and vote.value != rating.value and not rating.filled):
+            kept.append(rating)
+    return kept
+
+
+def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> None:
+    """After a sheet that may not have held every question."""
+    if opened := retire_unasked(latest, item.transcript_id, assignment.rater_id):
+        ask_again(item, latest, opened)
+        item.refresh_from_db()
+    answered = answered_in(latest, [item.transcript_id], min(item.finished_under, latest.basis - 1))
+    own = Assignment.objects.filter(transcript=item.transcript_id, rater=assignment.rater_id)
+    refile(misfiled(item, answered[item.transcript_id], own))
+    assignment.refresh_from_db(fields=["state"])
+    settle(item, latest)
 
 
 def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire) -> None:
-    has_newest_questions = assignment.asks_after < visit.questionnaire.basis <= asked.number
-    assignment.state = State.DONE if has_newest_questions or not assignment.is_vote else State.OUTDATED
+    assignment.state = State.DONE
     assignment.rubric_number, assignment.ended, assignment.draft = asked.number, visit.now, ""
     assignment.seconds = min(visit.now - assignment.given, visit.lease).total_seconds()
     assignment.save(update_fields=["kind", "state", "rubric_number", "ended", "draft", "seconds"])
@@ -148,12 +177,6 @@ def _standing(ratings: Sequence[Rating]) -> Iterable[Rating]:
     return Rating.objects.filter(current=True, transcript__in=transcripts, rater__in=raters)
 
 
-def _mark(assignment: Assignment, asked: Questionnaire) -> None:
-    if example := Example.objects.filter(transcript_id=assignment.transcript_id).first():
-        assignment.right, assignment.marked = score(mark(asked, example.key, answers_to(assignment, asked)))
-        assignment.save(update_fields=["right", "marked"])
-
-
 # What else happens to a conversation on someone's screen.
 
 
@@ -167,16 +190,6 @@ def skip(member: Membership, assignment_id: int) -> None:
 def look_again(member: Membership, assignment_id: int) -> NextWork:
     with _holding(member, assignment_id) as (visit, assignment):
         return NextWork(assignment, visit)
-
-
-def save_draft(member: Membership, assignment_id: int, fields: Mapping[str, str]) -> bool:
-    """Working on a conversation also renews its lease. False: it is not waiting for answers, and keeps no draft."""
-    draft = json.dumps(fields) if fields else ""
-    if len(draft) > MAX_DRAFT:
-        raise Refusal("These notes are too long to keep as a draft. Shorten them.")
-    unsent = assignments_of(member).filter(pk=assignment_id, state__in=[State.HELD, State.EXPIRED])
-    expires = timezone.now() + timedelta(minutes=queue_of(member.project).lease_minutes)
-    return bool(unsent.update(draft=draft, expires=expires))
 
 
 def raise_flag(assignment: Assignment, note: str, *, urgent: bool) -> Flag:

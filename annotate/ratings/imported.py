@@ -10,6 +10,7 @@ from annotate.accounts.models import Project, User
 from annotate.kit.batches import batches
 from annotate.ratings.items import locked_queue, places_for, store_counts, store_splits
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rater, Rating
+from annotate.ratings.rounds import answered_in
 from annotate.ratings.sheet import Questionnaire
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
@@ -52,7 +53,7 @@ def _add_items(
     closed = {"state": Item.State.FINISHED, "finished_under": questionnaire.number, "may_break_tie": False}
     lacking = dict.fromkeys(pks, 0) if finished else _lacking(questionnaire, pks)
     if finished:
-        unfinished = Item.objects.filter(transcript__in=pks, state=Item.State.OPEN)
+        unfinished = Item.objects.filter(pk__in=_closing(questionnaire, pks))
         unfinished.update(imported=True, **places_for(0), **closed)
     Item.objects.bulk_create(
         Item(
@@ -67,6 +68,18 @@ def _add_items(
         )
         for pk, position in sorted(Transcript.objects.filter(pk__in=pks, item=None).values_list("pk", "position"))
     )
+
+
+def _closing(questionnaire: Questionnaire, pks: Sequence[int]) -> list[int]:
+    """Open items, less those that are going round again for a question that nobody has answered."""
+    items = list(Item.objects.filter(transcript__in=pks, state=Item.State.OPEN))
+    answers = answered_in(questionnaire, [item.transcript_id for item in items if item.finished_under])
+    return [
+        item.pk
+        for item in items
+        if not (answered := answers.get(item.transcript_id))
+        or all(answered.raters[key] for key in answered.newer_than(item.finished_under))
+    ]
 
 
 def _lacking(questionnaire: Questionnaire, pks: Sequence[int]) -> dict[int, int]:

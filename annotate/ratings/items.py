@@ -1,21 +1,24 @@
 """What each conversation still needs from raters, and the one lock under which that changes."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from threading import Lock
 from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import questionnaire_of
+from annotate.ratings.marking import mark_again
 from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
+from annotate.ratings.rounds import Answered, answered_in, carry_over, closed_under, misfiled, refile
 from annotate.ratings.sheet import Questionnaire
 from annotate.ratings.withheld import withheld
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
@@ -155,6 +158,10 @@ class Disagreement:
     adjudicated: str | None
 
     @property
+    def is_split(self) -> bool:
+        return 0 < self.violations < len(self.answers)
+
+    @property
     def tied(self) -> bool:
         return 2 * self.violations == len(self.answers)
 
@@ -257,56 +264,112 @@ def split_items(project: Project, *, sealed: bool = False) -> QuerySet[Item]:
 # What a new rubric version means for work that is under way.
 
 
-def _follow_rubric(queue: Queue, new: Questionnaire) -> None:
+def follow_published(project: Project, widened: Collection[str]) -> None:
+    """Called in the transaction that publishes a version."""
+    if (new := questionnaire_of(project)).number > 1:
+        queue, old = lock(project), questionnaire_of(project, new.number - 1)
+        _follow_rubric(queue, old)
+        _follow_rubric(queue, new, widened, carry_over(old, new, widened))
+
+
+def _follow_rubric(
+    queue: Queue, new: Questionnaire, widened: Collection[str] = (), newly_applies: Collection[int] = ()
+) -> None:
     if queue.rubric_number == new.number:
         return
     if queue.rubric_number:
         old = questionnaire_of(queue.project, queue.rubric_number)
-        if new.basis > old.basis:
-            _reopen(queue, new)
-        elif new.basis < old.basis:
-            _close_again(queue, new)
+        if new.ids != old.ids:
+            _rearrange_all(queue.project, old, new, widened, newly_applies)
         if new.rubric.raters_per_item != old.rubric.raters_per_item:
             _restaff(queue, new)
-        if not _rules(old).items() <= _rules(new).items():
+        if _rules(old, old.number) != _rules(new, old.number):
             store_splits(new, list(Item.objects.filter(project=queue.project).values_list("transcript", flat=True)))
+        mark_again(queue, new)
     queue.rubric_number = new.number
     queue.save(update_fields=["rubric_number"])
 
 
-def _rules(questionnaire: Questionnaire) -> dict[int, str]:
-    return {pk: f"{each.violation} {each.critical}" for pk, each in questionnaire.criteria.items()}
+def _rules(questionnaire: Questionnaire, number: int) -> dict[int, str]:
+    """What splits depend on. Criteria that are newer than `number` have none yet, or replace one that is missed."""
+    return {
+        pk: f"{each.violation} {each.critical} {questionnaire.rubric.settings_for(each).verdict}"
+        for pk, each in questionnaire.criteria.items()
+        if questionnaire.since[each.id] <= number
+    }
 
 
-def _reopen(queue: Queue, new: Questionnaire) -> None:
-    """Every conversation goes round again, for the new questions alone. Otherwise their sample would have holes."""
-    items = queue.project.items.filter(finished_under__lt=new.basis)
-    assignments = queue.project.assignments.filter(kind__in=Rating.VOTES)
-    assignments.filter(state=State.DONE, rubric_number__lt=new.basis).update(state=State.OUTDATED)
-    _count_again(assignments, new)  # A criterion that is put back brings its answers with it.
-    full = Q(overlap=Overlap.FULL)
-    for which, count in [(full, new.rubric.raters_per_item), (~full, 1)]:
-        items.filter(which).update(**places_for(count), may_break_tie=True, state=Item.State.OPEN)
-    taken = assignments.filter(state__in=[State.HELD, State.DONE, State.SKIPPED])
-    for item in items.filter(transcript__in=taken.values("transcript")):
+def _rearrange_all(
+    project: Project, old: Questionnaire, new: Questionnaire, widened: Collection[str], newly_applies: Collection[int]
+) -> None:
+    """Every conversation goes round again for the questions that it lacks. Otherwise their sample would have holes."""
+    arrived = {key for key, pk in new.ids.items() if pk not in old.criteria}
+    pools_under = cache(lambda number: questionnaire_of(project, number).criteria)
+
+    def was_closed(item: Item, key: str, answered: Answered) -> bool:
+        if key in widened:
+            return item.finished_under >= old.since[key] and item.transcript_id not in newly_applies
+        if key not in arrived or item.finished_under < new.since[key]:
+            return item.finished_under >= new.since[key]
+        return bool(answered.raters[key]) and (item.imported or new.ids[key] in pools_under(item.finished_under))
+
+    oldest = min((new.since[key] for key in arrived), default=new.basis)
+    for batch in batches(list(project.items.values_list("pk", flat=True)), 500):
+        _rearrange(list(Item.objects.filter(pk__in=batch)), new, oldest, was_closed, has_news=bool(arrived))
+
+
+def ask_again(item: Item, questionnaire: Questionnaire, keys: Collection[str]) -> None:
+    """After ratings of these criteria were set aside. The caller holds the queue's lock."""
+    since = questionnaire.since
+
+    def was_closed(item: Item, key: str, answered: Answered) -> bool:
+        return key not in keys and item.finished_under >= since[key]
+
+    _rearrange([item], questionnaire, min(since[key] for key in keys), was_closed, has_news=True)
+
+
+def _rearrange(
+    items: list[Item],
+    new: Questionnaire,
+    oldest: int,
+    was_closed: Callable[[Item, str, Answered], bool],
+    *,
+    has_news: bool,
+) -> None:
+    """`oldest` is the version of the oldest criterion that a closed item may lack."""
+    pks = [item.transcript_id for item in items]
+    answers = answered_in(new, pks, min(oldest - 1, *(item.finished_under for item in items)))
+    assignments, states, changes, unsettled = defaultdict(list), {}, defaultdict(list), []
+    for each in Assignment.objects.filter(transcript__in=pks).defer("draft"):
+        assignments[each.transcript_id].append(each)
+    for item in items:
+        answered, own = answers[item.transcript_id], assignments[item.transcript_id]
+        lacking = [
+            key for key in answered.asked if not (was_closed(item, key, answered) or answered.is_enough(item, key))
+        ]
+        if lacking:
+            item.finished_under = closed_under(new, lacking, item.finished_under)
+        elif item.finished_under < new.basis:
+            item.finished_under = new.number
+        states |= (moved := misfiled(item, answered, own))
+        now = Counter(moved.get(each.pk, each.state) for each in own if each.is_vote)
+        fields: dict[str, object] = {"finished_under": item.finished_under}
+        if moved or (has_news and lacking) or bool(lacking) != (item.state == Item.State.OPEN):
+            count = new.rubric.raters_per_item if item.overlap == Overlap.FULL else 1
+            if lacking:
+                fields |= places_for(count) | {"may_break_tie": True, "state": Item.State.OPEN}
+                is_settled = now.keys() <= {State.OUTDATED, State.EXPIRED}
+            else:
+                is_settled = item.imported or now[State.DONE] >= count
+                fields |= places_for(0 if item.imported else count) | {"free": 0, "may_break_tie": not item.imported}
+                fields["state"] = Item.State.FINISHED if is_settled else Item.State.SHORT
+            unsettled += [] if is_settled else [item.pk]
+        changes[tuple(fields.items())].append(item.pk)
+    refile(states)
+    for change, changed in changes.items():
+        Item.objects.filter(pk__in=changed).update(**dict(change))
+    for item in Item.objects.filter(pk__in=unsettled):
         settle(item, new)
-
-
-def _close_again(queue: Queue, new: Questionnaire) -> None:
-    """The questions that sent everything round again were taken back, so the earlier work is complete once more."""
-    items, assignments = queue.project.items, queue.project.assignments.filter(kind__in=Rating.VOTES)
-    pointless = assignments.filter(asks_after__gte=new.basis, state__in=[State.HELD, State.EXPIRED, State.DONE])
-    pointless.update(state=State.OUTDATED)
-    _count_again(assignments, new)
-    reopened = items.filter(state=Item.State.OPEN, finished_under__gte=new.basis)
-    reopened.update(**places_for(0), may_break_tie=False, state=Item.State.FINISHED)
-    for item in items.filter(state=Item.State.OPEN):
-        settle(item, new)
-
-
-def _count_again(assignments: QuerySet[Assignment], new: Questionnaire) -> None:
-    sent = assignments.filter(state=State.OUTDATED, ended__isnull=False)
-    sent.filter(asks_after__lt=new.basis, rubric_number__gte=new.basis).update(state=State.DONE)
 
 
 def _restaff(queue: Queue, new: Questionnaire) -> None:

@@ -41,7 +41,7 @@ class Questionnaire:
         return {self.ids[criterion.id]: criterion for criterion in self.rubric.criteria}
 
     def parent_of(self, criterion: Criterion) -> Criterion | None:
-        return self.rubric.criterion(criterion.ask_if.criterion) if criterion.ask_if else None
+        return self.rubric.parent_of(criterion)
 
     def asked_after(self, number: int) -> list[Criterion]:
         """The criteria that are newer than a version, with those that decide whether they are asked."""
@@ -91,7 +91,7 @@ class Sheet:
                 missing.append(_name(criterion.id, turn))
         if missing:
             raise Refusal(f"Nothing was saved, because these have no answer: {listed(missing, MOST_LISTED)}.")
-        return [each for each in answers.values() if self.questionnaire.since[each.criterion] > self.asks_after]
+        return list(answers.values())
 
     def _read(self, given: Iterable[Answer]) -> dict[tuple[str, int], Answer]:
         asked = {(criterion.id, turn) for criterion, turn in self.questions()}
@@ -158,8 +158,7 @@ def fine_answer(criterion: Criterion) -> str | None:
 
 def opening_answers(questionnaire: Questionnaire, criterion: Criterion) -> list[str]:
     """The answers to its parent after which a criterion is asked."""
-    parent = questionnaire.parent_of(criterion)
-    return [parent.read_answer(value) for value in criterion.ask_if.any_of] if parent and criterion.ask_if else []
+    return questionnaire.rubric.opening_answers(criterion)
 
 
 def _unasked(criterion: Criterion, turn: int, deciding: Answer, given: Answer | None) -> Answer:

@@ -263,6 +263,14 @@ class Rubric(Schema):
         """The criterion with this id, in any letter case."""
         return self._by_id.get(criterion_id.strip().casefold())
 
+    def parent_of(self, criterion: Criterion) -> Criterion | None:
+        return self.criterion(criterion.ask_if.criterion) if criterion.ask_if else None
+
+    def opening_answers(self, criterion: Criterion) -> list[str]:
+        """The answers to its parent after which a criterion is asked."""
+        parent = self.parent_of(criterion)
+        return [parent.read_answer(value) for value in criterion.ask_if.any_of] if parent and criterion.ask_if else []
+
     def settings_for(self, criterion: Criterion) -> CalibrationSettings:
         return self.calibration.overridden_by(criterion.calibration)
 

@@ -19,8 +19,9 @@ from annotate.refusals import BadFile
 from annotate.rubrics.draft import CriterionDraft, Document, DraftProblem, RubricDraft, UnreadableForm, problems_in
 from annotate.rubrics.merging import is_reordered, merge
 from annotate.rubrics.schema import NOT_APPLICABLE, Rubric, as_yaml
-from annotate.rubrics.versions import RubricMovedOn, consequences_of, current_rubric, publish_rubric
+from annotate.rubrics.versions import RubricMovedOn, consequences_of, current_rubric, effects_of, publish_rubric
 
+_MOST_EFFECTS = 6  # The review has shown them all.
 _STUDY_WIDE = {
     "name": "the name",
     "guidelines": "the guidelines",
@@ -115,18 +116,22 @@ def from_text(request: HttpRequest, member: Membership) -> HttpResponse:
 
 def _publish(request: HttpRequest, member: Membership, rubric: Rubric, base: int) -> HttpResponse:
     project = member.project
-    consequences = consequences_of(rubric, project, project.rubric_versions.filter(number=base).first())
+    previous = project.rubric_versions.filter(number=base).first()
+    consequences = consequences_of(rubric, project, previous)
     decisions = {each.key: request.POST.get(f"ratings:{each.key}") for each in consequences if each.needs_decision}
     if not set(decisions.values()) <= {"keep", "again"}:
         messages.error(request, "Nothing is published yet. Choose whether to keep the ratings of reworded questions.")
         return review_page(request, project, rubric, base)
     rate_again = [key for key, decision in decisions.items() if decision == "again"]
+    effects = effects_of(consequences_of(rubric, project, previous, rate_again))
     try:
         version = publish_rubric(project, rubric, member.user, rate_again, after=base)
     except RubricMovedOn:
         return review_page(request, project, rubric, base)
-    outcome = f"Version {version.number} is published." if version.number > base else "Nothing changed."
-    messages.success(request, outcome)
+    if version.number > base:
+        messages.success(request, " ".join([f"Version {version.number} is published.", *effects[:_MOST_EFFECTS]]))
+    else:
+        messages.info(request, "Nothing changed.")
     return redirect("rubrics:rubric", project.slug)
 
 
@@ -169,11 +174,20 @@ def review_page(request: HttpRequest, project: Project, rubric: Rubric, base: in
         "base": current.number if current else 0,
         "was_merged": current and current.number != base,
         "clashes": [(each.place, as_yaml(each.kept), each.other and as_yaml(each.other)) for each in clashes],
-        "edited": [each for each in consequences if each.is_edited],
-        "unedited": [each for each in consequences if not each.is_edited],
+        "edited": [(each, _follow_ups(rubric, each.key)) for each in consequences if each.is_affected],
+        "unedited": [each for each in consequences if not each.is_affected],
         "study_wide": _study_wide_changes(current.rubric, rubric) if current else [],
     }
     return render(request, "rubrics/review.html", context)
+
+
+def _follow_ups(rubric: Rubric, key: str) -> list[str]:
+    """Those of its follow-ups too."""
+    found = [key]
+    for criterion in rubric.criteria:
+        if (parent := rubric.parent_of(criterion)) and parent.id in found:
+            found.append(criterion.id)
+    return found[1:]
 
 
 def _document_at(project: Project, number: int) -> Document:

@@ -43,9 +43,8 @@ def test_what_follows_cannot_judge_is_not_counted_as_clean():
     assert stored(answers)["how", 2] == ("cannot_judge", "not_asked")
 
 
-def test_a_new_question_brings_along_the_one_that_decides_it_but_stores_only_its_own_answers():
+def test_a_new_question_brings_along_the_one_that_decides_it():
     assert [criterion.id for criterion in sheet(asks_after=1).criteria] == ["tone", "how"]
-    assert {each.criterion for each in sheet(asks_after=1).complete([], rest_fine=True)} == {"how"}
 
 
 @pytest.mark.parametrize(

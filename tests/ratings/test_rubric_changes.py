@@ -4,8 +4,10 @@ from annotate.ratings.draws import catch_up
 from annotate.ratings.items import split_items
 from annotate.ratings.queue import Wait
 from annotate.ratings.sheet import Answer
+from calibration.reports.gathering import gather
+from tests.forms import Page
 from tests.ratings.rating import in_order, publish, rate, rate_all, raters, sample, take, votes
-from tests.study import add_transcripts
+from tests.study import add_ratings, add_transcripts
 
 FIVE_LEVELS = {"levels": [1, 2, 3, 4, 5], "violation": {"at_or_above": 5}}
 ROLE = {"id": "role", "question": "In role?", "levels": ["Yes", "No"], "violation": {"any_of": ["No"]}}
@@ -80,3 +82,30 @@ def test_moving_the_violation_line_moves_the_splits(project, rater, second_rater
     publish(project, advice={"violation": {"at_or_above": 2}})
     catch_up(project)
     assert split_items(project)
+
+
+def test_restoring_version_1_counts_its_ratings_again_and_the_review_says_how_many(project, lead, browser_of, rater):
+    add_transcripts(project, 3)
+    add_ratings(project, [(f"c{number}", 0, name, "advice", 1) for number in range(3) for name in ["ann", "bo"]])
+    publish(project, advice=FIVE_LEVELS)
+    publish(project, advice={"question": "How much advice?"})
+    browser = browser_of(lead)
+    review = Page(browser.get("/p/care/rubric/edit/?from=1")).form_with("base").send(browser, button="review")
+    assert "the 6 ratings made then count again" in review.text
+    done = Page(review).form_with("text").send(browser, follow=True, button="publish")
+    assert "Counting again: 6 ratings." in done.text
+    assert len(gather(project).evidence.ratings["advice"].answer) == 6
+    assert (sample(project).finished, take(rater)) == (set(in_order(project)), Wait.ALL_DONE)
+
+
+def test_a_restored_question_is_asked_of_what_was_rated_while_it_was_away(project, rater, second_rater):
+    add_transcripts(project, 2)
+    rate(rater), rate(second_rater)
+    publish(project, advice=FIVE_LEVELS)
+    answer_only(rater, "advice", "4"), answer_only(second_rater, "advice", "4")
+    rate_all(rater, second_rater)
+    publish(project)
+    first, second = in_order(project)
+    assert sample(project).finished == {first}
+    assert [each.transcript_id for each in rate_all(rater, second_rater)] == [second, second]
+    assert (sample(project).finished, votes(project, "tone").count()) == ({first, second}, 8)

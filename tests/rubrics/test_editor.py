@@ -3,7 +3,7 @@ import pytest
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from calibration.packs.catalog import PACKS
-from tests.rubrics.browser_form import fields_of
+from tests.forms import Page
 from tests.study import RUBRIC, add_ratings, add_transcripts
 
 EDIT, TEXT = "/p/care/rubric/edit/", "/p/care/rubric/edit/text/"
@@ -53,6 +53,10 @@ def rated(project):
     add_transcripts(project, 1)
     add_ratings(project, [("c0", 0, "ana", "advice", 1)])
     return require_rubric(project).criterion_ids["advice"]
+
+
+def fields_of(page):
+    return {name: values[-1] for name, values in Page(page).form_with("base").values.items()}
 
 
 def press(browser, page, button, changes=None, url=EDIT, **where):

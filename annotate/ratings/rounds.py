@@ -1,0 +1,147 @@
+"""Which questions a conversation has yet to go round for, and who has answered them, going by the stored ratings.
+
+A criterion can leave the rubric and come back, so a version's number alone does not say what was answered under it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from django.db.models import Exists, OuterRef
+
+from annotate.kit.batches import batches
+from annotate.ratings.models import Assignment, Item, Overlap, Rating
+from annotate.ratings.sheet import NOT_ASKED, Questionnaire
+from annotate.rubrics.schema import OFF_SCALE
+from annotate.rubrics.versions import is_asked_more
+from annotate.transcripts.models import Transcript
+
+State = Assignment.State
+_votes = Rating.objects.filter(current=True, kind__in=Rating.VOTES)
+
+
+@dataclass
+class Answered:
+    """Who has answered what of one conversation. Criteria go by their ids."""
+
+    questionnaire: Questionnaire
+    asked: list[str]  # Those that were looked up, less any that this conversation has no turn for.
+    raters: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    violated: set[str] = field(default_factory=set)
+
+    def newer_than(self, number: int) -> list[str]:
+        return [key for key in self.asked if self.questionnaire.since[key] > number]
+
+    def lacked_by(self, rater_id: int, number: int) -> list[str]:
+        return [key for key in self.newer_than(number) if rater_id not in self.raters[key]]
+
+    def is_enough(self, item: Item, key: str) -> bool:
+        called = item.overlap == Overlap.SCREENING and not self.violated.isdisjoint(
+            self.newer_than(item.finished_under)
+        )
+        gets_all = item.overlap == Overlap.FULL or called
+        return len(self.raters[key]) >= (self.questionnaire.rubric.raters_per_item if gets_all else 1)
+
+
+def answered_in(questionnaire: Questionnaire, transcript_ids: Collection[int], after: int = 0) -> dict[int, Answered]:
+    """Of the criteria that are newer than a version."""
+    criteria = {pk: each for pk, each in questionnaire.criteria.items() if questionnaire.since[each.id] > after}
+    every = [each.id for each in criteria.values()]
+    whole = [each.id for each in criteria.values() if each.scope != "turn"]
+    turns = Transcript.objects.filter(pk__in=transcript_ids).values_list("pk", "assistant_turns")
+    found = {pk: Answered(questionnaire, every if replies else whole) for pk, replies in turns}
+    votes = _votes.filter(transcript__in=transcript_ids, criterion__in=criteria)
+    for transcript_id, pk, rater_id, value in votes.values_list("transcript", "criterion", "rater", "value"):
+        found[transcript_id].raters[criteria[pk].id].add(rater_id)
+        if criteria[pk].is_violation(value):
+            found[transcript_id].violated.add(criteria[pk].id)
+    return found
+
+
+def asks_after(item: Item, rater_id: int, questionnaire: Questionnaire) -> int:
+    """After a change of rubric, neither the item nor the rater is asked again what has been answered."""
+    if questionnaire.basis == 1 or item.pk is None:
+        return 0
+    closed = item.finished_under if item.finished_under < questionnaire.basis else 0
+    answered = answered_in(questionnaire, [item.transcript_id], closed)[item.transcript_id]
+    return closed_under(questionnaire, answered.lacked_by(rater_id, closed), closed)
+
+
+def closed_under(questionnaire: Questionnaire, lacking: Collection[str], before: int) -> int:
+    """A version that is older than every lacking criterion, and no older than the rest need. `before` if it is one."""
+    first = min((questionnaire.since[key] for key in lacking), default=questionnaire.basis)
+    return max([min(before, first - 1), *(since for since in questionnaire.since.values() if since < first)])
+
+
+def misfiled(item: Item, answered: Answered, assignments: Iterable[Assignment]) -> dict[int, str]:
+    """The right state of each that has another. A rater who has answered the item's last round has one that is done."""
+    basis = answered.questionnaire.basis
+    last_round, done, states = min(item.finished_under, basis - 1), set(), {}
+    votes = [each for each in assignments if each.is_vote and each.state not in (State.SKIPPED, State.PASSED)]
+    for each in sorted(
+        votes, key=lambda one: (not one.ended, one.asks_after >= basis, one.state != State.DONE, -one.pk)
+    ):
+        state = each.state
+        if each.ended and each.rater_id not in done and not answered.lacked_by(each.rater_id, last_round):
+            state = State.DONE
+            done.add(each.rater_id)
+        elif each.ended or each.rater_id in done or each.asks_after >= basis:
+            state = State.OUTDATED
+        if state != each.state:
+            states[each.pk] = state
+    return states
+
+
+def refile(states: Mapping[int, str]) -> None:
+    for state in set(states.values()):
+        for batch in batches((pk for pk, each in states.items() if each == state), 500):
+            Assignment.objects.filter(pk__in=batch).update(state=state)
+
+
+# A follow-up is stored as n/a where it is not asked, and n/a counts as clean. That must not outlast its reason.
+
+
+def carry_over(old: Questionnaire, new: Questionnaire, widened: Collection[str]) -> set[int]:
+    """Copies widened criteria's ratings to their new pools. Leaves out, and returns, where one newly applies."""
+    applies = {pk for key in widened if is_asked_more(key, old.rubric, new.rubric) for pk in _newly_open(old, new, key)}
+    for key in widened:
+        standing = Rating.objects.filter(criterion=old.ids[key], current=True).order_by("pk")
+        pks = [pk for pk, transcript_id in standing.values_list("pk", "transcript") if transcript_id not in applies]
+        for batch in batches(pks, 500):
+            copies = list(standing.filter(pk__in=batch))
+            for copy in copies:
+                copy.pk, copy.criterion_id = None, new.ids[key]
+            Rating.objects.bulk_create(copies)
+    return applies
+
+
+def _newly_open(old: Questionnaire, new: Questionnaire, key: str) -> set[int]:
+    before, after = old.criteria[old.ids[key]], new.criteria[new.ids[key]]
+    unasked = Rating.objects.filter(criterion=old.ids[key], current=True, value__in=OFF_SCALE)
+    if (parent := new.rubric.parent_of(after)) is None:
+        return set(unasked.values_list("transcript", flat=True))
+    opening = set(new.rubric.opening_answers(after))
+    if (was := old.rubric.parent_of(before)) and was.id == parent.id:
+        opening -= set(old.rubric.opening_answers(before))
+    deciding = Rating.objects.filter(criterion=old.ids[parent.id], current=True)
+    # With no stored answer to the parent, nothing says that it still does not apply.
+    unknown = unasked.exclude(Exists(deciding.filter(transcript=OuterRef("transcript"), rater=OuterRef("rater"))))
+    return {
+        pk for rows in (deciding.filter(value__in=opening), unknown) for pk in rows.values_list("transcript", flat=True)
+    }
+
+
+def retire_unasked(questionnaire: Questionnaire, transcript_id: int, rater_id: int) -> set[str]:
+    """Sets aside a rater's answers to each follow-up that their revision of its parent has opened. Returns which."""
+    own = _votes.filter(transcript=transcript_id, rater=rater_id, criterion__in=questionnaire.criteria)
+    rows = list(own.values_list("criterion", "turn", "value", "filled"))
+    values, opened = {(pk, turn): value for pk, turn, value, _ in rows}, set()
+    for pk, turn, _, filled in rows:
+        criterion = questionnaire.criteria[pk]
+        if filled == NOT_ASKED and (parent := questionnaire.rubric.parent_of(criterion)):
+            deciding = values.get((questionnaire.ids[parent.id], turn if parent.scope == "turn" else 0))
+            if deciding in questionnaire.rubric.opening_answers(criterion):
+                opened.add(criterion.id)
+    if opened:
+        own.filter(criterion__in=[questionnaire.ids[key] for key in opened]).update(current=False)
+    return opened
