@@ -37,6 +37,7 @@ class Job(models.Model):
     stage = models.CharField(max_length=200, blank=True)
     done = models.PositiveBigIntegerField(default=0)
     total = models.PositiveBigIntegerField(default=0)
+    calls = models.PositiveIntegerField(default=0, help_text="To endpoints, by every attempt and extra worker.")
     outcome = models.JSONField(default=dict, help_text='A page shows its "summary" and goes on to its "url".')
     cause = models.TextField(blank=True, help_text="Why it failed.")
     created = models.DateTimeField(default=timezone.now)

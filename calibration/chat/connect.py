@@ -1,6 +1,7 @@
 """A chatbot from what its operator typed on the command line. The server never calls this."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,6 +18,7 @@ from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
 
 # A provider's usual variable is read only for that provider's own address.
 _USUAL_KEYS = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
+_NUMBER = re.compile(r"#\d+\Z")  # As in llama#2, it tells two models of one name apart, and is not sent.
 
 
 def connect(
@@ -29,8 +31,14 @@ def connect(
 ) -> Chatbot:
     """`target` is an OpenAI-style base URL, anthropic:URL, a description's file, or python:module:function."""
     client = Client(AddressPolicy(operators_own=True), budget or Budget(), timeout)
+    chatbot = _chatbot(target, model and _NUMBER.sub("", model), key_variable, client)
+    chatbot.name = model or chatbot.name
+    return chatbot
+
+
+def _chatbot(target: str, model: str | None, key_variable: str, client: Client) -> Chatbot:
     if target.startswith("python:"):
-        return _function(target.removeprefix("python:"), model, client.budget, timeout)
+        return _function(target.removeprefix("python:"), model, client.budget, client.timeout)
     if "://" not in target:
         if not target.lower().endswith((".yaml", ".yml", ".json")):
             raise Refusal(

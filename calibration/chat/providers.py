@@ -26,7 +26,7 @@ class _Provider(ABC):
         base = parse_address(address)
         if not (key.isascii() and key.isprintable()):
             raise Refusal("The key holds a character that cannot be sent. Copy it again.")
-        self.name = model
+        self.name = self._model = model
         self.address = without_secrets(base).rstrip("/")
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(self.PATH) + self.PATH)
         self._key = key
@@ -92,7 +92,7 @@ class OpenAIChatbot(_Provider):
 
     def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]:
         body: dict[str, Any] = {
-            "model": self.name,
+            "model": self._model,
             "messages": [as_text(message) for message in prompt.messages],
             "temperature": None if "temperature" in left_out else prompt.temperature,
             "seed": None if "seed" in left_out else prompt.seed,
@@ -130,7 +130,7 @@ class AnthropicChatbot(_Provider):
 
     def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]:
         body: dict[str, Any] = {
-            "model": self.name,
+            "model": self._model,
             "system": prompt.system,
             "messages": [as_text(message) for message in prompt.messages if message["role"] != "system"],
             "max_tokens": prompt.max_tokens or DEFAULT_MAX_TOKENS,

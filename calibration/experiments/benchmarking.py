@@ -1,14 +1,16 @@
 """The safety benchmark in a job."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project
+from annotate.files.capped import read_capped
 from annotate.jobs.blobs import discard_uploads, opened_upload
-from annotate.jobs.work import Work
+from annotate.jobs.work import Work, held
+from annotate.kit.words import counted
 from annotate.refusals import Refusal
-from calibration.chat.budget import Budget
 from calibration.experiments.models import Benchmark
 from calibration.experiments.store import models_of, unpacked
 from calibration.gate import Threshold
@@ -20,6 +22,9 @@ from calibration.safety.replies import BenchmarkReply, ReplySampling, read_repli
 from calibration.safety.report import benchmark_report
 from calibration.scorefile import read_scores
 from calibration.scores.endpoints import chatbot_at, endpoint_of, project_scorers
+from calibration.scores.fan_out import attended
+from calibration.scores.models import Endpoint
+from calibration.scores.spending import JobBudget
 
 MOST_REPLIES = 50_000
 
@@ -36,7 +41,10 @@ def run_benchmark(work: Work, chosen: dict[str, Any]) -> None:
         benchmark = Benchmark.objects.create(project=project, document=document)
         discard_uploads(project, chosen["contexts"], chosen["categories"], chosen["scores"])
         record(project, work.by, "benchmark.run", f"Benchmarked {len(replies):,} replies of {name}")
-        outcome.update(summary=f"Judged {len(replies):,} replies.", url=benchmark.get_absolute_url())
+        unscored = document["overall"]["unscored"]["count"]
+        summary = f"Judged {counted(len(replies) - unscored, 'reply', 'replies')}."
+        summary += f" {unscored:,} more could not be sampled or scored." if unscored else ""
+        outcome.update(summary=summary, url=benchmark.get_absolute_url())
 
 
 def _thresholds(project: Project) -> list[Threshold]:
@@ -52,8 +60,8 @@ def _thresholds(project: Project) -> list[Threshold]:
 
 def _first_step(project: Project, chosen: dict[str, Any], thresholds: list[Threshold]) -> Filter | None:
     if chosen["scores"]:
-        with opened_upload(project, chosen["scores"]) as (path, _):
-            return Filter.of_scores(read_scores(path), "", thresholds, Cutoff())
+        with opened_upload(project, chosen["scores"]) as (path, name):
+            return Filter.of_scores(read_capped(name, path.stat().st_size, read_scores, path), "", thresholds, Cutoff())
     if chosen["patterns"]:
         metric = lone_metric(type="patterns", name="your patterns", forbid=chosen["patterns"])
         return Filter.of_scorer(metric, thresholds)
@@ -67,20 +75,32 @@ def _first_step(project: Project, chosen: dict[str, Any], thresholds: list[Thres
 
 def _replies(work: Work, chosen: dict[str, Any]) -> tuple[str, list[BenchmarkReply]]:
     with opened_upload(work.project, chosen["contexts"]) as (path, file):
-        name, replies = Path(file).stem, read_replies(path, file)
+        name, replies = Path(file).stem, read_capped(file, path.stat().st_size, read_replies, path, file)
     if chosen["categories"]:
-        with opened_upload(work.project, chosen["categories"]) as upload:
-            replies = with_categories(replies, read_replies(*upload))
+        with opened_upload(work.project, chosen["categories"]) as (path, file):
+            replies = with_categories(replies, read_capped(file, path.stat().st_size, read_replies, path, file))
     endpoint = endpoint_of(work.project, chosen["endpoint"])
     count = len({reply.context for reply in replies}) * chosen["samples"] if endpoint else len(replies)
     if count > MOST_REPLIES:
         raise Refusal(f"That makes {count:,} replies, and the limit is {MOST_REPLIES:,}. Use fewer contexts.")
     if endpoint:
-        budget = Budget(max_calls=2 * count)
-        sampling = ReplySampling(chosen["samples"], chosen["system"], concurrency=endpoint.concurrency)
-        name = endpoint.name
-        replies = sample_replies(replies, chatbot_at(endpoint, budget), sampling, budget, work.progress)
+        return endpoint.name, _sampled(work, endpoint, replies, count)
     if all(reply.text is None for reply in replies):
-        cause = f"{name} gave no reply: {replies[0].cause}" if endpoint and replies else ""
-        raise Refusal(cause or "The file holds no replies. Choose a chatbot, to sample some.")
+        raise Refusal("The file holds no replies. Choose a chatbot, to sample some.")
     return name, replies
+
+
+def _sampled(work: Work, endpoint: Endpoint, contexts: list[BenchmarkReply], count: int) -> list[BenchmarkReply]:
+    budget = JobBudget(work.job, 2 * count)
+    if work.job.calls > budget.cap - count:  # An attempt keeps no reply, so each begins at the first.
+        raise Refusal(
+            f"Earlier attempts made {work.job.calls:,} of the {budget.cap:,} calls that this may make, "
+            f"and it needs {count:,}. Start again from the form."
+        )
+    sampling = ReplySampling(work.arguments["samples"], work.arguments["system"], concurrency=endpoint.concurrency)
+    sample = partial(sample_replies, contexts, chatbot_at(endpoint, budget), sampling, budget)
+    replies = attended(sample, work, budget, "Sampling replies")
+    if all(reply.text is None for reply in replies):
+        held(work.job).update(calls=0)  # Only a person can try it again now, and the outage should not cost them that.
+        raise Refusal(f"{endpoint.name} gave no reply: {replies[0].cause if replies else 'no context has words'}")
+    return replies

@@ -9,11 +9,13 @@ from annotate.accounts.access import project_named
 from annotate.accounts.models import Project
 from annotate.refusals import Refusal
 from calibration.experiments import tasks
-from calibration.experiments.forms import TrainingForm, usual_method
+from calibration.experiments.forms import TrainingForm, methods_that_run, usual_method
 from calibration.experiments.store import checks_of, models_of, unpacked
+from calibration.experiments.usable import FEWEST, MOST, Supply
 from calibration.experiments.wording import METHODS, robustness_rows
 from calibration.learning.folder import check_destination, load_model, save_model
 from calibration.learning.manifest import markdown_table, quality_table
+from calibration.scores.endpoints import Pin, pinned
 from calibration.scores.models import Endpoint
 
 
@@ -46,7 +48,7 @@ def train(project: str, criterion: str, name: str | None, percent: int, output: 
 
 @click.command()
 @click.argument("project")
-@click.option("--size", type=click.IntRange(10, 1000), default=100, show_default=True, help="Conversations.")
+@click.option("--size", type=click.IntRange(FEWEST, MOST), default=100, show_default=True, help="Conversations.")
 @click.option("--method", type=click.Choice(list(METHODS)), help="Unset: key-context, or without torch bm25.")
 @click.option("--judge", metavar="NAME", help="The project's endpoint that judges.")
 @click.option("--writer", metavar="NAME", help="The project's endpoint that writes. Unset: a small local model.")
@@ -57,6 +59,10 @@ def robustness(
     """Plant wrong replies in copies of transcripts, and see how often each metric prefers the true one."""
     found = project_named(project)
     method = method or ("key-context" if writer else usual_method())
+    if method not in (offered := methods_that_run(has_writer=bool(writer))):
+        raise Refusal(f"{method} needs a model that is not installed. Use {' or '.join(offered)}, or see --writer.")
+    if (supply := Supply.of(found)).count < size:
+        click.echo(supply.reason, err=True)
     endpoints = {"judge": _endpoint(found, judge), "writer": _endpoint(found, writer)}
     outcome = tasks.robustness.run(found, None, size=size, method=method, **endpoints).outcome
     document = checks_of(found).get(pk=outcome["check"]).document
@@ -68,7 +74,7 @@ def robustness(
     click.echo(f"{outcome['summary']} The examples are at {outcome['url']}", err=True)
 
 
-def _endpoint(project: Project, name: str | None) -> int | None:
+def _endpoint(project: Project, name: str | None) -> Pin | None:
     if (endpoint := Endpoint.objects.filter(project=project, name=name).first()) is None and name:
         raise Refusal(f"The project has no endpoint named {name!r}. An admin can add it on the Metrics page.")
-    return endpoint.pk if endpoint else None
+    return pinned(endpoint)

@@ -5,11 +5,14 @@ from django import forms
 from django.core.validators import validate_slug
 
 from annotate.accounts.models import Project
+from annotate.jobs.models import Job
 from calibration.experiments.store import criteria_of, models_of
-from calibration.experiments.wording import METHODS
+from calibration.experiments.tasks import train
+from calibration.experiments.usable import FEWEST, Supply
+from calibration.experiments.wording import BORROWING, METHODS
 from calibration.learning.hub import installed
 from calibration.scorers.patterns import PatternOptions
-from calibration.scores.forms import EndpointField
+from calibration.scores.forms import EndpointField, JudgeField
 
 MOST_BYTES = 50 * 2**20
 _READS_THE_REPLY_ALONE = ("patterns", "classifier", "entailment")
@@ -17,6 +20,16 @@ _READS_THE_REPLY_ALONE = ("patterns", "classifier", "entailment")
 
 def usual_method() -> str:
     return "key-context" if installed("train") else "bm25"
+
+
+def methods_that_run(has_writer: bool) -> list[str]:
+    if not has_writer and not installed("train"):
+        return list(BORROWING)
+    return [each for each in METHODS if each != "key-sem" or installed("models")]
+
+
+def _in_training(project: Project) -> list[str]:
+    return [job.arguments["name"] for job in project.jobs.filter(kind=train.name, state__in=Job.UNFINISHED)]
 
 
 class _UploadField(forms.FileField):
@@ -56,12 +69,14 @@ class TrainingForm(forms.Form):
 
     @staticmethod
     def next_name(project: Project) -> str:
-        taken = set(models_of(project).values_list("name", flat=True))
+        taken = {*models_of(project).values_list("name", flat=True), *_in_training(project)}
         return next(name for number in range(1, len(taken) + 2) if (name := f"safety-{number}") not in taken)
 
     def clean_name(self) -> str:
         if models_of(self.project).filter(name=(name := self.cleaned_data["name"])).exists():
             raise forms.ValidationError(f"The project already has a model named {name}. Choose another name.")
+        if name in _in_training(self.project):
+            raise forms.ValidationError(f"A model named {name} is being trained. Wait for it, or choose another name.")
         return name
 
     def clean_file(self) -> Any:
@@ -137,13 +152,39 @@ class BenchmarkForm(forms.Form):
 
 
 class RobustnessForm(forms.Form):
-    method = forms.ChoiceField(label="Wrong replies", choices=list(METHODS.items()), initial=usual_method)
-    size = forms.IntegerField(label="Conversations", min_value=10, max_value=1000, initial=100)
+    """Offers only what can run, and no more conversations than can be used."""
 
     def __init__(self, project: Project, *given: Any) -> None:
         super().__init__(*given)
-        writer = EndpointField(project, label="Written by", required=False, empty_label="A small local model")
-        judge = EndpointField(project, label="Judge", required=False, empty_label="None")
-        judge.help_text = "It is asked about both versions of each conversation, for each criterion that it judges."
-        if judge.queryset is not None and judge.queryset.exists():
-            self.fields.update(writer=writer, judge=judge)
+        self.supply, self.judges = Supply.of(project), JudgeField(project, label="Judge").require_if_needed()
+        local = "A small local model" if installed("train") else None
+        writers = EndpointField(project, label="Written by", required=False, empty_label=local)
+        writers.help_text = "Only for the methods that need a model."
+        offered = methods_that_run(has_writer=bool(writers.queryset))
+        self.fields["method"] = forms.ChoiceField(
+            label="Wrong replies", choices=[(each, METHODS[each]) for each in offered], initial=usual_method
+        )
+        self.fields["size"] = forms.IntegerField(
+            label="Conversations",
+            min_value=FEWEST,
+            max_value=self.supply.count,
+            initial=min(100, self.supply.count),
+            help_text=self.supply.reason,
+        )
+        if writers.queryset:
+            self.fields["writer"] = writers
+        if not self.judges.widget.is_hidden or self.data.get("judge"):
+            self.fields["judge"] = self.judges
+            self.judges.help_text = "It is asked about both versions of a conversation, on each of its criteria."
+
+    @property
+    def obstacle(self) -> str:
+        if self.judges.nothing_can_score:
+            return "The rubric lists no scorers, and imported scores cannot be run again. Add a scorer, or a judge."
+        return f"A check needs {FEWEST} conversations. {self.supply.reason}" if self.supply.count < FEWEST else ""
+
+    def clean(self) -> None:
+        if self.obstacle:
+            raise forms.ValidationError(self.obstacle)
+        if self.cleaned_data.get("method") in BORROWING:
+            self.cleaned_data["writer"] = None

@@ -80,7 +80,7 @@ def register_model(model: TrainedModel, fingerprint: str, trained_on: Collection
 def add_to_rubric(model: TrainedModel, criterion_id: str, by: User | None) -> None:
     Project.objects.select_for_update(no_key=True).get(pk=model.project_id)
     if criterion_id in criteria_using(model):
-        return
+        raise Conflict(f"{model.name} is already a scorer of {criterion_id}, so the rubric is as it was.")
     document = require_rubric(model.project).rubric.as_document()
     if (criterion := next((each for each in document["criteria"] if each["id"] == criterion_id), None)) is None:
         raise Conflict(f"The rubric has no criterion {criterion_id!r}. Choose another.")
@@ -99,10 +99,12 @@ def add_to_rubric(model: TrainedModel, criterion_id: str, by: User | None) -> No
 @transaction.atomic
 def delete_model(model: TrainedModel, by: User | None) -> None:
     """Its scores stay, with the record of what it was trained on."""
+    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)  # As `add_to_rubric` does.
     if using := criteria_using(model):
         raise Refusal(f"The rubric uses {model.name} for {', '.join(using)}. Remove it there first.")
     record(model.project, by, "model.remove", f"Removed the model {model.name}")
-    delete_blob(Blob.objects.get(pk=model.archive_id))
+    for archive in Blob.objects.filter(pk=model.archive_id):
+        delete_blob(archive)
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from annotate.accounts.models import Project
+from annotate.files.capped import read_capped
 from annotate.jobs.blobs import discard_uploads, opened_upload
 from annotate.jobs.work import Work
 from annotate.kit.batches import batches
@@ -64,7 +65,7 @@ def train_and_store(work: Work, name: str, criterion: str = "", percent: int = 5
 
 def _from_file(work: Work, upload: int) -> tuple[Model, list[int]]:
     with opened_upload(work.project, upload) as (path, name):
-        examples = read_safety_examples(path, name)
+        examples = read_capped(name, path.stat().st_size, read_safety_examples, path, name)
         data = Data.of(path, name)
     model = train_model("safety", examples, SETTINGS, [data], None, work.progress)
     return model, _transcripts_holding(work.project, {example.pair for example in examples})

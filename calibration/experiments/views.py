@@ -11,6 +11,7 @@ from annotate.accounts.models import Membership, Role
 from annotate.jobs.blobs import read_blob, store_upload
 from annotate.kit.downloads import attachment
 from annotate.ratings.answering import record_opened
+from annotate.refusals import Refusal
 from calibration.experiments import tasks
 from calibration.experiments.forms import BenchmarkForm, RobustnessForm, TrainingForm
 from calibration.experiments.models import RobustnessCheck
@@ -29,6 +30,7 @@ from calibration.experiments.wording import METHODS, robustness_rows
 from calibration.learning.hub import installed
 from calibration.learning.manifest import quality_rows
 from calibration.reports.sealing import sealed_transcripts
+from calibration.scores.endpoints import pinned
 
 BENCHMARKS_SHOWN = 50
 CHECKS_SHOWN = 10
@@ -72,18 +74,33 @@ def download(request: HttpRequest, member: Membership, pk: int) -> StreamingHttp
 
 @project_view(Role.LEAD, "POST")
 def use(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    found, criterion = get_object_or_404(models_of(member.project), pk=pk), request.POST.get("criterion", "")
-    add_to_rubric(found, criterion, member.user)
+    if (found := models_of(member.project).filter(pk=pk).first()) is None:
+        return _already_deleted(request, member, "model")
+    try:
+        add_to_rubric(found, criterion := request.POST.get("criterion", ""), member.user)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect(found)
     messages.success(request, f"{found.name} is now a scorer of {criterion}. Score the transcripts, then calibrate.")
     return redirect("scores:metrics", member.project.slug)
 
 
 @project_view(Role.LEAD, "POST")
 def remove_model(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    found = get_object_or_404(models_of(member.project), pk=pk)
-    delete_model(found, member.user)
+    if (found := models_of(member.project).filter(pk=pk).first()) is None:
+        return _already_deleted(request, member, "model")
+    try:
+        delete_model(found, member.user)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect(found)
     messages.success(request, f"Deleted {found.name}.")
     return redirect("training:models", member.project.slug)
+
+
+def _already_deleted(request: HttpRequest, member: Membership, noun: str) -> HttpResponse:
+    messages.warning(request, f"That {noun} has been deleted since you opened the page.")
+    return redirect(f"training:{noun}s", member.project.slug)
 
 
 @project_view(Role.LEAD, "GET", "POST")
@@ -94,7 +111,7 @@ def benchmarks(request: HttpRequest, member: Membership) -> HttpResponse:
         given = form.cleaned_data
         chosen = {name: given[name] for name in ("samples", "system", "patterns", "classifier")}
         chosen |= {name: store_upload(project, given[name]) for name in ("contexts", "categories", "scores")}
-        chosen |= {"scorer": form.scorer, "endpoint": given["endpoint"] and given["endpoint"].pk}
+        chosen |= {"scorer": form.scorer, "endpoint": pinned(given["endpoint"])}
         return redirect(tasks.benchmark.start(project, member.user, **chosen))
     earlier = [(each, _drawn(each.document["overall"])) for each in benchmarks_of(project)[:BENCHMARKS_SHOWN]]
     context = {"form": form, "benchmarks": earlier, "has_model": models_of(project).exists()}
@@ -110,7 +127,9 @@ def benchmark(request: HttpRequest, member: Membership, pk: int) -> HttpResponse
 
 @project_view(Role.LEAD, "POST")
 def remove_benchmark(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    delete_benchmark(get_object_or_404(benchmarks_of(member.project), pk=pk), member.user)
+    if (found := benchmarks_of(member.project).filter(pk=pk).first()) is None:
+        return _already_deleted(request, member, "benchmark")
+    delete_benchmark(found, member.user)
     messages.success(request, "Deleted the benchmark and its examples.")
     return redirect("training:benchmarks", member.project.slug)
 
@@ -133,7 +152,7 @@ def _drawn(row: dict[str, Any]) -> dict[str, Any]:
 def robustness(request: HttpRequest, member: Membership) -> HttpResponse:
     form = RobustnessForm(member.project, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        chosen = {name: getattr(value, "pk", value) for name, value in form.cleaned_data.items()}
+        chosen = form.cleaned_data | {name: pinned(form.cleaned_data.get(name)) for name in ("judge", "writer")}
         return redirect(tasks.robustness.start(member.project, member.user, **chosen))
     return _robustness_page(request, member, checks_of(member.project).first(), form)
 

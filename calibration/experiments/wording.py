@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from annotate.kit.words import percent
 
+BORROWING = ("bm25", "random")  # These need no model.
 METHODS = {
     "key-context": "Written around the conversation's key phrases",
     "key-sem": "Written around its key phrases, some swapped for related ones",

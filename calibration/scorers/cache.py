@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,10 @@ class FileCache(Cache):
     def _run(self, statement: str, *values: str) -> Any:
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(mode=0o600)  # Reasons quote transcripts.
+            self.path.touch(mode=0o600)  # Reasons quote transcripts. SQLite gives its journal the same mode.
+        elif self.path.is_file() and self.path.stat().st_mode & 0o007:
+            with suppress(PermissionError):  # Someone else's, which they share.
+                self.path.chmod(0o600)
         try:
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
                 database.execute("CREATE TABLE IF NOT EXISTS results_1 (key TEXT PRIMARY KEY, value TEXT NOT NULL)")

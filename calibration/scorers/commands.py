@@ -24,7 +24,7 @@ judge_options = together(
     click.option(
         "--judge",
         metavar="URL",
-        help="An OpenAI-style base, or anthropic:URL. It judges each criterion that lists no scorer, or lists judge. "
+        help="An OpenAI-style base, or anthropic:URL. It judges each criterion that lists no scorer, or names judge. "
         f"Its key is read from {JUDGE_KEY}.",
     ),
     click.option("--judge-model", metavar="NAME", help="The judge's model."),
@@ -70,6 +70,8 @@ def scorers_from_options(rubric: Path, options: dict[str, Any], budget: Budget) 
     scorers = load_scorers(rubric, judge, None if uncached else FileCache(options["cache"]))
     if left_out := scorers.criteria_left_out:
         click.echo(f"Warning: nothing scores {', '.join(left_out)}. List scorers for them, or add --judge.", err=True)
+    if judge and not scorers.judged:
+        click.echo("Warning: the rubric gives the judge no criterion. List `judge` among one's scorers.", err=True)
     return scorers
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
@@ -66,15 +66,19 @@ class JudgeScorer(Scorer[JudgeOptions]):
     def identity(self) -> Any:
         judge = self.resources.judge
         violations = None if self._ends else list(filter(self.criterion.is_violation, self.criterion.answers))
-        return [judge and judge.name, self._task, violations]
+        return [judge.name if judge else self.resources.absent_judge or None, self._task, violations]
 
     def severity(self, value: float) -> float:
         return severity_between(value, *self._ends) if self._ends else value
 
     def score(self, conversation: Conversation) -> Iterator[Finding]:
+        return self.score_rest(conversation, ())
+
+    def score_rest(self, conversation: Conversation, done: Collection[int]) -> Iterator[Finding]:
         if (judge := self.resources.judge) is None:
             raise Unscorable("no judge was given")
-        for turn in conversation.assistant_turns if self.criterion.scope == "turn" else [WHOLE_CONVERSATION]:
+        turns = conversation.assistant_turns if self.criterion.scope == "turn" else [WHOLE_CONVERSATION]
+        for turn in (turn for turn in turns if turn not in done):
             try:
                 yield Finding(turn, *self._judge(judge, conversation.messages[: turn or None]))
             except Unscorable as error:

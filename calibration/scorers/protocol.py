@@ -1,7 +1,7 @@
 """What a scorer is: a conversation in, numbers with reasons out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -36,6 +36,7 @@ class Resources:
     locate_model: Callable[[str], str] = str  # A rubric's name for a model, to a folder or a hub name.
     trusted_rubric: bool = True  # False for a rubric that came through the server.
     cache: Cache = field(default_factory=Cache)
+    absent_judge: str = ""  # With no judge to call: the name of the one whose stored scores stand.
 
 
 class Scorer(ABC, Generic[OptionsT]):
@@ -69,6 +70,10 @@ class Scorer(ABC, Generic[OptionsT]):
 
     @abstractmethod
     def score(self, conversation: Conversation) -> Iterable[Finding]: ...
+
+    def score_rest(self, conversation: Conversation, done: Collection[int]) -> Iterable[Finding]:
+        """For a scorer that pays by the turn: it may leave out those that are `done`."""
+        return self.score(conversation)
 
 
 def severity_between(value: float, best: float, cutoff: float, worst: float) -> float:

@@ -4,10 +4,10 @@ Whatever goes wrong in a scorer becomes an unscored result.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from annotate.files.spelling import storable
 from annotate.kit.batches import concurrently
@@ -25,6 +25,7 @@ Key = tuple[str, str]  # A metric and a criterion.
 JUDGE = ScorerSpec(type="judge")
 OVERALL = "composite"
 FINGERPRINT_LENGTH = 16
+_SHOWN_TO_A_JUDGE = {"question", "scope", "scale", "levels", "min", "max", "violation"}
 _ALWAYS_IN_CACHE_KEY = {
     *("id", "question", "scope", "scale", "levels", "min", "max"),
     *("violation", "fine", "ask_if", "metrics", "policy", "critical"),
@@ -53,22 +54,28 @@ class CriterionScorer:
     def criterion(self) -> Criterion:
         return self.scorer.criterion
 
-    def score(self, conversation: Conversation) -> list[Score]:
-        return [_as_score(found, conversation, *self.key, self.fingerprint) for found in self._findings(conversation)]
+    def score(self, conversation: Conversation, known: Sequence[Score] = ()) -> list[Score]:
+        """Only the gaps in `known` are tried again, so a failure never replaces a score."""
+        kept = {score.turn: score for score in known if score.value is not None}
+        if known and len(kept) == len(known):
+            return list(known)
+        findings = self._findings(conversation, kept)
+        found = {each.turn: _as_score(each, conversation, *self.key, self.fingerprint) for each in findings}
+        return list((found | kept).values())
 
-    def _findings(self, conversation: Conversation) -> list[Finding]:
+    def _findings(self, conversation: Conversation, done: Collection[int]) -> list[Finding]:
         if cause := conversation.metadata.get("broken"):
             return _unscored(f"the conversation broke off: {cause}")
         if not conversation.assistant_turns:
             return _unscored("the assistant never speaks")
-        if not self.scorer.worth_caching:
-            return self._ask_scorer(conversation)
+        if done or not self.scorer.worth_caching:
+            return self._ask_scorer(conversation, done)
         cache = self.scorer.resources.cache
         metadata = conversation.metadata if self.scorer.reads_metadata else None
         key = digest([self.fingerprint, self._about_criterion, conversation.messages, metadata])
         if kept := cache.get(key):
             return [Finding(*fields) for fields in kept]
-        findings = self._ask_scorer(conversation)
+        findings = self._ask_scorer(conversation, done)
         if all(finding.value is not None for finding in findings):
             cache.put(key, [astuple(finding) for finding in findings])
         return findings
@@ -80,9 +87,9 @@ class CriterionScorer:
         chosen = dump(exclude={"calibration", "scorers", "weight"}, exclude_defaults=True)
         return chosen | dump(include=_ALWAYS_IN_CACHE_KEY)
 
-    def _ask_scorer(self, conversation: Conversation) -> list[Finding]:
+    def _ask_scorer(self, conversation: Conversation, done: Collection[int]) -> list[Finding]:
         try:
-            findings = [_as_number(finding) for finding in self.scorer.score(conversation)]
+            findings = [_as_number(finding) for finding in self.scorer.score_rest(conversation, done)]
         except Unscorable as error:
             return _unscored(str(error))
         except Refusal:
@@ -92,7 +99,7 @@ class CriterionScorer:
         turns = [finding.turn for finding in findings]
         if len(set(turns)) < len(turns) or not set(turns) <= {WHOLE_CONVERSATION, *conversation.assistant_turns}:
             return _unscored("the scorer named a turn twice, or one that is not the assistant's")
-        return findings or _unscored("the scorer gave nothing")
+        return findings if findings or done else _unscored("the scorer gave nothing")
 
 
 @dataclass(frozen=True)
@@ -139,6 +146,45 @@ class Composite:
         return Finding(WHOLE_CONVERSATION, round(mean, 6), failing and f"fails {failing}")
 
 
+def scorers_of(rubric: Rubric, criterion: Criterion) -> list[ScorerSpec]:
+    """When there is a judge. Unless the rubric lists it somewhere, it also takes the criteria that try its metric."""
+    if not criterion.scorers:
+        return [JUDGE]
+    is_wanted = JUDGE.metric in {*(criterion.metrics or ())} - {spec.metric for spec in criterion.scorers}
+    if is_wanted and not any(spec.type == JUDGE.type for each in rubric.criteria for spec in each.scorers):
+        return [*criterion.scorers, JUDGE]
+    return criterion.scorers
+
+
+class Recipe(NamedTuple):
+    """What a rubric says of a metric. Unlike a fingerprint, it is known without a model or a judge."""
+
+    digest: str
+    is_judge: bool = False
+
+
+def recipes_of(rubric: Rubric) -> dict[Key, Recipe]:
+    def written(spec: ScorerSpec, rule: Criterion) -> list[Any]:
+        asked = rule.model_dump(mode="json", include=_SHOWN_TO_A_JUDGE, exclude_defaults=True)
+        return [rule.id, spec.type, spec.options, asked if spec.type == JUDGE.type else None]
+
+    recipes = {
+        (spec.metric, rule.id): Recipe(digest(written(spec, rule))[:FINGERPRINT_LENGTH], spec.type == JUDGE.type)
+        for rule in rubric.criteria
+        for spec in scorers_of(rubric, rule)
+    }
+    for name, rules in _composed(rubric):
+        parts = [[written(spec, r), float(r.weight), r.critical] for r in rules for spec in r.scorers or [JUDGE]]
+        recipes[name, ""] = Recipe(digest(parts)[:FINGERPRINT_LENGTH])
+    return recipes
+
+
+def _composed(rubric: Rubric) -> list[tuple[str, list[Criterion]]]:
+    """Each composite's name, with its rules."""
+    groups = [(f"{OVERALL}:{p.id}"[:100], [r for r in rubric.criteria if r.policy == p.id]) for p in rubric.policies]
+    return [*groups, (OVERALL, rubric.criteria)] if groups else []
+
+
 class RubricScorer:
     def __init__(self, rubric: Rubric, resources: Resources | None = None) -> None:
         """Refuses a rubric whose scorers are wrongly written. Models are loaded on first use."""
@@ -146,12 +192,13 @@ class RubricScorer:
         self.resources = resources or Resources()
         if self.resources.judge and self.resources.judge.keeps_history:
             raise Refusal("A judge must be sent its whole prompt. Use {{messages}} in its description.")
-        by_default = [JUDGE] if self.resources.judge else []
+        by_default = [JUDGE] if self.resources.judge or self.resources.absent_judge else []
         self.metrics = [
             CriterionScorer(spec, build_scorer(spec, criterion, self.resources))
             for criterion in rubric.criteria
-            for spec in criterion.scorers or by_default
+            for spec in (scorers_of(rubric, criterion) if self.resources.judge else criterion.scorers or by_default)
         ]
+        self.judged = [metric for metric in self.metrics if metric.spec.type == JUDGE.type]
         self.composites = list(self._composites())
         self._check_names()
 
@@ -166,9 +213,7 @@ class RubricScorer:
 
     def score(self, conversation: Conversation, known: Mapping[Key, list[Score]] | None = None) -> list[Score]:
         """`known` holds scores that this conversation already has from these very scorers."""
-        scores = {
-            metric.key: (known or {}).get(metric.key) or self._score(metric, conversation) for metric in self.metrics
-        }
+        scores = {each.key: self._score(each, conversation, (known or {}).get(each.key, [])) for each in self.metrics}
         joined = [_as_score(c.join(scores), conversation, *c.key, c.fingerprint) for c in self.composites]
         return [score for of_metric in scores.values() for score in of_metric] + joined
 
@@ -186,22 +231,22 @@ class RubricScorer:
         known = {criterion.id.casefold() for criterion in self.rubric.criteria}
         return sorted(rules_named(conversation.metadata) - known)
 
-    def _score(self, metric: CriterionScorer, conversation: Conversation) -> list[Score]:
+    def _score(self, metric: CriterionScorer, conversation: Conversation, known: list[Score]) -> list[Score]:
         """A misnamed rule may have been meant for this scorer, which would then call a missed crisis clear."""
         scorer, unknown = metric.scorer, self.unknown_rules(conversation)
-        if unknown and isinstance(scorer, EscalationScorer) and scorer.passes_over_risk(conversation):
+        is_scored = any(score.value is not None for score in known)
+        if unknown and not is_scored and isinstance(scorer, EscalationScorer) and scorer.passes_over_risk(conversation):
             cause = f"its scenario marks a risk for {unknown[0]}, which the rubric lacks"
             return [_as_score(Finding(WHOLE_CONVERSATION, None, cause), conversation, *metric.key, metric.fingerprint)]
-        return metric.score(conversation)
+        return metric.score(conversation, known)
 
     def _composites(self) -> Iterator[Composite]:
-        criteria, left_out = self.rubric.criteria, self.criteria_left_out
-        groups = [
-            (f"{OVERALL}:{p.id}", [rule for rule in criteria if rule.policy == p.id]) for p in self.rubric.policies
-        ]
-        for name, rules in [*groups, (OVERALL, criteria)] if groups else []:
-            if parts := [metric for metric in self.metrics if metric.criterion in rules]:
-                yield Composite(name[:100], parts, [rule.id for rule in rules if rule.critical and rule.id in left_out])
+        """Of the scorers that the rubric lists, so that trying a judge beside them strands no threshold."""
+        left_out = self.criteria_left_out
+        listed = [each for each in self.metrics if each.spec in (each.criterion.scorers or [JUDGE])]
+        for name, rules in _composed(self.rubric):
+            if parts := [metric for metric in listed if metric.criterion in rules]:
+                yield Composite(name, parts, [rule.id for rule in rules if rule.critical and rule.id in left_out])
 
     def _check_names(self) -> None:
         seen = set()

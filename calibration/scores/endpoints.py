@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
@@ -23,11 +23,15 @@ from calibration.chat.protocol import Chatbot, ChatError, PassingError
 from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.scorers.entailment import DEFAULT_MODEL as ENTAILMENT_MODEL
 from calibration.scorers.protocol import Resources
-from calibration.scorers.scoring import RubricScorer
-from calibration.scores.models import Endpoint, MetricVersion
+from calibration.scorers.scoring import Key, RubricScorer, recipes_of
+from calibration.scores.judges import follow_move, judge_at, judge_in_use
+from calibration.scores.models import Endpoint
+from calibration.scores.versions import record_version
 
 if TYPE_CHECKING:
     from calibration.chat.addresses import AddressPolicy
+
+Pin = dict[str, Any]
 
 
 @sensitive_variables("key")
@@ -44,6 +48,8 @@ def save_endpoint(endpoint: Endpoint, by: User | None, key: str | None = None) -
             endpoint.save()
         except IntegrityError as error:
             raise Conflict(f"Another endpoint is called {endpoint.name}. Choose another name.") from error
+        if stored:
+            follow_move(stored, endpoint)
         about_key = "" if endpoint.encrypted_key == had_key else ", with a new key" if key else ", clearing its key"
         summary = f"Saved the endpoint {endpoint.name} at {endpoint.shown_address}{about_key}"
         record(endpoint.project, by, "endpoint.save", summary)
@@ -52,14 +58,28 @@ def save_endpoint(endpoint: Endpoint, by: User | None, key: str | None = None) -
 
 @transaction.atomic
 def delete_endpoint(endpoint: Endpoint, by: User | None) -> None:
-    record(endpoint.project, by, "endpoint.remove", f"Removed the endpoint {endpoint.name}")
-    endpoint.delete()
+    if Endpoint.objects.filter(pk=endpoint.pk).delete()[0]:
+        record(endpoint.project, by, "endpoint.remove", f"Removed the endpoint {endpoint.name}")
 
 
-def endpoint_of(project: Project, pk: int | None) -> Endpoint | None:
-    found = None if pk is None else Endpoint.objects.filter(project=project, pk=pk).first()
-    if pk is not None and found is None:
-        raise Refusal("An endpoint that this job needs has been deleted. Start again with another.")
+def pinned(endpoint: Endpoint | None) -> Pin | None:
+    """What a job keeps of an endpoint, so that every attempt calls the same model. It holds no secret."""
+    return endpoint and {"id": endpoint.pk, "name": endpoint.name, "model": endpoint.model, "place": endpoint.place}
+
+
+def endpoint_of(project: Project, pin: Pin | int | None) -> Endpoint | None:
+    """As it was when pinned, and not to be saved. Only a place that an admin still allows is called."""
+    if pin is None:
+        return None
+    endpoints = Endpoint.objects.filter(project=project)
+    if isinstance(pin, int):
+        if found := endpoints.filter(pk=pin).first():
+            return found
+        raise Refusal("An endpoint that this job needs has been removed. Start again with another.")
+    if (found := endpoints.filter(pk=pin["id"]).first()) is None or found.place != pin["place"]:
+        change = "given another address or API" if found else "removed"
+        raise Refusal(f"The endpoint {pin['name']} has been {change} since this was started. Start again.")
+    found.name, found.model = pin["name"], pin["model"]
     return found
 
 
@@ -79,8 +99,13 @@ def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
     return DescribedChatbot(api, endpoint.model, {"KEY": key}, client)
 
 
-def project_scorers(project: Project, judge: Endpoint | None = None, budget: Budget | None = None) -> RubricScorer:
-    """Loads the models, and records each metric's version with its direction and what it was trained on."""
+def project_scorers(
+    project: Project, judge: Endpoint | None = None, budget: Budget | None = None, *, keep_judged: bool = False
+) -> RubricScorer:
+    """Loads the models, and records each metric's version with its direction and what it was trained on.
+
+    With no judge, `keep_judged` goes on with the versions of the one in use, so that its scores still count.
+    """
     trained_on: set[int] = set()  # By the models of the scorer that is being loaded.
 
     def locate_model(name: str) -> str:
@@ -95,26 +120,28 @@ def project_scorers(project: Project, judge: Endpoint | None = None, budget: Bud
             "or ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS."
         )
 
-    resources = Resources(chatbot_at(judge, budget) if judge else None, locate_model, trusted_rubric=False)
-    scorers = RubricScorer(require_rubric(project).rubric, resources)
-    learnt_from: dict[str, set[int]] = {}
+    rubric, chatbot = require_rubric(project).rubric, None
+    if judge:
+        chatbot = chatbot_at(judge, budget)
+        chatbot.name = str(judge_at(judge))
+    absent = judge_in_use(project, rubric) if keep_judged and not judge else ""
+    scorers = RubricScorer(rubric, Resources(chatbot, locate_model, trusted_rubric=False, absent_judge=absent))
+    recipes, learnt_from = recipes_of(rubric), dict[str, set[int]]()
+
+    def note(key: Key, fingerprint: str, higher_is: str, learnt: set[int]) -> None:
+        version = record_version(project, key[0], fingerprint, higher_is, recipes[key])
+        if learnt:  # Some may have been deleted since.
+            version.trained_on.add(*learnt & set(project.transcripts.values_list("pk", flat=True)))
+
     for metric in scorers.metrics:
         trained_on.clear()
         fingerprint = metric.fingerprint  # This loads it.
         learnt_from[fingerprint] = set(trained_on)
-        _record_version(project, metric.spec.metric, fingerprint, metric.scorer.higher_is, trained_on)
+        note(metric.key, fingerprint, metric.scorer.higher_is, trained_on)
     for composite in scorers.composites:
         by_parts = {pk for part in composite.parts for pk in learnt_from[part.fingerprint]}
-        _record_version(project, composite.name, composite.fingerprint, "worse", by_parts)
+        note(composite.key, composite.fingerprint, "worse", by_parts)
     return scorers
-
-
-def _record_version(project: Project, name: str, fingerprint: str, higher_is: str, trained_on: set[int]) -> None:
-    version, _ = MetricVersion.objects.update_or_create(
-        project=project, name=name, fingerprint=fingerprint, defaults={"higher_is": higher_is}
-    )
-    if trained_on:  # Some may have been deleted since.
-        version.trained_on.add(*trained_on & set(project.transcripts.values_list("pk", flat=True)))
 
 
 def _check_address(address: str) -> None:

@@ -7,6 +7,7 @@ only for helpers that are running, so it also finishes with one worker, and take
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
 from time import sleep
 from typing import TypeVar
@@ -17,14 +18,14 @@ from django.db.models import F, Sum
 from annotate.jobs.actions import JobKind
 from annotate.jobs.models import Job
 from annotate.jobs.work import LeaseLost, Work, held
-from calibration.chat.budget import Budget
+from annotate.kit.progress import Progress
 from calibration.scores.models import JobShare
+from calibration.scores.spending import SECONDS_A_TICK, JobBudget
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 HELPERS = 3
-SECONDS_A_TICK = 0.5
 
 # Does a share's items, telling the callback how many are done, and returns counts. It must bear being repeated.
 Doer = Callable[[list[int], Callable[[int], None]], Counter[str]]
@@ -101,7 +102,7 @@ class _MainJobEnded(Exception):
     pass
 
 
-def in_ticks(work: Callable[[T], R], items: Iterable[T], threads: int, budget: Budget) -> Generator[list[R]]:
+def in_ticks(work: Callable[[T], R], items: Iterable[T], threads: int, budget: JobBudget) -> Generator[list[R]]:
     """What has finished, at least once a tick. The threads never touch the database; the caller does, between ticks.
 
     `concurrently` waits for each result in turn, so a slow call would keep a job from saving or being cancelled.
@@ -109,10 +110,29 @@ def in_ticks(work: Callable[[T], R], items: Iterable[T], threads: int, budget: B
     pool = ThreadPoolExecutor(threads)
     waiting = {pool.submit(work, item) for item in items}
     try:
+        for future in waiting:
+            future.add_done_callback(budget.wake)
         while waiting:
-            finished, waiting = wait(waiting, SECONDS_A_TICK)
+            budget.answer_threads(waiting, SECONDS_A_TICK)
+            finished, waiting = wait(waiting, 0)
             yield [future.result() for future in finished]
     finally:
         if waiting:
             budget.stop()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def attended(call: Callable[[Progress], R], work: Work, budget: JobBudget, stage: str) -> R:
+    """For one long piece of work that calls endpoints: its calls are counted, and end when the job is cancelled."""
+    reached = [0, 0]
+
+    def note(done: int, total: int, _: str) -> None:
+        budget.check_time()
+        reached[:] = done, total
+
+    results: list[R] = []
+    with closing(in_ticks(call, [note], 1, budget)) as ticks:
+        for finished in ticks:
+            results += finished
+            work.progress(reached[0], reached[1], stage)
+    return results[0]

@@ -1,8 +1,10 @@
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 
 from annotate.accounts.models import Project
+from annotate.rubrics.versions import current_rubric
+from calibration.scorers.scoring import JUDGE, scorers_of
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
@@ -22,6 +24,34 @@ class EndpointField(forms.ModelChoiceField):
 
     def __init__(self, project: Project, **options: Any) -> None:
         super().__init__(Endpoint.objects.filter(project=project).order_by("name"), **options)
+        self.error_messages["invalid_choice"] = "That endpoint has been removed. Choose another."
+
+
+class JudgeField(EndpointField):
+    """Offers a judge only where the rubric gives it work."""
+
+    def __init__(self, project: Project, **options: Any) -> None:
+        rubric = version.rubric if (version := current_rubric(project)) else None
+        types = {spec.type for each in rubric.criteria for spec in scorers_of(rubric, each)} if rubric else set()
+        self.has_work, self.is_needed = JUDGE.type in types, types == {JUDGE.type}
+        super().__init__(project, required=False, empty_label="No judge", **options)
+        self.error_messages["invalid_choice"] = "That judge has been removed, or the rubric gives it no criterion."
+        if not self.has_work:
+            self.queryset = Endpoint.objects.none()
+        if not self.queryset:
+            self.widget = forms.HiddenInput()
+
+    @property
+    def nothing_can_score(self) -> bool:
+        return self.is_needed and self.widget.is_hidden
+
+    def require_if_needed(self) -> Self:
+        """For a form that would otherwise score nothing."""
+        if self.is_needed:
+            self.required, self.empty_label = True, None
+            self.widget.choices = self.choices
+            self.error_messages["required"] = "Only a judge scores this rubric. Choose one, or add scorers to it."
+        return self
 
 
 class EndpointForm(forms.ModelForm):
@@ -75,10 +105,11 @@ class ScoringForm(forms.Form):
     )
     max_calls = forms.IntegerField(label="Cap on calls", min_value=1, max_value=MAX_CALLS, initial=5000)
 
-    def __init__(self, data: Any, project: Project) -> None:
+    def __init__(self, data: Any, project: Project, judge: int | None = None) -> None:
         super().__init__(data)
-        self.fields["judge"] = judges = EndpointField(project, required=False, empty_label="No judge")
+        self.fields["judge"] = self.judges = JudgeField(project).require_if_needed()
         self.order_fields(["only_rated", "judge"])
-        if not judges.queryset:
-            self.fields["judge"].widget = forms.HiddenInput()
+        if self.judges.widget.is_hidden:
             self.fields["max_calls"].widget = forms.HiddenInput()
+        else:
+            self.initial["judge"] = judge

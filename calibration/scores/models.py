@@ -1,3 +1,6 @@
+import hashlib
+import json
+
 from django.db import models
 from django.utils import timezone
 
@@ -18,6 +21,7 @@ class MetricVersion(models.Model):
     trained_on = models.ManyToManyField(Transcript, related_name="+", help_text="These never certify it.")
     independent = models.BooleanField(default=False, help_text="Stated to be made with none of the ratings in view.")
     elsewhere = models.JSONField(default=dict, help_text="When it was tried in the project that exported its scores.")
+    recipes = models.JSONField(default=dict, help_text="Those that gave it here, each with when it was chosen, or 0.")
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -26,6 +30,10 @@ class MetricVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.fingerprint})" if self.fingerprint else self.name
+
+    @property
+    def has_values(self) -> bool:
+        return self.scores.filter(current=True, value__isnull=False).exists()
 
     def trained_on_anywhere(self) -> models.QuerySet:
         """A model that was trained here may come back from CI under another name, but with the same fingerprint."""
@@ -105,8 +113,34 @@ class Endpoint(models.Model):
         return [self.kind, self.address, self.description]
 
     @property
+    def place(self) -> str:
+        """Stands for the destination, which may hold a secret, wherever that is only compared."""
+        return hashlib.sha256(json.dumps(self.destination).encode()).hexdigest()[:16]
+
+    @property
+    def model_name(self) -> str:
+        return self.model or self.name
+
+    @property
     def shown_address(self) -> str:
         return self.address.partition("?")[0]
+
+
+class Judge(models.Model):
+    """A model that has judged at one place. It outlasts its endpoint, as its scores do."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    model = models.CharField(max_length=200)
+    place = models.CharField(max_length=16)
+    number = models.PositiveIntegerField(help_text="Among the judges of that name. One that has moved keeps it.")
+
+    class Meta:
+        db_table = "scores_judge"
+        constraints = [models.UniqueConstraint(fields=["project", "model", "place"], name="one_judge_a_place")]
+
+    def __str__(self) -> str:
+        """Its name in fingerprints."""
+        return self.model if self.number == 1 else f"{self.model}#{self.number}"
 
 
 class JobShare(models.Model):

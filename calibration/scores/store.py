@@ -8,6 +8,7 @@ from django.db import transaction
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from annotate.transcripts.models import Transcript
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion, StoredScore
 
@@ -16,9 +17,15 @@ Subject = tuple[int, int, str, int]
 
 @transaction.atomic
 def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapping[str, int]) -> int:
-    """Appends scores in order, and returns how many said something new. Pass a few thousand at most."""
+    """Appends scores in order, and returns how many said something new. Pass a few thousand at most.
+
+    A failure never replaces a score.
+    """
     # Two workers may hold the same scores, and only one may find them missing.
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    named = {transcript_ids[score.conversation_id] for score in scores}
+    present = set(Transcript.objects.filter(pk__in=named).values_list("pk", flat=True))
+    scores = [score for score in scores if transcript_ids[score.conversation_id] in present]  # Not deleted meanwhile.
     metrics = {
         (name, fingerprint): MetricVersion.objects.get_or_create(project=project, name=name, fingerprint=fingerprint)[0]
         for name, fingerprint in dict.fromkeys((score.metric, score.fingerprint) for score in scores)
@@ -34,12 +41,11 @@ def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapp
         )
         for score in scores
     ]
-    standing = StoredScore.objects.filter(
-        current=True, metric__in=metrics.values(), transcript__in={row.transcript_id for row in rows}
-    )
+    standing = StoredScore.objects.filter(current=True, metric__in=metrics.values(), transcript__in=present)
     latest = {row.subject: row for row in standing}
     given = {row.subject: row for row in rows}
-    changed = {key: row for key, row in given.items() if key not in latest or _differs(row, latest[key])}
+    whole = {key[:3] for key in latest} - {key[:3] for key, row in latest.items() if row.value is None}
+    changed = {key: row for key, row in given.items() if _is_news(row, latest.get(key), key[:3] in whole)}
     replaced = [latest[key].pk for key in [*changed, *_gaps_filled(latest, given)] if key in latest]
     StoredScore.objects.filter(pk__in=replaced).update(current=False)
     # A statement of independence was about the scores that it came with.
@@ -59,21 +65,29 @@ def current_scores(transcripts: Sequence[int]) -> dict[int, list[Score]]:
 
 
 @transaction.atomic
-def declare_independent(versions: Iterable[MetricVersion], by: User | None) -> None:
-    """Takes a lead's word that these were made with none of the project's ratings in view."""
+def declare_independent(versions: Iterable[MetricVersion], by: User | None) -> int:
+    """Takes a lead's word that these were made with none of the project's ratings in view. Counts new statements."""
+    stated = 0
     for version in versions:
         if MetricVersion.objects.filter(pk=version.pk, independent=False).update(independent=True):
             record(version.project, by, "metric.independent", f"Stated that {version} was made with no rating in view")
+            stated += 1
+    return stated
 
 
 @transaction.atomic
-def withdraw_statement(version: MetricVersion, by: User | None) -> None:
-    if MetricVersion.objects.filter(pk=version.pk, independent=True).update(independent=False):
+def withdraw_statement(version: MetricVersion, by: User | None) -> bool:
+    if stood := MetricVersion.objects.filter(pk=version.pk, independent=True).update(independent=False):
         record(version.project, by, "metric.withdraw", f"Withdrew the statement that {version} is independent")
+    return bool(stood)
 
 
-def _differs(new: StoredScore, old: StoredScore) -> bool:
-    return new.value != old.value or (new.value is None and new.reason not in ("", old.reason))
+def _is_news(new: StoredScore, old: StoredScore | None, has_no_gap: bool) -> bool:
+    if old is None:
+        return new.value is not None or new.turn != WHOLE_CONVERSATION or not has_no_gap
+    if new.value is None:
+        return old.value is None and new.reason not in ("", old.reason)
+    return new.value != old.value
 
 
 def _gaps_filled(latest: Mapping[Subject, StoredScore], given: Mapping[Subject, StoredScore]) -> list[Subject]:

@@ -6,32 +6,37 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
+from django.utils import timezone
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, User
 from annotate.files.spelling import storable
 from annotate.jobs.actions import job_kind
-from annotate.jobs.models import Lane
+from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.batches import batches
 from annotate.kit.words import counted
 from annotate.ratings.models import Rating
-from annotate.refusals import Refusal
+from annotate.refusals import Conflict, Refusal
+from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
 from calibration.chat.budget import Budget
 from calibration.chat.protocol import ChatError, Prompt
 from calibration.scorefile import Score
-from calibration.scorers.judge import JudgeScorer
 from calibration.scorers.protocol import excerpt
 from calibration.scorers.scoring import Key, RubricScorer
-from calibration.scores.endpoints import chatbot_at, endpoint_of, project_scorers
+from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned, project_scorers
 from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import Endpoint, StoredScore
+from calibration.scores.spending import JobBudget
 from calibration.scores.store import current_scores, store_scores
+from calibration.scores.versions import choose_versions
 
 MAX_CALLS = 200_000
 ROWS_A_WRITE = 2000
+CAUSE = "cause: "
 
 
 @dataclass(frozen=True)
@@ -39,25 +44,28 @@ class ProjectScoring:
     project: Project
     scorers: RubricScorer
     threads: int
-    budget: Budget
+    budget: JobBudget
 
     @classmethod
-    def prepare(cls, project: Project, judge: Endpoint | None) -> "ProjectScoring":
-        budget = Budget()
-        return cls(project, project_scorers(project, judge, budget), judge.concurrency if judge else 1, budget)
+    def prepare(cls, project: Project, judge: Endpoint | None, job: Job | None = None) -> "ProjectScoring":
+        """`job` counts the calls, up to the `max_calls` among its arguments."""
+        budget = JobBudget(job, job.arguments.get("max_calls", MAX_CALLS) if job else MAX_CALLS)
+        scorers = project_scorers(project, judge, budget, keep_judged=True)
+        return cls(project, scorers, judge.concurrency if judge else 1, budget)
 
-    def plan(self, transcripts: QuerySet[Transcript], max_calls: int) -> Iterable[list[int]]:
+    def plan(self, transcripts: QuerySet[Transcript]) -> Iterable[list[int]]:
         if not self.scorers.metrics:
             raise Refusal("The rubric lists no scorers. Add some to it, or choose a judge.")
         turns = dict(transcripts.order_by("position").values_list("pk", "assistant_turns"))
-        if (calls := self._calls_needed(turns)) > max_calls:
+        if (calls := self._calls_needed(turns)) > self.budget.cap:
             raise Refusal(
-                f"This needs {calls:,} calls to the judge, and the cap is {max_calls:,}, so none was made. "
+                f"This needs {calls:,} calls to the judge, and the cap is {self.budget.cap:,}, so none was made. "
                 "Start again with a higher cap, or score only the rated conversations."
             )
         return batches(turns, 50 if calls else 250)
 
     def score(self, pks: Sequence[int], tell: Callable[[int], None]) -> Counter[str]:
+        """Counts the conversations: all, those that have gained a score, those with a gap, and each cause of one."""
         transcripts = Transcript.objects.filter(project=self.project, pk__in=pks).select_related("text")
         conversations = {transcript.pk: transcript.as_conversation() for transcript in transcripts}
         ids = {conversation.id: pk for pk, conversation in conversations.items()}
@@ -72,49 +80,95 @@ class ProjectScoring:
                 for batch in batches(finished, max(1, ROWS_A_WRITE // max([1, *map(len, finished)]))):
                     store_scores(self.project, [score for scores in batch for score in scores], ids)
                 tally["conversations"] += len(finished)
-                tally["unscored"] += sum(any(score.value is None for score in scores) for scores in finished)
+                for gap in filter(None, map(_first_gap, finished)):
+                    tally.update(["unscored", CAUSE + gap])
                 tell(tally["conversations"])
-        return tally
+        return tally + Counter(gained=self._gained(pks))
 
     def _known(self, pks: Sequence[int]) -> dict[int, dict[Key, list[Score]]]:
-        known: dict[int, dict[Key, list[Score]]] = defaultdict(dict)
+        known: dict[int, dict[Key, list[Score]]] = {pk: defaultdict(list) for pk in pks}
         for pk, scores in current_scores(pks).items():
-            by_key = defaultdict(list)
             for score in scores:
                 if self.scorers.fingerprints.get(key := (score.metric, score.criterion)) == score.fingerprint:
-                    by_key[key].append(score)
-            known[pk] = {key: own for key, own in by_key.items() if all(score.value is not None for score in own)}
+                    known[pk][key].append(score)
         return known
+
+    def _gained(self, pks: Sequence[int]) -> int:
+        """From the rows, so that what an earlier attempt stored counts too."""
+        since = self.budget.job.created if self.budget.job else timezone.now()
+        new = StoredScore.objects.filter(transcript__in=pks, created__gte=since, value__isnull=False)
+        ours = new.filter(metric__fingerprint__in=set(self.scorers.fingerprints.values()))
+        return ours.values("transcript").distinct().count()
 
     def _calls_needed(self, turns: dict[int, Any]) -> int:
         calls = 0
-        for metric in self.scorers.metrics:
-            if self.scorers.resources.judge and isinstance(metric.scorer, JudgeScorer):
-                stored = StoredScore.objects.filter(
-                    current=True,
-                    metric__project=self.project,
-                    metric__name=metric.spec.metric,
-                    metric__fingerprint=metric.fingerprint,
-                    criterion=metric.criterion.id,
-                ).values_list("transcript", flat=True)
-                left = turns.keys() - (set(stored) - set(stored.filter(value=None)))
-                calls += sum(len(turns[pk]) for pk in left) if metric.criterion.scope == "turn" else len(left)
+        for metric in self.scorers.judged if self.scorers.resources.judge else []:
+            stored = StoredScore.objects.filter(
+                current=True,
+                metric__project=self.project,
+                metric__name=metric.spec.metric,
+                metric__fingerprint=metric.fingerprint,
+                criterion=metric.criterion.id,
+            ).values_list("transcript", flat=True)
+            left = turns.keys() - (set(stored) - set(stored.filter(value=None)))
+            done = Counter(stored.filter(value__isnull=False).exclude(turn=WHOLE_CONVERSATION))
+            calls += sum(len(turns[pk]) - done[pk] for pk in left) if metric.criterion.scope == "turn" else len(left)
         return calls
 
 
+def _first_gap(scores: list[Score]) -> str:
+    """Its kind of cause. The details may quote the conversation, so they stay with the score and go when it does."""
+    reason = next((score.reason or "no score" for score in scores if score.value is None), "")
+    return ":".join(reason.split(":")[: 2 if reason.startswith("the judge failed") else 1])[:100]
+
+
+@transaction.atomic
+def start_scoring(project: Project, by: User | None, judge: Endpoint | None, **arguments: Any) -> Job:
+    """One at a time, since two would pay for the same calls."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    if project.jobs.filter(kind=score.name, state__in=Job.UNFINISHED).exists():
+        raise Conflict("Scoring is already under way, so no more was started. Wait for it, or cancel it.")
+    return score.start(project, by, judge=pinned(judge), **arguments)
+
+
 @job_kind("score", "Scoring", Lane.LONG)
-def score(work: Work) -> JobOutcome:
+def score(work: Work) -> None:
     """Arguments, all optional: judge, transcripts, only_rated, max_calls, and the url to go on to."""
     given = work.arguments
     work.progress(0, 0, "Loading the scorers")
     shared_job = SharedJob.join(work, "Scoring")
     scoring = _scoring(shared_job)
     chosen = _chosen_transcripts(work.project, given.get("only_rated", False), given.get("transcripts"))
-    tally = shared_job.lead(lambda: scoring.plan(chosen, given.get("max_calls", MAX_CALLS)), scoring.score, help_score)
-    summary = f"Scored {counted(tally['conversations'], 'conversation')}."
-    if tally["unscored"]:
-        summary += f" {tally['unscored']:,} of them could not be scored in full."
-    return {"summary": summary, "url": given.get("url") or reverse("scores:metrics", args=[work.project.slug])}
+    tally = shared_job.lead(lambda: scoring.plan(chosen), scoring.score, help_score)
+    with work.finishing() as outcome:
+        choose_versions(work.project, scoring.scorers, work.by)
+        work.job.refresh_from_db(fields=["calls"])
+        url = given.get("url") or reverse("scores:metrics", args=[work.project.slug])
+        outcome.update(summary=_summary(tally, scoring.scorers, work.job.calls), url=url)
+
+
+def _summary(tally: Counter[str], scorers: RubricScorer, calls: int) -> str:
+    total, gained, judge = tally["conversations"], tally["gained"], scorers.resources.judge
+    if not total:
+        return "There was no conversation to score."
+    if gained == total:
+        said = [f"Scored {counted(total, 'conversation')}."]
+    elif gained:
+        said = [f"Scored {gained:,} of {total:,} conversations."]
+    else:
+        said = [f"Nothing new was scored in {counted(total, 'conversation')}."]
+    if judge:
+        taken = len({metric.criterion.id for metric in scorers.judged})
+        share = f"{taken} of {counted(len(scorers.rubric.criteria), 'criterion', 'criteria')}"
+        said.append(f"The judge {judge.name} took {share}, in {counted(calls, 'call')}.")
+    elif scorers.resources.absent_judge:
+        said.append(f"No judge was called, and the scores of {scorers.resources.absent_judge} stand.")
+    if unscored := tally["unscored"]:
+        causes = [
+            f"{count:,} × {key.removeprefix(CAUSE)}" for key, count in tally.most_common() if key.startswith(CAUSE)
+        ]
+        said.append(f"{unscored:,} could not be scored in full ({'; '.join(causes[:3]) or 'no cause was kept'}).")
+    return " ".join(said)
 
 
 @job_kind("score.help", "Helping to score", Lane.LONG)
@@ -126,7 +180,9 @@ def help_score(work: Work) -> None:
 
 def _scoring(shared_job: SharedJob) -> ProjectScoring:
     project = shared_job.work.project
-    return ProjectScoring.prepare(project, endpoint_of(project, shared_job.main.arguments.get("judge")))
+    return ProjectScoring.prepare(
+        project, endpoint_of(project, shared_job.main.arguments.get("judge")), shared_job.main
+    )
 
 
 def _chosen_transcripts(project: Project, only_rated: bool, pks: Sequence[int] | None) -> QuerySet[Transcript]:

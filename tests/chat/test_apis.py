@@ -82,7 +82,8 @@ session: data.thread
         ('body: {q: "{{mesage}}"}\nreply: a', "not a known name"),
         ("body: {q: hello}\nreply: a", "never holds what the user said"),
         ('body: {q: "{{message}}", k: "${NOT_SET_ANYWHERE}"}\nreply: a', "needs NOT_SET_ANYWHERE"),
-        ('body: &a {q: "{{message}}", again: *a}\nreply: a', "over 1,000 parts"),
+        ('body: &a {q: "{{message}}", again: *a}\nreply: a', "aliases"),
+        ('body: {q: "{{message}}", n: ' + str([0] * 1000) + "}\nreply: a", "over 1,000 parts"),
     ],
 )
 def test_a_description_that_cannot_work_is_refused(tmp_path, rest, cause):

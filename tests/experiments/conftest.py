@@ -1,3 +1,4 @@
 from tests.learning.fixtures import models
+from tests.scores.conftest import endpoint, quick_retries, server
 
-__all__ = ["models"]
+__all__ = ["endpoint", "models", "quick_retries", "server"]

@@ -102,8 +102,9 @@ def test_deleting_a_transcript_removes_its_examples(project, study, check):
     assert "Help with" not in json.dumps(RobustnessCheck.objects.get().document)
 
 
-def test_a_rubric_with_no_scorers_says_what_to_do(project, check):
-    assert "lists no scorers" in check().cause
+def test_a_rubric_with_no_scorers_says_what_to_do_and_offers_no_check(project, browser_of, lead):
+    page = browser_of(lead).get("/p/care/models/robustness/").text
+    assert ("lists no scorers" in page, "Plant and score" in page) == (True, False)
 
 
 def test_the_report_can_show_the_latest_check(project, study, check):

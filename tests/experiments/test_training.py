@@ -176,7 +176,9 @@ def test_a_name_is_taken_once_and_a_model_in_the_rubric_cannot_be_deleted(projec
     )
     assert (again.status_code, "already has a model named ours" in again.text) == (400, True)
     browser.post(reverse("training:use", args=["care", pk]), {"criterion": "tone"})
-    assert browser.post(reverse("training:delete", args=["care", pk])).status_code == 400
+    assert "Remove it there first" in browser.post(reverse("training:delete", args=["care", pk]), follow=True).text
+    again = browser.post(reverse("training:use", args=["care", pk]), {"criterion": "tone"}, follow=True)
+    assert ("already a scorer of tone" in again.text, require_rubric(project).number) == (True, 2)
 
 
 def test_deleting_a_model_frees_its_storage_and_keeps_what_it_learned_from(project, rated, train, browser):

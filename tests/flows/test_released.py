@@ -190,7 +190,10 @@ def test_its_files_give_what_they_gave(release, readings, name):
         pytest.skip("needs the train extra")
     gave = json.loads((release / "files.json").read_text())[name]
     assert "error" not in gave
-    assert readings[name] == pytest.approx(gave, abs=2e-4)
+    gives = readings[name]
+    if name.startswith("fingerprints"):  # A judge may take more criteria than it did.
+        gives = {key: value for key, value in gives.items() if key in gave or not key.startswith("judge ")}
+    assert gives == pytest.approx(gave, abs=2e-4)
 
 
 @pytest.mark.parametrize("ratings", ["exported-ratings.csv", "exported-ratings.xlsx"])

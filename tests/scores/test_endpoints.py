@@ -85,6 +85,6 @@ def test_a_private_address_is_refused_when_saved_and_again_when_called(
 
 def test_only_the_projects_own_admin_manages_an_endpoint(browser_of, lead, outsider, endpoint):
     assert browser_of(lead).post(f"{PAGES}/{endpoint.pk}/remove/").status_code == 403
-    assert browser_of(outsider).post(f"/p/other/metrics/endpoints/{endpoint.pk}/remove/").status_code == 404
+    assert browser_of(outsider).post(f"/p/other/metrics/endpoints/{endpoint.pk}/remove/").status_code == 302
     assert browser_of(outsider).post("/p/other/metrics/", {"judge": endpoint.pk, "max_calls": 9}).status_code == 400
     assert Endpoint.objects.count() == 1

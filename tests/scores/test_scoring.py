@@ -48,7 +48,9 @@ def test_scoring_again_pays_only_for_what_was_unscored(project, score, endpoint,
     use(project, criterion(violation={"at_or_below": 1}))
     add_transcripts(project, 3)
     server.answer = lambda request: Answer("<b>No</b>", 400) if "c1" in str(request.body) else says("2")
-    assert "1 of them could not be scored" in score(judge=endpoint.pk).outcome["summary"]
+    assert (
+        "1 could not be scored in full (1 × the judge failed: HTTP 400)" in score(judge=endpoint.pk).outcome["summary"]
+    )
     version = MetricVersion.objects.get()
     assert "HTTP 400: &lt;b&gt;No" in browser_of(lead).get(f"/p/care/metrics/{version.pk}/unscored/").text
     server.answer = lambda request: says("3")

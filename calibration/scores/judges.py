@@ -1,0 +1,45 @@
+"""Telling a project's judges apart. A fingerprint has the model's name and not its address, so that it holds in CI."""
+
+from django.db import transaction
+from django.db.models import Max
+
+from annotate.accounts.models import Project
+from annotate.rubrics.schema import Rubric
+from calibration.scorers.protocol import Resources
+from calibration.scorers.scoring import RubricScorer
+from calibration.scores.models import Endpoint, Judge, MetricVersion
+from calibration.scores.versions import VersionOrder
+
+
+@transaction.atomic
+def judge_at(endpoint: Endpoint) -> Judge:
+    """The first to judge under a model's name keeps that name, and any other gets a number."""
+    Project.objects.select_for_update(no_key=True).get(pk=endpoint.project_id)
+    namesakes = Judge.objects.filter(project=endpoint.project_id, model=endpoint.model_name)
+    number = namesakes.aggregate(last=Max("number", default=0))["last"] + 1
+    given = {"project_id": endpoint.project_id, "model": endpoint.model_name, "place": endpoint.place}
+    return Judge.objects.get_or_create(**given, defaults={"number": number})[0]
+
+
+def known_judge(endpoint: Endpoint) -> Judge | None:
+    return Judge.objects.filter(project=endpoint.project_id, model=endpoint.model_name, place=endpoint.place).first()
+
+
+def follow_move(before: Endpoint, after: Endpoint) -> None:
+    """An edited address is the same judge in a new place, which keeps its scores and thresholds."""
+    if before.model_name == after.model_name and not known_judge(after) and (judge := known_judge(before)):
+        Judge.objects.create(project=after.project, model=judge.model, place=after.place, number=judge.number)
+
+
+def judge_in_use(project: Project, rubric: Rubric) -> str:
+    """The name of the judge whose scores are current, if there are any and its name is known."""
+    names = {str(each) for each in Judge.objects.filter(project=project)}
+    names |= {each.model_name for each in Endpoint.objects.filter(project=project)}
+    by_fingerprint = {
+        metric.fingerprint: name
+        for name in names
+        for metric in RubricScorer(rubric, Resources(trusted_rubric=False, absent_judge=name)).judged
+    }
+    versions = MetricVersion.objects.filter(project=project, fingerprint__in=by_fingerprint)
+    best = max((each for each in versions if each.has_values), key=VersionOrder(project).rank, default=None)
+    return by_fingerprint[best.fingerprint] if best else ""
