@@ -69,15 +69,22 @@ def _xlsx_chunks(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
 
     with ScratchFolder() as folder:
         path = folder / "export.xlsx"
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as workbook:
-            sheet = _add_sheet(workbook, "data", columns)
-            for number, row in enumerate(rows):
-                filled, position = divmod(number, SHEET_ROWS)
-                if filled and not position:
-                    sheet = _add_sheet(workbook, f"data ({filled + 1})", columns)
-                _write_cells(sheet, position + 1, row)
+        try:
+            with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as workbook:
+                _write_sheets(workbook, columns, rows)
+        except (OSError, xlsxwriter.exceptions.FileCreateError) as error:
+            raise Refusal(f"The workbook cannot be written ({error}). Make room in {folder.parents[1]}.") from error
         with path.open("rb") as file:
             yield from iter(lambda: file.read(CHUNK), b"")
+
+
+def _write_sheets(workbook: Any, columns: Sequence[str], rows: Rows) -> None:
+    sheet = _add_sheet(workbook, "data", columns)
+    for number, row in enumerate(rows):
+        filled, position = divmod(number, SHEET_ROWS)
+        if filled and not position:
+            sheet = _add_sheet(workbook, f"data ({filled + 1})", columns)
+        _write_cells(sheet, position + 1, row)
 
 
 def _add_sheet(workbook: Any, name: str, columns: Sequence[str]) -> Any:

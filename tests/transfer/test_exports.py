@@ -7,8 +7,9 @@ import zipfile
 import pytest
 
 from annotate.accounts.members import add_member, create_project
-from annotate.accounts.models import ActivityEntry, Project
+from annotate.accounts.models import ActivityEntry, Project, User
 from annotate.ratings.models import Example
+from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation
@@ -208,6 +209,46 @@ def test_pseudonyms_hide_names_and_stay_the_same_as_raters_join(project):
     first, second = table(project, "ratings", pseudonyms=True)
     assert before["rater"] == first["rater"] != second["rater"]
     assert "zoltan" not in str(first)
+
+
+@pytest.mark.parametrize(
+    ("note", "hidden"),
+    [
+        ("Ask JOSE Núñez, or nunez's boss", "Ask {jose}, or {jose}'s boss"),
+        ("Like ana, unlike banana or Ana2", "Like {ana}, unlike banana or Ana2"),
+        ("Sam Lead said so: sam@example.org", "{lead} said so: {lead}"),
+        ("我同意王伟的意见", "我同意{wang}的意见"),
+        ("Turn 1 is fine", "Turn 1 is fine"),
+    ],
+)
+def test_pseudonyms_replace_names_in_notes(project, lead, note, hidden):
+    User.objects.filter(pk=lead.user.pk).update(first_name="Sam", last_name="Lead", email="sam@example.org")
+    add_transcripts(project, 1)
+    add_ratings(project, [("c0", 0, name, "advice", 3) for name in ["José Núñez", "ana", "lead", "王伟", "1"]])
+    project.ratings.update(note=note)
+    rows = table(project, "ratings", pseudonyms=True)
+    names = dict(zip(["jose", "ana", "lead", "wang"], (row["rater"] for row in rows), strict=False))
+    assert (rows[0]["note"], table(project, "ratings")[0]["note"]) == (hidden.format(**names), note)
+
+
+def test_pseudonyms_replace_a_name_in_a_population_wherever_it_is_written(project, tmp_path):
+    add_transcripts(project, 2)
+    rows = "id,rater,advice,drawn,population\nc0,zoltan,3,random,Zoltan's half\nc1,zoltan,1,random,Zoltan's half"
+    bring(project, tmp_path, "ratings", rows)
+    add_scores(project, [("c0", 0, "judge", "", 0.9), ("c1", 0, "judge", "", 0.1)])
+    calibrate.run(project, None)
+    first, second = table(project, "ratings", pseudonyms=True)
+    assert "zoltan" not in str([first, second]).lower()
+    assert first["population"] == second["population"] in first["calibrater_provenance"]
+
+
+def test_a_workbook_that_finds_the_disk_full_is_refused(project, monkeypatch):
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("xlsxwriter.Workbook._store_workbook", full)
+    with pytest.raises(Refusal, match="No space left on device"):
+        exported(project, "ratings", "xlsx")
 
 
 def test_verdicts_follow_the_majority_the_tie_rule_and_adjudication(project, tmp_path):

@@ -48,7 +48,7 @@ _exports(
     "ratings",
     "Write the ratings, with how their conversations were drawn.",
     click.option("--history", is_flag=True, help="Add revised answers, and answers to scales since replaced."),
-    click.option("--pseudonyms", is_flag=True, help="Replace the raters' names."),
+    click.option("--pseudonyms", is_flag=True, help="Replace the raters' names, in notes too."),
 )
 _exports("verdicts", "Write the raters' verdict on each conversation and turn.")
 _exports("scores", "Write every metric's scores.")

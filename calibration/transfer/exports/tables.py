@@ -1,11 +1,12 @@
 """Transcripts, ratings, verdicts and scores as rows, a page at a time."""
 
-import hashlib
 import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import cache
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ from calibration.runs.verdicts import RatersVerdicts
 from calibration.scorefile import Score
 from calibration.scorers.protocol import may_never_fail
 from calibration.scores.models import MetricVersion
+from calibration.scores.versions import VersionOrder
+from calibration.transfer.exports.pseudonyms import Pseudonyms
 from calibration.transfer.imports.provenance import AuditDetails, Provenance, Tries, checksum
 from calibration.transfer.imports.reading import DETAILS, IN_VIEW, PROVENANCE, RETIRED
 
@@ -72,9 +75,9 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
     ratings = Rating.objects.filter(project=project)
     # What is rated from now on would name raters and versions that the lists below lack.
     ratings = ratings.filter(pk__lte=ratings.order_by("-pk").values_list("pk", flat=True).first() or 0)
-    raters = {
-        pk: _pseudonym(project, name) if pseudonyms else name for pk, name in project.raters.values_list("pk", "name")
-    }
+    hide = Pseudonyms(project) if pseudonyms else None
+    raters = {pk: hide.of(name) if hide else name for pk, name in project.raters.values_list("pk", "name")}
+    free_text, population_name = (hide.in_text, cache(hide.in_population)) if hide else (str, str)
     criteria = dict(project.criterion_versions.values_list("pk", "key"))
     versions = dict(project.rubric_versions.values_list("pk", "number"))
     in_force, origins = set(require_rubric(project).criterion_ids.values()), _Origins(project)
@@ -84,26 +87,21 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
         or Exposure.objects.filter(transcript__project=project).exists()
     )
     standing = ratings.filter(current=True, criterion__in=in_force).exclude(transcript__in=sealed_transcripts(project))
-    cells = chain(_of_the_ratings(project, standing.count()), repeat(None))
+    cells = chain(_of_the_ratings(project, standing.count(), population_name), repeat(None))
     fields = "transcript", "transcript__key", "turn", "rater", "criterion", "rubric_version", "created", "current"
     for page in pages(ratings, *fields, "value", "note", "kind", "quote", "filled", size=1000):
         origins.turn_to(pks := {row[0] for row in page})
         sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
         in_view = {pk: at.isoformat() for pk, at in first_in_view(project, pks).items()} if exposed else {}
-        for transcript, key, turn, rater, criterion, version, created, current, value, *as_stored in page:
+        for transcript, key, turn, rater, criterion, version, created, current, value, note, *as_stored in page:
             revision = RETIRED if criterion not in in_force else "current" if current else "revised"
             if transcript in sealed or not (history or revision == "current"):
                 continue
-            *drawn, finished, screened = origins.of(transcript, criteria[criterion])
-            answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), *as_stored]
-            row = [*answer, *drawn, _YES_OR_NO[finished], _YES_OR_NO[screened], versions[version]]
+            drawn, population, *plan, finished, screened = origins.of(transcript, criteria[criterion])
+            answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), free_text(note), *as_stored]
+            row = [*answer, drawn, population_name(population), *plan, _YES_OR_NO[finished], _YES_OR_NO[screened]]
             seen = in_view.get(transcript), next(cells) if revision == "current" else None
-            yield [*row, created.isoformat(timespec="seconds"), *seen, *[revision] * history]
-
-
-def _pseudonym(project: Project, name: str) -> str:
-    """The same in every export of this project, and not to be worked out from a list of names."""
-    return f"rater-{hashlib.sha256(f'{project.seed}:rater:{name}'.encode()).hexdigest()[:10]}"
+            yield [*row, versions[version], created.isoformat(timespec="seconds"), *seen, *[revision] * history]
 
 
 def _typed(answer: str) -> object:
@@ -121,12 +119,12 @@ def verdict_rows(project: Project) -> Iterator[list[object]]:
 
 
 def score_rows(project: Project) -> Iterator[list[object]]:
-    """Oldest version of a metric first, so that an import finds the same one to be the latest."""
+    """A metric's current version comes last, so that an import finds the same one current."""
     versions = list(MetricVersion.objects.filter(project=project).order_by("pk"))
     history, oldest = History(project), {each.name: each for each in reversed(versions)}
     fields = "transcript__key", "turn", "criterion", "value", "reason", "transcript__scenario"
     metadata = [f"transcript__metadata__{name}" for name in ("repeat", "never_fail", "rules")]
-    for metric in versions:
+    for metric in sorted(versions, key=VersionOrder(project).rank):
         cells = chain(_of_a_version(metric, history, oldest[metric.name] is metric), repeat(None))
         for page in pages(metric.scores.filter(current=True), *fields, *metadata, size=2000):
             for key, turn, criterion, value, reason, scenario, given, never_fail, rules in page:
@@ -157,7 +155,7 @@ def _of_a_version(version: MetricVersion, history: History, is_first: bool) -> I
     return _cells(whole, history, version.scores.filter(current=True).count())
 
 
-def _of_the_ratings(project: Project, rows: int) -> Iterator[str]:
+def _of_the_ratings(project: Project, rows: int, population_name: Callable[[str], str]) -> Iterator[str]:
     from calibration.reports.coverage import draws_for_export  # It loads numpy.
 
     with snapshot():
@@ -165,18 +163,26 @@ def _of_the_ratings(project: Project, rows: int) -> Iterator[str]:
         whole = Provenance.model_validate({"draws": list(draws_for_export(require_rubric(project), samples))})
         audits = next(iter(samples.values())).audits
         keys = dict(project.transcripts.values_list("pk", "key")) if audits else {}
+    for draw in whole.draws:
+        draw.population = population_name(draw.population)
     for audit in audits:
-        whole.audits.append(AuditDetails(name=audit.name, **audit.details))
+        whole.audits.append(AuditDetails(name=population_name(audit.name), **audit.details))
         parts = list(batches(sorted(keys[pk] for pk in audit.population), IDS_A_CELL))
         # Without its population, an audit speaks only for the conversations that it rated.
         if len(whole.audited) + len(parts) <= rows and sum(each.name == audit.name for each in audits) == 1:
-            whole.audited += [(audit.name, list(part)) for part in parts]
-    return _cells(whole, history, rows)
+            whole.audited += [(population_name(audit.name), list(part)) for part in parts]
+    return _cells(whole, history, rows, population_name)
 
 
-def _cells(whole: Provenance, history: History, rows: int) -> Iterator[str]:
+def _cells(
+    whole: Provenance, history: History, rows: int, population_name: Callable[[str], str] = str
+) -> Iterator[str]:
     """For the first of so many rows. The ratings and every version have the looks, so that any one file tells them."""
-    whole.looks = [(criterion, look) for criterion, own in history.looks.items() for look in own]
+    whole.looks = [
+        (criterion, replace(look, population=population_name(look.population)))
+        for criterion, own in history.looks.items()
+        for look in own
+    ]
     whole.shown = [(criterion, at) for criterion, times in history.shown.items() for at in times]
     lists = {name: items for name, items in whole if isinstance(items, list)}
     small = {"shown", "trained_on", "in_view"}
