@@ -4,6 +4,7 @@ A few hundred bytes can stand for gigabytes, and a native parser that runs out o
 """
 
 import copyreg
+import faulthandler
 import itertools
 import os
 import pickle
@@ -113,7 +114,7 @@ _to_caller: _Line | None = None  # Set only in a reader.
 
 
 class _Reader:
-    """The caller's hold on a reading process. It ends when its line closes, so it never outlives the caller."""
+    """The caller's hold on a reading process. That ends on finding its line closed, or at its caps."""
 
     _idle: LifoQueue["_Reader"] = LifoQueue(2)  # Starting one takes longer than reading most files.
 
@@ -178,7 +179,9 @@ def serve(descriptor: int) -> None:
     """A reader's whole life."""
     global _to_caller
     _to_caller = line = _Line(socket.socket(fileno=descriptor))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    faulthandler.disable()
+    for meant_for_the_caller in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(meant_for_the_caller, signal.SIG_IGN)
     for deadly in (signal.SIGPROF, signal.SIGALRM, signal.SIGXFSZ):
         signal.signal(deadly, signal.SIG_DFL)
     for stream in (1, 2):

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -62,12 +62,11 @@ def read_document(path: Path, schema: type[SchemaT], name: str | None = None) ->
 def parse_document(text: str, schema: type[SchemaT], name: str) -> SchemaT:
     if len(text) > MAX_DOCUMENT_BYTES:
         raise _too_long(name)
-    text = _as_meant(text)
-    content, root = _load(text, name)
+    text, check_source = _as_meant(text), (schema if issubclass(schema, Schema) else Schema).check_source
+    content, root = _load(text, name, check_source)
     if not isinstance(content, dict):
         raise BadFile.at(name, 1, "it holds no keys and values", "Check that this is the right file.")
-    if issubclass(schema, Schema):
-        schema.check_source(text, name)
+    check_source(text, name)
     try:
         return schema.model_validate(content)
     except ValidationError as error:
@@ -85,7 +84,7 @@ def _as_meant(text: str) -> str:
     return _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 
-def _load(text: str, name: str) -> tuple[Any, yaml.Node | None]:
+def _load(text: str, name: str, check_source: Callable[[str, str], None]) -> tuple[Any, yaml.Node | None]:
     """The content, and for YAML its nodes, which know their lines."""
     try:
         try:
@@ -97,6 +96,8 @@ def _load(text: str, name: str) -> tuple[Any, yaml.Node | None]:
         cause = f"it holds over {MAX_VALUES:,} keys and values or 10 MB of text, counting all that its aliases repeat"
         raise BadFile.at(name, error.line, cause, "Split it, or use fewer aliases.") from error
     except yaml.MarkedYAMLError as error:
+        if error.problem_mark:  # It may know the cause. What lies beyond has not been held to the limits.
+            check_source(text[: error.problem_mark.index + 1], name)
         line = error.problem_mark.line + 1 if error.problem_mark else None
         remedy = "Check the indentation, and quote text that holds a colon."
         raise BadFile.at(name, line, f"this is not valid YAML or JSON: {error.problem}", remedy) from error

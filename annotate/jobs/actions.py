@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, Project, User
+from annotate.jobs.blobs import expire_uploads
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import ATTEMPTS, HANDLERS, Handler, execute, has_worker, lease_end, take_overdue
 from annotate.refusals import Conflict, Refusal
@@ -102,6 +103,7 @@ def cancel_job(job: Job, by: User) -> None:
 def sweep() -> None:
     for job in take_overdue():
         _wake(job)
+    expire_uploads()
 
 
 def _wake(job: Job) -> None:

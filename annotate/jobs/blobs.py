@@ -1,12 +1,13 @@
 """Files that are stored for workers, and how long an upload is kept."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
+from django.db import OperationalError, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -17,7 +18,8 @@ from annotate.refusals import Refusal
 
 CHUNK_BYTES = 4 * 2**20  # A chunk a transaction, so that a large file never blocks other writers.
 UPLOADS_KEPT_FOR = timedelta(days=1)
-PREFIX = "training upload: "  # In a blob's name, it marks an upload that only a job's arguments point to.
+PREFIX = "training upload: "  # In a blob's name, it marks an upload of any kind. Uploads are unmasked, and expire.
+_NAMING_UPLOADS = ("upload", "contexts", "categories", "scores")  # The arguments of a job that has no "blob".
 
 
 def store_blob(project: Project, name: str, file: IO[bytes]) -> Blob:
@@ -33,7 +35,9 @@ def store_blob(project: Project, name: str, file: IO[bytes]) -> Blob:
 
 def read_blob(blob: Blob) -> Iterator[bytes]:
     for chunk_id in _chunk_ids(blob):
-        yield bytes(Chunk.objects.get(pk=chunk_id).content)
+        if (chunk := Chunk.objects.filter(pk=chunk_id).first()) is None:
+            raise Refusal(f"{blob.name.removeprefix(PREFIX)} has just been deleted.")
+        yield bytes(chunk.content)
 
 
 @contextmanager
@@ -42,6 +46,8 @@ def blob_as_file(blob: Blob) -> Iterator[Path]:
         path = folder / "blob"
         with path.open("wb") as file:
             file.writelines(read_blob(blob))
+        if path.stat().st_size != blob.size:  # It is being deleted, and what is left must not pass for the whole.
+            raise Refusal(f"{blob.name.removeprefix(PREFIX)} has just been deleted.")
         yield path
 
 
@@ -59,8 +65,6 @@ def store_upload(project: Project, file: IO[bytes] | None) -> int | None:
     """For a file that goes straight from a form to a job."""
     if file is None:
         return None
-    for blob in abandoned(Blob.objects.filter(name__startswith=PREFIX)):
-        delete_blob(blob)
     file.seek(0)
     return store_blob(project, PREFIX + Path(file.name).name, file).pk
 
@@ -75,11 +79,42 @@ def opened_upload(project: Project, pk: int) -> Iterator[tuple[Path, str]]:
 
 
 def discard_uploads(project: Project, *pks: int | None) -> None:
-    for blob in Blob.objects.filter(project=project, pk__in=[pk for pk in pks if pk]):
-        delete_blob(blob)
+    _erase(Blob.objects.filter(project=project, pk__in=[pk for pk in pks if pk]))
 
 
-def abandoned(uploads: QuerySet) -> QuerySet:
-    """Those that have outlived their time, and that no job can still need. They are unmasked, so they must go."""
-    old = uploads.filter(created__lt=timezone.now() - UPLOADS_KEPT_FOR)
-    return old.exclude(project__jobs__state__in=Job.UNFINISHED)
+def uploads() -> QuerySet[Blob]:
+    return Blob.objects.filter(name__startswith=PREFIX)
+
+
+def unneeded(blobs: QuerySet[Blob]) -> list[Blob]:
+    """The uploads among these that no unfinished job names."""
+    jobs = Job.objects.filter(state__in=Job.UNFINISHED, project__in=blobs.values("project"))
+    needed = [
+        (project, arguments.get(name))
+        for project, arguments in jobs.values_list("project", "arguments")
+        for name in (["blob"] if "blob" in arguments else _NAMING_UPLOADS)
+    ]
+    return [blob for blob in blobs if (blob.project_id, blob.pk) not in needed]
+
+
+def expire_uploads() -> None:
+    _erase(unneeded(uploads().filter(created__lt=timezone.now() - UPLOADS_KEPT_FOR)))
+
+
+def _erase(blobs: Iterable[Blob]) -> None:
+    if blobs := list(blobs):
+        for blob in blobs:
+            delete_blob(blob)
+        empty_the_log()
+
+
+def empty_the_log() -> None:
+    """SQLite's write-ahead log still holds the pages of what was deleted."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+            # It holds writers up while it waits for readers. If it gives up, later writes overwrite the log.
+            cursor.execute("PRAGMA busy_timeout = 500")
+            with suppress(OperationalError):  # On a full disk. The deletion stands, so it must not be said to fail.
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            cursor.execute(f"PRAGMA busy_timeout = {patience}")

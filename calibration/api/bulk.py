@@ -1,10 +1,9 @@
 """Bulk writes, which are imports by another door."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -15,12 +14,13 @@ from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
 from annotate.accounts.models import Membership
+from annotate.files.documents import MAX_DOCUMENT_BYTES
 from annotate.jobs.api import JobSerializer
 from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
+from annotate.rubrics.versions import require_rubric
 from calibration.transfer.imports.findings import ImportOptions, Kind
-from calibration.transfer.imports.importing import File, import_files
-from calibration.transfer.tasks import import_upload, receive
+from calibration.transfer.tasks import import_now, import_upload, receive, start
 
 BODY = "the request's body"
 
@@ -33,6 +33,10 @@ class ImportParameters(serializers.Serializer):
     rater = serializers.CharField(default="", max_length=100, help_text="Whose ratings, where the rows do not say.")
     drawn = serializers.ChoiceField(
         ["random", "targeted", "unknown"], default="unknown", help_text="How the rated conversations were chosen."
+    )
+    for_current_rubric = serializers.BooleanField(
+        default=False,
+        help_text="State that ratings which repeat retired answers do answer the present questions. Logged.",
     )
     metric = serializers.CharField(default="", max_length=100, help_text="Whose scores, where the rows do not say.")
     version = serializers.CharField(default="", max_length=100, help_text="The metric's version.")
@@ -88,29 +92,28 @@ def import_body(request: Request, member: Membership, kind: Kind) -> Response:
         options = ImportOptions(kind=kind, columns=columns, **given)
     except ValidationError as error:
         raise Refusal(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
-    with body_as_file(request) as path:
-        if background and not dry_run:
-            with path.open("rb") as file:
-                upload = receive(member.project, BODY, file, options, member.user)
-            upload.job = import_upload.start(member.project, member.user, upload=upload.pk)
-            upload.save(update_fields=["job"])
-            return Response(JobSerializer(upload.job).data, status=202)
-        (findings,) = import_files(member.project, [File(path, BODY)], options, member.user, dry_run=dry_run)
-    return Response(ImportedSerializer(findings).data)
+    if kind == "ratings":
+        require_rubric(member.project)
+    upload = receive(member.project, BODY, _body(request), options, member.user)
+    if background and not dry_run:
+        return Response(JobSerializer(start(import_upload, upload, options, member.user)).data, status=202)
+    return Response(ImportedSerializer(import_now(upload, dry_run)).data)
 
 
 @contextmanager
 def body_as_file(request: Request) -> Iterator[Path]:
-    """So that the API reads all that the import command reads."""
+    """So that the API reads a document as the command does."""
+    with ScratchFolder() as folder:
+        (path := folder / "body").write_bytes(_body(request).read(MAX_DOCUMENT_BYTES + 1))
+        yield path
+
+
+def _body(request: Request) -> IO[bytes]:
     if request.content_type.startswith("multipart/"):
         raise Refusal("Send the file itself as the body, not as a form. With curl, use --data-binary @FILE.")
     if request.stream is None:
         raise Refusal("The request has no body, or no Content-Length. Send the data as the body.")
-    with ScratchFolder() as folder:
-        path = folder / "body"
-        with path.open("wb") as file:
-            shutil.copyfileobj(request.stream, file)
-        yield path
+    return request.stream
 
 
 def query_of(request: Request, parameters: type[Serializer]) -> dict[str, Any]:

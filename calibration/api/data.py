@@ -18,7 +18,7 @@ from annotate.transcripts.models import Transcript
 from calibration.api.bulk import describe_import, import_body, query_of
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import StoredScore
-from calibration.transfer.deletion import delete_transcript
+from calibration.transfer.deletion import delete_transcripts
 from calibration.transfer.exports.exporting import FORMATS, export_data
 
 _LOOKUPS = {"metric": "metric__name", "conversation_id": "transcript__key", "criterion": "criterion"}
@@ -66,8 +66,9 @@ class OneTranscript(ProjectAPIView):
     @extend_schema(operation_id="delete_transcript", responses={204: None})
     def delete(self, request: Request, slug: str, key: str) -> Response:
         """Delete a transcript for good, with its ratings and scores. Admins."""
-        delete_transcript(get_object_or_404(_transcripts(self.member), key=key), self.member.user)
-        return Response(status=204)
+        transcript = get_object_or_404(self.member.project.transcripts, key=key)
+        warning = delete_transcripts(self.member.project, [transcript.pk], self.member.user).about_uploads()
+        return Response(status=204, headers={"Calibrater-Warning": warning} if warning else {})
 
 
 class ProjectRatings(RatingsView):

@@ -23,6 +23,7 @@ from annotate.accounts.activity import record
 from annotate.accounts.members import create_project
 from annotate.accounts.models import Project, User
 from annotate.files.source import CHUNK
+from annotate.jobs.blobs import uploads
 from annotate.jobs.models import Blob, Chunk
 from annotate.kit.batches import light_batches
 from annotate.kit.database import Pacer, snapshot
@@ -33,7 +34,6 @@ from annotate.refusals import BadFile, Conflict, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.models import Transcript
 from calibration.transfer.deletion import erase_project
-from calibration.transfer.models import Upload
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
 
 FORMAT = "calibrater.archive/1"
@@ -79,7 +79,7 @@ def _write(project: Project, file: IO[bytes]) -> None:
 
 
 def _rows(table: Table, project: Project) -> QuerySet:
-    uploaded = Upload.objects.filter(project=project, blob__isnull=False).values("blob")
+    uploaded = uploads().values("pk")
     if table.model is Blob:
         return table.rows(project).exclude(pk__in=uploaded)
     return table.rows(project).exclude(blob__in=uploaded) if table.model is Chunk else table.rows(project)

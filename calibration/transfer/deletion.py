@@ -1,29 +1,99 @@
 """Deleting a transcript or a project for good."""
 
 from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, Project, Role, User
+from annotate.jobs.blobs import discard_uploads, empty_the_log, unneeded, uploads
 from annotate.jobs.models import Chunk, Job
 from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
 from annotate.kit.words import counted
-from annotate.ratings.items import recount
-from annotate.transcripts.models import Transcript
+from annotate.ratings.items import lock, recount
+from annotate.refusals import Refusal
+from calibration.experiments.forgetting import forget_transcript
+from calibration.transfer.imports.findings import WITHOUT_TEXT
+from calibration.transfer.models import JOB_KINDS, Upload, forget_causes
 from calibration.transfer.ownership import project_tables
 
 
-def delete_transcript(transcript: Transcript, by: User | None) -> None:
-    """Its ratings and scores go with it. Reports and releases stay, and hold none of its text."""
-    with transaction.atomic():
-        project, ratings = transcript.project, counted(transcript.ratings.count(), "rating")
-        record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
-        transcript.delete()
-        recount(project)
-    _empty_the_log()
+class Deleted(NamedTuple):
+    transcripts: int
+    uploads_dropped: int
+    uploads_being_read: int
+
+    def about_uploads(self) -> str:
+        """Empty if there were none."""
+        said = []
+        if self.uploads_dropped:
+            said.append(f"Dropped {counted(self.uploads_dropped, 'unimported upload')} that might have held a copy.")
+        if self.uploads_being_read:
+            said.append(f"Left {counted(self.uploads_being_read, 'upload')} being read now, which may hold a copy.")
+        return " ".join(said)
+
+
+def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) -> Deleted:
+    """Their ratings and scores go with them, and so does whatever may quote them. Reports and releases stay.
+
+    Uploads go first, so that if this is cut short there is still a transcript to delete, and trying again finishes it.
+    """
+    if not project.transcripts.filter(pk__in=pks).exists():
+        return Deleted(0, 0, 0)
+    dropped, left = _drop_uploads(project)
+    _forget_quotes_of_files(project)
+    pacer, deleted = Pacer(), []
+    try:
+        for pk in pks:
+            with pacer.transaction():
+                gone = _delete_one(project, pk, by)
+            deleted += gone
+    except OperationalError as error:
+        if not deleted:
+            raise
+        raise Refusal(f"Deleted only {', '.join(deleted)}. Then the database refused: {error}.") from error
+    finally:
+        empty_the_log()
+    return Deleted(len(deleted), dropped, left)
+
+
+def _delete_one(project: Project, pk: int, by: User | None) -> list[str]:
+    """Returns its id, unless someone else has just deleted it."""
+    lock(project)
+    if (transcript := project.transcripts.filter(pk=pk).first()) is None:
+        return []
+    ratings = counted(transcript.ratings.count(), "rating")
+    record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
+    forget_transcript(transcript)
+    transcript.delete()
+    recount(project)
+    return [transcript.key]
+
+
+def _drop_uploads(project: Project) -> tuple[int, int]:
+    """All that no job is reading, since only a job could look inside one. Returns how many went, and how many stay."""
+    own = uploads().filter(project=project)
+    idle = [blob.pk for blob in unneeded(own.exclude(sha256=""))]
+    reason = "It was dropped when a conversation was deleted, since it might have held a copy."
+    Upload.objects.filter(blob__in=idle).update(dropped=reason)
+    discard_uploads(project, *idle)
+    return len(idle), own.count()
+
+
+@transaction.atomic
+def _forget_quotes_of_files(project: Project) -> None:
+    """What an import says of a skipped row can be about a conversation that came later."""
+    for upload in Upload.objects.filter(project=project, imported=True, findings__has_key="notes"):
+        upload.findings = {name: value for name, value in upload.findings.items() if name in WITHOUT_TEXT}
+        upload.save(update_fields=["findings"])
+    for job in project.jobs.filter(kind__in=JOB_KINDS, outcome__notes__0__isnull=False):
+        job.outcome["notes"] = []
+        job.save(update_fields=["outcome"])
+    forget_causes(project.jobs.all())
 
 
 def delete_project(project: Project, by: User | None) -> None:
@@ -45,15 +115,4 @@ def erase_project(project: Project) -> None:
             with pacer.transaction():
                 table.model._base_manager.filter(pk__in=pks).delete()
     project.delete()
-    _empty_the_log()
-
-
-def _empty_the_log() -> None:
-    """SQLite's write-ahead log still holds the old pages."""
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        with connection.cursor() as cursor:
-            (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-            # It holds writers up while it waits for readers. If it gives up, later writes overwrite the log.
-            cursor.execute("PRAGMA busy_timeout = 500")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            cursor.execute(f"PRAGMA busy_timeout = {patience}")
+    empty_the_log()

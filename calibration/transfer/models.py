@@ -1,9 +1,17 @@
+from typing import Any
+
 from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.models import Project, User
 from annotate.jobs.models import Blob, Job
+from annotate.refusals import Conflict
+
+JOB_KINDS = ("preview", "import")
+CAUSE_FORGOTTEN = "The cause is no longer kept, since it may have quoted an uploaded file."
 
 
 class ImportedFile(models.Model):
@@ -25,7 +33,7 @@ class ImportedFile(models.Model):
 
 
 class Upload(models.Model):
-    """A file sent to the server. Its bytes and its preview are kept only until it is imported or discarded."""
+    """A file sent to the server. Its bytes and its preview are kept only until it is imported or dropped."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     name = models.CharField(max_length=255)
@@ -33,7 +41,9 @@ class Upload(models.Model):
     options = models.JSONField(default=dict)
     findings = models.JSONField(default=dict, help_text="What the last check, or the import, found.")
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    begun = models.BooleanField(default=False, help_text="An import has stored some of it, or all.")
     imported = models.BooleanField(default=False)
+    dropped = models.CharField(max_length=255, blank=True, help_text="Why its file is gone. Empty: it expired.")
     by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created = models.DateTimeField(default=timezone.now)
 
@@ -45,3 +55,42 @@ class Upload(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("studies:upload", args=[self.project.slug, self.pk])
+
+    @property
+    def why_dropped(self) -> str:
+        """Empty unless its file went before it was imported."""
+        if self.imported or self.blob_id:
+            return ""
+        return self.dropped or "It had waited for a day, so it expired."
+
+    @property
+    def why_not_waiting(self) -> str:
+        """Empty while it is there to be previewed, imported or discarded."""
+        by = f" by {self.job.started_by}" if self.job and self.job.started_by else ""
+        if self.imported:
+            return f"{self.name} has already been imported{by}."
+        if self.why_dropped:
+            return f"{self.name} is no longer kept. {self.why_dropped}"
+        if self.job and self.job.unfinished:
+            return f"{self.name} is already being {'imported' if self.job.kind == 'import' else 'checked'}{by}."
+        return ""
+
+    def kept_file(self) -> Blob:
+        if self.imported or self.blob is None:
+            raise Conflict(self.why_not_waiting)
+        return self.blob
+
+    def forget_causes(self) -> None:
+        forget_causes(Job.objects.filter(project=self.project_id, arguments__upload=self.pk))
+
+
+def forget_causes(jobs: models.QuerySet[Job]) -> None:
+    jobs.filter(kind__in=JOB_KINDS).exclude(cause="").update(cause=CAUSE_FORGOTTEN)
+
+
+@receiver(pre_delete, sender=Blob)
+def _drop_the_preview_with_its_file(instance: Blob, **signal: Any) -> None:
+    """Whoever deletes the file, the sweeper included, which knows nothing of previews."""
+    for upload in Upload.objects.filter(blob=instance):
+        Upload.objects.filter(pk=upload.pk, imported=False).update(findings={})
+        upload.forget_causes()

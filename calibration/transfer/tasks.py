@@ -1,76 +1,139 @@
 """An upload's way in: received, previewed in a job, and then imported or discarded."""
 
-from typing import IO
+from dataclasses import asdict, replace
+from typing import IO, Any
 
+from django.db import transaction
+from django.db.models import QuerySet
+
+from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.files.spelling import storable
-from annotate.jobs.actions import job_kind
-from annotate.jobs.blobs import abandoned, blob_as_file, delete_blob, store_blob
-from annotate.jobs.models import Blob, Lane
+from annotate.jobs.actions import JobKind, job_kind
+from annotate.jobs.blobs import PREFIX, blob_as_file, discard_uploads, store_blob
+from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
-from annotate.kit.progress import Progress, silent
-from annotate.refusals import Conflict, Refusal
-from calibration.transfer.imports.findings import ImportFindings, ImportOptions
+from annotate.refusals import BadFile, Conflict, Refusal
+from calibration.transfer.imports.findings import KEPT_PROBLEMS, ImportFindings, ImportOptions
 from calibration.transfer.imports.importing import File, check_files, import_files
 from calibration.transfer.models import Upload
 
+QUICK_BYTES = 2_000_000  # A file up to this size never waits behind hours of scoring.
+
 
 def receive(project: Project, name: str, file: IO[bytes], options: ImportOptions, by: User | None) -> Upload:
-    for upload in abandoned(Upload.objects.filter(imported=False)):
-        discard(upload)
-    blob = store_blob(project, storable(name), file)
-    return Upload.objects.create(project=project, name=blob.name, blob=blob, options=options.model_dump(), by=by)
+    name = storable(name)[:255]
+    blob = store_blob(project, PREFIX + name, file)
+    return Upload.objects.create(project=project, name=name, blob=blob, options=options.model_dump(), by=by)
 
 
-def set_options(upload: Upload, options: ImportOptions) -> None:
-    _blob(upload)
-    upload.options = options.model_dump()
-    upload.save(update_fields=["options"])
+@transaction.atomic
+def start(kind: JobKind, upload: Upload, options: ImportOptions, by: User | None) -> Job:
+    """Previews or imports it. Raises Conflict if someone else has got there first."""
+    upload = _waiting(upload)
+    title = f"{'Import' if kind is import_upload else 'Check'} {upload.name}"
+    job = _in_its_lane(kind, upload).start(upload.project, by, title=title, upload=upload.pk, blob=upload.blob_id)
+    _row(upload).update(options=options.model_dump(), job=job)
+    return job
 
 
-def preview(upload: Upload, progress: Progress = silent) -> None:
-    with blob_as_file(_blob(upload)) as path:
-        (findings,) = check_files(upload.project, [File(path, upload.name)], ImportOptions(**upload.options), progress)
-    Upload.objects.filter(pk=upload.pk, imported=False).update(findings=findings.model_dump())
+def import_now(upload: Upload, dry_run: bool) -> ImportFindings:
+    """Waits for the job, and keeps no file whatever comes of it."""
+    kind, failure, blob = preview_upload if dry_run else import_upload, "", upload.blob_id
+    try:
+        _in_its_lane(kind, upload).run(upload.project, upload.by, upload=upload.pk, blob=blob)
+    except Refusal as refusal:
+        failure = str(refusal)
+    upload.refresh_from_db()
+    _row(upload).update(dropped="It was sent for a dry run." if dry_run else "Its import through the API failed.")
+    discard_uploads(upload.project, blob)
+    if not upload.findings:
+        raise Conflict(failure or "The upload was dropped before it was imported. Send it again.")
+    findings = ImportFindings(**upload.findings)
+    if failure or findings.unreadable or (findings.problem_count and not upload.options["skip_invalid"]):
+        raise BadFile(findings.problems, findings.problem_count)
+    return findings
+
+
+def discard(upload: Upload, by: User | None) -> Upload:
+    """Returns it as it then stands. Raises Conflict if someone else has got there first."""
+    with transaction.atomic():
+        blob = _waiting(upload).blob_id
+        _row(upload).update(blob=None, findings={}, dropped=f"It was discarded by {by}.")
+        upload.forget_causes()
+    discard_uploads(upload.project, blob)
+    return _row(upload).get()
 
 
 @job_kind("preview", "Check a file", Lane.LONG)
 def preview_upload(work: Work) -> JobOutcome:
-    preview(upload := _upload(work), work.progress)
-    return {"summary": "Checked. Nothing is imported yet.", "url": upload.get_absolute_url()}
+    upload = _upload(work)
+    with blob_as_file(upload.kept_file()) as path:
+        options = ImportOptions(**upload.options)
+        (findings,) = check_files(work.project, [File(path, upload.name)], options, work.progress)
+    with work.finishing() as outcome:
+        _row(upload).filter(blob__isnull=False).update(findings=findings.model_dump())
+        outcome.update(summary="Checked.", url=upload.get_absolute_url())
+    return outcome
 
 
 @job_kind("import", "Import a file", Lane.LONG)
 def import_upload(work: Work) -> JobOutcome:
     upload = _upload(work)
     if not upload.imported:
-        with blob_as_file(_blob(upload)) as path:
-            options = ImportOptions(**upload.options)
-            (findings,) = import_files(work.project, [File(path, upload.name)], options, work.by, work.progress)
-        upload.findings, upload.imported = findings.model_dump(exclude={"examples"}), True
-        upload.save(update_fields=["findings", "imported"])
-    if upload.blob:
-        delete_blob(upload.blob)  # It may hold what masking took out.
+        upload.findings = _import(upload, work).to_keep(masked=upload.options["mask"])
+        _row(upload).update(findings=upload.findings, imported=True)
+    discard_uploads(work.project, upload.blob_id)  # It may hold what masking took out.
     findings = ImportFindings(**upload.findings)
     counts = findings.model_dump(include={"transcripts", "ratings", "scores", "problem_count", "notes"})
     return {"summary": findings.summary(), "url": upload.get_absolute_url(), **counts}
 
 
-def discard(upload: Upload) -> None:
-    if upload.job and upload.job.unfinished:
-        raise Conflict("This file is being read. Cancel its job first.")
-    if upload.blob:
-        delete_blob(upload.blob)
-    upload.delete()
+def _import(upload: Upload, work: Work) -> ImportFindings:
+    storing = False
+
+    def progress(done: int, total: int, stage: str) -> None:
+        nonlocal storing
+        work.progress(done, total, stage)
+        if stage.startswith("Storing") and not storing:
+            storing = bool(_row(upload).update(begun=True))
+
+    try:
+        with blob_as_file(upload.kept_file()) as path:
+            options = ImportOptions(**upload.options)
+            return import_files(work.project, [File(path, upload.name)], options, work.by, progress)[0]
+    except BadFile as refusal:
+        problems = list(map(asdict, refusal.problems[:KEPT_PROBLEMS]))
+        found: dict[str, Any] = {"name": upload.name, "problems": problems, "problem_count": refusal.total}
+        _row(upload).filter(blob__isnull=False).update(findings=upload.findings | found)
+        raise
+    except Exception:
+        if storing:
+            record(work.project, work.by, "data.import", f"Imported a part of {upload.name}, and was stopped")
+        raise
 
 
-def _blob(upload: Upload) -> Blob:
-    if upload.imported or upload.blob is None:
-        raise Conflict("This file is no longer kept. Upload it again.")
-    return upload.blob
+def _in_its_lane(kind: JobKind, upload: Upload) -> JobKind:
+    return replace(kind, lane=Lane.QUICK) if upload.kept_file().size <= QUICK_BYTES else kind
+
+
+def _row(upload: Upload) -> QuerySet[Upload]:
+    return Upload.objects.filter(pk=upload.pk)
+
+
+def _waiting(upload: Upload) -> Upload:
+    """Locks it, so that of two people only one starts a job on it or discards it."""
+    upload = _row(upload).select_for_update().get()
+    if reason := upload.why_not_waiting:
+        raise Conflict(reason)
+    return upload
 
 
 def _upload(work: Work) -> Upload:
-    if upload := Upload.objects.filter(project=work.project, pk=work.arguments["upload"]).first():
-        return upload
-    raise Refusal("The uploaded file was discarded. Upload it again.")
+    rows = Upload.objects.filter(project=work.project, pk=work.arguments["upload"])
+    rows.filter(job=None).update(job=work.job)
+    if (upload := rows.first()) is None:
+        raise Refusal("The uploaded file was discarded. Upload it again.")
+    if upload.job_id != work.job.pk:  # Retried from the list of jobs, it would act on choices that it never had.
+        raise Refusal(f"A later job has taken {upload.name} over. Go on from its line under Import.")
+    return upload

@@ -67,7 +67,8 @@ def test_an_import_that_is_killed_halfway_is_completed_and_deleted_text_leaves_t
     assert on_disk(b"Reply 2 of c17")
     install.python(
         "from annotate.transcripts.models import Transcript\n"
-        "from calibration.transfer.deletion import delete_transcript\n"
-        "delete_transcript(Transcript.objects.get(key='c17'), None)"
+        "from calibration.transfer.deletion import delete_transcripts\n"
+        "doomed = Transcript.objects.get(key='c17')\n"
+        "delete_transcripts(doomed.project, [doomed.pk], None)"
     )
     assert not on_disk(b" of c17")

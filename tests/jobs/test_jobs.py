@@ -2,13 +2,12 @@ import io
 from datetime import timedelta
 
 import pytest
-from django.core.files.base import ContentFile
 from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.jobs import blobs
 from annotate.jobs.actions import cancel_job, job_kind, sweep
-from annotate.jobs.models import Blob, Job
+from annotate.jobs.models import Job
 from annotate.jobs.work import LeaseLost, Work, claim, execute, hand_back
 from annotate.refusals import Refusal
 
@@ -88,16 +87,3 @@ def test_a_blob_comes_back_whole(project, monkeypatch):
     content = bytes(range(256)) * 3
     with blobs.blob_as_file(blobs.store_blob(project, "upload", io.BytesIO(content))) as path:
         assert path.read_bytes() == content
-
-
-def test_an_old_upload_goes_at_the_next_one_unless_a_job_may_need_it(project):
-    def upload():
-        return blobs.store_upload(project, ContentFile(b"text", "pairs.csv"))
-
-    old, evidence = upload(), blobs.store_blob(project, "evidence.zip", io.BytesIO(b"kept")).pk
-    Blob.objects.update(created=timezone.now() - timedelta(days=2))
-    job, fresh = rename.start(project, None), upload()
-    assert Blob.objects.filter(pk=old).exists()
-    execute(job.pk)
-    newest = upload()
-    assert set(Blob.objects.values_list("pk", flat=True)) == {evidence, fresh, newest}

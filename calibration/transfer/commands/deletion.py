@@ -5,7 +5,7 @@ import click
 from annotate.accounts.access import project_named
 from annotate.kit.words import counted
 from annotate.refusals import Refusal
-from calibration.transfer.deletion import delete_project, delete_transcript
+from calibration.transfer.deletion import delete_project, delete_transcripts
 
 _confirmed = click.confirmation_option(prompt="This cannot be undone. Go on?", help="Do not ask first.")
 
@@ -21,12 +21,11 @@ def delete() -> None:
 @_confirmed
 def transcripts(project: str, ids: tuple[str, ...]) -> None:
     """Delete conversations by their ids, with their ratings and scores."""
-    found = list(project_named(project).transcripts.filter(key__in=ids))
-    if missing := set(ids) - {transcript.key for transcript in found}:
+    found = dict((target := project_named(project)).transcripts.filter(key__in=ids).values_list("key", "pk"))
+    if missing := set(ids) - found.keys():
         raise Refusal(f"The project has no transcript {min(missing)!r}, so nothing was deleted. Check the id.")
-    for transcript in found:
-        delete_transcript(transcript, None)
-    click.echo(f"Deleted {counted(len(found), 'transcript')}.")
+    deleted = delete_transcripts(target, list(found.values()), None)
+    click.echo(f"Deleted {counted(deleted.transcripts, 'transcript')}. {deleted.about_uploads()}".strip())
 
 
 @delete.command("project")

@@ -15,7 +15,7 @@ from annotate.kit.progress import progress_bar
 from annotate.kit.words import counted
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import read_rubric
-from annotate.rubrics.versions import RubricChange, changes_between, current_rubric, publish_rubric
+from annotate.rubrics.versions import consequences_of, current_rubric, effects_of, publish_rubric
 from calibration.transfer.archive import import_archive
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions, Kind
 from calibration.transfer.imports.importing import File, import_files
@@ -27,6 +27,11 @@ _drawn = click.option(
     "--drawn",
     type=click.Choice(["random", "targeted"]),
     help="How the rated conversations were chosen. Only random ones can certify a threshold.",
+)
+_for_current_rubric = click.option(
+    "--for-current-rubric",
+    is_flag=True,
+    help="State that ratings which repeat retired answers do answer the present questions. Logged.",
 )
 _metric = click.option("--metric", metavar="NAME", help="Whose scores they are, where the file does not say.")
 _version = click.option("--version", metavar="LABEL", help="The metric's version, kept as its fingerprint.")
@@ -62,13 +67,11 @@ def rubric(project: str, file: Path, rate_again: tuple[str, ...], dry_run: bool)
     with transaction.atomic():
         found = ensure_project(project, given.name)
         before = current_rubric(found)
+        effects = effects_of(consequences_of(given, found, before, rate_again))
         version = publish_rubric(found, given, None, rate_again)
         transaction.set_rollback(dry_run)
-    for criterion, change in changes_between(before.rubric if before else None, given).items():
-        if change == RubricChange.RESCALED:
-            click.echo(f"Warning: {criterion} has a new scale, so its earlier ratings no longer count.", err=True)
-        elif change == RubricChange.REWORDED and criterion not in rate_again:
-            click.echo(f"Note: {criterion} is reworded and keeps its ratings. See --rate-again.", err=True)
+    for effect in effects:
+        click.echo(f"Note: {effect}", err=True)
     state = "unchanged" if version == before else "not stored (dry run)" if dry_run else "published"
     criteria = counted(len(given.criteria), "criterion", "criteria")
     click.echo(f"{project}: rubric version {version.number} {state}, {criteria}")
@@ -78,6 +81,7 @@ def rubric(project: str, file: Path, rate_again: tuple[str, ...], dry_run: bool)
 @_reads_files
 @_rater
 @_drawn
+@_for_current_rubric
 @_metric
 @_version
 def transcripts(**given: Any) -> None:
@@ -89,6 +93,7 @@ def transcripts(**given: Any) -> None:
 @_reads_files
 @_rater
 @_drawn
+@_for_current_rubric
 def ratings(**given: Any) -> None:
     """Import people's ratings, long or wide."""
     _import("ratings", **given)

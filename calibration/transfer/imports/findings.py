@@ -13,6 +13,7 @@ from annotate.files.documents import Schema
 from annotate.files.tables import MAX_COLUMNS
 from annotate.kit.words import counted
 from annotate.refusals import BadFile, Problem
+from annotate.transcripts.conversation import mask_text
 
 Kind = Literal["transcripts", "ratings", "scores"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00]*$")]
@@ -20,6 +21,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, p
 KEPT_PROBLEMS = 100
 EXAMPLES = 3
 SHOWN_CHARACTERS, SHOWN_ITEMS = 10_000, 100
+WITHOUT_TEXT = ("name", "format", "transcripts", "ratings", "scores", "problem_count", "seen_before")
 
 
 class ImportOptions(Schema):
@@ -97,6 +99,13 @@ class ImportFindings(BaseModel):
         )
         self.columns = [name[:200] for name in self.columns[:MAX_COLUMNS]]
         self.problems = [replace(each, cause=_cut(each.cause), remedy=_cut(each.remedy)) for each in self.problems]
+
+    def to_keep(self, masked: bool) -> dict[str, Any]:
+        """Once the file is imported. Problems quote rows that masking never reached."""
+        hide = mask_text if masked else str
+        problems = [replace(each, cause=hide(each.cause)) for each in self.problems]
+        kept = self.model_copy(update={"problems": problems, "notes": list(map(hide, self.notes))})
+        return kept.model_dump(include={*WITHOUT_TEXT, "problems", "notes"})
 
     def summary(self, stored: bool = True) -> str:
         parts = [_with_new(noun, count, stored) for noun, count in self.counts.items()]

@@ -3,10 +3,11 @@
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
+from annotate.jobs.blobs import uploads
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
@@ -64,12 +65,20 @@ def download_archive(request: HttpRequest, member: Membership) -> HttpResponseBa
 
 @project_view(Role.ADMIN, "GET", "HEAD", "POST")
 def delete_transcript_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    transcript = get_object_or_404(member.project.transcripts, pk=pk)
+    transcript = member.project.transcripts.filter(pk=pk).first()
     if request.method != "POST":
-        context = {"transcript": transcript, "ratings": transcript.ratings.filter(current=True).count()}
-        return render(request, "transfer/delete_transcript.html", context)
-    deletion.delete_transcript(transcript, member.user)
-    messages.success(request, f"Deleted the transcript {transcript.key}.")
+        context: dict[str, object] = {"transcript": transcript}
+        if transcript:
+            waiting = uploads().filter(project=member.project).count()
+            context |= {"ratings": transcript.ratings.filter(current=True).count(), "uploads": waiting}
+        return render(request, "transfer/delete_transcript.html", context, status=200 if transcript else 404)
+    if transcript and (deleted := deletion.delete_transcripts(member.project, [pk], member.user)).transcripts:
+        level = messages.WARNING if deleted.uploads_being_read else messages.SUCCESS
+        messages.add_message(
+            request, level, f"Deleted the transcript {transcript.key}. {deleted.about_uploads()}".strip()
+        )
+    else:
+        messages.info(request, "That transcript had been deleted already.")
     return redirect("studies:transcripts", member.project.slug)
 
 
