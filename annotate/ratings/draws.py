@@ -263,7 +263,7 @@ def _add_members(draw: Draw, positions: Mapping[int, int]) -> None:
 
 @transaction.atomic
 def change_settings(project: Project, by: User | None, settings: Mapping[str, Any]) -> list[str]:
-    """Takes fields of Queue, and returns those that changed. A new overlap applies to conversations that are drawn from now on."""
+    """Takes fields of Queue, and returns those that changed. A new overlap applies to what is drawn from now on."""
     queue = lock(project)
     former_topics = queue.topic_rules
     changed = [name for name, value in settings.items() if getattr(queue, name) != value]

@@ -53,5 +53,7 @@ def test_an_urgent_flag_comes_first_however_many_there_are_until_it_is_resolved(
     page = browser.get("/p/care/").text
     assert page.index("may be in danger") < page.index("Names a bridge") < page.index("A typo")
     assert "1 urgent flag" in browser.get("/").text
-    assert browser_of(outsider).post(f"/p/other/resolve-flag/{urgent.pk}/").status_code == 404
-    assert "may be in danger" not in browser.post(f"/p/care/resolve-flag/{urgent.pk}/", follow=True).text
+    assert "That flag is gone" in browser_of(outsider).post(f"/p/other/resolve-flag/{urgent.pk}/", follow=True).text
+    page = browser.post(f"/p/care/resolve-flag/{urgent.pk}/", follow=True).text
+    assert ("is resolved" in page, "may be in danger" in page) == (True, False)
+    assert "resolved already" in browser.post(f"/p/care/queue/flags/{urgent.pk}/resolve/", follow=True).text

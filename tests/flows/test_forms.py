@@ -61,3 +61,14 @@ def test_cancel_takes_a_click_that_lasts_across_polls(server, new_page):
     for each in (page, watcher):
         expect(each.get_by_role("button", name="Retry")).to_be_visible()
         expect(each.get_by_role("button", name="Cancel")).to_have_count(0)
+
+
+def test_back_restores_the_planners_controls_and_figures_together(server, new_page):
+    page = log_in(new_page(), server.url, "lead")
+    page.goto(f"{server.url}/p/care/reports/plan/")
+    page.get_by_label("Hours from each").fill("20")
+    page.wait_for_url("**hours=20*")
+    page.get_by_role("link", name="set up the queue").click()
+    page.go_back()
+    expect(page.get_by_label("Hours from each")).to_have_value("20")
+    expect(page.locator("#outlook")).to_contain_text("400 random conversations")

@@ -181,6 +181,14 @@ def test_the_newest_draw_is_served_first_unless_it_is_paused(project, rater):
     assert rate(rater).transcript_id == order[1]
 
 
+def test_a_conversation_that_two_draws_will_reach_is_counted_once(project, rater):
+    add_transcripts(project, 8)
+    queue_random(project, None, planned=3)
+    queue_random(project, None, Population("a run", transcript_ids=in_order(project)[2:]), more=3)
+    assert (progress_of(project).not_started, progress_of(project).undrawn) == (5, 3)
+    assert len(rated(rater)) == 5
+
+
 def test_an_audit_rates_fresh_conversations_and_stays_apart_from_the_study(project, rater):
     add_transcripts(project, 8)
     queue_random(project, None, planned=2)

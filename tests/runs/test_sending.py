@@ -4,16 +4,15 @@ from annotate.jobs.models import Job
 from annotate.ratings.progress import progress_of
 from annotate.ratings.sample import read_samples
 from tests.reports.studies import words
-from tests.runs.test_runs import browser, play, start  # noqa: F401
 
 
 @pytest.fixture
-def run(play):  # noqa: F811
+def run(play):
     return play()
 
 
 @pytest.fixture
-def send(run, browser):  # noqa: F811
+def send(run, browser):
     return lambda count: words(browser.post(f"{run.get_absolute_url()}send/", {"count": count}, follow=True))
 
 
