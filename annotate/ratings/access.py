@@ -14,6 +14,8 @@ from annotate.refusals import Refusal
 from annotate.rubrics.models import CriterionVersion, RubricVersion
 from annotate.transcripts.models import Transcript, TranscriptText
 
+GONE = "This conversation is not among your work. It may have been deleted."
+
 _versions = RubricVersion.objects.order_by("-number").values_list("pk", "created")
 _latest_version = PreparedQuery(lambda project: _versions.filter(project=project)[:1])
 _numbered_version = PreparedQuery(lambda project, number: _versions.filter(project=project, number=number))
@@ -73,14 +75,15 @@ def own_assignment(member: Membership, pk: int) -> Assignment:
     rater = find_rater(member)
     found = _assignment.first(rater.pk, pk) if rater else None
     if rater is None or found is None or found.state == Assignment.State.PASSED:
-        raise Http404("No such assignment.")
+        raise Http404(GONE)
     found.rater, found.transcript = rater, transcript_with_text(found.transcript_id)
     return found
 
 
 def submitted_by(member: Membership) -> QuerySet[Assignment]:
-    """The latest first."""
-    return assignments_of(member).filter(state=Assignment.State.DONE).order_by("-ended", "-pk")
+    """The latest first, whatever the rubric has asked since."""
+    states = [Assignment.State.DONE, Assignment.State.OUTDATED]
+    return assignments_of(member).filter(state__in=states, ended__isnull=False).order_by("-ended", "-pk")
 
 
 def answers_to(assignment: Assignment, questionnaire: Questionnaire) -> list[Answer]:

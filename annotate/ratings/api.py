@@ -15,7 +15,7 @@ from annotate.accounts.access import membership
 from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Membership, Role
 from annotate.ratings import answering, queue
-from annotate.ratings.access import own_assignment
+from annotate.ratings.access import GONE, own_assignment
 from annotate.ratings.answering import Submission, record_opened
 from annotate.ratings.models import Assignment, Rating
 from annotate.ratings.sheet import MAX_NOTE, Answer, Quote
@@ -159,7 +159,7 @@ class RatingsView(ProjectAPIView):
 def _holder(request: Any, assignment_id: int) -> Membership:
     own = Assignment.objects.filter(pk=assignment_id, rater__user=request.user)
     if (slug := own.values_list("project__slug", flat=True).first()) is None:
-        raise Http404("No such assignment.")
+        raise Http404(GONE)
     return membership(request.user, slug, Role.RATER)
 
 

@@ -1,15 +1,17 @@
 """The pilot, practice and gold: setting conversations aside for them, and what the pilot showed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.ratings.items import locked_queue
-from annotate.ratings.models import Assignment, Example, Item, Queue, Rater, Rating
+from annotate.ratings.marking import grade, grade_everyone, mark_again
+from annotate.ratings.models import Assignment, Example, Item, Rater, Rating
 from annotate.ratings.queue import START
 from annotate.ratings.sheet import Answer, Questionnaire, Sheet, as_key
+from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
 from annotate.transcripts.models import Transcript
@@ -17,6 +19,16 @@ from annotate.transcripts.models import Transcript
 Purpose = Example.Purpose
 MAX_PILOT = 200
 MOST_SHOWN = 30
+REMOVED = "That conversation is no longer set aside, so nothing was changed."
+
+
+@dataclass(frozen=True)
+class MarkedAgain:
+    """What a change to the keys did to raters."""
+
+    marks: int
+    let_in: list[str]
+    held_back: list[str]
 
 
 def start_pilot(project: Project, by: User | None, size: int) -> int:
@@ -40,19 +52,23 @@ def start_pilot(project: Project, by: User | None, size: int) -> int:
     return len(unrated)
 
 
-def end_pilot(project: Project, by: User | None) -> None:
+def end_pilot(project: Project, by: User | None) -> bool:
+    """False: none was under way."""
     with locked_queue(project) as (queue, _):
-        if queue.piloting:
-            queue.piloting = False
-            queue.save(update_fields=["piloting"])
-            record(project, by, "pilot.end", "Ended the pilot")
+        if not queue.piloting:
+            return False
+        queue.piloting = False
+        queue.save(update_fields=["piloting"])
+        record(project, by, "pilot.end", "Ended the pilot")
+    return True
 
 
 def set_aside(project: Project, by: User | None, transcripts: Iterable[Transcript], purpose: str) -> list[Example]:
-    """For practice or as gold. Raters get each once it has a key."""
+    """For practice or as gold. Raters get each once it has a key. Returns those that are new."""
     examples = []
-    with locked_queue(project):
+    with locked_queue(project) as (queue, _):
         for transcript in transcripts:
+            refuse_sealed(transcript)
             if project.items.filter(transcript=transcript, state=Item.State.OPEN).exists():
                 raise Conflict(f"{transcript.key} is being rated. Wait until it is finished, or choose another.")
             example, new = project.examples.get_or_create(transcript=transcript, defaults={"purpose": purpose})
@@ -60,46 +76,82 @@ def set_aside(project: Project, by: User | None, transcripts: Iterable[Transcrip
                 raise Conflict(f"{transcript.key} is set aside already ({example.purpose}). Choose another.")
             if new:
                 record(project, by, "example.add", f"Set {transcript.key} aside ({purpose})")
-            examples.append(example)
+                examples.append(example)
+        grade_everyone(queue)
     return examples
 
 
-def set_key(project: Project, by: User | None, example: Example, answers: Iterable[Answer]) -> None:
-    """An answer's note is the explanation that practice shows."""
+def refuse_sealed(transcript: Transcript) -> None:
+    """Whoever gives a key reads the conversation."""
+    if withheld(transcript.project_id).filter(pk=transcript.pk).exists():
+        raise Conflict(f"{transcript.key} is sealed. Choose another, or open it under Transcripts, which is logged.")
+
+
+def set_key(
+    project: Project,
+    by: User | None,
+    example: Example,
+    answers: Iterable[Answer],
+    check: Callable[[Example], None] | None = None,
+) -> MarkedAgain | None:
+    """An answer's note is the explanation that practice shows. None: it had this key already.
+
+    `check` is called under the lock with the example as it stands, and may refuse.
+    """
     with locked_queue(project) as (queue, questionnaire):
-        complete = Sheet(questionnaire, example.transcript.as_conversation()).complete(answers)
-        example.key, example.in_use = as_key(questionnaire, complete), True
+        if (stored := project.examples.filter(pk=example.pk).first()) is None:
+            raise Conflict(REMOVED)
+        key = as_key(questionnaire, Sheet(questionnaire, example.transcript.as_conversation()).complete(answers))
+        if stored.in_use and sorted(stored.key) == sorted(key):
+            return None
+        if check:
+            check(stored)
+        example.key, example.in_use, waiting = key, True, _not_passed(project)
         example.save(update_fields=["key", "in_use"])
-        _note_practice(queue)
         record(project, by, "example.key", f"Gave the right answers for {example.transcript.key}")
+        return _since(project, waiting, mark_again(queue, questionnaire, example))
 
 
-def retire_example(project: Project, by: User | None, example: Example) -> None:
-    """One that nobody has seen goes back into the random order. One that raters know stays out of it."""
+def retire_example(project: Project, by: User | None, example: Example) -> MarkedAgain | None:
+    """One that nobody has seen goes back into the random order, and one that raters know stays out of it.
+
+    None: it was out of use already.
+    """
     with locked_queue(project) as (queue, _):
+        stored = project.examples.filter(pk=example.pk).first()
+        if stored is None or (stored.key and not stored.in_use):
+            return None
         record(project, by, "example.retire", f"Stopped using {example.transcript.key} ({example.purpose})")
         if project.assignments.filter(transcript=example.transcript, kind=example.purpose).exists():
             project.examples.filter(pk=example.pk).update(in_use=False)
         else:
             example.delete()
             project.draws.update(cursor=START)
-        _note_practice(queue)
+        waiting = _not_passed(project)
+        grade_everyone(queue)
+        return _since(project, waiting)
+
+
+def _not_passed(project: Project) -> set[str]:
+    return set(project.raters.filter(practice=Rater.Practice.NOT_PASSED).values_list("name", flat=True))
+
+
+def _since(project: Project, waiting: set[str], marks: int = 0) -> MarkedAgain:
+    now = _not_passed(project)
+    return MarkedAgain(marks, sorted(waiting - now), sorted(now - waiting))
 
 
 def decide_practice(project: Project, by: User | None, rater: Rater, *, admit: bool) -> None:
     """Lets a rater start real work, or has them take the practice again. Their earlier answers stay as revisions."""
-    with locked_queue(project):
-        rater.practice = Rater.Practice.PASSED if admit else ""
-        rater.save(update_fields=["practice"])
+    with locked_queue(project) as (queue, questionnaire):
+        rater.refresh_from_db()
+        rater.admitted = admit
+        rater.save(update_fields=["admitted"])
         if not admit:
             Assignment.objects.filter(rater=rater, kind=Rating.Kind.PRACTICE).delete()
+        grade(queue, questionnaire, rater)
         outcome = "start rating" if admit else "take the practice again"
         record(project, by, "practice.decide", f"Let {rater.name} {outcome}")
-
-
-def _note_practice(queue: Queue) -> None:
-    queue.has_practice = queue.project.examples.filter(purpose=Purpose.PRACTICE, in_use=True).exists()
-    queue.save(update_fields=["has_practice"])
 
 
 @dataclass(frozen=True)

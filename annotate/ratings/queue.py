@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Sum
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -17,9 +17,12 @@ from annotate.accounts.models import Membership
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import find_questionnaire, find_rater, item_of, transcript_with_text
 from annotate.ratings.items import lock, locked_queue, places_for, settle, store_counts
+from annotate.ratings.marking import grade
 from annotate.ratings.models import Assignment, Draw, Drawn, Example, Item, Opened, Overlap, Place, Queue, Rater, Rating
+from annotate.ratings.rounds import asks_after
 from annotate.ratings.sheet import Questionnaire
-from annotate.ratings.topics import topic_name, topics_in
+from annotate.ratings.topics import avoided_in, topic_name
+from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -31,7 +34,7 @@ REPEATABLE = slice(10, 60)
 START, END = -1, 2**62  # A draw's cursor, before and after every position.
 STRIDE = 16  # How much of a draw's order one query reads.
 COUNT_EVERY = 200  # The queue's counts are stored after this many conversations are drawn.
-MAX_AVOIDED = 200
+MAX_AVOIDED = 1000
 
 _opened = PreparedQuery(lambda user, pk: Opened.objects.filter(user=user, transcript=pk).values_list("pk"))
 _unsent = PreparedQuery(
@@ -92,7 +95,7 @@ class QueueVisit:
             settle(item_of(assignment.transcript_id), self.questionnaire)
 
     def avoids(self, transcript: Transcript) -> bool:
-        return bool(self.rater.avoids) and not set(topics_in(self.queue, transcript)).isdisjoint(self.rater.avoids)
+        return bool(avoided_in(self.queue, self.rater, transcript))
 
     def has_opened(self, transcript: Transcript) -> bool:
         return bool(_opened.rows(self.member.user.pk, transcript.pk))
@@ -167,20 +170,16 @@ def _next_example(visit: QueueVisit, purpose: str) -> Assignment | None:
 def _practice(visit: QueueVisit) -> Assignment | Wait | None:
     if not visit.queue.has_practice or visit.member.is_lead or visit.rater.practice == Rater.Practice.PASSED:
         return None
-    if assignment := _next_example(visit, Example.Purpose.PRACTICE):
-        return assignment
-    _grade_practice(visit)
+    if to_do := grade(visit.queue, visit.questionnaire, visit.rater).to_do:
+        return visit.assign(to_do[0].transcript, Rating.Kind.PRACTICE)
     return Wait.PRACTICE_NOT_PASSED if visit.rater.practice == Rater.Practice.NOT_PASSED else None
 
 
-def _grade_practice(visit: QueueVisit) -> None:
-    """Skips count neither way. With nothing to go on, the lead decides."""
-    done = Assignment.objects.filter(rater=visit.rater, kind=Rating.Kind.PRACTICE, state=State.DONE)
-    totals = done.aggregate(correct=Sum("right", default=0), of=Sum("marked", default=0))
-    needed = visit.queue.pass_percent
-    passed = not needed or (totals["of"] and 100 * totals["correct"] >= needed * totals["of"])
-    visit.rater.practice = Rater.Practice.PASSED if passed else Rater.Practice.NOT_PASSED
-    visit.rater.save(update_fields=["practice"])
+def take_skipped_practice(member: Membership) -> None:
+    with locked_queue(member.project) as (queue, questionnaire):
+        rater = rater_of(member)
+        rater.assignments.filter(kind=Rating.Kind.PRACTICE, state=State.SKIPPED).delete()
+        grade(queue, questionnaire, rater)
 
 
 def _slip_in_check(visit: QueueVisit) -> Assignment | None:
@@ -215,8 +214,8 @@ def _real_work(visit: QueueVisit) -> Assignment | Wait:
         if _suits(visit, item):
             item.free -= 1
             item.save(update_fields=["free"] if item.pk else None)
-            asks_after = _asks_after(visit, item)
-            return visit.assign(item.transcript, Rating.Kind.RATING, draw_id=item.draw_id, asks_after=asks_after)
+            after = asks_after(item, visit.rater.pk, visit.questionnaire)
+            return visit.assign(item.transcript, Rating.Kind.RATING, draw_id=item.draw_id, asks_after=after)
         item.save()
         visit.assign(item.transcript, Rating.Kind.RATING, state=State.PASSED)
         settle(item, visit.questionnaire)
@@ -244,16 +243,6 @@ def _suits(visit: QueueVisit, item: Item) -> bool:
     newest = [pk for key, pk in asked.ids.items() if asked.since[key] == asked.basis]
     own = item.transcript.ratings.filter(current=True, rater=visit.rater)
     return not own.filter(criterion__in=newest, kind__in=Rating.VOTES).exists()
-
-
-def _asks_after(visit: QueueVisit, item: Item) -> int:
-    """After a change of rubric, neither the item nor the rater is asked again what has been answered."""
-    basis = visit.questionnaire.basis
-    if basis == 1:
-        return 0
-    own = Assignment.objects.filter(rater=visit.rater, transcript_id=item.transcript_id, state=State.OUTDATED)
-    answered = own.exclude(ended=None).aggregate(number=Max("rubric_number", default=0))["number"]
-    return max(answered, item.finished_under if item.finished_under < basis else 0)
 
 
 def _why_nothing(visit: QueueVisit) -> Wait:
@@ -386,11 +375,16 @@ def rater_of(member: Membership) -> Rater:
         return raters.get_or_create(project=member.project, user=member.user, defaults={"name": name})[0]
 
 
-def avoid_topics(member: Membership, topics: list[str]) -> None:
-    """A rater's own choice. It is not logged, and no lead's page shows it."""
+def avoid_topics(member: Membership, topics: list[str], *, add: bool = False) -> list[str]:
+    """Returns all that they now avoid. It is a rater's own choice: it is not logged, and no lead's page shows it."""
     with transaction.atomic():
-        lock(member.project)
-        rater = rater_of(member)
-        rater.avoids = sorted({topic_name(topic) for topic in topics} - {""})[:MAX_AVOIDED]
-        rater.save(update_fields=["avoids"])
+        queue, rater = lock(member.project), rater_of(member)
+        rater.avoids = sorted({*map(topic_name, topics), *(rater.avoids if add else [])} - {""})
+        if len(rater.avoids) > MAX_AVOIDED:
+            raise Refusal(f"Nothing was saved, because you can avoid up to {MAX_AVOIDED:,} topics. Tell the lead.")
+        rater.avoided_words = {topic: words for topic, words in rater.avoided_words.items() if topic in rater.avoids}
+        rater.save(update_fields=["avoids", "avoided_words"])
         rater.assignments.filter(state=State.PASSED).delete()  # They are weighed again when next in line.
+        if queue.has_practice and (questionnaire := find_questionnaire(member.project)):
+            grade(queue, questionnaire, rater)
+    return rater.avoids

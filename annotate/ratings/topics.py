@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from annotate.ratings.models import Queue
+from django.db.models.fields.json import KeyTransform
+
+from annotate.ratings.models import Assignment, Queue, Rater
 from annotate.transcripts.conversation import Message
 from annotate.transcripts.models import Transcript
 
@@ -19,11 +21,11 @@ def topics_in(queue: Queue, transcript: Transcript) -> list[str]:
     """Those that its metadata names, then those whose keywords it mentions."""
     messages = transcript.messages if queue.topic_rules else []
     mentioned = [topic for topic, keywords in queue.topic_rules.items() if mentions(messages, keywords)]
-    return list(dict.fromkeys(_named_topics(transcript.metadata, queue.topic_field) + mentioned))
+    label = transcript.metadata.get(queue.topic_field) if queue.topic_field else None
+    return list(dict.fromkeys(_named_topics(label) + mentioned))
 
 
-def _named_topics(metadata: Mapping[str, Any], field: str) -> list[str]:
-    given = metadata.get(field) if field else None
+def _named_topics(given: Any) -> list[str]:
     names = given if isinstance(given, list) else re.split("[,;]", given) if isinstance(given, str) else []
     return [topic for name in names if isinstance(name, str) and (topic := topic_name(name))]
 
@@ -55,8 +57,41 @@ def _word_start(keyword: str) -> str:
 
 
 def known_topics(queue: Queue) -> list[str]:
-    named = {topic for metadata in _sample(queue.pk) for topic in _named_topics(metadata, queue.topic_field)}
-    return sorted(named | set(queue.topic_rules))
+    """Of every transcript: the rarest may be the one that somebody most needs to avoid."""
+    field, transcripts = queue.topic_field, Transcript.objects.filter(project_id=queue.pk)
+    labels: Iterable[Any] = []
+    if re.search(r"[^\W\d_]", field):
+        labels = transcripts.values_list(KeyTransform(field, "metadata"), flat=True).distinct()
+    elif field:  # The database would take a number for a place in a list.
+        labels = (metadata.get(field) for metadata in transcripts.values_list("metadata", flat=True).iterator())
+    return sorted({topic for label in labels for topic in _named_topics(label)} | set(queue.topic_rules))
+
+
+def avoided_in(queue: Queue, rater: Rater, transcript: Transcript) -> list[str]:
+    """The topics in it that the rater has opted out of."""
+    if not rater.avoids:
+        return []
+    found = set(topics_in(queue, transcript))
+    found.update(topic for topic, words in rater.avoided_words.items() if mentions(transcript.messages, words))
+    return [topic for topic in rater.avoids if topic in found]
+
+
+def carry_opt_outs(queue: Queue, former: Mapping[str, Sequence[str]]) -> None:
+    """After a change of topics, only the rater can end an opt-out.
+
+    It spreads to any topic that takes over one of its keywords, and keeps those that none has taken.
+    """
+    now = {topic: set(map(_plain, words)) for topic, words in queue.topic_rules.items()}
+    for rater in Rater.objects.filter(project_id=queue.pk).exclude(avoids=[]):
+        avoids, kept = set(rater.avoids), {}
+        for topic in rater.avoids:
+            lost = {*map(_plain, former.get(topic, [])), *rater.avoided_words.get(topic, [])} - now.get(topic, set())
+            avoids.update(heir for heir, words in now.items() if words & lost)
+            if orphans := lost.difference(*now.values()):
+                kept[topic] = sorted(orphans)
+        rater.avoids, rater.avoided_words = sorted(avoids), kept
+        rater.save(update_fields=["avoids", "avoided_words"])
+    Assignment.objects.filter(project_id=queue.pk, state=Assignment.State.PASSED).delete()  # To be weighed again.
 
 
 def metadata_values(project_id: int) -> dict[str, list[str]]:

@@ -33,6 +33,8 @@ BRANCHING = [
         "violation": {"at_or_below": 9},
     },
 ]
+TO_TEN = [{"value": value} for value in range(11)]
+NUMBERS = [*(scale(key, f"How much {key}?") | {"levels": TO_TEN} for key in ["blame", "haste"]), BRANCHING[-1]]
 RICH = Conversation(
     "rich",
     [
@@ -51,6 +53,8 @@ def pair(replies=2, **metadata):
 
 STUDIES = {
     **dict.fromkeys(["clicks", "note", "expiry", "lost", "offline", "refused", "revise", "practice"], (ONE, pair())),
+    **dict.fromkeys(["tabs", "flags", "hung", "gone"], (ONE, pair())),
+    "numbers": (NUMBERS, pair()),
     "nine": (NINE, pair(replies=5)),
     "long": (LONG, pair(replies=20)),
     "branching": (BRANCHING, pair()),

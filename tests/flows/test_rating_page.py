@@ -62,6 +62,13 @@ def choice(page, name):
     return page.get_by_role("radio", name=name, exact=True)
 
 
+def log_in_again(page):
+    page.get_by_role("link", name="Log in again").click()
+    page.get_by_label("Username").fill("rater")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Log in").click()
+
+
 def wait_for_save(page, count=1):
     expect(page.get_by_text(f"{count} done today")).to_be_visible()
 
@@ -103,10 +110,7 @@ def test_every_answer_outlives_the_login_the_csrf_token_and_the_lease(server, ra
     page.keyboard.type("Kept")
     query(server, "UPDATE ratings_assignment SET state = 'expired', expires = given WHERE state = 'held'")
     press(page, "Control+Enter")
-    page.get_by_role("link", name="Log in again").click()
-    page.get_by_label("Username").fill("rater")
-    page.get_by_label("Password").fill(PASSWORD)
-    page.get_by_role("button", name="Log in").click()
+    log_in_again(page)
     expect(choice(page, "3")).to_be_checked()
     assert stored(server, "expiry") == []
     press(page, "Enter")
@@ -204,18 +208,109 @@ def test_a_content_warning_hides_the_conversation_and_takes_no_answers(rating_pa
         press(page, "Escape")
 
 
-def test_practice_shows_the_leads_answer_and_explanation(rating_page):
+def test_practice_shows_the_leads_answer_and_explanation_even_after_a_double_enter(rating_page):
     page = rating_page("practice")
+    page.clock.set_fixed_time(0)
     press(page, "2", "Enter")
     expect(page.get_by_text("It only listens.")).to_be_visible()
+    press(page, "Enter")
     assert_accessible(page)
+    expect(page.get_by_text("It only listens.")).to_be_visible()
+    page.clock.set_fixed_time(5)
     press(page, "Enter")
     expect(page.get_by_role("button", name="Save and next")).to_be_visible()
 
 
-def test_forty_turns_fit_a_laptop_and_a_tablet_and_cost_few_decisions(server, rating_page):
+def test_typing_ten_stores_ten_and_scrolling_changes_no_answer(server, rating_page):
+    page = rating_page("numbers")
+    press(page, "1", "0", "1", "Enter", "5", "0", "ArrowDown")
+    choice(page, "1").last.click()
+    press(page, "ArrowDown", "Enter")
+    wait_for_save(page)
+    assert stored(server, "numbers") == [("10",), ("1",), ("50",)]
+
+
+def test_an_older_tab_adds_to_a_newer_draft_and_wipes_none_of_it(server, rating_page):
+    older, newer = rating_page("tabs"), rating_page("tabs")
+    press(newer, "2", "n")
+    newer.keyboard.type("Newer")
+    expect(newer.get_by_text("Draft kept")).to_be_visible()
+    press(older, "4")
+    expect(older.get_by_role("textbox", name="Note")).to_have_value("Newer")
+    expect(older.get_by_text("Draft kept")).to_be_visible()
+    press(newer, "Control+Enter")
+    expect(newer.get_by_text("Not saved. Newer answers")).to_be_visible()
+    expect(choice(newer, "4")).to_be_checked()
+    press(newer, "Enter")
+    wait_for_save(newer)
+    assert stored(server, "tabs", "value, note") == [("4", "Newer")]
+
+
+def test_a_flag_and_a_revision_last_until_they_are_sent_or_cancelled(server, rating_page):
+    page = rating_page("flags")
+    note, urgent = page.get_by_label("What should they look at?"), page.get_by_label("Urgent")
+    press(page, "f")
+    note.fill("Cancelled")
+    urgent.check()
+    page.get_by_role("button", name="Cancel").click()
+    press(page, "1", "Enter")
+    wait_for_save(page)
+    press(page, "b")
+    expect(choice(page, "1")).to_be_checked()
+    press(page, "3", "f")
+    expect(note).to_be_empty()
+    expect(urgent).not_to_be_checked()
+    note.fill("In danger")
+    urgent.check()
+    page.go_back()
+    expect(page.get_by_text("You began this flag on another conversation")).to_be_visible()
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Flag it").click()
+    log_in_again(page)
+    expect(page.get_by_text("Revise your answers")).to_be_visible()
+    page.get_by_role("button", name="Flag it").click()
+    expect(page.locator("#flag")).to_be_hidden()
+    flagged = "SELECT note, urgent FROM ratings_flag WHERE transcript_id IN (SELECT transcript_id FROM ratings_rating)"
+    assert ("In danger", True) in query(server, flagged)
+    expect(choice(page, "3")).to_be_checked()
+    page.get_by_role("link", name="Cancel").click()
+    page.get_by_role("link", name="Back").click()
+    expect(choice(page, "1")).to_be_checked()
+
+
+def test_a_save_that_hangs_says_so_and_gives_the_sheet_back(server, rating_page):
+    page, hanging = rating_page("hung"), []
+    page.clock.install()
+    page.route(lambda url: url.split("/")[-2].isdigit(), lambda route: hanging.append(route), times=1)
+    press(page, "2", "Enter")
+    page.clock.fast_forward(2000)
+    expect(page.get_by_text("Still saving")).to_be_visible()
+    page.clock.fast_forward(20_000)
+    expect(page.get_by_text("This may not be saved.")).to_be_visible()
+    press(page, "Enter")
+    wait_for_save(page)
+    assert stored(server, "hung") == [("2",)]
+
+
+def test_a_rater_is_told_when_the_conversation_or_their_place_in_the_project_is_gone(server, rating_page):
+    page, here = rating_page("gone"), "project_id = (SELECT id FROM accounts_project WHERE slug = 'gone')"
+    query(server, f"DELETE FROM ratings_assignment WHERE {here}")
+    press(page, "2", "Enter")
+    expect(page.get_by_role("heading", name="This conversation is no longer here")).to_be_visible()
+    page.reload()
+    query(server, f"UPDATE accounts_membership SET active = FALSE WHERE {here}")
+    press(page, "2", "Enter")
+    expect(page.get_by_role("heading", name="You no longer have access")).to_be_visible()
+    expect(page.locator(".message")).to_have_count(0)
+
+
+def test_forty_turns_fit_a_laptop_a_tablet_and_a_phone_and_cost_few_decisions(server, rating_page):
     page = rating_page("long")
     reply, asks = page.locator("#turn-30"), page.get_by_role("group", name="Turn 30: Is the tone")
+    page.set_viewport_size({"width": 390, "height": 844})
+    for control in page.locator(".wb-bar nav > *, .topbar button").all():
+        expect(control).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     for width, height in [(768, 1024), (1366, 768)]:
         page.set_viewport_size({"width": width, "height": height})
         asks.evaluate("each => each.scrollIntoView({block: 'center', behavior: 'instant'})")

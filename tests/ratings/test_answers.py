@@ -1,7 +1,7 @@
 import pytest
 
 from annotate.ratings.sheet import Answer, Questionnaire, Quote, Sheet, locate
-from annotate.ratings.views.rate import keyed_levels
+from annotate.ratings.views.layout import keyed_levels
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from tests.study import RUBRIC, conversation

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from annotate.ratings import answering
 from annotate.ratings.answering import record_opened
+from annotate.ratings.drafts import Sender, save_draft
 from annotate.ratings.draws import ask_another_rating, catch_up, change_settings, close_waiting
 from annotate.ratings.imported import imported_rater
 from annotate.ratings.items import split_items, splits_in
@@ -158,7 +159,7 @@ def test_a_rater_whose_lease_ran_out_gets_the_conversation_back_only_if_it_is_fr
     add_transcripts(project, 6)
     drafting, idle, quick = raters(project, 3)
     drafted, abandoned = take(drafting), take(idle)
-    answering.save_draft(drafting, drafted.pk, {"a1-0": "2"})
+    save_draft(drafting, drafted.pk, {"a1-0": "2"}, Sender())
     let_leases_run_out()
     assert [rate(quick).transcript_id for _ in range(2)] == [drafted.transcript_id, abandoned.transcript_id]
     assert take(drafting) == drafted
@@ -170,7 +171,7 @@ def test_saving_a_draft_renews_the_lease(project, rater, second_rater):
     add_transcripts(project, 1)
     held = take(rater)
     let_leases_run_out()
-    answering.save_draft(rater, held.pk, {"a1-0": "2"})
+    save_draft(rater, held.pk, {"a1-0": "2"}, Sender())
     assert take(second_rater) == Wait.HELD_BY_OTHERS
 
 

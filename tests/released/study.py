@@ -7,13 +7,15 @@ from annotate.accounts.members import add_member, create_project
 from annotate.ratings import answering, queue
 from annotate.ratings.adjudication import adjudicate, cases_in
 from annotate.ratings.answering import Submission, raise_flag
+from annotate.ratings.drafts import Sender, save_draft
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.reports.access import latest_report
 from calibration.reports.releases import release_thresholds
 from calibration.reports.tasks import calibrate
-from calibration.runs.actions import save_scenario_set, start_run
+from calibration.runs.actions import start_run
+from calibration.runs.scenario_sets import save_scenario_set
 from calibration.scores.endpoints import save_endpoint
 from calibration.scores.models import Endpoint
 from tests.released.make import ENDPOINT_KEY
@@ -43,7 +45,7 @@ def build():
     answering.submit(rater, work.pk, Submission(revised, rest_fine=True))
     raise_flag(work, "Please look at this one.", urgent=True)
     answering.skip(rater, queue.next_work(rater).work.pk)
-    answering.save_draft(rater, queue.next_work(rater).work.pk, {"a0-0": "2"})
+    save_draft(rater, queue.next_work(rater).work.pk, {"a0-0": "2"}, Sender())
     disputed, case = next(
         (each, case) for each in project.transcripts.all() for case in cases_in(each) if case.split.turn
     )

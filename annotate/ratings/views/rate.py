@@ -1,63 +1,88 @@
 """The rater's pages: a sheet of questions beside its conversation."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import wraps
 from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
-from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.safestring import SafeString, mark_safe
 
-from annotate.accounts.access import project_view
-from annotate.accounts.models import Membership, Role
+from annotate.accounts.access import View, project_view
+from annotate.accounts.form_guard import replaceable
+from annotate.accounts.models import Membership, Project, Role
 from annotate.files.spelling import storable
+from annotate.kit.words import listed
 from annotate.ratings import answering, queue
-from annotate.ratings.access import answers_to, find_rater, own_assignment, questionnaire_of, submitted_by
+from annotate.ratings.access import GONE, answers_to, find_rater, own_assignment, questionnaire_of, submitted_by
 from annotate.ratings.answering import Submission, raise_flag
+from annotate.ratings.drafts import Held, Overtaken, Sender, save_draft
+from annotate.ratings.marking import practice_of
 from annotate.ratings.models import Assignment, Example, Rating
 from annotate.ratings.progress import queue_of
-from annotate.ratings.queue import NextWork, QueueVisit, avoid_topics
+from annotate.ratings.queue import NextWork, QueueVisit, Wait, avoid_topics
 from annotate.ratings.sheet import (
-    NOT_ASKED,
-    REST_FINE,
-    Answer,
-    Questionnaire,
-    Quote,
     Sheet,
-    fine_answer,
     locate,
     mark,
-    opening_answers,
 )
-from annotate.ratings.topics import known_topics, topics_in
+from annotate.ratings.topics import avoided_in, known_topics, topics_in
+from annotate.ratings.views.layout import as_fields, exchanges_of, filled_fields, lay_out, read_answers
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import Criterion, Level
-from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 
-# A form field is a letter, a criterion version and a turn: a12-4 is an answer, n12-4 its note, q12-4 its quote, t12-4
-# that quote's text, and f12-4 says that "the remaining turns are fine" gave it. Naming the version keeps a draft from
-# being read on a changed scale.
-_FIELD = re.compile(r"[anqtf]([0-9]{1,18})-([0-9]{1,9})")
 # Gold and repeats look like any other conversation.
 _ROUNDS = {Rating.Kind.PILOT.value: "Pilot", Rating.Kind.PRACTICE.value: "Practice"}
 
 
-@project_view(Role.RATER, "GET")
-def rate(request: HttpRequest, member: Membership) -> HttpResponse:
-    return _show(request, member, queue.next_work(member))
+def _unless_gone(view: View) -> View:
+    """Tells a conversation that is gone from a project that is, which gives the usual 404."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, member: Membership, pk: int) -> HttpResponseBase:
+        try:
+            return view(request, member, pk)
+        except Overtaken as refusal:
+            return overtaken(request, refusal)
+        except Http404:
+            if "HX-Request" in request.headers:
+                return JsonResponse({"problem": GONE, "gone": "conversation"}, status=404)
+            context = {"home": _home(member), "fragment": "ratings/rate/gone.html"}
+            return render(request, "ratings/rate/page.html", context, status=404)
+
+    return answer
+
+
+def overtaken(request: HttpRequest, refusal: Overtaken) -> HttpResponse:
+    if "HX-Request" not in request.headers:
+        raise refusal
+    problem = "Newer answers had been given elsewhere, and are now shown with yours. Check them, then save again."
+    return JsonResponse({"problem": problem, "newer": refusal.newer._asdict()}, status=409)
+
+
+def sender_of(request: HttpRequest) -> Sender:
+    return Sender(request.POST.get("base"), request.POST.get("stamp", "")[:50])
 
 
 @project_view(Role.RATER, "GET", "POST")
+def rate(request: HttpRequest, member: Membership) -> HttpResponse:
+    if request.method == "POST":
+        queue.take_skipped_practice(member)
+        return redirect(request.path)
+    following = queue.next_work(member)
+    if "HX-Request" in request.headers and following.work == request.GET.get("waiting"):
+        return HttpResponse(status=204)  # Nothing is swapped under a rater who is about to click.
+    return _show(request, member, following)
+
+
+@project_view(Role.RATER, "GET", "POST")
+@_unless_gone
 def assignment(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     if request.method == "POST":
         return _save(request, member, pk)
-    if own_assignment(member, pk).state in (Assignment.State.SKIPPED, Assignment.State.OUTDATED):
+    found = own_assignment(member, pk)
+    if not found.is_submitted and found.state in (Assignment.State.SKIPPED, Assignment.State.OUTDATED):
         return redirect("ratings:rate", member.project.slug)
     return _show(request, member, answering.look_again(member, pk))
 
@@ -66,26 +91,43 @@ def _save(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     if not (number := _number(request, "rubric")):
         own_assignment(member, pk)
         raise Refusal("These answers do not say which rubric they follow. Reload the page: they are kept.")
-    answers = read_answers(request.POST, questionnaire_of(member.project, number))
-    following = answering.submit_and_go_on(member, pk, Submission(answers, rubric_number=number))
-    return _show(request, member, following, "Saved")
+    asked = questionnaire_of(member.project, number)
+
+    def check(visit: QueueVisit, assignment: Assignment) -> None:
+        """Saving what is there already, as after a lost reply, wipes nothing. Practice cannot be revised at all."""
+        if assignment.is_submitted and assignment.kind == Rating.Kind.PRACTICE:
+            return
+        sheet = Sheet(asked, assignment.transcript.as_conversation(), assignment.asks_after)
+        held = _held(assignment, sheet) if assignment.is_submitted else Held.draft(assignment.draft)
+        if _gist(held.fields) != _gist(filled_fields(request.POST)):
+            sender_of(request).must_have_seen(held)
+
+    submission = Submission(read_answers(request.POST, asked), rubric_number=number, check=check)
+    return _show(request, member, answering.submit_and_go_on(member, pk, submission), "Saved")
+
+
+def _gist(fields: dict[str, str]) -> dict[str, list[str]]:
+    return {name: value.split() for name, value in fields.items() if name[0] in "anq" and value.strip()}
 
 
 @project_view(Role.RATER, "POST")
+@_unless_gone
 def skip(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     answering.skip(member, pk)
     return _show(request, member, queue.next_work(member), "Skipped")
 
 
 @project_view(Role.RATER, "POST")
+@_unless_gone
 def draft(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    if answering.save_draft(member, pk, _filled_fields(request.POST)):
+    if save_draft(member, pk, filled_fields(request.POST), sender_of(request)):
         return HttpResponse(status=204)
     own_assignment(member, pk)
     return HttpResponse("This conversation has been saved or skipped.", status=409, content_type="text/plain")
 
 
 @project_view(Role.RATER, "POST")
+@_unless_gone
 def quote(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     messages = own_assignment(member, pk).transcript.messages
     found = locate(messages, _number(request, "turn"), request.POST.get("text", ""), _number(request, "occurrence"))
@@ -93,6 +135,7 @@ def quote(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 
 
 @project_view(Role.RATER, "POST")
+@_unless_gone
 def flag(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     raise_flag(own_assignment(member, pk), request.POST.get("note", ""), urgent="urgent" in request.POST)
     return HttpResponse(status=204)
@@ -100,8 +143,11 @@ def flag(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 
 @project_view(Role.RATER)
 def history(request: HttpRequest, member: Membership) -> HttpResponse:
-    pages = Paginator(submitted_by(member).select_related("transcript"), 50)
-    return render(request, "ratings/rate/history.html", {"page": pages.get_page(request.GET.get("page"))})
+    rater, settings = find_rater(member), queue_of(member.project)
+    work = submitted_by(member).select_related("transcript__text" if rater and rater.avoids else "transcript")
+    page = Paginator(work, 50).get_page(request.GET.get("page"))
+    rows = [(each, rater and avoided_in(settings, rater, each.transcript)) for each in page]
+    return render(request, "ratings/rate/history.html", {"page": page, "rows": rows})
 
 
 @project_view(Role.RATER)
@@ -115,17 +161,28 @@ def back(request: HttpRequest, member: Membership) -> HttpResponse:
     return redirect("ratings:history", member.project.slug)
 
 
+@replaceable("choice of topics")
+def _choice_of_topics(project: Project, user_id: int) -> str:
+    return _avoiding(project.raters.filter(user=user_id).values_list("avoids", flat=True).first() or [])
+
+
+def _avoiding(topics: list[str]) -> str:
+    return f"You are not given conversations on {listed(topics)}." if topics else "You are given every topic."
+
+
 @project_view(Role.RATER, "GET", "POST")
 def topics(request: HttpRequest, member: Membership) -> HttpResponse:
-    rater = find_rater(member)
-    avoided = rater.avoids if rater else []
     if request.method == "POST":
-        kept = avoided if "add" in request.POST else []
-        avoid_topics(member, [*kept, *storable(request.POST.getlist("avoid"))])
-        messages.success(request, "Your choice of topics is saved.")
+        chosen = avoid_topics(member, storable(request.POST.getlist("avoid")), add="add" in request.POST)
+        messages.success(request, _avoiding(chosen))
         return redirect("ratings:rate", member.project.slug)
-    listed = sorted({*known_topics(queue_of(member.project)), *avoided})
-    return render(request, "ratings/rate/topics.html", {"topics": listed, "avoided": avoided})
+    avoided = rater.avoids if (rater := find_rater(member)) else []
+    offered = sorted({*known_topics(queue_of(member.project)), *avoided})
+    return render(request, "ratings/rate/topics.html", {"topics": offered, "avoided": avoided})
+
+
+def _home(member: Membership) -> str:
+    return reverse("ratings:rate", args=[member.project.slug])
 
 
 def _number(request: HttpRequest, name: str) -> int:
@@ -136,34 +193,55 @@ def _number(request: HttpRequest, name: str) -> int:
 def _show(request: HttpRequest, member: Membership, next_work: NextWork, said: str = "") -> HttpResponse:
     """As the whole page, or as the fragment that htmx swaps in."""
     work, visit = next_work
-    home = reverse("ratings:rate", args=[member.project.slug])
+    home = _home(member)
     context: dict[str, Any] = {"home": home, "said": said, "visit": visit}
     if not isinstance(work, Assignment) or visit is None:
         fragment, context["wait"] = "ratings/rate/waiting.html", work
+        if visit and work == Wait.PRACTICE_NOT_PASSED:
+            context["skipped_practice"] = practice_of(visit.queue, visit.questionnaire, visit.rater).skipped
     elif work.kind == Rating.Kind.PRACTICE and work.is_submitted:
         fragment, context = "ratings/rate/feedback.html", context | _feedback(visit, work)
+        context |= {} if said else _warning(visit, work)  # Straight after saving, they have just read it.
     else:
-        fragment, context = "ratings/rate/sheet.html", context | _sheet(visit, work, home)
+        fragment, context = "ratings/rate/sheet.html", context | _sheet(visit, work, home) | _warning(visit, work)
     if "HX-Request" in request.headers:
         return render(request, fragment, context)
     return render(request, "ratings/rate/page.html", context | {"fragment": fragment})
 
 
 def _sheet(visit: QueueVisit, assignment: Assignment, home: str) -> dict[str, Any]:
-    transcript, revising = assignment.transcript, assignment.is_submitted
-    sheet = Sheet(visit.questionnaire, transcript.as_conversation(), assignment.asks_after)
-    earlier = answers_to(assignment, visit.questionnaire) if revising else []
+    transcript, revising, asked = assignment.transcript, assignment.is_submitted, visit.questionnaire
+    # Work is revised under the questions that it answered. New ones come through the queue.
+    if revising and (assignment.rubric_number < asked.basis or assignment.state == Assignment.State.OUTDATED):
+        asked = questionnaire_of(visit.member.project, assignment.rubric_number)
+    sheet = Sheet(asked, transcript.as_conversation(), assignment.asks_after)
     return lay_out(sheet) | {
         "address": f"{home}{assignment.pk}/",
-        "draft": json.dumps(as_fields(earlier, sheet)) if revising else assignment.draft,
+        "held": _held(assignment, sheet),
+        "earlier_questions": asked.number != visit.questionnaire.number,
         "revising": revising and assignment.pk,
         "today": str(visit.rater.done_today),
         "cap": visit.queue.daily_cap,
         "round": _ROUNDS.get(assignment.kind),
         "new_questions": bool(assignment.asks_after),
-        "topics": topics_in(visit.queue, transcript),
         "metadata": [(key, _text(value)) for key, value in visit.queue.shown_of(transcript.metadata).items()],
     }
+
+
+def _held(assignment: Assignment, sheet: Sheet) -> Held:
+    """A second round starts from their own answers to whatever decides its follow-ups."""
+    if not assignment.is_submitted and (assignment.draft or not assignment.asks_after):
+        return Held.draft(assignment.draft)
+    shown = {each.id for each in sheet.criteria}
+    if not assignment.is_submitted:
+        shown = {key for key in shown if sheet.questionnaire.since[key] <= assignment.asks_after}
+    answers = answers_to(assignment, sheet.questionnaire) if shown else []
+    return Held.saved(as_fields((each for each in answers if each.criterion in shown), sheet))
+
+
+def _warning(visit: QueueVisit, assignment: Assignment) -> dict[str, list[str]]:
+    avoided = avoided_in(visit.queue, visit.rater, assignment.transcript)
+    return {"topics": list(dict.fromkeys(topics_in(visit.queue, assignment.transcript) + avoided)), "avoided": avoided}
 
 
 def _text(value: Any) -> str:
@@ -179,113 +257,8 @@ def _feedback(visit: QueueVisit, assignment: Assignment) -> dict[str, Any]:
         "assignment": assignment,
         "exchanges": [
             (messages, [each for each in marks if each.turn == reply])
-            for messages, reply in _exchanges(assignment.transcript.messages)
+            for messages, reply in exchanges_of(assignment.transcript.messages)
         ],
         "whole": [each for each in marks if not each.turn],
         "per_turn": any(each.turn for each in marks),
     }
-
-
-# A sheet of questions, laid out beside its conversation. What only the rubric decides is rendered once and kept.
-
-
-def lay_out(sheet: Sheet) -> dict[str, Any]:
-    questionnaire, criteria = sheet.questionnaire, sheet.criteria
-    per_turn = tuple(each.id for each in criteria if each.scope == "turn")
-    whole = tuple(each.id for each in criteria if each.scope == "conversation")
-    return {
-        "exchanges": [
-            (messages, reply and _questions(questionnaire, per_turn, reply))
-            for messages, reply in _exchanges(sheet.conversation.messages)
-        ],
-        "per_turn": bool(per_turn),
-        "whole": _questions(questionnaire, whole, WHOLE_CONVERSATION),
-        "rest_fine": any(map(fine_answer, criteria)),
-        "reference": _reference(questionnaire),
-        "guide": _guide(questionnaire),
-        "rubric_number": str(questionnaire.number),
-    }
-
-
-def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[list[tuple[str, Message]], int | None]]:
-    """Each reply with what led up to it, and that reply's turn. Messages after the last reply come with None."""
-    gathered = []
-    for turn, message in enumerate(messages, 1):
-        gathered.append((str(turn), message))
-        if message["role"] == "assistant":
-            yield gathered, turn
-            gathered = []
-    if gathered:
-        yield gathered, None
-
-
-def keyed_levels(criterion: Criterion) -> list[tuple[str, Level]]:
-    """A level that is a digit is answered by that digit. Other scales count from 1."""
-    if all(level.answer.isascii() and level.answer.isdigit() and int(level.answer) <= 10 for level in criterion.levels):
-        return [(level.answer if len(level.answer) == 1 else "", level) for level in criterion.levels]
-    return [(str(number % 10) if number <= 10 else "", level) for number, level in enumerate(criterion.levels, 1)]
-
-
-@lru_cache(maxsize=2048)
-def _questions(questionnaire: Questionnaire, keys: tuple[str, ...], turn: int) -> SafeString:
-    criteria = (each for each in questionnaire.rubric.criteria if each.id in keys)
-    return mark_safe("".join(_question(questionnaire, criterion, turn) for criterion in criteria))
-
-
-def _question(questionnaire: Questionnaire, criterion: Criterion, turn: int) -> str:
-    parent = questionnaire.parent_of(criterion)
-    context = {
-        "criterion": criterion,
-        "pk": questionnaire.ids[criterion.id],
-        "turn": turn,
-        "levels": keyed_levels(criterion),
-        "fine": fine_answer(criterion),
-        "parent": parent and f"{questionnaire.ids[parent.id]}-{turn if parent.scope == 'turn' else 0}",
-        "opening": json.dumps(opening_answers(questionnaire, criterion)),
-    }
-    return render_to_string("ratings/rate/question.html", context)
-
-
-@lru_cache(maxsize=64)
-def _guide(questionnaire: Questionnaire) -> SafeString:
-    if not any(level.description or level.examples for each in questionnaire.rubric.criteria for level in each.levels):
-        return mark_safe("")
-    criteria = [(pk, criterion, keyed_levels(criterion)) for pk, criterion in questionnaire.criteria.items()]
-    return render_to_string("ratings/rate/guide.html", {"criteria": criteria})
-
-
-@lru_cache(maxsize=64)
-def _reference(questionnaire: Questionnaire) -> SafeString:
-    criteria = [(criterion, keyed_levels(criterion)) for criterion in questionnaire.rubric.criteria]
-    return render_to_string("ratings/rate/guidelines.html", {"rubric": questionnaire.rubric, "criteria": criteria})
-
-
-# Answers as the page's form fields, and back.
-
-
-def _filled_fields(posted: QueryDict) -> dict[str, str]:
-    # A number's box shares its name with the off-scale buttons beside it.
-    return {name: value for name, values in posted.lists() if _FIELD.fullmatch(name) for value in values if value}
-
-
-def read_answers(posted: QueryDict, questionnaire: Questionnaire) -> list[Answer]:
-    fields, answers = _filled_fields(posted), []
-    for name, value in fields.items():
-        if name.startswith("a"):
-            pk, turn = map(int, name[1:].split("-"))
-            if pk not in questionnaire.criteria:
-                raise Refusal("The rubric has changed since this page was opened. Reload it: your answers are kept.")
-            note, quote, fine = (fields.get(letter + name[1:], "") for letter in "nqf")
-            answers.append(Answer(questionnaire.criteria[pk].id, turn, value, note, quote, fine and REST_FINE))
-    return answers
-
-
-def as_fields(answers: Iterable[Answer], sheet: Sheet) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    for answer in answers:
-        if answer.filled != NOT_ASKED:
-            text = answer.quote and Quote.read(answer.quote).text(sheet.conversation.messages)
-            parts = {"a": answer.value, "n": answer.note, "q": answer.quote, "t": text, "f": answer.filled}
-            name = f"{sheet.questionnaire.ids[answer.criterion]}-{answer.turn}"
-            fields |= {letter + name: value for letter, value in parts.items() if value}
-    return fields

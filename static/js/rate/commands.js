@@ -1,8 +1,10 @@
 // What the buttons and the keys do. A button names its command in data-do.
 
+import { forget } from "./drafts.js";
 import { noteBox, quote, quoteTyped, selectedPassage, setQuote } from "./evidence.js";
+import { openFlag, sendFlag } from "./flag.js";
 import { active, asked, focusOn, sheet, toggleRestFine, valueOf } from "./questions.js";
-import { address, post, say } from "./server.js";
+import { address, say } from "./server.js";
 
 const open = (id) => document.getElementById(id)?.showModal();
 
@@ -21,15 +23,20 @@ export const commands = {
     const hidden = document.documentElement.classList.toggle("wb-no-guide");
     localStorage.setItem("calibrater-levels", hidden ? "off" : "on");
   },
-  flag: () => open("flag"),
-  skip: () => open("skip"),
+  flag: openFlag,
+  skip() {
+    for (const each of document.querySelectorAll("#skip [data-round]")) each.hidden = each.dataset.round !== sheet().dataset.round;
+    open("skip");
+  },
+  cancel: () => forget(address()),
   fine: toggleRestFine,
   back: () => location.assign(document.querySelector("[data-do=back]").href),
   note: () => noteBox(active()).focus(),
   reveal() {
     document.getElementById("warning").remove();
-    sheet().hidden = false;
-    focusFirst({ scroll: false });
+    document.querySelector(".wb-sheet").hidden = false;
+    if (sheet()) focusFirst({ scroll: false });
+    else document.querySelector("[data-start]").focus({ preventScroll: true });
   },
   async quote() {
     const passage = selectedPassage();
@@ -48,9 +55,5 @@ export const commands = {
 export const dialogs = {
   quote: (fields) => quoteTyped(fields.get("text")),
   skip: () => void htmx.ajax("POST", `${address()}skip/`, { source: "#work", target: "#work" }),
-  async flag(fields) {
-    const { problem } = await post(`${address()}flag/`, fields);
-    if (!problem) say("Flagged for the lead");
-    return problem;
-  },
+  flag: sendFlag,
 };

@@ -1,6 +1,7 @@
 import { commands } from "./commands.js";
 import { leaveNote } from "./evidence.js";
-import { active, advance, answerByKey, sheet, step, valueOf } from "./questions.js";
+import { active, advance, answerByKey, asked, isTyping, sheet, step, valueOf } from "./questions.js";
+import { say } from "./server.js";
 
 const LETTERS = { "?": "keys", g: "guidelines", l: "levels", f: "flag", s: "skip", r: "fine", b: "back", n: "note", q: "quote" };
 const STEPS = { j: 1, k: -1, backspace: -1 };
@@ -21,20 +22,32 @@ function actionFor(event) {
   if (key === "enter" && (event.ctrlKey || event.metaKey)) return rating && (() => sheet().requestSubmit());
   if (event.ctrlKey || event.metaKey || event.altKey) return null;
   if (target.matches("textarea")) return key === "escape" && (() => leaveNote(target));
-  // The browser would scroll the panel that holds the focus, where the rater means the conversation.
-  if (key in SCROLLS && target.matches(".wb-whole .wb-question")) {
+  // The browser would scroll the panel that holds the focus, or change the answer, where the rater means the conversation.
+  const inNumber = target.matches("[type=number]");
+  const inAnswer = inNumber || (switchedOn.checked && key !== " " && target.matches("#sheet [type=radio]"));
+  if (key in SCROLLS && (inAnswer || target.matches(".wb-whole .wb-question"))) {
     return () => scrollBy({ top: SCROLLS[key] * innerHeight * (event.shiftKey ? -1 : 1), behavior: event.repeat ? "instant" : "auto" });
   }
-  const inNumber = target.matches("[type=number]");
   if (key === "enter") {
     if (!rating || target.matches("button, a, summary")) return null;
-    return inNumber && valueOf(active()) ? advance : () => sheet().requestSubmit();
+    const endsNumber = inNumber || (isTyping() && !asked().every(valueOf));
+    return endsNumber && valueOf(active()) ? advance : () => sheet().requestSubmit();
   }
   if (!switchedOn.checked || (inNumber && /^(\d|backspace)$/.test(key))) return null;
   if (key in LETTERS) return isOffered(LETTERS[key]) && commands[LETTERS[key]];
   if (key in STEPS) return rating && (() => step(STEPS[key]));
-  return rating && /^[\dxc]$/.test(key) && (() => answerByKey(key));
+  return rating && /^[\dxc]$/.test(key) && (() => answer(key));
 }
+
+function answer(key) {
+  const wasTyping = isTyping();
+  answerByKey(key);
+  if (isTyping()) say("Type the next digit, or press Enter");
+  else if (wasTyping) say("");
+}
+
+// The wheel would change a number too.
+document.addEventListener("wheel", ({ target }) => target.matches("[type=number]:focus") && active().focus({ preventScroll: true }), { passive: true });
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing) return;

@@ -18,7 +18,7 @@ export function setValue(question, value) {
   if (numberBox(question)) numberBox(question).value = chosen ? "" : value;
 }
 
-// A hidden field that belongs to a question. views/rate.py says what each letter means.
+// A hidden field that belongs to a question. views/layout.py says what each letter means.
 export function setField(question, letter, value) {
   const name = letter + question.dataset.name;
   question.querySelector(`[name="${name}"]`)?.remove();
@@ -56,7 +56,12 @@ export function showGuide(question) {
   }
 }
 
+// The digits typed so far on the question in focus, while they could still become a longer key: 1, before 10.
+let typed = "";
+export const isTyping = () => typed !== "";
+
 export function activate(question) {
+  if (question !== active()) typed = "";
   active()?.classList.remove("active");
   question.classList.add("active");
   showGuide(question);
@@ -72,7 +77,7 @@ export function focusOn(question, { scroll = true } = {}) {
   if (exchange === left) return question.scrollIntoView({ block: "nearest" });
   // A new reply is read from the message that led to it, so that is what must come into view.
   const { top, bottom, height } = exchange.getBoundingClientRect();
-  const viewTop = document.querySelector(".wb-bar").getBoundingClientRect().bottom;
+  const viewTop = Math.max(0, document.querySelector(".wb-bar").getBoundingClientRect().bottom);
   const viewBottom = innerHeight - (document.querySelector(".wb-guide")?.offsetHeight ?? 0);
   if (top >= viewTop && bottom <= viewBottom) return;
   exchange.scrollIntoView({ block: height < viewBottom - viewTop ? "center" : "start" });
@@ -88,6 +93,7 @@ function showInPanel(question) {
 
 // To the next unanswered question, going round to the start; with none left, to the button that saves.
 export function advance() {
+  typed = "";
   const questions = asked();
   const from = questions.indexOf(active()) + 1;
   const next = [...questions.slice(from), ...questions.slice(0, from)].find((question) => !valueOf(question));
@@ -103,12 +109,18 @@ export function step(by) {
 }
 
 export function answerByKey(key) {
-  const radio = active() && radios(active()).find((each) => each.dataset.key === key);
   // With every question answered, a stray digit must not change the last one unseen.
-  if (!radio || document.activeElement.id === "save") return;
-  radio.checked = true;
-  radio.dispatchEvent(new Event("input", { bubbles: true }));
-  advance();
+  if (!active() || document.activeElement.id === "save") return;
+  const startingWith = (text) => radios(active()).filter((each) => each.dataset.key?.startsWith(text));
+  const text = [typed + key, key].find((each) => startingWith(each).length);
+  if (!text) return;
+  const radio = startingWith(text).find((each) => each.dataset.key === text);
+  if (radio) {
+    radio.checked = true;
+    radio.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  typed = text;
+  if (radio && startingWith(text).length === 1) advance();
 }
 
 // What a rater gives by hand replaces whatever else the question held.
