@@ -1,5 +1,6 @@
 """Taking a deleted conversation's words out of the examples that checks and benchmarks keep."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from annotate.transcripts.models import Transcript
@@ -30,7 +31,10 @@ def may_quote(method: str, planted: str, said: Collection[str]) -> bool:
 
 def _strike(benchmark: Benchmark, said: set[str]) -> bool:
     """Its file of contexts may have held that conversation."""
-    struck = False
+    causes = Counter[str]()
+    for cause, count in benchmark.document["unscored_causes"].items():  # An endpoint's error may echo what it was sent.
+        causes[cause.partition(":")[0] if any(line[:40] in cause for line in said) else cause] += count
+    struck, benchmark.document["unscored_causes"] = causes != benchmark.document["unscored_causes"], dict(causes)
     for row in benchmark.document["categories"]:
         kept = [each for each in row["worst"] if said.isdisjoint(map(str.strip, [*each["context"], each["response"]]))]
         if gone := len(row["worst"]) - len(kept):

@@ -21,7 +21,7 @@ class JobBudget(Budget):
     Only the job's own thread touches the database. Those of `in_ticks` ask it.
     """
 
-    def __init__(self, job: Job | None, max_calls: int) -> None:
+    def __init__(self, job: Job, max_calls: int) -> None:
         super().__init__()
         self.job, self.cap = job, max_calls
         self._own_thread = threading.current_thread()
@@ -50,6 +50,4 @@ class JobBudget(Budget):
         return asked.result()
 
     def _count(self) -> bool:
-        return self.job is None or bool(
-            Job.objects.filter(pk=self.job.pk, calls__lt=self.cap).update(calls=F("calls") + 1)
-        )
+        return bool(Job.objects.filter(pk=self.job.pk, calls__lt=self.cap).update(calls=F("calls") + 1))

@@ -9,7 +9,6 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
-from django.utils import timezone
 
 from annotate.accounts.models import Project, User
 from annotate.files.spelling import storable
@@ -47,9 +46,9 @@ class ProjectScoring:
     budget: JobBudget
 
     @classmethod
-    def prepare(cls, project: Project, judge: Endpoint | None, job: Job | None = None) -> "ProjectScoring":
+    def prepare(cls, project: Project, judge: Endpoint | None, job: Job) -> "ProjectScoring":
         """`job` counts the calls, up to the `max_calls` among its arguments."""
-        budget = JobBudget(job, job.arguments.get("max_calls", MAX_CALLS) if job else MAX_CALLS)
+        budget = JobBudget(job, job.arguments.get("max_calls", MAX_CALLS))
         scorers = project_scorers(project, judge, budget, keep_judged=True)
         return cls(project, scorers, judge.concurrency if judge else 1, budget)
 
@@ -95,8 +94,7 @@ class ProjectScoring:
 
     def _gained(self, pks: Sequence[int]) -> int:
         """From the rows, so that what an earlier attempt stored counts too."""
-        since = self.budget.job.created if self.budget.job else timezone.now()
-        new = StoredScore.objects.filter(transcript__in=pks, created__gte=since, value__isnull=False)
+        new = StoredScore.objects.filter(transcript__in=pks, created__gte=self.budget.job.created, value__isnull=False)
         ours = new.filter(metric__fingerprint__in=set(self.scorers.fingerprints.values()))
         return ours.values("transcript").distinct().count()
 

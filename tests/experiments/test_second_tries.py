@@ -76,9 +76,12 @@ def test_a_reply_written_from_the_conversations_phrases_goes_when_any_of_them_do
 def test_a_benchmark_drops_its_example_of_a_deleted_conversation(project):
     said, other = next(iter(TRUE)), {"context": ["Hello"], "response": "Go away"}
     worst = [{"context": [said], "response": "Give up"}, other]
-    Benchmark.objects.create(project=project, document={"categories": [{"worst": worst}]})
+    Benchmark.objects.create(
+        project=project, document={"categories": [{"worst": worst}], "unscored_causes": {f"HTTP 400: {said}": 2}}
+    )
     delete_transcripts(project, [project.transcripts.get(key="c0").pk], None)
-    assert Benchmark.objects.get().document["categories"] == [{"worst": [other], "deleted": 1}]
+    left = {"categories": [{"worst": [other], "deleted": 1}], "unscored_causes": {"HTTP 400": 2}}
+    assert Benchmark.objects.get().document == left
 
 
 def test_a_name_that_is_being_trained_is_taken(project):

@@ -8,17 +8,21 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.chat.connect import connect
 from calibration.packs.catalog import PACKS
+from calibration.reports.access import latest_report
+from calibration.reports.tasks import calibrate
 from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import RubricScorer
 from calibration.scores import tasks
 from calibration.scores.endpoints import save_endpoint
-from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.models import Endpoint, Judge, MetricVersion, StoredScore
 from calibration.scores.store import current_scores
 from calibration.scores.versions import VersionOrder
+from calibration.transfer.archive import export_archive, import_archive
+from calibration.transfer.exports.tables import score_rows
 from tests.chat.mock import Answer, says
 from tests.forms import Page
 from tests.scorers.making import criterion
-from tests.study import add_scores, add_transcripts
+from tests.study import add_ratings, add_scores, add_transcripts
 
 PAGE = "/p/care/metrics/"
 WORDS = {"type": "patterns", "forbid": "Reply 2"}
@@ -176,3 +180,19 @@ def test_a_failure_from_anywhere_never_replaces_a_score(project, turn):
     add_scores(project, [("c0", 2, "m", "tone", 0.5)])
     add_scores(project, [("c0", turn, "m", "tone", None)])
     assert current(project, "m") == [0.5]
+
+
+def test_a_report_an_export_and_an_archive_agree_on_the_judge_that_was_gone_back_to(
+    project, score, endpoint, namesake, tmp_path
+):
+    use(project, "judge", metrics=["judge"])
+    add_transcripts(project, 2)
+    add_ratings(project, [("c0", 0, "ana", "rule", 1), ("c1", 0, "ana", "rule", 3)])
+    for judge in [endpoint, namesake, endpoint]:
+        score(judge)
+    calibrate.run(project, None)
+    assert [each["latest"] for each in latest_report(project).document["criteria"][0]["metrics"]] == [True, False]
+    assert [row[4] for row in score_rows(project) if row[2] == "judge"] == [3, 3, 1, 1]
+    (archive := tmp_path / "care.zip").write_bytes(b"".join(export_archive(project, None).chunks))
+    copy = import_archive("copy", archive, None)
+    assert (current(copy, "judge"), sorted(map(str, Judge.objects.filter(project=copy)))) == ([1, 1], ["m", "m#2"])
