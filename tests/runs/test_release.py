@@ -338,5 +338,5 @@ def test_a_run_is_held_to_the_file_that_ci_would_get_with_what_audits_have_found
 
 def test_with_no_threshold_there_is_no_verdict_and_nothing_to_send(project, run, browser):
     assert "No release verdict" in browser.get(run.get_absolute_url()).text
-    assert browser.post(f"{run.get_absolute_url()}send-flagged/").status_code == 400
+    assert "no verdict for raters" in browser.post(f"{run.get_absolute_url()}send-flagged/", follow=True).text
     assert not project.items.exists()
