@@ -11,11 +11,13 @@ from pydantic import Field, model_validator
 from annotate.files.documents import Schema, read_document
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Identifier
+from calibration.scenarios.comments import refuse_cut_text
 
 MAX_USER_TURNS = 200
 MAX_SCENARIOS = 10_000
+MAX_TEXT = 100_000
 
-Text = Annotated[str, Field(min_length=1, max_length=100_000)]
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 
 
 class PlayedUser(Schema):
@@ -61,6 +63,13 @@ class ScenarioSet(Schema):
     name: str = Field("", max_length=200)
     system: str = ""
     scenarios: list[Scenario] = Field(min_length=1, max_length=MAX_SCENARIOS)
+
+    @classmethod
+    def check_source(cls, text: str, name: str) -> None:
+        refuse_cut_text(text, name)
+
+    def position_of(self, scenario_id: str) -> int | None:
+        return next((place for place, each in enumerate(self.scenarios) if each.id == scenario_id), None)
 
     def system_for(self, scenario: Scenario) -> str:
         return self.system if scenario.system is None else scenario.system
