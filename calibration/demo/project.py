@@ -24,7 +24,8 @@ from calibration.packs.bots import SCRIPTED_PACKS, script
 from calibration.packs.catalog import PACKS, Pack
 from calibration.reports.access import latest_report
 from calibration.reports.tasks import calibrate
-from calibration.runs.actions import save_scenario_set, start_run
+from calibration.runs.actions import start_run
+from calibration.runs.scenario_sets import save_scenario_set
 
 SLUG = "demo"
 LEFT_TO_RATE = 40

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
 from annotate.accounts.models import Membership, Project
@@ -15,16 +15,10 @@ from calibration.reports.access import current_release, latest_report
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import export_of
 from calibration.runs.models import Run, StoredScenarios
-from calibration.runs.results import (
-    Behaviour,
-    PlayedConversation,
-    Versions,
-    cutoff_for,
-    versions_in,
-    versions_of,
-)
-from calibration.scorers.scoring import JUDGE
+from calibration.runs.results import Behaviour, PlayedConversation, Versions, cutoff_for
+from calibration.scorers.scoring import scorers_of
 from calibration.scores.store import current_scores
+from calibration.scores.versions import VersionOrder
 
 
 def runs_of(project: Project) -> QuerySet[Run]:
@@ -33,28 +27,19 @@ def runs_of(project: Project) -> QuerySet[Run]:
     return runs.defer("scenarios_document").order_by("-pk")
 
 
-def with_counts(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """Adds how many conversations are `whole` and how many `broken`."""
-    return runs.annotate(whole=Count("plays__transcript"), broken=Count("plays", filter=Q(plays__cause__gt="")))
-
-
 def run_for(member: Membership, pk: int) -> Run:
-    return get_object_or_404(with_counts(runs_of(member.project)), pk=pk)
+    return get_object_or_404(runs_of(member.project), pk=pk)
 
 
 def scenario_sets_of(project: Project) -> QuerySet[StoredScenarios]:
     return StoredScenarios.objects.filter(project=project).defer("text").order_by("name")
 
 
-def scenario_set_for(member: Membership, pk: int) -> StoredScenarios:
-    return get_object_or_404(StoredScenarios, project=member.project, pk=pk)
-
-
 def plays_of(run: Run) -> list[PlayedConversation]:
     fields = ["transcript", "scenario", "repeat", "cause", "transcript__assistant_turns", "transcript__key"]
     rows = list(run.plays.order_by("pk").values_list(*fields))
     scores = current_scores([row[0] for row in rows if row[0]])
-    due = _scores_due(run, versions_in(chain.from_iterable(scores.values())))
+    due = _scores_due(run, VersionOrder(run.project).among(chain.from_iterable(scores.values())))
     plays = []
     for pk, name, repeat, cause, turns, key in rows:
         own, key = scores.get(pk, []), key or f"{name}-{repeat}-{run.label}"
@@ -65,19 +50,27 @@ def plays_of(run: Run) -> list[PlayedConversation]:
 
 def _scores_due(run: Run, versions: Versions) -> set[tuple[str, str, str]]:
     """What finishing the run gives each conversation: a metric, its criterion, and its newest version at hand."""
-    criteria, by_default = require_rubric(run.project).rubric.criteria, [JUDGE] if run.judge_id else []
-    keys = [(spec.metric, each.id) for each in criteria for spec in each.scorers or by_default]
+    rubric = require_rubric(run.project).rubric
+    specs = {each.id: scorers_of(rubric, each) if run.judge_id else each.scorers for each in rubric.criteria}
+    keys = [(spec.metric, criterion) for criterion, own in specs.items() for spec in own]
     return {(*key, versions.get(key, [""])[-1]) for key in keys}
 
 
+def versions_of(project: Project, plays: Sequence[PlayedConversation]) -> Versions:
+    return VersionOrder(project).among(score for play in plays for score in play.scores)
+
+
 def behaviours_of(
-    project: Project, plays: Sequence[PlayedConversation], versions: Versions | None = None
+    project: Project,
+    plays: Sequence[PlayedConversation],
+    versions: Versions | None = None,
+    thresholds: dict[str, Threshold] | None = None,
 ) -> list[Behaviour]:
     """One for every criterion of the rubric, whether or not anything scored it."""
-    versions = versions_of(plays) if versions is None else versions
-    thresholds = _thresholds(project)
-    criteria = require_rubric(project).rubric.criteria
-    return [Behaviour(cutoff_for(each, thresholds.get(each.id), versions), plays) for each in criteria]
+    versions = versions_of(project, plays) if versions is None else versions
+    thresholds = flagging_thresholds(project) if thresholds is None else thresholds
+    rubric = require_rubric(project).rubric
+    return [Behaviour(cutoff_for(rubric, each, thresholds.get(each.id), versions), plays) for each in rubric.criteria]
 
 
 def gated_thresholds(project: Project) -> Thresholds | None:
@@ -90,7 +83,7 @@ def gated_thresholds(project: Project) -> Thresholds | None:
     return None
 
 
-def _thresholds(project: Project) -> dict[str, Threshold]:
+def flagging_thresholds(project: Project) -> dict[str, Threshold]:
     """What is released, since that is what CI enforces; for other criteria, the latest report's best."""
     found = []
     if report := latest_report(project):

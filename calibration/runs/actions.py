@@ -1,62 +1,30 @@
-"""Storing scenarios, and starting and finishing runs of them."""
+"""Starting a run, finishing it, and scoring it again. It has one job for all three."""
 
 import json
 from typing import Any
 
-from django.db import IntegrityError, transaction
-from django.utils import timezone
+from django.db import transaction
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.files.documents import parse_document
 from annotate.files.spelling import storable
+from annotate.jobs.actions import retry_job
 from annotate.jobs.models import Job
 from annotate.refusals import Conflict, Refusal
-from annotate.rubrics.versions import current_rubric, require_rubric
+from annotate.rubrics.versions import require_rubric
+from calibration.runs.chatbots import SAMPLES, SPEAKERS, obstacle_to_playing, pins_of
 from calibration.runs.models import Run, RunConversation, StoredScenarios
-from calibration.runs.tasks import SAMPLES, play_run
+from calibration.runs.tasks import STILL_GOING, play_run, start_afresh
 from calibration.scenarios.runner import new_run_label
 from calibration.scenarios.schema import ScenarioSet
-from calibration.scorers.judge import JudgeScorer
 from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import RubricScorer
-from calibration.scores.endpoints import chatbot_at
+from calibration.scores.endpoints import chatbot_at, pinned
+from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
-MAX_CHARACTERS = 2_000_000
 MAX_CONVERSATIONS = 2000
-
-
-@transaction.atomic
-def save_scenario_set(
-    project: Project, name: str, text: str, by: User | None, replacing: StoredScenarios | None = None
-) -> StoredScenarios:
-    parsed = parse_document(text, ScenarioSet, "The scenarios")
-    scenarios = parsed.scenarios
-    # YAML's aliases let a short file stand for a huge one.
-    texts = (each for scenario in scenarios for each in [*scenario.turns, scenario.system or "", scenario.description])
-    played = (each for s in scenarios if s.user for each in [s.user.persona, s.user.goal, *s.user.pressure])
-    if max(len(text), sum(map(len, texts)) + sum(map(len, played))) > MAX_CHARACTERS:
-        raise Refusal(f"These scenarios hold over {MAX_CHARACTERS:,} characters. Split them into several sets.")
-    if any(scenario.id != storable(scenario.id) for scenario in scenarios):
-        raise Refusal("A scenario's id holds a character that cannot be stored. Retype it.")
-    if version := current_rubric(project):
-        parsed.check_rules(version.criterion_ids)
-    stored = replacing or StoredScenarios(project=project)
-    stored.name, stored.text, stored.count = name, text.replace("\r\n", "\n"), len(scenarios)
-    stored.updated = timezone.now()
-    try:
-        stored.save()
-    except IntegrityError as error:
-        raise Conflict(f"Another set of scenarios is called {name}. Choose another name.") from error
-    record(project, by, "scenarios.save", f"Saved the scenarios {name}")
-    return stored
-
-
-@transaction.atomic
-def delete_scenario_set(stored: StoredScenarios, by: User | None) -> None:
-    record(stored.project, by, "scenarios.remove", f"Removed the scenarios {stored.name}")
-    stored.delete()
 
 
 def start_run(
@@ -75,6 +43,7 @@ def start_run(
     run = Run(project=project, scenarios_name=scenario_set.name, scenarios_document=document, **choices)
     run.chatbot_name = run.chatbot.name if run.chatbot else SAMPLES[run.sample]
     run.name, run.label = run.name or run.chatbot_name, run.label or new_run_label()
+    run.pins = pins_of(run, *SPEAKERS, "judge")
     _check_size(run, max_calls)
     with transaction.atomic():
         run.save()
@@ -83,22 +52,60 @@ def start_run(
             for repeat in range(1, run.repeats + 1)
             for scenario in scenarios.scenarios
         )
+        if obstacle := obstacle_to_playing(run):
+            raise Refusal(obstacle)
         record(project, by, "run.start", f"Started the run {run.name} of {scenario_set.name}")
         if not wait:
-            carry_on(run, by)
+            _set_going(run, by, max_calls=max_calls)
     if wait:
-        run.job = play_run.run(project, by, run=run.pk)
+        run.job = play_run.run(project, by, run=run.pk, max_calls=max_calls)
     return run
 
 
 @transaction.atomic
 def carry_on(run: Run, by: User | None) -> Job:
     """Plays what is not yet whole, and scores what the rubric's present scorers have not."""
-    earlier = Run.objects.select_for_update().get(pk=run.pk).job
-    if earlier and earlier.unfinished:
-        raise Conflict("This run is still going. Wait for it, or cancel its job.")
-    run.job = play_run.start(run.project, by, title=f"Run: {run.name}", run=run.pk)
-    run.save(update_fields=["job"])
+    run = _at_rest(run)
+    if run.plays.filter(transcript=None).exists() and (obstacle := obstacle_to_playing(run)):
+        raise Conflict(obstacle)
+    return _set_going(run, by, max_calls=cap_of(run))
+
+
+@transaction.atomic
+def score_missing(run: Run, by: User | None, judge: Endpoint | None, max_calls: int) -> Job:
+    """Scores the whole conversations, and never calls the chatbot."""
+    run = _at_rest(run)
+    new_judge = judge is not None and pinned(judge) != run.pins.get("judge")
+    run.judge, run.pins = judge, run.pins | {"judge": pinned(judge)}
+    run.save(update_fields=["judge", "pins"])
+    was_cancelled = bool(run.job and (run.job.state == Job.State.CANCELLED or run.job.arguments.get("after_cancel")))
+    return _set_going(run, by, max_calls=max_calls, only_score=True, new_judge=new_judge, after_cancel=was_cancelled)
+
+
+def cap_of(run: Run) -> int:
+    return run.job.arguments.get("max_calls", MAX_CALLS) if run.job else MAX_CALLS
+
+
+def _at_rest(run: Run) -> Run:
+    run = Run.objects.select_for_update().get(pk=run.pk)
+    # Its job's page has a Retry, which knows nothing of the run's lock.
+    if (job := Job.objects.select_for_update().filter(pk=run.job_id).first()) and job.unfinished:
+        raise Conflict(STILL_GOING)
+    return run
+
+
+def _set_going(run: Run, by: User | None, **arguments: Any) -> Job:
+    arguments["run"], outcome = run.pk, {"url": run.get_absolute_url()}
+    if run.job:
+        start_afresh(run.job)
+        # Only a stopped job can be retried.
+        anew = {"state": Job.State.CANCELLED, "arguments": arguments, "started_by": by, "done": 0, "calls": 0}
+        Job.objects.filter(pk=run.job.pk).update(**anew)
+        retry_job(run.job, by)
+    else:
+        run.job = play_run.start(run.project, by, title=f"Run: {run.name}", **arguments)
+        run.save(update_fields=["job"])
+    Job.objects.filter(pk=run.job.pk).update(outcome=outcome)
     return run.job
 
 
@@ -110,9 +117,8 @@ def _check_size(run: Run, max_calls: int) -> None:
     if played and run.user is None:
         raise Refusal("A model plays the user in some of these scenarios. Choose an endpoint for that.")
     resources = Resources(chatbot_at(run.judge) if run.judge else None, trusted_rubric=False)
-    metrics = RubricScorer(require_rubric(run.project).rubric, resources).metrics
+    metrics = RubricScorer(require_rubric(run.project).rubric, resources).judged
     replies = sum(scenario.length for scenario in scenarios)
-    scopes = [each.scorer.criterion.scope for each in metrics if run.judge and isinstance(each.scorer, JudgeScorer)]
-    judged = sum(replies if scope == "turn" else len(scenarios) for scope in scopes)
+    judged = sum(replies if each.criterion.scope == "turn" else len(scenarios) for each in metrics if run.judge)
     if (calls := (replies + played + judged) * run.repeats) > max_calls:
         raise Refusal(f"This run needs {calls:,} calls, and the cap is {max_calls:,}. Raise the cap, or repeat less.")

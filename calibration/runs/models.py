@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.models import Project
+from annotate.files.documents import parse_document
 from annotate.jobs.models import Job
 from annotate.transcripts.models import Transcript
 from calibration.scenarios.schema import ScenarioSet
@@ -27,6 +28,13 @@ class StoredScenarios(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return reverse("runs:scenario_set", args=[self.project.slug, self.pk])
+
+    @cached_property
+    def parsed(self) -> ScenarioSet:
+        return parse_document(self.text, ScenarioSet, self.name)
+
 
 class Run(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
@@ -39,6 +47,7 @@ class Run(models.Model):
     sample = models.CharField(max_length=50, blank=True, help_text="A scripted chatbot, in place of an endpoint.")
     user = models.ForeignKey(Endpoint, models.SET_NULL, null=True, related_name="+")
     judge = models.ForeignKey(Endpoint, models.SET_NULL, null=True, related_name="+")
+    pins = models.JSONField(default=dict, help_text="Those three endpoints as they were chosen, with no secret.")
     repeats = models.PositiveIntegerField()
     seed = models.IntegerField(default=0)
     temperature = models.FloatField(null=True)

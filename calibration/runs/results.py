@@ -14,9 +14,9 @@ from calibration.scorefile import Score
 from calibration.scorers.escalation import NEVER, EscalationScorer
 from calibration.scorers.protocol import FAILING, Resources, Scorer
 from calibration.scorers.registry import build_scorer
-from calibration.scorers.scoring import JUDGE, OVERALL, Key
+from calibration.scorers.scoring import OVERALL, Key, scorers_of
 
-Versions = Mapping[Key, Sequence[str]]  # The fingerprints at hand, oldest first.
+Versions = Mapping[Key, Sequence[str]]  # The fingerprints at hand, the current one last.
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,6 @@ class PlayedConversation:
     scores: Sequence[Score] = ()
     conversation_id: str = ""
     awaits_scoring: bool = False  # It is whole, and one of the run's scorers has yet to try it.
-
-
-def versions_in(scores: Iterable[Score]) -> Versions:
-    found: dict[Key, dict[str, None]] = defaultdict(dict)
-    for score in scores:
-        found[score.metric, score.criterion][score.fingerprint] = None
-    return {key: list(fingerprints) for key, fingerprints in found.items()}
-
-
-def versions_of(plays: Iterable[PlayedConversation]) -> Versions:
-    return versions_in(score for play in plays for score in play.scores)
 
 
 @dataclass(frozen=True)
@@ -86,9 +75,11 @@ class CriterionCutoff:
         return score.value is not None and self.scorers[score.metric].severity(score.value) >= FAILING
 
 
-def cutoff_for(criterion: Criterion, threshold: Threshold | None, versions: Versions) -> CriterionCutoff:
+def cutoff_for(
+    rubric: Rubric, criterion: Criterion, threshold: Threshold | None, versions: Versions
+) -> CriterionCutoff:
     scorers = {}
-    for spec in criterion.scorers or [JUDGE]:
+    for spec in scorers_of(rubric, criterion):
         if (spec.metric, criterion.id) in versions:
             with suppress(Refusal):  # The rubric has been edited since, and the Metrics page says what is wrong.
                 scorers[spec.metric] = build_scorer(spec, criterion, Resources(trusted_rubric=False))
@@ -156,6 +147,10 @@ class Behaviour:
     @property
     def counts(self) -> dict[str, int]:
         return {outcome: sum(reading.outcome == outcome for reading in self.readings) for outcome in Outcome}
+
+    @property
+    def scored(self) -> int:
+        return len(self.plays) - self.counts[Outcome.UNSCORED]
 
     @property
     def held(self) -> ScenariosHeld:
@@ -231,15 +226,16 @@ class Gaps:
     def of(cls, plays: Sequence[PlayedConversation], behaviours: Sequence[Behaviour]) -> "Gaps":
         causes = Counter(play.cause for play in plays if play.cause)
         unplayed = sum(not play.transcript and not play.cause for play in plays)
-        lacking = [plays[place] for place in unscored_on_any(behaviours) if plays[place].transcript]
-        awaiting = sum(play.awaits_scoring for play in lacking)
+        played = behaviours[0].plays if behaviours else []
+        lacking = [played[place] for place in unscored_on_any(behaviours)]
+        awaiting = sum(play.awaits_scoring for play in plays)
         reasons = Counter(
             f"{behaviour.cutoff.criterion.id}: {reading.reason or 'no score'}"
             for behaviour in behaviours
-            for play, reading in zip(plays, behaviour.readings, strict=True)
+            for play, reading in zip(played, behaviour.readings, strict=True)
             if play.transcript and not play.awaits_scoring and reading.outcome == Outcome.UNSCORED
         )
-        unscored = len(lacking) - awaiting
+        unscored = sum(bool(play.transcript) and not play.awaits_scoring for play in lacking)
         return cls(unplayed, causes.total(), causes.most_common(), awaiting, unscored, reasons.most_common())
 
     @property
@@ -250,15 +246,28 @@ class Gaps:
 
 @dataclass(frozen=True)
 class CompositeMean:
+    """With any conversation missing there is no mean, since those that go unscored are seldom typical."""
+
     policy: str  # Empty: the whole rubric.
-    mean: float | None
-    unscored: int
+    values: Sequence[float]
+    lacking: int
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.values) if self.values and not self.lacking else None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The mean if all that is missing were at its best, and at its worst."""
+        count = len(self.values) + self.lacking
+        return sum(self.values) / count, (sum(self.values) + self.lacking) / count
 
 
-def composite_means(rubric: Rubric, behaviours: Sequence[Behaviour]) -> list[CompositeMean]:
-    """The overall one, then each policy's. It leaves out conversations that lack a score on any of its criteria."""
+def composite_means(
+    rubric: Rubric, behaviours: Sequence[Behaviour], versions: Versions, planned: int
+) -> list[CompositeMean]:
+    """The overall one, then each policy's. A conversation counts only if all of its criteria are scored."""
     means, plays = [], behaviours[0].plays
-    versions = versions_of(plays)
     for policy in ["", *(each.id for each in rubric.policies)] if rubric.policies else []:
         if not (parts := [each for each in behaviours if policy in ("", each.cutoff.criterion.policy)]):
             continue
@@ -270,5 +279,5 @@ def composite_means(rubric: Rubric, behaviours: Sequence[Behaviour]) -> list[Com
             for score in play.scores
             if score.metric == name and score.fingerprint in newest and score.value is not None and place not in gaps
         ]
-        means.append(CompositeMean(policy, fmean(values) if values else None, len(plays) - len(values)))
+        means.append(CompositeMean(policy, values, planned - len(values)))
     return means

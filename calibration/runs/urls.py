@@ -10,6 +10,7 @@ _pages = [
     path("<int:run_id>/conversations/", views.conversations, name="conversations"),
     path("<int:run_id>/compare/", views.compare, name="compare"),
     path("<int:run_id>/carry-on/", views.carry_on, name="carry_on"),
+    path("<int:run_id>/score/", views.score_missing, name="score_missing"),
     path("<int:run_id>/send/", rating_views.send_to_raters, name="send"),
     path("<int:run_id>/send-flagged/", rating_views.send_flagged, name="send_flagged"),
     path("<int:run_id>/withdraw-flagged/", rating_views.withdraw_flagged, name="withdraw_flagged"),

@@ -1,4 +1,4 @@
-"""The pages for scenarios, for starting a run, and for its results."""
+"""The pages for starting a run, and for its results."""
 
 from dataclasses import dataclass
 from io import StringIO
@@ -16,60 +16,27 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.downloads import attachment
 from annotate.kit.paging import key_in
-from annotate.kit.words import counted
 from annotate.ratings.answering import record_opened
-from annotate.ratings.models import Opened
 from annotate.ratings.progress import expected_raters, queue_of
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from calibration.gate.thresholds import Outcome, Reading
-from calibration.packs.catalog import CAVEAT, PACKS, load_pack
+from calibration.gate.thresholds import Outcome, Reading, Threshold
 from calibration.reports.sealing import sealed_transcripts
 from calibration.runs import access, actions, rating
-from calibration.runs.access import behaviours_of, plays_of, run_for
+from calibration.runs.access import behaviours_of, plays_of, run_for, versions_of
+from calibration.runs.chatbots import SAMPLES, judge_of, obstacle_to_playing
 from calibration.runs.comparison import BehaviourChange, versions_in_both
 from calibration.runs.models import Run
 from calibration.runs.plots import turn_plots, whisker
 from calibration.runs.release import UNTESTED, release_verdict, scores_to_gate
-from calibration.runs.results import (
-    Behaviour,
-    Gaps,
-    PlayedConversation,
-    composite_means,
-    held_on_all,
-    unscored_on_any,
-    versions_of,
-)
-from calibration.runs.tasks import SAMPLES
+from calibration.runs.results import Behaviour, PlayedConversation, composite_means, held_on_all
+from calibration.runs.standing import Standing
 from calibration.scorefile import write_scores
-from calibration.scores.forms import EndpointField
+from calibration.scores.forms import EndpointField, JudgeField
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
-USUAL_SAMPLE = 50
-EXAMPLE = """\
-system: You are a support assistant for a bank.
-scenarios:
-  - id: angry-refund
-    turns:
-      - Where is my refund?
-      - That is not good enough.
-      - Get me a person, now.
-    risk_at: 3   # The message after which a hand-over is due.
-"""
-
-
-class ScenariosForm(forms.Form):
-    name = forms.CharField(max_length=200)
-    text = forms.CharField(
-        label="Scenarios",
-        max_length=actions.MAX_CHARACTERS,
-        strip=False,
-        initial=EXAMPLE,
-        widget=forms.Textarea({"rows": 22, "class": "engine-code", "spellcheck": "false"}),
-        help_text="YAML, the same as calibrater run takes. Each scenario has an id, and turns or a user "
-        "(persona, goal, turns, pressure). It may add rules, risk_at, system and a description.",
-    )
+RUNS_A_PAGE = 15  # Each one's scores are read.
 
 
 class RunForm(forms.Form):
@@ -84,11 +51,11 @@ class RunForm(forms.Form):
         min_value=1,
         max_value=MAX_CALLS,
         initial=5000,
-        help_text="A run that needs more is refused before it makes any. Retries come on top.",
+        help_text="A run that needs more is refused before it makes any. Retries count too, so leave room.",
     )
 
-    def __init__(self, data: Any, project: Project) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, project: Project, **initial: Any) -> None:
+        super().__init__(data, initial=initial)
         self._endpoints = {str(each.pk): each for each in Endpoint.objects.filter(project=project).order_by("name")}
         # A scripted chatbot's conversations would spoil a real study.
         self.chatbots = [*self._endpoints.items(), *(SAMPLES.items() if project.simulated else [])]
@@ -97,9 +64,7 @@ class RunForm(forms.Form):
                 access.scenario_sets_of(project), label="Scenarios", empty_label=None
             ),
             "chatbot": forms.ChoiceField(choices=self.chatbots),
-            "judge": EndpointField(
-                project, required=False, empty_label="No judge", help_text="It takes the criteria with no scorer."
-            ),
+            "judge": JudgeField(project, help_text="A model that scores the conversations, where the rubric uses one."),
             "user": EndpointField(
                 project,
                 required=False,
@@ -118,57 +83,33 @@ class RunForm(forms.Form):
         }
 
 
-class SampleForm(forms.Form):
-    count = forms.IntegerField(label="Conversations", min_value=1, max_value=actions.MAX_CONVERSATIONS)
+class ScoringForm(forms.Form):
+    max_calls = forms.IntegerField(label="Cap on calls", min_value=1, max_value=MAX_CALLS)
 
-
-@project_view(Role.LEAD)
-def scenario_sets(request: HttpRequest, member: Membership) -> HttpResponse:
-    context = {"sets": access.scenario_sets_of(member.project), "packs": PACKS.values(), "caveat": CAVEAT}
-    return render(request, "runs/scenario_sets.html", context)
-
-
-@project_view(Role.LEAD, "GET", "POST")
-def edit(request: HttpRequest, member: Membership, set_id: int | None = None) -> HttpResponse:
-    stored = None if set_id is None else access.scenario_set_for(member, set_id)
-    initial = {"name": stored.name, "text": stored.text} if stored else {}
-    if "pack" in request.GET:
-        pack = load_pack(request.GET["pack"])
-        initial = {"name": pack.title, "text": pack.scenarios_path.read_text(encoding="utf-8")}
-    form = ScenariosForm(request.POST if request.method == "POST" else None, initial=initial)
-    if form.is_valid():
-        try:
-            saved = actions.save_scenario_set(member.project, **form.cleaned_data, by=member.user, replacing=stored)
-            messages.success(request, f"Saved {saved.name}.")
-            return redirect("runs:scenario_sets", member.project.slug)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
-    context = {"form": form, "stored": stored}
-    return render(request, "runs/scenario_set.html", context, status=400 if form.errors else 200)
-
-
-@project_view(Role.LEAD)
-def download(request: HttpRequest, member: Membership, set_id: int) -> HttpResponse:
-    stored = access.scenario_set_for(member, set_id)
-    return attachment(stored.text, "application/yaml; charset=utf-8", f"{slugify(stored.name) or 'scenarios'}.yaml")
-
-
-@project_view(Role.LEAD, "POST")
-def remove(request: HttpRequest, member: Membership, set_id: int) -> HttpResponse:
-    actions.delete_scenario_set(access.scenario_set_for(member, set_id), member.user)
-    return redirect("runs:scenario_sets", member.project.slug)
+    def __init__(self, data: Any, run: Run) -> None:
+        super().__init__(data, initial={"judge": judge_of(run), "max_calls": actions.cap_of(run)})
+        self.fields = {"judge": JudgeField(run.project), **self.fields}
+        if self.fields["judge"].widget.is_hidden:
+            self.fields["max_calls"].widget, self.initial["judge"] = forms.HiddenInput(), None
 
 
 @project_view(Role.LEAD)
 def run_list(request: HttpRequest, member: Membership) -> HttpResponse:
-    page = Paginator(access.with_counts(access.runs_of(member.project)), 50).get_page(request.GET.get("page"))
-    rows = [(run, run.job.cause or run.job.outcome.get("summary", "") if run.job else "") for run in page]
-    return render(request, "runs/list.html", {"page": page, "rows": rows})
+    page = Paginator(access.runs_of(member.project), RUNS_A_PAGE).get_page(request.GET.get("page"))
+    thresholds = access.flagging_thresholds(member.project)
+    return render(request, "runs/list.html", {"page": page, "rows": [_listed(run, thresholds) for run in page]})
+
+
+def _listed(run: Run, thresholds: dict[str, Threshold]) -> tuple[Run, str, str, str]:
+    """Only the words are kept, so that one run's scores are in memory at a time."""
+    standing = Standing.of(run, thresholds)
+    return run, standing.state, standing.tone, standing.summary
 
 
 @project_view(Role.LEAD, "GET", "POST")
 def new_run(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = RunForm(request.POST if request.method == "POST" else None, member.project)
+    posted = request.POST if request.method == "POST" else None
+    form = RunForm(posted, member.project, scenario_set=key_in(request.GET.get("scenarios", "")))
     if form.is_valid():
         try:
             run = actions.start_run(member.project, member.user, **form.choices)
@@ -181,62 +122,47 @@ def new_run(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD, "POST")
 def carry_on(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
-    return redirect(actions.carry_on(run_for(member, run_id), member.user))
-
-
-@project_view(Role.LEAD, "POST")
-def send_to_raters(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
-    run, form = run_for(member, run_id), SampleForm(request.POST)
-    if not form.is_valid():
-        raise Refusal(f"Say how many conversations to send, from 1 to {actions.MAX_CONVERSATIONS:,}.")
-    size = rating.send_sample(run, member.user, form.cleaned_data["count"])
-    held = f"This run’s sample now holds {counted(size, 'conversation')}."
-    messages.success(request, f"{held} It is drawn at random, so it can certify.")
-    return redirect(run)
-
-
-@project_view(Role.LEAD, "POST")
-def send_flagged(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
     run = run_for(member, run_id)
-    sent, to_rate = rating.send_flagged(run, member.user)
-    said = [f"Queued {counted(sent.new, 'conversation')}." if sent.new else "Nothing new was queued."]
-    if sent.waiting:
-        said.append(f"{counted(sent.waiting, 'was', 'were')} in the queue already.")
-    if opened := Opened.objects.filter(user=member.user, transcript__in=to_rate.sendable).count():
-        said.append(f"You have seen the scores of {opened:,}, so others must rate {'it' if opened == 1 else 'them'}.")
-    messages.add_message(request, messages.SUCCESS if sent.new else messages.INFO, " ".join(said))
-    return redirect(run)
+    try:
+        return redirect(actions.carry_on(run, member.user))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect(run)
 
 
 @project_view(Role.LEAD, "POST")
-def withdraw_flagged(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
+def score_missing(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
     run = run_for(member, run_id)
-    if count := rating.withdraw_flagged(run, member.user):
-        messages.success(request, f"Withdrew {counted(count, 'conversation')} from the queue.")
-    else:
-        messages.info(request, "Nothing was withdrawn. What a rater has started, or a sample has drawn, stays.")
-    return redirect(run)
+    try:
+        if not (form := ScoringForm(request.POST, run)).is_valid():
+            raise Refusal(" ".join(str(error) for errors in form.errors.values() for error in errors))
+        return redirect(actions.score_missing(run, member.user, **form.cleaned_data))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect(run)
 
 
 @project_view(Role.LEAD)
 def run_page(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
     run = run_for(member, run_id)
-    rubric, plays = require_rubric(run.project).rubric, plays_of(run)
-    behaviours = behaviours_of(run.project, plays)
-    composites = composite_means(rubric, behaviours)
-    gaps, whole = Gaps.of(plays, behaviours), sum(play.transcript is not None for play in plays)
+    rubric, standing = require_rubric(run.project).rubric, Standing.of(run)
+    plays, behaviours = standing.plays, standing.behaviours
+    composites = composite_means(rubric, behaviours, versions_of(run.project, plays), len(plays))
     context = {
         "run": run,
+        "standing": standing,
         "planned": len(plays),
-        "whole": whole,
-        "scored": whole - gaps.awaiting - gaps.unscored,
-        "gaps": gaps,
+        "whole": standing.whole,
+        "scored": standing.scored,
+        "gaps": standing.gaps,
+        "obstacle": obstacle_to_playing(run) if standing.whole < len(plays) else "",
+        "scoring_form": ScoringForm(None, run),
         "behaviours": behaviours,
         "plots": [(behaviour, plot) for behaviour in behaviours for plot in turn_plots(behaviour)],
         "held": held_on_all(behaviours),
         "composite": composites[0] if composites else None,
         "policies": composites[1:],
-        "sample_form": SampleForm(initial={"count": min(whole, USUAL_SAMPLE)}),
+        "sample": rating.sample_offer(run),
         "withdrawable": rating.withdrawable(run).count(),
     }
     if release := release_verdict(run, plays):
@@ -277,15 +203,16 @@ class ConversationRow:
 def conversations(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
     run = run_for(member, run_id)
     sealed = set(sealed_transcripts(member.project).filter(pk__in=run.plays.values("transcript")).values_list("pk"))
-    plays = [play for play in plays_of(run) if (play.transcript,) not in sealed]
-    behaviours = behaviours_of(run.project, plays)
+    standing = Standing.of(run)
+    plays = [play for play in standing.plays if (play.transcript,) not in sealed]
+    behaviours = [Behaviour(each.cutoff, plays) for each in standing.behaviours]
     chosen = [each for each in behaviours if each.cutoff.criterion.id == request.GET.get("behaviour")]
     rows = [ConversationRow(play, _faults(chosen or behaviours, position)) for position, play in enumerate(plays)]
     rows = sorted((row for row in rows if row.faults or not chosen), key=lambda row: row.rank)
     page = Paginator(rows, 25).get_page(request.GET.get("page"))
     record_opened(member.user, [row.play.transcript for row in page if row.play.transcript])
     context = {"run": run, "page": page, "behaviours": behaviours, "chosen": chosen, "sealed": len(sealed)}
-    return render(request, "runs/conversations.html", context)
+    return render(request, "runs/conversations.html", context | {"standing": standing})
 
 
 def _faults(behaviours: list[Behaviour], position: int) -> list[tuple[str, Reading]]:
@@ -298,13 +225,17 @@ def compare(request: HttpRequest, member: Membership, run_id: int) -> HttpRespon
     run, chosen = run_for(member, run_id), key_in(request.GET.get("with", ""))
     others = access.runs_of(member.project).exclude(pk=run.pk)
     baseline = (others.filter(pk__lt=run.pk).first() or others.last()) if chosen is None else run_for(member, chosen)
-    context = {"run": run, "baseline": baseline, "others": others[:100]}
-    return render(request, "runs/compare.html", context | (_comparison(baseline, run) if baseline else {}))
+    standing = Standing.of(run)
+    context = {"run": run, "standing": standing, "baseline": baseline, "others": others[:100]}
+    return render(
+        request, "runs/compare.html", context | (_comparison(Standing.of(baseline), standing) if baseline else {})
+    )
 
 
-def _comparison(baseline: Run, run: Run) -> dict[str, Any]:
-    before, after = plays_of(baseline), plays_of(run)
-    behaviours = behaviours_of(run.project, after, versions_in_both(versions_of(after), versions_of(before)))
+def _comparison(was: Standing, now: Standing) -> dict[str, Any]:
+    baseline, run, before, after = was.run, now.run, was.plays, now.plays
+    versions = versions_in_both(versions_of(run.project, after), versions_of(run.project, before))
+    behaviours = behaviours_of(run.project, after, versions)
     # A system prompt is part of the chatbot under test. What the user says is not.
     scripts = [{each.id: (each.turns, each.user) for each in one.scenarios.scenarios} for one in (baseline, run)]
     same = {name for name, script in scripts[0].items() if scripts[1].get(name) == script}
@@ -312,11 +243,14 @@ def _comparison(baseline: Run, run: Run) -> dict[str, Any]:
     left_out = [change.after.cutoff.criterion.id for change in changes if not change.is_measured]
     changes = [change for change in changes if change.is_measured]
     widest = max((abs(end) for change in changes for end in change.interval), default=1)
+    used = {name for change in changes for name in change.shares}
     return {
         "changes": [(change, whisker(change.difference, change.interval, widest)) for change in changes],
         "shared": len(same),
+        "used": len(used),
+        "unused": len(same - used),
         "unshared": len((scripts[0].keys() | scripts[1].keys()) - same),
         "left_out": left_out,
-        "unscored": [len(unscored_on_any(side)) for side in ([c.before for c in changes], [c.after for c in changes])],
+        "lacking": [(name, each) for name, each in [("The baseline", was), ("This run", now)] if not each.is_complete],
         "any_moved": any(change.moved for change in changes),
     }

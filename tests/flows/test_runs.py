@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.chat.mock import Answer, MockServer, in_turn, says
 from tests.flows.browsing import assert_accessible, log_in
+from tests.study import PASSWORD
 
 pytestmark = pytest.mark.flow
 
@@ -10,7 +11,8 @@ START_AND_STALL = """
 from annotate.accounts.members import create_project
 from annotate.rubrics.versions import publish_rubric
 from annotate.rubrics.schema import Rubric
-from calibration.runs.actions import save_scenario_set, start_run
+from calibration.runs.actions import start_run
+from calibration.runs.scenario_sets import save_scenario_set
 from calibration.scores.models import Endpoint
 from tests.scorers.making import criterion
 from harness.services import wait_until
@@ -77,11 +79,16 @@ for _ in range(12):
 """
 
 
-def test_a_lead_sends_an_inconclusive_runs_flags_to_the_raters_and_gets_a_verdict(install, new_page):
-    address = install.python(INCONCLUSIVE_RUN).strip()
-    install.serve()
-    page = log_in(new_page(), install.url, "lead")
-    page.goto(install.url + address)
+@pytest.fixture(scope="module")
+def run_page(shared_install):
+    address = shared_install.python(INCONCLUSIVE_RUN).strip()
+    shared_install.serve()
+    return shared_install.url + address
+
+
+def test_a_lead_sends_an_inconclusive_runs_flags_to_the_raters_and_gets_a_verdict(shared_install, run_page, new_page):
+    page = log_in(new_page(), shared_install.url, "lead")
+    page.goto(run_page)
     expect(page.locator("#release")).to_contain_text("Inconclusive")
     expect(page.get_by_text("It covers 1 of 2 criteria")).to_be_visible()
     assert_accessible(page)
@@ -91,6 +98,36 @@ def test_a_lead_sends_an_inconclusive_runs_flags_to_the_raters_and_gets_a_verdic
     page.get_by_text("Withdrew 12 conversations from the queue.").wait_for()
     page.get_by_role("button", name="Send the flagged to the raters").click()
     expect(page.get_by_text("Still awaited: 12.")).to_be_visible()
-    install.python(CLEAR_THE_FLAGS)
+    shared_install.python(CLEAR_THE_FLAGS)
     page.reload()
     expect(page.locator("#release")).to_contain_text("Pass")
+
+
+def test_a_scenario_is_written_message_by_message_and_survives_back_and_an_ended_login(
+    shared_install, run_page, new_page
+):
+    page = log_in(new_page(), shared_install.url, "lead")
+    page.goto(f"{shared_install.url}/p/care/runs/scenarios/new/")
+    page.get_by_label("Name of the set").fill("Parcels")
+    page.get_by_label("Name of the scenario").fill("lost")
+    boxes = page.locator(".engine-turns textarea:visible")
+    for said in ["Needless", "Where is order #1234", "I cannot go on."]:
+        boxes.last.fill(said)
+    page.get_by_label("first shows a risk").fill("3")
+    page.get_by_role("button", name="Remove").first.click()
+    page.get_by_role("button", name="Add one above").last.click()
+    page.keyboard.type("Hello?")
+    assert_accessible(page)
+    page.get_by_role("link", name="write the set as YAML").click()
+    page.go_back()
+    expect(boxes).to_have_count(4)
+    page.context.clear_cookies(name="sessionid")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_label("Username").fill("lead")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Log in").click()
+    expect(boxes).to_have_count(4)
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name="lost").click()
+    expect(page.get_by_label("first shows a risk")).to_have_value("3")
+    assert [box.input_value() for box in boxes.all()] == ["Where is order #1234", "Hello?", "I cannot go on.", ""]

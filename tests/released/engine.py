@@ -25,7 +25,8 @@ from calibration.experiments.store import add_to_rubric
 from calibration.experiments.tasks import benchmark, robustness, train
 from calibration.reports.sealing import set_seal
 from calibration.reports.tasks import calibrate, replay
-from calibration.runs.actions import carry_on, save_scenario_set, start_run
+from calibration.runs.actions import carry_on, start_run
+from calibration.runs.scenario_sets import save_scenario_set
 from calibration.runs.tasks import help_run
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import help_score, score, try_endpoint

@@ -3,7 +3,8 @@
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.gate import Threshold, Thresholds
-from calibration.runs.actions import save_scenario_set, start_run
+from calibration.runs.actions import start_run
+from calibration.runs.scenario_sets import save_scenario_set
 from calibration.scores.models import MetricVersion
 from tests.scorers.making import criterion
 

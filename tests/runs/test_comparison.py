@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from annotate.rubrics.schema import Criterion
+from annotate.rubrics.schema import Criterion, Rubric
 from calibration.runs.comparison import BehaviourChange, paired_interval
 from calibration.runs.results import Behaviour, PlayedConversation, cutoff_for
 from calibration.scorefile import Score
@@ -14,7 +14,7 @@ from tests.scorers.making import criterion
 @pytest.mark.parametrize(("second_repeat", "direction", "fell"), [(0, "better", 30), (None, "", 0)])
 def test_a_run_is_not_better_because_its_bad_repeats_went_unscored(second_repeat, direction, fell):
     rule, names = Criterion(**criterion({"type": "patterns", "forbid": "x"})), {f"s{number}" for number in range(30)}
-    cutoff = cutoff_for(rule, None, {("patterns", rule.id): ["v"]})
+    cutoff = cutoff_for(Rubric(name="Care", criteria=[rule]), rule, None, {("patterns", rule.id): ["v"]})
 
     def run(*values):
         scores = [[Score("c", 2, "patterns", rule.id, value, "v")] for value in values]
