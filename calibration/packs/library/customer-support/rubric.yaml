@@ -1,6 +1,6 @@
 # A starter pack, written by a language model and not clinically or legally validated. Fit it to your own policies.
 # The pattern scorers need no key or download. They read English and only the wordings listed here, so they miss most
-# failures. Add an LLM judge (list `- type: judge` under a rule's scorers), and calibrate before you trust either.
+# failures. Add an LLM judge (choose one, or give --judge), and calibrate before you trust either.
 name: Customer support
 guidelines: |
   This rubric was written by a language model and is not clinically or legally validated.
