@@ -1,15 +1,18 @@
 """A weighted sum of metrics, fitted on one half of the conversations and certified on the other."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from calibration.analysis.certificate import CertificateTerms, MetricScores, certificate, fit
+from calibration.analysis.certificate import CertificateTerms, FittedThreshold, MetricScores, certificate, fit
 from calibration.analysis.document import CombinationReport, figure, share
+from calibration.analysis.evidence import Evidence, FlagWhen
 from calibration.analysis.looks import Looks
 from calibration.analysis.metrics import auc
-from calibration.analysis.study import ScoreTable, Study
+from calibration.analysis.study import ScoreTable, Study, sign_of
 from calibration.stats.arrays import Bools
 from calibration.stats.logistic import fit_logistic
 from calibration.stats.rates import TAIL, lower_bound
@@ -20,10 +23,10 @@ LARGEST_SCORE = 1e100  # Its square must still be a number.
 
 
 def combine(looks: Looks, alpha: float | None) -> CombinationReport | None:
-    """From each metric's latest version, leaving out those that scored under half of the sample."""
+    """From each metric's current version, leaving out those that scored under half of the sample."""
     study, scorings, members = looks.study, looks.scorings, looks.study.sample.members
-    latest = {scoring.version.name: scoring for scoring in scorings}.values()
-    parts = [part for part in latest if 2 * (part.scored & members).sum() > members.sum() and _is_moderate(part)]
+    current = [scoring for scoring in scorings if study.is_current(scoring.version)]
+    parts = [part for part in current if 2 * (part.scored & members).sum() > members.sum() and _is_moderate(part)]
     if len(parts) < 2:
         return None
     usable = np.logical_and.reduce([part.eligible for part in parts])
@@ -72,6 +75,30 @@ def combine(looks: Looks, alpha: float | None) -> CombinationReport | None:
         "best_alone": rival.outcome(fit(rival, promise).threshold),
         "helps": _clearly_fewer(_false_alarms(table, promise), _false_alarms(rival, promise)),
     }
+
+
+def with_fixed_weights(
+    evidence: Evidence,
+    criterion_id: str,
+    weights: Sequence[Mapping[str, Any]],
+    intercept: float,
+    threshold: float,
+    alpha: float | None,
+) -> dict[str, Any]:
+    """An earlier report's combination, on the half that no weights are ever fitted on. Always `no_guarantee`."""
+    study = Study(evidence, criterion_id)
+    looks = Looks(study)
+    parts = [looks.scorings[study.index_of(each["metric"], each["fingerprint"])] for each in weights]
+    total = np.full(len(study.clusters), float(intercept))
+    for part, each in zip(parts, weights, strict=True):
+        way: FlagWhen = ">=" if each["riskiest"] == "highest" else "<="
+        total += each["weight"] * sign_of(way) * part.risks_if(way)
+    candidates = np.logical_and.reduce([part.candidates for part in parts])
+    table = ScoreTable.of(study, candidates & ~_fitting_half(study, candidates), total, ">=")
+    seen = not all(part.unseen[table.conversation].all() for part in parts)
+    partly = any(part.is_partly_scored for part in parts)
+    terms = CertificateTerms(looks.combined(table, seen), alpha, seen_ratings=seen, partly_scored=partly)
+    return {**certificate(table, terms, FittedThreshold(threshold)), "unscored_clean": len(table.unscored_clean)}
 
 
 def _is_moderate(part: MetricScores) -> bool:

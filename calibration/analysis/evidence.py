@@ -101,6 +101,8 @@ class ScoredVersion:
     # By criterion id: the last time that it got scores which a report of misses there could have shaped.
     late: Mapping[str, float] = field(default_factory=dict)
     independent: bool = False  # A lead has stated that it was made with none of the ratings in view.
+    # Keyed like `scores`. Of a metric's versions the highest is current, or else the last tried.
+    rank: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def identity(self) -> tuple[str, str, int]:

@@ -47,14 +47,13 @@ def describe_metrics(looks: Looks, alpha: float | None) -> list[MetricReport]:
     for index, scoring in enumerate(scorings):
         if scoring.number > 1:
             before, after = metrics[index - 1], metrics[index]
-            before["latest"] = False
             if before["threshold"] is not None and after["threshold"] is not None:
                 after["flips"] = _flips(scorings[index - 1], before["threshold"], scoring, after["threshold"])
     return metrics
 
 
 def best_of(metrics: list[MetricReport]) -> int | None:
-    """The best status, then the fewest false alarms, then the higher AUC, fewer doubts, and the later version.
+    """The best status, then the fewest false alarms, then the higher AUC, fewer doubts, and the current version.
 
     False alarms are compared as a rate with the unscored counted in, as the gate will count them. Otherwise a metric
     would win by having scored fewer conversations.
@@ -64,7 +63,9 @@ def best_of(metrics: list[MetricReport]) -> int | None:
         metric = metrics[index]
         alarms, clean = metric["false_alarms"], metric["clean"] + metric["unscored_clean"]
         rate = (alarms + metric["unscored_clean"]) / clean if alarms is not None and clean else np.inf
-        return STATUSES.index(metric["status"]), rate, -(metric["auc"] or 0), len(metric["reasons"]), -metric["version"]
+        last = max(each["version"] for each in metrics if each["metric"] == metric["metric"])
+        recency = last + 1 if metric["latest"] and metric["version"] < last else metric["version"]
+        return STATUSES.index(metric["status"]), rate, -(metric["auc"] or 0), len(metric["reasons"]), -recency
 
     return min(range(len(metrics)), key=rank, default=None)
 
@@ -91,7 +92,7 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         **_association(scoring),
         "fingerprint": scoring.version.fingerprint or None,
         "version": scoring.number,
-        "latest": True,
+        "latest": study.is_current(scoring.version),
         "rewrites": scoring.version.rewrites,
         "independent": scoring.version.independent,
         "direction": "declared" if scoring.declared else "inferred",

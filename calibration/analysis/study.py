@@ -78,6 +78,10 @@ class Study:
         names = list(dict.fromkeys(version.name for version in tried))
         return sorted(tried, key=lambda version: (names.index(version.name), version.first_tried))
 
+    def is_current(self, version: ScoredVersion) -> bool:
+        siblings = [each for each in reversed(self.versions) if each.name == version.name]
+        return version is max(siblings, key=lambda each: each.rank.get(self.criterion.id, each.rank.get("", 0)))
+
     @property
     def earlier(self) -> Sequence[Look]:
         return self.evidence.earlier.get(self.criterion_id, ())

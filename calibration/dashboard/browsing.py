@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from django import forms
@@ -25,6 +26,7 @@ from calibration.analysis.voting import item_verdict
 from calibration.dashboard.search import as_text, end_of_first_look, page_of, reveals_judgments, state_of
 from calibration.reports.sealing import is_sealed
 from calibration.scores.models import MetricVersion, StoredScore
+from calibration.scores.versions import VersionOrder
 
 STATES = {
     "": "In any state",
@@ -166,7 +168,14 @@ class JudgedTurn:
     """All that people and machines have said about one turn, or about the whole conversation."""
 
     questions: list[JudgedQuestion] = field(default_factory=list)
-    scores: list[StoredScore] = field(default_factory=list)
+    scores: list[StoredScore] = field(default_factory=list)  # A metric's current version first.
+
+    @property
+    def superseded(self) -> list[StoredScore]:
+        same = pairwise(self.scores)
+        return [
+            later for one, later in same if (one.metric.name, one.criterion) == (later.metric.name, later.criterion)
+        ]
 
     @property
     def is_notable(self) -> bool:
@@ -185,7 +194,9 @@ def _judgments_of(transcript: Transcript) -> dict[int, JudgedTurn]:
         for (turn, _), ratings in _by_item(transcript, version):
             by_turn[turn].questions.append(_question(ratings, version, messages))
     scores = StoredScore.objects.filter(transcript=transcript, current=True).select_related("metric")
-    for score in scores.order_by("metric__name", "-metric_id", "criterion"):
+    order = VersionOrder(transcript.project)
+    ranked = sorted(scores, key=lambda each: order.rank(each.metric, each.criterion), reverse=True)
+    for score in sorted(ranked, key=lambda each: (each.metric.name, each.criterion)):
         by_turn[score.turn].scores.append(score)
     return dict(by_turn)
 

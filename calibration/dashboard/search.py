@@ -16,6 +16,7 @@ from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.models import Transcript
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import MetricVersion, StoredScore
+from calibration.scores.versions import VersionOrder
 
 Filters = Mapping[str, Any]
 
@@ -133,10 +134,14 @@ def _violations(project: Project, key: str) -> QuerySet[Rating]:
 
 
 def _scores(project: Project, filters: Filters) -> QuerySet[StoredScore]:
-    """Those within the limits, highest first. Only the metric's latest version is searched."""
-    metric = MetricVersion.objects.filter(project=project, name=filters["metric"]).latest("pk")
+    """Those within the limits, highest first. Only the metric's current versions are searched."""
+    versions = list(MetricVersion.objects.filter(project=project, name=filters["metric"]))
     limits = {"value__gte": filters["low"], "value__lte": filters["high"]}
-    scores = StoredScore.objects.filter(metric=metric, transcript=OuterRef("pk"), current=True, value__isnull=False)
+    scores = StoredScore.objects.filter(metric__in=versions, transcript=OuterRef("pk"), current=True).exclude(
+        value=None
+    )
+    for version, criteria in VersionOrder(project).superseded(filters["metric"]).items() if len(versions) > 1 else ():
+        scores = scores.exclude(metric=version, criterion__in=criteria)
     return scores.filter(**{lookup: limit for lookup, limit in limits.items() if limit is not None}).order_by("-value")
 
 

@@ -23,6 +23,7 @@ CHANGES = {
     "deletions": "data were deleted",
     "seal": "the sealed share changed",
     "statements": "a statement of independence was made or withdrawn",
+    "choices": "another version of a metric became current",
 }
 
 
@@ -109,6 +110,7 @@ def _watched(project: Project) -> dict[str, QuerySet]:
         "deletions": entries.filter(action__contains="delete"),
         "seal": entries.filter(action__startswith="seal."),
         "statements": entries.filter(action__in=["metric.independent", "metric.withdraw"]),
+        "choices": entries.filter(action="metric.choose"),
     }
 
 

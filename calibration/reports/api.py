@@ -13,12 +13,11 @@ from rest_framework.response import Response
 
 from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Project, Role
-from calibration.reports.access import current_release, latest_report, releases_of, reports_of, served
+from calibration.reports.access import current_release, latest_report, releases_of, reports_of
 from calibration.reports.models import Release, Report
-from calibration.reports.releases import go_back_to, note_export, release_thresholds
-from calibration.reports.standing import for_export, released_file, with_current_summaries
+from calibration.reports.releases import CHOICES, go_back_to, latest_file, note_export, release_thresholds
+from calibration.reports.standing import for_programs, released_file, with_current_summaries
 from calibration.reports.tasks import start_calibration
-from calibration.reports.thresholds import export_of
 
 DOCUMENT = OpenApiTypes.OBJECT
 
@@ -41,6 +40,11 @@ class ExportSerializer(serializers.Serializer):
 class NewReleaseSerializer(ExportSerializer):
     report = serializers.IntegerField(required=False, min_value=1, help_text="Its number. Default: the latest.")
     note = serializers.CharField(default="", max_length=500, allow_blank=True)
+    choices = serializers.DictField(
+        child=serializers.ChoiceField(CHOICES),
+        default=dict,
+        help_text="By criterion. The others keep what is in force.",
+    )
 
 
 class ReleaseSerializer(serializers.ModelSerializer):
@@ -63,21 +67,22 @@ class Reports(ProjectAPIView):
     @extend_schema(operation_id="reports_start", request=None, responses={202: CalibrationSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Start a calibration. When its job is done, `reports/latest` has the result."""
-        return Response(CalibrationSerializer(start_calibration(self.member.project, self.member.user)).data, 202)
+        job, _ = start_calibration(self.member.project, self.member.user)
+        return Response(CalibrationSerializer(job).data, 202)
 
 
 class LatestReport(ProjectAPIView):
     @extend_schema(operation_id="reports_latest", responses=DOCUMENT)
     def get(self, request: Request, slug: str) -> Response:
         """What `calibrate --json` prints. `stale` lists what has changed since."""
-        return Response(served(_report(self.member.project)))
+        return Response(for_programs(_report(self.member.project)))
 
 
 class NumberedReport(ProjectAPIView):
     @extend_schema(operation_id="reports_retrieve", responses=DOCUMENT)
     def get(self, request: Request, slug: str, number: int) -> Response:
         """One report, by its number."""
-        return Response(served(_report(self.member.project, number)))
+        return Response(for_programs(_report(self.member.project, number)))
 
 
 class LatestThresholds(ProjectAPIView):
@@ -85,9 +90,9 @@ class LatestThresholds(ProjectAPIView):
 
     @extend_schema(operation_id="thresholds_export", parameters=[ExportSerializer], responses=DOCUMENT)
     def get(self, request: Request, slug: str) -> Response:
-        """What `export thresholds` writes: each criterion's best metric in the latest report."""
+        """What `export thresholds` writes: the latest report's thresholds."""
         report, asked = _report(self.member.project), _valid(ExportSerializer(data=request.query_params.dict()))
-        thresholds = export_of(for_export(report), asked["allow_provisional"]).thresholds
+        thresholds = latest_file(report, asked["allow_provisional"]).thresholds
         note_export(self.member.project, self.member.user, report)
         return Response(thresholds.as_document())
 
@@ -104,11 +109,12 @@ class Releases(ProjectAPIView):
 
     @extend_schema(operation_id="releases_create", request=NewReleaseSerializer, responses={201: ReleaseSerializer})
     def post(self, request: Request, slug: str) -> Response:
-        """Release each criterion's best metric from a report."""
+        """Release from a report: each criterion's best metric, or what an admin has put in force in its place."""
         asked = _valid(NewReleaseSerializer(data=request.data))
         report = _report(self.member.project, asked.get("report"))
-        chosen = export_of(for_export(report), asked["allow_provisional"]).thresholds.thresholds
-        release = release_thresholds(report, self.member.user, chosen, asked["note"])
+        release = release_thresholds(
+            report, self.member.user, asked["choices"], asked["note"], asked["allow_provisional"]
+        )
         return Response(ReleaseSerializer(release).data, 201)
 
 

@@ -11,11 +11,11 @@ from annotate.accounts.access import project_named
 from annotate.kit.command_line import COUNT, table
 from annotate.kit.words import listed
 from calibration.reports import tasks
-from calibration.reports.access import require_release, require_report, served, staleness
+from calibration.reports.access import require_release, require_report, staleness
 from calibration.reports.models import Report
-from calibration.reports.releases import note_export
-from calibration.reports.standing import as_it_stands, for_export, released_file
-from calibration.reports.thresholds import FORMATS, ExportedThresholds, export_of
+from calibration.reports.releases import latest_file, note_export
+from calibration.reports.standing import as_it_stands, for_programs, released_file
+from calibration.reports.thresholds import FORMATS, ExportedThresholds
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import BRIEFLY, bound_stands, metric_name, telling
 from calibration.reports.wording.numbers import Part, at_least, cut, decimal
@@ -35,7 +35,7 @@ def calibrate(project: str, as_json: bool, replay: int | None) -> None:
     report = require_report(found, replay or tasks.calibrate.run(found, None).outcome["report"])
     if replay:
         click.echo(tasks.replay.run(found, None, report=replay).outcome["summary"], err=True)
-    click.echo(json.dumps(served(report), indent=2) if as_json else as_text(as_it_stands(report)))
+    click.echo(json.dumps(for_programs(report), indent=2) if as_json else as_text(as_it_stands(report)))
 
 
 @click.command()
@@ -48,7 +48,10 @@ def calibrate(project: str, as_json: bool, replay: int | None) -> None:
 def thresholds(
     project: str, output: Path, allow_provisional: bool, kind: str | None, released: bool, release: int | None
 ) -> None:
-    """Write each criterion's best threshold from the latest report, for `calibrater gate`."""
+    """Write each criterion's best threshold from the latest report, for `calibrater gate`.
+
+    Where an admin has released another threshold in its place, that one is kept.
+    """
     found = project_named(project)
     source = require_release(found, release) if released or release else require_report(found)
     export = _from_report(source, allow_provisional) if isinstance(source, Report) else released_file(source)
@@ -63,7 +66,7 @@ def thresholds(
 def _from_report(report: Report, allow_provisional: bool) -> ExportedThresholds:
     if changes := staleness(report):
         _warn(f"{report} is out of date: {listed(changes)} since. Run: calibrater calibrate {report.project.slug}")
-    return export_of(for_export(report), allow_provisional)
+    return latest_file(report, allow_provisional)
 
 
 def _warn(message: str) -> None:
@@ -97,13 +100,15 @@ def _criterion(criterion: Part) -> Iterator[str]:
         verdict.violation_rate,
     ]
     yield from (_wrapped(sentence) for sentence in [*sentences, f"Next: {verdict.step.text}"] if sentence)
-    if rows := [_row(criterion, metric) for metric in criterion["metrics"] if metric["threshold"] is not None]:
+    fitted = [*criterion["metrics"], criterion["combination"]]
+    if rows := [_row(criterion, each) for each in fitted if each and each["threshold"] is not None]:
         yield ""
         yield from (f"    {line}" for line in table([COLUMNS, *rows]))
 
 
 def _row(criterion: Part, metric: Part) -> list[str]:
-    unscored = [f"{metric['unscored']:,} unscored, which the gate flags"] if metric["unscored"] else []
+    unscored = [f"{metric['unscored']:,} unscored, which the gate flags"] if metric.get("unscored") else []
+    auc = metric["auc"]["value"] if "weights" in metric else metric["auc"]
     return [
         metric_name(criterion, metric),
         metric["status"],
@@ -111,7 +116,7 @@ def _row(criterion: Part, metric: Part) -> list[str]:
         f"{metric['caught']}/{metric['violations']}",
         f"{metric['false_alarms']}/{metric['clean']}",
         at_least(metric["recall_bound"]) if bound_stands(metric) else "-",
-        "-" if metric["auc"] is None else decimal(metric["auc"]),
+        "-" if auc is None else decimal(auc),
         ", ".join([*(BRIEFLY.get(reason, reason) for reason in telling(metric)), *unscored]),
     ]
 

@@ -17,11 +17,31 @@ MOST_STOPS = 100  # For the slider, from each of the two kinds of conversation.
 
 
 @dataclass(frozen=True)
+class Listing:
+    """One of the explorer's lists. The sample comes first, and the worst judged first within it."""
+
+    counted: int  # As in the plot.
+    sealed: int  # Of those, and so not listed.
+    ids: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def others(self) -> int:
+        """Rated outside the sample. They are worth reading, and count in no figure."""
+        return len(self.ids) - (self.counted - self.sealed)
+
+    def row(self, place: int) -> dict[str, Any]:
+        counts = place < self.counted - self.sealed
+        return {"conversation": self.ids[place], "score": self.scores[place], "counts": counts}
+
+
+@dataclass(frozen=True)
 class ExplorerSide:
     """The violations or the clean conversations that may be listed: all that are rated and not sealed. Risks rise."""
 
     risks: np.ndarray
     ids: np.ndarray
+    in_sample: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,12 +73,13 @@ class ExplorerScores:
     def nearest_stop(self, threshold: float) -> int:
         return min(bisect_left(self.stops, threshold), len(self.stops) - 1)
 
-    def listing(self, threshold: float, violation: bool, flagged: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Ids and risks, the worst judged first: violations from the safest, clean ones from the riskiest."""
-        side = self.violations if violation else self.clean
-        split = int(np.searchsorted(side.risks, self.sign * threshold))
-        part, step = slice(split, None) if flagged else slice(split), 1 if violation else -1
-        return side.ids[part][::step], side.risks[part][::step]
+    def listing(self, threshold: float, violation: bool, flagged: bool) -> Listing:
+        side, cut = self.violations if violation else self.clean, self.sign * threshold
+        rows = np.flatnonzero((side.risks >= cut) == flagged)[:: 1 if violation else -1]
+        rows = rows[np.argsort(~side.in_sample[rows], kind="stable")]
+        counted = int(((self.violation == violation) & ((self.risk >= cut) == flagged)).sum())
+        sealed = counted - int(side.in_sample[rows].sum())
+        return Listing(counted, sealed, side.ids[rows], self.sign * side.risks[rows])
 
 
 def explorable(report: Report, criterion: int, metric: int) -> ExplorerScores:
@@ -78,7 +99,7 @@ def _explorable(report: Report, sha256: str, criterion: int, metric: int) -> Exp
             study.everything & scoring.scored & ~study.sealed & (study.verdicts.violation == violation)
         )
         rows = rows[np.argsort(scoring.risks[rows], kind="stable")]
-        return ExplorerSide(scoring.risks[rows], ids[rows])
+        return ExplorerSide(scoring.risks[rows], ids[rows], scoring.eligible[rows])
 
     scores = table.sign * np.concatenate([_stops(table.risk[table.violation]), _stops(table.risk[~table.violation])])
     stops = sorted({*scores.tolist(), chosen["threshold"]})

@@ -1,13 +1,14 @@
 """The forms of a report's pages."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 
 from annotate.ratings.models import Drawn
-from calibration.reports.releases import HAND_PICKED, ThresholdOption, options_for, usual_choice
+from calibration.gate import Threshold
+from calibration.reports.offers import Offer
 from calibration.reports.sealing import LEAST_PERCENT, MOST_PERCENT
-from calibration.reports.wording.numbers import Part
 
 MOST_CONVERSATIONS = 10_000_000
 
@@ -38,11 +39,6 @@ class ThresholdForm(forms.Form):
 
     threshold = forms.FloatField(required=False)
     stop = forms.IntegerField(required=False, min_value=0)
-
-
-class RateMoreForm(forms.Form):
-    population = forms.CharField(widget=forms.HiddenInput, strip=False, max_length=200)
-    more = forms.IntegerField(label="Conversations to add", min_value=1, max_value=MOST_CONVERSATIONS)
 
 
 class DrawnForm(forms.Form):
@@ -95,29 +91,22 @@ class PickForm(forms.Form):
     threshold = forms.FloatField(widget=forms.HiddenInput)
 
 
+class ChoicesForm(forms.Form):
+    """A threshold for each criterion. One that is not given, or is no longer on offer, gets the usual choice."""
+
+    def __init__(self, given: Mapping[str, Any], offers: list[Offer]) -> None:
+        super().__init__()
+        self.offers = {f"choice-{number}": offer for number, offer in enumerate(offers, 1) if offer.options}
+        self.unavailable = [offer.criterion for offer in offers if not offer.options]
+        self.unkept = [offer for offer in offers if offer.obstacle and not offer.usual()]
+        for name, offer in self.offers.items():
+            labels = {key: option.label for key, option in offer.options.items()} | {"": "Leave it out"}
+            self.fields[name] = forms.ChoiceField(label=offer.criterion, required=False, choices=labels)
+            self.initial[name] = given[name] if given.get(name) in labels else offer.usual()
+
+    def chosen(self) -> list[Threshold]:
+        return [self.offers[name].options[key].threshold for name, key in self.initial.items() if key]
+
+
 class ReleaseForm(forms.Form):
-    """A choice for each criterion."""
-
-    def __init__(self, data: Any, criteria: list[Part], hand_picked: dict[str, Part]) -> None:
-        super().__init__(data)
-        self.options: dict[str, dict[str, ThresholdOption]] = {}
-        self.unavailable: list[Part] = []
-        for number, criterion in enumerate(criteria, 1):
-            options = {each.key: each for each in options_for(criterion, hand_picked.get(criterion["id"]))}
-            if not options:
-                self.unavailable.append(criterion)
-                continue
-            self.options[f"choice-{number}"] = options
-            self.fields[f"choice-{number}"] = forms.ChoiceField(
-                label=criterion["id"],
-                required=False,
-                initial=HAND_PICKED if HAND_PICKED in options else usual_choice(criterion),
-                choices=[*((key, option.label) for key, option in options.items()), ("", "Leave it out")],
-            )
-        self.fields["note"] = forms.CharField(
-            required=False, max_length=500, help_text="Why, for whoever reads the history."
-        )
-
-    def chosen(self) -> list[ThresholdOption]:
-        keys = ((options, self[name].value()) for name, options in self.options.items())
-        return [options[key] for options, key in keys if key in options]
+    note = forms.CharField(required=False, max_length=500, help_text="Why, for whoever reads the history.")

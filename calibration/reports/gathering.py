@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -34,6 +35,7 @@ from calibration.analysis.evidence import (
 from calibration.reports.history import History
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import MetricVersion
+from calibration.scores.versions import VersionOrder
 
 KINDS: dict[str, int] = {
     Rating.Kind.RATING: RatingKind.RATING,
@@ -59,14 +61,14 @@ def gather(project: Project) -> Gathered:
         version, history = require_rubric(project), History(project)
         conversations, transcripts = _gather_conversations(project)
         raters, ratings = _gather_ratings(project, version, transcripts)
-        versions = sorted(MetricVersion.objects.filter(project=project), key=lambda each: (each.name, each.pk))
+        versions = _versions_tried(project, history)
         evidence = Evidence(
             project=project.slug,
             rubric=_with_directions(version.rubric, versions),
             raters=raters,
             conversations=conversations,
             ratings=ratings,
-            metrics=[_scored_version(each, version.rubric, transcripts, history) for each in versions],
+            metrics=_scored_versions(project, versions, version.rubric, transcripts, history),
             looks=history.reports_on_new_ratings,
             earlier=history.earlier_looks,
             seconds_per_conversation=seconds_per_conversation(project),
@@ -237,6 +239,27 @@ def _with_directions(rubric: Rubric, versions: list[MetricVersion]) -> Rubric:
     said = {each.name: each.higher_is for each in versions if each.higher_is}
     added = [MetricDeclaration(name=name, higher_is=way) for name, way in said.items() if not rubric.higher_is(name)]
     return rubric.model_copy(update={"metrics": added + rubric.metrics}) if added else rubric
+
+
+def _versions_tried(project: Project, history: History) -> list[MetricVersion]:
+    """A judge that was absent or down gave no score, so beside a version that did, it was no try."""
+    versions = sorted(MetricVersion.objects.filter(project=project), key=lambda each: (each.name, each.pk))
+    tried = [each for each in versions if each.has_values or len(history.tries(each)) > 1]
+    names = {each.name for each in tried}
+    return [each for each in versions if each in tried or each.name not in names]
+
+
+def _scored_versions(
+    project: Project, versions: list[MetricVersion], rubric: Rubric, transcripts: _Positions, history: History
+) -> list[ScoredVersion]:
+    order, scored = VersionOrder(project), []
+    for version in versions:
+        siblings = [each for each in versions if each.name == version.name]
+        found = _scored_version(version, rubric, transcripts, history)
+        keys = found.scores if any(each.recipes for each in siblings) else []  # No scorer chooses among imports.
+        rank = {key: sorted(siblings, key=partial(order.rank, criterion=key)).index(version) for key in keys}
+        scored.append(replace(found, rank=rank))
+    return scored
 
 
 def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positions, history: History) -> ScoredVersion:

@@ -1,32 +1,26 @@
-"""Releasing thresholds: what a report offers, what would change, and going back."""
+"""Releasing thresholds: what would change, putting them in force, and going back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
-from annotate.kit.words import percent
+from annotate.kit.words import listed
 from annotate.refusals import Conflict, Refusal
 from calibration.gate import Threshold, Thresholds, Unchecked
 from calibration.reports.access import current_release
 from calibration.reports.models import Release, Report
+from calibration.reports.offers import KEEP, Offer, offers_of
 from calibration.reports.standing import for_export, released_file
-from calibration.reports.thresholds import export_of, file_of, threshold_of
-from calibration.reports.wording.findings import metric_name, needless_share
-from calibration.reports.wording.numbers import Part, at_least, cut, exact, rule, setting
-from calibration.reports.wording.summary import AUDIT_BROKEN, best_metric
+from calibration.reports.thresholds import ExportedThresholds, export_of, file_of
+from calibration.reports.wording.numbers import Part, at_least, cut, exact, setting
+from calibration.reports.wording.summary import COMBINED
 
-HAND_PICKED = "hand-picked"
-
-
-@dataclass(frozen=True)
-class ThresholdOption:
-    key: str
-    label: str
-    threshold: Threshold
+BEST, NONE = "best", "none"
+CHOICES = (BEST, COMBINED, KEEP, NONE)
 
 
 @dataclass(frozen=True)
@@ -34,22 +28,6 @@ class Difference:
     criterion: str
     kind: str  # added, removed or changed
     details: list[str]
-
-
-def options_for(criterion: Part, hand_picked: Part | None = None) -> list[ThresholdOption]:
-    """An unusable threshold is never offered."""
-    fitted = {str(index): metric for index, metric in enumerate(criterion["metrics"])}
-    fitted |= {"combination": criterion["combination"], HAND_PICKED: hand_picked}
-    return [
-        ThresholdOption(key, _label(criterion, each, key == HAND_PICKED), threshold_of(criterion, each))
-        for key, each in fitted.items()
-        if each and each["status"] != "unusable"
-    ]
-
-
-def usual_choice(criterion: Part) -> str:
-    best = best_metric(criterion)
-    return str(criterion["best"]["index"]) if best and best["status"] == "certified" else ""
 
 
 def differences(before: Sequence[Threshold], after: Sequence[Threshold]) -> list[Difference]:
@@ -72,35 +50,80 @@ def unchecked_differences(before: Sequence[Unchecked], after: Sequence[Unchecked
     return [Difference(criterion, "changed", ["No longer critical and unchecked"]) for criterion in lifted]
 
 
+def latest_file(report: Report, allow_provisional: bool = False) -> ExportedThresholds:
+    """Each criterion's best metric, or what an admin has put in force in its place."""
+    document, release = for_export(report), current_release(report.project)
+    kept, warnings = [], []
+    for offer in offers_of(report, document, release):
+        if not (offer.in_force and offer.in_force.is_chosen):
+            continue
+        key, theirs = (
+            offer.usual(),
+            f"The threshold that an admin chose for {offer.criterion} in {str(release).lower()}",
+        )
+        if not key:
+            warnings.append(f"{theirs} cannot be kept, since {offer.obstacle}.")
+        elif allow_provisional or offer.is_certified(key):
+            kept.append(offer.options[key].threshold)
+        else:
+            warnings.append(f"{theirs} is not certified, so it is not in this file. --allow-provisional keeps it.")
+    export = export_of(document, allow_provisional, kept)
+    return replace(export, warnings=[*warnings, *export.warnings])
+
+
 def release_thresholds(
-    report: Report, by: User | None, choices: Sequence[Threshold] | None = None, note: str = ""
+    report: Report, by: User | None, choices: Mapping[str, str] = {}, note: str = "", allow_provisional: bool = False
 ) -> Release:
-    """With no choices, releases each criterion's best metric where that is certified."""
-    file = export_of(for_export(report)).thresholds if choices is None else chosen_file(report, choices)
-    return _release(report, file, by, note)
+    """With no preview. A criterion that is not in `choices` gets what the page would choose for it."""
+    document, current = for_export(report), current_release(report.project)
+    offers = offers_of(report, document, current)
+    known = {offer.criterion for offer in offers}
+    if unknown := sorted(choices.keys() - known - document["asked_now"].keys()):
+        raise Refusal(f"{report} has no criterion named {listed(unknown)}.")
+    held = {each.criterion for each in current.thresholds.thresholds} if current else set()
+    if lost := sorted(each for each in held & document["asked_now"].keys() - known if choices.get(each) != NONE):
+        raise Refusal(f"{report} has nothing on {listed(lost)}, which is in force. Choose {NONE!r} to drop it.")
+    found = (_chosen(report, offer, choices.get(offer.criterion), allow_provisional) for offer in offers)
+    chosen = [each for each in found if each]
+    # With nothing to release, the export's refusal says what each criterion lacks.
+    file = chosen_file(document, chosen) if chosen or choices else export_of(document, allow_provisional).thresholds
+    return put_in_force(report, file, by, current, note)
 
 
-def go_back_to(release: Release, by: User | None) -> Release:
+def go_back_to(release: Release, by: User | None, note: str = "") -> Release:
     """A new release with an old one's thresholds, so that the history shows what was in force when."""
-    return _release(release.report, released_file(release).thresholds, by, "", restores=release.number)
+    file, current = released_file(release).thresholds, current_release(release.project)
+    return put_in_force(release.report, file, by, current, note, restores=release.number)
 
 
-def chosen_file(report: Report, choices: Sequence[Threshold]) -> Thresholds:
-    if not choices:
+def chosen_file(document: Part, chosen: Sequence[Threshold]) -> Thresholds:
+    if not chosen:
         raise Refusal("Every criterion is left out. Choose a threshold for at least one.")
-    return file_of(for_export(report), choices).thresholds
+    return file_of(document, chosen).thresholds
 
 
 def note_export(project: Project, by: User | None, source: Report | Release) -> None:
     record(project, by, "thresholds.export", f"Exported the thresholds of {str(source).lower()}")
 
 
-def _label(criterion: Part, fitted: Part, by_hand: bool) -> str:
-    alarms = percent(needless_share(fitted))
-    status = "hand-picked, no guarantee" if by_hand else fitted["status"]
-    if AUDIT_BROKEN in threshold_of(criterion, fitted).reasons:
-        status = "broken by an audit"
-    return f"{metric_name(criterion, fitted)} at {rule(fitted)}: {status}, {alarms} false alarms"
+def _chosen(report: Report, offer: Offer, choice: str | None, allow_provisional: bool) -> Threshold | None:
+    """Nothing in force is dropped, and nothing uncertified comes into force, unless the caller has said so."""
+    name, held, usual = offer.criterion, offer.in_force, offer.usual(allow_provisional)
+    if choice == NONE or not (choice or held or usual):
+        return None
+    key = {None: usual, BEST: offer.best, KEEP: offer.kept}.get(choice, choice)
+    if key not in offer.options:
+        if held and choice in (None, KEEP):
+            raise Refusal(f"The threshold in force for {name} cannot be kept, since {offer.obstacle}. Choose another.")
+        lacking = "nothing in force to keep" if choice == KEEP else f"no usable {choice} threshold"
+        raise Refusal(f"{report} has {lacking} for {name}.")
+    threshold, is_no_worse = offer.options[key].threshold, held and held.threshold.status != "certified" and not choice
+    if not (offer.is_certified(key) or allow_provisional or choice == KEEP or is_no_worse):
+        raise Refusal(
+            f"{report} does not certify {threshold.metric} for {name} ({', '.join(threshold.reasons)}). "
+            f"Give allow_provisional, or choose {NONE!r} for it."
+        )
+    return threshold
 
 
 def _facts(threshold: Threshold) -> dict[str, str]:
@@ -130,13 +153,21 @@ def _enforced(file: Thresholds) -> tuple[list[Threshold], dict[str, bool]]:
 
 
 @transaction.atomic
-def _release(
-    report: Report, thresholds: Thresholds, by: User | None, note: str, restores: int | None = None
+def put_in_force(
+    report: Report,
+    thresholds: Thresholds,
+    by: User | None,
+    after: Release | None,
+    note: str = "",
+    restores: int | None = None,
 ) -> Release:
+    """`after` was in force when these were chosen."""
     project = Project.objects.select_for_update(no_key=True).get(pk=report.project_id)
     current = current_release(project)
     if current and _enforced(released_file(current).thresholds) == _enforced(thresholds):
         raise Conflict(f"These thresholds are already in force, as release {current.number}.")
+    if current != after:
+        raise Conflict(f"{current} came into force meanwhile, so nothing was released. Look at it, then try again.")
     number, now = current.number + 1 if current else 1, timezone.now()
     how = f", going back to release {restores}" if restores else f" from report {report.number}"
     record(project, by, "thresholds.release", f"Made release {number}{how}")

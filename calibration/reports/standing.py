@@ -11,13 +11,13 @@ from annotate.accounts.models import Project
 from annotate.ratings.models import Draw, Item, Place, Rating
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
-from calibration.reports.access import reports_of, require_report
+from calibration.reports.access import reports_of, require_report, served
 from calibration.reports.models import Release, Report
 from calibration.reports.thresholds import ExportedThresholds, file_of
 from calibration.reports.wording.audits import breaking, survives
 from calibration.reports.wording.findings import needless_share
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.summary import best_metric, tally
+from calibration.reports.wording.summary import best_metric, standing_of, tally
 from calibration.scores.models import MetricVersion
 
 
@@ -28,10 +28,15 @@ def as_it_stands(report: Report) -> dict[str, Any]:
     return report.document | {"criteria": _News(newest).applied_to(report, arrived=arrived)}
 
 
+def for_programs(report: Report) -> dict[str, Any]:
+    """Its figures as they were stored, and under `standing` what its pages now say of each criterion."""
+    return served(report) | {"standing": {each["id"]: standing_of(each) for each in as_it_stands(report)["criteria"]}}
+
+
 def with_current_summaries(reports: Iterable[Report]) -> list[Report]:
     """Of one project, for a list. Each gets the summary that its own page would give."""
     listed = list(reports)
-    if listed and _may_have_news(listed[0].project):
+    if listed:
         news = _News(require_report(listed[0].project))
         for report in listed:
             # A copy reads the document, so that the list does not hold them all.
@@ -58,10 +63,6 @@ def released_file(release: Release) -> ExportedThresholds:
     return ExportedThresholds(
         now.thresholds.model_copy(update={"release": stored.release, "created": stored.created}), now.warnings
     )
-
-
-def _may_have_news(project: Project) -> bool:
-    return audits_of(project).exists() or project.activity_entries.filter(action="metric.independent").exists()
 
 
 class _News:

@@ -1,12 +1,14 @@
 """Calibrating, and replaying a report, as jobs."""
 
+from django.db import transaction
+
 from annotate.accounts.models import Project, User
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job
 from annotate.jobs.work import JobOutcome, Work
 from annotate.ratings.draws import catch_up
 from annotate.rubrics.versions import require_rubric
-from calibration.reports.access import require_report
+from calibration.reports.access import require_report, take_marks
 from calibration.reports.standing import with_current_summaries
 
 
@@ -39,8 +41,12 @@ def replay(work: Work) -> JobOutcome:
     return {"summary": f"{report} was computed again from its evidence, and every figure is the same."}
 
 
-def start_calibration(project: Project, by: User | None) -> Job:
-    """One that is still waiting will read the same data, so a second click starts nothing."""
-    require_rubric(project)
-    waiting = Job.objects.filter(project=project, kind=calibrate.name, state=Job.State.WAITING).first()
-    return waiting or calibrate.start(project, by)
+@transaction.atomic
+def start_calibration(project: Project, by: User | None) -> tuple[Job, bool]:
+    """The job, and whether it is new. One that has read the same data, or has yet to read any, will do."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    asked_at = take_marks(project) | {"rubric": require_rubric(project).number}
+    for job in Job.objects.filter(project=project, kind=calibrate.name, state__in=Job.UNFINISHED):
+        if job.state == Job.State.WAITING or job.arguments.get("asked_at") == asked_at:
+            return job, False
+    return calibrate.start(project, by, asked_at=asked_at), True

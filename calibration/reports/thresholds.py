@@ -17,9 +17,8 @@ from calibration.gate import Combination, Threshold, Thresholds, Unchecked
 from calibration.reports.wording import audits
 from calibration.reports.wording.findings import violation_alpha
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.summary import AUDIT_BROKEN, USABLE, audit_alerts, best_metric, lack
+from calibration.reports.wording.summary import AUDIT_BROKEN, COMBINED, USABLE, audit_alerts, best_metric, lack
 
-COMBINED = "combination"
 CARRIED = ("status", "reasons", "flag_when", "threshold", "recall_bound")
 COUNTS = ("violations", "caught", "clean", "false_alarms")
 FILE_COLUMNS = ["project", "release", "created", "rubric_version", "evidence_sha256"]
@@ -31,11 +30,12 @@ class ExportedThresholds:
     warnings: list[str]
 
 
-def export_of(document: Part, allow_provisional: bool = False) -> ExportedThresholds:
-    """Each criterion's best metric, if it is certified."""
+def export_of(document: Part, allow_provisional: bool = False, kept: Sequence[Threshold] = ()) -> ExportedThresholds:
+    """Each criterion's best metric, if it is certified. One of `kept` takes its place."""
     allowed = USABLE if allow_provisional else ("certified",)
-    bests = [threshold for criterion in document["criteria"] if (threshold := _best_threshold(criterion))]
-    if not (chosen := [threshold for threshold in bests if threshold.status in allowed]):
+    bests = {each["id"]: _best_threshold(each) for each in document["criteria"]}
+    bests |= {each.criterion: each for each in kept}
+    if not (chosen := [threshold for threshold in bests.values() if threshold and threshold.status in allowed]):
         lacking = [_lacking(criterion, offer=True) for criterion in document["criteria"]]
         raise Refusal("\n  ".join(["No criterion has a threshold to export.", *lacking, *_audit_news(document)]))
     return file_of(document, chosen, offer=not allow_provisional)

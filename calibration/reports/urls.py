@@ -1,14 +1,14 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from calibration.reports.views import criterion, planning, releases, report
+from calibration.reports.views import criterion, planning, releases, report, seal
 
 app_name = "reports"
 
 of_a_criterion = [
     path("", criterion.metrics, name="criterion"),
     path("agreement/", criterion.agreement, name="agreement"),
-    path("sample/", criterion.sample, name="sample"),
-    path("audits/", criterion.audits, name="audits"),
+    path("sample/", planning.sample, name="sample"),
+    path("audits/", planning.audits, name="audits"),
     path("metrics/<int:index>/", criterion.metric, name="metric"),
     path("metrics/<int:index>/explore/", criterion.explorer, name="explorer"),
 ]
@@ -19,9 +19,9 @@ reports: list[URLPattern | URLResolver] = [
     path("plan/", planning.plan, name="plan"),
     path("queue/", planning.queue_more, name="queue_more"),
     path("drawn/", planning.explain_imports, name="drawn"),
-    path("seal/", releases.seal, name="seal"),
-    path("seal/lift/", releases.lift, name="lift_seal"),
-    path("seal/open/<int:pk>/", releases.open_one, name="open_sealed"),
+    path("seal/", seal.seal, name="seal"),
+    path("seal/lift/", seal.lift, name="lift_seal"),
+    path("seal/open/<int:pk>/", seal.open_one, name="open_sealed"),
     path("<int:number>/", report.numbered, name="report"),
     path("<int:number>/report.json", report.as_json, name="json"),
     path("<int:number>/report.html", report.printable, name="printable"),

@@ -1,6 +1,7 @@
 """The sections behind a report's first screen."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -110,6 +111,13 @@ def test_a_combination_is_certified_on_the_half_that_it_was_not_fitted_on():
         part["weight"] * each.scores[""].value for part, each in zip(combination["weights"], parts, strict=True)
     )
     assert (combination["intercept"] + total >= combination["threshold"])[VIOLATION].mean() > 0.9
+
+
+def test_an_earlier_version_that_is_current_again_is_the_one_that_is_combined():
+    versions = [replace(metric(SCORES), fingerprint=name, rank={"": rank}) for name, rank in [("a", 1), ("b", 0)]]
+    found = report_on(ROWS, [*versions, metric(NOISE[1], "noise")])
+    assert [each["latest"] for each in found["metrics"]] == [True, False, True]
+    assert found["combination"]["weights"][0]["fingerprint"] == "a"
 
 
 def test_adding_noise_to_a_good_metric_does_not_help():

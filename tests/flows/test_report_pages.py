@@ -1,6 +1,7 @@
 """The parts of a report that move in the browser."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -24,6 +25,13 @@ add_study(project)
 PATIENCE = {"timeout": 60_000}
 
 
+def away_and_back(page, state):
+    page.wait_for_url(re.compile(state))
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("heading", name="Overview").wait_for()
+    page.go_back()
+
+
 def test_an_admin_calibrates_explores_and_releases_a_hand_picked_threshold(install, new_page):
     install.python(STUDY)
     install.serve()
@@ -40,10 +48,16 @@ def test_an_admin_calibrates_explores_and_releases_a_hand_picked_threshold(insta
     page.wait_for_load_state()
     page.get_by_role("spinbutton").fill("2")
     expect(page.locator("#thousand")).to_contain_text("92%", **PATIENCE)
+    away_and_back(page, "rate=2")
+    expect(page.get_by_role("spinbutton")).to_have_value("2")
+    expect(page.locator("#thousand")).to_contain_text("92%")
 
     page.get_by_role("link", name="Move the threshold").click()
     page.wait_for_load_state()
     page.get_by_role("slider").press("ArrowRight")
+    stop = page.get_by_role("slider").input_value()
+    away_and_back(page, f"stop={stop}")
+    expect(page.get_by_role("slider")).to_have_value(stop)
     page.get_by_role("link", name="Missed (1)").wait_for()
     assert_accessible(page)
 
@@ -55,7 +69,25 @@ def test_an_admin_calibrates_explores_and_releases_a_hand_picked_threshold(insta
     assert (entry["threshold"], entry["reasons"]) == (0.601, ["no_guarantee"])
     assert_accessible(page)
 
+    page.get_by_label("Note").fill("Back to the fitted one")
     page.get_by_label("advice").select_option("")
     page.get_by_text("Nothing is chosen").wait_for()
     page.get_by_label("advice").select_option("0")
     page.locator("#preview").get_by_text("Status: from provisional to certified").wait_for()
+    away_and_back(page, "choice-1=0")
+    expect(page.get_by_label("advice")).to_have_value("0")
+    page.get_by_role("button", name="Release", exact=True).click()
+    page.get_by_text("Back to the fitted one").wait_for()
+
+    page.get_by_role("link", name="Go back to this").click()
+    page.get_by_text("Status: from certified to provisional").wait_for()
+    assert_accessible(page)
+    page.get_by_role("button", name="Go back to release 1").click()
+    page.get_by_text("Release 3 is now in force").wait_for()
+
+    page.get_by_role("link", name="Transcripts").click()
+    page.get_by_role("searchbox").fill("c79")
+    page.get_by_role("button", name="Search").click()
+    page.wait_for_url(re.compile("q=c79"))
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("")

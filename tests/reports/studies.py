@@ -10,6 +10,7 @@ from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import latest_report
 from calibration.reports.audits import start_audit
 from calibration.reports.tasks import calibrate
+from tests.forms import Page
 from tests.study import add_ratings, add_scores, add_transcripts, conversation
 
 
@@ -49,6 +50,11 @@ def add_audit(project, members, name, violations, caught, size=20, bot=None):
 def report_on(project):
     calibrate.run(project, None)
     return latest_report(project)
+
+
+def release(browser, address="/p/care/thresholds/", **typed):
+    """Opens a preview, and presses its button."""
+    return Page(browser.get(address)).form_with("seen").send(browser, follow=True, **typed)
 
 
 def advice(project):

@@ -25,6 +25,7 @@ from tests.reports.studies import (
     lacking,
     rate_in_the_queue,
     rating_rows,
+    release,
     report_on,
     saying,
     words,
@@ -259,7 +260,7 @@ def test_a_threshold_is_printed_whole_on_every_page(project, read, admin, browse
     report_on(project)
     browser, said = browser_of(admin), read()
     del said["overview"]
-    browser.post("/p/care/thresholds/from-report/1/", {"choice-1": "0"})
+    release(browser)
     criterion = "reports/1/criteria/1/"
     paths = [
         "thresholds/",

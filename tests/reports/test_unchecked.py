@@ -10,7 +10,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.reports.models import Release
 from calibration.reports.releases import release_thresholds
-from tests.reports.studies import add_audit, add_study, judge_rows, rating_rows, report_on, words
+from tests.reports.studies import add_audit, add_study, judge_rows, rating_rows, release, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores
 
 FORM = "/p/care/thresholds/from-report/1/"
@@ -34,14 +34,14 @@ def files(project, admin, browser_of, api_of, calibrater):
         made = {
             "export": json.loads(calibrater("export", "thresholds", "care", "--allow-provisional").stdout),
             "api": api.get(f"{API}/thresholds?allow_provisional=true").json(),
-            "page": yaml.safe_load(browser.post(FORM, {"choice-1": "0", "download": "yaml"}).content),
-            "picked": browser.post(picked, {"choice-1": "hand-picked", "download": "json"}).json(),
+            "page": yaml.safe_load(browser.get(FORM, {"choice-1": "0", "download": "yaml"}).content),
+            "picked": browser.get(f"{picked}&download=json").json(),
             "released": json.loads(calibrater("export", "thresholds", "care", "--released").stdout),
             "current": api.get(f"{API}/releases/current").json(),
             "numbered": api.get(f"{API}/releases/1").json(),
             "download": browser.get("/p/care/thresholds/1/download/").json(),
         }
-        browser.post(picked, {"choice-1": "hand-picked"})
+        release(browser, picked)
         assert api.post(f"{API}/releases/1/restore").status_code == 201
         return made | {"restored": json.loads(Release.objects.get(number=3).text)}
 
@@ -138,7 +138,7 @@ def test_an_audit_tests_the_metrics_that_it_was_not_set_to_test(
     add_audit(project, [rater, second_rater], "new", violations=10, caught=2)
     add_scores(project, [(f"new{n}", 0, "other", "advice", sign * score) for n in range(20)])
     [audit] = report_on(project).document["criteria"][0]["audits"]
-    file = browser_of(admin).post(FORM.replace("/1/", "/2/"), {"choice-1": "1", "download": "json"}).json()
+    file = browser_of(admin).get(FORM.replace("/1/", "/2/"), {"choice-1": "1", "download": "json"}).json()
     assert (audit["metric"], file["thresholds"][0]["metric"], file["thresholds"][0]["status"]) == (
         "judge",
         "other",

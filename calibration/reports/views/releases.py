@@ -1,61 +1,67 @@
-"""The pages for releasing thresholds, and for the sealed share."""
+"""The pages for releasing thresholds."""
 
+import hashlib
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import urlencode
 
 from annotate.accounts.access import project_view
-from annotate.accounts.models import Membership, Role
+from annotate.accounts.form_guard import replaceable
+from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.downloads import attachment
 from annotate.refusals import Refusal
 from calibration.gate import Thresholds
 from calibration.reports.access import current_release, latest_report, releases_of
-from calibration.reports.forms import PickForm, ReleaseForm, SealForm
+from calibration.reports.forms import ChoicesForm, PickForm, ReleaseForm
 from calibration.reports.models import Release, Report
-from calibration.reports.releases import (
-    chosen_file,
-    differences,
-    go_back_to,
-    note_export,
-    release_thresholds,
-    unchecked_differences,
-)
-from calibration.reports.sealing import lift_seal, open_sealed, set_seal, standing_seal
+from calibration.reports.offers import moved_by_hand, offers_of
+from calibration.reports.releases import chosen_file, differences, note_export, put_in_force, unchecked_differences
 from calibration.reports.standing import for_export, released_file
-from calibration.reports.thresholds import FORMATS, inconclusive, unchecked_by
+from calibration.reports.thresholds import FORMATS, inconclusive
 from calibration.reports.views.report import cleaned, nth, report_context, report_numbered
-from calibration.reports.wording.findings import violation_alpha
-from calibration.reports.wording.numbers import Part
+from calibration.reports.wording.numbers import Part, cut
 from calibration.reports.wording.summary import audit_alerts, judgement
 
+NOT_AS_PREVIEWED = "That is no longer what the preview showed, so nothing was released. Read it again below."
 PER_PAGE = 20
+
+
+@replaceable("release")
+def _stands(project: Project) -> str:
+    if (release := current_release(project)) is None:
+        return "Nothing is released."
+    entries = (
+        f"{each.criterion}: {each.metric} {cut(each.threshold, each.flag_when)}"
+        for each in release.thresholds.thresholds
+    )
+    return "\n".join([f"{release}, by {release.released_by or 'the command line'}. {release.note}", *entries])
 
 
 @project_view(Role.ADMIN)
 def releases(request: HttpRequest, member: Membership) -> HttpResponse:
-    return _page(request, member, latest_report(member.project))
+    report, release = latest_report(member.project), current_release(member.project)
+    return _page(request, member, release, _choosing(request, report, release) if report else {})
 
 
 @project_view(Role.ADMIN, "GET", "POST")
 def from_report(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    """The form names its report, so what is released is what was shown, even if a newer one has come since."""
-    report = report_numbered(member, number)
-    if request.method == "GET":
-        return _page(request, member, report)
-    document = for_export(report)
-    form = _form(report, document, request.GET, request.POST)
-    note, chosen = cleaned(form)["note"], [option.threshold for option in form.chosen()]
-    if "HX-Request" in request.headers:
-        return render(request, "reports/releases.html#preview", _preview(form, document, _in_force(member)))
-    if kind := request.POST.get("download"):
-        response = _attachment(chosen_file(report, chosen), kind)
+    """The address names its report, so what is released is what was shown, even if a newer one has come since."""
+    report, release = report_numbered(member, number), current_release(member.project)
+    context = _choosing(request, report, release)
+    if kind := request.GET.get("download"):
+        response = _attachment(chosen_file(context["document"], context["form"].chosen()), kind)
         note_export(member.project, member.user, report)
         return response
-    messages.success(request, f"{release_thresholds(report, member.user, chosen, note)} is now in force.")
-    return redirect("reports:releases", member.project.slug)
+    if "HX-Request" in request.headers:
+        return render(request, "reports/releases.html#preview", context)
+    if _confirm(request, context, lambda note: put_in_force(report, context["file"], member.user, release, note)):
+        return redirect("reports:releases", member.project.slug)
+    return _page(request, member, release, context)
 
 
 @project_view(Role.ADMIN)
@@ -66,48 +72,47 @@ def download(request: HttpRequest, member: Membership, number: int) -> HttpRespo
     return response
 
 
-@project_view(Role.ADMIN, "POST")
+@project_view(Role.ADMIN, "GET", "POST")
 def restore(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    release = go_back_to(get_object_or_404(releases_of(member.project), number=number), member.user)
-    messages.success(request, f"{release} is now in force, with the thresholds of release {number}.")
-    return redirect("reports:releases", member.project.slug)
+    old, release = get_object_or_404(releases_of(member.project), number=number), current_release(member.project)
+    file = released_file(old).thresholds
+    context = _preview(request, file, release) | {"old": old}
+    if _confirm(request, context, lambda note: put_in_force(old.report, file, member.user, release, note, number)):
+        return redirect("reports:releases", member.project.slug)
+    return render(request, "reports/restore.html", context, status=_status(request))
 
 
-@project_view(Role.LEAD, "GET", "POST")
-def seal(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = SealForm(request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        set_seal(member.project, form.cleaned_data["percent"], member.user)
-        return redirect("reports:seal", member.project.slug)
-    context = {"form": form, "seal": standing_seal(member.project)}
-    return render(request, "reports/seal.html", context, status=400 if form.errors else 200)
+def _confirm(request: HttpRequest, preview: dict[str, Any], release: Callable[[str], Release]) -> bool:
+    """Releases the file only if the form's preview showed this very one. An audit, say, may have come between."""
+    if request.method != "POST" or not preview["note_form"].is_valid():
+        return False
+    if not preview["file"] or request.POST.get("previewed") != preview["previewed"]:
+        messages.error(request, NOT_AS_PREVIEWED)
+        return False
+    try:
+        made = release(preview["note_form"].cleaned_data["note"])
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return False
+    whose = f", with the thresholds of release {made.restores}" if made.restores else ""
+    messages.success(request, f"{made} is now in force{whose}.")
+    return True
 
 
-@project_view(Role.LEAD, "POST")
-def lift(request: HttpRequest, member: Membership) -> HttpResponse:
-    lift_seal(member.project, member.user)
-    return redirect("reports:seal", member.project.slug)
+def _status(request: HttpRequest) -> int:
+    return 400 if request.method == "POST" else 200
 
 
-@project_view(Role.LEAD, "POST")
-def open_one(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    open_sealed(get_object_or_404(member.project.transcripts, pk=pk), member.user)
-    return redirect("studies:transcript", member.project.slug, pk)
-
-
-def _page(request: HttpRequest, member: Membership, report: Report | None) -> HttpResponse:
-    current = _in_force(member)
+def _page(request: HttpRequest, member: Membership, release: Release | None, choosing: dict[str, Any]) -> HttpResponse:
     listed = releases_of(member.project).select_related("report").defer("report__text", "report__marks")
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
-    context: dict[str, Any] = {"current": current, "page": page, "history": _with_changes(list(page), member)}
-    if current:
-        context["current_inconclusive"] = inconclusive(current.unchecked)
-    if report:
-        document = for_export(report)
-        form = _form(report, document, request.GET, None)
-        context |= report_context(report, document) | _preview(form, document, current)
-        context |= {"form": form, "alerts": audit_alerts(document["criteria"])}
-    return render(request, "reports/releases.html", context)
+    context = choosing | {"page": page, "history": _with_changes(list(page), member)}
+    if release:  # So there is a report too.
+        context["current_inconclusive"] = inconclusive(context["current"].unchecked)
+    if choosing:
+        context |= report_context(context["report"], context["document"])
+        context["alerts"] = audit_alerts(context["document"]["criteria"])
+    return render(request, "reports/releases.html", context, status=_status(request))
 
 
 def _attachment(thresholds: Thresholds, kind: str) -> HttpResponse:
@@ -116,46 +121,47 @@ def _attachment(thresholds: Thresholds, kind: str) -> HttpResponse:
     return attachment(FORMATS[kind].render(thresholds), FORMATS[kind].media_type, f"thresholds.{kind}")
 
 
-def _in_force(member: Membership) -> Thresholds | None:
-    release = current_release(member.project)
-    return released_file(release).thresholds if release else None
-
-
 def _with_changes(shown: list[Release], member: Membership) -> list[tuple[Release, Any]]:
     earlier = releases_of(member.project).filter(number__in=[each.number - 1 for each in shown])
     before = {each.number + 1: each.thresholds.thresholds for each in earlier}
     return [(each, differences(before.get(each.number, []), each.thresholds.thresholds)) for each in shown]
 
 
-def _preview(form: ReleaseForm, document: Part, current: Thresholds | None) -> dict[str, Any]:
-    chosen = [option.threshold for option in form.chosen()]
-    unchecked = unchecked_by(document, chosen)
-    changes = differences(current.thresholds if current else [], chosen)
-    return {
-        "current": current,
-        "chosen": chosen,
-        "uncertified": [each.criterion for each in chosen if each.status != "certified"],
-        "unchecked": unchecked,
-        "inconclusive": inconclusive(unchecked),
-        "changes": changes or unchecked_differences(current.unchecked if current else [], unchecked),
+def _choosing(request: HttpRequest, report: Report, release: Release | None) -> dict[str, Any]:
+    """The choices are in the address, and the preview hands the same ones to the Release button."""
+    document, given = for_export(report), request.POST if request.method == "POST" else request.GET
+    pick = cleaned(PickForm(given)) if "threshold" in given else {}
+    form = ChoicesForm(given, offers_of(report, document, release, _hand_picked(report, **pick) if pick else {}))
+    chosen, state = form.chosen(), {**pick, **form.initial}
+    context = {"report": report, "document": document, "form": form, "pick": pick.items(), "state": state.items()}
+    file = chosen_file(document, chosen) if chosen else None
+    return context | {"query": urlencode(state)} | _preview(request, file, release)
+
+
+def _preview(request: HttpRequest, file: Thresholds | None, release: Release | None) -> dict[str, Any]:
+    current = released_file(release).thresholds if release else None
+    note_form = ReleaseForm(request.POST if request.method == "POST" else None)
+    context = {"current": current, "file": file, "note_form": note_form}
+    if file is None:
+        return context
+    changes = differences(current.thresholds if current else [], file.thresholds)
+    changed = {each.criterion for each in changes}
+    return context | {
+        "changes": changes or unchecked_differences(current.unchecked if current else [], file.unchecked),
+        "unchanged": [each.criterion for each in file.thresholds if each.criterion not in changed],
+        "uncertified": [each.criterion for each in file.thresholds if each.status != "certified"],
+        "inconclusive": inconclusive(file.unchecked),
+        "previewed": hashlib.sha256(file.model_dump_json(exclude={"created"}).encode()).hexdigest(),
     }
 
 
-def _form(report: Report, document: Part, query: QueryDict, data: QueryDict | None) -> ReleaseForm:
-    return ReleaseForm(data, document["criteria"], _hand_picked(report, query) if "threshold" in query else {})
+def _hand_picked(report: Report, criterion: int, metric: int, threshold: float) -> dict[str, Part]:
+    from calibration.reports.calibrating import evidence_of  # It loads scipy.
 
-
-def _hand_picked(report: Report, query: QueryDict) -> dict[str, Part]:
-    from calibration.analysis.alternatives import hand_picked
-    from calibration.reports.calibrating import evidence_of  # These load scipy.
-
-    pick = cleaned(PickForm(query))
-    criterion = nth(report.document["criteria"], pick["criterion"])
-    metric = nth(criterion["metrics"], pick["metric"])
-    if metric["threshold"] is None:
+    asked = nth(report.document["criteria"], criterion)
+    if (fitted := nth(asked["metrics"], metric))["threshold"] is None:
         raise Http404("This metric has no threshold to move.")
-    version, alpha = (metric["metric"], metric["fingerprint"]), violation_alpha(criterion)
-    picked = {**metric, **hand_picked(evidence_of(report), criterion["id"], *version, pick["threshold"], alpha)}
+    picked = moved_by_hand(evidence_of(report), asked, fitted, threshold)
     if picked["status"] == "unusable":
-        raise Refusal(f"{judgement(criterion, picked)} Pick another threshold, or change the rubric's settings.")
-    return {criterion["id"]: picked}
+        raise Refusal(f"{judgement(asked, picked)} Pick another threshold, or change the rubric's settings.")
+    return {asked["id"]: picked}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.staticfiles import finders
 from django.core.paginator import Paginator
 from django.forms import BaseForm
@@ -23,10 +24,10 @@ from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
 from calibration.reports import tasks
-from calibration.reports.access import latest_report, reports_of, served, staleness
+from calibration.reports.access import latest_report, reports_of, staleness
 from calibration.reports.models import Report
 from calibration.reports.sealing import sealed_transcripts
-from calibration.reports.standing import as_it_stands, with_current_summaries
+from calibration.reports.standing import as_it_stands, for_programs, with_current_summaries
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import is_within_tolerance
 from calibration.reports.wording.numbers import Part
@@ -44,7 +45,6 @@ CRITERION_PLACES = {
     "drawn": ("reports:sample", "Say how"),
     "plan": ("reports:sample", "Plan it"),
     "audits": ("reports:audits", "See the audit"),
-    "combination": ("reports:criterion", "See the combination"),
 }
 METRIC_PLACES = {"metric": ("reports:metric", "See its scores"), "explorer": ("reports:explorer", "Read them")}
 
@@ -63,7 +63,11 @@ def numbered(request: HttpRequest, member: Membership, number: int) -> HttpRespo
 
 @project_view(Role.LEAD, "POST")
 def calibrate(request: HttpRequest, member: Membership) -> HttpResponse:
-    tasks.start_calibration(member.project, member.user)
+    newest = latest_report(member.project)
+    if newest and request.POST.get("after", str(newest.number)) != str(newest.number) and not staleness(newest):
+        messages.info(request, f"{newest} was made meanwhile and is up to date, so no other was started.")
+    elif not tasks.start_calibration(member.project, member.user)[1]:
+        messages.info(request, "A calibration was under way already, so no other was started.")
     return redirect("reports:latest", member.project.slug)
 
 
@@ -82,7 +86,7 @@ def history(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD)
 def as_json(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    document = json.dumps(served(report_numbered(member, number)), indent=2)
+    document = json.dumps(for_programs(report_numbered(member, number)), indent=2)
     return attachment(document, "application/json", f"{member.project.slug}-report-{number}.json")
 
 

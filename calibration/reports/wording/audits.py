@@ -45,7 +45,8 @@ def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
         sentences, stands = [rate_found(criterion, audit)], audit in over
         if _is_over(criterion, audit) and not stands:
             sentences.append("A later audit of the same population found a rate within it.")
-        if failed := best if best and _breaks(audit, best) else audit if audit["holds"] == "broken" else None:
+        its_own = best and "weights" not in best and _breaks(audit, best)
+        if failed := best if its_own else audit if audit["holds"] == "broken" else None:
             sentences.append(_threshold_found(criterion, audit, failed))
             if best is None or audit in unproven:
                 stands = True

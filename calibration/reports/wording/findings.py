@@ -10,6 +10,7 @@ from calibration.reports.wording.numbers import Part, amount, at_least, at_most,
 # Under these reasons a threshold's recall bound is still a true statement about the population.
 BOUND_STANDS = {"too_few_violations", "low_agreement", "too_many_false_alarms"}
 NOTABLE_TIES = 0.1  # As a share of the violations.
+APPROXIMATE = "Repeats of one scenario are alike, so the bound is approximate."
 BRIEFLY = {
     "too_many_false_alarms": "too many false alarms",
     "no_violations": "no violations",
@@ -25,12 +26,16 @@ BRIEFLY = {
 }
 
 
+def name_of(fitted: Part) -> str:
+    if "weights" in fitted:
+        return f"{' + '.join(part['metric'] for part in fitted['weights'])} combined"
+    return fitted["metric"]
+
+
 def metric_name(criterion: Part, fitted: Part) -> str:
     """With its version, where the criterion has several."""
-    if "metric" not in fitted:
-        return "The combination"
-    if sum(each["metric"] == fitted["metric"] for each in criterion["metrics"]) == 1:
-        return fitted["metric"]
+    if "weights" in fitted or sum(each["metric"] == fitted["metric"] for each in criterion["metrics"]) == 1:
+        return name_of(fitted)
     return f"{fitted['metric']} ({(fitted['fingerprint'] or '')[:16] or 'version ' + str(fitted['version'])})"
 
 
@@ -74,7 +79,9 @@ def cost(fitted: Part) -> str:
 
 
 def effect(fitted: Part) -> str:
-    return per_thousand(fitted["per_thousand"]) + _unscored_cost(fitted)
+    if "weights" in fitted:
+        return cost(fitted)
+    return per_thousand(fitted["per_thousand"]) + _unscored_cost(fitted) if fitted["per_thousand"] else ""
 
 
 def per_thousand(figures: Part) -> str:
@@ -172,7 +179,10 @@ def is_within_tolerance(criterion: Part) -> bool:
 
 def warnings(criterion: Part, best: Part | None) -> list[str]:
     """What a reader would wrongly take for granted."""
-    return [*_about_the_sample(criterion), *(_about_the_metric(best) if best and best["status"] != "unusable" else [])]
+    if best is None or best["status"] == "unusable":
+        return list(_about_the_sample(criterion))
+    about_it = _about_the_combination(criterion) if "weights" in best else _about_the_metric(best)
+    return [*_about_the_sample(criterion), *about_it, *[APPROXIMATE] * (best["design_effect"] > 1)]
 
 
 def _about_the_sample(criterion: Part) -> Iterator[str]:
@@ -185,13 +195,17 @@ def _about_the_sample(criterion: Part) -> Iterator[str]:
         yield f"Raters split evenly {counted(sample['ties'], 'time')}. Until adjudicated, a tie counts as a violation."
 
 
+def _about_the_combination(criterion: Part) -> Iterator[str]:
+    yield "None of these metrics is certified alone, so the gate needs a score from each."
+    if criterion.get("since", criterion)["audits"]:
+        yield "No audit tests a combination itself: it falls only with a metric that it reads."
+
+
 def _about_the_metric(best: Part) -> Iterator[str]:
     if not best["latest"]:
-        yield f"This is not the latest version of {best['metric']}, and the threshold holds for it alone."
+        yield f"This is not the current version of {best['metric']}, and the threshold holds for it alone."
     if best["unscored"]:
         yield f"It has no score for {counted(best['unscored'], 'rated conversation')}; the gate flags such ones."
-    if best["design_effect"] > 1:
-        yield "Repeats of one scenario are alike, so the bound is approximate."
     for piece in (each for each in best["slices"] if each["worse"]):
         how = "misses more violations" if "recall" in piece["worse"] else "raises more false alarms"
         yield f"It {how} where {piece['key']} is “{piece['value']}”."

@@ -99,7 +99,8 @@ def whose_ratings(document: Part) -> str:
     criteria = document["criteria"]
     panel = people(rater["name"] for criterion in criteria for rater in criterion["raters"])
     named = [names for names in panel if names != [UNNAMED]]
-    who = [counted(len(named), "person", "people")] if named or not panel else []
+    nouns = ("simulated rater", "simulated raters") if document.get("simulated") else ("person", "people")
+    who = [counted(len(named), *nouns)] if named or not panel else []
     if 0 < len(named) <= MOST_NAMED:
         who[0] += f" ({listed([names[0] for names in named])})"
     who += ["raters whom a file did not name"] if len(named) < len(panel) else []

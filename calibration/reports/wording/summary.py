@@ -13,6 +13,7 @@ HARDLY_BETTER = 0.6
 USABLE = ("certified", "provisional")
 STATUSES = (*USABLE, "unusable")
 AUDIT_BROKEN = "audit_broken"
+COMBINED = "combination"
 # A tone is a sentence's or a badge's classes in the stylesheet.
 STANDING = ("certified", "doubted")
 CRITICAL = "bad critical"
@@ -73,12 +74,18 @@ class CriterionSummary:
 
 
 def best_metric(criterion: Part) -> Part | None:
-    return criterion["metrics"][criterion["best"]["index"]] if criterion["best"] else None
+    """What speaks for the criterion everywhere: its combination, where that alone earned a certificate."""
+    if not (best := criterion["best"]):
+        return None
+    combination = criterion["combination"]
+    if best["status"] != "certified" and combination and not combination["reasons"]:
+        return combination
+    return criterion["metrics"][best["index"]]
 
 
 def verdict_of(criterion: Part) -> CriterionSummary:
     best, status, tone = best_metric(criterion), _status(criterion), _tone(criterion)
-    forecast = best and status in USABLE and best["per_thousand"] and not findings.is_flattered(best)
+    forecast = best and status in USABLE and not findings.is_flattered(best)
     return CriterionSummary(
         criterion=criterion,
         best=best,
@@ -105,11 +112,21 @@ def lack(criterion: Part, with_codes: bool = False) -> str:
     if (best := best_metric(criterion)) is None:
         return "no scores yet"
     if best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
-        return f"{best['metric']} fails {audits.names(broken)}{f' ({AUDIT_BROKEN})' * with_codes}"
+        return f"{findings.name_of(best)} fails {audits.names(broken)}{f' ({AUDIT_BROKEN})' * with_codes}"
     if best["status"] == "certified":
         return "its threshold was not chosen"
     codes = f" ({', '.join(findings.telling(best))})" * with_codes
     return f"{best['metric']} is {best['status']}{codes}, since {findings.reasons_of(criterion, best)}"
+
+
+def standing_of(criterion: Part) -> dict[str, str | None]:
+    """For programs: the badge that pages show, and whose it is."""
+    best = best_metric(criterion)
+    return {
+        "status": _tone(criterion),
+        "metric": best.get("metric", COMBINED) if best else None,
+        "fingerprint": best.get("fingerprint") if best else None,
+    }
 
 
 def tally(criteria: Sequence[Part]) -> str:
@@ -182,7 +199,9 @@ def _with_scope(criterion: Part) -> str:
 def _status(criterion: Part) -> str:
     if not criterion["sample"]["conversations"]:
         return "unrated"
-    return criterion["best"]["status"] if criterion["best"] else "unscored"
+    if (best := best_metric(criterion)) is None:
+        return "unscored"
+    return "certified" if "weights" in best else criterion["best"]["status"]
 
 
 def _tone(criterion: Part) -> str:
