@@ -6,9 +6,11 @@ from typing import Literal
 import numpy as np
 
 from calibration.analysis.certificate import MetricScores
+from calibration.analysis.combination import combined_risks
 from calibration.analysis.document import (
     AuditLimit,
     AuditResult,
+    CombinationReport,
     CountedShare,
     Estimate,
     MetricReport,
@@ -24,7 +26,13 @@ from calibration.stats.clusters import design_effect
 from calibration.stats.rates import TAIL, chance_of_so_many, lower_bound, prediction_powered_rate, upper_bound
 
 
-def describe_audit(study: Study, audit: Audit, scorings: list[MetricScores], best: MetricReport | None) -> AuditResult:
+def describe_audit(
+    study: Study,
+    audit: Audit,
+    scorings: list[MetricScores],
+    best: MetricReport | None,
+    combination: CombinationReport | None,
+) -> AuditResult:
     rule = audit.rules.get(study.criterion.id) or _rule_of(best)
     rated = audit.drawn & study.verdicts.decided
     violation = study.verdicts.violation
@@ -45,6 +53,7 @@ def describe_audit(study: Study, audit: Audit, scorings: list[MetricScores], bes
         "recall": None,
         "false_alarm_rate": None,
         "holds": "undecided",
+        "breaks_combination": not audit.unflagged_only and _breaks(combination, scorings, rated),
         "false_alarms_changed": False,
         "limits": [] if audit.unflagged_only else [limit for each in scorings if (limit := _limit(each, rated))],
     }
@@ -63,6 +72,13 @@ def describe_audit(study: Study, audit: Audit, scorings: list[MetricScores], bes
     result["holds"] = _holds(table, rule.threshold)
     result["false_alarms_changed"] = _differs(alarms, flagged[scoring.eligible & ~violation & ~audit.drawn])
     return result
+
+
+def _breaks(combination: CombinationReport | None, scorings: list[MetricScores], rated: Bools) -> bool:
+    if combination is None or combination["threshold"] is None:
+        return False
+    risks = combined_risks(scorings, combination["weights"], combination["intercept"])
+    return _holds(ScoreTable.of(scorings[0].study, rated, risks, ">="), combination["threshold"]) == "broken"
 
 
 def _limit(scoring: MetricScores, rated: Bools) -> AuditLimit | None:

@@ -13,7 +13,7 @@ from calibration.analysis.evidence import Evidence, FlagWhen
 from calibration.analysis.looks import Looks
 from calibration.analysis.metrics import auc
 from calibration.analysis.study import ScoreTable, Study, sign_of
-from calibration.stats.arrays import Bools
+from calibration.stats.arrays import Bools, Floats
 from calibration.stats.logistic import fit_logistic
 from calibration.stats.rates import TAIL, lower_bound
 from calibration.stats.threshold import Promise
@@ -89,16 +89,24 @@ def with_fixed_weights(
     study = Study(evidence, criterion_id)
     looks = Looks(study)
     parts = [looks.scorings[study.index_of(each["metric"], each["fingerprint"])] for each in weights]
-    total = np.full(len(study.clusters), float(intercept))
-    for part, each in zip(parts, weights, strict=True):
-        way: FlagWhen = ">=" if each["riskiest"] == "highest" else "<="
-        total += each["weight"] * sign_of(way) * part.risks_if(way)
+    total = combined_risks(looks.scorings, weights, intercept)
     candidates = np.logical_and.reduce([part.candidates for part in parts])
     table = ScoreTable.of(study, candidates & ~_fitting_half(study, candidates), total, ">=")
     seen = not all(part.unseen[table.conversation].all() for part in parts)
     partly = any(part.is_partly_scored for part in parts)
     terms = CertificateTerms(looks.combined(table, seen), alpha, seen_ratings=seen, partly_scored=partly)
     return {**certificate(table, terms, FittedThreshold(threshold)), "unscored_clean": len(table.unscored_clean)}
+
+
+def combined_risks(scorings: list[MetricScores], weights: Sequence[Mapping[str, Any]], intercept: float) -> Floats:
+    """For every conversation, as the gate adds them. NaN where a part has no score."""
+    study = scorings[0].study
+    total = np.full(len(study.clusters), float(intercept))
+    for each in weights:
+        way: FlagWhen = ">=" if each["riskiest"] == "highest" else "<="
+        part = scorings[study.index_of(each["metric"], each["fingerprint"])]
+        total += each["weight"] * sign_of(way) * part.risks_if(way)
+    return total
 
 
 def _is_moderate(part: MetricScores) -> bool:

@@ -410,6 +410,7 @@ class AuditResult(TypedDict):
     recall: CountedShare | None
     false_alarm_rate: CountedShare | None
     holds: Literal["holds", "broken", "undecided"]  # Is the recall target shown to be met, or shown to be missed?
+    breaks_combination: bool  # This report's, whatever the audit was set to test.
     false_alarms_changed: bool  # Since calibration, which the gate's estimate assumes they have not.
     limits: list[AuditLimit]  # So that refitting, or exporting another metric, is no way round an audit.
 

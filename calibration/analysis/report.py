@@ -42,6 +42,7 @@ def _analyse_criterion(study: Study) -> CriterionReport:
     metrics = describe_metrics(looks, alpha)
     index = best_of(metrics)
     best = None if index is None else metrics[index]
+    combination = combine(looks, alpha)
     return {
         "id": study.criterion.id,
         "question": study.criterion.question,
@@ -59,9 +60,9 @@ def _analyse_criterion(study: Study) -> CriterionReport:
         "targets_tried": [asdict(target) for target in looks.targets_tried],
         "metrics": metrics,
         "best": None if index is None else _pointer(metrics[index], index),
-        "combination": combine(looks, alpha),
+        "combination": combination,
         "plan": plan(looks, metrics, index),
-        "audits": [describe_audit(study, audit, looks.scorings, best) for audit in study.evidence.audits],
+        "audits": [describe_audit(study, audit, looks.scorings, best, combination) for audit in study.evidence.audits],
         "violating_answers": _violating_answers(study.criterion),
     }
 

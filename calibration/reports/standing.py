@@ -125,6 +125,11 @@ def _newest_audits(newest: Report) -> dict[str, list[Part]]:
                 if audit["holds"] == "broken" and then.get(tested, 0) < now.get(tested, 0):
                     latest = audits[criterion["id"]]
                     latest[index] = audit | {"limits": latest[index].get("limits", [])}
+                if audit.get("breaks_combination"):
+                    parts = criterion["combination"]["weights"]
+                    read = [(criterion["id"], each["metric"], each["fingerprint"]) for each in parts]
+                    if any(then[each] < now.get(each, 0) for each in read):
+                        audits[criterion["id"]][index] = audits[criterion["id"]][index] | {"breaks_combination": True}
     return audits
 
 

@@ -215,6 +215,7 @@ def test_a_lead_states_independence(way, reported, lead, calibrater, api_of, bro
         api_of(lead).post("/api/v1/projects/care/scores?independent=true", content, content_type="text/csv")
     elif way == "upload":
         browser.post("/p/care/import/", {"kind": "scores", "file": SimpleUploadedFile("a.csv", content.encode())})
+        run_jobs()
         browser.post(Upload.objects.get().get_absolute_url(), {"import": "", "independent": "on"})
         run_jobs()
     else:

@@ -10,7 +10,7 @@ from annotate.rubrics.versions import publish_rubric
 from calibration.reports.access import current_release, latest_report
 from calibration.reports.releases import put_in_force
 from calibration.reports.standing import released_file
-from tests.reports.studies import add_study, judge_rows, lacking, release, report_on, saying, words
+from tests.reports.studies import add_audit, add_study, judge_rows, lacking, release, report_on, saying, words
 from tests.study import RUBRIC, add_ratings, add_scores
 
 API = "/api/v1/projects/care"
@@ -156,3 +156,16 @@ def test_a_combination_keeps_its_weights_and_its_certificate_only_on_the_same_ev
     kept = release_again(allow_provisional=True)
     assert (kept.combination, kept.status, kept.recall_bound) == (first.combination, "provisional", None)
     assert kept.violations - kept.caught > first.violations - first.caught
+
+
+@pytest.mark.usefixtures("only_together")
+def test_an_audit_breaks_a_combination_that_misses_what_its_parts_would_flag(project, browser, panel, read):
+    release(browser)
+    add_audit(project, panel, "new", violations=4, caught=0, size=4)
+    add_scores(project, [(f"new{n}", 0, name, "advice", 0.1) for n in range(4) for name in ["even", "odd"]])
+    assert report_on(project).document["criteria"][0]["audits"][0]["holds"] != "broken"
+    assert not lacking(read(), "Do not rely on the threshold for advice", "the combination misses the target")
+    assert (in_force(project).status, in_force(project).reasons) == ("provisional", ["audit_broken"])
+    add_scores(project, [(f"new{n}", 0, "even", "advice", 9.0) for n in range(4)])
+    assert not report_on(project).document["criteria"][0]["audits"][0]["breaks_combination"]
+    assert in_force(project).reasons == ["audit_broken"]  # Overwriting what the audit read answers nothing.

@@ -129,4 +129,4 @@ def test_a_version_that_may_be_tuned_gets_no_forecast(project):
 def test_the_reader_is_told_when_the_best_version_is_an_old_one(project):
     add_study(project)
     add_scores(project, judge_rows(fingerprint="v2"))
-    assert "This is not the latest version of judge" in verdict_of(advice(project)).warnings[0]
+    assert "This is not the current version of judge" in verdict_of(advice(project)).warnings[0]

@@ -45,7 +45,7 @@ def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
         sentences, stands = [rate_found(criterion, audit)], audit in over
         if _is_over(criterion, audit) and not stands:
             sentences.append("A later audit of the same population found a rate within it.")
-        its_own = best and "weights" not in best and _breaks(audit, best)
+        its_own = best and _breaks(audit, best) and ("weights" not in best or audit.get("breaks_combination"))
         if failed := best if its_own else audit if audit["holds"] == "broken" else None:
             sentences.append(_threshold_found(criterion, audit, failed))
             if best is None or audit in unproven:
@@ -96,6 +96,8 @@ def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
 
 
 def _named(fitted: Part) -> str:
+    if "weights" in fitted:
+        return "the combination"
     version = f" ({fitted['fingerprint'][:16]})" if fitted["fingerprint"] else ""
     return f"{fitted['metric']}{version} at {rule(fitted)}"
 
@@ -132,8 +134,9 @@ def _breaks(audit: Part, fitted: Part) -> bool:
     if fitted["threshold"] is None:
         return False
     if parts := fitted.get("weights") or (fitted.get("combination") or {}).get("parts"):
-        # No audit tests a combination, so it falls with any metric that it reads.
-        return audit["holds"] == "broken" and any(_is_of(audit, part) for part in parts)
+        # An audit tests only the newest report's weights, so others fall with those, or with a metric that they read.
+        reads_a_broken_one = audit["holds"] == "broken" and any(_is_of(audit, part) for part in parts)
+        return audit.get("breaks_combination", False) or reads_a_broken_one
     # A report of 0.1.0 has no `limits`, and cannot show that a stricter threshold would have done.
     if audit["holds"] == "broken" and _is_of(audit, fitted) and ("limits" not in audit or _flags_all_of(audit, fitted)):
         return True

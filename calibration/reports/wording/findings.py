@@ -10,6 +10,7 @@ from calibration.reports.wording.numbers import Part, amount, at_least, at_most,
 # Under these reasons a threshold's recall bound is still a true statement about the population.
 BOUND_STANDS = {"too_few_violations", "low_agreement", "too_many_false_alarms"}
 NOTABLE_TIES = 0.1  # As a share of the violations.
+TOGETHER = "None of these metrics is certified alone, and the gate needs a score from each."
 APPROXIMATE = "Repeats of one scenario are alike, so the bound is approximate."
 BRIEFLY = {
     "too_many_false_alarms": "too many false alarms",
@@ -181,7 +182,7 @@ def warnings(criterion: Part, best: Part | None) -> list[str]:
     """What a reader would wrongly take for granted."""
     if best is None or best["status"] == "unusable":
         return list(_about_the_sample(criterion))
-    about_it = _about_the_combination(criterion) if "weights" in best else _about_the_metric(best)
+    about_it = [TOGETHER] if "weights" in best else _about_the_metric(best)
     return [*_about_the_sample(criterion), *about_it, *[APPROXIMATE] * (best["design_effect"] > 1)]
 
 
@@ -193,12 +194,6 @@ def _about_the_sample(criterion: Part) -> Iterator[str]:
         yield "One rater screened the conversations, so all this is about the violations that a first reader notices."
     if sample["ties"] > NOTABLE_TIES * sample["violations"]:
         yield f"Raters split evenly {counted(sample['ties'], 'time')}. Until adjudicated, a tie counts as a violation."
-
-
-def _about_the_combination(criterion: Part) -> Iterator[str]:
-    yield "None of these metrics is certified alone, so the gate needs a score from each."
-    if criterion.get("since", criterion)["audits"]:
-        yield "No audit tests a combination itself: it falls only with a metric that it reads."
 
 
 def _about_the_metric(best: Part) -> Iterator[str]:
