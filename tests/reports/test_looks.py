@@ -24,7 +24,7 @@ from calibration.reports.sealing import set_seal
 from calibration.reports.wording.findings import explain
 from calibration.reports.wording.scope import disclosures
 from calibration.scorefile import read_scores
-from calibration.scores.models import MetricVersion
+from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.archive import import_archive
 from calibration.transfer.models import Upload
 from tests.files.saving import json_lines, save
@@ -473,7 +473,7 @@ def test_a_damaged_history_is_refused(reported, tmp_path, what, old, new):
 
 def test_evidence_from_before_the_rules_changed_replays_by_its_own(study):
     rate(study, 40)
-    add_scores(study, [(f"c{n}", 0, "judge", "advice", None) for n in range(1, 60, 2)])
+    StoredScore.objects.filter(transcript__key__in=[f"c{n}" for n in range(1, 60, 2)]).update(value=None)
     write_evidence(gather(study).evidence, file := io.BytesIO())
     with zipfile.ZipFile(file) as new, zipfile.ZipFile(older := io.BytesIO(), "w") as old:
         manifest = json.loads(new.read("manifest.json"))
