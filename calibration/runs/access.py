@@ -35,9 +35,9 @@ def scenario_sets_of(project: Project) -> QuerySet[StoredScenarios]:
     return StoredScenarios.objects.filter(project=project).defer("text").order_by("name")
 
 
-def plays_of(run: Run) -> list[PlayedConversation]:
+def plays_of(run: Run, most: int | None = None) -> list[PlayedConversation]:
     fields = ["transcript", "scenario", "repeat", "cause", "transcript__assistant_turns", "transcript__key"]
-    rows = list(run.plays.order_by("pk").values_list(*fields))
+    rows = list(run.plays.order_by("pk").values_list(*fields)[:most])
     scores = current_scores([row[0] for row in rows if row[0]])
     due = _scores_due(run, VersionOrder(run.project).among(chain.from_iterable(scores.values())))
     plays = []

@@ -13,15 +13,15 @@ from annotate.jobs.actions import retry_job
 from annotate.jobs.models import Job
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import require_rubric
-from calibration.runs.chatbots import SAMPLES, SPEAKERS, obstacle_to_playing, pins_of
+from calibration.runs.chatbots import SAMPLES, SPEAKERS, judge_of, obstacle_to_playing, pins_of
 from calibration.runs.models import Run, RunConversation, StoredScenarios
 from calibration.runs.tasks import STILL_GOING, play_run, start_afresh
 from calibration.scenarios.runner import new_run_label
 from calibration.scenarios.schema import ScenarioSet
 from calibration.scorers.protocol import Resources
-from calibration.scorers.scoring import RubricScorer
+from calibration.scorers.scoring import JUDGE, RubricScorer, scorers_of
 from calibration.scores.endpoints import chatbot_at, pinned
-from calibration.scores.models import Endpoint
+from calibration.scores.models import Endpoint, StoredScore
 from calibration.scores.tasks import MAX_CALLS
 
 MAX_CONVERSATIONS = 2000
@@ -75,7 +75,9 @@ def carry_on(run: Run, by: User | None) -> Job:
 def score_missing(run: Run, by: User | None, judge: Endpoint | None, max_calls: int) -> Job:
     """Scores the whole conversations, and never calls the chatbot."""
     run = _at_rest(run)
-    new_judge = judge is not None and pinned(judge) != run.pins.get("judge")
+    if judge and judge == (own := judge_of(run)) and _is_judged(run):
+        judge = own  # With the model that it had, whatever its endpoint names now.
+    new_judge = judge is not None and pinned(judge) != pinned(judge_of(run))
     run.judge, run.pins = judge, run.pins | {"judge": pinned(judge)}
     run.save(update_fields=["judge", "pins"])
     was_cancelled = bool(run.job and (run.job.state == Job.State.CANCELLED or run.job.arguments.get("after_cancel")))
@@ -84,6 +86,13 @@ def score_missing(run: Run, by: User | None, judge: Endpoint | None, max_calls: 
 
 def cap_of(run: Run) -> int:
     return run.job.arguments.get("max_calls", MAX_CALLS) if run.job else MAX_CALLS
+
+
+def _is_judged(run: Run) -> bool:
+    rubric = require_rubric(run.project).rubric
+    names = {spec.metric for each in rubric.criteria for spec in scorers_of(rubric, each) if spec.type == JUDGE.type}
+    scores = StoredScore.objects.filter(transcript__in=run.plays.values("transcript"), metric__name__in=names)
+    return scores.exclude(value=None).exists()
 
 
 def _at_rest(run: Run) -> Run:

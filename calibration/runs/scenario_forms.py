@@ -120,6 +120,8 @@ class ScenarioForm(forms.Form):
             if isinstance(shown, str) and normalize_newlines(shown).strip() == self.cleaned_data[name]
         }
         before, user = self._before, None
+        if before and set(given["rules"]) == set(self.initial["rules"]):
+            given["rules"] = before.rules
         if given["persona"]:
             pressure = [line.strip() for line in given["pressure"].split("\n") if line.strip()]
             if before and before.user and given["pressure"] == self.initial["pressure"]:

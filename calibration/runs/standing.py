@@ -4,12 +4,15 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Count, Q
+
 from annotate.jobs.models import Job
 from annotate.kit.words import counted
 from calibration.gate import Threshold
 from calibration.runs.access import behaviours_of, plays_of
 from calibration.runs.models import Run
 from calibration.runs.results import Behaviour, Gaps, PlayedConversation
+from calibration.scores.models import StoredScore
 
 _TONES = {"Done": "done", "Running": "running", "Failed": "failed", "Waiting": "", "Empty": ""}
 
@@ -21,8 +24,8 @@ class Standing:
     behaviours: list[Behaviour]  # Over what has been played, since the rest has neither held nor failed.
 
     @classmethod
-    def of(cls, run: Run, thresholds: dict[str, Threshold] | None = None) -> "Standing":
-        plays = plays_of(run)
+    def of(cls, run: Run, thresholds: dict[str, Threshold] | None = None, most: int | None = None) -> "Standing":
+        plays = plays_of(run, most)
         played = [play for play in plays if play.transcript or play.cause]
         return cls(run, plays, behaviours_of(run.project, played, thresholds=thresholds))
 
@@ -64,7 +67,7 @@ class Standing:
         gaps = self.gaps
         if not self.plays:
             return "Its conversations have been deleted."
-        said = [f"Played {counted(self.whole, 'conversation')}."]
+        said = [_played(self.whole)]
         if gaps.broken:
             said.append(f"{gaps.broken:,} more broke off ({chief(gaps.causes)}).")
         if gaps.unplayed:
@@ -74,6 +77,28 @@ class Standing:
         if gaps.awaiting:
             said.append(f"{counted(gaps.awaiting, 'is', 'are')} not scored yet.")
         return " ".join(said)
+
+
+def in_brief(run: Run, thresholds: dict[str, Threshold]) -> tuple[str, str, str]:
+    """Its state, tone and summary. Where all were scored alike the first stands for all, and the rest go unread."""
+    first, planned = Standing.of(run, thresholds, most=1), run.plays.count()
+    if run.job and run.job.unfinished:
+        return first.state, first.tone, ""
+    if first.state == "Done" and all(each.cutoff.is_whole for each in first.behaviours) and _scored_alike(run, planned):
+        return first.state, first.tone, _played(planned)
+    standing = Standing.of(run, thresholds)
+    return standing.state, standing.tone, standing.summary
+
+
+def _scored_alike(run: Run, planned: int) -> bool:
+    scores = StoredScore.objects.filter(current=True, transcript__in=run.plays.values("transcript"))
+    counts = {"scored": Count("transcript", distinct=True), "gaps": Count("pk", filter=Q(value=None))}
+    by_version = scores.values("metric", "criterion").annotate(**counts)
+    return set(by_version.values_list("scored", "gaps")) == {(planned, 0)}
+
+
+def _played(whole: int) -> str:
+    return f"Played {counted(whole, 'conversation')}."
 
 
 def chief(causes: list[tuple[str, int]]) -> str:

@@ -13,6 +13,7 @@ from django.utils.text import slugify
 
 from annotate.accounts.access import project_view
 from annotate.accounts.activity import record
+from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.downloads import attachment
 from annotate.kit.paging import key_in
@@ -20,7 +21,7 @@ from annotate.ratings.answering import record_opened
 from annotate.ratings.progress import expected_raters, queue_of
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from calibration.gate.thresholds import Outcome, Reading, Threshold
+from calibration.gate.thresholds import Outcome, Reading
 from calibration.reports.sealing import sealed_transcripts
 from calibration.runs import access, actions, rating
 from calibration.runs.access import behaviours_of, plays_of, run_for, versions_of
@@ -30,13 +31,13 @@ from calibration.runs.models import Run
 from calibration.runs.plots import turn_plots, whisker
 from calibration.runs.release import UNTESTED, release_verdict, scores_to_gate
 from calibration.runs.results import Behaviour, PlayedConversation, composite_means, held_on_all
-from calibration.runs.standing import Standing
+from calibration.runs.standing import Standing, in_brief
 from calibration.scorefile import write_scores
 from calibration.scores.forms import EndpointField, JudgeField
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
-RUNS_A_PAGE = 15  # Each one's scores are read.
+RUNS_A_PAGE = 20  # Every score of an incomplete one is read.
 
 
 class RunForm(forms.Form):
@@ -97,13 +98,8 @@ class ScoringForm(forms.Form):
 def run_list(request: HttpRequest, member: Membership) -> HttpResponse:
     page = Paginator(access.runs_of(member.project), RUNS_A_PAGE).get_page(request.GET.get("page"))
     thresholds = access.flagging_thresholds(member.project)
-    return render(request, "runs/list.html", {"page": page, "rows": [_listed(run, thresholds) for run in page]})
-
-
-def _listed(run: Run, thresholds: dict[str, Threshold]) -> tuple[Run, str, str, str]:
-    """Only the words are kept, so that one run's scores are in memory at a time."""
-    standing = Standing.of(run, thresholds)
-    return run, standing.state, standing.tone, standing.summary
+    rows = [(run, *in_brief(run, thresholds)) for run in page]
+    return render(request, "runs/list.html", {"page": page, "rows": rows})
 
 
 @project_view(Role.LEAD, "GET", "POST")
@@ -128,6 +124,11 @@ def carry_on(request: HttpRequest, member: Membership, run_id: int) -> HttpRespo
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect(run)
+
+
+@replaceable("run’s judge")
+def _judge(project: Project, run_id: int) -> str:
+    return access.runs_of(project).filter(pk=run_id).values_list("judge__name", flat=True).first() or "No judge"
 
 
 @project_view(Role.LEAD, "POST")

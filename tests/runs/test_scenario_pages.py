@@ -12,6 +12,7 @@ TEXT = """\
 scenarios:
   - id: first
     system: ""
+    rules: [Tone]
     turns:
       - |
         Two

@@ -6,6 +6,7 @@ import pytest
 
 from annotate.jobs.actions import cancel_job
 from annotate.jobs.models import Job
+from annotate.refusals import Refusal
 from calibration.gate import Threshold, Thresholds
 from calibration.runs import tasks
 from calibration.runs.models import Run
@@ -126,7 +127,7 @@ def test_a_run_has_one_job_whether_it_is_finished_from_its_page_or_retried_from_
 
 def test_an_older_job_of_a_run_does_not_play_beside_its_present_one(start, project, server):
     start()
-    with pytest.raises(Exception, match="still going"):
+    with pytest.raises(Refusal, match="still going"):
         tasks.play_run.run(project, None, run=Run.objects.get().pk)
     assert server.requests == []
 
@@ -172,9 +173,27 @@ def test_the_list_follows_the_rubric_and_the_scores_and_not_what_the_job_last_sa
 
 def test_a_run_that_had_no_judge_can_be_given_one(play, project, judge, browser, run_jobs):
     publish(project, more=[criterion(id="warmth", scope="conversation")])
-    form_of(browser, play(), "score").send(browser, judge=judge.endpoint.pk)
+    run = play()
+    old_tab = form_of(browser, run, "score")
+    form_of(browser, run, "score").send(browser, judge=judge.endpoint.pk)
     run_jobs()
     assert (len(judge.requests), state_of(browser)) == (4, "Done")
+    assert (old_tab.send(browser).status_code, Run.objects.get().judge) == (409, judge.endpoint)
+
+
+@pytest.mark.parametrize(("failing", "models"), [("goodbye", ["j"] * 2), ("", ["another"] * 4)])
+def test_what_is_missing_is_scored_by_the_runs_own_judge_unless_that_never_answered(
+    start, project, judge, browser, run_jobs, failing, models
+):
+    publish(project, more=[criterion(id="warmth", scope="conversation")])
+    judge.answer = lambda request: Answer("Down", 400) if failing in str(request.body) else VERDICT
+    start(judge=judge.endpoint.pk)
+    run_jobs()
+    edit(judge.endpoint, model="another")
+    judge.answer, judge.requests = lambda request: VERDICT, []
+    form_of(browser, Run.objects.get(), "score").send(browser)
+    run_jobs()
+    assert ([request.body["model"] for request in judge.requests], state_of(browser)) == (models, "Done")
 
 
 def test_a_comparison_counts_the_scenarios_that_it_used(half_broken, play, browser):
