@@ -12,11 +12,11 @@ from annotate.accounts.models import Membership, User
 from annotate.files.spelling import storable
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import answers_to, item_of, own_assignment, questionnaire_of
-from annotate.ratings.items import ItemRaters, ask_again, locked_queue, settle
+from annotate.ratings.items import ItemRaters, ask_opened_follow_ups, locked_queue, settle
 from annotate.ratings.marking import mark_one
 from annotate.ratings.models import Assignment, Flag, Item, Opened, Rating
 from annotate.ratings.queue import NextWork, QueueVisit, hand_out
-from annotate.ratings.rounds import answered_in, misfiled, refile, retire_unasked
+from annotate.ratings.rounds import answered_in, misfiled, refile
 from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet
 from annotate.refusals import Conflict, Refusal
 
@@ -106,9 +106,8 @@ def _beside_earlier(ratings: list[Rating], assignment: Assignment, asked: Questi
 
 def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> None:
     """After a sheet that may not have held every question."""
-    if opened := retire_unasked(latest, item.transcript_id, assignment.rater_id):
-        ask_again(item, latest, opened)
-        item.refresh_from_db()
+    ask_opened_follow_ups(latest, item.transcript_id)
+    item.refresh_from_db()
     answered = answered_in(latest, [item.transcript_id], min(item.finished_under, latest.basis - 1))
     own = Assignment.objects.filter(transcript=item.transcript_id, rater=assignment.rater_id)
     refile(misfiled(item, answered[item.transcript_id], own))

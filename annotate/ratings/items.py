@@ -18,7 +18,7 @@ from annotate.ratings.access import questionnaire_of
 from annotate.ratings.marking import mark_again
 from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
-from annotate.ratings.rounds import Answered, answered_in, carry_over, closed_under, misfiled, refile
+from annotate.ratings.rounds import Answered, answered_in, carry_over, closed_under, misfiled, refile, retire_unasked
 from annotate.ratings.sheet import Questionnaire
 from annotate.ratings.withheld import withheld
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
@@ -281,6 +281,7 @@ def _follow_rubric(
         old = questionnaire_of(queue.project, queue.rubric_number)
         if new.ids != old.ids:
             _rearrange_all(queue.project, old, new, widened, newly_applies)
+        ask_opened_follow_ups(new)  # A parent may have been revised while its follow-up was away.
         if new.rubric.raters_per_item != old.rubric.raters_per_item:
             _restaff(queue, new)
         if _rules(old, old.number) != _rules(new, old.number):
@@ -318,14 +319,17 @@ def _rearrange_all(
         _rearrange(list(Item.objects.filter(pk__in=batch)), new, oldest, was_closed, has_news=bool(arrived))
 
 
-def ask_again(item: Item, questionnaire: Questionnaire, keys: Collection[str]) -> None:
-    """After ratings of these criteria were set aside. The caller holds the queue's lock."""
-    since = questionnaire.since
+def ask_opened_follow_ups(questionnaire: Questionnaire, transcript_id: int | None = None) -> None:
+    """Wherever one stands as not asked, though its parent's answer asks for it. The caller holds the queue's lock."""
+    since, retired = questionnaire.since, retire_unasked(questionnaire, transcript_id)
 
     def was_closed(item: Item, key: str, answered: Answered) -> bool:
-        return key not in keys and item.finished_under >= since[key]
+        return key not in retired[item.transcript_id] and item.finished_under >= since[key]
 
-    _rearrange([item], questionnaire, min(since[key] for key in keys), was_closed, has_news=True)
+    for batch in batches(retired, 500):
+        if items := list(Item.objects.filter(transcript__in=batch)):
+            _rearrange(items, questionnaire, 1, was_closed, has_news=True)
+        store_splits(questionnaire, batch)
 
 
 def _rearrange(

@@ -131,17 +131,24 @@ def _newly_open(old: Questionnaire, new: Questionnaire, key: str) -> set[int]:
     }
 
 
-def retire_unasked(questionnaire: Questionnaire, transcript_id: int, rater_id: int) -> set[str]:
-    """Sets aside a rater's answers to each follow-up that their revision of its parent has opened. Returns which."""
-    own = _votes.filter(transcript=transcript_id, rater=rater_id, criterion__in=questionnaire.criteria)
-    rows = list(own.values_list("criterion", "turn", "value", "filled"))
-    values, opened = {(pk, turn): value for pk, turn, value, _ in rows}, set()
-    for pk, turn, _, filled in rows:
-        criterion = questionnaire.criteria[pk]
-        if filled == NOT_ASKED and (parent := questionnaire.rubric.parent_of(criterion)):
-            deciding = values.get((questionnaire.ids[parent.id], turn if parent.scope == "turn" else 0))
-            if deciding in questionnaire.rubric.opening_answers(criterion):
-                opened.add(criterion.id)
-    if opened:
-        own.filter(criterion__in=[questionnaire.ids[key] for key in opened]).update(current=False)
-    return opened
+def retire_unasked(questionnaire: Questionnaire, transcript_id: int | None = None) -> dict[int, set[str]]:
+    """Sets aside a rater's answers to a follow-up that their answer to its parent now opens, and to what follows that.
+
+    Returns which criteria, by transcript. With no transcript: in the whole project.
+    """
+    votes = _votes if transcript_id is None else _votes.filter(transcript=transcript_id)
+    rubric, retired = questionnaire.rubric, defaultdict(set)
+    for criterion in rubric.criteria:
+        if (parent := rubric.parent_of(criterion)) is None:
+            continue
+        same = {name: OuterRef(name) for name in ["transcript", "rater", *["turn"] * (parent.scope == "turn")]}
+        opens = _votes.filter(
+            **same, criterion=questionnaire.ids[parent.id], value__in=rubric.opening_answers(criterion)
+        )
+        unasked = votes.filter(Exists(opens), criterion=questionnaire.ids[criterion.id], filled=NOT_ASKED)
+        keys = [criterion.id, *rubric.follow_ups(criterion.id)]
+        for pk, rater_id in set(unasked.values_list("transcript", "rater")):
+            pools = [questionnaire.ids[key] for key in keys]
+            _votes.filter(transcript=pk, rater=rater_id, criterion__in=pools).update(current=False)
+            retired[pk].update(keys)
+    return retired

@@ -266,6 +266,14 @@ class Rubric(Schema):
     def parent_of(self, criterion: Criterion) -> Criterion | None:
         return self.criterion(criterion.ask_if.criterion) if criterion.ask_if else None
 
+    def follow_ups(self, criterion_id: str) -> list[str]:
+        """Their ids, with those of their own follow-ups."""
+        found = [criterion_id]
+        for criterion in self.criteria:
+            if (parent := self.parent_of(criterion)) and parent.id in found:
+                found.append(criterion.id)
+        return found[1:]
+
     def opening_answers(self, criterion: Criterion) -> list[str]:
         """The answers to its parent after which a criterion is asked."""
         parent = self.parent_of(criterion)

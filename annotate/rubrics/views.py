@@ -174,20 +174,11 @@ def review_page(request: HttpRequest, project: Project, rubric: Rubric, base: in
         "base": current.number if current else 0,
         "was_merged": current and current.number != base,
         "clashes": [(each.place, as_yaml(each.kept), each.other and as_yaml(each.other)) for each in clashes],
-        "edited": [(each, _follow_ups(rubric, each.key)) for each in consequences if each.is_affected],
+        "edited": [(each, rubric.follow_ups(each.key)) for each in consequences if each.is_affected],
         "unedited": [each for each in consequences if not each.is_affected],
         "study_wide": _study_wide_changes(current.rubric, rubric) if current else [],
     }
     return render(request, "rubrics/review.html", context)
-
-
-def _follow_ups(rubric: Rubric, key: str) -> list[str]:
-    """Those of its follow-ups too."""
-    found = [key]
-    for criterion in rubric.criteria:
-        if (parent := rubric.parent_of(criterion)) and parent.id in found:
-            found.append(criterion.id)
-    return found[1:]
 
 
 def _document_at(project: Project, number: int) -> Document:

@@ -106,6 +106,14 @@ def test_a_revision_on_an_old_page_gets_the_follow_up_that_it_now_opens(project,
     assert verdicts(project) == ["violation", "violation", "clean"]
 
 
+def test_a_restored_follow_up_is_asked_where_its_parent_was_revised_while_it_was_away(project, rater, rated):
+    publish_rubric(project, Rubric(name="Care", raters_per_item=1, criteria=[RISK]), None)
+    send(rater, rated["c0"], {"risk": "Yes"}, number=3)
+    publish(project)
+    assert verdicts(project) == [None, "clean", "clean"]
+    assert list(work_through(rater, {"c0": {"risk": "Yes", "help": "Bad"}})) == ["c0"]
+
+
 def test_the_review_says_that_the_follow_up_goes_with_its_question(project, lead, browser_of, rated):
     document = project.rubric_versions.get(number=2).document.replace("Risk?", "Any risk?")
     sent = {"text": document, "base": 2}
