@@ -7,8 +7,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
+from django.apps import apps
 from django.db import OperationalError, connection
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.models import Project
@@ -83,7 +84,12 @@ def discard_uploads(project: Project, *pks: int | None) -> None:
 
 
 def uploads() -> QuerySet[Blob]:
-    return Blob.objects.filter(name__startswith=PREFIX)
+    return Blob.objects.filter(Q(name__startswith=PREFIX) | Q(pk__in=_for_import().values("blob")))
+
+
+def _for_import() -> QuerySet:
+    """0.1.0 neither marked these uploads nor named them in their jobs' arguments."""
+    return apps.get_model("studies.Upload").objects.all()
 
 
 def unneeded(blobs: QuerySet[Blob]) -> list[Blob]:
@@ -94,6 +100,7 @@ def unneeded(blobs: QuerySet[Blob]) -> list[Blob]:
         for project, arguments in jobs.values_list("project", "arguments")
         for name in (["blob"] if "blob" in arguments else _NAMING_UPLOADS)
     ]
+    needed += _for_import().filter(job__in=jobs).values_list("project", "blob")
     return [blob for blob in blobs if (blob.project_id, blob.pk) not in needed]
 
 

@@ -245,6 +245,16 @@ def test_the_sweeper_expires_an_upload_with_its_preview_unless_a_job_names_it(up
     assert ("it expired" in browser.get(address).text, Upload.objects.get().findings) == (True, {})
 
 
+def test_an_upload_that_the_first_release_stored_expires_once_its_job_is_done_with_it(project, run_jobs):
+    old = Upload.objects.create(project=project, name="a", blob=store_blob(project, "a", io.BytesIO(TALK.encode())))
+    Upload.objects.update(job=tasks.preview_upload.start(project, None, upload=old.pk))
+    Blob.objects.update(created=timezone.now() - timedelta(days=2))
+    sweep()
+    assert [job.state for job in run_jobs()] == ["done"]
+    sweep()
+    assert (Blob.objects.count(), Upload.objects.get().findings) == (0, {})
+
+
 def test_an_upload_that_is_half_deleted_is_not_imported_in_part(upload, correct, project, monkeypatch):
     monkeypatch.setattr("annotate.jobs.blobs.CHUNK_BYTES", len(TALK))
     page = upload("transcripts", f"{TALK}\nUser: Bye")
