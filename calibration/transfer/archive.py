@@ -30,6 +30,8 @@ from annotate.kit.database import Pacer, snapshot
 from annotate.kit.downloads import Download
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import recount
+from annotate.ratings.models import Item, Rater
+from annotate.ratings.older_rows import fill_admitted, fill_breaking_tie
 from annotate.refusals import BadFile, Conflict, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.models import Transcript
@@ -133,6 +135,7 @@ def _fill(draft: Project, path: Path, progress: Progress) -> dict[str, Any]:
                     copy.store(table.model, rows)
                     progress(done := done + len(rows), sum(counts.values()), f"Importing {path.name}")
             copy.renumber_loose_keys()
+            copy.fill_newer_columns()
             return copy.values(Project, manifest["project"])
     except (*_BAD_ZIP, *_BAD_JSON, *_REJECTED) as error:
         raise BadFile.at(path, None, "it is not a project's archive, or it is damaged", "Export it again.") from error
@@ -171,11 +174,13 @@ class _Copy:
     def __init__(self, project: Project, path: Path) -> None:
         self.tables, self._project, self._path, self._pacer = archived_tables(), project, path, Pacer()
         models: list[type[Model]] = [Project, *(table.model for table in self.tables)]
+        self._columns: dict[type[Model], set[str]] = {}  # Those that the archive has.
         self._fields = {model: _archived_fields(model, self.tables) for model in models}
         # Old and new keys side by side, in rising order: 16 bytes a row, and only for tables that are pointed to.
         self._keys = {key.related_model: (array("q"), array("q")) for model in models for key in keys_of(model)}
 
     def store(self, model: type[Model], rows: list[dict[str, Any]]) -> None:
+        self._columns[model] = set(rows[0])
         instances = [model(**self.values(model, row)) for row in rows]
         with self._pacer.transaction():
             model._base_manager.bulk_create(instances)
@@ -195,6 +200,13 @@ class _Copy:
             elif not field.primary_key:
                 values[field.attname] = field.to_python(value)
         return values
+
+    def fill_newer_columns(self) -> None:
+        """As the migrations do, where a default would not be true of an older archive's rows."""
+        if "admitted" not in self._columns.get(Rater, ()):
+            fill_admitted(self._project.raters.all())
+        if "breaking_tie" not in self._columns.get(Item, ()):
+            fill_breaking_tie(self._project.items.all())
 
     def renumber_loose_keys(self) -> None:
         """Primary keys that are kept outside a foreign key do not follow by themselves."""
