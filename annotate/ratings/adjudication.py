@@ -11,10 +11,11 @@ from annotate.accounts.models import Membership, Project
 from annotate.files.spelling import storable
 from annotate.ratings.access import find_questionnaire, questionnaire_of
 from annotate.ratings.answering import store_ratings
-from annotate.ratings.items import Disagreement, locked_queue, split_items, splits_in, store_splits
+from annotate.ratings.items import locked_queue, store_splits
 from annotate.ratings.models import Rating
 from annotate.ratings.queue import rater_of
 from annotate.ratings.sheet import MAX_NOTE, Quote, read_answer
+from annotate.ratings.splits import Disagreement, split_items, splits_in
 from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, NOT_APPLICABLE

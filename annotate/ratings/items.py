@@ -3,13 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import cache
 from threading import Lock
-from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count
 
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
@@ -20,8 +18,7 @@ from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rat
 from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.rounds import Answered, answered_in, carry_over, closed_under, misfiled, refile, retire_unasked
 from annotate.ratings.sheet import Questionnaire
-from annotate.ratings.withheld import withheld
-from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
+from annotate.ratings.splits import find_splits, has_tie, has_violation, votes_of, votes_on, worst
 
 State = Assignment.State
 _DERIVED = ["needed", "wanted", "free", "may_break_tie", "breaking_tie", "state", "finished_under", "split"]
@@ -31,9 +28,6 @@ _locked = PreparedQuery(lambda project: Queue.objects.select_for_update(no_key=T
 _assignments = PreparedQuery(
     lambda pk: Assignment.objects.filter(transcript=pk).values_list("pk", "rater", "kind", "state")
 )
-_deciding = Rating.objects.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])
-_votes = _deciding.values_list("pk", "transcript", "criterion", "turn", "value", "kind")
-_votes_on_one = PreparedQuery(lambda pk: _votes.filter(transcript=pk))
 
 
 @contextmanager
@@ -115,19 +109,23 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
 
 def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
     """A violation calls the other raters to a screened conversation, and a tie calls one more while it lasts."""
-    votes = _votes_of(item.transcript_id)
-    splits = _find_splits(questionnaire, votes)
-    item.split = _worst(splits)
-    if item.overlap == Overlap.SCREENING and item.planned and _has_violation(questionnaire, votes):
+    votes = votes_of(item.transcript_id)
+    splits = find_splits(questionnaire, votes)
+    item.split = worst(splits)
+    if item.overlap == Overlap.SCREENING and item.planned and has_violation(questionnaire, votes):
         item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
     item.wanted = max(item.wanted, item.needed)
-    calls_one_more = _has_tie(questionnaire, splits) and _raters_break_ties(item.project_id)
+    calls_one_more = has_tie(questionnaire, splits) and _raters_break_ties(item.project_id)
     if item.breaking_tie and done >= item.wanted:
         item.breaking_tie = False
     elif item.breaking_tie and not calls_one_more:
         item.wanted, item.may_break_tie, item.breaking_tie = max(item.needed, item.wanted - 1), True, False
     elif item.may_break_tie and done >= item.wanted and calls_one_more:
         item.wanted, item.may_break_tie, item.breaking_tie = done + 1, False, True
+
+
+def _raters_break_ties(project_id: int) -> bool:
+    return Queue.objects.filter(project=project_id, ties=Ties.RATER).exists()
 
 
 def settle_ties(project: Project) -> None:
@@ -137,128 +135,23 @@ def settle_ties(project: Project) -> None:
             store_splits(questionnaire, split)
 
 
-# The ratings that decide verdicts, and where they disagree on whether there is a violation.
-
-
-class Vote(NamedTuple):
-    criterion_id: int
-    turn: int
-    value: str
-    overrides: bool  # An adjudication.
-
-
-@dataclass(frozen=True)
-class Disagreement:
-    """Or an agreement that an adjudication stands over."""
-
-    criterion: Criterion
-    turn: int
-    answers: list[str]  # Sorted, so that their order names nobody.
-    violations: int
-    adjudicated: str | None
-
-    @property
-    def is_split(self) -> bool:
-        return 0 < self.violations < len(self.answers)
-
-    @property
-    def tied(self) -> bool:
-        return 2 * self.violations == len(self.answers)
-
-    @property
-    def severity(self) -> float:
-        """Up to 1 for a tie, and 1 more on a critical criterion."""
-        minority = min(self.violations, len(self.answers) - self.violations)
-        return 2 * minority / len(self.answers) + self.criterion.critical
-
-
-def votes_on(transcript_ids: Collection[int]) -> dict[int, list[Vote]]:
-    return _by_transcript(_votes.filter(transcript__in=transcript_ids))
-
-
-def _votes_of(transcript_id: int) -> list[Vote]:
-    return _by_transcript(_votes_on_one.rows(transcript_id))[transcript_id]
-
-
-def _by_transcript(rows: Iterable[tuple]) -> dict[int, list[Vote]]:
-    votes = defaultdict(list)
-    for _, transcript_id, criterion_id, turn, value, kind in sorted(rows):
-        votes[transcript_id].append(Vote(criterion_id, turn, value, kind == "adjudication"))
-    return votes
-
-
-def splits_in(project: Project, transcript_id: int) -> list[Disagreement]:
-    """Whatever is adjudicated too, even if the raters have come to agree since."""
-    return _find_splits(questionnaire_of(project), _votes_of(transcript_id))
-
-
-def _find_splits(questionnaire: Questionnaire, votes: Iterable[Vote]) -> list[Disagreement]:
-    """One conversation's, in the order of its turns. Of two adjudications, the later stands."""
-    answers, adjudicated = defaultdict(list), {}
-    for criterion_id, turn, value, overrides in votes:
-        if value == CANNOT_JUDGE or criterion_id not in questionnaire.criteria:
-            continue
-        if overrides:
-            adjudicated[turn, criterion_id] = value
-        else:
-            answers[turn, criterion_id].append(value)
-    splits = []
-    for turn, criterion_id in sorted(answers.keys() | adjudicated.keys()):
-        given, decision = answers[turn, criterion_id], adjudicated.get((turn, criterion_id))
-        if decision is None and len(set(given)) == 1:
-            continue
-        criterion = questionnaire.criteria[criterion_id]
-        violations = sum(map(criterion.is_violation, given))
-        if decision is not None or 0 < violations < len(given):
-            splits.append(Disagreement(criterion, turn, sorted(given), violations, decision))
-    return splits
-
-
-def _worst(splits: Iterable[Disagreement]) -> float:
-    """Orders conversations by their worst open split, then by how many they have."""
-    severities = [split.severity for split in splits if split.adjudicated is None]
-    return max(severities, default=0) + len(severities) / 1e6
-
-
-def _has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> bool:
-    """Whether one more rating could change a verdict that a tie left undecided."""
-    tied = (split.criterion for split in splits if split.tied and split.adjudicated is None)
-    return any(questionnaire.rubric.settings_for(criterion).verdict == "majority" for criterion in tied)
-
-
-def _raters_break_ties(project_id: int) -> bool:
-    return Queue.objects.filter(project=project_id, ties=Ties.RATER).exists()
-
-
-def _has_violation(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
-    criteria = questionnaire.criteria
-    return any(vote.criterion_id in criteria and criteria[vote.criterion_id].is_violation(vote.value) for vote in votes)
-
-
 def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) -> None:
     """Weighs the votes again after anything but a rater's save, with the raters that they call or no longer call."""
     for batch in batches(transcript_ids, 500):
         votes, changed = votes_on(batch), defaultdict(list)
         for item in Item.objects.filter(transcript__in=batch):
-            split = _worst(_find_splits(questionnaire, own := votes[item.transcript_id]))
+            split = worst(find_splits(questionnaire, own := votes[item.transcript_id]))
             is_screened = item.overlap == Overlap.SCREENING and item.needed == 1
             if (
                 item.breaking_tie
                 or (split and item.may_break_tie)
-                or (is_screened and _has_violation(questionnaire, own))
+                or (is_screened and has_violation(questionnaire, own))
             ):
                 settle(item, questionnaire)
             if split != item.split:
                 changed[split].append(item.pk)
         for split, pks in changed.items():
             Item.objects.filter(pk__in=pks).update(split=split)
-
-
-def split_items(project: Project, *, sealed: bool = False) -> QuerySet[Item]:
-    """Closed conversations with a split that nobody has adjudicated, worst first. The sealed ones are kept apart."""
-    items, hidden = Item.objects.filter(project=project, split__gt=0, finished_under__gt=0), withheld(project)
-    items = items.filter(transcript__in=hidden) if sealed else items.exclude(transcript__in=hidden)
-    return items.order_by("-split", "pk")
 
 
 # What a new rubric version means for work that is under way.

@@ -123,7 +123,7 @@ class Sheet:
         if criterion.ask_if is not None:
             if (deciding := self._deciding(criterion, turn, answers)) is None:
                 return None
-            if deciding.value not in opening_answers(self.questionnaire, criterion):
+            if deciding.value not in self.questionnaire.rubric.opening_answers(criterion):
                 return _unasked(criterion, turn, deciding, given)
         if given is None and rest_fine and (fine := fine_answer(criterion)):
             return Answer(criterion.id, turn, fine, filled=REST_FINE)
@@ -154,11 +154,6 @@ def read_answer(criterion: Criterion, given: str) -> str:
 def fine_answer(criterion: Criterion) -> str | None:
     """What "the remaining turns are fine" stores, if it covers this criterion."""
     return criterion.read_answer(criterion.fine) if criterion.scope == "turn" and criterion.fine is not None else None
-
-
-def opening_answers(questionnaire: Questionnaire, criterion: Criterion) -> list[str]:
-    """The answers to its parent after which a criterion is asked."""
-    return questionnaire.rubric.opening_answers(criterion)
 
 
 def _unasked(criterion: Criterion, turn: int, deciding: Answer, given: Answer | None) -> Answer:

@@ -12,8 +12,8 @@ from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.words import counted
 from annotate.ratings.draws import catch_up
-from annotate.ratings.items import split_items
 from annotate.ratings.progress import RatingProgress, expected_finish, open_flags, paces, progress_of, queue_of
+from annotate.ratings.splits import split_items
 from annotate.ratings.views.queue import deal_with_flag
 from annotate.rubrics.versions import publish_rubric
 from calibration.packs.catalog import CAVEAT, PACKS, load_pack

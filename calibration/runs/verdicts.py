@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from annotate.accounts.models import Project
-from annotate.ratings.items import Vote, votes_on
 from annotate.ratings.models import Item
 from annotate.ratings.sample import RatedSample, read_samples
+from annotate.ratings.splits import Vote, votes_on
 from annotate.rubrics.schema import Criterion
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION

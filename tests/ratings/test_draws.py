@@ -10,10 +10,11 @@ from annotate.ratings.draws import (
     queue_random,
 )
 from annotate.ratings.imported import record_imported_draw, set_imported_draw
-from annotate.ratings.items import recount, split_items
+from annotate.ratings.items import recount
 from annotate.ratings.models import Assignment
 from annotate.ratings.progress import expected_finish, paces, progress_of
 from annotate.ratings.queue import Wait
+from annotate.ratings.splits import split_items
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts

@@ -12,10 +12,10 @@ from annotate.ratings.answering import record_opened
 from annotate.ratings.drafts import Sender, save_draft
 from annotate.ratings.draws import ask_another_rating, catch_up, change_settings, close_waiting
 from annotate.ratings.imported import imported_rater
-from annotate.ratings.items import split_items, splits_in
 from annotate.ratings.models import Assignment, Rater
 from annotate.ratings.progress import progress_of
 from annotate.ratings.queue import Wait, avoid_topics, rater_of
+from annotate.ratings.splits import split_items, splits_in
 from annotate.refusals import Conflict
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts

@@ -1,9 +1,9 @@
 from annotate.ratings import answering
 from annotate.ratings.answering import Submission
 from annotate.ratings.draws import catch_up
-from annotate.ratings.items import split_items
 from annotate.ratings.queue import Wait
 from annotate.ratings.sheet import Answer
+from annotate.ratings.splits import split_items
 from calibration.reports.gathering import gather
 from tests.forms import Page
 from tests.ratings.rating import in_order, publish, rate, rate_all, raters, sample, take, votes

@@ -13,7 +13,7 @@ from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.adjudication import WITHDRAWN, Case, adjudicate, cases_in, decided_in, next_after
 from annotate.ratings.answering import record_opened
 from annotate.ratings.draws import catch_up
-from annotate.ratings.items import split_items
+from annotate.ratings.splits import split_items
 from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.conversation import WHOLE_CONVERSATION

@@ -18,7 +18,6 @@ from annotate.ratings.sheet import (
     Quote,
     Sheet,
     fine_answer,
-    opening_answers,
 )
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion, Level
@@ -82,7 +81,7 @@ def _question(questionnaire: Questionnaire, criterion: Criterion, turn: int) -> 
         "levels": keyed_levels(criterion),
         "fine": fine_answer(criterion),
         "parent": parent and f"{questionnaire.ids[parent.id]}-{turn if parent.scope == 'turn' else 0}",
-        "opening": json.dumps(opening_answers(questionnaire, criterion)),
+        "opening": json.dumps(questionnaire.rubric.opening_answers(criterion)),
     }
     return render_to_string("ratings/rate/question.html", context)
 
