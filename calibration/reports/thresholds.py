@@ -15,7 +15,7 @@ from annotate.refusals import Refusal
 from calibration import gate
 from calibration.gate import Combination, Threshold, Thresholds, Unchecked
 from calibration.reports.wording import audits
-from calibration.reports.wording.findings import violation_alpha
+from calibration.reports.wording.findings import confidence_in, violation_alpha
 from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.summary import AUDIT_BROKEN, COMBINED, USABLE, audit_alerts, best_metric, lack
 
@@ -97,7 +97,7 @@ def threshold_of(criterion: Part, fitted: Part) -> Threshold:
         metric=fitted.get("metric", COMBINED),
         **{key: fitted[key] for key in CARRIED + COUNTS},
         recall_target=settings["recall"],
-        confidence=settings["confidence"],
+        confidence=confidence_in(criterion, fitted),
         alpha=violation_alpha(criterion),
         tolerance=settings["tolerance"],
         ceiling=None if settings["ceiling"] is None else max(settings["ceiling"], settings["tolerance"]),

@@ -142,6 +142,8 @@ def test_a_combination_that_alone_is_certified_is_the_one_answer(project, read, 
     assert api.get(f"{API}/reports/latest").json()["standing"] == standing
     [exported] = json.loads(calibrater("export", "thresholds", "care").stdout)["thresholds"]
     assert (exported["metric"], exported["status"]) == ("combination", "certified")
+    assert exported["confidence"] == 0.933  # The two metrics had 5% between them, and it had a third of 5% more.
+    assert not lacking(said, "with 93.3% confidence")
 
 
 @pytest.mark.usefixtures("only_together")

@@ -49,8 +49,16 @@ def promise(criterion: Part, fitted: Part) -> str:
     return (
         f"{metric_name(criterion, fitted)} at {rule(fitted)} catches at least {at_least(fitted['recall_bound'])} of "
         f"the violations{among(criterion['sample']['population'])}, with "
-        f"{setting(criterion['settings']['confidence'])} confidence."
+        f"{setting(confidence_in(criterion, fitted))} confidence."
     )
+
+
+def confidence_in(criterion: Part, fitted: Part) -> float:
+    """The metrics have had the whole chance of error. Their combination takes up to a third more, so it claims less."""
+    confidence = criterion["settings"]["confidence"]
+    if "weights" not in fitted:
+        return confidence
+    return math.floor(round((confidence - (1 - confidence) / 3) * 1000, 6)) / 1000
 
 
 def bound_stands(fitted: Part) -> bool:
