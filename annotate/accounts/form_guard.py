@@ -28,6 +28,7 @@ from annotate.kit.middleware import page_that_sent
 from annotate.refusals import Conflict
 
 ONCE, SEEN, CSRF = "once", "seen", "csrfmiddlewaretoken"
+SECRET = "key"  # The name of a field that is never sent back to the browser.
 SENT_COOKIE = "form_sent"  # Tells the browser that it need keep that form's typed work no longer.
 REMEMBERED_FOR = timedelta(days=1)
 SECONDS_TO_WAIT = 60
@@ -151,7 +152,13 @@ def unless_stale(request: HttpRequest, member: Membership, view: Callable[[], Ht
     if "HX-Request" in request.headers:
         raise Conflict(f"Someone has changed this {name} since you opened it. Reload the page.")
     fields = [(key, each) for key, values in request.POST.lists() if key not in (CSRF, SEEN) for each in values]
-    context = {"name": name, "now": now, "fields": [*fields, (SEEN, seal)], "back": page_that_sent(request)}
+    context = {
+        "name": name,
+        "now": now,
+        "fields": [*(field for field in fields if field[0] != SECRET), (SEEN, seal)],
+        "secret": request.POST.get(SECRET) and SECRET,
+        "back": page_that_sent(request),
+    }
     return render(request, "accounts/stale.html", context, status=409)
 
 

@@ -83,7 +83,7 @@ def job_of(member: Membership, job_id: int) -> Job:
 
 
 @transaction.atomic
-def retry_job(job: Job, by: User) -> None:
+def retry_job(job: Job, by: User | None) -> None:
     stopped = Job.objects.filter(pk=job.pk, state__in=[Job.State.FAILED, Job.State.CANCELLED])
     if not stopped.update(state=Job.State.WAITING, attempts_left=ATTEMPTS, cause="", ended=None, due=lease_end()):
         raise Conflict("Only a failed or cancelled job can be tried again.")

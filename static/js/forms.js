@@ -43,9 +43,9 @@
   }
 
   const edits = new WeakMap();
-  document.addEventListener("input", ({ target: { form } }) => {
+  document.addEventListener("input", ({ target, target: { form } }) => {
     if (!field(form, "once") || !document.body.dataset.user) return;
-    edits.set(form, (edits.get(form) ?? 0) + 1);
+    for (let part = target; form.contains(part); part = part.parentElement) edits.set(part, (edits.get(part) ?? 0) + 1);
     lastSent.delete(form);
     if ("unsaved" in form.dataset) form.dataset.unsaved = "yes";
     if ("draft" in form.dataset || keepable(form).some((each) => each.matches(TYPED))) keep(form);
@@ -65,12 +65,14 @@
   function restore(form) {
     const draft = read(keyOf(form));
     if (!draft || JSON.stringify(draft.fields) === JSON.stringify(contents(form))) return;
+    if (draft.once === field(form, "once").value) return; // This page was drawn from that work, as a stale one is.
     const notice = document.getElementById("typed-work").content.firstElementChild.cloneNode(true);
     notice.querySelector("button").dataset.discard = keyOf(form);
     form.before(notice);
     if (!("redraw" in form.dataset)) return fill(form, draft.fields);
     // Its fields depend on what it holds, so the server draws it.
     const values = { ...Object.fromEntries(draft.fields), button: form.dataset.redraw };
+    form.inert = true; // Typing meanwhile would be kept in place of the draft.
     htmx.ajax("POST", draft.action, { source: notice, target: form, swap: "outerHTML", values });
   }
 
@@ -84,7 +86,11 @@
   const holdingWork = () => document.querySelectorAll("form[data-unsaved=yes]");
   const sent = document.cookie.match(/(?:^|; )form_sent=([^;]+)/)?.[1];
   for (const key of Object.keys(sessionStorage)) if (key.startsWith(PREFIX) && read(key).once === sent) sessionStorage.removeItem(key);
-  holdingWork().forEach(keep);
+  for (const form of holdingWork()) {
+    keep(form);
+    // A reload or Back would send the POST that drew this face again, without what has been typed since.
+    if (form.dataset.opensAt) history.replaceState(null, "", form.dataset.opensAt);
+  }
   document.addEventListener("DOMContentLoaded", () => guarded().forEach(restore));
   document.addEventListener("htmx:afterSettle", () => holdingWork().forEach(keep));
 

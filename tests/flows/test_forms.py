@@ -72,3 +72,63 @@ def test_back_restores_the_planners_controls_and_figures_together(server, new_pa
     page.go_back()
     expect(page.get_by_label("Hours from each")).to_have_value("20")
     expect(page.locator("#outlook")).to_contain_text("400 random conversations")
+
+
+A_RUBRIC_AND_A_TIE = """
+from annotate.accounts.members import add_member, create_project
+from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric
+from tests.study import PASSWORD, RUBRIC, add_ratings, add_transcripts
+
+project = create_project("tied", "Tied", None)
+add_member(project, "editor", "lead", PASSWORD, None)
+publish_rubric(project, Rubric.model_validate(RUBRIC), None)
+add_transcripts(project, 1)
+add_ratings(project, [("c0", 0, "ann", "advice", 1), ("c0", 0, "bo", "advice", 3)])
+"""
+
+
+def test_a_rubrics_draft_and_an_adjudicators_reason_outlive_every_detour(server, new_page):
+    server.python(A_RUBRIC_AND_A_TIE)
+    page, held = log_in(new_page(), server.url, "editor"), []
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(editor := f"{server.url}/p/tied/rubric/edit/?question=0")
+    name, question = page.locator("#name"), page.locator('[name="criteria.0.question"]')
+
+    page.route("**/rubric/edit/", lambda route: held.append(route), times=1)
+    page.get_by_role("button", name="Add an answer").first.click()
+    with page.expect_response("**/preview/"):
+        question.fill("Typed during a slow reply")
+    held[0].continue_()
+    expect(page.locator('[name="criteria.0.levels.3.label"]')).to_be_visible()
+    expect(question).to_have_value("Typed during a slow reply")
+
+    page.get_by_role("button", name="Edit as YAML").click()
+    page.wait_for_url("**/rubric/edit/")
+    source = page.get_by_label("The rubric, as YAML")
+    source.fill(source.input_value().replace("name: Care", "name: Draft"))
+    page.reload()
+    expect(name).to_have_value("Draft")
+    page.get_by_role("button", name="Review and publish").click()
+    page.get_by_role("button", name="Back to editing").click()
+    name.fill("Second draft")
+    page.go_back()
+    expect(name).to_have_value("Second draft")
+    page.get_by_role("link", name="Cancel").click()
+    page.goto(editor)
+    expect(name).to_have_value("Care")
+
+    page.get_by_role("link", name="Adjudicate").click()
+    page.get_by_role("link", name="Start with the worst").click()
+    page.get_by_label("None").check()
+    page.get_by_label("Your reason").fill("It was asked for")
+    (other := page.context.new_page()).goto(page.url)
+    other.get_by_label("A lot").check()
+    other.get_by_role("button", name="Save").click()
+    expect(other.get_by_text("is saved")).to_be_visible()
+    page.get_by_role("link", name="Leave it as it is").click()
+    page.go_back()
+    expect(page.get_by_label("Your reason")).to_have_value("It was asked for")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Replace it with mine").click()
+    expect(page.get_by_text("is saved")).to_be_visible()

@@ -6,7 +6,7 @@ from annotate.accounts.models import ActivityEntry
 from annotate.jobs.models import Job
 from annotate.jobs.work import LeaseLost, execute
 from calibration.scores import tasks
-from calibration.scores.endpoints import save_endpoint
+from calibration.scores.endpoints import decrypt_key, save_endpoint
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore
 from calibration.scores.store import store_scores
 from tests.chat.mock import says
@@ -77,11 +77,11 @@ def test_an_older_endpoint_form_is_noticed_without_showing_a_secret(endpoint, br
     old_tab = Page(browser.get(f"{PAGE}endpoints/{endpoint.pk}/")).form_with("address")
     endpoint.address += "?token=in-the-query"
     save_endpoint(endpoint, None, f"{KEY}-2")
-    noticed = old_tab.send(browser, model="mine")
+    noticed = old_tab.send(browser, model="mine", key=f"{KEY}-3")
     assert (noticed.status_code, Endpoint.objects.get().model) == (409, "m")
     assert not any(secret in noticed.text for secret in [KEY, "in-the-query", endpoint.encrypted_key])
-    assert "Saved Mock" in Page(noticed).form_with("seen").send(browser, follow=True).text
-    assert Endpoint.objects.get().model == "mine"
+    assert "Saved Mock" in Page(noticed).form_with("key").send(browser, follow=True, key="typed-again").text
+    assert (Endpoint.objects.get().model, decrypt_key(Endpoint.objects.get())) == ("mine", "typed-again")
 
 
 def test_every_form_of_a_removed_endpoint_says_so_and_an_edit_can_add_it_again(endpoint, browser_of, admin):
