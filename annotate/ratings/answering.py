@@ -16,7 +16,7 @@ from annotate.ratings.items import ItemRaters, ask_opened_follow_ups, locked_que
 from annotate.ratings.marking import mark_one
 from annotate.ratings.models import Assignment, Flag, Item, Opened, Rating
 from annotate.ratings.queue import NextWork, QueueVisit, hand_out
-from annotate.ratings.rounds import answered_in, misfiled, refile
+from annotate.ratings.rounds import answered_in, misfiled, refile, seats_at
 from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet
 from annotate.refusals import Conflict, Refusal
 
@@ -109,7 +109,7 @@ def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> 
     ask_opened_follow_ups(latest, item.transcript_id)
     item.refresh_from_db()
     answered = answered_in(latest, [item.transcript_id], min(item.finished_under, latest.basis - 1))
-    own = Assignment.objects.filter(transcript=item.transcript_id, rater=assignment.rater_id)
+    own = [seat for seat in seats_at([item.transcript_id])[item.transcript_id] if seat.rater_id == assignment.rater_id]
     refile(misfiled(item, answered[item.transcript_id], own))
     assignment.refresh_from_db(fields=["state"])
     settle(item, latest)

@@ -16,7 +16,16 @@ from annotate.ratings.access import questionnaire_of
 from annotate.ratings.marking import mark_again
 from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
-from annotate.ratings.rounds import Answered, answered_in, carry_over, closed_under, misfiled, refile, retire_unasked
+from annotate.ratings.rounds import (
+    Answered,
+    answered_in,
+    carry_over,
+    closed_under,
+    misfiled,
+    refile,
+    retire_unasked,
+    seats_at,
+)
 from annotate.ratings.sheet import Questionnaire
 from annotate.ratings.splits import find_splits, has_tie, has_violation, votes_of, votes_on, worst
 
@@ -177,8 +186,10 @@ def _follow_rubric(
         ask_opened_follow_ups(new)  # A parent may have been revised while its follow-up was away.
         if new.rubric.raters_per_item != old.rubric.raters_per_item:
             _restaff(queue, new)
-        if _rules(old, old.number) != _rules(new, old.number):
-            store_splits(new, list(Item.objects.filter(project=queue.project).values_list("transcript", flat=True)))
+        if (before := _rules(old, old.number)) != (after := _rules(new, old.number)):
+            only_fewer = after.items() <= before.items() and not widened
+            items = queue.project.items.filter(split__gt=0) if only_fewer else queue.project.items
+            store_splits(new, list(items.values_list("transcript", flat=True)))
         mark_again(queue, new)
     queue.rubric_number = new.number
     queue.save(update_fields=["rubric_number"])
@@ -236,9 +247,7 @@ def _rearrange(
     """`oldest` is the version of the oldest criterion that a closed item may lack."""
     pks = [item.transcript_id for item in items]
     answers = answered_in(new, pks, min(oldest - 1, *(item.finished_under for item in items)))
-    assignments, states, changes, unsettled = defaultdict(list), {}, defaultdict(list), []
-    for each in Assignment.objects.filter(transcript__in=pks).defer("draft"):
-        assignments[each.transcript_id].append(each)
+    assignments, states, changes, unsettled = seats_at(pks), {}, defaultdict(list), []
     for item in items:
         answered, own = answers[item.transcript_id], assignments[item.transcript_id]
         lacking = [
@@ -249,7 +258,7 @@ def _rearrange(
         elif item.finished_under < new.basis:
             item.finished_under = new.number
         states |= (moved := misfiled(item, answered, own))
-        now = Counter(moved.get(each.pk, each.state) for each in own if each.is_vote)
+        now = Counter(moved.get(each.pk, each.state) for each in own)
         fields: dict[str, object] = {"finished_under": item.finished_under}
         if moved or (has_news and lacking) or bool(lacking) != (item.state == Item.State.OPEN):
             count = new.rubric.raters_per_item if item.overlap == Overlap.FULL else 1

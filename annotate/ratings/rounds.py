@@ -6,8 +6,9 @@ A criterion can leave the rubric and come back, so a version's number alone does
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q
 
 from annotate.kit.batches import batches
 from annotate.ratings.models import Assignment, Item, Overlap, Rating
@@ -73,11 +74,29 @@ def closed_under(questionnaire: Questionnaire, lacking: Collection[str], before:
     return max([min(before, first - 1), *(since for since in questionnaire.since.values() if since < first)])
 
 
-def misfiled(item: Item, answered: Answered, assignments: Iterable[Assignment]) -> dict[int, str]:
+class Seat(NamedTuple):
+    """An assignment that takes one of an item's places. A new rubric reads them all, and models would be slow."""
+
+    pk: int
+    rater_id: int
+    state: str
+    asks_after: int
+    ended: bool
+
+
+def seats_at(transcript_ids: Collection[int]) -> defaultdict[int, list[Seat]]:
+    seats, ended = defaultdict(list), ExpressionWrapper(Q(ended__isnull=False), BooleanField())
+    assignments = Assignment.objects.filter(transcript__in=transcript_ids, kind__in=Rating.VOTES)
+    for transcript_id, *seat in assignments.values_list("transcript", "pk", "rater", "state", "asks_after", ended):
+        seats[transcript_id].append(Seat(*seat))
+    return seats
+
+
+def misfiled(item: Item, answered: Answered, assignments: Iterable[Seat]) -> dict[int, str]:
     """The right state of each that has another. A rater who has answered the item's last round has one that is done."""
     basis = answered.questionnaire.basis
     last_round, done, states = min(item.finished_under, basis - 1), set(), {}
-    votes = [each for each in assignments if each.is_vote and each.state not in (State.SKIPPED, State.PASSED)]
+    votes = [each for each in assignments if each.state not in (State.SKIPPED, State.PASSED)]
     for each in sorted(
         votes, key=lambda one: (not one.ended, one.asks_after >= basis, one.state != State.DONE, -one.pk)
     ):
