@@ -117,9 +117,9 @@ def _claim(key: str) -> bool:
 
 
 def _was_turned_down(request: HttpRequest) -> bool:
-    said = messages.get_messages(request)
+    said: Any = messages.get_messages(request)
     turned_down = any(message.level >= messages.ERROR for message in said)
-    said.used = False  # type: ignore[attr-defined]
+    said.used = False
     return turned_down
 
 

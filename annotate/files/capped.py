@@ -124,7 +124,8 @@ class _Reader:
         with theirs:
             if not _has_one_thread():
                 environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-                self._started = subprocess.Popen([sys.executable, "-P", "-c", _SERVE], stdin=theirs, env=environment)
+                command = [sys.executable, "-P", "-c", _SERVE]
+                self._started = subprocess.Popen(command, stdin=theirs.fileno(), env=environment)
             self._pid = self._started.pid if self._started else os.fork()
             if not self._pid:
                 try:

@@ -156,7 +156,7 @@ class _Loader(yaml.SafeLoader):
         self._values = self._characters = 0
         self._anchored: dict[str | None, tuple[int, int]] = {}  # The values and characters that each anchor stands for.
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """Counts an alias as all that it stands for, since whatever reads the content will walk it so."""
         event, values, characters = self.peek_event(), self._values, self._characters
         node = super().compose_node(parent, index)

@@ -247,7 +247,8 @@ def _rearrange(
     """`oldest` is the version of the oldest criterion that a closed item may lack."""
     pks = [item.transcript_id for item in items]
     answers = answered_in(new, pks, min(oldest - 1, *(item.finished_under for item in items)))
-    assignments, states, changes, unsettled = seats_at(pks), {}, defaultdict(list), []
+    assignments, changes, unsettled = seats_at(pks), defaultdict(list), []
+    states: dict[int, str] = {}
     for item in items:
         answered, own = answers[item.transcript_id], assignments[item.transcript_id]
         lacking = [

@@ -172,7 +172,7 @@ def consequences_of(
         found[key] = Consequence(key, change, before, after, pool, is_rated_again=key in rate_again)
         if previous and after and key not in rate_again:
             parent = rubric.parent_of(after)
-            found[key] = _with_pool(found[key], parent and found[parent.id], previous.rubric, rubric, history)
+            found[key] = _with_pool(found[key], found[parent.id] if parent else None, previous.rubric, rubric, history)
     return list(found.values())
 
 

@@ -152,7 +152,9 @@ def _drawn(row: dict[str, Any]) -> dict[str, Any]:
 def robustness(request: HttpRequest, member: Membership) -> HttpResponse:
     form = RobustnessForm(member.project, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        chosen = form.cleaned_data | {name: pinned(form.cleaned_data.get(name)) for name in ("judge", "writer")}
+        chosen: dict[str, Any] = form.cleaned_data | {
+            name: pinned(form.cleaned_data.get(name)) for name in ("judge", "writer")
+        }
         return redirect(tasks.robustness.start(member.project, member.user, **chosen))
     return _robustness_page(request, member, checks_of(member.project).first(), form)
 

@@ -98,7 +98,7 @@ def _is_judged(run: Run) -> bool:
 def _at_rest(run: Run) -> Run:
     run = Run.objects.select_for_update().get(pk=run.pk)
     # Its job's page has a Retry, which knows nothing of the run's lock.
-    if (job := Job.objects.select_for_update().filter(pk=run.job_id).first()) and job.unfinished:
+    if (job := Job.objects.select_for_update().filter(pk__in=[run.job_id]).first()) and job.unfinished:
         raise Conflict(STILL_GOING)
     return run
 

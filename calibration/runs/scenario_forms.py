@@ -30,7 +30,7 @@ class Prose(forms.CharField):
         super().__init__(label=label, help_text=help_text, required=False, max_length=MAX_TEXT, widget=widget)
 
     def to_python(self, value: Any) -> str:
-        return normalize_newlines(super().to_python(value))
+        return normalize_newlines(super().to_python(value) or "")
 
 
 class SetForm(forms.Form):

@@ -50,7 +50,7 @@ def _one_scenario(project: Project, set_id: int, scenario_id: str) -> str:
 
 
 def _stored(project: Project, set_id: int | None) -> StoredScenarios | None:
-    return StoredScenarios.objects.filter(project=project, pk=set_id).first()
+    return StoredScenarios.objects.filter(project=project, pk=set_id).first() if set_id else None
 
 
 def _scenario_in(stored: StoredScenarios, scenario_id: str) -> Scenario | None:

@@ -92,8 +92,8 @@ def in_brief(run: Run, thresholds: dict[str, Threshold]) -> tuple[str, str, str]
 
 def _scored_alike(run: Run, planned: int) -> bool:
     scores = StoredScore.objects.filter(current=True, transcript__in=run.plays.values("transcript"))
-    counts = {"scored": Count("transcript", distinct=True), "gaps": Count("pk", filter=Q(value=None))}
-    by_version = scores.values("metric", "criterion").annotate(**counts)
+    scored, gaps = Count("transcript", distinct=True), Count("pk", filter=Q(value=None))
+    by_version = scores.values("metric", "criterion").annotate(scored=scored, gaps=gaps)
     return set(by_version.values_list("scored", "gaps")) == {(planned, 0)}
 
 

@@ -46,7 +46,8 @@ def with_system(text: str, parsed: ScenarioSet, system: str) -> str:
 def _spliced(text: str, splice: Callable[[dict[str, Any]], str], wanted: ScenarioSet) -> str:
     """A file that cannot be changed line by line, such as one with aliases, is written anew."""
     with suppress(yaml.YAMLError, KeyError):
-        parts = {key.value: (key, value) for key, value in yaml.compose(text, yaml.SafeLoader).value}
+        root = yaml.compose(text, yaml.SafeLoader)
+        parts = {key.value: (key, value) for key, value in (root.value if root else [])}
         if _reads_as(changed := splice(parts), wanted):
             return changed
     return written(wanted)

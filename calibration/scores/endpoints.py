@@ -64,7 +64,9 @@ def delete_endpoint(endpoint: Endpoint, by: User | None) -> None:
 
 def pinned(endpoint: Endpoint | None) -> Pin | None:
     """What a job keeps of an endpoint, so that every attempt calls the same model. It holds no secret."""
-    return endpoint and {"id": endpoint.pk, "name": endpoint.name, "model": endpoint.model, "place": endpoint.place}
+    if endpoint is None:
+        return None
+    return {"id": endpoint.pk, "name": endpoint.name, "model": endpoint.model, "place": endpoint.place}
 
 
 def endpoint_of(project: Project, pin: Pin | int | None) -> Endpoint | None:

@@ -33,7 +33,7 @@ ENDPOINT_GONE = "That endpoint has been removed since you opened the page."
 def metrics(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     last_job = Job.objects.filter(project=project, kind=tasks.score.name).order_by("-pk").first()
-    pin = last_job and last_job.arguments.get("judge")
+    pin = last_job.arguments.get("judge") if last_job else None
     form = ScoringForm(
         request.POST if request.method == "POST" else None, project, pin["id"] if isinstance(pin, dict) else pin
     )
@@ -147,7 +147,7 @@ def _endpoint_in_words(project: Project, pk: int) -> str:
 @sensitive_post_parameters("key")
 @project_view(Role.ADMIN, "GET", "POST")
 def edit_endpoint(request: HttpRequest, member: Membership, endpoint_id: int | None = None) -> HttpResponse:
-    stored = _endpoints(member.project).filter(pk=endpoint_id).first()
+    stored = _endpoints(member.project).filter(pk=endpoint_id).first() if endpoint_id else None
     endpoint = stored or Endpoint(project=member.project)
     form = EndpointForm(request.POST if request.method == "POST" else None, endpoint)
     if endpoint_id and not stored:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from annotate.kit.words import counted, listed
 from annotate.ratings.models import Rating
@@ -21,7 +22,8 @@ def count_retired(version: RubricVersion, staged: Iterable[list[tuple]]) -> Coun
         answers = [RatingRow._make(row[1:]) for row in rows]
         ids = {key: pk for key, pk, _, _ in stored_among(project, {each.conversation_id for each in answers})}
         stored = Rating.objects.filter(transcript__in=ids.values())
-        retired, standing = set(), set()
+        retired: set[tuple[Any, ...]] = set()
+        standing: set[tuple[Any, ...]] = set()
         for pool, *said in stored.values_list("criterion", "transcript", "turn", "rater__name", "value"):
             if key := keys.get(pool):
                 (standing if present[key] == pool else retired).add((key, *said))
