@@ -58,7 +58,7 @@ def read_capped(name: str, size: int, read: Callable[..., T], *arguments: Any, s
     All of them cross by pickle. `setup` names a function that must be called before they can be loaded.
     """
     caps = Caps(MEMORY, min(SECONDS + SECONDS_A_MB * size / MB, MOST_SECONDS), DISK + DISK_A_BYTE * size)
-    call, reader, reusable = pickle.dumps((read, arguments)), _Reader.take(), False
+    call, reader, reusable = pickle.dumps((Path.cwd(), read, arguments)), _Reader.take(), False
     try:
         error, result, reusable = reader.ask(setup, caps, call)
     finally:
@@ -200,7 +200,8 @@ def _answer(line: _Line, setup: str, caps: Caps, call: bytes) -> None:
     try:
         if setup:
             resolve_name(setup)()
-        read, arguments = pickle.loads(call)
+        folder, read, arguments = pickle.loads(call)
+        os.chdir(folder)
         if size := _memory_in_use():
             _limit(resource.RLIMIT_AS, size + caps.memory)
         _limit(resource.RLIMIT_FSIZE, caps.disk)

@@ -30,8 +30,8 @@ from annotate.kit.database import Pacer, snapshot
 from annotate.kit.downloads import Download
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import recount
+from annotate.ratings.migrations._older_rows import fill_admitted, fill_breaking_tie
 from annotate.ratings.models import Item, Rater
-from annotate.ratings.older_rows import fill_admitted, fill_breaking_tie
 from annotate.refusals import BadFile, Conflict, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.models import Transcript

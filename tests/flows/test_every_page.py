@@ -32,7 +32,7 @@ def test_every_page_is_accessible_and_shows_nothing_to_another_project(sqlite_in
             continue
         seen.add(kind := kind_of(address))
         with_ids[kind] = "GET", urlsplit(address).path
-        if DOWNLOAD.search(kind):
+        if DOWNLOAD.search(kind) or "download=" in address:
             assert page.request.get(address).ok, address
             continue
         assert page.goto(address).ok, address

@@ -1,7 +1,7 @@
 from django.apps.registry import Apps
 from django.db import migrations, models
 
-from annotate.ratings.older_rows import fill_admitted, fill_breaking_tie
+from ._older_rows import fill_admitted, fill_breaking_tie
 
 
 def fill(apps: Apps, schema_editor: object) -> None:
