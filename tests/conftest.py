@@ -17,14 +17,13 @@ from tests.study import PASSWORD, RUBRIC
 
 
 def pytest_addoption(parser):
-    parser.addoption("--database-only", action="store_true", help="Only the tests that depend on the database.")
+    parser.addoption("--database-only", action="store_true", help="Leave out the tests that use no database.")
 
 
 def pytest_collection_modifyitems(config, items):
     def uses_database(item):
         fixtures = {"db", "transactional_db", "install", "shared_install"}
-        uses_it = fixtures & set(item.fixturenames) or item.get_closest_marker("django_db")
-        return uses_it and not item.get_closest_marker("any_database")
+        return fixtures & set(item.fixturenames) or item.get_closest_marker("django_db")
 
     if config.getoption("--database-only"):
         config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])

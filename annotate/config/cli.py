@@ -1,5 +1,6 @@
 """The `calibrater` command. Each subcommand loads only when it is called, so `gate` never pays for Django."""
 
+import gc
 import os
 import sys
 from contextlib import ExitStack
@@ -57,6 +58,7 @@ class Calibrater(click.Group):
         if (entry := COMMANDS.get(cmd_name)) is None:
             return None
         if entry.database:
+            gc.set_threshold(20_000)  # At the default, a fifth of Django's start goes on collecting nothing.
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotate.config.settings")
             resolve_name("django:setup")()
         return resolve_name(entry.target)

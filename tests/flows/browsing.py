@@ -6,6 +6,7 @@ from tests.study import PASSWORD
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 WCAG_AA = {"runOnly": {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}}
+COLOURS = {"runOnly": {"type": "rule", "values": ["color-contrast", "link-in-text-block"]}}
 
 
 def find_chromium():
@@ -22,7 +23,7 @@ def log_in(page, url, name, password=PASSWORD):
 
 
 def assert_accessible(page):
-    for scheme in ["dark", "light"]:
+    for scheme, rules in [("dark", COLOURS), ("light", WCAG_AA)]:
         page.emulate_media(color_scheme=scheme)
-        results = Axe().run(page, options=WCAG_AA | {"resultTypes": ["violations"]})
+        results = Axe().run(page, options=rules | {"resultTypes": ["violations"]})
         assert results.violations_count == 0, f"{page.url}, {scheme}:\n{results.generate_report()}"

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.flows.browsing import log_in
 from tests.study import PASSWORD
 
-pytestmark = [pytest.mark.flow, pytest.mark.any_database]
+pytestmark = pytest.mark.flow
 
 A_LEAD_AND_A_WAITING_JOB = """
 from annotate.accounts.members import add_member, create_project

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.flows.browsing import assert_accessible, log_in
 from tests.study import PASSWORD
 
-pytestmark = [pytest.mark.flow, pytest.mark.any_database]
+pytestmark = pytest.mark.flow
 expect.set_options(timeout=30_000)
 
 
