@@ -1,6 +1,6 @@
 """A report never changes, but what has come since can take back what it says. Pages and exports read it from here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from datetime import UTC, datetime
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from annotate.accounts.models import Project
-from annotate.ratings.models import Draw, Item, Place, Rating
+from annotate.ratings.models import Draw, Drawn, Item, Place, Rating
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
 from calibration.reports.access import reports_of, require_report, served
@@ -66,20 +66,25 @@ def released_file(release: Release) -> ExportedThresholds:
 
 
 class _News:
-    """What every report answers to: the newest one's audits, and the statements of independence that still stand."""
+    """What every report answers to: the newest one's audits, and the statements of leads that still stand."""
 
     def __init__(self, newest: Report) -> None:
         self.uncounted = _uncounted_audits(newest)
         self.audits = _newest_audits(newest)
         stated = MetricVersion.objects.filter(project=newest.project, independent=True)
         self.independent = set(stated.values_list("name", "fingerprint"))
+        self.imports = Draw.objects.filter(project=newest.project, imported=True).order_by("pk")
         draws = audits_of(newest.project) if any(self.audits.values()) else []
         self.population_ids = dict(enumerate(draw.details.get("population_id") for draw in draws))
 
     def applied_to(self, report: Report, **since: int) -> list[dict[str, Any]]:
+        # An archive keeps the draws' order, and not their keys.
+        imports = zip(report.marks["draws"][0], self.imports, strict=False)
+        undrawn = {name for (_, drawn, name, _), now in imports if drawn == Drawn.RANDOM != now.drawn}
+        stated = (_as_drawn(self._as_stated(each), undrawn) for each in report.document["criteria"])
         return [
             _audited(each | {"since": {**since, "uncounted_audits": self.uncounted, "audits": self._of(each)}})
-            for each in map(self._as_stated, report.document["criteria"])
+            for each in stated
         ]
 
     def _as_stated(self, criterion: dict[str, Any]) -> dict[str, Any]:
@@ -88,23 +93,41 @@ class _News:
         if not (withdrawn := relied_on - self.independent):
             return criterion
 
-        def as_stated(fitted: dict[str, Any]) -> dict[str, Any]:
-            if fitted["status"] == "unusable" or withdrawn.isdisjoint(map(_version, fitted.get("weights", [fitted]))):
-                return fitted
-            seen = {"reasons": [*fitted["reasons"], "seen_ratings"], "independent": False, "fresh_violations": 0}
-            return fitted | seen | {"status": "provisional", "recall_bound": None}
+        def rests_on_it(fitted: Part) -> bool:
+            return not withdrawn.isdisjoint(map(_version, fitted.get("weights", [fitted])))
 
-        metrics, best = list(map(as_stated, criterion["metrics"])), criterion["best"]
-        return criterion | {
-            "metrics": metrics,
-            "best": best and best | {"status": metrics[best["index"]]["status"]},
-            "combination": criterion["combination"] and as_stated(criterion["combination"]),
-            "withdrawn": sorted(withdrawn),
-        }
+        fallen = _fallen(criterion, "seen_ratings", rests_on_it, independent=False, fresh_violations=0)
+        return fallen | {"withdrawn": sorted(withdrawn)}
 
     def _of(self, criterion: Part) -> list[Part]:
         audits = self.audits.get(criterion["id"]) or criterion["audits"]
         return [{**audit, "population_id": self.population_ids.get(index)} for index, audit in enumerate(audits)]
+
+
+def _as_drawn(criterion: dict[str, Any], undrawn: set[str]) -> dict[str, Any]:
+    """Nor does one outlast the statement that imported ratings of its population were drawn at random."""
+    sample, rate = criterion["sample"], criterion["violation_rate"]
+    if rate["population"] in undrawn:
+        criterion = criterion | {"violation_rate": rate | {"upper_bound": None, "under_tolerance": None}}
+    if not sample["random"] or sample["population"] not in undrawn:
+        return criterion
+    fallen = _fallen(criterion, "not_random", lambda _: True, unflagged_bound=None)
+    return fallen | {"sample": sample | {"random": False}, "undrawn": True}
+
+
+def _fallen(criterion: dict[str, Any], reason: str, falls: Callable[[Part], bool], **figures: Any) -> dict[str, Any]:
+    def now(fitted: dict[str, Any]) -> dict[str, Any]:
+        if fitted["status"] == "unusable" or not falls(fitted):
+            return fitted
+        reasons = [*fitted["reasons"], reason]
+        return fitted | figures | {"status": "provisional", "reasons": reasons, "recall_bound": None}
+
+    metrics, best = list(map(now, criterion["metrics"])), criterion["best"]
+    return criterion | {
+        "metrics": metrics,
+        "best": best and best | {"status": metrics[best["index"]]["status"]},
+        "combination": criterion["combination"] and now(criterion["combination"]),
+    }
 
 
 def _version(metric: Part) -> tuple[str, str]:

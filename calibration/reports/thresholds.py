@@ -111,7 +111,8 @@ def threshold_of(criterion: Part, fitted: Part) -> Threshold:
 
 def _as_it_stands(criterion: Part, threshold: Threshold) -> Threshold:
     withdrawn = any((part.metric, part.fingerprint or "") in criterion.get("withdrawn", ()) for part in threshold.parts)
-    news = ["seen_ratings"] * withdrawn + [AUDIT_BROKEN] * bool(audits.breaking(criterion, threshold.model_dump()))
+    news = ["seen_ratings"] * withdrawn + ["not_random"] * ("undrawn" in criterion)
+    news += [AUDIT_BROKEN] * bool(audits.breaking(criterion, threshold.model_dump()))
     if (reasons := list(dict.fromkeys([*threshold.reasons, *news]))) == threshold.reasons:
         return threshold
     return threshold.model_copy(update={"status": "provisional", "reasons": reasons, "recall_bound": None})

@@ -4,12 +4,15 @@ import json
 
 import pytest
 
+from annotate.ratings.imported import set_imported_draw
 from annotate.refusals import Conflict
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.reports.access import current_release, latest_report
 from calibration.reports.releases import put_in_force
 from calibration.reports.standing import released_file
+from calibration.transfer.archive import export_archive, import_archive
+from tests.files.saving import save
 from tests.reports.studies import add_audit, add_study, judge_rows, lacking, release, report_on, saying, words
 from tests.study import RUBRIC, add_ratings, add_scores
 
@@ -52,16 +55,49 @@ def hand_picked(project, browser):
     release(browser, f"{FORM}?criterion=1&metric=1&threshold=0.62")
 
 
-@pytest.fixture
-def only_together(project):
+def scored_by_halves(project, violations):
     """Each of two metrics sees half of the violations."""
-    add_study(project, 140, 40)
+    add_study(project, violations, 40)
     ask(project, metrics=["even", "odd"])
     for name, side in [("even", 0), ("odd", 1)]:
-        values = [(n < 140 and n % 2 == side) + n * 7 % 11 / 100 for n in range(180)]
+        values = [(n < violations and n % 2 == side) + n * 7 % 11 / 100 for n in range(violations + 40)]
         add_scores(project, [(f"c{n}", 0, name, "advice", value) for n, value in enumerate(values)])
-    criterion = report_on(project).document["criteria"][0]
+    return report_on(project).document["criteria"][0]
+
+
+@pytest.fixture
+def only_together(project):
+    criterion = scored_by_halves(project, 140)
     assert (criterion["best"]["status"], criterion["combination"]["status"]) == ("unusable", "certified")
+
+
+def test_a_combination_that_lacks_only_violations_asks_for_ratings_and_not_for_a_better_metric(project, browser):
+    assert scored_by_halves(project, 56)["combination"]["reasons"] == ["too_few_violations"]
+    assert "Next: Rate more at random. The metrics do better combined" in words(browser.get("/p/care/reports/"))
+
+
+def test_a_certificate_falls_at_once_with_the_statement_that_its_ratings_were_random(
+    project, browser, read, calibrater, tmp_path
+):
+    def say(drawn, of=project):
+        set_imported_draw(of, drawn, None, draw_id=of.draws.get(imported=True).pk)
+        return in_force(of).status, in_force(of).reasons
+
+    add_study(project)
+    report_on(project)
+    release(browser)
+    copy = import_archive("copy", save(tmp_path, b"".join(export_archive(project, None).chunks)), None)
+    assert in_force(copy).status == "certified"
+    assert say("targeted") == say("targeted", copy) == ("provisional", ["not_random"])
+    said = read()
+    assert not saying(said, "You can rely", "catches at least", "drawn at random from")
+    assert "Next: Calibrate again" in said["page"]
+    assert calibrater("export", "thresholds", "care").exit_code == 2
+    for tab in ("", "sample/", "metrics/1/", "metrics/1/explore/"):
+        assert "badge certified" not in browser.get(f"/p/care/reports/1/criteria/1/{tab}").text
+    report_on(project)
+    assert in_force(project).status == "provisional"
+    assert say("random") == ("certified", [])
 
 
 @pytest.mark.usefixtures("hand_picked")

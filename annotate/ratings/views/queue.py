@@ -171,8 +171,10 @@ def _describe(request: HttpRequest, member: Membership, draw: Draw) -> None:
 
 
 def described(count: int, drawn: str) -> str:
-    how = "drawn at random" if drawn == Drawn.RANDOM else "chosen"
-    return f"Recorded {counted(count, 'imported conversation')} as {how}. The next report goes by that."
+    how = (
+        "drawn at random. The next report goes by that" if drawn == Drawn.RANDOM else "chosen, so they certify nothing"
+    )
+    return f"Recorded {counted(count, 'imported conversation')} as {how}."
 
 
 def _pause(request: HttpRequest, member: Membership, draw: Draw, *, paused: bool) -> None:

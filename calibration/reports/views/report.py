@@ -38,6 +38,7 @@ PROJECT_PLACES = {
     "queue": ("ratings:queue", "Open the queue"),
     "scores": ("scores:metrics", "Open the metrics"),
     "rubric": ("rubrics:rubric", "Open the rubric"),
+    "report": ("reports:latest", "Open the latest report"),
     "release": ("reports:releases", "Release thresholds"),
 }
 CRITERION_PLACES = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from annotate.kit.words import counted
 from calibration.reports.wording import audits
-from calibration.reports.wording.findings import deciding_alpha, is_newcomer, metric_name, unscored_decide
+from calibration.reports.wording.findings import deciding_alpha, explain, is_newcomer, metric_name, unscored_decide
 from calibration.reports.wording.numbers import Part, amount, at_least, setting
 
 RARE, WORTH_SETTLING_FOR = 0.1, 0.7
@@ -30,6 +30,8 @@ def next_step(criterion: Part, best: Part | None) -> NextStep:
         if _disagree(criterion):
             return _improve_agreement(criterion, {})
         return NextStep("Score these conversations with a metric, or import its scores.", "scores")
+    if "undrawn" in criterion or (criterion.get("withdrawn") and "seen_ratings" in best["reasons"]):
+        return NextStep("Calibrate again: a lead has withdrawn a statement that this result rested on.", "report")
     for reason, remedy in _STEPS.items():
         if reason in best["reasons"]:
             return remedy(criterion, best)
@@ -81,6 +83,11 @@ def _draw_at_random(criterion: Part, best: Part) -> NextStep:
 def _improve_metric(criterion: Part, best: Part) -> NextStep:
     if unscored_decide(criterion, best):
         return _score_the_rest(criterion, best)
+    if (combined := criterion["combination"]) and combined["reasons"] == ["too_few_violations"]:
+        lacks = explain("too_few_violations", criterion, combined)
+        return NextStep(
+            f"Rate more at random. The metrics do better combined, but {lacks} in the half that tests it.", "queue"
+        )
     if "too_few_violations" in best["reasons"]:
         return NextStep(
             "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"
