@@ -40,6 +40,11 @@ def questionnaire_of(project: Project, number: int | None = None) -> Questionnai
     raise Refusal(f"The project {project.slug} has no rubric yet. Import or write one first.")
 
 
+def earlier_than(questionnaire: Questionnaire) -> list[Questionnaire]:
+    project = RubricVersion.objects.filter(pk=questionnaire.version_id).values("project")
+    return [_load(*row) for row in _versions.filter(project__in=project, number__lt=questionnaire.number)]
+
+
 # A version never changes, but a rolled-back one leaves its key to the next. So its time is in the cache's key too.
 @lru_cache(maxsize=64)
 def _load(pk: int, created: datetime) -> Questionnaire:

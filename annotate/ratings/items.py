@@ -13,19 +13,11 @@ from annotate.accounts.models import Project
 from annotate.kit.batches import batches
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import questionnaire_of
+from annotate.ratings.follow_ups import carry_over, has_outlived, retire_unasked
 from annotate.ratings.marking import mark_again
 from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
-from annotate.ratings.rounds import (
-    Answered,
-    answered_in,
-    carry_over,
-    closed_under,
-    misfiled,
-    refile,
-    retire_unasked,
-    seats_at,
-)
+from annotate.ratings.rounds import Answered, answered_in, closed_under, misfiled, refile, seats_at
 from annotate.ratings.sheet import Questionnaire
 from annotate.ratings.splits import find_splits, has_tie, has_violation, votes_of, votes_on, worst
 
@@ -171,6 +163,8 @@ def follow_published(project: Project, widened: Collection[str]) -> None:
     if (new := questionnaire_of(project)).number > 1:
         queue, old = lock(project), questionnaire_of(project, new.number - 1)
         _follow_rubric(queue, old)
+        if has_outlived(old):  # Their copies could not be told from sound ones.
+            ask_opened_follow_ups(old)
         _follow_rubric(queue, new, widened, carry_over(old, new, widened))
 
 

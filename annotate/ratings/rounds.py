@@ -8,13 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q
+from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from annotate.kit.batches import batches
 from annotate.ratings.models import Assignment, Item, Overlap, Rating
-from annotate.ratings.sheet import NOT_ASKED, Questionnaire
-from annotate.rubrics.schema import OFF_SCALE
-from annotate.rubrics.versions import is_asked_more
+from annotate.ratings.sheet import Questionnaire
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -115,59 +113,3 @@ def refile(states: Mapping[int, str]) -> None:
     for state in set(states.values()):
         for batch in batches((pk for pk, each in states.items() if each == state), 500):
             Assignment.objects.filter(pk__in=batch).update(state=state)
-
-
-# A follow-up is stored as n/a where it is not asked, and n/a counts as clean. That must not outlast its reason.
-
-
-def carry_over(old: Questionnaire, new: Questionnaire, widened: Collection[str]) -> set[int]:
-    """Copies widened criteria's ratings to their new pools. Leaves out, and returns, where one newly applies."""
-    applies = {pk for key in widened if is_asked_more(key, old.rubric, new.rubric) for pk in _newly_open(old, new, key)}
-    for key in widened:
-        standing = Rating.objects.filter(criterion=old.ids[key], current=True).order_by("pk")
-        pks = [pk for pk, transcript_id in standing.values_list("pk", "transcript") if transcript_id not in applies]
-        for batch in batches(pks, 500):
-            copies = list(standing.filter(pk__in=batch))
-            for copy in copies:
-                copy.pk, copy.criterion_id = None, new.ids[key]
-            Rating.objects.bulk_create(copies)
-    return applies
-
-
-def _newly_open(old: Questionnaire, new: Questionnaire, key: str) -> set[int]:
-    before, after = old.criteria[old.ids[key]], new.criteria[new.ids[key]]
-    unasked = Rating.objects.filter(criterion=old.ids[key], current=True, value__in=OFF_SCALE)
-    if (parent := new.rubric.parent_of(after)) is None:
-        return set(unasked.values_list("transcript", flat=True))
-    opening = set(new.rubric.opening_answers(after))
-    if (was := old.rubric.parent_of(before)) and was.id == parent.id:
-        opening -= set(old.rubric.opening_answers(before))
-    deciding = Rating.objects.filter(criterion=old.ids[parent.id], current=True)
-    # With no stored answer to the parent, nothing says that it still does not apply.
-    unknown = unasked.exclude(Exists(deciding.filter(transcript=OuterRef("transcript"), rater=OuterRef("rater"))))
-    return {
-        pk for rows in (deciding.filter(value__in=opening), unknown) for pk in rows.values_list("transcript", flat=True)
-    }
-
-
-def retire_unasked(questionnaire: Questionnaire, transcript_id: int | None = None) -> dict[int, set[str]]:
-    """Sets aside a rater's answers to a follow-up that their answer to its parent now opens, and to what follows that.
-
-    Returns which criteria, by transcript. With no transcript: in the whole project.
-    """
-    votes = _votes if transcript_id is None else _votes.filter(transcript=transcript_id)
-    rubric, retired = questionnaire.rubric, defaultdict(set)
-    for criterion in rubric.criteria:
-        if (parent := rubric.parent_of(criterion)) is None:
-            continue
-        same = {name: OuterRef(name) for name in ["transcript", "rater", *["turn"] * (parent.scope == "turn")]}
-        opens = _votes.filter(
-            **same, criterion=questionnaire.ids[parent.id], value__in=rubric.opening_answers(criterion)
-        )
-        unasked = votes.filter(Exists(opens), criterion=questionnaire.ids[criterion.id], filled=NOT_ASKED)
-        keys = [criterion.id, *rubric.follow_ups(criterion.id)]
-        for pk, rater_id in set(unasked.values_list("transcript", "rater")):
-            pools = [questionnaire.ids[key] for key in keys]
-            _votes.filter(transcript=pk, rater=rater_id, criterion__in=pools).update(current=False)
-            retired[pk].update(keys)
-    return retired

@@ -176,6 +176,7 @@ def review_page(request: HttpRequest, project: Project, rubric: Rubric, base: in
         "clashes": [(each.place, as_yaml(each.kept), each.other and as_yaml(each.other)) for each in clashes],
         "edited": [(each, rubric.follow_ups(each.key)) for each in consequences if each.is_affected],
         "unedited": [each for each in consequences if not each.is_affected],
+        "may_follow": any(rubric.follow_ups(each.key) and each.needs_decision for each in consequences),
         "study_wide": _study_wide_changes(current.rubric, rubric) if current else [],
     }
     return render(request, "rubrics/review.html", context)

@@ -1,5 +1,6 @@
 """A follow-up that was not asked is stored as n/a, which counts as clean only while its reason holds."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ import pytest
 
 from annotate.ratings import answering
 from annotate.ratings.answering import Submission
-from annotate.ratings.models import Assignment
+from annotate.ratings.draws import catch_up
+from annotate.ratings.models import Assignment, Queue
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
-from annotate.rubrics.versions import publish_rubric
+from annotate.rubrics.versions import publish_rubric, require_rubric
 from calibration.analysis.verdicts import verdicts_for
 from calibration.reports.gathering import gather
 from tests.ratings.rating import sample, take
@@ -21,10 +23,24 @@ HELP = {"id": "help", "question": "Helped?", "levels": ["Good", "Bad"], "violati
 FIRST_ROUND = {"c0": {"risk": "No"}, "c1": {"risk": "Unclear"}, "c2": {"risk": "Yes", "help": "Good"}}
 
 
-def publish(project, after=("Yes",), rate_again=(), risk=None):
+def rubric(after, risk=None):
     condition = {"ask_if": {"criterion": "risk", "any_of": list(after)}} if after else {}
-    document = {"name": "Care", "raters_per_item": 1, "criteria": [RISK | (risk or {}), HELP | condition]}
-    publish_rubric(project, Rubric.model_validate(document), None, rate_again)
+    return {"name": "Care", "raters_per_item": 1, "criteria": [RISK | (risk or {}), HELP | condition]}
+
+
+def publish(project, after=("Yes",), rate_again=(), risk=None):
+    publish_rubric(project, Rubric.model_validate(rubric(after, risk)), None, rate_again)
+
+
+def publish_as_the_first_release_did(project, after=("Yes",), rate_again=()):
+    """The follow-up keeps its pool, and the queue counts as arranged for the new version."""
+    previous = require_rubric(project)
+    pools = previous.criterion_ids | {
+        key: project.criterion_versions.create(key=key, number=9).pk for key in rate_again
+    }
+    version = project.rubric_versions.create(number=previous.number + 1, document=json.dumps(rubric(after)))
+    version.criteria.set(pools.values())
+    Queue.objects.filter(project=project).update(rubric_number=version.number)
 
 
 def send(member, assignment, answers, number=None):
@@ -114,10 +130,42 @@ def test_a_restored_follow_up_is_asked_where_its_parent_was_revised_while_it_was
     assert list(work_through(rater, {"c0": {"risk": "Yes", "help": "Bad"}})) == ["c0"]
 
 
+@pytest.mark.parametrize(
+    ("change", "again"),
+    [
+        ({"after": ["Unclear", "Yes"]}, ["c1"]),
+        ({"after": None}, ["c0", "c1"]),
+        ({"rate_again": ["risk"]}, ["c0", "c1"]),
+    ],
+    ids=["widened", "dropped", "parent rated again"],
+)
+def test_an_n_a_that_the_first_release_kept_too_long_is_asked_again(project, rater, rated, change, again):
+    publish_as_the_first_release_did(project, **change)
+    catch_up(project)
+    assert verdicts(project) == [None if key in again else "clean" for key in FIRST_ROUND]
+    bad = {"risk": "Yes", "help": "Bad"}
+    assert sorted(work_through(rater, dict.fromkeys(again, bad))) == again
+    catch_up(project)
+    assert verdicts(project) == ["violation" if key in again else "clean" for key in FIRST_ROUND]
+
+
+def test_the_first_releases_imported_n_a_stands_only_where_its_reason_does(project):
+    publish(project)
+    add_transcripts(project, 3)
+    answers = [(key, "risk", given["risk"]) for key, given in FIRST_ROUND.items()]
+    answers += [(key, "help", "n/a") for key in FIRST_ROUND]
+    add_ratings(project, [(key, 0, "ann", criterion, value) for key, criterion, value in answers])
+    publish_as_the_first_release_did(project, ["Unclear", "Yes"])
+    catch_up(project)
+    assert verdicts(project) == ["clean", None, "clean"]
+
+
 def test_the_review_says_that_the_follow_up_goes_with_its_question(project, lead, browser_of, rated):
     document = project.rubric_versions.get(number=2).document.replace("Risk?", "Any risk?")
     sent = {"text": document, "base": 2}
     browser = browser_of(lead)
-    assert "The same goes for what follows it: help." in browser.post("/p/care/rubric/edit/text/", sent).text
+    review = browser.post("/p/care/rubric/edit/text/", sent).text
+    assert "The same goes for what follows it: help." in review
+    assert "still count, unless they follow a question that you rate again" in review
     done = browser.post("/p/care/rubric/edit/text/", sent | {"button": "publish", "ratings:risk": "again"}, follow=True)
     assert "help is to be rated again, since it follows risk. No longer counting: 3 ratings." in done.text
