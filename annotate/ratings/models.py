@@ -234,6 +234,7 @@ class Queue(models.Model):
     repeat_percent = models.PositiveSmallIntegerField(default=0)
     pass_percent = models.PositiveSmallIntegerField(default=80)
     topic_field = models.CharField(max_length=100, blank=True, default="topics", help_text="A key of the metadata.")
+    former_topic_fields = models.JSONField(default=list, blank=True, help_text="Opt-outs still go by their labels.")
     topic_rules = models.JSONField(default=dict, blank=True, help_text="Each topic, with its keywords.")
     shown_metadata = models.JSONField(default=list, blank=True, help_text="The keys that raters see.")
     piloting = models.BooleanField(default=False)

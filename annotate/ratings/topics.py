@@ -72,15 +72,19 @@ def avoided_in(queue: Queue, rater: Rater, transcript: Transcript) -> list[str]:
     if not rater.avoids:
         return []
     found = set(topics_in(queue, transcript))
+    found.update(topic for key in queue.former_topic_fields for topic in _named_topics(transcript.metadata.get(key)))
     found.update(topic for topic, words in rater.avoided_words.items() if mentions(transcript.messages, words))
     return [topic for topic in rater.avoids if topic in found]
 
 
-def carry_opt_outs(queue: Queue, former: Mapping[str, Sequence[str]]) -> None:
+def carry_opt_outs(queue: Queue, former: Mapping[str, Sequence[str]], former_field: str) -> None:
     """After a change of topics, only the rater can end an opt-out.
 
-    It spreads to any topic that takes over one of its keywords, and keeps those that none has taken.
+    It spreads to any topic that takes over one of its keywords, and keeps those that none has taken. The labels that
+    named its topic go on doing so.
     """
+    queue.former_topic_fields = sorted({*queue.former_topic_fields, former_field} - {queue.topic_field, ""})
+    queue.save(update_fields=["former_topic_fields"])
     now = {topic: set(map(_plain, words)) for topic, words in queue.topic_rules.items()}
     for rater in Rater.objects.filter(project_id=queue.pk).exclude(avoids=[]):
         avoids, kept = set(rater.avoids), {}

@@ -104,6 +104,16 @@ def test_only_the_rater_can_end_an_opt_out(project, rater, changes):
     assert take(rater).transcript.key == "grim"
 
 
+def test_an_opt_out_outlasts_the_label_that_named_its_topic(project, rater):
+    store_transcripts(project, [conversation("sad", topics="grief", theme="family")])
+    avoid_topics(rater, ["grief"])
+    for label in ["theme", "", "mood"]:
+        change_settings(project, None, {"topic_field": label})
+        assert take(rater) == Wait.ALL_DONE
+    avoid_topics(rater, [])
+    assert take(rater).transcript.key == "sad"
+
+
 def test_an_older_tab_does_not_cancel_an_opt_out(project, rater, browser):
     store_transcripts(project, [conversation("c", topics="grief, abuse")])
     older = Page(browser.get(f"{HOME}topics/")).form_with("seen")
