@@ -64,7 +64,7 @@ def end_pilot(project: Project, by: User | None) -> bool:
 
 
 def set_aside(project: Project, by: User | None, transcripts: Iterable[Transcript], purpose: str) -> list[Example]:
-    """For practice or as gold. Raters get each once it has a key. Returns those that are new."""
+    """For practice or as gold. Raters get each once it has a key. Returns those that are new, or back."""
     examples = []
     with locked_queue(project) as (queue, _):
         for transcript in transcripts:
@@ -74,7 +74,10 @@ def set_aside(project: Project, by: User | None, transcripts: Iterable[Transcrip
             example, new = project.examples.get_or_create(transcript=transcript, defaults={"purpose": purpose})
             if example.purpose != purpose:
                 raise Conflict(f"{transcript.key} is set aside already ({example.purpose}). Choose another.")
-            if new:
+            if was_removed := bool(example.key) and not example.in_use:
+                example.in_use = True
+                example.save(update_fields=["in_use"])
+            if new or was_removed:
                 record(project, by, "example.add", f"Set {transcript.key} aside ({purpose})")
                 examples.append(example)
         grade_everyone(queue)

@@ -61,6 +61,15 @@ def test_the_pass_follows_the_pass_mark_and_the_removal_of_an_example(project, r
     assert retire_example(project, None, hard).let_in == ["rater"]
 
 
+def test_setting_a_removed_example_aside_again_brings_it_back_with_its_key(project, rater, second_rater):
+    add_transcripts(project, 2)
+    (example,) = examples(project, "c0")
+    rate(rater, advice=1)
+    retire_example(project, None, example)
+    assert set_aside(project, None, [example.transcript], "practice") == [example]
+    assert (take(rater), take(second_rater).kind) == (Wait.PRACTICE_NOT_PASSED, "practice")
+
+
 def test_a_rater_who_can_be_given_no_practice_carries_on_without_a_pass(project, rater):
     publish(project, raters_per_item=1)
     add_transcripts(project, 2)
