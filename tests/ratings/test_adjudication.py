@@ -120,6 +120,7 @@ def test_a_second_lead_is_shown_the_first_ones_decision_before_replacing_it(brow
     assert (stale.status_code, "advice: None. It was asked for" in stale.text) == (409, True)
     standing = project.ratings.filter(kind=Rating.Kind.ADJUDICATION, current=True)
     assert standing.get().value == "1"
+    assert 'None <span class="badge info">Stands now' in other.get(f"/p/care/adjudicate/{ids['c1']}/").text
     Page(stale).form_with("seen").send(other)
     assert standing.get().value == "3"
 
