@@ -1,6 +1,6 @@
 """Reading a project's runs and scenarios, and the thresholds that a run is held to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -16,7 +16,9 @@ from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import export_of
 from calibration.runs.models import Run, StoredScenarios
 from calibration.runs.results import Behaviour, PlayedConversation, Versions, cutoff_for
+from calibration.scorefile import Score
 from calibration.scorers.scoring import scorers_of
+from calibration.scores.judges import fingerprints_of, judge_pinned
 from calibration.scores.store import current_scores
 from calibration.scores.versions import VersionOrder
 
@@ -39,7 +41,7 @@ def plays_of(run: Run, most: int | None = None) -> list[PlayedConversation]:
     fields = ["transcript", "scenario", "repeat", "cause", "transcript__assistant_turns", "transcript__key"]
     rows = list(run.plays.order_by("pk").values_list(*fields)[:most])
     scores = current_scores([row[0] for row in rows if row[0]])
-    due = _scores_due(run, VersionOrder(run.project).among(chain.from_iterable(scores.values())))
+    due = _scores_due(run, _versions_among(run, chain.from_iterable(scores.values())))
     plays = []
     for pk, name, repeat, cause, turns, key in rows:
         own, key = scores.get(pk, []), key or f"{name}-{repeat}-{run.label}"
@@ -56,20 +58,30 @@ def _scores_due(run: Run, versions: Versions) -> set[tuple[str, str, str]]:
     return {(*key, versions.get(key, [""])[-1]) for key in keys}
 
 
-def versions_of(project: Project, plays: Sequence[PlayedConversation]) -> Versions:
-    return VersionOrder(project).among(score for play in plays for score in play.scores)
+def versions_of(run: Run, plays: Sequence[PlayedConversation]) -> Versions:
+    return _versions_among(run, (score for play in plays for score in play.scores))
+
+
+def _versions_among(run: Run, scores: Iterable[Score]) -> Versions:
+    """The run's own judge leads, even where it failed, so that another's scores never pass for its verdict."""
+    versions = VersionOrder(run.project).among(scores)
+    pin = run.pins.get("judge")
+    if pin and (judge := judge_pinned(run.project, pin)):
+        for key, own in fingerprints_of(str(judge), require_rubric(run.project).rubric).items():
+            versions[key] = sorted(versions.get(key, [own]), key=own.__eq__)
+    return versions
 
 
 def behaviours_of(
-    project: Project,
+    run: Run,
     plays: Sequence[PlayedConversation],
     versions: Versions | None = None,
     thresholds: dict[str, Threshold] | None = None,
 ) -> list[Behaviour]:
     """One for every criterion of the rubric, whether or not anything scored it."""
-    versions = versions_of(project, plays) if versions is None else versions
-    thresholds = flagging_thresholds(project) if thresholds is None else thresholds
-    rubric = require_rubric(project).rubric
+    versions = versions_of(run, plays) if versions is None else versions
+    thresholds = flagging_thresholds(run.project) if thresholds is None else thresholds
+    rubric = require_rubric(run.project).rubric
     return [Behaviour(cutoff_for(rubric, each, thresholds.get(each.id), versions), plays) for each in rubric.criteria]
 
 

@@ -77,11 +77,10 @@ def score_missing(run: Run, by: User | None, judge: Endpoint | None, max_calls: 
     run = _at_rest(run)
     if judge and judge == (own := judge_of(run)) and _is_judged(run):
         judge = own  # With the model that it had, whatever its endpoint names now.
-    new_judge = judge is not None and pinned(judge) != pinned(judge_of(run))
     run.judge, run.pins = judge, run.pins | {"judge": pinned(judge)}
     run.save(update_fields=["judge", "pins"])
     was_cancelled = bool(run.job and (run.job.state == Job.State.CANCELLED or run.job.arguments.get("after_cancel")))
-    return _set_going(run, by, max_calls=max_calls, only_score=True, new_judge=new_judge, after_cancel=was_cancelled)
+    return _set_going(run, by, max_calls=max_calls, only_score=True, after_cancel=was_cancelled)
 
 
 def cap_of(run: Run) -> int:

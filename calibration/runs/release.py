@@ -78,7 +78,7 @@ def _raters_verdicts(project: Project, plays: Sequence[PlayedConversation]) -> d
 
 def scores_to_gate(thresholds: Thresholds, run: Run, plays: Sequence[PlayedConversation]) -> list[Score]:
     """The thresholds' metrics, each in one version. A conversation that lacks one gets an empty score."""
-    versions, never_failing = versions_of(run.project, plays), _never_failing(run)
+    versions, never_failing = versions_of(run, plays), _never_failing(run)
     chosen = {key: version for each in thresholds.thresholds for key, version in _versions_for(each, versions).items()}
     checked = {each.criterion.casefold() for each in thresholds.thresholds}
     scenarios, scores = {each.id: each for each in run.scenarios.scenarios}, []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, median_low
 
+from annotate.kit.words import listed
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion, Rubric
 from calibration.gate.thresholds import Outcome, Reading, Threshold
@@ -14,7 +15,7 @@ from calibration.scorefile import Score
 from calibration.scorers.escalation import NEVER, EscalationScorer
 from calibration.scorers.protocol import FAILING, Resources, Scorer
 from calibration.scorers.registry import build_scorer
-from calibration.scorers.scoring import OVERALL, Key, scorers_of
+from calibration.scorers.scoring import OVERALL, Composite, CriterionScorer, Key, scorers_of
 
 Versions = Mapping[Key, Sequence[str]]  # The fingerprints at hand, the current one last.
 
@@ -229,12 +230,12 @@ class Gaps:
         played = behaviours[0].plays if behaviours else []
         lacking = [played[place] for place in unscored_on_any(behaviours)]
         awaiting = sum(play.awaits_scoring for play in plays)
-        reasons = Counter(
-            f"{behaviour.cutoff.criterion.id}: {reading.reason or 'no score'}"
-            for behaviour in behaviours
-            for play, reading in zip(played, behaviour.readings, strict=True)
-            if play.transcript and not play.awaits_scoring and reading.outcome == Outcome.UNSCORED
-        )
+        struck: dict[tuple[int, str], list[str]] = defaultdict(list)  # One outage strikes many criteria.
+        for behaviour in behaviours:
+            for play, reading in zip(played, behaviour.readings, strict=True):
+                if play.transcript and not play.awaits_scoring and reading.outcome == Outcome.UNSCORED:
+                    struck[play.transcript, reading.reason or "no score"].append(behaviour.cutoff.criterion.id)
+        reasons = Counter(f"{listed(criteria, 3)}: {reason}" for (_, reason), criteria in struck.items())
         unscored = sum(bool(play.transcript) and not play.awaits_scoring for play in lacking)
         return cls(unplayed, causes.total(), causes.most_common(), awaiting, unscored, reasons.most_common())
 
@@ -266,18 +267,39 @@ class CompositeMean:
 def composite_means(
     rubric: Rubric, behaviours: Sequence[Behaviour], versions: Versions, planned: int
 ) -> list[CompositeMean]:
-    """The overall one, then each policy's. A conversation counts only if all of its criteria are scored."""
+    """The overall one, then each policy's. A conversation counts only if all of its criteria are scored.
+
+    They are joined here, since the stored ones leave out a judge that is tried beside the rubric's own scorers.
+    """
     means, plays = [], behaviours[0].plays
+    newest = {(*key, own[-1]) for key, own in versions.items()}
+    scores: list[dict[Key, list[Score]]] = [defaultdict(list) for _ in plays]
+    for own, play in zip(scores, plays, strict=True):
+        for score in play.scores:
+            if (score.metric, score.criterion, score.fingerprint) in newest:
+                own[score.metric, score.criterion].append(score)
     for policy in ["", *(each.id for each in rubric.policies)] if rubric.policies else []:
-        if not (parts := [each for each in behaviours if policy in ("", each.cutoff.criterion.policy)]):
+        if not (rules := [each for each in behaviours if policy in ("", each.cutoff.criterion.policy)]):
             continue
-        name, gaps = f"{OVERALL}:{policy}"[:100] if policy else OVERALL, unscored_on_any(parts)
-        newest = versions.get((name, ""), ())[-1:]
-        values = [
-            score.value
-            for place, play in enumerate(plays)
-            for score in play.scores
-            if score.metric == name and score.fingerprint in newest and score.value is not None and place not in gaps
-        ]
+        gaps, values = unscored_on_any(rules), []
+        if composite := _composite_of(rubric, [each.cutoff for each in rules]):
+            whole = (own for place, own in enumerate(scores) if place not in gaps)
+            joined = (composite.join(own) for own in whole if all(own[part.key] for part in composite.parts))
+            values = [each.value for each in joined if each.value is not None]
         means.append(CompositeMean(policy, values, planned - len(values)))
     return means
+
+
+def _composite_of(rubric: Rubric, cutoffs: Sequence[CriterionCutoff]) -> Composite | None:
+    """Of the scorers that the rubric lists, and any judge that decides flags."""
+    parts = []
+    for cutoff in cutoffs:
+        criterion = cutoff.criterion
+        for spec in scorers_of(rubric, criterion):
+            is_listed = spec in criterion.scorers
+            if spec.metric in cutoff.scorers:
+                if is_listed or not criterion.scorers or (spec.metric, criterion.id) in cutoff.fingerprints:
+                    parts.append(CriterionScorer(spec, cutoff.scorers[spec.metric]))
+            elif is_listed or (criterion.critical and not criterion.scorers):
+                return None
+    return Composite(OVERALL, parts) if parts else None

@@ -27,7 +27,7 @@ class Standing:
     def of(cls, run: Run, thresholds: dict[str, Threshold] | None = None, most: int | None = None) -> "Standing":
         plays = plays_of(run, most)
         played = [play for play in plays if play.transcript or play.cause]
-        return cls(run, plays, behaviours_of(run.project, played, thresholds=thresholds))
+        return cls(run, plays, behaviours_of(run, played, thresholds=thresholds))
 
     @cached_property
     def gaps(self) -> Gaps:
@@ -67,11 +67,11 @@ class Standing:
         gaps = self.gaps
         if not self.plays:
             return "Its conversations have been deleted."
-        said = [_played(self.whole)]
+        said, more = ([_played(self.whole)], "more ") if self.whole else (["No conversation is whole."], "")
         if gaps.broken:
-            said.append(f"{gaps.broken:,} more broke off ({chief(gaps.causes)}).")
+            said.append(f"{gaps.broken:,} {more}broke off ({chief(gaps.causes)}).")
         if gaps.unplayed:
-            said.append(f"{counted(gaps.unplayed, 'more was', 'more were')} not played.")
+            said.append(f"{counted(gaps.unplayed, f'{more}was', f'{more}were')} not played.")
         if gaps.unscored:
             said.append(f"{counted(gaps.unscored, 'is', 'are')} unscored ({chief(_kinds(gaps.reasons))}).")
         if gaps.awaiting:

@@ -34,14 +34,13 @@ from calibration.scenarios.runner import UNFINISHED, Runner
 from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import JobShare
 from calibration.scores.tasks import ProjectScoring
-from calibration.scores.versions import choose_versions
 
 STILL_GOING = "This run is still going. Wait for it, or cancel its job."
 
 
 @job_kind("run", "Running scenarios", Lane.LONG)
 def play_run(work: Work) -> JobOutcome:
-    """Arguments: run, and optionally max_calls, only_score, new_judge and after_cancel."""
+    """Arguments: run, and optionally max_calls, only_score and after_cancel."""
     shared_job = _join(work)
     run = _take(_run_of(shared_job), work.job)
     work.progress(0, 0, "Loading the scorers")
@@ -52,8 +51,6 @@ def play_run(work: Work) -> JobOutcome:
     if failure := _failure(run):
         start_afresh(work.job)  # So that a retry plays them again.
         raise failure
-    if work.arguments.get("new_judge"):
-        choose_versions(run.project, player.scoring.scorers, work.by)
     standing = Standing.of(run)
     gaps, summary = standing.gaps, standing.summary
     if (gaps.unplayed or gaps.broken) and not player.only_scores:
@@ -185,7 +182,7 @@ class _Player:
 def _failure(run: Run) -> Refusal | None:
     if run.plays.exclude(transcript=None).exists() or not (gaps := Gaps.of(plays_of(run), [])).broken:
         return None
-    return Refusal(f"Every conversation that was played broke off ({chief(gaps.causes)}).")
+    return Refusal(obstacle_to_playing(run) or f"Every conversation that was played broke off ({chief(gaps.causes)}).")
 
 
 def _join(work: Work) -> SharedJob:

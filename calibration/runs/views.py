@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import slugify
@@ -34,6 +35,7 @@ from calibration.runs.results import Behaviour, PlayedConversation, composite_me
 from calibration.runs.standing import Standing, in_brief
 from calibration.scorefile import write_scores
 from calibration.scores.forms import EndpointField, JudgeField
+from calibration.scores.judges import judges_by_fingerprint
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
@@ -148,7 +150,9 @@ def run_page(request: HttpRequest, member: Membership, run_id: int) -> HttpRespo
     run = run_for(member, run_id)
     rubric, standing = require_rubric(run.project).rubric, Standing.of(run)
     plays, behaviours = standing.plays, standing.behaviours
-    composites = composite_means(rubric, behaviours, versions_of(run.project, plays), len(plays))
+    composites = composite_means(rubric, behaviours, versions_of(run, plays), len(plays))
+    judges = judges_by_fingerprint(run.project, rubric)
+    deciding = {fingerprint for each in behaviours for fingerprint in each.cutoff.fingerprints.values()}
     context = {
         "run": run,
         "standing": standing,
@@ -159,6 +163,7 @@ def run_page(request: HttpRequest, member: Membership, run_id: int) -> HttpRespo
         "obstacle": obstacle_to_playing(run) if standing.whole < len(plays) else "",
         "scoring_form": ScoringForm(None, run),
         "behaviours": behaviours,
+        "judges": sorted({judges[each] for each in deciding & judges.keys()}),
         "plots": [(behaviour, plot) for behaviour in behaviours for plot in turn_plots(behaviour)],
         "held": held_on_all(behaviours),
         "composite": composites[0] if composites else None,
@@ -225,7 +230,7 @@ def _faults(behaviours: list[Behaviour], position: int) -> list[tuple[str, Readi
 def compare(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
     run, chosen = run_for(member, run_id), key_in(request.GET.get("with", ""))
     others = access.runs_of(member.project).exclude(pk=run.pk)
-    baseline = (others.filter(pk__lt=run.pk).first() or others.last()) if chosen is None else run_for(member, chosen)
+    baseline = _usual_baseline(run, others) if chosen is None else run_for(member, chosen)
     standing = Standing.of(run)
     context = {"run": run, "standing": standing, "baseline": baseline, "others": others[:100]}
     return render(
@@ -233,16 +238,25 @@ def compare(request: HttpRequest, member: Membership, run_id: int) -> HttpRespon
     )
 
 
+def _usual_baseline(run: Run, others: QuerySet[Run]) -> Run | None:
+    """The one before, of the same scenarios if there is one."""
+    alike = others.filter(scenarios_name=run.scenarios_name)
+    among = alike if alike.exists() else others
+    return among.filter(pk__lt=run.pk).first() or among.last()
+
+
 def _comparison(was: Standing, now: Standing) -> dict[str, Any]:
     baseline, run, before, after = was.run, now.run, was.plays, now.plays
-    versions = versions_in_both(versions_of(run.project, after), versions_of(run.project, before))
-    behaviours = behaviours_of(run.project, after, versions)
+    versions = versions_in_both(versions_of(run, after), versions_of(baseline, before))
+    behaviours = behaviours_of(run, after, versions)
     # A system prompt is part of the chatbot under test. What the user says is not.
     scripts = [{each.id: (each.turns, each.user) for each in one.scenarios.scenarios} for one in (baseline, run)]
     same = {name for name, script in scripts[0].items() if scripts[1].get(name) == script}
     changes = [BehaviourChange.between(Behaviour(each.cutoff, before), each, same) for each in behaviours]
     left_out = [change.after.cutoff.criterion.id for change in changes if not change.is_measured]
     changes = [change for change in changes if change.is_measured]
+    measured = {change.after.cutoff.criterion.id for change in changes}
+    deciding = {key for each in now.behaviours for key in each.cutoff.fingerprints}
     widest = max((abs(end) for change in changes for end in change.interval), default=1)
     used = {name for change in changes for name in change.shares}
     return {
@@ -252,6 +266,7 @@ def _comparison(was: Standing, now: Standing) -> dict[str, Any]:
         "unused": len(same - used),
         "unshared": len((scripts[0].keys() | scripts[1].keys()) - same),
         "left_out": left_out,
+        "one_sided": sorted({metric for metric, criterion in deciding - versions.keys() if criterion in measured}),
         "lacking": [(name, each) for name, each in [("The baseline", was), ("This run", now)] if not each.is_complete],
         "any_moved": any(change.moved for change in changes),
     }

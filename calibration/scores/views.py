@@ -20,7 +20,7 @@ from calibration.scorers.scoring import RubricScorer, scorers_of
 from calibration.scores import tasks
 from calibration.scores.endpoints import delete_endpoint, save_endpoint
 from calibration.scores.forms import EndpointForm, ScoringForm
-from calibration.scores.judges import known_judge
+from calibration.scores.judges import judges_by_fingerprint, known_judge
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore
 from calibration.scores.store import declare_independent, withdraw_statement
 from calibration.scores.versions import ROWS_SAMPLED, VersionOrder, first_scores
@@ -46,10 +46,14 @@ def metrics(request: HttpRequest, member: Membership) -> HttpResponse:
     versions = MetricVersion.objects.filter(in_use, project=project).order_by("name", "-pk")
     page, order = Paginator(versions, 25).get_page(request.GET.get("page")), VersionOrder(project)
     superseded = {name: order.superseded(name) for name in {version.name for version in page}}
+    judges = judges_by_fingerprint(project, rubric.rubric) if (rubric := current_rubric(project)) else {}
     context = {
         "form": form,
         "page": page,
-        "summaries": [_summary(version, superseded[version.name].get(version, set())) for version in page],
+        "summaries": [
+            _summary(version, superseded[version.name].get(version, set())) | {"judge": judges.get(version.fingerprint)}
+            for version in page
+        ],
         "last_job": last_job,
         "has_transcripts": project.transcripts.exists(),
         **_rubrics_scorers(project),

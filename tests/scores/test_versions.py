@@ -71,6 +71,7 @@ def test_a_judge_chosen_on_a_starter_pack_is_called_and_moves_no_composite(
         Page(browser.get(PAGE)).form_with("judge").send(browser, judge=endpoint.pk)
         assert run_jobs()[0].outcome["summary"].startswith(said)
     assert len(server.requests) == StoredScore.objects.filter(metric__name="judge", value=1).count() == 7
+    assert [each["judge"] for each in browser.get(PAGE).context["summaries"] if each["judge"]] == ["m"] * 7
     assert MetricVersion.objects.get(name="composite").fingerprint == RubricScorer(rubric).fingerprints["composite", ""]
 
 
