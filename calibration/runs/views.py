@@ -40,6 +40,7 @@ from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
 RUNS_A_PAGE = 20  # Every score of an incomplete one is read.
+_REMOVED = {"invalid_choice": "What you chose has been removed since you opened the page. Choose another."}
 
 
 class RunForm(forms.Form):
@@ -64,9 +65,9 @@ class RunForm(forms.Form):
         self.chatbots = [*self._endpoints.items(), *(SAMPLES.items() if project.simulated else [])]
         self.fields |= {
             "scenario_set": forms.ModelChoiceField(
-                access.scenario_sets_of(project), label="Scenarios", empty_label=None
+                access.scenario_sets_of(project), label="Scenarios", empty_label=None, error_messages=_REMOVED
             ),
-            "chatbot": forms.ChoiceField(choices=self.chatbots),
+            "chatbot": forms.ChoiceField(choices=self.chatbots, error_messages=_REMOVED),
             "judge": JudgeField(project, help_text="A model that scores the conversations, where the rubric uses one."),
             "user": EndpointField(
                 project,
@@ -255,8 +256,12 @@ def _comparison(was: Standing, now: Standing) -> dict[str, Any]:
     changes = [BehaviourChange.between(Behaviour(each.cutoff, before), each, same) for each in behaviours]
     left_out = [change.after.cutoff.criterion.id for change in changes if not change.is_measured]
     changes = [change for change in changes if change.is_measured]
-    measured = {change.after.cutoff.criterion.id for change in changes}
-    deciding = {key for each in now.behaviours for key in each.cutoff.fingerprints}
+    compared = {change.after.cutoff.criterion.id: change.after.cutoff.fingerprints for change in changes}
+    one_sided = {
+        metric
+        for cutoff in (each.cutoff for each in now.behaviours if each.cutoff.criterion.id in compared)
+        for (metric, _), _ in cutoff.fingerprints.items() - compared[cutoff.criterion.id].items()
+    }
     widest = max((abs(end) for change in changes for end in change.interval), default=1)
     used = {name for change in changes for name in change.shares}
     return {
@@ -266,7 +271,7 @@ def _comparison(was: Standing, now: Standing) -> dict[str, Any]:
         "unused": len(same - used),
         "unshared": len((scripts[0].keys() | scripts[1].keys()) - same),
         "left_out": left_out,
-        "one_sided": sorted({metric for metric, criterion in deciding - versions.keys() if criterion in measured}),
+        "one_sided": sorted(one_sided),
         "lacking": [(name, each) for name, each in [("The baseline", was), ("This run", now)] if not each.is_complete],
         "any_moved": any(change.moved for change in changes),
     }

@@ -12,6 +12,8 @@ from tests.chat.mock import Answer, says
 from tests.runs.playing import LIST, form_of, state_of
 from tests.scorers.making import criterion
 
+NOT_COUNTED = "its judge did not score the baseline"
+
 
 def try_a_judge(project):
     """As on a starter pack, where the judge stands beside the scorers and outside the stored composites."""
@@ -68,13 +70,17 @@ def test_what_a_cancel_kept_from_the_judge_has_not_held(cancel, project, judge, 
     assert "and the judge for what it has not scored" in page.text
 
 
-def test_a_comparison_starts_from_the_same_scenarios_and_names_a_judge_that_it_leaves_out(play, judged, browser):
+def test_a_comparison_starts_from_the_same_scenarios_and_names_a_judge_that_it_leaves_out(play, judged, judge, browser):
     baseline = play()
     Run.objects.filter(pk=play().pk).update(scenarios_name="Others")
     run = judged()
     score.run(run.project, None)
     page = browser.get(f"{run.get_absolute_url()}compare/")
-    assert (page.context["baseline"], "This leaves out judge" in page.text) == (baseline, True)
+    assert (page.context["baseline"], NOT_COUNTED in page.text) == (baseline, True)
+    other = Endpoint.objects.create(project=run.project, name="Other", address=judge.url, model="k")
+    for endpoint, is_said in [(other, True), (judge.endpoint, False)]:
+        score.run(run.project, None, judge=endpoint.pk)
+        assert (NOT_COUNTED in browser.get(f"{run.get_absolute_url()}compare/").text) == is_said
 
 
 def test_a_retry_that_cannot_call_the_chatbot_says_why(start, server, endpoint, browser, run_jobs):
@@ -85,3 +91,7 @@ def test_a_retry_that_cannot_call_the_chatbot_says_why(start, server, endpoint, 
     endpoint.delete()
     browser.post(f"{job.get_absolute_url()}retry/")
     assert "has been removed" in run_jobs()[0].cause
+
+
+def test_a_run_of_what_was_removed_meanwhile_says_so(start):
+    assert start(scenario_set=0, chatbot=0).text.count("has been removed since you opened the page") == 2
