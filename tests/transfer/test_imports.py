@@ -8,6 +8,7 @@ from annotate.ratings.models import Draw, Rater, Rating
 from annotate.refusals import BadFile
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
+from calibration.scores.models import StoredScore
 from calibration.transfer.imports import checking, importing
 from tests.files.saving import json_lines, save, workbook
 from tests.study import RUBRIC, add_ratings, add_transcripts, conversation
@@ -163,6 +164,30 @@ def test_masking_covers_messages_metadata_and_notes(project, tmp_path):
     stored = project.transcripts.get()
     assert (stored.opening, stored.metadata) == ("I am [email]", {"phone": "[phone]"})
     assert Rating.objects.get().note == "[email] again"
+
+
+@pytest.mark.parametrize(("first", "said"), [(True, "masked. Mask this file too"), (False, "unmasked. To mask it")])
+def test_a_conversation_that_differs_only_by_masking_is_not_sent_off_for_a_new_id(project, tmp_path, first, said):
+    record = {"id": "c1", "messages": [{"role": "user", "content": "I am jo@example.com"}]}
+    bring(project, tmp_path, "transcripts", record, mask=first)
+    with pytest.raises(BadFile, match=f"'c1' is already stored {said}"):
+        bring(project, tmp_path, "transcripts", record, mask=not first)
+
+
+@pytest.mark.parametrize(
+    ("kind", "header", "model", "field"),
+    [
+        ("ratings", "rater,criterion,value,note", Rating, "note"),
+        ("scores", "metric,criterion,value,reason", StoredScore, "reason"),
+    ],
+)
+@pytest.mark.parametrize("more", ["", "\n"], ids=["same file", "saved again"])
+def test_importing_again_with_masking_leaves_no_unmasked_copy(study, tmp_path, kind, header, model, field, more):
+    content = f"id,{header}\nc0,ana,advice,1,Ask jo@example.org\n"
+    bring(study, tmp_path, kind, content, f"id,{header}\nc0,bo,advice,1,Not in that file: al@example.org")
+    found = bring(study, tmp_path, kind, content + more, mask=True)
+    assert sorted(model.objects.values_list(field, flat=True)) == ["Ask [email]", "Not in that file: al@example.org"]
+    assert "Masked 1 note or reason that had been stored unmasked." in found.notes
 
 
 @pytest.mark.parametrize("kind", ["transcripts", "ratings"])

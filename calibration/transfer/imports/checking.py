@@ -242,13 +242,11 @@ class _FileCheck:
         if count.found <= 2 * EXAMPLES:
             self.findings.examples.setdefault(table, []).append(dict(zip(names, row, strict=True)))
 
-    def _transcript(self, conversation: Conversation, known: dict[str, KnownConversation]) -> list[PreparedTranscript]:
-        conversation = masked(conversation) if self.checker.options.mask else conversation
+    def _transcript(self, given: Conversation, known: dict[str, KnownConversation]) -> list[PreparedTranscript]:
+        conversation = masked(given) if self.checker.options.mask else given
         prepared, earlier = prepare(self.checker.project, conversation), known.get(conversation.id)
         if earlier and earlier.sha256 != prepared.sha256:
-            where = "is already stored" if earlier.stored else "came earlier"
-            remedy = "Give this one a new id: ratings stay tied to the text that was rated."
-            raise Unreadable(f"the id {quoted(conversation.id)} {where} with different messages", remedy)
+            raise self._clash(given, earlier)
         replies, count = conversation.assistant_turns, self.findings.transcripts
         if not replies:
             self.source.note("Some conversations have no assistant turn. Check which speaker is the assistant.")
@@ -261,6 +259,18 @@ class _FileCheck:
         count.new += 1
         known[conversation.id] = KnownConversation(prepared.sha256, replies, False)
         return [prepared]
+
+    def _clash(self, given: Conversation, earlier: KnownConversation) -> Unreadable:
+        """Where only masking differs, a new id would leave an unmasked copy in the project."""
+        mask, name = self.checker.options.mask, quoted(given.id)
+        if earlier.stored and prepare(self.checker.project, given if mask else masked(given)).sha256 == earlier.sha256:
+            if mask:
+                remedy = "To mask it, an admin deletes it first, and its ratings go with it."
+                return Unreadable(f"the conversation {name} is already stored unmasked", remedy)
+            return Unreadable(f"the conversation {name} is already stored masked", "Mask this file too (--mask).")
+        where = "is already stored" if earlier.stored else "came earlier"
+        remedy = "Give this one a new id: ratings stay tied to the text that was rated."
+        return Unreadable(f"the id {name} {where} with different messages", remedy)
 
     def _replies(self, conversation_id: str, known: dict[str, KnownConversation]) -> list[int]:
         if conversation_id in known:

@@ -26,6 +26,7 @@ from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.store import declare_independent, store_scores
 from calibration.transfer.imports.checking import Checker, open_checker
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
+from calibration.transfer.imports.masking import mask_earlier_copies
 from calibration.transfer.imports.provenance import ProvenanceStore
 from calibration.transfer.imports.reading import RatingRow
 from calibration.transfer.imports.retired import count_retired, refusal_of
@@ -111,6 +112,8 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
         with pacer.transaction():
             store_prepared(project, list(map(PreparedTranscript._make, rows)))
     if digest:
+        if checker.options.mask:
+            findings.notes += mask_earlier_copies(checker, number, by)
         memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
         store = _AnswerStore(project, checker.version, memory, pacer, by)
         stated = store.stated()
