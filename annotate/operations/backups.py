@@ -1,7 +1,7 @@
 """Backups, and migrating them. Whichever database is in use, a backup is one SQLite file."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from annotate.kit.atomic import draft_of
 from annotate.kit.batches import batches
-from annotate.kit.scratch import ScratchFolder
+from annotate.kit.scratch import ScratchFolder, clear_abandoned
 from annotate.refusals import Refusal
 
 SCRATCH = "scratch"
@@ -32,21 +32,30 @@ def back_up(path: Path) -> None:
             else:
                 _copy_postgresql_to(draft)
         except DatabaseError as error:
-            raise Refusal(f"The backup failed: {error}. Check the space in {path.parent}.") from error
+            raise Refusal(f"The backup failed: {error}. Check the space in {path.resolve().parent}.") from error
         draft.chmod(0o600)
 
 
+def automatic_backups() -> Path:
+    return settings.HOME / "backups"
+
+
+def clear_abandoned_copies() -> None:
+    for folder in (None, settings.HOME, automatic_backups()):
+        clear_abandoned(folder)
+
+
 def back_up_before(what: str) -> Path:
-    folder = settings.HOME / "backups"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    (folder := automatic_backups()).mkdir(mode=0o700, exist_ok=True)
     back_up(path := folder / f"{timezone.now():%Y%m%d-%H%M%S}-before-{what}.sqlite3")
     return path
 
 
-def restore(path: Path) -> None:
-    """Replaces everything in the database, in one transaction."""
+def restore(path: Path, once_sound: Callable[[], None]) -> None:
+    """Replaces everything in the database, in one transaction. `once_sound` is called first, unless it is refused."""
     with ScratchFolder(settings.HOME) as folder, _scratch(Path(shutil.copy(path, folder))):
         _migrate_backup(path)
+        once_sound()
         models = SchemaState().models()
         with transaction.atomic(), connection.cursor() as cursor:
             for statement in connection.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):

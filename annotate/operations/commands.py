@@ -69,11 +69,14 @@ def backup(output: Path | None) -> None:
 @click.option("--replace", is_flag=True, help="Replace what the database holds now, after saving a copy of that.")
 def restore(file: Path, replace: bool) -> None:
     """Load a backup, made on either kind of database, into this one."""
-    if Project.objects.exists() or User.objects.exists():
-        if not replace:
-            raise Refusal("This database already holds projects or users. Add --replace to replace them.")
-        click.echo(f"What it holds now was saved as {backups.back_up_before('restore')}", err=True)
-    backups.restore(file)
+    if (in_use := Project.objects.exists() or User.objects.exists()) and not replace:
+        raise Refusal("This database already holds projects or users. Add --replace to replace them.")
+
+    def save_a_copy() -> None:
+        if in_use:
+            click.echo(f"What it holds now was saved as {backups.back_up_before('restore')}", err=True)
+
+    backups.restore(file, save_a_copy)
     click.echo(f"Restored {file}. Projects: {Project.objects.count()}. Users: {User.objects.count()}.")
 
 

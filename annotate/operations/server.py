@@ -26,7 +26,7 @@ from django.urls import get_resolver
 from annotate.jobs.actions import sweep
 from annotate.jobs.models import Lane
 from annotate.jobs.work import beat, hand_back_running_jobs
-from annotate.kit.scratch import clear_abandoned
+from annotate.operations.backups import clear_abandoned_copies
 from annotate.refusals import Refusal
 
 log = logging.getLogger(__name__)
@@ -177,7 +177,7 @@ def _sweep_for_ever(lane: str) -> NoReturn:
         try:
             beat(lane)
             sweep()
-            clear_abandoned()
+            clear_abandoned_copies()
         except (OperationalError, InterfaceError):
             log.warning("the sweeper cannot reach the database; it will try again")
             connection.close()

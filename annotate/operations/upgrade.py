@@ -4,14 +4,14 @@ import gc
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import gettempdir
 
 import click
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, transaction
 from filelock import FileLock
 
-from annotate.kit.scratch import clear_abandoned
-from annotate.operations.backups import SchemaState, back_up_before
+from annotate.operations.backups import SchemaState, back_up_before, clear_abandoned_copies
 from annotate.refusals import Refusal
 
 _ADVISORY_LOCK = 0xCA11B
@@ -21,12 +21,13 @@ _ADVISORY_LOCK = 0xCA11B
 def database_for_a_command() -> Iterator[None]:
     """Ready for use, and its failures at any point are messages."""
     try:
-        clear_abandoned()
-        clear_abandoned(settings.HOME)
+        clear_abandoned_copies()
         bring_up_to_date()
         yield
     except (OperationalError, InterfaceError, sqlite3.OperationalError) as error:
         cause = str(error).strip().splitlines()[0]
+        if isinstance(error, sqlite3.OperationalError):  # Django wraps its own, so this is an import's staging file.
+            raise Refusal(f"A temporary file cannot be used: {cause}. Check the space in {gettempdir()}.") from error
         remedy = "Check that it is running and its disk has room, and DATABASE_URL and CALIBRATER_HOME. Then try again."
         raise Refusal(f"The database cannot be used: {cause}. {remedy}") from error
 

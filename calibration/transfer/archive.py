@@ -114,7 +114,7 @@ def import_archive(slug: str, path: Path, by: User | None, progress: Progress = 
     draft = Project.objects.create(slug=draft_slug, name=f"{slug} (being imported)")
     try:
         return _finish(draft, slug, _fill(draft, path, progress), by)
-    except (Refusal, OSError):
+    except (Refusal, OSError, KeyboardInterrupt):
         erase_project(draft)
         raise
 

@@ -33,6 +33,7 @@ def test_a_restore_replaces_nothing_unasked_and_refuses_what_is_no_backup(sqlite
     assert "--replace" in sqlite_install.run("restore", tmp_path / "notes", status=2).stderr
     assert "is not a backup" in sqlite_install.run("restore", tmp_path / "notes", "--replace", status=2).stderr
     assert sqlite_install.query("SELECT count(*) FROM transcripts_transcript") == [(3,)]
+    assert list(sqlite_install.home.glob("backups/*")) == []
 
 
 def test_an_upgrade_saves_the_database_first_and_a_newer_database_is_left_alone(install):

@@ -21,6 +21,15 @@ def test_what_a_killed_process_left_is_cleared_by_the_next(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["second"]
 
 
+def test_the_copy_that_a_killed_restore_was_saving_goes_at_the_next_command(db, calibrater, settings, tmp_path):
+    settings.HOME = tmp_path
+    (backups := tmp_path / "backups").mkdir()
+    subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, backups / "before-restore"])
+    assert list(backups.iterdir())
+    calibrater("export", "rubric", "care")
+    assert list(backups.iterdir()) == []
+
+
 def test_a_folder_that_is_in_use_stays_and_is_private(tmp_path):
     with ScratchFolder(tmp_path) as folder:
         clear_abandoned(tmp_path)

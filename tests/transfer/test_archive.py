@@ -1,5 +1,6 @@
 import io
 import zipfile
+from unittest.mock import Mock
 
 import pytest
 
@@ -54,3 +55,11 @@ def test_a_damaged_or_newer_archive_leaves_nothing_behind(project, tmp_path, mem
     with pytest.raises(BadFile, match=message):
         import_archive("copy", tmp_path / "bad", None)
     assert list(Project.objects.all()) == [project]
+
+
+def test_an_import_that_is_interrupted_leaves_no_half_project(project, tmp_path):
+    add_transcripts(project, 1)
+    content = b"".join(export_archive(project, None).chunks)
+    with pytest.raises(KeyboardInterrupt):
+        import_archive("copy", save(tmp_path, content), None, Mock(side_effect=KeyboardInterrupt))
+    assert Project.objects.get() == project
