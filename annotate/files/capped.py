@@ -183,7 +183,7 @@ def serve(descriptor: int) -> None:
     faulthandler.disable()
     for meant_for_the_caller in (signal.SIGINT, signal.SIGTERM):
         signal.signal(meant_for_the_caller, signal.SIG_IGN)
-    for deadly in (signal.SIGPROF, signal.SIGALRM, signal.SIGXFSZ):
+    for deadly in (signal.SIGPROF, signal.SIGALRM):
         signal.signal(deadly, signal.SIG_DFL)
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
@@ -205,6 +205,9 @@ def _answer(line: _Line, setup: str, caps: Caps, call: bytes) -> None:
         if size := _memory_in_use():
             _limit(resource.RLIMIT_AS, size + caps.memory)
         _limit(resource.RLIMIT_FSIZE, caps.disk)
+        # Under a lower limit of the machine's the file is not at fault, so the write fails as on a full disk.
+        is_ours = resource.getrlimit(resource.RLIMIT_FSIZE)[0] == caps.disk
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if is_ours else signal.SIG_IGN)
         _set_timers(caps.seconds)
         result = read(*arguments)
         line.send((None, (None, result, _memory_in_use() < size + _BLOATED)))

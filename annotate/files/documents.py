@@ -12,6 +12,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from annotate.files.capped import is_capped, read_capped
 from annotate.files.source import detect_encoding
 from annotate.refusals import BadFile, Problem
 
@@ -20,6 +21,7 @@ SchemaT = TypeVar("SchemaT", bound=BaseModel)
 MAX_DOCUMENT_BYTES = 10_000_000
 MAX_VALUES = 250_000  # Keys included. Both limits hold with every alias written out.
 _PROBLEMS_KEPT = 100
+_LARGE = 200_000  # Characters. More can take seconds to parse, which would slow a server's every other request.
 _LINE_START = re.compile(r"^[ \xa0-]*(?:\w+:[ \xa0]*)?", re.MULTILINE)
 
 
@@ -62,6 +64,8 @@ def read_document(path: Path, schema: type[SchemaT], name: str | None = None) ->
 def parse_document(text: str, schema: type[SchemaT], name: str) -> SchemaT:
     if len(text) > MAX_DOCUMENT_BYTES:
         raise _too_long(name)
+    if len(text) > _LARGE and not is_capped():
+        return read_capped(name, len(text), parse_document, text, schema, name)
     text, check_source = _as_meant(text), (schema if issubclass(schema, Schema) else Schema).check_source
     content, root = _load(text, name, check_source)
     if not isinstance(content, dict):

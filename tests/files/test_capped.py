@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -32,6 +34,17 @@ def test_a_blown_cap_is_a_refusal(code, cap, monkeypatch):
         monkeypatch.setattr(capped, name, value)
     with pytest.raises(BadFile, match=f"a.csv: reading it takes over {cap}"):
         read_capped("a.csv", 1, exec, code, {})
+
+
+def test_a_lower_limit_of_the_machines_is_not_blamed_on_the_file():
+    code = """
+import resource
+from annotate.files.capped import read_capped
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+read_capped("a.csv", 1, exec, "import tempfile; tempfile.TemporaryFile().write(bytes(10**6))", {})
+"""
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert said.splitlines()[-1].endswith("File too large")
 
 
 @pytest.mark.usefixtures("_beside_other_threads")

@@ -1,7 +1,9 @@
 import json
+import os
 from typing import Any
 
 import pytest
+from pydantic import Field
 
 from annotate.files import documents
 from annotate.files.documents import Schema, parse_document
@@ -10,6 +12,15 @@ from annotate.refusals import BadFile
 
 class Anything(Schema):
     content: Any = None
+
+
+class Whereabouts(Anything):
+    process: int = Field(default_factory=os.getpid)
+
+
+def test_a_large_document_is_parsed_in_another_process():
+    small, large = (parse_document(json.dumps({"content": "a" * size}), Whereabouts, "a") for size in (9, 300_000))
+    assert (small.process == os.getpid() != large.process, len(large.content)) == (True, 300_000)
 
 
 def nine_levels(repeat):
