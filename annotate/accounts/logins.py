@@ -35,7 +35,9 @@ RESET_LIFETIME = timedelta(days=1)
 
 class DeadLink(Refusal):
     def __init__(self) -> None:
-        super().__init__("This link has expired, was used already or was withdrawn. Ask for a new one.")
+        super().__init__(
+            "This link has expired, was used already or was withdrawn. Log in if you used it, or ask for a new one."
+        )
 
 
 @transaction.atomic

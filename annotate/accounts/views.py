@@ -60,8 +60,10 @@ def new_project(request: HttpRequest) -> HttpResponse:
     if not may_create_projects(request.user):
         raise PermissionDenied("Only a lead or an admin can create a project.")
     form = ProjectForm(request.POST or None)
+    name = form.cleaned_data["name"] if form.is_valid() else ""
+    if any(each.project.name == name for each in memberships(request.user)):
+        form.add_error("name", f"You already have a project named {name}. Open it, or choose another name.")
     if form.is_valid():
-        name = form.cleaned_data["name"]
         project = members.create_project(members.free_slug(name), name, user_of(request))
         return redirect("studies:overview", project.slug)
     return render(request, "accounts/new_project.html", {"form": form})
@@ -305,6 +307,8 @@ def person(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 
 def _change(target: Membership, posted: Any, by: Membership) -> str:
     match posted.get("action"):
+        case "role" if posted.get("role") == target.role:
+            return f"The role of {target.user} was {target.role} already, so nothing changed."
         case "role":
             withdrawn = members.change_role(target, posted.get("role", ""), by.user)
             return f"The role of {target.user} is now {target.role}.{_links_withdrawn(withdrawn)}"

@@ -72,7 +72,7 @@ def test_a_rater_with_one_project_skips_the_list(rater, outsider, browser_of):
 
 def test_a_lead_creates_a_project_and_is_its_admin_but_a_rater_cannot(lead, rater, browser_of):
     assert browser_of(rater).post("/projects/new/", {"name": "Mine"}).status_code == 403
-    places = [browser_of(lead).post("/projects/new/", {"name": name}).url for name in ["Care", "支援"]]
+    places = [browser_of(lead).post("/projects/new/", {"name": name}).url for name in ["Care!", "支援"]]
     assert places == ["/p/care-2/", "/p/project/"]
     assert Project.objects.get(slug="care-2").memberships.get().role == "admin"
 
@@ -89,3 +89,13 @@ def test_two_admins_who_demote_each_other_at_once_leave_one(admin):
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(demote, [admin, other], [other, admin]))
     assert admin.project.memberships.filter(role="admin").count() == 1
+
+
+def test_creating_a_project_again_makes_no_twin(lead, browser_of):
+    page = browser_of(lead).post("/projects/new/", {"name": lead.project.name})
+    assert ("You already have a project named" in page.text, Project.objects.count()) == (True, 1)
+
+
+def test_giving_someone_the_role_that_they_have_says_that_nothing_changed(admin, rater, browser_of):
+    manage(browser := browser_of(admin), rater, "role", role="rater")
+    assert "was rater already, so nothing changed" in browser.get("/p/care/people/").text

@@ -79,6 +79,13 @@ def test_the_second_of_two_who_delete_a_transcript_is_told_that_it_is_gone(proje
     assert ActivityEntry.objects.filter(action="transcript.delete").count() == 1
 
 
+def test_the_second_of_two_who_delete_a_project_is_told_that_it_is_gone(admin, browser_of):
+    browser = browser_of(admin)
+    first, second = (Page(browser.get("/p/care/export/project/delete/")).forms[-1] for _ in range(2))
+    first.send(browser, name="care")
+    assert "Nothing was changed. What this form was about has been deleted" in second.send(browser, name="care").text
+
+
 def test_a_deletion_that_the_database_cuts_short_says_what_went(project, calibrater, monkeypatch):
     add_transcripts(project, 2)
     monkeypatch.setattr(deletion, "recount", Mock(side_effect=[None, OperationalError("database or disk is full")]))
