@@ -39,7 +39,11 @@
 
   function keep(form) {
     const draft = { once: field(form, "once").value, action: form.getAttribute("action"), fields: contents(form) };
-    sessionStorage.setItem(keyOf(form), JSON.stringify(draft));
+    try {
+      sessionStorage.setItem(keyOf(form), JSON.stringify(draft));
+    } catch {
+      sessionStorage.removeItem(keyOf(form)); // It does not fit, and an older draft must not come back in its place.
+    }
   }
 
   const edits = new WeakMap();

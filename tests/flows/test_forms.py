@@ -48,6 +48,13 @@ def test_typed_work_outlives_back_and_the_login_and_a_double_click_sends_it_once
     expect(page.get_by_text("not done a second time")).to_be_visible()
     assert server.query("SELECT label FROM accounts_invitation") == [("The night shift",)]
 
+    label.fill("An older draft")
+    label.evaluate(
+        "(box) => { box.value = 'x'.repeat(6e6); box.dispatchEvent(new Event('input', { bubbles: true })); }"
+    )
+    page.goto(f"{server.url}/p/care/people/")
+    expect(label).to_have_value("")
+
 
 def test_cancel_takes_a_click_that_lasts_across_polls(server, new_page):
     page = log_in(new_page(), server.url, "lead")
