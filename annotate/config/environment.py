@@ -87,7 +87,7 @@ def broker(folder: Path) -> dict[str, Any]:
         (queue := folder / "queue").mkdir(exist_ok=True)
         _make_private(queue)
         return {
-            "broker_url": "folder://",
+            "broker_url": "folder://localhost",  # With no host, Kombu warns at every connection.
             "broker_transport": "annotate.jobs.folder_queue:Transport",
             "broker_transport_options": {"folder": str(queue)},
         }
