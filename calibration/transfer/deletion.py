@@ -14,6 +14,7 @@ from annotate.jobs.models import Chunk, Job
 from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
 from annotate.kit.words import counted
+from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
 from annotate.refusals import Refusal
 from calibration.experiments.forgetting import forget_transcript
@@ -69,8 +70,9 @@ def _delete_one(project: Project, pk: int, by: User | None) -> list[str]:
     ratings = counted(transcript.ratings.count(), "rating")
     record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
     forget_transcript(transcript)
-    transcript.delete()
-    recount(project)
+    with keeping_fixed_sizes(project):
+        transcript.delete()
+        recount(project)
     return [transcript.key]
 
 
