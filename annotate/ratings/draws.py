@@ -2,7 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +14,16 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.kit.batches import batches
 from annotate.ratings.access import find_questionnaire
-from annotate.ratings.items import ItemRaters, lock, locked_queue, places_for, settle, settle_ties
+from annotate.ratings.follow_ups import has_outlived
+from annotate.ratings.items import (
+    ItemRaters,
+    ask_opened_follow_ups,
+    lock,
+    locked_queue,
+    places_for,
+    settle,
+    settle_ties,
+)
 from annotate.ratings.marking import grade_everyone
 from annotate.ratings.models import ALL_TRANSCRIPTS, Assignment, Draw, Drawn, Item, Place
 from annotate.ratings.outcomes import AskedAgain, Queued, Sent
@@ -87,15 +98,32 @@ def _set_up(draw: Draw, by: User | None, before: Reach, planned: int | None) -> 
         draw.planned = planned
     draw.save()
     if (now := reach_of(draw)).fixed:
-        # A size beyond the population is made up from later imports.
-        draw.limit = limit_for(draw, size=now.fixed)
-        draw.limit += max(0, now.fixed - reach_of(draw).size)
+        draw.limit = _limit_at(draw, now.fixed)
     elif not now.planned:
         draw.limit = None
     draw.save()
     size = f", up to {now.fixed:,}" if now.fixed else ""
     record(draw.project, by, "draw.random", f"Drew at random from {draw.population}{size}")
     return Queued(draw, before, reach_of(draw), resumed=resumed)
+
+
+def _limit_at(draw: Draw, size: int) -> int:
+    """A size beyond the population is made up from later imports."""
+    going = copy(draw)
+    going.paused, going.limit = False, (limit := limit_for(draw, size=size))
+    return limit + max(0, size - reach_of(going).size)
+
+
+@contextmanager
+def keeping_fixed_sizes(project: Project) -> Iterator[None]:
+    """Around what adds to a sample or takes from it, under the queue's lock. Raters get just what is then lacking."""
+    planned = study_draws(project).exclude(planned=None)
+    was_fixed = {draw.pk for draw in planned.all() if reach_of(draw).fixed}
+    yield
+    for draw in planned.all():
+        if (now := reach_of(draw)).planned and (now.fixed or draw.pk in was_fixed):
+            draw.limit = _limit_at(draw, now.planned)
+            draw.save(update_fields=["limit"])
 
 
 def extend_draw(project: Project, by: User | None, draw: Draw, more: int) -> Queued:
@@ -265,13 +293,13 @@ def _add_members(draw: Draw, positions: Mapping[int, int]) -> None:
 def change_settings(project: Project, by: User | None, settings: Mapping[str, Any]) -> list[str]:
     """Takes fields of Queue, and returns those that changed. A new overlap applies to what is drawn from now on."""
     queue = lock(project)
-    former_topics = queue.topic_rules
+    former = queue.topic_rules, queue.topic_field
     changed = [name for name, value in settings.items() if getattr(queue, name) != value]
     for name in changed:
         setattr(queue, name, settings[name])
     queue.save(update_fields=changed)
     if {"topic_field", "topic_rules"} & set(changed):
-        carry_opt_outs(queue, former_topics)
+        carry_opt_outs(queue, *former)
     if {"topic_field", "topic_rules", "pass_percent"} & set(changed):
         grade_everyone(queue)
     if "ties" in changed:
@@ -289,6 +317,9 @@ def catch_up(project: Project) -> None:
         with locked_queue(project) as (_, questionnaire):
             for item in abandoned_items(project):
                 settle(item, questionnaire)
+    if has_outlived(latest):
+        with locked_queue(project) as (_, questionnaire):
+            ask_opened_follow_ups(questionnaire)
 
 
 def close_waiting(project: Project, by: User | None) -> int:

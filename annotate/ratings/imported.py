@@ -8,6 +8,7 @@ from django.db.models import Count
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.kit.batches import batches
+from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import locked_queue, places_for, store_counts, store_splits
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rater, Rating
 from annotate.ratings.rounds import answered_in
@@ -34,7 +35,7 @@ def record_imported_draw(
 ) -> None:
     """Notes how conversations that were rated elsewhere had been chosen. Call it after storing their ratings."""
     how = {"project": project, "imported": True, "drawn": drawn, "population": population, "purpose": purpose}
-    with locked_queue(project) as (queue, questionnaire):
+    with locked_queue(project) as (queue, questionnaire), keeping_fixed_sizes(project):
         draw = Draw.objects.filter(**how).first() or Draw.objects.create(**how)
         for batch in batches(transcript_ids, 500):
             new = set(batch) - set(draw.places.filter(transcript__in=batch).values_list("transcript", flat=True))
@@ -94,7 +95,7 @@ def set_imported_draw(
     """Says afterwards how imported ratings were drawn: one import's, or all that are unknown. Returns how many."""
     if drawn not in Drawn.values:
         raise Refusal(f"{drawn[:40]!r} is not a way of drawing conversations. Use random or targeted.")
-    with locked_queue(project):
+    with locked_queue(project), keeping_fixed_sizes(project):
         imported = Draw.objects.filter(project=project, imported=True, purpose=Draw.Purpose.STUDY)
         draws = list(imported.filter(drawn=Drawn.UNKNOWN) if draw_id is None else imported.filter(pk=draw_id))
         name = population.strip()[:200] or ALL_TRANSCRIPTS

@@ -11,7 +11,7 @@ from django.utils import timezone
 from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.models import Assignment, Draw, Drawn, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
-from annotate.ratings.reach import ahead_of, within_limit
+from annotate.ratings.reach import ahead_of, reach_of, within_limit
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -141,7 +141,8 @@ class DrawProgress:
 
     @property
     def can_grow(self) -> bool:
-        return bool(self.spare or (self.draw.paused and self.left))
+        has_more = self.spare or (self.draw.paused and self.left)
+        return bool(has_more and (not self.draw.planned or reach_of(self.draw).room))
 
 
 def draws_of(project: Project, progress: RatingProgress) -> list[DrawProgress]:

@@ -5,6 +5,7 @@ import pytest
 from annotate.ratings.draws import Population, queue_random
 from annotate.ratings.progress import progress_of
 from calibration.reports.wording.summary import verdict_of
+from calibration.transfer.deletion import delete_transcripts
 from tests.ratings.rating import QUEUE, publish, rate, rate_all, sample
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows, report_on, words
 from tests.study import add_ratings, add_scores, add_transcripts
@@ -92,6 +93,42 @@ def test_a_fixed_size_counts_imported_ratings_and_is_not_passed_until_it_is_rate
     assert "Queued 4 new" in queue_them(browser, {"population": "all transcripts", "more": 4})
 
 
+@pytest.mark.parametrize(("stated", "left"), [(["targeted"], 25), (["targeted", "random"], 5)])
+def test_a_fixed_size_is_kept_when_a_lead_corrects_how_imports_were_drawn(project, browser, rater, stated, left):
+    add_study(project, violations=10, clean=10)
+    add_transcripts(project, 60)
+    queue_random(project, None, planned=25)
+    for drawn in stated:
+        browser.post(f"{QUEUE}draws/{project.draws.get(imported=True).pk}/", {"drawn": drawn})
+    assert len(rate_all(rater)) <= left
+    assert len(sample(project).draws[0].drawn) == 25
+
+
+def test_ratings_imported_after_a_size_was_fixed_count_towards_it(project, browser, rater):
+    add_transcripts(project, 60)
+    queue_random(project, None, planned=25)
+    add_ratings(project, rating_rows(10, 10))
+    assert (len(rate_all(rater)), len(sample(project).draws[0].drawn)) == (5, 25)
+
+
+def test_a_conversation_deleted_from_a_fixed_sample_is_made_up_for(project, browser, rater):
+    add_study(project, violations=1, clean=1)
+    pks = add_transcripts(project, 60)
+    queue_random(project, None, planned=3)
+    delete_transcripts(project, [pks["c0"]], None)
+    assert (len(rate_all(rater)), len(sample(project).draws[0].drawn)) == (2, 3)
+
+
+def test_a_fixed_size_that_is_too_small_is_not_called_enough_and_offers_no_more(project, browser):
+    add_study(project, violations=10, clean=10)
+    add_transcripts(project, 60)
+    queue_random(project, None, planned=25)
+    report_on(project)
+    page = words(browser.get(SAMPLE))
+    assert ("fewer than the table asks for" in page, "Nothing more need be queued" in page) == (True, False)
+    assert "Draw more" not in words(browser.get(QUEUE))
+
+
 def test_a_partly_scored_sample_is_to_be_scored_and_not_rated_further(project, browser):
     add_transcripts(project, 80)
     add_ratings(project, rating_rows(40, 40))
@@ -102,6 +139,8 @@ def test_a_partly_scored_sample_is_to_be_scored_and_not_rated_further(project, b
     page = words(browser.get(SAMPLE))
     assert "60 rated conversations with 30 violations have no score" in page
     assert ("Reached" in page, "Import about" in page) == (False, False)
+    add_scores(project, [row for n, row in enumerate(judge_rows()) if n % 4])
+    assert "state so on the Metrics page" in verdict_of(advice(project)).step.text
 
 
 def test_the_next_step_asks_only_for_the_imports_that_are_still_needed(project, browser):

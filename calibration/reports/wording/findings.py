@@ -269,13 +269,9 @@ def _low_agreement(criterion: Part, fitted: Part) -> str:
 
 
 def _seen_ratings(criterion: Part, fitted: Part) -> str:
-    if is_newcomer(fitted):
+    if fitted.get("version") == 1 and fitted.get("rewrites") == 0:
         return "it came after a report on these ratings, or was trained on them, so it may have been tuned to them"
     return "this version came after the ratings, so it may have been tuned to them"
-
-
-def is_newcomer(fitted: Part) -> bool:
-    return fitted.get("version") == 1 and fitted.get("rewrites") == 0
 
 
 def _not_random(criterion: Part, fitted: Part) -> str:

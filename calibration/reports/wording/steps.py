@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from annotate.kit.words import counted
 from calibration.reports.wording import audits
-from calibration.reports.wording.findings import deciding_alpha, explain, is_newcomer, metric_name, unscored_decide
+from calibration.reports.wording.findings import deciding_alpha, explain, metric_name, unscored_decide
 from calibration.reports.wording.numbers import Part, amount, at_least, setting
 
 RARE, WORTH_SETTLING_FOR = 0.1, 0.7
@@ -141,7 +141,7 @@ def _violations_are_rare(criterion: Part) -> bool:
 def _find_fresh_ratings(criterion: Part, best: Part) -> NextStep:
     step = _rate_more(criterion, best)
     text = f"Stop changing {best['metric']}, so that new ratings can test it. {step.text}"
-    if is_newcomer(best):
+    if best.get("version") == 1:  # It came late, or its scores did.
         text += " If it was made with none of these ratings in view, state so on the Metrics page instead."
     return NextStep(text, step.place)
 
