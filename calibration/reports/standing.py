@@ -72,7 +72,7 @@ class _News:
         self.uncounted = _uncounted_audits(newest)
         self.audits = _newest_audits(newest)
         stated = MetricVersion.objects.filter(project=newest.project, independent=True)
-        self.independent = set(stated.values_list("name", "fingerprint"))
+        self.independent = stated.values_list("name", "fingerprint")
         self.imports = Draw.objects.filter(project=newest.project, imported=True).order_by("pk")
         draws = audits_of(newest.project) if any(self.audits.values()) else []
         self.population_ids = dict(enumerate(draw.details.get("population_id") for draw in draws))
@@ -90,7 +90,7 @@ class _News:
     def _as_stated(self, criterion: dict[str, Any]) -> dict[str, Any]:
         """A certificate that rested on a statement of independence falls with it, before any new report."""
         relied_on = {_version(each) for each in criterion["metrics"] if each.get("independent")}
-        if not (withdrawn := relied_on - self.independent):
+        if not relied_on or not (withdrawn := relied_on.difference(self.independent)):
             return criterion
 
         def rests_on_it(fitted: Part) -> bool:

@@ -94,7 +94,7 @@ def test_a_certificate_falls_at_once_with_the_statement_that_its_ratings_were_ra
     assert "Next: Calibrate again" in said["page"]
     assert calibrater("export", "thresholds", "care").exit_code == 2
     for tab in ("", "sample/", "metrics/1/", "metrics/1/explore/"):
-        assert "badge certified" not in browser.get(f"/p/care/reports/1/criteria/1/{tab}").text
+        assert not saying({tab: browser.get(f"/p/care/reports/1/criteria/1/{tab}").text}, "badge certified", "Reached")
     report_on(project)
     assert in_force(project).status == "provisional"
     assert say("random") == ("certified", [])
