@@ -244,6 +244,10 @@ def test_an_older_tab_adds_to_a_newer_draft_and_wipes_none_of_it(server, rating_
     press(newer, "Enter")
     wait_for_save(newer)
     assert stored(server, "tabs", "value, note") == [("4", "Newer")]
+    press(older, "Escape", "s")
+    older.get_by_role("button", name="Skip it").click()
+    older.get_by_role("link", name="Go on without saving").click()
+    wait_for_save(older)
 
 
 def test_a_flag_and_a_revision_last_until_they_are_sent_or_cancelled(server, rating_page):
@@ -295,7 +299,7 @@ def test_a_save_that_hangs_says_so_and_gives_the_sheet_back(server, rating_page)
 def test_a_rater_is_told_when_the_conversation_or_their_place_in_the_project_is_gone(server, rating_page):
     page, here = rating_page("gone"), "project_id = (SELECT id FROM accounts_project WHERE slug = 'gone')"
     query(server, f"DELETE FROM ratings_assignment WHERE {here}")
-    press(page, "2", "Enter")
+    press(page, "2")  # Its draft finds out, before they have answered the rest.
     expect(page.get_by_role("heading", name="This conversation is no longer here")).to_be_visible()
     page.reload()
     query(server, f"UPDATE accounts_membership SET active = FALSE WHERE {here}")

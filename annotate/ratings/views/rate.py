@@ -57,7 +57,7 @@ def _unless_gone(view: View) -> View:
 def overtaken(request: HttpRequest, refusal: Overtaken) -> HttpResponse:
     if "HX-Request" not in request.headers:
         raise refusal
-    problem = "Newer answers had been given elsewhere, and are now shown with yours. Check them, then save again."
+    problem = "Newer answers had been given elsewhere, and may have replaced some of yours. Check, then save again."
     return JsonResponse({"problem": problem, "newer": refusal.newer._asdict()}, status=409)
 
 

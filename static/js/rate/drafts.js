@@ -38,9 +38,10 @@ export async function send(options) {
   const url = sheet() && !copy.local && address();
   const sent = url && copies.get(url);
   if (!sent) return;
-  const { status, problem, newer } = await post(`${url}draft/`, { ...sent.fields, ...stamps(sent) }, options);
+  const { status, problem, newer, gone } = await post(`${url}draft/`, { ...sent.fields, ...stamps(sent) }, options);
   if (!problem && copies.get(url)?.stamp === sent.stamp) forget(url);
   if (!sheet() || address() !== url) return;
+  if (gone) return sheet().dispatchEvent(new CustomEvent("gone", { detail: gone, bubbles: true }));
   if (newer) return catchUp(newer), say("Newer answers from another tab are now shown here too");
   if (!problem) {
     copy.seen = { fields: sent.fields, stamp: sent.stamp };

@@ -100,23 +100,29 @@ on("htmx:afterSwap", "#work", () => {
   begin();
 });
 
+function showGone(what) {
+  if (sheet() && what === "conversation") drafts.forget(address());
+  for (const dialog of document.querySelectorAll("#skip, #quote")) dialog.close();
+  work.replaceChildren(document.getElementById(`${what}-gone`).content.cloneNode(true));
+  swappedAt = Date.now();
+  begin();
+}
+on("gone", "#sheet", ({ detail }) => showGone(detail));
+
 function refused(event) {
   const { xhr, successful } = event.detail;
   if (successful) return;
   const { problem, newer, gone } = explain(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText);
   if (gone || sheet()) event.preventDefault();
-  if (gone) {
-    if (sheet() && gone === "conversation") drafts.forget(address());
-    work.replaceChildren(document.getElementById(`${gone}-gone`).content.cloneNode(true));
-    swappedAt = Date.now();
-    return begin();
-  }
+  if (gone) return showGone(gone);
   if (!sheet()) return;
   sheet().inert = false;
   if (newer) drafts.catchUp(newer);
   const reason = gaveUp ? `This may not be saved. ${TOO_SLOW}` : `Not saved. ${problem}`;
   Object.assign(document.getElementById("refusal"), { textContent: reason, hidden: false });
+  document.getElementById("onward").hidden = xhr.status !== 409 || Boolean(newer); // Trying again would not help.
   document.getElementById("save").focus({ preventScroll: true });
+  if (document.getElementById("save").getBoundingClientRect().bottom > innerHeight) document.querySelector(".wb-finish").scrollIntoView({ block: "end" });
   if (sheet().hidden) say(problem);
   if (xhr.status !== 401 && xhr.status !== 403) return;
   const expired = document.getElementById("expired");
