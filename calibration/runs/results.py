@@ -230,12 +230,14 @@ class Gaps:
         played = behaviours[0].plays if behaviours else []
         lacking = [played[place] for place in unscored_on_any(behaviours)]
         awaiting = sum(play.awaits_scoring for play in plays)
-        struck: dict[tuple[int, str], list[str]] = defaultdict(list)  # One outage strikes many criteria.
+        criteria: dict[str, Counter[str]] = defaultdict(Counter)  # By reason, since one outage strikes many.
+        struck: dict[str, set[int]] = defaultdict(set)
         for behaviour in behaviours:
             for play, reading in zip(played, behaviour.readings, strict=True):
                 if play.transcript and not play.awaits_scoring and reading.outcome == Outcome.UNSCORED:
-                    struck[play.transcript, reading.reason or "no score"].append(behaviour.cutoff.criterion.id)
-        reasons = Counter(f"{listed(criteria, 3)}: {reason}" for (_, reason), criteria in struck.items())
+                    struck[reason := reading.reason or "no score"].add(play.transcript)
+                    criteria[reason][behaviour.cutoff.criterion.id] += 1
+        reasons = Counter({f"{listed(criteria[reason], 3)}: {reason}": len(own) for reason, own in struck.items()})
         unscored = sum(bool(play.transcript) and not play.awaits_scoring for play in lacking)
         return cls(unplayed, causes.total(), causes.most_common(), awaiting, unscored, reasons.most_common())
 

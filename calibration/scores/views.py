@@ -69,7 +69,7 @@ def _summary(version: MetricVersion, superseded: set[str]) -> dict[str, Any]:
         "criteria": sorted(set(first) - {""}),
         "is_superseded": superseded == set(first),
         "last_score": _last_score(version),
-        "scores": _capped(len(first)),
+        "scores": _capped(version.scores.filter(current=True, value__isnull=False)[: ROWS_SAMPLED + 1].count()),
         "unscored": _capped(gaps) if gaps else "",
     }
 

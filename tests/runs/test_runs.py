@@ -183,7 +183,7 @@ def test_a_sample_for_the_raters_is_a_random_draw_from_that_run_alone(play, brow
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"max_calls": 9}, "needs 10 calls"), ({"chatbot": "well_behaved"}, "valid choice")]
+    ("changes", "cause"), [({"max_calls": 9}, "needs 10 calls"), ({"chatbot": "well_behaved"}, "Choose another")]
 )
 def test_a_run_that_should_not_start_does_not(start, changes, cause):
     assert cause in start(**changes).text

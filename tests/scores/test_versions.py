@@ -133,13 +133,15 @@ def test_scoring_with_no_judge_leaves_the_judged_scored_and_says_who_is_not(proj
     assert current(project, "composite")[:2] == composites
 
 
-def test_a_judge_that_never_answers_displaces_no_other(project, score, endpoint, namesake, server):
+def test_a_judge_that_never_answers_displaces_no_other(project, score, endpoint, namesake, server, browser_of, lead):
     use(project, "judge")
     add_transcripts(project, 1)
     score(endpoint)
     server.answer = lambda request: Answer("", 401)
     assert score(namesake).startswith("Nothing new was scored")
     assert (current(project, "judge"), current(project, "composite")) == ([1], [0])
+    rows = [each for each in browser_of(lead).get(PAGE).context["summaries"] if each["judge"]]
+    assert [(each["judge"], each["scores"], each["unscored"]) for each in rows] == [("m#2", "0", "1"), ("m", "1", "")]
 
 
 def test_restoring_a_rubric_restores_its_scores_at_once(project, score, browser_of, lead):
