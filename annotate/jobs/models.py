@@ -57,6 +57,11 @@ class Job(models.Model):
     def unfinished(self) -> bool:
         return self.state in self.UNFINISHED
 
+    @property
+    def left_gaps(self) -> bool:
+        """It came to its end, but that is no reason to show it green."""
+        return self.state == self.State.DONE and any(map(self.outcome.get, ["unscored", "broken", "unplayed"]))
+
 
 class WorkerHeartbeat(models.Model):
     """The last sign of life from a lane's workers."""

@@ -92,7 +92,7 @@ def _outlived(new: Questionnaire) -> list[tuple[str, Q]]:
                     opening -= set(old.rubric.opening_answers(old.criteria[pk]))
                 if not opening:
                     continue
-                unasked &= ~Exists(_deciding(new, parent).exclude(value__in=opening))
+                unasked &= Q(~Exists(_deciding(new, parent).exclude(value__in=opening)))
             found.append((criterion.id, Q(unasked, criterion=pk, rubric_version=old.version_id)))
     return found
 

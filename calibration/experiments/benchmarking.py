@@ -44,7 +44,7 @@ def run_benchmark(work: Work, chosen: dict[str, Any]) -> None:
         unscored = document["overall"]["unscored"]["count"]
         summary = f"Judged {counted(len(replies) - unscored, 'reply', 'replies')}."
         summary += f" {unscored:,} more could not be sampled or scored." if unscored else ""
-        outcome.update(summary=summary, url=benchmark.get_absolute_url())
+        outcome.update(summary=summary, url=benchmark.get_absolute_url(), unscored=unscored)
 
 
 def _thresholds(project: Project) -> list[Threshold]:

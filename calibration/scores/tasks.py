@@ -142,7 +142,7 @@ def score(work: Work) -> None:
         choose_versions(work.project, scoring.scorers, work.by)
         work.job.refresh_from_db(fields=["calls"])
         url = given.get("url") or reverse("scores:metrics", args=[work.project.slug])
-        outcome.update(summary=_summary(tally, scoring.scorers, work.job.calls), url=url)
+        outcome.update(summary=_summary(tally, scoring.scorers, work.job.calls), url=url, unscored=tally["unscored"])
 
 
 def _summary(tally: Counter[str], scorers: RubricScorer, calls: int) -> str:

@@ -104,3 +104,15 @@ def test_a_statement_made_or_withdrawn_by_two_leads_is_logged_once(project, brow
     ]:
         assert [said in browser_of(who).post(address, fields, follow=True).text for who in (lead, admin)] == [0, 1]
     assert ActivityEntry.objects.filter(action__startswith="metric.").count() == 2
+
+
+@pytest.mark.parametrize("judge_works", [True, False])
+def test_a_job_that_left_something_unscored_is_not_shown_as_done(
+    judged, endpoint, server, browser_of, lead, judge_works
+):
+    if not judge_works:
+        server.answer = lambda request: says("I would rather not")
+    job = tasks.score.run(lead.project, None, judge=endpoint.pk)
+    for address in [job.get_absolute_url(), "/p/care/jobs/"]:
+        page = browser_of(lead).get(address).text
+        assert (">Done<" in page, ">Incomplete<" in page) == (judge_works, not judge_works)
