@@ -53,11 +53,12 @@ def back_up_before(what: str) -> Path:
 
 def restore(path: Path, once_sound: Callable[[], None]) -> None:
     """Replaces everything in the database, in one transaction. `once_sound` is called first, unless it is refused."""
-    with ScratchFolder(settings.HOME) as folder, _scratch(Path(shutil.copy(path, folder))):
-        _migrate_backup(path)
-        once_sound()
+    with ScratchFolder(settings.HOME) as folder:
+        with _scratch(copy := Path(shutil.copy(path, folder))):
+            _migrate_backup(path)
+        once_sound()  # It may make a backup, which on PostgreSQL needs the scratch connection.
         models = SchemaState().models()
-        with transaction.atomic(), connection.cursor() as cursor:
+        with _scratch(copy), transaction.atomic(), connection.cursor() as cursor:
             for statement in connection.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):
                 cursor.execute(statement)
             _copy_tables(models, SCRATCH, "default")
