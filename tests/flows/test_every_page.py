@@ -50,7 +50,16 @@ def test_every_page_is_accessible_and_shows_nothing_to_another_project(sqlite_in
     [csrf] = [cookie["value"] for cookie in outsider.context.cookies() if cookie["name"] == "csrftoken"]
     borrowed = [(method, path) for method, path in with_ids.values() if re.match(r"/p/demo/.*/\d+/", path)]
     assert len(borrowed) > 15
-    for method, path in borrowed:
+
+    def ask(method, path):
         address = install.url + path.replace("/p/demo/", "/p/other/")
         answer = outsider.request.fetch(address, method=method, headers={"X-CSRFToken": csrf}, max_redirects=0)
-        assert answer.status in (404, 405), f"{method} {path}"
+        return answer.status, answer.headers.get("location")
+
+    logged = install.query("SELECT count(*) FROM accounts_auditentry")
+    for method, path in borrowed:
+        answer = ask(method, path)
+        # What someone may have removed meanwhile leads back to its list, just as a row that never was does.
+        assert answer[0] in (302, 404, 405), f"{method} {path}"
+        assert answer == ask(method, re.sub(r"/\d+/", "/999999/", path)), f"{method} {path}"
+    assert install.query("SELECT count(*) FROM accounts_auditentry") == logged
