@@ -17,7 +17,8 @@ class ScratchFolder:
 
     def __init__(self, parent: Path | None = None) -> None:
         clear_abandoned(parent)
-        self._outer = tempfile.TemporaryDirectory(dir=parent, prefix=PREFIX)
+        # Another process may be clearing it just as it is removed.
+        self._outer = tempfile.TemporaryDirectory(dir=parent, prefix=PREFIX, ignore_cleanup_errors=True)
         self._lock = _lock_of(Path(self._outer.name))
         self._lock.acquire()
         # Made only now, so that nobody takes a folder that is not yet locked for an abandoned one.

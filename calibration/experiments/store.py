@@ -143,8 +143,8 @@ def store_folder(project: Project, folder: Path) -> Blob:
 
 def unpacked(archive: Blob) -> Path:
     """A model may have come in a project's archive, so neither its size nor the encoder that it names is trusted."""
-    folder = _scratch().path / hashlib.sha256(f"{archive.pk} {archive.sha256}".encode()).hexdigest()
-    with _unpacking:
+    with _unpacking:  # Or two threads would each make a scratch folder, and one would vanish in use.
+        folder = _scratch().path / hashlib.sha256(f"{archive.pk} {archive.sha256}".encode()).hexdigest()
         if not folder.exists():
             _extract(archive, folder)
     encoder = read_document(folder / MANIFEST, Manifest, archive.name).settings.encoder

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from annotate.kit.atomic import draft_of
 from annotate.kit.scratch import ScratchFolder, clear_abandoned
@@ -35,3 +36,15 @@ def test_a_folder_that_is_in_use_stays_and_is_private(tmp_path):
         clear_abandoned(tmp_path)
         assert (folder.is_dir(), folder.parent.stat().st_mode & 0o077) == (True, 0)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_many_at_once_never_disturb_each_other(tmp_path):
+    def use(number):
+        with ScratchFolder(tmp_path) as folder:
+            (folder / "file").write_text(str(number))
+            clear_abandoned(tmp_path)
+            return int((folder / "file").read_text())
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(use, range(300))) == list(range(300))
+    assert list(tmp_path.rglob("file")) == []
