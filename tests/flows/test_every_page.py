@@ -54,12 +54,15 @@ def test_every_page_is_accessible_and_shows_nothing_to_another_project(sqlite_in
     def ask(method, path):
         address = install.url + path.replace("/p/demo/", "/p/other/")
         answer = outsider.request.fetch(address, method=method, headers={"X-CSRFToken": csrf}, max_redirects=0)
-        return answer.status, answer.headers.get("location")
+        shown = re.sub(r'<input type="hidden".*?>|<body.*?>|/\d+/', "", answer.text()) if answer.ok else ""
+        return answer.status, answer.headers.get("location"), shown
 
     logged = install.query("SELECT count(*) FROM accounts_auditentry")
     for method, path in borrowed:
+        # Some pages allow for a row that was removed meanwhile, so the measure is a row that never was.
+        never_was = re.sub(r"/\d+/", "/999999/", path)
+        ask(method, never_was)  # It takes the messages that earlier answers left.
         answer = ask(method, path)
-        # What someone may have removed meanwhile leads back to its list, just as a row that never was does.
-        assert answer[0] in (302, 404, 405), f"{method} {path}"
-        assert answer == ask(method, re.sub(r"/\d+/", "/999999/", path)), f"{method} {path}"
+        assert answer[0] < 500, f"{method} {path}"
+        assert answer == ask(method, never_was), f"{method} {path}"
     assert install.query("SELECT count(*) FROM accounts_auditentry") == logged
