@@ -39,6 +39,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def project(db):
     project = create_project("care", "Care", by=None)
+    project.seed = "care"  # So that a test meets the same random order every time.
+    project.save()
     publish_rubric(project, Rubric.model_validate(RUBRIC), by=None)
     return project
 

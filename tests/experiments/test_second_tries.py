@@ -24,8 +24,6 @@ pytestmark = pytest.mark.usefixtures("study")
 
 
 def test_the_form_says_how_many_can_be_used_and_that_many_are_planted(project, browser_of, lead, run_jobs):
-    project.seed = "care"  # It decides which are sealed, and so which wrong replies there are to choose from.
-    project.save()
     set_seal(project, 30, None)
     usable, browser = len(TRUE) - sealed_transcripts(project).count(), browser_of(lead)
     page = browser.get(CHECKS)

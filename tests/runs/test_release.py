@@ -258,7 +258,8 @@ def test_other_waiting_work_keeps_its_size_and_its_turn(project, run, send, brow
     assert rate(rater, 1 + FLAGGED)[0] == chosen
     while isinstance(work := take(rater), Assignment):
         rate(rater, 1, work=work)
-    assert [len(start.drawn) for start in read_samples(project)["tone"].draws] == [20]
+    # The 20 are new work, so the chosen one is beside them if the random order comes to it.
+    assert [len(start.drawn - {chosen}) for start in read_samples(project)["tone"].draws] == [20]
 
 
 def test_a_flag_that_is_ahead_of_the_random_order_does_not_wait_for_it(project, run, shown, send, rater, second_rater):
