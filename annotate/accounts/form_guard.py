@@ -23,7 +23,7 @@ from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from django_htmx.http import HttpResponseClientRedirect
 
-from annotate.accounts.models import Membership, Project, Submission
+from annotate.accounts.models import Membership, Submission, lock_project
 from annotate.kit.middleware import page_that_sent
 from annotate.refusals import Conflict
 
@@ -145,7 +145,7 @@ def unless_stale(request: HttpRequest, member: Membership, view: Callable[[], Ht
         raise Conflict("Your role has changed since this page was opened, so nothing was saved. Reload it.") from None
     with transaction.atomic():
         # Held until the view has written, so that of two who saw the same, only one replaces it.
-        Project.objects.select_for_update(no_key=True).get(pk=member.project.pk)
+        lock_project(member.project.pk)
         now = _readers[name](member.project, *arguments)
         if (seal := _seal(member, name, arguments, now)) == request.POST[SEEN]:
             return view()

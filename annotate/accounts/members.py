@@ -11,7 +11,7 @@ from django.utils.text import slugify
 
 from annotate.accounts.access import roles_to_offer
 from annotate.accounts.activity import record
-from annotate.accounts.models import Invitation, Membership, PasswordReset, Project, Role, Token, User
+from annotate.accounts.models import Invitation, Membership, PasswordReset, Project, Role, Token, User, lock_project
 from annotate.refusals import Conflict, Refusal
 
 DEMO_USERS = {role: f"demo-{role}" for role in Role.values}
@@ -122,7 +122,7 @@ def _check_may_lose_power(member: Membership) -> None:
     if member.user.is_superuser:
         raise Refusal(f"{member.user} runs this server, and so is an admin of every project.")
     # The lock stops two admins from each removing the other at once.
-    Project.objects.select_for_update(no_key=True).get(pk=member.project_id)
+    lock_project(member.project_id)
     admins = Membership.objects.filter(project=member.project, role=Role.ADMIN, active=True)
     if list(admins.values_list("pk", flat=True)) == [member.pk]:
         raise Conflict(f"{member.user} is this project's last admin. Make someone else an admin first.")

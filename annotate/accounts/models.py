@@ -178,3 +178,8 @@ class Submission(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+def lock_project(pk: int) -> Project:
+    """Makes those who call it take turns, each until its transaction ends. Rows that point to it can still be added."""
+    return Project.objects.select_for_update(no_key=True).get(pk=pk)

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.dispatch import Signal
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.kit.words import counted
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.models import CriterionVersion, RubricVersion
@@ -42,7 +42,7 @@ def publish_rubric(
 
     `after` is the number of the version that the caller takes to be current, or 0 for none.
     """
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    lock_project(project.pk)
     previous = current_rubric(project)
     number = previous.number if previous else 0
     if after not in (None, number):

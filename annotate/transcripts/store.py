@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import Model
 from pydantic_core import PydanticSerializationError, to_json
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
 from annotate.refusals import Conflict
 from annotate.transcripts.conversation import Conversation, Message
@@ -57,7 +57,7 @@ def prepare(project: Project, conversation: Conversation) -> PreparedTranscript:
 @transaction.atomic
 def store_prepared(project: Project, prepared: Sequence[PreparedTranscript]) -> dict[str, int]:
     # Two writers of the same new id take turns, so the second finds it stored.
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    lock_project(project.pk)
     keys = [each.key for each in prepared]
     digests = {key: sha256 for key, _, sha256, _ in stored_among(project, keys)}
     new = []

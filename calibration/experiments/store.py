@@ -13,7 +13,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.files.documents import read_document
 from annotate.jobs.blobs import blob_as_file, delete_blob, store_blob
 from annotate.jobs.models import Blob
@@ -78,7 +78,7 @@ def register_model(model: TrainedModel, fingerprint: str, trained_on: Collection
 
 @transaction.atomic
 def add_to_rubric(model: TrainedModel, criterion_id: str, by: User | None) -> None:
-    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)
+    lock_project(model.project_id)
     if criterion_id in criteria_using(model):
         raise Conflict(f"{model.name} is already a scorer of {criterion_id}, so the rubric is as it was.")
     document = require_rubric(model.project).rubric.as_document()
@@ -99,7 +99,7 @@ def add_to_rubric(model: TrainedModel, criterion_id: str, by: User | None) -> No
 @transaction.atomic
 def delete_model(model: TrainedModel, by: User | None) -> None:
     """Its scores stay, with the record of what it was trained on."""
-    Project.objects.select_for_update(no_key=True).get(pk=model.project_id)  # As `add_to_rubric` does.
+    lock_project(model.project_id)  # As `add_to_rubric` does.
     if using := criteria_using(model):
         raise Refusal(f"The rubric uses {model.name} for {', '.join(using)}. Remove it there first.")
     record(model.project, by, "model.remove", f"Removed the model {model.name}")

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.jobs.blobs import read_blob, store_blob
 from annotate.jobs.models import Blob
 from annotate.kit.progress import Progress, silent
@@ -44,7 +44,7 @@ def keep_evidence(project: Project, evidence: Evidence) -> KeptEvidence:
 
 @transaction.atomic
 def store_report(gathered: Gathered, kept: KeptEvidence, findings: Mapping[str, Any], by: User | None) -> Report:
-    project = Project.objects.select_for_update(no_key=True).get(pk=gathered.rubric_version.project_id)
+    project = lock_project(gathered.rubric_version.project_id)
     number = (reports_of(project).values_list("number", flat=True).first() or 0) + 1
     created = timezone.now()
     document = {

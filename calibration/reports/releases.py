@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.kit.words import listed
 from annotate.refusals import Conflict, Refusal
 from calibration.gate import Threshold, Thresholds, Unchecked
@@ -162,7 +162,7 @@ def put_in_force(
     restores: int | None = None,
 ) -> Release:
     """`after` was in force when these were chosen."""
-    project = Project.objects.select_for_update(no_key=True).get(pk=report.project_id)
+    project = lock_project(report.project_id)
     current = current_release(project)
     if current and _enforced(released_file(current).thresholds) == _enforced(thresholds):
         raise Conflict(f"These thresholds are already in force, as release {current.number}.")

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job
 from annotate.jobs.work import JobOutcome, Work
@@ -44,7 +44,7 @@ def replay(work: Work) -> JobOutcome:
 @transaction.atomic
 def start_calibration(project: Project, by: User | None) -> tuple[Job, bool]:
     """The job, and whether it is new. One that has read the same data, or has yet to read any, will do."""
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    lock_project(project.pk)
     asked_at = take_marks(project) | {"rubric": require_rubric(project).number}
     for job in Job.objects.filter(project=project, kind=calibrate.name, state__in=Job.UNFINISHED):
         if job.state == Job.State.WAITING or job.arguments.get("asked_at") == asked_at:

@@ -4,7 +4,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.files.documents import parse_document
 from annotate.files.spelling import storable
 from annotate.refusals import Conflict, Refusal
@@ -66,7 +66,7 @@ def delete_scenario_set(stored: StoredScenarios, by: User | None) -> None:
 
 def _locked(stored: StoredScenarios) -> StoredScenarios:
     # The lock that a stale form is checked under.
-    Project.objects.select_for_update(no_key=True).get(pk=stored.project_id)
+    lock_project(stored.project_id)
     if (now := StoredScenarios.objects.filter(pk=stored.pk).first()) is None:
         raise Conflict(f"Someone has removed the set {stored.name}.")
     return now

@@ -5,7 +5,7 @@ from contextlib import suppress
 from django.db import transaction
 from django.db.models import Max
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, lock_project
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from calibration.scorers.protocol import Resources
@@ -18,7 +18,7 @@ from calibration.scores.versions import VersionOrder
 @transaction.atomic
 def judge_at(endpoint: Endpoint) -> Judge:
     """The first to judge under a model's name keeps that name, and any other gets a number."""
-    Project.objects.select_for_update(no_key=True).get(pk=endpoint.project_id)
+    lock_project(endpoint.project_id)
     namesakes = Judge.objects.filter(project=endpoint.project_id, model=endpoint.model_name)
     number = namesakes.aggregate(last=Max("number", default=0))["last"] + 1
     given = {"project_id": endpoint.project_id, "model": endpoint.model_name, "place": endpoint.place}

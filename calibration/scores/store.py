@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from django.db import transaction
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
 from calibration.scorefile import Score
@@ -22,7 +22,7 @@ def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapp
     A failure never replaces a score.
     """
     # Two workers may hold the same scores, and only one may find them missing.
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    lock_project(project.pk)
     named = {transcript_ids[score.conversation_id] for score in scores}
     present = set(Transcript.objects.filter(pk__in=named).values_list("pk", flat=True))
     scores = [score for score in scores if transcript_ids[score.conversation_id] in present]  # Not deleted meanwhile.

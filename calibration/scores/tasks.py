@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
 
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.files.spelling import storable
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job, Lane
@@ -123,7 +123,7 @@ def _first_gap(scores: list[Score]) -> str:
 @transaction.atomic
 def start_scoring(project: Project, by: User | None, judge: Endpoint | None, **arguments: Any) -> Job:
     """One at a time, since two would pay for the same calls."""
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    lock_project(project.pk)
     if project.jobs.filter(kind=score.name, state__in=Job.UNFINISHED).exists():
         raise Conflict("Scoring is already under way, so no more was started. Wait for it, or cancel it.")
     return score.start(project, by, judge=pinned(judge), **arguments)

@@ -10,7 +10,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from annotate.accounts.access import project_view
 from annotate.accounts.form_guard import replaceable
-from annotate.accounts.models import Membership, Project, Role
+from annotate.accounts.models import Membership, Project, Role, lock_project
 from annotate.jobs.models import Job
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import current_rubric
@@ -111,7 +111,7 @@ def unscored(request: HttpRequest, member: Membership, metric_id: int) -> HttpRe
 def independent(request: HttpRequest, member: Membership, metric_id: int) -> HttpResponse:
     metric = get_object_or_404(MetricVersion, project=member.project, pk=metric_id)
     with transaction.atomic():
-        Project.objects.select_for_update(no_key=True).get(pk=member.project_id)  # As `store_scores` does.
+        lock_project(member.project_id)  # As `store_scores` does.
         if "withdraw" in request.POST:
             if withdraw_statement(metric, member.user):
                 messages.success(request, f"The statement about {metric.name} is withdrawn. Calibrate again.")
