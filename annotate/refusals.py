@@ -26,6 +26,13 @@ class Problem:
         return f"{place}: {self.cause.rstrip('.')}. {self.remedy}".rstrip()
 
 
+@dataclass(frozen=True)
+class Question(Problem):
+    """A reading of a file that is possible but implausible. Its user corrects it, or says that it is right."""
+
+    kind: str  # What the user accepts it by, such as "json-text".
+
+
 class BadFile(Refusal):
     """A file that cannot be used as it is."""
 

@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 
 from annotate.files.spelling import Unreadable
 from annotate.kit.scratch import ScratchFolder
-from annotate.refusals import BadFile, Problem
+from annotate.refusals import BadFile, Problem, Question
 
 MB = 1_000_000
 MAX_FILE_BYTES = 5_000 * MB  # After unpacking.
@@ -51,6 +51,7 @@ class Source:
     stated_encoding: str = ""
     sheet: str = ""
     notes: list[str] = field(default_factory=list)  # What was assumed or left out, for the user to check.
+    questions: dict[str, Question] = field(default_factory=dict)  # The first of each kind.
     columns: list[str] = field(default_factory=list)  # A table's header, once it has been read.
     meanings: dict[str, str] = field(default_factory=dict)  # The column that was taken for each meaning.
     decimal_comma: bool = False
@@ -60,6 +61,10 @@ class Source:
     def note(self, text: str) -> None:
         if text not in self.notes and len(self.notes) < 50:
             self.notes.append(text)
+
+    def ask(self, kind: str, line: int | None, cause: str, remedy: str) -> None:
+        """Reading goes on, so that a preview can show what would be stored."""
+        self.questions.setdefault(kind, Question(self.name, line, cause, remedy, kind))
 
     def problem(self, line: int | None, error: Unreadable) -> Problem:
         return Problem(self.name, line, error.cause, error.remedy)
