@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from pydantic_core import from_json
 
+from annotate.files.literals import read_literal
 from annotate.files.source import CHUNK, MAX_RECORD_CHARACTERS, Row, Source
 from annotate.files.spelling import MAX_NESTING, Unreadable, quoted, storable
 from annotate.refusals import BadFile, Problem
@@ -41,12 +43,14 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def decoded(value: Any) -> Any:
-    """What a text holds if it holds a JSON object or array, however many times it was encoded. Else the value."""
+    """The object or list that a text holds, as JSON (encoded any number of times) or Python prints it. Else itself."""
     inner = value
-    while isinstance(inner, str) and inner.lstrip().startswith(("{", "[", '"')):
+    while isinstance(inner, str) and inner.lstrip().startswith(("{", "[", '"', "array([")):
         try:
             inner = parse_json(inner)
         except Unreadable:
+            with suppress(ValueError, Unreadable):
+                inner = storable(read_literal(inner)) if inner.rstrip().endswith(("}", "]", ")")) else None
             break
     return inner if isinstance(inner, dict | list) else value
 
