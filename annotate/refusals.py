@@ -1,7 +1,7 @@
 """The errors that a person is meant to read. A command exits 2 on one, a page shows it, and the API answers 4xx."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 class Refusal(Exception):
@@ -20,6 +20,7 @@ class Problem:
     line: int | None
     cause: str
     remedy: str
+    conversation: str = field(default="", kw_only=True)  # The id of the one that it spoils, where that is known.
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}, line {self.line}"
@@ -31,6 +32,9 @@ class Question(Problem):
     """A reading of a file that is possible but implausible. Its user corrects it, or says that it is right."""
 
     kind: str  # What the user accepts it by, such as "json-text".
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} If this reading is right, say so (--accept {self.kind})."
 
 
 class BadFile(Refusal):
