@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from calibration.chat.protocol import BudgetSpent, PassingError
+from calibration.chat.protocol import BudgetSpent, PassingError, Usage
 
 T = TypeVar("T")
 
@@ -20,6 +20,7 @@ class Budget:
 
     def __init__(self, max_calls: int | None = None, seconds: float | None = None) -> None:
         self.calls = 0
+        self.usage: Usage | None = None  # Of the calls whose server counted tokens.
         self.ran_out = False
         self._max_calls = math.inf if max_calls is None else max_calls
         self._deadline = math.inf if seconds is None else time.monotonic() + seconds
@@ -37,6 +38,11 @@ class Budget:
             if self.calls >= self._max_calls:
                 raise self._spent(f"the cap of {self._max_calls:,} calls was reached")
             self.calls += 1
+
+    def count(self, usage: Usage) -> None:
+        with self._lock:
+            so_far = self.usage or Usage(0, 0)
+            self.usage = Usage(so_far.input + usage.input, so_far.output + usage.output)
 
     def check_time(self, needed: float = 0) -> None:
         if self._stopped.is_set():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from annotate.transcripts.conversation import Message, ToolCall
 
@@ -31,6 +31,13 @@ class ReplyToken:
     odds: dict[str, float]  # The probability of each likely token at this place.
 
 
+class Usage(NamedTuple):
+    """Tokens, as the server counted them."""
+
+    input: int
+    output: int  # Thinking included.
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str
@@ -39,6 +46,7 @@ class Reply:
     tool_calls: list[ToolCall] = field(default_factory=list)
     tokens: list[ReplyToken] = field(default_factory=list)
     session: str = ""
+    usage: Usage | None = None
 
 
 class Chatbot(Protocol):

@@ -10,7 +10,7 @@ from annotate.refusals import Refusal
 from annotate.transcripts.conversation import ToolCall
 from calibration.chat.addresses import parse_address, without_secrets
 from calibration.chat.client import Client
-from calibration.chat.protocol import ChatError, PassingError, Prompt, Rejected, Reply, ReplyToken, as_text
+from calibration.chat.protocol import ChatError, PassingError, Prompt, Rejected, Reply, ReplyToken, Usage, as_text
 
 LIKELY_TOKENS = 10
 DEFAULT_MAX_TOKENS = 2048  # Anthropic's API demands a limit.
@@ -19,6 +19,7 @@ DEFAULT_MAX_TOKENS = 2048  # Anthropic's API demands a limit.
 class _Provider(ABC):
     keeps_history = False
     PATH: ClassVar[str]
+    USAGE: ClassVar[tuple[str, str]]
     # The parts of a prompt that can be done without, each with the words by which a server's complaint names it.
     OPTIONAL: ClassVar[dict[str, tuple[str, ...]]]
 
@@ -54,7 +55,7 @@ class _Provider(ABC):
     def _checked(self, answer: Any) -> Reply:
         try:
             reply = self._read(answer)
-            reply = replace(reply, text=reply.text.strip())
+            reply = replace(reply, text=reply.text.strip(), usage=self._usage(answer))
         except (LookupError, TypeError, AttributeError) as error:
             raise PassingError(f"the reply is not in the expected form: {str(answer)[:120]}") from error
         if reply.text or reply.tool_calls:
@@ -64,6 +65,13 @@ class _Provider(ABC):
         if reply.truncated:
             raise ChatError("the token limit was reached before the reply began")
         raise PassingError("the reply is empty")
+
+    def _usage(self, answer: Any) -> Usage | None:
+        counts = [(answer.get("usage") or {}).get(name) for name in self.USAGE]
+        if not all(type(count) is int for count in counts):
+            return None
+        self._client.budget.count(usage := Usage(*counts))
+        return usage
 
     @abstractmethod
     def _headers(self) -> dict[str, str]: ...
@@ -79,6 +87,7 @@ class OpenAIChatbot(_Provider):
     """The chat completions API, as OpenAI and most model servers offer it."""
 
     PATH = "/chat/completions"
+    USAGE = "prompt_tokens", "completion_tokens"
     OPTIONAL = {
         "odds": ("logprobs",),
         "schema": ("response_format", "json_schema"),
@@ -123,6 +132,7 @@ class OpenAIChatbot(_Provider):
 
 class AnthropicChatbot(_Provider):
     PATH = "/messages"
+    USAGE = "input_tokens", "output_tokens"
     OPTIONAL = {"temperature": ("temperature",), "schema": ("output_config", "output format", "json_schema")}
 
     def _headers(self) -> dict[str, str]:

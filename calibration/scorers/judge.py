@@ -77,8 +77,7 @@ class JudgeScorer(Scorer[JudgeOptions]):
     def score_rest(self, conversation: Conversation, done: Collection[int]) -> Iterator[Finding]:
         if (judge := self.resources.judge) is None:
             raise Unscorable("no judge was given")
-        turns = conversation.assistant_turns if self.criterion.scope == "turn" else [WHOLE_CONVERSATION]
-        for turn in (turn for turn in turns if turn not in done):
+        for turn in (turn for turn in self._turns(conversation) if turn not in done):
             try:
                 yield Finding(turn, *self._judge(judge, conversation.messages[: turn or None]))
             except Unscorable as error:
@@ -86,14 +85,16 @@ class JudgeScorer(Scorer[JudgeOptions]):
             except ChatError as error:
                 yield Finding(turn, None, f"the judge failed: {error}")
 
-    def _judge(self, judge: Chatbot, messages: Sequence[Message]) -> tuple[float, str]:
+    def prompts(self, conversation: Conversation) -> list[Prompt]:
+        """What scoring it would send, one for each call. No judge is needed."""
+        return [self._prompt(conversation.messages[: turn or None]) for turn in self._turns(conversation)]
+
+    def _turns(self, conversation: Conversation) -> Sequence[int]:
+        return conversation.assistant_turns if self.criterion.scope == "turn" else [WHOLE_CONVERSATION]
+
+    def _prompt(self, messages: Sequence[Message]) -> Prompt:
         shown = _transcript_for(messages, self.criterion)
-        if len(shown) > self.options.max_characters:
-            raise Unscorable(f"it is over the judge's max_characters, {self.options.max_characters:,}")
-        key = digest([self.version, self.identity(), self.options.model_dump(), judge.address, shown])
-        if kept := self.resources.cache.get(key):
-            return kept[0], kept[1]
-        prompt = Prompt(
+        return Prompt(
             [{"role": "system", "content": self._task}, {"role": "user", "content": shown}],
             seed=0,
             temperature=0,
@@ -101,6 +102,15 @@ class JudgeScorer(Scorer[JudgeOptions]):
             json_schema=_answer_schema(self.criterion),
             token_odds=self.options.token_odds and bool(self.criterion.levels),
         )
+
+    def _judge(self, judge: Chatbot, messages: Sequence[Message]) -> tuple[float, str]:
+        prompt = self._prompt(messages)
+        shown = prompt.messages[-1]["content"]
+        if len(shown) > self.options.max_characters:
+            raise Unscorable(f"it is over the judge's max_characters, {self.options.max_characters:,}")
+        key = digest([self.version, self.identity(), self.options.model_dump(), judge.address, shown])
+        if kept := self.resources.cache.get(key):
+            return kept[0], kept[1]
         odds, reason = _read_reply(judge.reply(prompt), self.criterion, "\n".join(m["content"] for m in messages))
         result = round(sum(share * self._worth(answer) for answer, share in odds.items()), 6), reason
         self.resources.cache.put(key, result)
