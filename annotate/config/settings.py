@@ -36,6 +36,7 @@ INSTALLED_APPS = [
     "calibration.reports",
     "calibration.runs",
     "annotate.config.apps.ExperimentsApp",
+    "calibration.judges",
     "annotate.config.apps.TransferApp",
 ]
 MIDDLEWARE = [
@@ -83,6 +84,7 @@ TEMPLATES = [
                 "rubrics": "annotate.rubrics.tags",
                 "reports": "calibration.reports.tags",
                 "robustness": "calibration.experiments.tags",
+                "judges": "calibration.judges.tags",
                 "urgent": "calibration.dashboard.tags",
             },
             "builtins": [

@@ -12,6 +12,7 @@ PAGES = [
     "calibration.reports",
     "calibration.runs",
     "calibration.experiments",
+    "calibration.judges",
 ]
 # These two rooms share one namespace for their routes' names.
 STUDY_PAGES = [path("", include(f"{room}.urls")) for room in ["calibration.dashboard", "calibration.transfer"]]

@@ -1,0 +1,80 @@
+"""A judge's numbered versions. Whatever a rubric has held is one, however it came there."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, User, lock_project
+from annotate.refusals import Refusal
+from annotate.rubrics.schema import Criterion, ScorerSpec
+from annotate.rubrics.versions import require_rubric
+from calibration.judges.entries import as_judge, judge_of, question_in_words, recipe_of
+from calibration.judges.models import JudgeVersion
+from calibration.scorers.protocol import Resources
+from calibration.scorers.registry import build_scorer
+from calibration.scorers.scoring import JUDGE
+
+Source = JudgeVersion.Source
+
+
+def criterion_of(project: Project, criterion_id: str) -> Criterion:
+    rubric = require_rubric(project).rubric
+    if (criterion := rubric.criterion(criterion_id)) is None:
+        raise Refusal(f"The rubric has no criterion {criterion_id[:100]!r}. It may have been removed or renamed.")
+    return criterion
+
+
+def versions_of(project: Project, criterion_id: str) -> QuerySet[JudgeVersion]:
+    """Oldest first. Those that only the rubric's history holds get their numbers now."""
+    versions = JudgeVersion.objects.filter(project=project, criterion=criterion_id).order_by("number")
+    known, before = {each.recipe: each for each in versions.all()}, None
+    for stored in project.rubric_versions.order_by("number"):
+        criterion = stored.rubric.criterion(criterion_id)
+        if criterion and criterion.id == criterion_id and (spec := judge_of(stored.rubric, criterion)):
+            if (recipe := recipe_of(criterion, spec)) not in known:
+                known[recipe] = _numbered(project, criterion, spec, parent=before, created=stored.created)[0]
+            before = known[recipe]
+    return versions
+
+
+def current_version(project: Project, criterion_id: str) -> JudgeVersion:
+    """The one in the rubric. Of a criterion that has no judge, the one that is only asked the question."""
+    criterion = criterion_of(project, criterion_id)
+    spec = judge_of(require_rubric(project).rubric, criterion) or JUDGE
+    found = versions_of(project, criterion.id).filter(recipe=recipe_of(criterion, spec)).first()
+    return found or _numbered(project, criterion, spec)[0]
+
+
+@transaction.atomic
+def add_version(
+    project: Project,
+    criterion_id: str,
+    spec: ScorerSpec,
+    by: User | None,
+    *,
+    parent: JudgeVersion | None,
+    source: str = Source.JOB,
+    name: str = "",
+) -> JudgeVersion:
+    """The same words make no second version. The rubric is left as it is."""
+    lock_project(project.pk)
+    criterion = criterion_of(project, current_version(project, criterion_id).criterion)
+    spec = as_judge(spec, require_rubric(project).rubric, criterion)
+    build_scorer(spec, criterion, Resources(trusted_rubric=False))  # Refuses options that are wrong.
+    version, is_new = _numbered(project, criterion, spec, parent=parent, source=source, name=name[:100], by=by)
+    if is_new:
+        record(project, by, "judge.version", f"Added {version} of the judge of {criterion.id}")
+    return version
+
+
+@transaction.atomic
+def _numbered(project: Project, criterion: Criterion, spec: ScorerSpec, **fields: object) -> tuple[JudgeVersion, bool]:
+    lock_project(project.pk)
+    own = {"project": project, "criterion": criterion.id}
+    made = {
+        "number": JudgeVersion.objects.filter(**own).count() + 1,
+        "entry": spec.model_dump(mode="json", exclude_unset=True),
+        "question": question_in_words(criterion),
+        "source": Source.RUBRIC,
+    }
+    return JudgeVersion.objects.get_or_create(**own, recipe=recipe_of(criterion, spec), defaults=made | fields)
