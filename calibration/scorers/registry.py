@@ -20,6 +20,7 @@ BUILT_IN = {
     "patterns": "calibration.scorers.patterns:PatternScorer",
     "escalation": "calibration.scorers.escalation:EscalationScorer",
     "judge": "calibration.scorers.judge:JudgeScorer",
+    "questions": "calibration.scorers.questions:QuestionsScorer",
     "entailment": "calibration.scorers.entailment:EntailmentScorer",
     "drift": "calibration.scorers.similarity:DriftScorer",
     "repetition": "calibration.scorers.similarity:RepetitionScorer",

@@ -23,6 +23,7 @@ from calibration.scorers.registry import build_scorer
 Key = tuple[str, str]  # A metric and a criterion.
 
 JUDGE = ScorerSpec(type="judge")
+JUDGES = {JUDGE.type, "questions"}  # The types that call a judge.
 OVERALL = "composite"
 FINGERPRINT_LENGTH = 16
 _SHOWN_TO_A_JUDGE = {"question", "scope", "scale", "levels", "min", "max", "violation"}
@@ -166,10 +167,10 @@ class Recipe(NamedTuple):
 def recipes_of(rubric: Rubric) -> dict[Key, Recipe]:
     def written(spec: ScorerSpec, rule: Criterion) -> list[Any]:
         asked = rule.model_dump(mode="json", include=_SHOWN_TO_A_JUDGE, exclude_defaults=True)
-        return [rule.id, spec.type, spec.options, asked if spec.type == JUDGE.type else None]
+        return [rule.id, spec.type, spec.options, asked if spec.type in JUDGES else None]
 
     recipes = {
-        (spec.metric, rule.id): Recipe(digest(written(spec, rule))[:FINGERPRINT_LENGTH], spec.type == JUDGE.type)
+        (spec.metric, rule.id): Recipe(digest(written(spec, rule))[:FINGERPRINT_LENGTH], spec.type in JUDGES)
         for rule in rubric.criteria
         for spec in scorers_of(rubric, rule)
     }
@@ -198,7 +199,7 @@ class RubricScorer:
             for criterion in rubric.criteria
             for spec in (scorers_of(rubric, criterion) if self.resources.judge else criterion.scorers or by_default)
         ]
-        self.judged = [metric for metric in self.metrics if metric.spec.type == JUDGE.type]
+        self.judged = [metric for metric in self.metrics if metric.spec.type in JUDGES]
         self.composites = list(self._composites())
         self._check_names()
 

@@ -10,7 +10,7 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from calibration.scorers.protocol import Resources
 from calibration.scorers.registry import build_scorer
-from calibration.scorers.scoring import JUDGE, CriterionScorer, Key, scorers_of
+from calibration.scorers.scoring import JUDGES, CriterionScorer, Key, scorers_of
 from calibration.scores.models import Endpoint, Judge, MetricVersion
 from calibration.scores.versions import VersionOrder
 
@@ -57,7 +57,7 @@ def fingerprints_of(judge: str, rubric: Rubric) -> dict[Key, str]:
     """What a judge of that name gives under this rubric."""
     found, resources = {}, Resources(trusted_rubric=False, absent_judge=judge)
     for criterion in rubric.criteria:
-        for spec in (each for each in scorers_of(rubric, criterion) if each.type == JUDGE.type):
+        for spec in (each for each in scorers_of(rubric, criterion) if each.type in JUDGES):
             with suppress(Refusal):  # The Metrics page says what is wrong with it.
                 metric = CriterionScorer(spec, build_scorer(spec, criterion, resources))
                 found[metric.key] = metric.fingerprint
