@@ -23,7 +23,7 @@ class CriterionVersion(models.Model):
 
 
 class RubricVersion(models.Model):
-    """A published rubric. It never changes."""
+    """A published rubric. It never changes, but that a judge's example goes when its conversation is deleted."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="rubric_versions")
     number = models.PositiveIntegerField()

@@ -1,5 +1,7 @@
 """A criterion's judge as the rubric holds it: finding its entry, replacing it, and putting it in words."""
 
+from typing import Any
+
 from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec, as_yaml
 from calibration.scorers.scoring import JUDGE, recipes_of, scorers_of
 
@@ -59,3 +61,11 @@ def examples_in(spec: ScorerSpec) -> list[dict]:
     """A rubric is stored before its scorers' options are checked, so anything may stand there."""
     given = spec.options.get(EXAMPLES)
     return [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
+
+
+def drop_example(entry: dict[str, Any], key: str) -> bool:
+    """In place. Returns whether the entry had that conversation as an example."""
+    had = [each for each in examples_in(ScorerSpec.model_validate(entry)) if str(each.get("conversation")) == key]
+    if had and (kept := [each for each in entry.pop(EXAMPLES) if each not in had]):
+        entry[EXAMPLES] = kept
+    return bool(had)

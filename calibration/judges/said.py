@@ -1,0 +1,46 @@
+"""What a judge and the raters said of one conversation, side by side."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from annotate.ratings.models import Rating
+from annotate.ratings.sheet import Quote
+from annotate.rubrics.schema import Criterion
+from annotate.transcripts.models import Transcript
+from calibration.scorers.protocol import Finding
+
+
+@dataclass(frozen=True)
+class Answer:
+    rating: Rating
+    title: str
+    is_violation: bool
+    quote: str
+
+
+@dataclass(frozen=True)
+class Said:
+    turn: int
+    judge: Finding | None
+    answers: list[Answer]
+
+
+def said_of(
+    transcript: Transcript, criterion: Criterion, pool: int, findings: Iterable[Finding], turn: int
+) -> list[Said]:
+    """About that turn, and about any other where a rater found fault or left a note."""
+    kinds = [*Rating.VOTES, Rating.Kind.ADJUDICATION]
+    answers = defaultdict(list)
+    for rating in transcript.ratings.filter(criterion=pool, current=True, kind__in=kinds).select_related("rater"):
+        quote = Quote.read(rating.quote).text(transcript.messages) if rating.quote else ""
+        answers[rating.turn].append(
+            Answer(rating, criterion.title_of(rating.value), criterion.is_violation(rating.value), quote)
+        )
+    judged = {each.turn: each for each in findings}
+    notable = {at for at, given in answers.items() if any(each.is_violation or each.rating.note for each in given)}
+    return [
+        Said(at, judged.get(at), sorted(answers[at], key=lambda each: each.rating.pk))
+        for at in sorted(notable | {turn})
+        if at in judged or answers[at]
+    ]
