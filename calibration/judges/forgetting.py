@@ -7,7 +7,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.models import Transcript
 from calibration.judges.entries import EXAMPLES, drop_example
-from calibration.judges.models import JudgeVersion
+from calibration.judges.models import JudgeVersion, KeptAnswer
 from calibration.judges.versions import versions_of
 from calibration.scores.models import MetricVersion, StoredScore
 
@@ -38,5 +38,6 @@ def forget_examples(transcript: Transcript, by: User | None) -> None:
 def _forget_reasons(project: Project, version: JudgeVersion) -> None:
     """What it said of other conversations may quote the example."""
     version.tried.all().delete()
+    KeptAnswer.objects.filter(project=project).delete()
     metrics = [each for each in MetricVersion.objects.filter(project=project) if version.recipe in each.recipes]
     StoredScore.objects.filter(metric__in=metrics, value__isnull=False).update(reason="")

@@ -64,3 +64,19 @@ class TriedScore(models.Model):
 
     def __str__(self) -> str:
         return f"tried score {self.pk}"
+
+
+class KeptAnswer(models.Model):
+    """A call that Improve has paid for. The writer's has no transcript, and is kept only as it may enter a rubric."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    transcript = models.ForeignKey(Transcript, models.CASCADE, null=True, related_name="+")
+    key = models.CharField(max_length=64)
+    value = models.JSONField()
+
+    class Meta:
+        db_table = "judges_keptanswer"
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_kept_answer")]
+
+    def __str__(self) -> str:
+        return f"kept answer {self.pk}"
