@@ -1,13 +1,14 @@
 """What a parser finds in a file, before any project or rubric is consulted."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from annotate.files.columns import ID_NAMES, match_columns
+from annotate.files.mapping import Mapping
 from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, label, read_count, read_id, storable
 from annotate.refusals import Problem
@@ -62,12 +63,15 @@ class FileReading:
     """One file being read, and the corrections that its user made."""
 
     source: Source
-    stated_columns: Mapping[str, str] = field(default_factory=dict)
-    assistants: tuple[str, ...] = ()  # The speakers who are the chatbot.
+    mapping: Mapping = field(default_factory=Mapping)
     format: "Format | None" = None
     messages_column: str = ""  # Where the conversation was found in the records so far.
     speakers: dict[str, str | None] = field(default_factory=dict)  # Each name met, and its role if that is known.
     _layouts: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.stated_columns = {meaning: name for meaning, name in self.mapping.stated.items() if meaning in VOCABULARY}
+        self.assistants = [name for name, role in self.mapping.speakers if role == "assistant"]
 
     def columns(self, fields: Fields) -> dict[str, str]:
         """The key of this record that has each meaning."""

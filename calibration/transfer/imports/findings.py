@@ -3,25 +3,29 @@
 import hashlib
 import json
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, model_validator
 
 from annotate.files.documents import Schema
+from annotate.files.mapping import Mapping
 from annotate.files.tables import MAX_COLUMNS
-from annotate.kit.words import counted
-from annotate.refusals import BadFile, Problem
+from annotate.kit.words import counted, listed
+from annotate.refusals import BadFile, Problem, Question
 from annotate.transcripts.conversation import mask_text
 
 Kind = Literal["transcripts", "ratings", "scores"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00]*$")]
+ProblemT = TypeVar("ProblemT", bound=Problem)
 
 KEPT_PROBLEMS = 100
 EXAMPLES = 3
 SHOWN_CHARACTERS, SHOWN_ITEMS = 10_000, 100
-WITHOUT_TEXT = ("name", "format", "transcripts", "ratings", "scores", "problem_count", "seen_before")
+WITHOUT_TEXT = ("name", "format", "transcripts", "ratings", "scores", "problem_count", "spoilt", "seen_before")
 
 
 class ImportOptions(Schema):
@@ -32,8 +36,7 @@ class ImportOptions(Schema):
     metric: Name = ""
     version: Name = ""
     drawn: Literal["random", "targeted", "unknown"] = "unknown"
-    columns: dict[Name, Name] = {}  # The column for a meaning; "" for none.
-    assistants: tuple[Name, ...] = ()
+    mapping: Mapping = Mapping()
     encoding: Name = ""
     sheet: Name = ""
     mask: bool = False
@@ -41,10 +44,32 @@ class ImportOptions(Schema):
     for_current_rubric: bool = False
     in_order: bool = False
     skip_invalid: bool = False
+    accept: tuple[Name, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_the_mapping(cls, given: Any) -> Any:
+        """`columns` and `assistants` may stand beside the mapping, as in uploads that 0.1.0 stored."""
+        if not isinstance(given, dict) or given.keys().isdisjoint(("columns", "assistants")):
+            return given
+        given = dict(given)
+        speakers = [(name, "assistant") for name in given.pop("assistants", ())]
+        beside = Mapping.model_validate({"columns": given.pop("columns", ()), "speakers": speakers})
+        return given | {"mapping": Mapping.model_validate(given.get("mapping", {})).updated(beside)}
+
+    @property
+    def columns(self) -> dict[str, str]:  # TEMPORARY
+        return self.mapping.stated
+
+    @property
+    def assistants(self) -> list[str]:  # TEMPORARY
+        return [name for name, role in self.mapping.speakers if role == "assistant"]
 
     def digest(self, file_sha256: str) -> str:
         """Equal for two imports that mean the same rows."""
-        meaning = [file_sha256, self.rater, self.metric, self.version, self.sheet, sorted(self.columns.items())]
+        meaning: list[Any] = [file_sha256, self.rater, self.metric, self.version, self.sheet]
+        meaning.append(sorted(self.mapping.columns))
+        meaning += self.mapping.model_dump(exclude={"columns", "speakers", "accept"}, exclude_defaults=True).items()
         return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()
 
 
@@ -61,7 +86,9 @@ class ImportFindings(BaseModel):
     scores: Count = Count()
     problems: list[Problem] = []
     problem_count: int = 0
+    spoilt: Counter[str] = Counter()  # Transcripts that have a problem, and the ratings and scores that go with them.
     unreadable: bool = False  # Reading had to stop, so skipping rows cannot help.
+    questions: list[Question] = []  # Those that were answered with "this is right" too.
     notes: list[str] = []
     seen_before: bool = False
     retired: int = 0  # Ratings that repeat an answer to a question which has been replaced since.
@@ -79,6 +106,15 @@ class ImportFindings(BaseModel):
     def problems_on_a_page(self) -> list[Problem]:
         """A remedy names the command's option in brackets. A page has a field for it instead."""
         return [replace(problem, remedy=re.sub(r" \(--.*\)", "", problem.remedy)) for problem in self.problems]
+
+    def open_questions(self, options: ImportOptions) -> list[Question]:
+        return [question for question in self.questions if question.kind not in options.accept]
+
+    def passes(self, options: ImportOptions) -> bool:
+        """Skipping never answers a question."""
+        return not (
+            self.unreadable or self.open_questions(options) or (self.problem_count and not options.skip_invalid)
+        )
 
     def add_problem(self, problem: Problem) -> None:
         self.problem_count += 1
@@ -98,20 +134,43 @@ class ImportFindings(BaseModel):
             [self.examples, self.notes, self.speakers, self.meanings]
         )
         self.columns = [name[:200] for name in self.columns[:MAX_COLUMNS]]
-        self.problems = [replace(each, cause=_cut(each.cause), remedy=_cut(each.remedy)) for each in self.problems]
+        self.problems, self.questions = list(map(_shortened, self.problems)), list(map(_shortened, self.questions))
 
     def to_keep(self, masked: bool) -> dict[str, Any]:
         """Once the file is imported. Problems quote rows that masking never reached."""
         hide = mask_text if masked else str
-        problems = [replace(each, cause=hide(each.cause)) for each in self.problems]
+        problems = [Problem(each.file, each.line, hide(each.cause), hide(each.remedy)) for each in self.problems]
         kept = self.model_copy(update={"problems": problems, "notes": list(map(hide, self.notes))})
         return kept.model_dump(include={*WITHOUT_TEXT, "problems", "notes"})
 
     def summary(self, stored: bool = True) -> str:
         parts = [_with_new(noun, count, stored) for noun, count in self.counts.items()]
-        if self.problem_count:
-            parts.append(f"{counted(self.problem_count, 'invalid record')} skipped")
-        return f"{self.name}: {', '.join(parts) or 'nothing to import'}"
+        return f"{self.name}: {', '.join(parts + self.skipped) or 'nothing to import'}"
+
+    @property
+    def skipped(self) -> list[str]:
+        said = []
+        if whole := self.spoilt["transcripts"]:
+            answers = {"rating": self.spoilt["ratings"], "score": self.spoilt["scores"]}
+            theirs = listed(counted(count, noun) for noun, count in answers.items() if count)
+            said.append(f"{counted(whole, 'invalid conversation')} skipped{theirs and f' with {theirs}'}")
+        if others := self.problem_count - whole:
+            said.append(f"{counted(others, 'invalid record')} skipped")
+        return said
+
+
+def refusal_for(found: Iterable[ImportFindings], options: ImportOptions) -> BadFile | None:
+    """Why these files cannot be imported so. Questions come first: a wrong reading is often the cause of the rest."""
+    if not (stopped := [each for each in found if not each.passes(options)]):
+        return None
+    asked = [question for each in stopped for question in each.open_questions(options)]
+    bad = [each for each in stopped if each.unreadable or not options.skip_invalid]
+    problems = [problem for each in bad for problem in each.problems]
+    return BadFile([*asked, *problems], len(asked) + sum(each.problem_count for each in bad))
+
+
+def _shortened(problem: ProblemT) -> ProblemT:
+    return replace(problem, cause=_cut(problem.cause), remedy=_cut(problem.remedy))
 
 
 def _cut(value: Any) -> Any:

@@ -78,8 +78,10 @@ class FileReader:
     ids_in_order: Callable[[], Iterator[str]]
 
     def __post_init__(self) -> None:
-        stated = self.options.columns if self.options.kind == "transcripts" else {}
-        self.reading = FileReading(self.source, stated, self.options.assistants)
+        mapping = self.options.mapping
+        self.reading = FileReading(
+            self.source, mapping if self.options.kind == "transcripts" else mapping.model_copy(update={"columns": ()})
+        )
         self.format = ""
 
     def entries(self) -> Iterator[Entry]:
@@ -90,7 +92,7 @@ class FileReader:
     def _brings_conversations(self) -> bool:
         """A table of answers often repeats the text of conversations that are stored. That text is not read."""
         trial = replace(self.source, notes=[])  # What is assumed here may not hold for the reading that follows.
-        found, rows = detect(FileReading(trial, assistants=self.options.assistants))
+        found, rows = detect(FileReading(trial, self.reading.mapping))
         sample, _ = peek(rows, SAMPLED_ROWS)
         if found is None or not found.has_columns or any(attached_keys(row.fields) for row in sample):
             return found is not None

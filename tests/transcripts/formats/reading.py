@@ -1,3 +1,4 @@
+from annotate.files.mapping import Mapping
 from annotate.files.rows import or_refuse
 from annotate.files.source import open_source
 from annotate.transcripts.formats.files import stream_items
@@ -6,7 +7,11 @@ from annotate.transcripts.formats.records import FileReading
 
 def items_of(path, kind, **choices):
     with open_source(path) as source:
-        return [item for _, item in or_refuse(stream_items(FileReading(source, **choices))) if isinstance(item, kind)]
+        return [
+            item
+            for _, item in or_refuse(stream_items(FileReading(source, Mapping(**choices))))
+            if isinstance(item, kind)
+        ]
 
 
 def said(conversation):

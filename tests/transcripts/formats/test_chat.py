@@ -118,7 +118,7 @@ def test_speakers_whose_names_do_not_say_are_asked_about(tmp_path, content):
     path = save(tmp_path, content)
     with pytest.raises(BadFile, match=r"'Ana' is the user or the assistant.*--assistant"):
         read_conversations(path)
-    assert items_of(path, Conversation, assistants=("max",))[0].messages == GREETING
+    assert items_of(path, Conversation, speakers={"max": "assistant"})[0].messages == GREETING
 
 
 def test_rows_of_one_conversation_need_not_be_adjacent(tmp_path):
@@ -137,7 +137,7 @@ def test_columns_with_other_names_can_be_stated(tmp_path):
     path = save(tmp_path, "nr,wer,was\n1,user,Hi: you\n1,assistant,Hello\n")
     with pytest.raises(BadFile, match=r"\(nr, wer, was\).*--column"):
         read_conversations(path)
-    (found,) = items_of(path, Conversation, stated_columns={"id": "nr", "role": "wer", "text": "was"})
+    (found,) = items_of(path, Conversation, columns={"id": "nr", "role": "wer", "text": "was"})
     assert found == Conversation("1", GREETING)
 
 

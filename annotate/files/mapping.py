@@ -1,0 +1,158 @@
+"""What a user says about how to read a file. It can be saved, and used for the next file of the same shape."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, StringConstraints
+
+from annotate.files.documents import Schema
+from annotate.files.paths import MISSING, flattened, value_at
+from annotate.files.source import Row, Source
+from annotate.files.spelling import key, label, quoted
+from annotate.kit.words import listed
+from annotate.refusals import Problem
+
+REPEATABLE = ("rating", "score", "metadata", "ignore")
+_SEARCHED_ROWS = 1000
+_OF_CONVERSATIONS = {
+    "messages": "Whole conversation",
+    "role": "Speaker of one message",
+    "text": "Text of one message",
+    "order": "Order of messages",
+    "context": "What the user said",
+    "response": "The reply",
+}
+_OF_ANSWERS = {"turn": "Turn", "criterion": "Criterion", "value": "Value"}
+_OF_RATINGS = {"rating": "A person’s ratings", "rater": "Rater", "note": "Note"}
+_OF_SCORES = {"score": "A machine’s scores", "metric": "Metric", "reason": "Reason for a score"}
+
+
+def meanings_for(kind: str, criteria: Iterable[str]) -> dict[str, str]:
+    """Those that a menu offers for a column of a file of transcripts, ratings or scores, each with its title."""
+    own = {"ratings": _OF_RATINGS, "scores": _OF_SCORES}.get(kind, _OF_RATINGS | _OF_SCORES)
+    fixed = {"id": "Conversation id", **own, **_OF_ANSWERS, **_OF_CONVERSATIONS}
+    answers = {criterion: f"Answers to {criterion}" for criterion in criteria if criterion not in fixed}
+    return fixed | answers | {"metadata": "Keep as metadata", "ignore": "Ignore"}
+
+
+def _split(given: Any) -> Any:
+    """Pairs may come as the command's `A=B`, or as {A: B}."""
+    if isinstance(given, dict):
+        return [(name, each) for name, value in given.items() for each in (value if type(value) is list else [value])]
+    if not isinstance(given, list | tuple):
+        return given
+    if malformed := [pair for pair in given if isinstance(pair, str) and "=" not in pair]:
+        raise ValueError(f"{quoted(malformed[0])} has no =")
+    return [pair.split("=", 1) if isinstance(pair, str) else pair for pair in given]
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000, pattern=r"^[^\x00]*$")]
+Pairs = Annotated[tuple[tuple[Text, Text], ...], BeforeValidator(_split)]
+SpeakerRole = Literal["user", "assistant", "system", "tool", "ignore"]
+Counting = Literal["messages", "messages-from-0", "replies", "replies-from-0"]
+
+
+class Mapping(Schema):
+    columns: Pairs = ()  # A meaning, and its column or path; "" for none.
+    criterion: Text = ""  # What the ratings and scores are about, where the file does not say.
+    speakers: Annotated[tuple[tuple[Text, SpeakerRole], ...], BeforeValidator(_split)] = ()
+    turns: Counting | None = None  # Unstated: messages from 1, unless the file suggests otherwise.
+    values: Pairs = ()  # WORD or COLUMN:WORD, and the value that it stands for; "" for none.
+    keep: Pairs = ()  # A column, and a value that a row must have in it. Several for one column are alternatives.
+    drop: Pairs = ()
+    accept: tuple[Text, ...] = ()  # The kinds of question that are answered with "this reading is right".
+
+    @property
+    def stated(self) -> dict[str, str]:
+        """The column for each meaning that takes one."""
+        return {meaning: name for meaning, name in self.columns if meaning not in REPEATABLE}
+
+    def updated(self, later: "Mapping") -> "Mapping":
+        """This one, such as a saved one, with what `later` says in place of what it says of the same thing."""
+        columns = [(m, name) for m, name in self.columns if m not in later.stated and name not in later.names()]
+        joined = {name: getattr(self, name) + getattr(later, name) for name in ("speakers", "values", "keep", "drop")}
+        return Mapping(
+            columns=(*columns, *later.columns),
+            criterion=later.criterion or self.criterion,
+            turns=later.turns or self.turns,
+            accept=tuple(dict.fromkeys(self.accept + later.accept)),
+            **joined,
+        )
+
+    def names(self, *meanings: str) -> list[str]:
+        """The columns that were given one of these meanings, or any."""
+        return [name for meaning, name in self.columns if name and (meaning in meanings or not meanings)]
+
+    def role_of(self, speaker: str) -> SpeakerRole | None:
+        return next(
+            (role for name, role in self.speakers[::-1] if (key(name) or name) == (key(speaker) or speaker)), None
+        )
+
+    def value_of(self, given: Any, *names: str) -> Any:
+        """What a cell stands for. `names` are its column, and its metric or criterion."""
+        if not self.values:
+            return given
+        word, values = label(given).casefold(), _by_word(self.values)
+        spellings = [*(f"{name.casefold()}:{word}" for name in names), word]
+        return next((values[each] for each in spellings if each in values), given)
+
+    def widened(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """The record with each stated path as a column of its own, and without the columns that are ignored."""
+        if not self.columns:
+            return fields
+        spelt = {key(name): name for name in self.names() if name not in fields and key(name)}
+        found = {spelt.get(key(name), name): value for name, value in fields.items()}
+        for name in self.names():
+            if name not in found:
+                found[name] = None if (value := value_at(fields, name)) is MISSING else value
+        ignored = self.names("ignore")
+        return {name: value for name, value in found.items() if name not in ignored}
+
+    def apply(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
+        """The rows that are kept, widened."""
+        if not (self.columns or self.keep or self.drop):
+            return rows
+        return self._applied(source, self._with_every_name(source, rows))
+
+    def _applied(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
+        kept, dropped, left_out = _by_column(self.keep), _by_column(self.drop), 0
+        for row in rows:
+            if isinstance(row, Problem):
+                yield row
+            elif all(_cell(row, name) in values for name, values in kept.items()) and not any(
+                _cell(row, name) in values for name, values in dropped.items()
+            ):
+                yield Row(row.line, self.widened(row.fields))
+            else:
+                left_out += 1
+        if self.keep or self.drop:
+            source.note(f"Rows left out by their values: {left_out:,}.")
+
+    def _with_every_name(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
+        """The rows again, once each name has been found in one of the first."""
+        unseen, opening = [*self.names(), *(name for name, _ in self.keep + self.drop)], []
+        for row in islice(rows, _SEARCHED_ROWS):
+            opening.append(row)
+            if isinstance(row, Row):
+                fields = dict.fromkeys(source.columns) | row.fields
+                if not (unseen := [name for name in unseen if value_at(fields, name) is MISSING]):
+                    break
+        if unseen and (first := next((row for row in opening if isinstance(row, Row)), None)):
+            remedy = f"Choose from {listed(flattened(first.fields), 30)}."
+            raise source.refusal(None, f"it has no column named {unseen[0]!r}", remedy)
+        return chain(opening, rows)
+
+
+@lru_cache(maxsize=1)
+def _by_word(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {label(word).casefold(): value for word, value in pairs}
+
+
+def _by_column(pairs: tuple[tuple[str, str], ...]) -> dict[str, set[str]]:
+    return {name: {label(value).casefold() for other, value in pairs if other == name} for name, _ in pairs}
+
+
+def _cell(row: Row, name: str) -> str:
+    return "" if (value := value_at(row.fields, name)) is MISSING else label(value).casefold()
