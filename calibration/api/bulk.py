@@ -49,6 +49,9 @@ class ImportParameters(serializers.Serializer):
     column = serializers.ListField(
         child=serializers.RegexField("^[^=]+=", max_length=100), default=list, help_text="MEANING=NAME, for a table."
     )
+    accept = serializers.ListField(
+        child=serializers.CharField(max_length=100), default=list, help_text="Answer a question: this reading is right."
+    )
     encoding = serializers.CharField(default="", max_length=100, help_text="Unset: found from the content.")
     sheet = serializers.CharField(default="", max_length=100, help_text="Which sheet of a workbook to read.")
 

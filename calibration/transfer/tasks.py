@@ -13,8 +13,8 @@ from annotate.jobs.actions import JobKind, job_kind
 from annotate.jobs.blobs import PREFIX, blob_as_file, discard_uploads, store_blob
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
-from annotate.refusals import BadFile, Conflict, Refusal
-from calibration.transfer.imports.findings import KEPT_PROBLEMS, ImportFindings, ImportOptions
+from annotate.refusals import BadFile, Conflict, Question, Refusal
+from calibration.transfer.imports.findings import KEPT_PROBLEMS, ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.importing import File, check_files, import_files
 from calibration.transfer.models import Upload
 
@@ -50,7 +50,9 @@ def import_now(upload: Upload, dry_run: bool) -> ImportFindings:
     if not upload.findings:
         raise Conflict(failure or "The upload was dropped before it was imported. Send it again.")
     findings = ImportFindings(**upload.findings)
-    if failure or findings.unreadable or (findings.problem_count and not upload.options["skip_invalid"]):
+    if stopped := refusal_for([findings], ImportOptions(**upload.options)):
+        raise stopped
+    if failure:
         raise BadFile(findings.problems, findings.problem_count)
     return findings
 
@@ -103,8 +105,10 @@ def _import(upload: Upload, work: Work) -> ImportFindings:
             options = ImportOptions(**upload.options)
             return import_files(work.project, [File(path, upload.name)], options, work.by, progress)[0]
     except BadFile as refusal:
-        problems = list(map(asdict, refusal.problems[:KEPT_PROBLEMS]))
-        found: dict[str, Any] = {"name": upload.name, "problems": problems, "problem_count": refusal.total}
+        asked = [asdict(each) for each in refusal.problems if isinstance(each, Question)]
+        problems = [asdict(each) for each in refusal.problems[len(asked) :][:KEPT_PROBLEMS]]
+        found: dict[str, Any] = {"name": upload.name, "questions": asked, "problems": problems}
+        found["problem_count"] = refusal.total - len(asked)
         _row(upload).filter(blob__isnull=False).update(findings=upload.findings | found)
         raise
     except Exception:

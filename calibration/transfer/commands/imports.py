@@ -41,6 +41,7 @@ _reads_files = together(
     click.argument("files", nargs=-1, required=True, type=_FILE),
     click.option("--column", multiple=True, metavar="MEANING=NAME", help="Say which column is which."),
     click.option("--assistant", multiple=True, metavar="SPEAKER", help="Say which speaker is the chatbot."),
+    click.option("--accept", multiple=True, metavar="KIND", help="Answer a question: this reading is right."),
     click.option("--encoding", help="Such as cp1251. Unset: found from the content."),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
     click.option("--mask", is_flag=True, help="Hide e-mail addresses, phone numbers and card numbers."),

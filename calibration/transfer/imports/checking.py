@@ -152,6 +152,7 @@ class _FileCheck:
         self.findings = ImportFindings(name=source.name)
         self.pending: list[Entry] = []
         self.ordinals: Counter[str] = Counter()
+        self.spoilt: set[str] = set()  # The ids of conversations that have a problem.
 
     def run(self) -> ImportFindings:
         checker, source, findings = self.checker, self.source, self.findings
@@ -162,7 +163,7 @@ class _FileCheck:
             self._flush()
             findings.stop_at(refusal)
         findings.format, findings.speakers = reader.format, reader.reading.speakers
-        findings.notes = source.notes
+        findings.notes, findings.questions = source.notes, list(source.questions.values())
         if reader.reading.format is None or reader.reading.format.has_columns:
             findings.columns, findings.meanings = source.columns, source.meanings
         return findings
@@ -201,15 +202,24 @@ class _FileCheck:
         staged: dict[str, list[tuple]] = {"transcripts": [], "ratings": [], "scores": []}
         for entry in entries:
             if isinstance(entry, Problem):
-                self.findings.add_problem(entry)
+                self._add_problem(entry, entry.conversation)
                 continue
+            line, item = entry
             try:
-                self._stage(entry[1], known, staged)
+                self._stage(item, known, staged)
             except Unreadable as error:
-                self.findings.add_problem(self.source.problem(entry[0], error))
+                self._add_problem(self.source.problem(line, error), item.id if isinstance(item, Conversation) else "")
         for table, rows in staged.items():
             self.checker.staging.add(table, self.file, rows)
         self.checker.progress(self.source.bytes_read, self.source.size, f"Checking {self.source.name}")
+
+    def _add_problem(self, problem: Problem, conversation: str) -> None:
+        if conversation in self.spoilt:
+            return
+        self.findings.add_problem(Problem(problem.file, problem.line, problem.cause, problem.remedy))
+        if conversation:
+            self.spoilt.add(conversation)
+            self.findings.spoilt["transcripts"] += 1
 
     def _stage(
         self, item: Item | RatingRow | Score, known: dict[str, KnownConversation], staged: dict[str, list[tuple]]
@@ -220,6 +230,14 @@ class _FileCheck:
         rules, source = self.checker.rules, self.source
         table = "ratings" if isinstance(item, Judgment | RatingRow) else "scores"
         self.ordinals[table] += 1
+        if item.conversation_id in self.spoilt:  # Another text may be stored under that id.
+            self.findings.spoilt[table] += 1
+            return
+        if not self.checker.version and (table == "ratings" or item.criterion):
+            cause = f"its {table} would be left out, since the project has no rubric to say what they answer"
+            remedy = "Add the rubric first, or import this file again once there is one."
+            source.ask("no-rubric", None, cause, remedy)
+            return
         given = rules.from_judgment(item, source) if isinstance(item, Judgment) else item
         given = rules.from_measurement(given, source) if isinstance(given, Measurement) else given
         if given is None:

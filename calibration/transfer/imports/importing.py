@@ -14,6 +14,7 @@ from annotate.accounts.models import Project, User
 from annotate.files.source import open_source
 from annotate.kit.database import Pacer
 from annotate.kit.progress import Progress, silent
+from annotate.kit.words import listed
 from annotate.ratings.answering import store_ratings
 from annotate.ratings.imported import imported_rater, record_imported_draw
 from annotate.ratings.items import lock, recount
@@ -25,7 +26,7 @@ from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.store import declare_independent, store_scores
 from calibration.transfer.imports.checking import Checker, open_checker
-from calibration.transfer.imports.findings import ImportFindings, ImportOptions
+from calibration.transfer.imports.findings import ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.masking import mask_earlier_copies
 from calibration.transfer.imports.provenance import ProvenanceStore
 from calibration.transfer.imports.reading import RatingRow
@@ -54,15 +55,16 @@ def import_files(
     with open_checker(project, options, progress) as checker:
         checked = [_check(checker, file, number) for number, file in enumerate(files)]
         found = [findings for findings, _ in checked]
-        if bad := [each for each in found if each.unreadable or (each.problem_count and not options.skip_invalid)]:
-            problems = [problem for each in bad for problem in each.problems]
-            raise BadFile(problems, sum(each.problem_count for each in bad))
+        if refusal := refusal_for(found, options):
+            raise refusal
         if dry_run:
             return found
         for number, (findings, digest) in enumerate(checked):
             _store(checker, number, findings, digest, by)
             if any(count.new for count in findings.counts.values()):
                 stated = ", stating that its ratings answer the present questions" if findings.retired else ""
+                accepted = listed(question.kind for question in findings.questions)
+                stated += accepted and f", accepting {accepted}"
                 record(project, by, "data.import", f"Imported {findings.summary()}{stated}")
     if any(findings.transcripts.new for findings in found):
         recount(project)
@@ -170,7 +172,7 @@ class _AnswerStore:
         self._metrics |= {(score.metric, score.fingerprint) for score in scores}
         given = list(scores)
         if passed := self._passed(rows, self.memory.scores_stored):
-            earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score).order_by("pk")
+            earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score, current=True)
             fields = "metric__name", "metric__fingerprint", "transcript__key", "turn", "criterion", "value"
             stored = {row[:-1]: row[-1] for row in earlier.values_list(*fields)}
             own = {(s.metric, s.fingerprint, s.conversation_id, s.turn, s.criterion): s for s in scores[:passed]}

@@ -130,7 +130,7 @@ def _ends_soon(job: Job) -> bool:
 def _go_on(
     request: HttpRequest, member: Membership, upload: Upload, chosen: ImportOptions, seen: ImportFindings | None
 ) -> HttpResponse:
-    passes = seen is not None and (chosen.skip_invalid or not seen.problem_count)
+    passes = seen is not None and seen.passes(chosen)
     kind = tasks.import_upload if "import" in request.POST and passes else tasks.preview_upload
     try:
         tasks.start(kind, upload, chosen, member.user)
