@@ -273,6 +273,20 @@ class Association(TypedDict):
     undefined: dict[str, str]
 
 
+class AsGiven(TypedDict):
+    """A judge's own verdicts, at the rubric's violation line, on the conversations of `violations` and `clean`."""
+
+    caught: int
+    false_alarms: int
+
+
+class OwnVerdicts(TypedDict):
+    threshold: float | None  # The one that flags just what it calls a violation, if there is one.
+    recall: CountedShare
+    missed: list[str]  # Up to 10 conversations of each kind. None of them is sealed.
+    false_alarms: list[str]
+
+
 class MetricReport(Certificate, Association):
     metric: str
     fingerprint: str | None
@@ -299,6 +313,8 @@ class MetricReport(Certificate, Association):
     sensitivity: list[Variation]
     slices: list[Slice]
     flips: Flips | None
+    as_given: AsGiven | None  # These two: for a metric that gives verdicts, or answers on the rubric's own scale.
+    given: OwnVerdicts | None
 
 
 class Weight(TypedDict):

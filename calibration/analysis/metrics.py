@@ -23,6 +23,7 @@ from calibration.analysis.document import (
     share,
     undefined,
 )
+from calibration.analysis.given import as_given
 from calibration.analysis.looks import Looks
 from calibration.analysis.study import ScoreTable, clustered_share
 from calibration.stats.arrays import Bools, Floats, Interval, Ints
@@ -86,10 +87,12 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         unflagged_bound = _unflagged_bound(table, ~flagged, promise) if promised else None
     unscored = scoring.candidates & ~scoring.scored
     counted = scoring.candidates if study.evidence.rules > 1 else scoring.eligible
+    association = _association(scoring)
+    own_counts, own_verdicts = as_given(scoring, association)
     return {
         "metric": scoring.version.name,
         **verdict,
-        **_association(scoring),
+        **association,
         "fingerprint": scoring.version.fingerprint or None,
         "version": scoring.number,
         "latest": study.is_current(scoring.version),
@@ -118,6 +121,8 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "sensitivity": [] if threshold is None else sensitivity(scoring, promise),
         "slices": [] if threshold is None else _slices(table, threshold),
         "flips": None,
+        "as_given": own_counts,
+        "given": own_verdicts,
     }
 
 

@@ -9,7 +9,7 @@ import click
 
 from annotate.accounts.access import project_named
 from annotate.kit.command_line import COUNT, table
-from annotate.kit.words import listed
+from annotate.kit.words import counted, listed
 from calibration.reports import tasks
 from calibration.reports.access import require_release, require_report, staleness
 from calibration.reports.models import Report
@@ -18,6 +18,7 @@ from calibration.reports.standing import as_it_stands, for_programs, released_fi
 from calibration.reports.thresholds import FORMATS, ExportedThresholds
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import BRIEFLY, bound_stands, metric_name, telling
+from calibration.reports.wording.given import OwnRecord
 from calibration.reports.wording.numbers import Part, at_least, cut, decimal
 from calibration.reports.wording.summary import in_brief, verdict_of
 
@@ -89,7 +90,10 @@ def as_text(document: Part) -> str:
 def _criterion(criterion: Part) -> Iterator[str]:
     verdict = verdict_of(criterion)
     yield f"{criterion['id']}: {verdict.label.lower()}{' (critical)' * criterion['critical']}"
+    for own in verdict.own[:1]:
+        yield from _own_verdicts(own)
     sentences = [
+        *(own.sentence for own in verdict.own[1:]),
         *(sentence for tone, sentence in verdict.news if not tone),  # Bad news has come first.
         verdict.headline,
         verdict.reservation,
@@ -104,6 +108,19 @@ def _criterion(criterion: Part) -> Iterator[str]:
     if rows := [_row(criterion, each) for each in fitted if each and each["threshold"] is not None]:
         yield ""
         yield from (f"    {line}" for line in table([COLUMNS, *rows]))
+
+
+def _own_verdicts(own: OwnRecord) -> Iterator[str]:
+    rows = [
+        [own.name, "says violation", "says clean"],
+        ["raters say violation", f"{own.caught:,} caught", f"{own.missed:,} missed"],
+        ["raters say clean", counted(own.false_alarms, "false alarm"), f"{own.passed:,} passed"],
+    ]
+    yield from ["", *(f"    {line}" for line in table(rows)), "", _wrapped(own.limits)]
+    for title, key, count in [("Missed", "missed", own.missed), ("False alarms", "false_alarms", own.false_alarms)]:
+        if ids := own.metric["given"][key]:
+            more = [f"{count - len(ids):,} more"] if count > len(ids) else []
+            yield _wrapped(f"{title}: {listed([*ids, *more])}.")
 
 
 def _row(criterion: Part, metric: Part) -> list[str]:

@@ -9,7 +9,8 @@ from django.shortcuts import render
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from calibration.reports.forms import RateForm, ThresholdForm
-from calibration.reports.views.report import cleaned, criterion_context, nth, with_transcripts
+from calibration.reports.views.report import cleaned, criterion_context, disagreements, nth, with_transcripts
+from calibration.reports.wording.given import own_record
 
 MOST_PAIRS, RATERS_IN_VIEW = 45, 10
 # The explorer's lists: each one's label, and whether its conversations are violations and are flagged.
@@ -65,6 +66,8 @@ def metric(request: HttpRequest, member: Membership, number: int, position: int,
     changed = [each for each in found["sensitivity"] if (each["change"], each["name"]) != own_rule]
     moved = [each for each in changed if each["threshold"] != found["threshold"]]
     context |= {
+        "own": (own := own_record(context["criterion"], found)),
+        "disagreements": disagreements(member, context["report"], position, own),
         "flips": with_transcripts(member, found["flips"]["conversations"]) if found["flips"] else [],
         "worse_keys": {each["key"] for each in found["slices"] if each["worse"]},
         "changed": changed,

@@ -30,8 +30,17 @@ from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.standing import as_it_stands, for_programs, with_current_summaries
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import is_within_tolerance
+from calibration.reports.wording.given import OwnRecord
 from calibration.reports.wording.numbers import Part
-from calibration.reports.wording.summary import STANDING, CriterionSummary, alerts, in_brief, statuses, verdict_of
+from calibration.reports.wording.summary import (
+    STANDING,
+    CriterionSummary,
+    alerts,
+    as_given,
+    in_brief,
+    statuses,
+    verdict_of,
+)
 
 # Where each kind of next step is taken: on a page of the project, of the criterion, or of its best metric.
 PROJECT_PLACES = {
@@ -53,13 +62,13 @@ METRIC_PLACES = {"metric": ("reports:metric", "See its scores"), "explorer": ("r
 @project_view(Role.LEAD)
 def latest(request: HttpRequest, member: Membership) -> HttpResponse:
     if report := latest_report(member.project):
-        return render(request, "reports/report.html", _summary(member, report) | _progress(member))
+        return render(request, "reports/report.html", _on_screen(member, report) | _progress(member))
     return render(request, "reports/none.html", _progress(member) | {"rubric": current_rubric(member.project)})
 
 
 @project_view(Role.LEAD)
 def numbered(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    return render(request, "reports/report.html", _summary(member, report_numbered(member, number)))
+    return render(request, "reports/report.html", _on_screen(member, report_numbered(member, number)))
 
 
 @project_view(Role.LEAD, "POST")
@@ -143,6 +152,9 @@ def _step_link(member: Membership, report: Report, position: int, verdict: Crite
     place, arguments = verdict.step.place, [member.project.slug, report.number, position]
     if place == "release" and not member.is_admin:
         return None
+    if place == "judge":
+        url = reverse("judges:judges", args=arguments[:1], query={"criterion": verdict.criterion["id"]})
+        return {"url": url, "label": "Improve the judge"}
     if place in PROJECT_PLACES:
         (name, label), arguments = PROJECT_PLACES[place], arguments[:1]
     elif place in CRITERION_PLACES:
@@ -160,6 +172,29 @@ def with_transcripts(member: Membership, rows: Sequence[Part]) -> list[Part]:
     by_key = {each.key: each for each in named if each.pk not in hidden}
     record_opened(member.user, [each.pk for each in by_key.values()])
     return [{**row, "transcript": by_key[row["conversation"]]} for row in rows if row["conversation"] in by_key]
+
+
+def disagreements(member: Membership, report: Report, position: int, own: OwnRecord | None) -> list[dict[str, Any]]:
+    """The first few conversations of each kind on which a judge's own verdict is not the raters'."""
+    if own is None:
+        return []
+    given, place = own.metric["given"], [member.project.slug, report.number, position, own.index]
+    kinds = [
+        ("Violations that it missed", "missed", own.missed, given["missed"]),
+        ("Its false alarms", "false-alarms", own.false_alarms, given["false_alarms"]),
+    ]
+    can_explore = None not in (given["threshold"], own.metric["threshold"])
+    return [
+        {
+            "title": title,
+            "count": count,
+            "rows": with_transcripts(member, [{"conversation": each} for each in ids]),
+            "url": can_explore
+            and reverse("reports:explorer", args=place, query={"threshold": given["threshold"], "list": listing}),
+        }
+        for title, listing, count, ids in kinds
+        if count
+    ]
 
 
 def cleaned(form: BaseForm) -> dict[str, Any]:
@@ -182,12 +217,22 @@ def _summary(member: Membership, report: Report) -> dict[str, Any]:
     }
 
 
+def _on_screen(member: Membership, report: Report) -> dict[str, Any]:
+    context = _summary(member, report)
+    context["verdicts"] = [
+        (verdict, step, disagreements(member, report, position, next(iter(verdict.own), None)))
+        for position, (verdict, step) in enumerate(context["verdicts"], 1)
+    ]
+    return context
+
+
 def _for_a_board(document: Part, verdicts: list[CriterionSummary]) -> dict[str, Any]:
     criteria = document["criteria"]
     certified = [verdict for verdict in verdicts if verdict.tone in STANDING]
     rated = [verdict for verdict in verdicts if verdict.criterion["violation_rate"]["upper_bound"] is not None]
     return {
         "alerts": alerts(criteria),
+        "as_given": as_given(criteria),
         "certified": certified,
         "rates": sorted(rated, key=lambda verdict: is_within_tolerance(verdict.criterion)),
         "not_covered": [

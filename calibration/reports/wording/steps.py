@@ -88,6 +88,12 @@ def _improve_metric(criterion: Part, best: Part) -> NextStep:
         return NextStep(
             f"Rate more at random. The metrics do better combined, but {lacks} in the half that tests it.", "queue"
         )
+    if (own := best.get("as_given")) and (missed := best["violations"] - own["caught"]):
+        return NextStep(
+            f"Read the {counted(missed, 'violation')} that it missed, and improve the judge. A finer score would also "
+            "let a threshold catch more without flagging so much.",
+            "judge",
+        )
     if "too_few_violations" in best["reasons"]:
         return NextStep(
             "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"

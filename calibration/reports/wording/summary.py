@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from annotate.kit.words import listed, percent
 from calibration.reports.wording import audits, findings, scope
-from calibration.reports.wording.numbers import Part, decimal, rule
+from calibration.reports.wording.given import OwnRecord, own_records
+from calibration.reports.wording.numbers import Part, decimal, rule, setting
 from calibration.reports.wording.steps import NextStep, next_step
 
 HARDLY_BETTER = 0.6
@@ -19,6 +20,7 @@ STANDING = ("certified", "doubted")
 CRITICAL = "bad critical"
 LABELS = {
     CRITICAL: "Critical",
+    "given": "As given",
     "certified": "Certified",
     "provisional": "Provisional",
     "unusable": "Unusable",
@@ -49,6 +51,17 @@ class CriterionSummary:
     @property
     def label(self) -> str:
         return LABELS[self.tone]
+
+    @property
+    def own(self) -> list[OwnRecord]:
+        return own_records(self.criterion, self.best)
+
+    @property
+    def shows_threshold(self) -> bool:
+        """Whether to plot it. Beside a judge's own counts, one that nobody could use would only contradict them."""
+        if not (best := self.best) or not best.get("histogram") or best["threshold"] is None:
+            return False
+        return not _is_too_blunt(self.criterion, best)
 
     @property
     def cost(self) -> str:
@@ -179,7 +192,13 @@ def statuses(criteria: Sequence[Part]) -> list[tuple[str, str]]:
 def in_brief(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     """The whole report in a few sentences, each with its tone."""
     uncovered = [("uncovered", sentence) for sentence in scope.by_criteria(criteria, scope.not_covered)]
-    return [*alerts(criteria), *statuses(criteria), *uncovered]
+    return [*alerts(criteria), *as_given(criteria), *statuses(criteria), *uncovered]
+
+
+def as_given(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+    """Where nothing is certified, a judge's own counts are what its makers want to know first."""
+    records = (own_records(each, best_metric(each))[:1] for each in criteria if _status(each) != "certified")
+    return [("given", record.sentence) for first in records for record in first]
 
 
 def _blocking(criterion: Part) -> str:
@@ -222,12 +241,22 @@ def _headline(criterion: Part, best: Part | None) -> str:
         return "No conversation has a verdict yet, so there is no threshold."
     if best is None:
         return "No metric has scored this criterion, so there is no threshold."
+    if best["status"] == "unusable" and _is_too_blunt(criterion, best):
+        return _claim(criterion, best)
     if best["status"] == "unusable" and "not_random" in best["reasons"]:
         return "No metric does well on these conversations, but only a random draw would be a fair test."
     if best["status"] == "unusable" and best["threshold"] is not None and len(criterion["metrics"]) > 1:
         tried = len(criterion["metrics"])
         return f"{'Neither' if tried == 2 else 'None'} of the {tried} metrics tried can stand in for the raters."
     return _claim(criterion, best)
+
+
+def _is_too_blunt(criterion: Part, fitted: Part) -> bool:
+    """Its own verdicts raise few enough false alarms. It is the wider net, cast for the recall target, that fails."""
+    own, settings = fitted.get("as_given"), criterion["settings"]
+    if not own or settings["objective"] != "recall" or "too_many_false_alarms" not in fitted["reasons"]:
+        return False
+    return own["false_alarms"] <= settings["max_false_alarms"] * fitted["clean"] < fitted["false_alarms"]
 
 
 def _subject(criterion: Part, best: Part) -> str:
@@ -239,7 +268,7 @@ def _claim(criterion: Part, fitted: Part) -> str:
     if fitted["threshold"] is None:
         return f"{name} has no threshold yet."
     if fitted["status"] == "unusable":
-        return f"{name} cannot stand in for the raters."
+        return f"{name} cannot stand in for the raters{' yet' * _is_too_blunt(criterion, fitted)}."
     if broken := audits.breaking(criterion, fitted):
         return (
             f"{name} at {rule(fitted)} fails {audits.names(broken)}, so nothing is promised for it. On the earlier "
@@ -255,6 +284,13 @@ def _reservation(criterion: Part, fitted: Part, subject: str = "It") -> str:
         return ""
     if fitted["threshold"] is None:
         return f"So far, {why}."
+    if fitted["status"] == "unusable" and _is_too_blunt(criterion, fitted):
+        share = findings.needless_share(fitted)
+        flags = f"{percent(share)} of the clean conversations too" if share < 1 else "every conversation"
+        rest = {**fitted, "reasons": [each for each in fitted["reasons"] if each != "too_many_false_alarms"]}
+        besides = f" Besides, {more}." if (more := findings.reasons_of(criterion, rest)) else ""
+        target = setting(criterion["settings"]["recall"])
+        return f"To promise the rubric's {target} of violations, it would have to flag {flags}.{besides}"
     if fitted["status"] == "unusable":
         guessing = fitted.get("metric") and fitted["auc"] is not None and 0.5 <= fitted["auc"] < HARDLY_BETTER
         hardly = f" It is hardly better than guessing (AUC {decimal(fitted['auc'])})." if guessing else ""
