@@ -32,6 +32,22 @@ class ImportedFile(models.Model):
         return self.digest
 
 
+class SavedMapping(models.Model):
+    """How to read files of one shape, under a name that the page, the command and the API all take."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+    mapping = models.JSONField()
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "studies_savedmapping"
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_saved_mapping")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Upload(models.Model):
     """A file sent to the server. Its bytes and its preview are kept only until it is imported or dropped."""
 
@@ -80,7 +96,10 @@ class Upload(models.Model):
             raise Conflict(self.why_not_waiting)
         return self.blob
 
-    def forget_causes(self) -> None:
+    def forget_quotes(self) -> None:
+        """Once its file has gone. A mapping names speakers and values, which masking never reached."""
+        options = {name: value for name, value in self.options.items() if name not in ("mapping", "assistants")}
+        Upload.objects.filter(pk=self.pk).update(options=options)
         forget_causes(Job.objects.filter(project=self.project_id, arguments__upload=self.pk))
 
 
@@ -93,4 +112,4 @@ def _drop_the_preview_with_its_file(instance: Blob, **signal: Any) -> None:
     """Whoever deletes the file, the sweeper included, which knows nothing of previews."""
     for upload in Upload.objects.filter(blob=instance):
         Upload.objects.filter(pk=upload.pk, imported=False).update(findings={})
-        upload.forget_causes()
+        upload.forget_quotes()

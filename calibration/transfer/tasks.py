@@ -60,9 +60,9 @@ def import_now(upload: Upload, dry_run: bool) -> ImportFindings:
 def discard(upload: Upload, by: User | None) -> Upload:
     """Returns it as it then stands. Raises Conflict if someone else has got there first."""
     with transaction.atomic():
-        blob = _waiting(upload).blob_id
+        blob = (upload := _waiting(upload)).blob_id
         _row(upload).update(blob=None, findings={}, dropped=f"It was discarded by {by}.")
-        upload.forget_causes()
+        upload.forget_quotes()
     discard_uploads(upload.project, blob)
     return _row(upload).get()
 
