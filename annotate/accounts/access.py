@@ -17,13 +17,16 @@ from annotate.refusals import Refusal
 View = Callable[..., HttpResponseBase]
 
 
-def project_view(role: str, *methods: str) -> Callable[[View], View]:
-    """Calls view(request, member, ...) for a route with a <slug>. With no methods named, it answers GET."""
+def project_view(role: str, *methods: str, drafts: bool = False) -> Callable[[View], View]:
+    """Calls view(request, member, ...) for a route with a <slug>. With no methods named, it answers GET.
+
+    Only the pages that make a project from a file open its draft.
+    """
 
     def decorate(view: View) -> View:
         @wraps(view)
         def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
-            request.member = member = membership(request.user, slug, role)  # type: ignore[attr-defined]
+            request.member = member = membership(request.user, slug, role, drafts)  # type: ignore[attr-defined]
             return unless_stale(request, member, lambda: view(request, member, **arguments))
 
         return require_http_methods(list(methods or ["GET", "HEAD"]))(checked)
@@ -31,12 +34,14 @@ def project_view(role: str, *methods: str) -> Callable[[View], View]:
     return decorate
 
 
-def membership(user: Any, slug: str, role: str) -> Membership:
+def membership(user: Any, slug: str, role: str, drafts: bool = False) -> Membership:
     """An outsider gets 404, and so learns nothing. A member with too low a role gets 403."""
+    states = [False, drafts]
     if user.is_superuser:
-        return Membership(project=get_object_or_404(Project, slug=slug), user=user, role=Role.ADMIN)
+        return Membership(project=get_object_or_404(Project, slug=slug, draft__in=states), user=user, role=Role.ADMIN)
     try:
-        member = Membership.objects.select_related("project").get(project__slug=slug, user=user, active=True)
+        own = Membership.objects.select_related("project").filter(user=user, active=True)
+        member = own.get(project__slug=slug, project__draft__in=states)
     except Membership.DoesNotExist:
         raise Http404("No such project.") from None
     member.user = user
@@ -45,10 +50,12 @@ def membership(user: Any, slug: str, role: str) -> Membership:
     return member
 
 
-def memberships(user: Any) -> list[Membership]:
+def memberships(user: Any, drafts: bool = False) -> list[Membership]:
     if user.is_superuser:
-        return [Membership(project=project, user=user, role=Role.ADMIN) for project in Project.objects.order_by("name")]
-    return list(Membership.objects.filter(user=user, active=True).select_related("project").order_by("project__name"))
+        projects = Project.objects.filter(draft=drafts).order_by("name")
+        return [Membership(project=project, user=user, role=Role.ADMIN) for project in projects]
+    own = Membership.objects.filter(user=user, active=True, project__draft=drafts)
+    return list(own.select_related("project").order_by("project__name"))
 
 
 def may_create_projects(user: Any) -> bool:
@@ -63,9 +70,10 @@ def user_of(request: HttpRequest) -> User:
 
 def project_named(slug: str) -> Project:
     """For the command line, whose operator may reach every project."""
-    if project := Project.objects.filter(slug=slug).first():
+    projects = Project.objects.filter(draft=False)
+    if project := projects.filter(slug=slug).first():
         return project
-    known = ", ".join(Project.objects.order_by("slug").values_list("slug", flat=True)[:20])
+    known = ", ".join(projects.order_by("slug").values_list("slug", flat=True)[:20])
     remedy = f"The projects are: {known}." if known else f"Create it with: calibrater import rubric {slug} FILE"
     raise Refusal(f"There is no project named {slug!r}. {remedy}")
 

@@ -36,16 +36,18 @@ def end_logins_and_tokens(user: User) -> None:
     Token.objects.filter(user=user, revoked=None).update(revoked=timezone.now())
 
 
-def create_project(slug: str, name: str, by: User | None, *, simulated: bool = False) -> Project:
-    """Whoever creates a project is its first admin."""
+def create_project(slug: str, name: str, by: User | None, *, simulated: bool = False, draft: bool = False) -> Project:
+    """Whoever creates a project is its first admin. A draft has no claim to its slug, and moves aside."""
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", slug):
         raise Refusal(f"{slug!r} cannot name a project. Use up to 64 letters, digits, hyphens and underscores.")
     try:
         with transaction.atomic():
-            project = Project.objects.create(slug=slug, name=name, simulated=simulated)
+            Project.objects.filter(slug=slug, draft=True).update(slug=free_slug(f"{slug[:50]}-draft"))
+            project = Project.objects.create(slug=slug, name=name, simulated=simulated, draft=draft)
             if by is not None:
                 Membership.objects.create(project=project, user=by, role=Role.ADMIN)
-            record(project, by, "project.create", f"Created the project {name}")
+            if not draft:
+                record(project, by, "project.create", f"Created the project {name}")
     except IntegrityError as error:
         raise Conflict(f"There is already a project named {slug}. Choose another name.") from error
     return project
@@ -53,7 +55,7 @@ def create_project(slug: str, name: str, by: User | None, *, simulated: bool = F
 
 def ensure_project(slug: str, name: str = "") -> Project:
     """For the command line, where no command needs another before it."""
-    return Project.objects.filter(slug=slug).first() or create_project(slug, name or slug, by=None)
+    return Project.objects.filter(slug=slug, draft=False).first() or create_project(slug, name or slug, by=None)
 
 
 def free_slug(name: str) -> str:

@@ -41,6 +41,7 @@ class Project(models.Model):
         max_length=32, default=partial(secrets.token_hex, 8), help_text="Fixes the random order of its transcripts."
     )
     simulated = models.BooleanField(default=False, help_text="Its ratings were not made by people.")
+    draft = models.BooleanField(default=False, help_text="It is still being made from a file, and is hidden.")
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -43,7 +43,7 @@ def home(request: HttpRequest) -> HttpResponse:
     if len(own) == 1 and not own[0].is_lead:
         return redirect(_first_page(own[0]))
     context = {"projects": [(each, _first_page(each)) for each in own], "may_create": may_create_projects(request.user)}
-    return render(request, "accounts/home.html", context)
+    return render(request, "accounts/home.html", context | {"drafts": memberships(request.user, drafts=True)})
 
 
 class ProjectForm(forms.Form):
@@ -103,7 +103,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
         user = form.save(commit=False)
         logins.create_first_admin(link, user)
         _log_in(request, user)
-        return redirect("accounts:home" if memberships(user) else "accounts:new_project")
+        return redirect("accounts:home")
     return render(request, "accounts/setup.html", {"form": form})
 
 

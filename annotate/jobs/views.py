@@ -20,7 +20,7 @@ def job_list(request: HttpRequest, member: Membership) -> HttpResponse:
     return render(request, "jobs/list.html", {"page": Paginator(jobs, 50).get_page(request.GET.get("page"))})
 
 
-@project_view(Role.LEAD)
+@project_view(Role.LEAD, drafts=True)
 def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job, polling = job_of(member, job_id), "HX-Request" in request.headers
     if polling and job.state == Job.State.DONE and job.outcome.get("url"):
@@ -33,12 +33,12 @@ def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpRespo
     )
 
 
-@project_view(Role.LEAD, "POST")
+@project_view(Role.LEAD, "POST", drafts=True)
 def retry(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     return _act(request, retry_job, job_of(member, job_id), member)
 
 
-@project_view(Role.LEAD, "POST")
+@project_view(Role.LEAD, "POST", drafts=True)
 def cancel(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     return _act(request, cancel_job, job_of(member, job_id), member)
 

@@ -7,7 +7,9 @@ import zipfile
 import zlib
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
 from itertools import chain
@@ -17,14 +19,17 @@ from typing import IO, Any
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, transaction
 from django.db.models import Field, Model, QuerySet
+from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.members import create_project
 from annotate.accounts.models import Project, User
-from annotate.files.source import CHUNK
-from annotate.jobs.blobs import uploads
-from annotate.jobs.models import Blob, Chunk
+from annotate.files.capped import DISK, DISK_A_BYTE, read_capped
+from annotate.files.source import CHUNK, MB
+from annotate.jobs.actions import job_kind
+from annotate.jobs.blobs import discard_uploads, opened_upload, uploads
+from annotate.jobs.models import Blob, Chunk, Lane
+from annotate.jobs.work import Work
 from annotate.kit.batches import light_batches
 from annotate.kit.database import Pacer, snapshot
 from annotate.kit.downloads import Download
@@ -32,20 +37,21 @@ from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import recount
 from annotate.ratings.migrations._older_rows import fill_admitted, fill_breaking_tie
 from annotate.ratings.models import Item, Rater
-from annotate.refusals import BadFile, Conflict, Refusal
+from annotate.refusals import BadFile, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.models import Transcript
-from calibration.transfer.deletion import erase_project
+from calibration.transfer.drafts import drafting, empty_draft, finish_draft
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
 
 FORMAT = "calibrater.archive/1"
 MANIFEST = "manifest.json"
 
 # Logins, keys and work in progress belong to one server.
-_STAY_BEHIND = ("accounts.", "jobs.job", "studies.upload", "scores.endpoint")
+_STAY_BEHIND = ("accounts.", "jobs.job", "studies.upload", "studies.importrecord", "scores.endpoint")
 
 _BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
-_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_PACKED = 10  # About how much smaller an archive is than its rows.
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _BAD_JSON = (LookupError, ValueError, TypeError, AttributeError)
 _REJECTED = (ValidationError, IntegrityError, DataError, OverflowError)
 
@@ -103,53 +109,72 @@ def _as_text(value: Any) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
+def is_archive(head: bytes) -> bool:
+    """From a file's first bytes, which in a ZIP file name its first member. A workbook is a ZIP file too."""
+    return head.startswith(b"PK\x03\x04") and head[30:].startswith((b"tables/", MANIFEST.encode()))
+
+
 def import_archive(slug: str, path: Path, by: User | None, progress: Progress = silent) -> Project:
-    """Builds the project under another name, and gives it `slug` only once it is whole."""
-    with transaction.atomic():
-        create_project(slug, slug, by)  # Refuses a name that is taken or malformed, before any work is done.
-        transaction.set_rollback(True)
-    draft_slug = f"{slug[:52]}--importing"
-    for leftover in Project.objects.filter(slug=draft_slug):
-        erase_project(leftover)
-    draft = Project.objects.create(slug=draft_slug, name=f"{slug} (being imported)")
+    with drafting(slug, by) as draft:
+        return _finish(draft, _fill(draft, path, str(path), progress), by)
+
+
+@job_kind("archive", "Import an archive", Lane.LONG)
+def import_uploaded_archive(work: Work) -> None:
+    draft = work.project
+    empty_draft(draft)
     try:
-        return _finish(draft, slug, _fill(draft, path, progress), by)
-    except (Refusal, OSError, KeyboardInterrupt):
-        erase_project(draft)
+        with opened_upload(draft, work.arguments["blob"]) as (path, name):
+            own = _fill(draft, path, name, work.progress)
+    except Refusal:
+        empty_draft(draft)
         raise
+    with work.finishing() as outcome:
+        project = _finish(draft, own | work.arguments["fields"], work.by)
+        outcome.update(summary=f"Imported {project.name}.", url=reverse("studies:overview", args=[project.slug]))
+    discard_uploads(draft, work.arguments["blob"])
 
 
-def _fill(draft: Project, path: Path, progress: Progress) -> dict[str, Any]:
+def _measure(path: Path, name: str) -> None:
+    """Reads it all once in a capped process, so that no row can take the memory of the process that stores it."""
+    with suppress(*_BAD_ZIP, *_BAD_JSON), zipfile.ZipFile(path) as archive:
+        if sum(each.file_size for each in archive.infolist()) > (most := DISK + DISK_A_BYTE * path.stat().st_size):
+            raise BadFile.at(name, None, f"it unpacks to over {most // MB:,} MB", "Export it again.")
+        json.loads(archive.read(MANIFEST))
+        for member in (each for each in archive.namelist() if each.startswith("tables/")):
+            with archive.open(member) as lines:
+                deque(map(json.loads, lines), maxlen=0)
+        return
+    raise _damaged(name)
+
+
+def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str, Any]:
     """Copies every table, and returns the project's own fields."""
+    read_capped(name, path.stat().st_size * _PACKED, _measure, path, name, setup="django:setup")
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest, copy = json.loads(archive.read(MANIFEST)), _Copy(draft, path)
+            manifest, copy = json.loads(archive.read(MANIFEST)), _Copy(draft, name)
             if manifest["format"] != FORMAT:
-                raise _too_new(path, f"the format {manifest['format']}")
-            counts = {name: count for name, count in manifest["rows"].items() if count}
+                raise _too_new(name, f"the format {manifest['format']}")
+            counts = {table: count for table, count in manifest["rows"].items() if count}
             if unknown := counts.keys() - {table.name for table in copy.tables}:
-                raise _too_new(path, f"the table {min(unknown)}")
+                raise _too_new(name, f"the table {min(unknown)}")
             done = 0
             for table in (table for table in copy.tables if table.name in counts):
                 for rows in _batches(archive, table, counts[table.name]):
                     copy.store(table.model, rows)
-                    progress(done := done + len(rows), sum(counts.values()), f"Importing {path.name}")
+                    progress(done := done + len(rows), sum(counts.values()), f"Importing {name}")
             copy.renumber_loose_keys()
             copy.fill_newer_columns()
             return copy.values(Project, manifest["project"])
     except (*_BAD_ZIP, *_BAD_JSON, *_REJECTED) as error:
-        raise BadFile.at(path, None, "it is not a project's archive, or it is damaged", "Export it again.") from error
+        raise _damaged(name) from error
 
 
-def _finish(draft: Project, slug: str, own: dict[str, Any], by: User | None) -> Project:
-    try:
-        with transaction.atomic():
-            Project.objects.filter(pk=draft.pk).update(**own | {"slug": slug})
-            project = Project.objects.get(pk=draft.pk)
-            recount(project)
-            record(project, by, "project.import", f"Imported the project {project.name} from an archive")
-    except IntegrityError as error:
-        raise Conflict(f"There is already a project named {slug}. Choose another name.") from error
+@transaction.atomic
+def _finish(draft: Project, own: dict[str, Any], by: User | None) -> Project:
+    project = finish_draft(draft, by, f"Imported the project {own.get('name', draft.name)} from an archive", own)
+    recount(project)
     return project
 
 
@@ -164,15 +189,19 @@ def _batches(archive: zipfile.ZipFile, table: Table, expected: int) -> Iterator[
         raise EOFError(table.name)
 
 
-def _too_new(path: Path, what: str) -> BadFile:
-    return BadFile.at(path, None, f"it has {what}, which this release does not know", "Upgrade calibrater.")
+def _damaged(name: str) -> BadFile:
+    return BadFile.at(name, None, "it is not a project's archive, or it is damaged", "Export it again.")
+
+
+def _too_new(name: str, what: str) -> BadFile:
+    return BadFile.at(name, None, f"it has {what}, which this release does not know", "Upgrade calibrater.")
 
 
 class _Copy:
     """Stores rows under new primary keys, and makes their foreign keys follow."""
 
-    def __init__(self, project: Project, path: Path) -> None:
-        self.tables, self._project, self._path, self._pacer = archived_tables(), project, path, Pacer()
+    def __init__(self, project: Project, name: str) -> None:
+        self.tables, self._project, self._name, self._pacer = archived_tables(), project, name, Pacer()
         models: list[type[Model]] = [Project, *(table.model for table in self.tables)]
         self._columns: dict[type[Model], set[str]] = {}  # Those that the archive has.
         self._fields = {model: _archived_fields(model, self.tables) for model in models}
@@ -194,7 +223,7 @@ class _Copy:
         values = {}
         for name, value in row.items():
             if (field := self._fields[model].get(name)) is None:
-                raise _too_new(self._path, f"the field {table_name(model)}.{name}")
+                raise _too_new(self._name, f"the field {table_name(model)}.{name}")
             if field.related_model and value is not None:
                 values[field.attname] = self._new_key(field.related_model, value)
             elif not field.primary_key:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from django.db import OperationalError, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
@@ -18,6 +19,7 @@ from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
 from annotate.refusals import Refusal
 from calibration.experiments.forgetting import forget_transcript
+from calibration.judges.forgetting import forget_examples
 from calibration.transfer.imports.findings import WITHOUT_TEXT
 from calibration.transfer.models import JOB_KINDS, Upload, forget_causes
 from calibration.transfer.ownership import project_tables
@@ -70,6 +72,7 @@ def _delete_one(project: Project, pk: int, by: User | None) -> list[str]:
     ratings = counted(transcript.ratings.count(), "rating")
     record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
     forget_transcript(transcript)
+    forget_examples(transcript, by)
     with keeping_fixed_sizes(project):
         transcript.delete()
         recount(project)
@@ -109,12 +112,15 @@ def delete_project(project: Project, by: User | None) -> None:
 
 
 def erase_project(project: Project) -> None:
-    """A few rows a transaction, so that other projects' raters never wait."""
-    pacer = Pacer()
     for table in (table for table in reversed(project_tables()) if table.model is not Membership):
-        every = array("q", table.rows(project).values_list("pk", flat=True).iterator())
-        for pks in batches(every, 2 if table.model is Chunk else 500):
-            with pacer.transaction():
-                table.model._base_manager.filter(pk__in=pks).delete()
+        erase_rows(table.rows(project))
     project.delete()
     empty_the_log()
+
+
+def erase_rows(rows: QuerySet) -> None:
+    """A few rows a transaction, so that other projects' raters never wait."""
+    pacer = Pacer()
+    for pks in batches(array("q", rows.values_list("pk", flat=True).iterator()), 2 if rows.model is Chunk else 500):
+        with pacer.transaction():
+            rows.model._base_manager.filter(pk__in=pks).delete()

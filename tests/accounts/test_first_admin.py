@@ -14,7 +14,7 @@ pytestmark = pytest.mark.django_db
 
 def test_the_printed_link_makes_a_superuser_and_leads_to_a_first_project(client):
     response = client.post(first_admin_path(), sign_up("ada"))
-    assert response.url == "/projects/new/"
+    assert response.url == "/"
     assert logged_in_as(client) == "ada"
     assert User.objects.get().is_superuser
     assert first_admin_path() is None
