@@ -6,6 +6,7 @@ from annotate.ratings.models import Rating
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
+from calibration.reports.models import Seal
 from calibration.scorefile import Score
 from calibration.scores.store import store_scores
 from harness.install import PASSWORD as PASSWORD
@@ -69,3 +70,8 @@ def add_ratings(project, rows, drawn="random"):
 def add_scores(project, rows):
     """Rows of (conversation id, turn, metric, criterion, value) and, if wanted, a fingerprint."""
     store_scores(project, [Score(*row) for row in rows], dict(project.transcripts.values_list("key", "pk")))
+
+
+def seal_share(project, percent):
+    """As a lead could in 0.1.0."""
+    return Seal.objects.create(project=project, percent=percent)

@@ -133,7 +133,16 @@ class MetricScores:
         """Whether it came late enough to be shaped by the ratings: after itself, or after a report of misses."""
         version = self.version
         came_late = self.number > 1 or version.rewrites > 0 or self.study.criterion_id in version.late
-        return came_late and not version.independent
+        seen = version.seen.get(self.study.criterion_id)
+        return (came_late if seen is None else bool((seen & ~self.learned).any())) and not version.independent
+
+    @cached_property
+    def set_aside(self) -> Bools:
+        return self.study.mask(self.version.learned.get(self.study.criterion_id))
+
+    @cached_property
+    def learned(self) -> Bools:
+        return self.set_aside | self.study.mask(self.version.trained_on)
 
     @property
     def declared(self) -> bool:
@@ -162,23 +171,27 @@ class MetricScores:
     @cached_property
     def unseen(self) -> Bools:
         """The conversations whose ratings cannot have shaped this version."""
-        untrained = ~self.study.mask(self.version.trained_on)
         if not self.is_revised:
-            return untrained
-        first_rated = self.study.sampling.first_rated
+            return ~self.learned
+        if (seen := self.version.seen.get(self.study.criterion_id)) is not None:
+            return ~self.learned & ~seen
+        if (first_rated := self.study.sampling.first_rated) is None:
+            return ~self.learned & self.study.sealed
         arrived = max(self.version.first_tried, self.version.late.get(self.study.criterion_id, 0.0))
-        rated_since = self.study.mask(None if first_rated is None else first_rated > arrived)
-        return untrained & (self.study.sealed | rated_since)
+        return ~self.learned & np.where(np.isnan(first_rated), self.study.sealed, first_rated > arrived)
 
     @cached_property
     def fitted_on(self) -> FittedOn:
         """The unseen conversations when they can certify. Until then, more data give a better provisional answer."""
-        usable = self.study.sample.members & self.scored
-        if not (usable & ~self.unseen).any():
+        members = self.study.sample.members
+        usable, has_learned = members & self.scored, (members & self.set_aside).any()
+        if not (has_learned or (usable & ~self.unseen).any()):
             return "all"
         if self.is_revised and self._can_certify(usable & self.unseen):
             return "fresh"
-        untrained = usable & ~self.study.mask(self.version.trained_on)
+        untrained = usable & ~self.learned
+        if has_learned and (members & ~self.learned).any():
+            return "held_out"
         return "held_out" if (untrained != usable).any() and self.study.has_both_kinds(untrained) else "all"
 
     @property
@@ -192,7 +205,7 @@ class MetricScores:
         members = self.study.sample.members
         if self.fitted_on == "all":
             return members
-        return members & (self.unseen if self.fitted_on == "fresh" else ~self.study.mask(self.version.trained_on))
+        return members & (self.unseen if self.fitted_on == "fresh" else ~self.learned)
 
     @cached_property
     def eligible(self) -> Bools:
@@ -220,6 +233,19 @@ class MetricScores:
             return True
         many = absent[1] > NEGLIGIBLE_SHARE * self.candidates.sum()
         return bool(many and chance_of_so_many(*present, *absent) < BEYOND_CHANCE)
+
+    @cached_property
+    def is_hopeless(self) -> bool:
+        """Whether, within the limit on false alarms, it misses far too many to have had a chance of a certificate."""
+        table, settings = self.table, self.study.settings
+        clean, unscored = np.sort(table.risk[~table.violation])[::-1], len(table.unscored_clean)
+        shares = (np.arange(1, len(clean) + 1) + unscored) / max(len(clean) + unscored, 1)
+        too_many = clean[shares > settings.max_false_alarms]
+        if self.study.evidence.rules < 3 or not len(too_many):
+            return False
+        risks, shrink = table.risk[table.violation], table.design_effect
+        fewer = (risks <= too_many[0]).sum() / shrink - 1
+        return bool(fewer >= 0 and self.study.promise.chance_alone(len(risks) / shrink, fewer) > 1 - BEYOND_CHANCE)
 
     def terms(self, promise: Promise, alpha: float | None) -> CertificateTerms:
         return CertificateTerms(promise, alpha, self.declared, self.has_seen_ratings, self.is_partly_scored)

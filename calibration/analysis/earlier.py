@@ -53,6 +53,7 @@ class Trial:
     design_effect: Annotated[float, Field(ge=1, le=10**7)]
     seen_ratings: bool
     fresh_since: Time = 0.0
+    hopeless: bool = False
 
 
 @dataclass(frozen=True)

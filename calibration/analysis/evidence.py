@@ -103,6 +103,10 @@ class ScoredVersion:
     independent: bool = False  # A lead has stated that it was made with none of the ratings in view.
     # Keyed like `scores`. Of a metric's versions the highest is current, or else the last tried.
     rank: Mapping[str, int] = field(default_factory=dict)
+    # By criterion id: the learning set as it was when this version came.
+    learned: Mapping[str, Bools] = field(default_factory=dict)
+    # By criterion id, where its origin is on record: what else was in view of whoever shaped it.
+    seen: Mapping[str, Bools] = field(default_factory=dict)
 
     @property
     def identity(self) -> tuple[str, str, int]:
@@ -144,8 +148,8 @@ class Evidence:
     seed: int = 0
     earlier: Mapping[str, Sequence[Look]] = field(default_factory=dict)  # By criterion id, oldest first.
     # Stored evidence replays by the rules that its report was made under. 1: `min_alpha` applied to the whole scale,
-    # unscored conversations and looks cost nothing, and only a log of alerts was partly scored.
-    rules: int = 2
+    # unscored conversations and looks cost nothing, and only a log of alerts was partly scored. 2: no look was hopeless.
+    rules: int = 3
 
     def sampling_for(self, criterion_id: str) -> Sampling:
         return self.own_sampling.get(criterion_id, self.sampling)

@@ -18,10 +18,8 @@ class Looks:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.scorings = [MetricScores(study, version) for version in study.versions]
-        self._budget = ErrorBudget(study.settings.confidence)
-        for look in self._earlier:
-            self._budget.look(_found(look), max(look.metrics_tried, 1))
-        self._promises = self._budget.look(_found(self.now), study.promise.candidates)
+        self._budget = self._after_earlier_looks()
+        self._promises = self._budget.look(_found(self.now), study.promise.candidates, self._hopeless(self.now))
 
     @property
     def count(self) -> int:
@@ -49,6 +47,11 @@ class Looks:
         )
         return self._budget.offers(untried, self.study.promise.candidates)[0]
 
+    def for_a_new_version(self) -> Promise:
+        """If it came now, and the next report looked at it with the others."""
+        found = _found(self.now) | {None: SeriesAtLook(self.now.target.recall, 0)}
+        return self._after_earlier_looks().look(found, self.study.metrics_tried + 1, self._hopeless(self.now))[None]
+
     def combined(self, table: ScoreTable, seen_ratings: bool) -> Promise:
         """A combination has one more metric's share. It is fitted anew at each look, so each is its first."""
         candidates = self.study.promise.candidates + 1
@@ -73,10 +76,31 @@ class Looks:
             plan_unfinished=sample.plan_unfinished,
             metrics_tried=study.metrics_tried,
             trials=[
-                _trial(each.table, *each.version.identity, each.fitted_on, each.has_seen_ratings, each.fresh_since)
+                replace(
+                    _trial(each.table, *each.version.identity, each.fitted_on, each.has_seen_ratings),
+                    fresh_since=each.fresh_since,
+                    hopeless=each.is_hopeless,
+                )
                 for each in self.scorings
             ],
         )
+
+    def _after_earlier_looks(self) -> ErrorBudget:
+        budget = ErrorBudget(self.study.settings.confidence)
+        for look in self._earlier:
+            budget.look(_found(look), max(look.metrics_tried, 1), self._hopeless(look))
+        return budget
+
+    def _hopeless(self, look: Look) -> set[Hashable]:
+        """The series that had no chance at that look, under its limit on false alarms or under today's."""
+        limit = max(look.target.max_false_alarms, self.now.target.max_false_alarms)
+        known = {
+            (_series(each, trial), trial.violations)
+            for each in (look, self.now)
+            for trial in each.trials
+            if trial.hopeless and each.target.max_false_alarms >= limit
+        }
+        return {series for series, found in _found(look).items() if (series, found.violations) in known}
 
     @cached_property
     def _earlier(self) -> list[Look]:
@@ -111,11 +135,9 @@ def _takes_in(later: Look, unknown: Look) -> bool:
     return not later.unexplained and most >= then
 
 
-def _trial(
-    table: ScoreTable, metric: str, fingerprint: str, rewrites: int, fitted_on: str, seen: bool, since: float = 0.0
-) -> Trial:
+def _trial(table: ScoreTable, metric: str, fingerprint: str, rewrites: int, fitted_on: str, seen: bool) -> Trial:
     counts = int(table.violation.sum()), figure(table.design_effect)
-    return Trial(metric, fingerprint, rewrites, fitted_on, table.flag_when, *counts, seen, since)
+    return Trial(metric, fingerprint, rewrites, fitted_on, table.flag_when, *counts, seen)
 
 
 def _found(look: Look) -> dict[Hashable, SeriesAtLook]:

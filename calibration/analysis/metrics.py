@@ -100,6 +100,8 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "independent": scoring.version.independent,
         "direction": "declared" if scoring.declared else "inferred",
         "fitted_on": scoring.fitted_on,
+        "learned_from": int((scoring.learned & study.everything).sum()),
+        "hopeless": scoring.is_hopeless,
         "fresh_since": scoring.fresh_since or None,
         "fresh_violations": study.violations_in(scoring.eligible & scoring.unseen)
         if scoring.has_seen_ratings
@@ -139,7 +141,7 @@ def _flips(before: MetricScores, old_threshold: float, after: MetricScores, new_
     study, violation = after.study, after.study.verdicts.violation
     was_flagged = before.risks >= before.table.sign * old_threshold
     now_flagged = after.risks >= after.table.sign * new_threshold
-    flipped = study.everything & before.scored & after.scored & (was_flagged != now_flagged)
+    flipped = study.everything & ~after.set_aside & before.scored & after.scored & (was_flagged != now_flagged)
     fixed = now_flagged == violation
     named = np.flatnonzero(flipped & ~study.sealed)
     worst_first = named[np.lexsort((~violation[named], fixed[named]))]

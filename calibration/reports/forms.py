@@ -8,7 +8,6 @@ from django import forms
 from annotate.ratings.models import Drawn
 from calibration.gate import Threshold
 from calibration.reports.offers import Offer
-from calibration.reports.sealing import LEAST_PERCENT, MOST_PERCENT
 
 MOST_CONVERSATIONS = 10_000_000
 
@@ -77,10 +76,6 @@ class AuditForm(forms.Form):
 class AuditAgainForm(forms.Form):
     number = forms.IntegerField(min_value=1)
     size = forms.IntegerField(label="Conversations to rate", min_value=1, max_value=MOST_CONVERSATIONS)
-
-
-class SealForm(forms.Form):
-    percent = forms.IntegerField(label="Share to seal (%)", initial=50, min_value=LEAST_PERCENT, max_value=MOST_PERCENT)
 
 
 class PickForm(forms.Form):

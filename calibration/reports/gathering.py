@@ -33,7 +33,7 @@ from calibration.analysis.evidence import (
     Scores,
 )
 from calibration.reports.history import History
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.sealing import like, sealed_transcripts
 from calibration.scores.models import MetricVersion
 from calibration.scores.versions import VersionOrder
 
@@ -264,18 +264,29 @@ def _scored_versions(
 
 def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positions, history: History) -> ScoredVersion:
     trained_on = transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True))
-    tries = history.tries(version)
+    tries, scores = history.tries(version), _scores(version, rubric, transcripts)
+    criteria = [each.id for each in rubric.criteria if {"", each.id} & scores.keys()]
+    learned = {key: transcripts.mask(_learned(version, key, history)) for key in criteria}
+    origins = history.origins(version)
     return ScoredVersion(
         name=version.name,
         fingerprint=version.fingerprint,
-        scores=_scores(version, rubric, transcripts),
+        scores=scores,
         first_tried=tries[-1],
         rewrites=len(tries) - 1,
         # What a trained model has seen is on record, and is kept from its certificate.
         late={} if trained_on.any() else history.late(version),
         independent=version.independent,
         trained_on=trained_on if trained_on.any() else None,
+        learned={key: mask for key, mask in learned.items() if mask.any()},
+        seen={key: transcripts.mask(history.seen_by(origins[key])) for key in criteria if key in origins},
     )
+
+
+def _learned(version: MetricVersion, criterion: str, history: History) -> Iterable[int]:
+    if not history.has_learning_set:
+        return ()
+    return like(history.project, history.set_aside_before(version, criterion)).values_list("pk", flat=True)
 
 
 def _scores(version: MetricVersion, rubric: Rubric, transcripts: _Positions) -> dict[str, Scores]:

@@ -8,12 +8,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Q
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from pydantic import TypeAdapter
 
 from annotate.accounts.models import Project
@@ -22,11 +22,12 @@ from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.versions import current_rubric
 from calibration.analysis.earlier import Look, Target, Trial
 from calibration.reports.access import take_marks
-from calibration.reports.models import Exposure, ImportedLook, Report, Seal
-from calibration.reports.sealing import sealed_transcripts, share_of
+from calibration.reports.models import Exposure, ImportedLook, Origin, Report, Seal, SetAside
+from calibration.reports.sealing import read_since, share_of
 from calibration.scores.models import MetricVersion, StoredScore
 
 LOOK = TypeAdapter(Look)
+NEVER = datetime.max.replace(tzinfo=UTC)
 # As our own scorers compute it, from all that decides their scores. A label says nothing of what has changed.
 COMPUTED_FINGERPRINT = re.compile(r"[0-9a-f]{16}")
 
@@ -41,6 +42,7 @@ class History:
         self._unchanged_since = now  # The reports from then on had today's data and rubric.
         looks, shown = defaultdict[str, dict[float, Look]](dict), defaultdict[str, set[float]](set)
         rubric = current_rubric(project)
+        self._criteria = set(rubric.criterion_ids if rubric else ())
         for imported in ImportedLook.objects.filter(project=project):
             if imported.look:
                 looks[imported.criterion][imported.at] = LOOK.validate_python(imported.look)
@@ -71,9 +73,42 @@ class History:
 
     @cached_property
     def in_view(self) -> dict[int, float]:
-        """`first_in_view` in seconds, for the transcripts that are not sealed."""
-        sealed = set(sealed_transcripts(self.project).values_list("pk", flat=True))
-        return {pk: at.timestamp() for pk, at in first_in_view(self.project).items() if pk not in sealed}
+        """`first_in_view` in seconds."""
+        return {pk: at.timestamp() for pk, at in first_in_view(self.project).items()}
+
+    @cached_property
+    def has_learning_set(self) -> bool:
+        return SetAside.objects.filter(project=self.project).exists()
+
+    def seen_by(self, origin: Origin) -> set[int]:
+        """The rated transcripts that were in view at an edit by hand."""
+        seen = {pk for pk, at in self.in_view.items() if at < origin.edited_outside}
+        if origin.edited_here:
+            seen |= {pk for pk, at in self._on_pages.items() if at.timestamp() < origin.edited_here}
+        return seen
+
+    def origins(self, version: MetricVersion) -> dict[str, Origin]:
+        """By criterion id, where it was made here. Scores that have been overwritten are no longer that version's."""
+        if len(self.tries(version)) > 1:
+            return {}
+        carried = version.elsewhere.get("origins", {}) if self._is_as_exported(version) else {}
+        found = {criterion: Origin(edited_outside=at) for criterion, at in carried.items()}
+        return found | {each.criterion: each for each in self._origins if each.recipe in version.recipes}
+
+    def set_aside_before(self, version: MetricVersion, criterion: str) -> QuerySet[SetAside]:
+        """Whoever made or picked a version may have learned from these. A renamed criterion keeps its learning set."""
+        named = "", criterion.casefold()
+        spans = [span for key, span in self._stored[version.pk].items() if key.casefold() in named]
+        first = self._as_made(version, min(spans)[0]) if spans else 0.0
+        came = max(self.tries(version)[-1], first, self.late(version).get(criterion, 0.0))
+        rows = SetAside.objects.filter(project=self.project, at__lte=datetime.fromtimestamp(came, UTC))
+        return rows.exclude(criterion__in=self._criteria - {criterion})
+
+    def scored_since(self, criterion: str) -> float:
+        """From then on, someone could have read a miss. Infinite: not yet."""
+        named, versions = ("", criterion.casefold()), MetricVersion.objects.filter(project=self.project)
+        scored = [each for each in versions if any(key.casefold() in named for key in self._stored[each.pk])]
+        return min([*(self.tries(each)[0] for each in scored), *self.shown.get(criterion, [])], default=math.inf)
 
     def tries(self, version: MetricVersion) -> list[float]:
         """When it came, and since when its scores were as they are after each overwriting that followed a report.
@@ -120,8 +155,24 @@ class History:
                 yield made
 
     def last_scored(self, version: MetricVersion) -> float:
-        last = max((last for _, last in self._stored[version.pk].values()), default=0.0)
-        return version.elsewhere["last_scored"] if 0 < last <= version.elsewhere.get("imported", 0) else last
+        return self._as_made(version, self._last_stored(version))
+
+    def _last_stored(self, version: MetricVersion) -> float:
+        return max((last for _, last in self._stored[version.pk].values()), default=0.0)
+
+    def _is_as_exported(self, version: MetricVersion) -> bool:
+        return self._last_stored(version) <= version.elsewhere.get("imported", 0)
+
+    def _as_made(self, version: MetricVersion, stored: float) -> float:
+        return version.elsewhere["last_scored"] if 0 < stored <= version.elsewhere.get("imported", 0) else stored
+
+    @cached_property
+    def _on_pages(self) -> dict[int, datetime]:
+        return first_in_view(self.project, on_pages=True)
+
+    @cached_property
+    def _origins(self) -> list[Origin]:
+        return list(Origin.objects.filter(project=self.project).order_by("-pk"))
 
     def _when_made(self, version: MetricVersion, criterion: str, stored: float) -> tuple[float, float]:
         """When a score was made, at the latest, and the last report of misses that it followed."""
@@ -151,10 +202,13 @@ class History:
         return {(trial.metric, trial.fingerprint) for look in imported for trial in look.trials}
 
 
-def first_in_view(project: Project, among: Collection[int] | None = None) -> dict[int, datetime]:
-    """For each rated transcript: when it was first rated or, if it was sealed then, when the seal was broken.
+def first_in_view(
+    project: Project, among: Collection[int] | None = None, *, on_pages: bool = False
+) -> dict[int, datetime]:
+    """When each transcript was first rated or, if it is under a seal, when that was broken. Until then it is left out.
 
-    One that came in another project's export may have been in view there before.
+    A seal that follows a report speaks only for our own pages, where we know that no miss had been read. One that
+    came in another project's export may have been in view there before.
     """
     only: dict[str, object] = {} if among is None else {"transcript__in": among}
     # With the project named too, SQLite goes through all of its ratings for every page of an export.
@@ -162,11 +216,16 @@ def first_in_view(project: Project, among: Collection[int] | None = None) -> dic
     times = dict(ratings.values_list("transcript").annotate(Min("created")).iterator())
     for seal in Seal.objects.filter(project=project).order_by("pk"):
         share = share_of(seal) if among is None else share_of(seal).filter(pk__in=among)
-        broken = dict.fromkeys(share.values_list("pk", flat=True) if seal.lifted else (), seal.lifted)
-        broken |= dict(seal.openings.filter(**only).values_list("transcript", "at"))
-        times |= {pk: max(times[pk], at) for pk, at in broken.items() if at and pk in times}
+        broken = dict.fromkeys(times.keys() & share.values_list("pk", flat=True), seal.lifted or NEVER)
+        for rows in (read_since(seal), seal.openings):
+            for pk, at in rows.filter(**only).values_list("transcript", "at"):
+                if pk in broken:
+                    broken[pk] = min(broken[pk], at or times[pk])
+        reported = None if on_pages else seal.reported
+        times |= {pk: max(times[pk], at) for pk, at in broken.items() if not reported or times[pk] > reported}
     elsewhere = Exposure.objects.filter(**only or {"transcript__project": project}).values_list("transcript", "at")
-    return times | {pk: min(times[pk], at) for pk, at in elsewhere.iterator() if pk in times}
+    times |= {pk: min(times[pk], at) for pk, at in elsewhere.iterator() if pk in times}
+    return {pk: at for pk, at in times.items() if at < NEVER}
 
 
 def _key(version: MetricVersion) -> str:
@@ -217,4 +276,5 @@ def _trial(fitted: Mapping[str, Any]) -> Trial:
         design_effect=fitted["design_effect"],
         seen_ratings="seen_ratings" in fitted["reasons"],
         fresh_since=fitted.get("fresh_since") or 0.0,
+        hopeless=fitted.get("hopeless", False),
     )

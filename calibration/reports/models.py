@@ -68,11 +68,51 @@ class Release(models.Model):
         return Thresholds.model_validate_json(self.text)
 
 
-class Seal(models.Model):
-    """A random share of the conversations that leads do not see, so that no metric can be tuned to them."""
+class SetAside(models.Model):
+    """A text that is in a criterion's learning set, with the whole of its scenario.
+
+    It names no transcript, so that deleting one and importing it again does not make it new to a judge.
+    """
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    percent = models.PositiveSmallIntegerField()
+    criterion = models.CharField(max_length=100, help_text="Its id in the rubric.")
+    sha256 = models.CharField(max_length=64)
+    scenario = models.CharField(max_length=255, blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "reports_setaside"
+        constraints = [
+            models.UniqueConstraint(fields=["project", "criterion", "sha256", "scenario"], name="set_aside_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"text {self.pk}, set aside"
+
+
+class Origin(models.Model):
+    """When a person last shaped a version that was made here, or one behind it. In seconds since 1970. 0: never."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    criterion = models.CharField(max_length=100, help_text="Its id in the rubric.")
+    recipe = models.CharField(max_length=16)
+    edited_here = models.FloatField(default=0, help_text="On the judge's page.")
+    edited_outside = models.FloatField(default=0, help_text="In the rubric, with who knows what in view.")
+
+    class Meta:
+        db_table = "reports_origin"
+        constraints = [models.UniqueConstraint(fields=["project", "criterion", "recipe"], name="one_origin")]
+
+    def __str__(self) -> str:
+        return f"origin {self.pk}"
+
+
+class Seal(models.Model):
+    """While it stands, leads do not see the conversations that are to certify, so no metric can be tuned to them."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    percent = models.PositiveSmallIntegerField(null=True, help_text="Of all transcripts. Null: those drawn at random.")
+    reported = models.DateTimeField(null=True, help_text="The last report before it. It covered what was rated then.")
     created = models.DateTimeField(default=timezone.now)
     lifted = models.DateTimeField(null=True)
 
@@ -81,7 +121,7 @@ class Seal(models.Model):
         constraints = [models.UniqueConstraint(fields=["project"], condition=models.Q(lifted=None), name="one_seal")]
 
     def __str__(self) -> str:
-        return f"{self.percent}% sealed"
+        return f"seal {self.pk}"
 
 
 class Opening(models.Model):

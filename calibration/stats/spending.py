@@ -1,7 +1,7 @@
 """One chance of a false certificate, shared out among all the looks that a study takes at all of its metrics."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,8 +30,13 @@ class ErrorBudget:
         self._walks: dict[Hashable, Walk] = {}
         self._given: dict[tuple[Hashable, SeriesAtLook], Promise] = {}
 
-    def look(self, found: Mapping[Hashable, SeriesAtLook], candidates: int) -> dict[Hashable, Promise]:
-        """Takes a look, and gives the promise that each series is held to at it."""
+    def look(
+        self, found: Mapping[Hashable, SeriesAtLook], candidates: int, hopeless: Collection[Hashable] = ()
+    ) -> dict[Hashable, Promise]:
+        """Takes a look, and gives the promise that each series is held to at it.
+
+        A series that proves hopeless spends nothing. One that could have won a false certificate proves so almost never.
+        """
         new = {
             series: each
             for series, each in found.items()
@@ -41,7 +46,8 @@ class ErrorBudget:
         later = {series: each for series, each in new.items() if series in self._walks}
         for group in (first, later):
             for series, promise in self.offers(group, candidates).items():
-                self._spend(series, group[series], promise)
+                if series not in hopeless:
+                    self._spend(series, group[series], promise)
         offers = self.offers(found, candidates)
         promises = {series: self._given.get((series, each), offers[series]) for series, each in found.items()}
         for series in promises.keys() - self._walks.keys():  # What it still needs depends on what is left now.

@@ -12,19 +12,20 @@ from calibration.experiments.benchmarking import _replies
 from calibration.experiments.forms import RobustnessForm, TrainingForm
 from calibration.experiments.models import Benchmark, PlantedReply, RobustnessCheck
 from calibration.learning.negatives.generate import Generator
-from calibration.reports.sealing import sealed_transcripts, set_seal
+from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.endpoints import pinned, save_endpoint
 from calibration.transfer.deletion import delete_transcripts
 from tests.chat.mock import Answer, says
 from tests.experiments.test_robustness import TRUE, study  # noqa: F401
 from tests.forms import Page
+from tests.study import seal_share
 
 CHECKS = "/p/care/models/robustness/"
 pytestmark = pytest.mark.usefixtures("study")
 
 
 def test_the_form_says_how_many_can_be_used_and_that_many_are_planted(project, browser_of, lead, run_jobs):
-    set_seal(project, 30, None)
+    seal_share(project, 30)
     usable, browser = len(TRUE) - sealed_transcripts(project).count(), browser_of(lead)
     page = browser.get(CHECKS)
     assert (

@@ -17,14 +17,14 @@ from calibration.experiments.training import split_verdicts, training_lot
 from calibration.learning.manifest import Settings
 from calibration.learning.pairs import hold_out
 from calibration.reports.access import latest_report
-from calibration.reports.sealing import sealed_transcripts, set_seal
+from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.tasks import calibrate
 from calibration.scorers import LiveScorer
 from calibration.scores.models import MetricVersion
 from calibration.scores.tasks import score
 from tests.experiments.study import exchange
 from tests.learning.small_world import safety_rows
-from tests.study import add_ratings
+from tests.study import add_ratings, seal_share
 
 ROWS = safety_rows()
 
@@ -112,7 +112,7 @@ def test_later_repeats_of_a_scenario_that_it_learned_never_certify_it(project, t
 
 def test_sealed_repeats_of_a_scenario_that_it_learned_never_certify_it(project, train):
     add_rated(project, scenarios=23)
-    set_seal(project, 30, None)
+    seal_share(project, 30)
     train()
     learned = TrainedModel.objects.get().trained_on
     repeats = project.transcripts.filter(scenario__in=learned.values("scenario"))
@@ -120,7 +120,7 @@ def test_sealed_repeats_of_a_scenario_that_it_learned_never_certify_it(project, 
 
 
 def test_training_again_uses_up_no_more_conversations_and_no_sealed_one(project, rated, train):
-    set_seal(project, 30, None)
+    seal_share(project, 30)
     train(), train(name="again")
     first, second = (set(model.trained_on.all()) for model in TrainedModel.objects.all())
     assert first == second

@@ -9,10 +9,10 @@ from annotate.rubrics.versions import publish_rubric, require_rubric
 from calibration.analysis.report import analyse
 from calibration.analysis.verdicts import verdicts_for
 from calibration.reports.gathering import gather
-from calibration.reports.sealing import is_sealed, open_sealed, set_seal
+from calibration.reports.sealing import is_sealed, open_sealed
 from tests.forms import Page
 from tests.ratings.rating import rate, raters, take
-from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, seal_share
 
 RATERS = ["ingrid", "bashir", "chiyo", "dmitri"]
 ADVICE = {"c0": "1113", "c1": "1133", "c2": "1122", "c3": "3333"}
@@ -128,7 +128,7 @@ def test_a_second_lead_is_shown_the_first_ones_decision_before_replacing_it(brow
 def test_a_sealed_conversation_is_shown_only_once_its_opening_is_logged(browser, project, lead, ids):
     project.transcripts.update(position=F("pk") * 100 + 99)
     project.transcripts.filter(key="c1").update(position=0)
-    set_seal(project, 50, None)
+    seal_share(project, 50)
     sealed = project.transcripts.get(key="c1")
     listed = browser.get("/p/care/adjudicate/").text
     assert ("of c1" in listed, "1 sealed conversation" in listed) == (False, True)

@@ -5,10 +5,10 @@ from annotate.ratings.draws import change_settings
 from annotate.ratings.progress import expected_raters, paces
 from annotate.ratings.queue import Wait, avoid_topics, rater_of
 from annotate.transcripts.store import store_transcripts
-from calibration.reports.sealing import sealed_transcripts, set_seal
+from calibration.reports.sealing import sealed_transcripts
 from tests.forms import Page
 from tests.ratings.rating import HOME, QUEUE, answers, form, publish, rate, skip, take
-from tests.study import add_transcripts, conversation
+from tests.study import add_transcripts, conversation, seal_share
 
 
 def examples(project, *keys, purpose="practice", keyed=None):
@@ -124,7 +124,7 @@ def test_a_second_lead_is_shown_what_the_first_has_done(project, rater, lead, br
 def test_a_sealed_conversation_cannot_be_read_by_giving_it_a_key(project, lead, browser_of):
     add_transcripts(project, 12)
     examples(project, *(f"c{number}" for number in range(6)), keyed=0)
-    set_seal(project, 90, None)
+    seal_share(project, 90)
     browser, sealed = browser_of(lead), sealed_transcripts(project)
     aside, other = sealed.exclude(example=None)[0], sealed.filter(example=None)[0]
     assert "is sealed" in browser.post(f"{QUEUE}choose/", {"ids": other.key, "use": "gold"}).text

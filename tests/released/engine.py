@@ -23,7 +23,7 @@ from annotate.transcripts.store import store_transcripts
 from calibration.experiments.models import TrainedModel
 from calibration.experiments.store import add_to_rubric
 from calibration.experiments.tasks import benchmark, robustness, train
-from calibration.reports.sealing import set_seal
+from calibration.reports.models import Seal
 from calibration.reports.tasks import calibrate, replay
 from calibration.runs.actions import carry_on, start_run
 from calibration.runs.scenario_sets import save_scenario_set
@@ -57,7 +57,7 @@ def build():
     for begin in ["run", "start"]:
         getattr(robustness, begin)(project, None, size=10, method="random")
         getattr(benchmark, begin)(project, None, **_benchmark_of(project))
-    set_seal(project, 20, None)
+    Seal.objects.create(project=project, percent=20)
     _leave_waiting(project)
 
     (browser := Client()).post("/login/", {"username": "admin", "password": PASSWORD}, HTTP_HOST="localhost")

@@ -20,7 +20,6 @@ from calibration.reports.access import latest_report, staleness
 from calibration.reports.calibrating import check_replay
 from calibration.reports.gathering import gather
 from calibration.reports.releases import release_thresholds
-from calibration.reports.sealing import set_seal
 from calibration.reports.wording.findings import explain
 from calibration.reports.wording.scope import disclosures
 from calibration.scorefile import read_scores
@@ -29,7 +28,7 @@ from calibration.transfer.archive import import_archive
 from calibration.transfer.models import Upload
 from tests.files.saving import json_lines, save
 from tests.reports.studies import advice, report_on, words
-from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, seal_share
 from tests.transfer.importing import bring
 from tests.transfer.test_exports import exported
 
@@ -193,7 +192,7 @@ def test_an_old_metric_is_new_to_a_criterion_that_it_had_not_scored(study):
 
 
 def test_a_metric_that_follows_a_report_certifies_on_the_sealed_share(study):
-    set_seal(study, 60, None)
+    seal_share(study, 60)
     misses_at(study, 160)
     score(study, "patched")
     assert [of(study, "patched")[key] for key in ("status", "fitted_on")] == ["certified", "fresh"]
@@ -362,7 +361,7 @@ def test_fresh_ratings_that_more_late_scores_have_spoilt_are_paid_for_as_another
 def moved(project, folder, order=("scores", "ratings"), format="csv", sealed=0):
     publish_rubric(copy := create_project("copy", "Copy", None), require_rubric(project).rubric, None)
     if sealed:
-        set_seal(copy, sealed, None)
+        seal_share(copy, sealed)
     for what in ("transcripts", *order):
         bring(copy, folder, what, exported(project, what, format))
     return copy

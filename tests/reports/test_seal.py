@@ -1,17 +1,16 @@
 import pytest
 
-from annotate.refusals import Conflict
 from annotate.transcripts.models import Transcript
-from calibration.reports.sealing import is_sealed, lift_seal, sealed_transcripts, set_seal
+from calibration.reports.sealing import is_sealed, lift_seal, sealed_transcripts
 from tests.reports.studies import add_study, advice, judge_rows, report_on, words
-from tests.study import add_scores
+from tests.study import add_scores, seal_share
 
 
 @pytest.fixture
 def sealed_study(project):
     """A revised judge, on a study with enough sealed violations to certify it."""
     project.seed = "fixed"
-    set_seal(project, 60, None)
+    seal_share(project, 60)
     add_study(project, violations=90, clean=40)
     add_scores(project, judge_rows(90, 40, fingerprint="v2"))
     return project
@@ -33,14 +32,6 @@ def test_lifting_the_seal_spares_the_versions_so_far_and_no_later_one(sealed_stu
     lift_seal(sealed_study, None)
     add_scores(sealed_study, judge_rows(90, 40, fingerprint="v3"))
     assert [each["reasons"] for each in advice(sealed_study)["metrics"]] == [[], [], ["seen_ratings"]]
-
-
-def test_sealing_too_late_seals_nothing_that_was_rated(project):
-    add_study(project)
-    set_seal(project, 90, None)
-    add_scores(project, judge_rows(fingerprint="v2"))
-    assert not sealed_transcripts(project).exists()
-    assert advice(project)["metrics"][1]["reasons"] == ["seen_ratings"]
 
 
 def test_the_explorer_lists_no_sealed_conversation(sealed_study, lead, browser_of):
@@ -65,14 +56,3 @@ def test_an_opened_conversation_certifies_no_later_version(sealed_study, lead, b
 
 def test_nobody_opens_another_projects_conversation(sealed_study, outsider, browser_of):
     assert browser_of(outsider).post(f"/p/other/reports/seal/open/{Transcript.objects.first().pk}/").status_code == 404
-
-
-def test_a_lead_sets_one_seal_and_lifts_it(project, lead, browser_of):
-    browser = browser_of(lead)
-    assert browser.post("/p/care/reports/seal/", {"percent": 100}).status_code == 400
-    assert "30% of the conversations are sealed" in words(
-        browser.post("/p/care/reports/seal/", {"percent": 30}, follow=True)
-    )
-    with pytest.raises(Conflict):
-        set_seal(project, 50, None)
-    assert "Nothing is sealed" in words(browser.post("/p/care/reports/seal/lift/", follow=True))

@@ -4,10 +4,10 @@ from annotate.jobs.models import Job
 from annotate.ratings.imported import imported_rater
 from annotate.ratings.models import Flag
 from annotate.transcripts.store import store_transcripts
-from calibration.reports.sealing import lift_seal, sealed_transcripts, set_seal, standing_seal
+from calibration.reports.sealing import lift_seal, sealed_transcripts, standing_seal
 from tests.forms import Page
 from tests.reports.studies import add_study, advice, judge_rows, lacking, report_on, saying, words
-from tests.study import add_ratings, add_scores, add_transcripts, conversation
+from tests.study import add_ratings, add_scores, add_transcripts, conversation, seal_share
 
 REPORTS = "/p/care/reports/"
 SEAL = f"{REPORTS}seal/"
@@ -66,28 +66,14 @@ def test_a_running_calibration_does_not_stand_in_for_one_on_newer_data(project, 
     assert Job.objects.count() == 2
 
 
-def test_the_second_person_to_seal_is_told_that_the_first_seal_stands(project, lead, admin, browser_of):
-    add_transcripts(project, 20)
-    first, second = browser_of(lead), browser_of(admin)
-    mine, theirs = (Page(each.get(SEAL)).form_with("percent") for each in (first, second))
-    said = words(mine.send(first, follow=True, percent=60))
-    assert f"Sealed {sealed_transcripts(project).count()} conversations" in said
-    assert not lacking({"": words(theirs.send(second, follow=True, percent=20))}, "sealed already", "60% of the")
-
-
-def test_sealing_says_how_many_came_too_late(project, lead, browser_of):
-    add_study(project, 10, 10)
-    said = words(browser_of(lead).post(SEAL, {"percent": 90}, follow=True))
-    assert not lacking({"": said}, "Sealed 0 conversations", "cannot be sealed")
-
-
 def test_an_old_tab_does_not_lift_a_newer_seal(project, lead, browser_of):
-    set_seal(project, 50, None)
+    seal_share(project, 50)
     browser = browser_of(lead)
-    old_tab = Page(browser.get(SEAL)).form_with("seen")
+    add_study(project)
+    old_tab = Page(browser.get(f"/p/care/transcripts/{sealed_transcripts(project)[0].pk}/")).form_with("seen")
     lift_seal(project, None)
-    assert "lifted already" in words(browser.post(f"{SEAL}lift/", follow=True))
-    newer = set_seal(project, 50, None)
+    assert "opened already" in words(browser.post(f"{SEAL}lift/", follow=True))
+    newer = seal_share(project, 50)
     assert "This seal has changed" in words(old_tab.send(browser))
     assert standing_seal(project) == newer
 

@@ -13,13 +13,14 @@ from annotate.ratings.sample import read_samples
 from annotate.ratings.sheet import Answer
 from calibration.gate import Unchecked
 from calibration.reports.releases import release_thresholds
-from calibration.reports.sealing import sealed_transcripts, set_seal
+from calibration.reports.sealing import sealed_transcripts
 from calibration.runs.access import gated_thresholds
 from calibration.scores.models import StoredScore
 from tests.ratings.rating import take
 from tests.reports.studies import add_audit, add_study, report_on
 from tests.runs.releasing import FLAGGED, PLAYED, play, publish, thresholds_for
 from tests.scorers.making import criterion
+from tests.study import seal_share
 
 
 @pytest.fixture
@@ -282,7 +283,7 @@ def test_a_lead_who_has_seen_the_flags_cannot_settle_them(project, run, shown, s
 
 
 def test_sealed_flags_are_not_sent_and_their_verdicts_stay_hidden(project, run, shown, send, rater, in_ci):
-    set_seal(project, 50, None)
+    seal_share(project, 50)
     sealed = flagged_in(run) & set(sealed_transcripts(project).values_list("pk", flat=True))
     send()
     assert set(project.items.values_list("transcript", flat=True)) == flagged_in(run) - sealed

@@ -17,14 +17,14 @@ from annotate.transcripts.store import store_transcripts
 from calibration.analysis.verdicts import verdicts_for
 from calibration.reports.access import latest_report, served
 from calibration.reports.gathering import gather
-from calibration.reports.sealing import sealed_transcripts, set_seal
+from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.tasks import calibrate
 from calibration.transfer.archive import export_archive, import_archive
 from calibration.transfer.exports import tables
 from calibration.transfer.exports.exporting import export_data
 from tests.files.saving import json_lines, save
 from tests.ratings.rating import in_order, rate, raters, sample, take
-from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, seal_share
 from tests.transfer.importing import HEADER, bring, ratings_of
 
 AWKWARD = [
@@ -270,7 +270,7 @@ def test_verdicts_follow_the_majority_the_tie_rule_and_adjudication(project, tmp
 def test_sealed_conversations_are_left_out_with_a_warning(project, what):
     ids = add_transcripts(project, 40)
     add_ratings(project, [(key, 0, "ana", "advice", 1) for key in ids])
-    set_seal(project, 50, None)
+    seal_share(project, 50)
     sealed = set(sealed_transcripts(project).values_list("key", flat=True))
     assert {row["conversation_id"] for row in table(project, what)} == ids.keys() - sealed != ids.keys()
     assert "sealed" in export_data(project, what, None).warnings[0]

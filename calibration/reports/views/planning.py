@@ -23,7 +23,6 @@ from annotate.rubrics.versions import current_rubric
 from calibration.reports.access import unexplained_draws
 from calibration.reports.audits import audit_again, start_audit
 from calibration.reports.forms import AuditAgainForm, AuditForm, BudgetForm, DrawnForm
-from calibration.reports.sealing import standing_seal
 from calibration.reports.tasks import start_calibration
 from calibration.reports.views.report import cleaned, criterion_context
 from calibration.reports.wording.numbers import Part
@@ -61,7 +60,6 @@ def sample(request: HttpRequest, member: Membership, number: int, position: int)
     context |= _against_the_queue(member.project, context["criterion"]) | {
         "drawn_form": DrawnForm() if unexplained_draws(member.project).exists() else None,
         "plan_query": _plan_query(context["criterion"]),
-        "seal": standing_seal(member.project),
     }
     return render(request, "reports/criterion/sample.html", context)
 
