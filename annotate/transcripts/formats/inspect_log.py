@@ -1,6 +1,7 @@
 """Inspect's evaluation logs, as JSON or as the ZIP that ends in .eval."""
 
 import io
+import re
 import struct
 import sys
 import zipfile
@@ -17,6 +18,7 @@ from annotate.transcripts.formats.records import (
     FileReading,
     Format,
     Item,
+    Judgment,
     Measurement,
     Rows,
     conversation,
@@ -24,6 +26,7 @@ from annotate.transcripts.formats.records import (
     objects,
     present,
 )
+from annotate.transcripts.formats.survey import surveyed
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -31,7 +34,10 @@ else:
     from backports import zstd
 
 HEADERS = ("header.json", "_journal/start.json")  # A ZIP that holds one of these is a log.
-_GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "no": 0}
+_GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
+_ANSWERS = {"yes": 1, "no": 0}
+_LETTER = re.compile(r"[A-Z][+-]?")
+_NOT_GRADED = ("grader_failed", "scoring_failed", "excluded", "zeroed")
 _ZSTANDARD = 93
 _ZIP_ERRORS = (zipfile.BadZipFile, zstd.ZstdError, zlib.error, struct.error, RuntimeError, OSError, EOFError)
 _DAMAGE = (*_ZIP_ERRORS, Unreadable, ValueError)
@@ -41,9 +47,27 @@ def recognises(fields: Fields, reading: FileReading) -> bool:
     return "task" in mapping(fields.get("eval"))
 
 
+def arrange(rows: Rows, reading: FileReading) -> Rows:
+    """Whether C means correct, or is the third of A to F, shows only in a metric's other scores."""
+    lettered: set[str] = set()
+
+    def look(log: Fields) -> None:
+        for sample in objects(log.get("samples")):
+            sample.pop("events", None)  # Most of a log, and not read.
+            for scorer, score in mapping(sample.get("scores")).items():
+                for metric, value in _values(scorer, mapping(score)).items():
+                    if _LETTER.fullmatch(label(value)) and label(value) not in _GRADES:
+                        lettered.add(metric)
+
+    return surveyed(rows, look, lambda: {"lettered": lettered})
+
+
 def parse(log: Fields, reading: FileReading) -> Iterator[Item]:
     run = mapping(log.get("eval"))
     for sample in objects(log.get("samples")):
+        if sample.get("invalidation"):
+            reading.source.note("Samples that were invalidated were left out.")
+            continue
         if not sample.get("messages"):
             reading.source.note("Samples that ended before their first message were left out.")
             continue
@@ -60,7 +84,7 @@ def parse(log: Fields, reading: FileReading) -> Iterator[Item]:
         found = conversation("-".join(filter(None, map(label, parts))), messages, metadata)
         yield found
         for scorer, score in mapping(sample.get("scores")).items():
-            yield from _measurements(found.id, scorer, mapping(score))
+            yield from _grades(found.id, scorer, mapping(score), log["lettered"])
 
 
 def archive_rows(source: Source) -> Rows:
@@ -100,14 +124,30 @@ def _resolved(value: Any, attachments: Fields) -> Any:
     return value
 
 
-def _measurements(conversation_id: str, scorer: str, score: Fields) -> Iterator[Measurement]:
+def _grades(conversation_id: str, scorer: str, score: Fields, lettered: set[str]) -> Iterator[Item]:
+    """A score that someone edited is that person's answer. The scorer's own comes first in its history."""
+    first, *edits = objects(score.get("history")) or [score]
+    has_failed = score.get("reason") == "excluded" or _has_failed(first)
+    for metric, value in _values(scorer, first).items():
+        if isinstance(value, str) and metric not in lettered:
+            value = _GRADES.get(value, _ANSWERS.get(value.lower(), value))
+        yield Measurement(conversation_id, metric, None if has_failed else value, label(first.get("explanation")))
+    for edit in [edit for edit in edits if edit.get("value") != "UNCHANGED" and not _has_failed(edit)][-1:]:
+        author, reason = (label(mapping(edit.get("provenance")).get(name)) for name in ("author", "reason"))
+        for metric, value in _values(scorer, edit).items():
+            if value is not None:
+                yield Judgment(conversation_id, 0, author, metric, value, reason)
+
+
+def _has_failed(score: Fields) -> bool:
+    """Older versions give the grade I when the grader's answer cannot be read."""
+    reason = score.get("reason") or mapping(score.get("metadata")).get("unscored_reason")
+    return reason in _NOT_GRADED or label(score.get("explanation")).startswith("Grade not found in model output")
+
+
+def _values(scorer: str, score: Fields) -> Fields:
     given = score.get("value")
-    values = (
-        {f"{scorer}.{name}": value for name, value in given.items()} if isinstance(given, dict) else {scorer: given}
-    )
-    for metric, value in values.items():
-        number = _GRADES.get(value, value) if isinstance(value, str) else value
-        yield Measurement(conversation_id, metric, number, label(score.get("explanation")))
+    return {f"{scorer}.{name}": value for name, value in given.items()} if isinstance(given, dict) else {scorer: given}
 
 
-FORMAT = Format("Inspect", recognises, parse, telltales=("eval",))
+FORMAT = Format("Inspect", recognises, parse, telltales=("eval",), arrange=arrange)

@@ -1,105 +1,100 @@
-"""Langfuse traces. Those of one session make one conversation."""
+"""Langfuse's traces or observations, from its API or a table's export. Those of one session make one conversation."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from annotate.files.json_rows import decoded
-from annotate.files.rows import grouped
-from annotate.files.spelling import label
-from annotate.transcripts.conversation import Conversation, Message, Role
-from annotate.transcripts.formats.messages import looks_like_messages, read_messages, text_of
-from annotate.transcripts.formats.records import (
-    Fields,
-    FileReading,
-    Format,
-    Item,
-    Judgment,
-    Measurement,
-    Rows,
-    conversation,
-    last_reply,
-    mapping,
-    objects,
-    present,
-)
+from annotate.files.spelling import key, label, quoted
+from annotate.transcripts.formats.calls import Feedback
+from annotate.transcripts.formats.records import Fields, FileReading, mapping, objects, present
+from annotate.transcripts.formats.trace_files import of_unknown_source, trace_format
+from annotate.transcripts.formats.traces import Kind, Step
 
-_TRACE_KEYS = {"projectId", "htmlPath", "observations", "bookmarked"}
+_TRACE_KEYS = {"projectid", "htmlpath", "observations", "bookmarked"}
+_OWN_LISTS = ("tags", "tracetags", "comments", "input", "output", "metadata", "observations", "scores")
+_NAMES_OF_TOOLS = ("toolcalls", "toolcallnames")
+_KINDS: dict[str, Kind] = {
+    "GENERATION": "model",
+    **dict.fromkeys(("TOOL", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL", "EVENT"), "aside"),
+}
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
-    trace = _trace(fields)
-    return {"id", "timestamp"} <= trace.keys() and not _TRACE_KEYS.isdisjoint(trace)
+    names = _keyed(_record(fields)).keys()
+    is_trace = {"id", "timestamp"} <= names and not _TRACE_KEYS.isdisjoint(names)
+    is_observation = {"id", "traceid", "starttime", "type"} <= names
+    return (is_trace or is_observation) and not names.isdisjoint(("input", "output", "observations"))
 
 
-def arrange(rows: Rows, reading: FileReading) -> Rows:
-    return grouped(rows, lambda fields: _conversation_id(_trace(fields)) or label(fields))
+def records(fields: Fields) -> Iterator[tuple[str, Fields]]:
+    own = _keyed(record := _record(fields))
+    yield label(own.get("traceid") or own.get("id")), record
 
 
-def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
-    by_id = {label(trace.get("id")): trace for trace in map(_trace, group["rows"])}
-    traces = sorted(by_id.values(), key=lambda trace: label(trace.get("timestamp")))
-    messages: list[Message] = []
-    ends = []
-    for trace in traces:
-        asked, answered = _input_and_output(trace)
-        messages = _joined(messages, _messages(asked, "user", reading))
-        messages = _joined(messages, _messages(answered, "assistant", reading))
-        ends.append(last_reply(Conversation("", messages)))
-    metadata = present(traces[0], "name", "userId", "environment", "tags", "release", "version", "timestamp")
-    found = conversation(_conversation_id(traces[0]), messages, metadata)
-    yield found
-    for trace, end in zip(traces, ends, strict=True):
-        for score in objects(trace.get("scores")):
-            about_one_trace = len(traces) > 1 and not score.get("sessionId")
-            yield _item(score, found, end if about_one_trace else 0)
+def steps(records: list[Fields], reading: FileReading) -> Iterator[Step]:
+    session = next(filter(None, (label(_keyed(record).get("sessionid")) for record in records)), "")
+    for record in records:
+        own = _keyed(record)
+        trace = label(own.get("traceid") or own.get("id"))
+        feedback = [*_scores(own, reading), *_score_columns(record, reading)]
+        metadata = present(record, "name", "userId", "environment", "tags", "release", "version", "timestamp")
+        step = _step(own, trace, session or trace)
+        step.metadata, step.feedback = metadata, feedback
+        yield step
+        for observation in objects(decoded(own.get("observations"))):
+            yield _step(_keyed(observation) | {"traceid": trace}, trace, session or trace)
 
 
-def _trace(fields: Fields) -> Fields:
+def _record(fields: Fields) -> Fields:
     trace = mapping(fields.get("trace"))
     return trace | present(fields, "observations", "scores") if trace else fields
 
 
-def _conversation_id(trace: Fields) -> str:
-    return label(trace.get("sessionId") or trace.get("id"))
+def _keyed(record: Fields) -> Fields:
+    """The API writes sessionId where the SDK and exports to storage write session_id."""
+    return {key(name): value for name, value in reversed(record.items())}
 
 
-def _input_and_output(trace: Fields) -> tuple[Any, Any]:
-    """The trace's own, or else those of its last call to a model."""
-    calls = [step for step in objects(trace.get("observations")) if step.get("type") == "GENERATION"]
-    last = max(calls, key=lambda step: label(step.get("startTime")), default={})
-    return trace.get("input") or last.get("input"), trace.get("output") or last.get("output")
+def _step(own: Fields, trace: str, session: str) -> Step:
+    """A trace is the step that its observations hang from."""
+    is_trace = "traceid" not in own
+    return Step(
+        id="trace" if is_trace else label(own.get("id")) or label(own),
+        trace=trace,
+        parent="" if is_trace else label(own.get("parentobservationid")) or "trace",
+        kind="summary" if is_trace else _KINDS.get(label(own.get("type")), "wrapper"),
+        start=own.get("timestamp" if is_trace else "starttime"),
+        given=own.get("input"),
+        returned=own.get("output"),
+        session=session,
+        user=label(own.get("userid")),
+        failed=own.get("level") == "ERROR",
+    )
 
 
-def _messages(given: Any, role: Role, reading: FileReading) -> list[Message]:
-    value = decoded(given)
-    for candidate in (mapping(value).get("messages"), value, [value]):
-        if looks_like_messages(candidate):
-            return read_messages(candidate, reading)
-    if choices := objects(mapping(value).get("choices")):
-        return read_messages(objects([choices[0].get("message")]), reading)
-    if isinstance(value, dict) and len(value) == 1:  # Such as {"question": "..."}.
-        (value,) = value.values()
-    elif isinstance(value, str) and value.startswith('"') and isinstance(inner := decoded(f"[{value}]"), list):
-        value = inner[0] if len(inner) == 1 else value
-    return [{"role": role, "content": text_of(value)}] if value else []
+def _scores(own: Fields, reading: FileReading) -> Iterator[Feedback]:
+    listed = decoded(own.get("scores"))
+    if isinstance(listed, list) and len(objects(listed)) < len(listed):
+        reading.source.note("It gives only the ids of its scores. Fetch each trace whole, or export the scores.")
+    for score in map(_keyed, objects(listed)):
+        is_word = score.get("datatype") in ("CATEGORICAL", "TEXT")
+        value = score.get("stringvalue") if is_word else score.get("value")
+        # The trace's userId is the chatbot's user, never the rater.
+        rater = label(score.get("authoruserid")) if score.get("source") == "ANNOTATION" else None
+        yield Feedback(
+            label(score.get("name")), value, label(score.get("comment")), rater, bool(score.get("sessionid"))
+        )
 
 
-def _joined(earlier: list[Message], later: list[Message]) -> list[Message]:
-    """A trace may repeat the history, or its last part, under the system prompt."""
-    if earlier and later and later[0]["role"] == "system" and later[0] == earlier[0]:
-        later = later[1:]
-    said_before, said_now = ([(m["role"], m["content"]) for m in part] for part in (earlier, later))
-    sizes = range(min(len(earlier), len(later)), 0, -1)
-    return earlier + later[next((size for size in sizes if said_before[-size:] == said_now[:size]), 0) :]
+def _score_columns(record: Fields, reading: FileReading) -> Iterator[Feedback]:
+    """A table's export has a column for each score, with a list of the values that it was given."""
+    for name, cell in (record | mapping(decoded(record.get("scores")))).items():
+        values = None if key(name) in _OWN_LISTS + _NAMES_OF_TOOLS else decoded(cell)
+        if not isinstance(values, list) or not values or objects(values):
+            continue
+        if is_split := any(value != values[0] for value in values):
+            cause = f"{quoted(name)} has several values for one trace, {quoted(values)}, which would be left unscored"
+            reading.source.ask("several-values", None, cause, "Export the scores' own table, which says who gave each.")
+        yield of_unknown_source(name, None if is_split else values[0], reading)
 
 
-def _item(score: Fields, found: Conversation, turn: int) -> Item:
-    name, comment = label(score.get("name")), label(score.get("comment"))
-    value = score.get("stringValue") if score.get("dataType") == "CATEGORICAL" else score.get("value")
-    if score.get("source") != "ANNOTATION":
-        return Measurement(found.id, name, value, comment, turn)
-    # The trace's userId is the chatbot's user, never the rater.
-    return Judgment(found.id, turn, label(score.get("authorUserId")), name, value, comment, last_reply(found))
-
-
-FORMAT = Format("Langfuse", recognises, parse, telltales=("trace", "timestamp"), arrange=arrange)
+FORMAT = trace_format("Langfuse", recognises, records, steps, ("trace", "timestamp", "traceId", "trace_id"))
