@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from annotate.files.capped import is_capped, read_capped
-from annotate.files.source import detect_encoding
+from annotate.files.encoding import guess_encoding
+from annotate.files.spelling import Unreadable
 from annotate.refusals import BadFile, Problem
 
 SchemaT = TypeVar("SchemaT", bound=BaseModel)
@@ -53,11 +54,14 @@ def read_document(path: Path, schema: type[SchemaT], name: str | None = None) ->
         if len(content) > MAX_DOCUMENT_BYTES:
             raise _too_long(name)
         # A pipe cannot be read twice.
-        text = content.decode(detect_encoding(path, name) if path.is_file() else "utf-8-sig")
+        encoding, doubtful = guess_encoding(path) if path.is_file() else ("utf-8", "")
+        if doubtful:
+            raise BadFile.at(name, None, "it is not UTF-8, and its encoding is uncertain", "Save it as UTF-8.")
+        text = content.decode(encoding).removeprefix("\ufeff")
     except OSError as error:
         raise BadFile.at(name, None, f"it cannot be read ({error.strerror})", "Check the path.") from error
-    except UnicodeError as error:
-        raise BadFile.at(name, None, "it is not text", "Save it as YAML or JSON, in UTF-8.") from error
+    except (UnicodeError, Unreadable) as error:
+        raise BadFile.at(name, None, "it is not text in one encoding", "Save it as YAML or JSON, in UTF-8.") from error
     return parse_document(text, schema, name)
 
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 from pydantic_core import from_json
 
 from annotate.files.literals import read_literal
-from annotate.files.source import CHUNK, MAX_RECORD_CHARACTERS, Row, Source
+from annotate.files.source import CHUNK, MAX_RECORD_CHARACTERS, BadRow, Row, Source
 from annotate.files.spelling import MAX_NESTING, Unreadable, quoted, storable
 from annotate.refusals import BadFile, Problem
 
@@ -74,10 +74,21 @@ def _has_a_bad_first_line(source: Source) -> bool:
 
 
 def _is_json_lines(source: Source) -> bool:
-    first, *rest = LINE_END.split(source.head[_preamble_length(source.head) :], maxsplit=2)
-    if first.startswith("["):
+    text = source.head[_preamble_length(source.head) :]
+    first, *rest = LINE_END.split(text, maxsplit=2)
+    if first.startswith("[") or (rest and _goes_on(text, len(first))):
         return False
     return not rest or first.rstrip(", \t").endswith("}") or rest[0].startswith('{"')
+
+
+def _goes_on(head: str, first_line: int) -> bool:
+    """Whether the first value runs over lines, as {"data": [ does. A line cut short fails within the next two."""
+    try:
+        return _DECODER.raw_decode(head)[1] > first_line
+    except json.JSONDecodeError as error:
+        return error.lineno > 3 or (error.lineno > 1 and error.msg.startswith("Unterminated"))
+    except (ValueError, RecursionError):
+        return False
 
 
 def _as_row(source: Source, line: int, value: Any) -> Row | Problem:
@@ -94,7 +105,15 @@ def _line_rows(source: Source) -> Iterator[Row | Problem]:
             try:
                 yield _as_row(source, number, parse_json(text.removesuffix(",")))
             except Unreadable as error:
-                yield source.problem(number, error)
+                yield BadRow(source.name, number, error.cause, error.remedy, _opening_fields(text))
+
+
+def _opening_fields(text: str) -> list[dict[str, Any]]:
+    """What a line held before it was cut short."""
+    with suppress(ValueError, Unreadable):
+        if isinstance(fields := storable(from_json(text, allow_partial=True)), dict):
+            return [fields]
+    return []
 
 
 def _document_rows(source: Source) -> Iterator[Row | Problem]:

@@ -4,37 +4,51 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from annotate.files.capped import is_capped, read_capped
 from annotate.files.json_rows import is_json, json_rows
-from annotate.files.source import Row, Source
+from annotate.files.parquet import parquet_rows
+from annotate.files.source import PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, BadRow, Row, Source
 from annotate.files.tables import delimited_lines, table_rows
 from annotate.refusals import BadFile, Problem
 
 T = TypeVar("T")
 
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GROUPED = """
-    SELECT first, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
+    SELECT name, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
     ORDER BY first, rows.rowid
 """
 
 
 def read_rows(source: Source, expected: Collection[str] = ()) -> Iterator[Row | Problem]:
     """A bad row comes as a Problem, and reading goes on. A file that cannot be read further raises BadFile."""
-    if is_workbook(source):
-        from annotate.files.workbook import workbook_lines
-
-        return table_rows(source, workbook_lines(source, expected), expected)
-    if is_json(source):
-        return json_rows(source)
-    return table_rows(source, delimited_lines(source, expected), expected)
+    if not is_workbook(source) and source.signature != PARQUET_SIGNATURE:
+        return json_rows(source) if is_json(source) else table_rows(source, delimited_lines(source, expected), expected)
+    if is_capped():
+        return _native_rows(source, expected)
+    rows, read = read_capped(source.name, source.plausible_size, _all_rows, replace(source, _reading=None), expected)
+    vars(source).update(vars(read))
+    return iter(rows)
 
 
 def is_workbook(source: Source) -> bool:
-    return source.signature in _WORKBOOK_SIGNATURES
+    return source.signature in WORKBOOK_SIGNATURES
+
+
+def _native_rows(source: Source, expected: Collection[str]) -> Iterator[Row | Problem]:
+    if source.signature == PARQUET_SIGNATURE:
+        return parquet_rows(source)
+    from annotate.files.workbook import workbook_lines
+
+    return table_rows(source, workbook_lines(source, expected), expected)
+
+
+def _all_rows(source: Source, expected: Collection[str]) -> tuple[list[Row | Problem], Source]:
+    return list(_native_rows(source, expected)), replace(source, _reading=None)
 
 
 def peek(rows: Iterator[Row | Problem], count: int) -> tuple[list[Row], Iterator[Row | Problem]]:
@@ -57,16 +71,38 @@ def or_refuse(items: Iterable[T | Problem]) -> list[T]:
     return good
 
 
+def _readings(problem: Problem) -> list[dict[str, Any]]:
+    return problem.readings if isinstance(problem, BadRow) else []
+
+
 def grouped(rows: Iterable[Row | Problem], name_of: Callable[[dict[str, Any]], str]) -> Iterator[Row | Problem]:
-    """One row for each name, in the order first met, whose fields are {"rows": [...]}. They wait on disk meanwhile."""
+    """One row for each name, in the order first met, whose fields are {"rows": [...]}. They wait on disk meanwhile.
+
+    A group that has lost a row comes as one Problem instead, so that it can only be skipped whole.
+    """
     with closing(sqlite3.connect("")) as spool:  # An empty name is a private file that deletes itself.
         spool.execute("CREATE TABLE rows (name TEXT, line INTEGER, fields TEXT)")
+        faults: dict[str, Problem] = {}  # By each name that a bad row may have.
+        strays: dict[Problem, list[str]] = {}
         for row in rows:
-            if isinstance(row, Problem):
-                yield row
-            else:
+            if isinstance(row, Row):
                 values = name_of(row.fields), row.line, json.dumps(row.fields)
                 spool.execute("INSERT INTO rows VALUES (?, ?, ?)", values)
-        for _, group in groupby(spool.execute(_GROUPED), itemgetter(0)):
-            members = list(group)
-            yield Row(members[0][1], {"rows": [json.loads(fields) for _, _, fields in members]})
+            elif names := [name for fields in _readings(row) if (name := name_of(fields))]:
+                strays[fault := Problem(row.file, row.line, row.cause, row.remedy, conversation=names[0])] = names
+                faults |= {name: fault for name in names if name not in faults}
+            else:
+                remedy = f"{row.remedy} It cannot be skipped, since any conversation may be the one that loses it."
+                raise BadFile.at(row.file, row.line, row.cause, remedy)
+        spoilt = set()
+        for name, group in groupby(spool.execute(_GROUPED), itemgetter(0)):
+            if name in faults:
+                spoilt.add(name)
+                yield replace(faults[name], conversation=name)
+            else:
+                members = list(group)
+                yield Row(members[0][1], {"rows": [json.loads(fields) for _, _, fields in members]})
+        for fault, names in strays.items():  # Those of conversations that have no good row.
+            if spoilt.isdisjoint(names):
+                spoilt.add(fault.conversation)
+                yield fault

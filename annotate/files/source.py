@@ -1,20 +1,19 @@
 """A user's file, opened: unpacked if it is gzipped, and decoded. One that is too large is refused with its limit."""
 
-import codecs
 import gzip
 import hashlib
 import io
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
-from annotate.files.spelling import Unreadable
+from annotate.files.encoding import guess_encoding
+from annotate.files.spelling import Unreadable, quoted
 from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import BadFile, Problem, Question
 
@@ -23,18 +22,8 @@ MAX_FILE_BYTES = 5_000 * MB  # After unpacking.
 MAX_RECORD_CHARACTERS = 250 * MB  # One line, cell or JSON value, which is held in memory whole.
 CHUNK = 1 << 20
 _HEAD_CHARACTERS = 1 << 18
-
-_SAMPLE = 1 << 16
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_CANDIDATES = ["cp1251", "cp1253", "cp1255", "cp1256", "koi8_r", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
-_CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_HIGH_RUNS = re.compile(rb"[\x80-\xff]+")
-_UTF8_LETTERS = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_SIGNATURE = b"PAR1"
 
 
 class Row(NamedTuple):
@@ -42,6 +31,22 @@ class Row(NamedTuple):
 
     line: int
     fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BadRow(Problem):
+    """A row that cannot be used, with what it may have been meant to hold. That tells whose row it is."""
+
+    readings: list[dict[str, Any]] = field(compare=False)
+
+
+@dataclass
+class Ordering:
+    """What the column that orders the rows has shown so far."""
+
+    day_first: set[bool] = field(default_factory=lambda: {True, False})  # The readings that all its dates allow.
+    moved: bool = False
+    tied: bool = False
 
 
 @dataclass
@@ -53,9 +58,13 @@ class Source:
     notes: list[str] = field(default_factory=list)  # What was assumed or left out, for the user to check.
     questions: dict[str, Question] = field(default_factory=dict)  # The first of each kind.
     columns: list[str] = field(default_factory=list)  # A table's header, once it has been read.
+    captions: dict[str, str] = field(default_factory=dict)  # What a second header row says of each column.
     meanings: dict[str, str] = field(default_factory=dict)  # The column that was taken for each meaning.
     decimal_comma: bool = False
+    ordering: Ordering = field(default_factory=Ordering)
     packed_size: int = 0  # Of the gzip file that it came from.
+    is_piped: bool = False
+    is_dialogue: bool = False  # Plain text, whose conversations take its name.
     _reading: IO[bytes] | None = None
 
     def note(self, text: str) -> None:
@@ -71,6 +80,11 @@ class Source:
 
     def refusal(self, line: int | None, cause: str, remedy: str) -> BadFile:
         return BadFile.at(self.name, line, cause, remedy)
+
+    @property
+    def stem(self) -> str:
+        """Its name with no folder or ending. A pipe's says nothing of what came through it."""
+        return "" if self.is_piped else PureWindowsPath(self.name.removesuffix(".gz")).stem
 
     @cached_property
     def size(self) -> int:
@@ -108,28 +122,46 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        encoding = self.stated_encoding or detect_encoding(self.path, self.name)
-        if not self.stated_encoding and not encoding.startswith("utf"):
+        if self.stated_encoding:
+            return self.stated_encoding
+        try:
+            encoding, doubtful = guess_encoding(self.path)
+        except Unreadable as error:
+            raise BadFile([self.problem(None, error)]) from error
+        if doubtful:
+            cause = f"it is not UTF-8, and its encoding is uncertain: read as {encoding}, it says {quoted(doubtful)}"
+            self.ask("encoding", None, cause, "If that is wrong, save it as UTF-8, or name its encoding (--encoding).")
+        elif not encoding.startswith("utf"):
             self.note(f"It is not UTF-8, and was read as {encoding}. If letters look wrong, name its encoding.")
         return encoding
 
     @cached_property
     def head(self) -> str:
+        """How it begins, if it is text."""
+        if self.signature in (*WORKBOOK_SIGNATURES, PARQUET_SIGNATURE):
+            return ""
         with self.text() as text:
             return text.read(_HEAD_CHARACTERS).lstrip("\ufeff").replace("\0", "")
 
+    def opened(self) -> IO[bytes]:
+        """For the caller to close. `bytes_read` follows it."""
+        self._reading = self.path.open("rb", buffering=1 << 16)
+        return self._reading
+
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
-        with self.path.open("rb", buffering=1 << 16) as self._reading:
+        with self.opened() as file:
             try:
-                text = io.TextIOWrapper(self._reading, self.encoding, newline="")
+                text = io.TextIOWrapper(file, self.encoding, newline="")
             except LookupError as error:
                 raise self.refusal(None, f"{self.encoding!r} is not an encoding", "Try utf-8 or cp1252.") from error
             try:
                 yield text
             except UnicodeError as error:
                 remedy = "Save it as UTF-8, or name its encoding (--encoding)."
-                raise self.refusal(None, f"it is not valid {self.encoding} throughout", remedy) from error
+                raise self.refusal(
+                    _line_of(error, file), f"it is not valid {self.encoding} throughout", remedy
+                ) from error
 
     def lines(self) -> Iterator[str]:
         """Each line with its line end, whichever kind that is, and with no NUL or byte-order mark."""
@@ -146,7 +178,7 @@ class Source:
 
 @contextmanager
 def open_source(path: Path, name: str = "", *, encoding: str = "", sheet: str = "") -> Iterator[Source]:
-    name, packed_size = name or str(path), 0
+    name, packed_size, is_piped = name or str(path), 0, path.match("/dev/stdin") or not path.is_file()
     with ExitStack() as stack:
         try:
             if not path.is_file():  # A pipe can be read only once.
@@ -158,14 +190,25 @@ def open_source(path: Path, name: str = "", *, encoding: str = "", sheet: str = 
             raise BadFile.at(name, None, "it is a damaged gzip file", "Pack or download it again.") from error
         except OSError as error:
             raise BadFile.at(name, None, f"it cannot be read ({error.strerror})", "Check the path.") from error
-        source = Source(path, name, encoding, sheet, packed_size=packed_size)
+        source = Source(path, name, encoding, sheet, packed_size=packed_size, is_piped=is_piped)
         check_size(source.size, name)
         yield source
+        if source.questions:  # An import reads a copy and asks its user. Other readers have nobody to ask.
+            way_out = "To confirm this reading, import the file into a project, and use its export."
+            raise BadFile(Problem(name, q.line, q.cause, f"{q.remedy} {way_out}") for q in source.questions.values())
 
 
 def check_size(size: int, name: str) -> None:
     if size > MAX_FILE_BYTES:
         raise BadFile.at(name, None, f"it holds over {MAX_FILE_BYTES // MB:,} MB", "Split it into several files.")
+
+
+def _line_of(error: UnicodeError, file: IO[bytes]) -> int | None:
+    if not isinstance(error, UnicodeDecodeError):
+        return None
+    place = file.tell() - len(error.object) + error.start
+    file.seek(0)
+    return 1 + sum(file.read(min(CHUNK, place - start)).count(b"\n") for start in range(0, place, CHUNK))
 
 
 def _copy(stream: io.BufferedIOBase, name: str, stack: ExitStack) -> Path:
@@ -175,60 +218,3 @@ def _copy(stream: io.BufferedIOBase, name: str, stack: ExitStack) -> Path:
             copy.write(chunk)
             check_size(copy.tell(), name)
     return path
-
-
-def detect_encoding(path: Path, name: str) -> str:
-    with path.open("rb") as file:
-        head = file.read(_SAMPLE)
-    if wide := _wide_encoding(head):
-        return wide
-    if len(_CONTROLS.findall(head)) > 10 + len(head) / 50:
-        raise BadFile.at(name, None, "it is not text or a workbook", "Save it as CSV, JSON, JSON Lines or XLSX.")
-    if (damage := _first_damage(path)) is None:
-        return "utf-8-sig"
-    line, sample = damage
-    if encoding := _legacy_encoding(sample):
-        return encoding
-    remedy = "Save the file as UTF-8, or name its encoding (--encoding)."
-    raise BadFile.at(name, line, "this is not UTF-8, and its encoding cannot be told for certain", remedy)
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 10:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _first_damage(path: Path) -> tuple[int, bytes] | None:
-    """The line of the first bytes that are not UTF-8, and the lines around them that are not ASCII."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    with path.open("rb") as file:
-        while True:
-            start, chunk = file.tell(), file.read(CHUNK)
-            try:
-                decoder.decode(chunk, final=not chunk)
-            except UnicodeDecodeError as error:
-                file.seek(0)
-                earlier = sum(file.read(CHUNK).count(b"\n") for _ in range(start // CHUNK))
-                sample = b"\n".join(line for line in error.object.splitlines() if not line.isascii())
-                return 1 + earlier + error.object.count(b"\n", 0, error.start), sample[:_SAMPLE]
-            if not chunk:
-                return None
-
-
-def _legacy_encoding(sample: bytes) -> str | None:
-    runs = _HIGH_RUNS.findall(sample)
-    high = sum(map(len, runs))
-    if sum(map(len, _UTF8_LETTERS.findall(sample))) >= high * 0.6:
-        return None  # UTF-8 with damage, which any other reading would garble throughout.
-    # Western text has accents here and there. Other scripts fill whole words.
-    if sum(len(run) for run in runs if len(run) > 2) <= high / 5:
-        return "cp1252"
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=_CANDIDATES).best()
-    return best.encoding if best and high >= 100 and best.coherence > 0 else None

@@ -4,6 +4,7 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +15,8 @@ MAX_NESTING = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATORS = re.compile(r"[\W_]+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
+_DECIMAL = re.compile(r"[-+]?\d+([,.])\d+")
 # With both marks, or with spaces, it is plain which is the decimal one.
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?:([,.])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|([ '’])\d{3}(?:\2\d{3})*(?:[.,]\d+)?)")
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
@@ -68,27 +70,36 @@ def read_id(value: Any) -> str:
 
 
 def read_number(value: Any, decimal_comma: bool = False) -> float:
-    """A finite number. `1,234` is read only where the table's separator shows that commas are decimal."""
+    """A finite number. `1,234` is read only where the table's commas are decimal, and `1.234` where they are not."""
     text = label(value)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if grouped := _GROUPED.fullmatch(text):
-        text, decimal_comma = text.replace(grouped[1] or grouped[2], ""), True
+        text = text.replace(grouped[1] or grouped[2], "")
     if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
         raise Unreadable(f"{quoted(text)} is not a number", "Write a number, or leave it empty.")
-    if "," in text and not decimal_comma and _THOUSANDS.fullmatch(text):
+    mark, name = (".", "point") if decimal_comma else (",", "comma")
+    if mark in text and isinstance(value, str) and _THOUSANDS.fullmatch(text):
         raise Unreadable(
-            f"the comma in {text} may mark decimals or thousands",
-            f"Write {text.replace(',', '.')} or {text.replace(',', '')}.",
+            f"the {name} in {text} may mark decimals or thousands",
+            f"Write {text.translate({ord(','): '.', ord('.'): ','})} or {text.replace(mark, '')}.",
         )
     return number
+
+
+def has_decimal_commas(cells: Iterable[str], usually: bool) -> bool:
+    """As a table's numbers show. If none can tell, and none has a point, as is usual with its separator."""
+    numbers = [match for cell in cells if (match := _DECIMAL.fullmatch(cell.strip()))]
+    if marks := {number[1] for number in numbers if not _THOUSANDS.fullmatch(number[0])}:
+        return marks == {","}
+    return usually and all(number[1] == "," for number in numbers)
 
 
 def read_count(value: Any, what: str) -> int | None:
     """A whole number from 0, or None for an empty cell, however its tool writes one."""
     if (text := label(value)) in ("", "NA", "NaN", "NULL", "null"):
         return None
-    if _NUMBER.fullmatch(plain := unicodedata.normalize("NFKC", text)):
+    if _NUMBER.fullmatch(plain := unicodedata.normalize("NFKC", text)) and not _THOUSANDS.fullmatch(plain):
         number = float(plain.replace(",", "."))
         if number.is_integer() and 0 <= number < 2**31:
             return int(number)

@@ -32,7 +32,7 @@ def fields_of(path, **options):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(encoding) for encoding in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+        *(CLEAN.encode(encoding) for encoding in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "id;text\n1;café “olé”\n2;a, b\n",
@@ -46,6 +46,7 @@ def fields_of(path, **options):
         json.dumps(ROWS, indent=2),
         "\n\n".join(map(json.dumps, ROWS)),
         "\n".join(json.dumps(row, indent=2) for row in ROWS),
+        CLEAN + "\u200b,\xa0\n",
         workbook(notes=[["Read me"]], data=[["Title"], [], ["id", "text"], [1, "café “olé”"], [2.0, "a, b"]]),
     ],
     ids=lambda content: repr(content)[:24],
@@ -60,22 +61,6 @@ def test_rows_know_their_lines(tmp_path):
     assert [row.line for row in rows_of(save(tmp_path, workbook(a=[[], [], ["id", "text"], [1, "a"]])))] == [4]
 
 
-def test_one_legacy_byte_late_in_a_large_file_is_found(tmp_path):
-    content = b"id,text\n" + b"1,%s\n" % (b"a" * 1000) * 1500 + "2,é\n".encode("cp1252")
-    assert fields_of(save(tmp_path, content))[-1]["text"] == "é"
-
-
-def test_another_script_is_read_when_certain_and_never_as_western_text(tmp_path):
-    text = (
-        "Мне очень грустно сегодня, и я не знаю, с кем об этом поговорить. Спасибо, что слушаете меня так долго. " * 2
-    )
-    assert fields_of(save(tmp_path, f'id,text\n1,"{text}"'.encode("cp1251")))[0]["text"] == text
-    short = save(tmp_path, "id,text\n1,Привет".encode("cp1251"))
-    with pytest.raises(BadFile, match=r"line 2.*--encoding"):
-        rows_of(short)
-    assert fields_of(short, encoding="cp1251")[0]["text"] == "Привет"
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -88,7 +73,7 @@ def test_another_script_is_read_when_certain_and_never_as_western_text(tmp_path)
         ('oops\n{"id": 1}\n', "line 1: this is not valid JSON"),
         ('{"id": 1}\n7\n', "line 2: '7' is not a JSON object"),
         ('{"a":' * 5000 + "1" + "}" * 5000, "nested too deeply"),
-        ("id,text\n1,“é” “é”\n2,".encode() + b"\xff", "line 3: this is not UTF-8"),
+        ("id,text\n1,“é” “é”\n2,".encode() + b"\xff", "line 3: it is not valid utf-8"),
         (gzip.compress(CLEAN.encode())[:-6], "damaged gzip"),
         (workbook(a=[["id"]])[:300], "damaged ZIP"),
         (bytes(range(256)), "not text"),
