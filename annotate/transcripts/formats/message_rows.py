@@ -1,16 +1,17 @@
 """One message a row, with its conversation's id, its speaker, its text and perhaps its order."""
 
-from collections.abc import Callable, Iterator
-from datetime import datetime
+from collections.abc import Iterator
 from typing import Any
 
 from annotate.files.columns import note_ignored
 from annotate.files.json_rows import decoded
 from annotate.files.rows import grouped
-from annotate.files.source import Row
-from annotate.files.spelling import Unreadable, key, label, read_number
+from annotate.files.source import BadRow, Row
+from annotate.files.spelling import key, label
 from annotate.transcripts.formats.chat import metadata_of
-from annotate.transcripts.formats.messages import read_messages
+from annotate.transcripts.formats.messages import known_role, read_messages
+from annotate.transcripts.formats.ordering import in_order, watch_dates
+from annotate.transcripts.formats.prefixed import ask_about_handover
 from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, Rows, conversation
 
 _DETAILS = ("name", "tool_calls", "thinking", "refusal")
@@ -23,7 +24,7 @@ def recognises(fields: Fields, reading: FileReading) -> bool:
 
 def arrange(rows: Rows, reading: FileReading) -> Rows:
     groups = longest = 0
-    for row in grouped(rows, lambda fields: label(_id_of(fields, reading))):
+    for row in grouped(watch_dates(_mended(rows, reading), reading), lambda fields: label(_id_of(fields, reading))):
         if isinstance(row, Row):
             groups, longest = groups + 1, max(longest, len(row.fields["rows"]))
         yield row
@@ -36,9 +37,8 @@ def arrange(rows: Rows, reading: FileReading) -> Rows:
 def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     rows = in_order(group["rows"], reading)
     first, columns = rows[0], reading.columns(rows[0])
-    if "id" in columns and not label(_id_of(first, reading)):
-        raise Unreadable(f"{columns['id']} is empty", "Give the conversation's id on every row.")
     messages = read_messages([_as_message(row, reading) for row in rows], reading)
+    ask_about_handover(reading)
     used = {columns.get(meaning) for meaning in ("role", "text", "order")} | {_id_column(first, reading), *_DETAILS}
     varying = [
         name for name in first if name not in used and any(row.get(name) not in (first[name], "", None) for row in rows)
@@ -47,18 +47,26 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     yield conversation(_id_of(first, reading), messages, metadata_of(first, used | set(varying)))
 
 
-def in_order(rows: list[Fields], reading: FileReading) -> list[Fields]:
-    if len(rows) == 1 or (column := reading.columns(rows[0]).get("order")) is None:
-        return rows
-    readers: list[Callable[[Any], Any]] = [read_number, lambda value: datetime.fromisoformat(label(value))]
-    for read in readers:
-        try:
-            places = [read(row.get(column)) for row in rows]
-            return [rows[position] for position in sorted(range(len(rows)), key=places.__getitem__)]
-        except (Unreadable, ValueError, TypeError):
-            continue
-    reading.source.note(f"Where {column} is not a number or an ISO date, messages were kept in the file's order.")
-    return rows
+def _mended(rows: Rows, reading: FileReading) -> Rows:
+    """Ties a row that lacks its id, or its last cells, to the conversation that would otherwise lose it."""
+    source, last = reading.source, dict[str, Any]()
+    for row in rows:
+        if isinstance(row, Row):
+            columns, column = reading.columns(row.fields), _id_column(last or row.fields, reading)
+            if last and not {"role", "text"} <= columns.keys() and len(row.fields) < len(last):
+                # With no speaker, it may be the rest of the message above.
+                readings = [row.fields] if known_role(label(reading.get(row.fields, "role")), reading) else [last]
+                remedy = "Check whether the file was cut short. Put quotes around a cell that holds a line break."
+                yield BadRow(source.name, row.line, "this row lacks its speaker or its text", remedy, readings)
+                continue
+            if column and not label(row.fields.get(column)) and not label(_id_of(row.fields, reading)):
+                if not last:
+                    raise source.refusal(row.line, f"{column} is empty", "Give the conversation's id on every row.")
+                cause = f"{column} is empty, so this message would join the conversation of the row above"
+                source.ask("empty-id", row.line, cause, "Give the conversation's id on every row.")
+                row = Row(row.line, row.fields | {column: last[column]})
+            last = row.fields
+        yield row
 
 
 def _id_column(fields: Fields, reading: FileReading) -> str | None:

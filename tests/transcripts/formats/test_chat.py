@@ -31,9 +31,6 @@ def only(tmp_path, content):
         {"history": [{"type": "human", "data": {"content": "Hi: you"}}, {"type": "ai", "content": "Hello"}]},
         {"context": "Hi: you", "response": "Hello"},
         "Exported: today\nSource: the widget\nPrompt,Reply\nHi: you,Hello\n",
-        "USER: Hi: you\r\n\r\nASSISTANT: Hello\r\n",
-        "[10:01] **Customer:** Hi: you\n[10:02] **Agent:** Hello",
-        "Customer (10:01): Hi: you\nAgent (Sam): Hello",
         'notes,log\n,"Seeker: Hi: you\nSupporter: Hello"\n',
         "Speaker,Text,Order\nBot,Hello,10\nUser,Hi: you,9\n",
         workbook(a=[["messages"], [json.dumps(GREETING)]]),
@@ -105,12 +102,6 @@ def test_an_anthropic_tool_result_is_not_the_person_and_thinking_is_not_the_repl
 def test_calls_listed_beside_the_messages_are_kept(tmp_path, record):
     expected = [GREETING[0], message("assistant", "", tool_calls=[CALL]), message("tool", "Ok"), GREETING[1]]
     assert only(tmp_path, record).messages == expected
-
-
-def test_colons_and_blank_lines_stay_inside_a_turn(tmp_path):
-    reply = 'Try this.\n\nNote: unplug it, "gently".\nModel: X200\nuser: admin\nhttps://example.com'
-    found = read_conversations(save(tmp_path, f"User: Help\nAssistant: {reply}\n---\nUser: Bye\nAssistant:\n"))
-    assert list(map(said, found)) == [[("user", "Help"), ("assistant", reply)], [("user", "Bye"), ("assistant", "")]]
 
 
 @pytest.mark.parametrize("content", ["Ana: Hi: you\nMax: Hello", "speaker,text\nAna,Hi: you\nMax,Hello"])

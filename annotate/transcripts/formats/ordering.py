@@ -1,0 +1,85 @@
+"""The order of a conversation's rows, by their column of numbers or times."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from annotate.files.dates import Moment, day_orders, from_serial, looks_dated, read_moment
+from annotate.files.source import Row
+from annotate.files.spelling import Unreadable, label, quoted, read_number
+from annotate.transcripts.formats.records import Fields, FileReading, Rows
+
+_SERIAL_DAYS = 20_000, 80_000  # From 1954 to 2119.
+_REMEDY = "Write times as 2026-12-31 15:04:05, or order messages by another column or none (--column order=NAME)."
+
+
+def watch_dates(rows: Rows, reading: FileReading) -> Rows:
+    """Any row of the file may be the one that shows whether the day comes first. Call it before grouping."""
+    for row in rows:
+        if isinstance(row, Row) and isinstance(text := reading.get(row.fields, "order"), str) and len(text) > 7:
+            reading.source.ordering.day_first &= day_orders(text.strip())
+        yield row
+
+
+def in_order(rows: list[Fields], reading: FileReading) -> list[Fields]:
+    if len(rows) == 1 or (column := reading.columns(rows[0]).get("order")) is None:
+        return rows
+    cells = [label(row.get(column)) for row in rows]
+    filled = [cell for cell in cells if cell]
+    if not (places := _numbers(filled, reading) or _times(filled, column, reading)):
+        return rows
+    order, source, seen = _sorted(places), reading.source, reading.source.ordering
+    moves = order != list(range(len(order)))
+    seen.moved, seen.tied = seen.moved or moves, seen.tied or len(set(places)) < len(places)
+    if seen.moved and seen.tied:
+        cause = f"the rows are not in order, and messages that have the same {column} would stay in the file's order"
+        source.ask("order", None, cause, "Order messages by a column that numbers them (--column order=NAME).")
+    if moves and len(filled) < len(cells):
+        raise Unreadable(f"the messages are out of order, and one has no {column}", "Fill it in.")
+    return [rows[position] for position in order] if moves else rows
+
+
+def _sorted(places: Sequence[Any]) -> list[int]:
+    return sorted(range(len(places)), key=places.__getitem__)
+
+
+def _numbers(cells: list[str], reading: FileReading) -> Sequence[float]:
+    with suppress(Unreadable):  # A time in nanoseconds has more digits than a float.
+        comma = reading.source.decimal_comma
+        return [int(cell) if cell.isdecimal() and len(cell) < 30 else read_number(cell, comma) for cell in cells]
+    return []
+
+
+def _times(cells: list[str], column: str, reading: FileReading) -> Sequence[Moment]:
+    """Nothing, if the file's own order must stand."""
+    source = reading.source
+    if not any(looks_dated(cell) or _numbers([cell], reading) for cell in cells):
+        if cells:
+            source.note(f"Where {column} is not a number or a time, messages were kept in the file's order.")
+        return []
+    if not (possible := source.ordering.day_first.intersection(*map(day_orders, cells))):
+        raise source.refusal(None, f"some dates in {column} put the day first, and others the month", _REMEDY)
+    try:
+        moments, *others = ([_moment(cell, day_first, reading) for cell in cells] for day_first in possible)
+        if len({moment.zone for moment in moments}) > 1:
+            raise Unreadable("its time zones cannot be compared", "")
+    except Unreadable as error:
+        source.ask("order", None, f"messages would stay in the file's order, since in {column} {error.cause}", _REMEDY)
+        return []
+    if others and (order := _sorted(moments)) != _sorted(others[0]):
+        example = next(cells[later] for earlier, later in pairwise(order) if others[0][earlier] > others[0][later])
+        cause = (
+            f"in {column}, {quoted(example)} may put the day or the month first, and the messages' order depends on it"
+        )
+        raise source.refusal(None, cause, _REMEDY)
+    if not all(moment.has_year for moment in moments) and moments != sorted(moments):
+        cause = f"{column} has no full date, so messages would be put in the wrong order if they run past midnight"
+        source.ask("order", None, cause, _REMEDY)
+    return moments
+
+
+def _moment(cell: str, day_first: bool, reading: FileReading) -> Moment:
+    if (number := _numbers([cell], reading)) and _SERIAL_DAYS[0] < number[0] < _SERIAL_DAYS[1]:
+        return from_serial(number[0])
+    return read_moment(cell, day_first)
