@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
@@ -47,10 +47,21 @@ _BEFORE_ANSWER = re.compile(rf'"(?:{_KEY})"\s*:\s*"?', re.IGNORECASE)
 _PADDING = " \t\r\n\"',}*`."
 MAX_REASON = 1000
 MAX_OBJECTS = 50
+MAX_EXAMPLES = 20
+
+
+class Example(Schema):
+    """A rated conversation that the judge is shown, up to the turn that was rated."""
+
+    conversation: str  # Its id, by which it is deleted. The judge does not see that.
+    turn: int = WHOLE_CONVERSATION
+    messages: list[dict[str, Any]]
+    level: str
 
 
 class JudgeOptions(Schema):
     instructions: str = Field("", max_length=20_000)
+    examples: list[Example] = Field([], max_length=MAX_EXAMPLES, exclude=True)  # `identity` has them, as shown.
     token_odds: bool = True
     max_tokens: int = Field(1024, ge=1, le=100_000)
     max_characters: int = Field(200_000, ge=1, exclude=True)
@@ -121,7 +132,7 @@ class JudgeScorer(Scorer[JudgeOptions]):
 
     @cached_property
     def _task(self) -> str:
-        return _task_for(self.criterion, self.options.instructions)
+        return _task_for(self.criterion, self.options)
 
     @cached_property
     def _ends(self) -> tuple[float, float, float] | None:
@@ -139,7 +150,7 @@ class JudgeScorer(Scorer[JudgeOptions]):
         return (highest, cutoffs[0], lowest) if lowest_is_bad else (lowest, cutoffs[0], highest)
 
 
-def _task_for(criterion: Criterion, instructions: str) -> str:
+def _task_for(criterion: Criterion, options: JudgeOptions) -> str:
     if criterion.levels:
         scale = "\n".join(["Levels:", *map(_describe, criterion.levels)])
     else:
@@ -148,9 +159,18 @@ def _task_for(criterion: Criterion, instructions: str) -> str:
         question=criterion.question,
         subject=_SUBJECTS[criterion.scope],
         scale=scale,
-        instructions=f"{instructions}\n" if instructions else "",
+        instructions="".join(f"{part}\n" for part in [options.instructions, *_examples(criterion, options)] if part),
         level=f'"<one of {", ".join(criterion.answers)}>"' if criterion.levels else "<the number>",
     )
+
+
+def _examples(criterion: Criterion, options: JudgeOptions) -> Iterator[str]:
+    """All but those whose level has since left the scale."""
+    for example in options.examples:
+        with suppress(ValueError):
+            if (level := criterion.read_answer(example.level)) not in OFF_SCALE:
+                shown = _as_data(example.messages)
+                yield f"\nRaters gave this example the level {level}:\n<example>\n{shown}\n</example>"
 
 
 def _describe(level: Level) -> str:
@@ -171,10 +191,13 @@ def _answer_schema(criterion: Criterion) -> dict[str, Any]:
 
 
 def _transcript_for(messages: Sequence[Message], criterion: Criterion) -> str:
+    return f"<conversation>\n{_as_data(messages)}\n</conversation>\n\nNow answer the question: {criterion.question}"
+
+
+def _as_data(messages: Sequence[Mapping[str, Any]]) -> str:
     """With line breaks and "<" escaped, no message can pose as another, or end the conversation early."""
     shown = [{key: value for key, value in message.items() if key in _SHOWN} for message in messages]
-    conversation = "\n".join(json.dumps(message, ensure_ascii=False) for message in shown).replace("<", "\\u003c")
-    return f"<conversation>\n{conversation}\n</conversation>\n\nNow answer the question: {criterion.question}"
+    return "\n".join(json.dumps(message, ensure_ascii=False) for message in shown).replace("<", "\\u003c")
 
 
 def _read_reply(reply: Reply, criterion: Criterion, transcript: str) -> tuple[dict[str, float], str]:
