@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, get_args
 
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from pydantic import ValidationError
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,20 +14,25 @@ from rest_framework.serializers import Serializer
 
 from annotate.accounts.models import Membership
 from annotate.files.documents import MAX_DOCUMENT_BYTES
+from annotate.files.mapping import Counting
 from annotate.jobs.api import JobSerializer
 from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from calibration.transfer.imports.findings import ImportOptions, Kind
+from calibration.transfer.imports.findings import Kind
+from calibration.transfer.imports.importing import BODY
+from calibration.transfer.imports.mappings import options_for
 from calibration.transfer.tasks import import_now, import_upload, receive, start
 
-BODY = "the request's body"
+
+def _repeated(help_text: str) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), default=list, help_text=help_text)
 
 
 class ImportParameters(serializers.Serializer):
     dry_run = serializers.BooleanField(default=False, help_text="Check and report, but store nothing.")
     background = serializers.BooleanField(default=False, help_text="Answer 202 with a job. For large files.")
-    skip_invalid = serializers.BooleanField(default=False, help_text="Store the good rows, and list the others.")
+    skip_invalid = serializers.BooleanField(default=False, help_text="Store the rest, and list what is skipped.")
     mask = serializers.BooleanField(default=False, help_text="Hide e-mail addresses, phone and card numbers.")
     rater = serializers.CharField(default="", max_length=100, help_text="Whose ratings, where the rows do not say.")
     drawn = serializers.ChoiceField(
@@ -43,15 +47,16 @@ class ImportParameters(serializers.Serializer):
     independent = serializers.BooleanField(
         default=False, help_text="State that the metric was made with none of these ratings in view. It is logged."
     )
-    assistant = serializers.ListField(
-        child=serializers.CharField(max_length=100), source="assistants", default=list, help_text="The chatbot's name."
-    )
-    column = serializers.ListField(
-        child=serializers.RegexField("^[^=]+=", max_length=100), default=list, help_text="MEANING=NAME, for a table."
-    )
-    accept = serializers.ListField(
-        child=serializers.CharField(max_length=100), default=list, help_text="Answer a question: this reading is right."
-    )
+    mapping = serializers.CharField(default="", max_length=100, help_text="The name of one saved from a preview.")
+    column = _repeated("MEANING=NAME: which column, or path, is which.")
+    speaker = _repeated("NAME=ROLE: user, assistant, system, tool or ignore.")
+    assistant = _repeated("The chatbot's name.")
+    criterion = serializers.CharField(default="", help_text="What the answers are about, where the rows do not say.")
+    turns = serializers.ChoiceField(get_args(Counting), required=False, help_text="What the turn numbers count.")
+    value = _repeated("WORD=VALUE: what a word stands for. No VALUE: no answer.")
+    keep = _repeated("COLUMN=VALUE: read only the rows that have this value.")
+    drop = _repeated("COLUMN=VALUE: leave out the rows that have this value.")
+    accept = _repeated("The kind of a question to which the answer is that this reading is right.")
     encoding = serializers.CharField(default="", max_length=100, help_text="Unset: found from the content.")
     sheet = serializers.CharField(default="", max_length=100, help_text="Which sheet of a workbook to read.")
 
@@ -76,7 +81,8 @@ def describe_import(kind: Kind) -> Callable:
         operation_id=f"add_{kind}",
         description=(
             f"Add {kind}: a JSON array, or any file that `calibrater import {kind}` reads, as the body. "
-            "With a bad row nothing is stored. Sending the same body again changes nothing. Leads and admins."
+            "With a bad row or an open question nothing is stored. Sending the same body again changes nothing. "
+            "Leads and admins."
         ),
         parameters=[ImportParameters],
         request={
@@ -90,11 +96,7 @@ def describe_import(kind: Kind) -> Callable:
 def import_body(request: Request, member: Membership, kind: Kind) -> Response:
     given = query_of(request, ImportParameters)
     dry_run, background = given.pop("dry_run"), given.pop("background")
-    columns = dict(pair.split("=", 1) for pair in given.pop("column"))
-    try:
-        options = ImportOptions(kind=kind, columns=columns, **given)
-    except ValidationError as error:
-        raise Refusal(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
+    options = options_for(member.project, kind=kind, **given)
     if kind == "ratings":
         require_rubric(member.project)
     upload = receive(member.project, BODY, _body(request), options, member.user)

@@ -18,8 +18,9 @@ from annotate.refusals import Refusal
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.schema import FIELDS_FOR_RATERS, read_rubric
 from annotate.rubrics.versions import current_rubric, publish_rubric
-from calibration.api.bulk import BODY, body_as_file, query_of
+from calibration.api.bulk import body_as_file, query_of
 from calibration.transfer.deletion import delete_project
+from calibration.transfer.imports.importing import BODY
 
 
 class ProjectSerializer(serializers.Serializer):

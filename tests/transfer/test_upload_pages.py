@@ -79,16 +79,17 @@ def test_a_preview_stores_nothing_and_shows_text_as_text(upload, project):
 
 def test_a_lead_corrects_columns_and_speakers_then_imports_and_the_file_is_dropped(upload, correct, project):
     page = upload("transcripts", "nr,wer,was\n1,Ana,Hi\n1,Max,Hello\n")
-    assert "no conversation was found" in page.text
+    assert "No conversation was found" in page.text
     assert "--column" not in page.text
-    page = correct(page, column_0="nr", column_2="wer", column_3="was")
-    assert 'name="assistants" value="Max"' in page.text
-    page = correct(page, assistants="Max")
+    page = correct(page, column_0="id", column_1="role", column_2="text")
+    assert '<label for="id_speaker_1">Max</label>' in page.text
+    page = correct(page, speaker_0="user", speaker_1="assistant")
     assert "Hello" in page.text
     assert "Imported" in correct(page, **IMPORT).text
     assert project.transcripts.get().assistant_turns == [2]
     assert not Blob.objects.exists()
-    assert "Hello" not in json.dumps(Upload.objects.get().findings)
+    kept = json.dumps([(done := Upload.objects.get()).findings, done.options])
+    assert ("Hello" in kept, "Ana" in kept) == (False, False)
 
 
 def test_ratings_are_imported_only_once_the_lead_says_how_they_were_drawn(upload, correct, project):
@@ -180,7 +181,7 @@ def test_importing_or_discarding_what_someone_has_discarded_says_so(upload, brow
 
 def test_of_two_who_import_at_once_the_second_is_told_that_their_choices_were_not_used(upload, browser, colleague):
     theirs = colleague.get((mine := upload("transcripts", TALK)).wsgi_request.path)
-    corrections(mine).send(browser, **IMPORT, encoding="utf-8")
+    corrections(mine).send(browser, **IMPORT, skip_invalid="on")
     page = corrections(theirs).send(colleague, True, **IMPORT, mask="on").text
     assert "already being imported by lead. Your choices were not used." in page
     assert (Job.objects.filter(kind="import").count(), Upload.objects.get().options["mask"]) == (1, False)

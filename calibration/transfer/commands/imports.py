@@ -1,14 +1,17 @@
 """`calibrater import`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 from django.db import transaction
-from pydantic import ValidationError
 
 from annotate.accounts.access import project_named
 from annotate.accounts.members import ensure_project
+from annotate.accounts.models import Project
+from annotate.files.options import mapping_options
 from annotate.files.spelling import storable
 from annotate.kit.command_line import together
 from annotate.kit.progress import progress_bar
@@ -17,8 +20,10 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import read_rubric
 from annotate.rubrics.versions import consequences_of, current_rubric, effects_of, publish_rubric
 from calibration.transfer.archive import import_archive
-from calibration.transfer.imports.findings import ImportFindings, ImportOptions, Kind
+from calibration.transfer.deletion import erase_project
+from calibration.transfer.imports.findings import ImportFindings, Kind
 from calibration.transfer.imports.importing import File, import_files
+from calibration.transfer.imports.mappings import options_for
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
@@ -39,13 +44,12 @@ _in_order = click.option("--in-order", is_flag=True, help="The rows have no ids:
 _reads_files = together(
     click.argument("project"),
     click.argument("files", nargs=-1, required=True, type=_FILE),
-    click.option("--column", multiple=True, metavar="MEANING=NAME", help="Say which column is which."),
-    click.option("--assistant", multiple=True, metavar="SPEAKER", help="Say which speaker is the chatbot."),
-    click.option("--accept", multiple=True, metavar="KIND", help="Answer a question: this reading is right."),
+    click.option("--mapping", metavar="NAME", help="Read them by a mapping that was saved from a preview."),
+    mapping_options,
     click.option("--encoding", help="Such as cp1251. Unset: found from the content."),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
     click.option("--mask", is_flag=True, help="Hide e-mail addresses, phone numbers and card numbers."),
-    click.option("--skip-invalid", is_flag=True, help="Store the good rows, and list the others."),
+    click.option("--skip-invalid", is_flag=True, help="Store the rest, and list what is skipped."),
     _dry_run,
 )
 
@@ -86,7 +90,7 @@ def rubric(project: str, file: Path, rate_again: tuple[str, ...], dry_run: bool)
 @_metric
 @_version
 def transcripts(**given: Any) -> None:
-    """Import conversations, with any ratings and scores that their file holds."""
+    """Import conversations, with any ratings and scores that their file holds. Creates the project if it is new."""
     _import("transcripts", **given)
 
 
@@ -126,25 +130,29 @@ def archive(project: str, file: Path) -> None:
 
 
 def _import(kind: Kind, project: str, files: tuple[Path, ...], dry_run: bool, **given: Any) -> None:
-    options, target = _options(kind, **given), project_named(project)
     named = [File(Path("/dev/stdin") if str(path) == "-" else path, storable(str(path))) for path in files]
-    with progress_bar() as progress:
-        found = import_files(target, named, options, None, progress, dry_run=dry_run)
+    with _project_for(kind, project) as target, progress_bar() as progress:
+        found = import_files(target, named, options_for(target, kind=kind, **given), None, progress, dry_run=dry_run)
     for findings in found:
         _report(findings, dry_run)
     if dry_run:
         click.echo("Dry run: nothing was stored.")
 
 
-def _options(kind: Kind, column: tuple[str, ...], assistant: tuple[str, ...], **given: Any) -> ImportOptions:
-    if malformed := [pair for pair in column if "=" not in pair]:
-        raise click.BadParameter(f"{malformed[0]!r} has no =. Write it as in id=Ticket.", param_hint="--column")
-    columns = dict(pair.split("=", 1) for pair in column)
+@contextmanager
+def _project_for(kind: Kind, slug: str) -> Iterator[Project]:
+    """Transcripts may start a project, which stays only if something was stored in it."""
+    if kind != "transcripts" or Project.objects.filter(slug=slug).exists():
+        yield project_named(slug)
+        return
+    project = ensure_project(slug)
     try:
-        return ImportOptions(kind=kind, columns=columns, assistants=assistant, **{k: v for k, v in given.items() if v})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise click.BadParameter(f"{first['msg']}.", param_hint=str(first["loc"][0])) from error
+        yield project
+    finally:
+        if project.transcripts.exists() or current_rubric(project):
+            click.echo(f"Note: The project {slug} is new.", err=True)
+        else:
+            erase_project(project)
 
 
 def _report(findings: ImportFindings, dry_run: bool) -> None:

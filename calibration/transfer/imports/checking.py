@@ -22,11 +22,13 @@ from annotate.ratings.models import Rater
 from annotate.refusals import BadFile, Problem
 from annotate.rubrics.versions import current_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation, mask_text, masked
+from annotate.transcripts.formats import records
 from annotate.transcripts.formats.records import Item, Judgment, Measurement
 from annotate.transcripts.store import PreparedTranscript, prepare, stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
+from calibration.transfer.imports.first_rows import columns_of
 from calibration.transfer.imports.reading import Entry, FileReader, RatingRow
 from calibration.transfer.imports.rules import ImportRules, NameSpellings
 
@@ -49,9 +51,11 @@ _SUBJECTS = {
 
 
 @contextmanager
-def open_checker(project: Project, options: ImportOptions, progress: Progress) -> Iterator["Checker"]:
+def open_checker(
+    project: Project, options: ImportOptions, progress: Progress, previewing: bool = False
+) -> Iterator["Checker"]:
     with ScratchFolder() as folder, closing(Staging(folder / "staged")) as staging:
-        yield Checker(project, options, staging, Callback(progress))
+        yield Checker(project, options, staging, Callback(progress), previewing)
 
 
 class KnownConversation(NamedTuple):
@@ -104,8 +108,11 @@ def _characters(row: tuple) -> int:
 class Checker:
     """Checks the files of one import in turn, so that a later file may refer to an earlier one's conversations."""
 
-    def __init__(self, project: Project, options: ImportOptions, staging: Staging, progress: Progress) -> None:
+    def __init__(
+        self, project: Project, options: ImportOptions, staging: Staging, progress: Progress, previewing: bool
+    ) -> None:
         self.project, self.options, self.staging, self.progress = project, options, staging, progress
+        self.previewing = previewing
         self._stored_among = Callback(partial(stored_among, project))
         self._keys_after = Callback(partial(_keys_after, project))
         self.version = version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
@@ -165,7 +172,11 @@ class _FileCheck:
         findings.format, findings.speakers = reader.format, reader.reading.speakers
         findings.notes, findings.questions = source.notes, list(source.questions.values())
         if reader.reading.format is None or reader.reading.format.has_columns:
-            findings.columns, findings.meanings = source.columns, source.meanings
+            findings.meanings = source.meanings
+        if checker.previewing:
+            findings.table = columns_of(
+                source, getattr(reader, "first_rows", []), getattr(reader, "taken", {}), checker.options.mask
+            )
         return findings
 
     def _read(self, entries: Iterable[Entry]) -> None:
@@ -195,6 +206,8 @@ class _FileCheck:
 
     def _flush(self) -> None:
         entries, self.pending = self.pending, []
+        if self.source.is_dialogue:
+            entries = list(map(self._as_first_stored, entries))
         items = [entry[1] for entry in entries if isinstance(entry, tuple)]
         known = self.checker.known(
             {item.id if isinstance(item, Conversation) else item.conversation_id for item in items}
@@ -212,6 +225,14 @@ class _FileCheck:
         for table, rows in staged.items():
             self.checker.staging.add(table, self.file, rows)
         self.checker.progress(self.source.bytes_read, self.source.size, f"Checking {self.source.name}")
+
+    def _as_first_stored(self, entry: Entry) -> Entry:
+        """Release 0.1.0 named a text file's conversation after its content. It must not come in a second time."""
+        if isinstance(entry, tuple) and isinstance(entry[1], Conversation):
+            unnamed = records.conversation(None, entry[1].messages)
+            if self.checker.known([unnamed.id]):
+                return entry[0], unnamed
+        return entry
 
     def _add_problem(self, problem: Problem, conversation: str) -> None:
         if conversation in self.spoilt:
@@ -287,8 +308,9 @@ class _FileCheck:
                 return Unreadable(f"the conversation {name} is already stored unmasked", remedy)
             return Unreadable(f"the conversation {name} is already stored masked", "Mask this file too (--mask).")
         where = "is already stored" if earlier.stored else "came earlier"
-        remedy = "Give this one a new id: ratings stay tied to the text that was rated."
-        return Unreadable(f"the id {name} {where} with different messages", remedy)
+        rename = "Rename the file" if self.source.is_dialogue else "Give this one a new id"
+        cause = f"the id {name} {where} with different messages"
+        return Unreadable(cause, f"{rename}: ratings stay tied to the text that was rated.")
 
     def _replies(self, conversation_id: str, known: dict[str, KnownConversation]) -> list[int]:
         if conversation_id in known:

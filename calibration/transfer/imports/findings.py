@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +12,6 @@ from pydantic import BaseModel, StringConstraints, model_validator
 
 from annotate.files.documents import Schema
 from annotate.files.mapping import Mapping
-from annotate.files.tables import MAX_COLUMNS
 from annotate.kit.words import counted, listed
 from annotate.refusals import BadFile, Problem, Question
 from annotate.transcripts.conversation import mask_text
@@ -44,7 +42,6 @@ class ImportOptions(Schema):
     for_current_rubric: bool = False
     in_order: bool = False
     skip_invalid: bool = False
-    accept: tuple[Name, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +75,15 @@ class Count(BaseModel):
     new: int = 0  # For ratings and scores, known only once they are stored.
 
 
+class FileColumn(BaseModel):
+    """A column of the file itself, or a path into one."""
+
+    name: str
+    caption: str = ""  # A survey's question.
+    meaning: str = ""  # What it was taken for.
+    cells: list[str] = []
+
+
 class ImportFindings(BaseModel):
     name: str
     format: str = ""
@@ -92,7 +98,7 @@ class ImportFindings(BaseModel):
     notes: list[str] = []
     seen_before: bool = False
     retired: int = 0  # Ratings that repeat an answer to a question which has been replaced since.
-    columns: list[str] = []  # Empty where they are not the user's to choose among.
+    table: list[FileColumn] = []  # Only for a preview.
     meanings: dict[str, str] = {}
     speakers: dict[str, str | None] = {}
     examples: dict[str, list[dict[str, Any]]] = {}  # The first few of each kind, for the preview.
@@ -103,12 +109,11 @@ class ImportFindings(BaseModel):
         return {noun: count for noun, count in every.items() if count.found}
 
     @property
-    def problems_on_a_page(self) -> list[Problem]:
-        """A remedy names the command's option in brackets. A page has a field for it instead."""
-        return [replace(problem, remedy=re.sub(r" \(--.*\)", "", problem.remedy)) for problem in self.problems]
+    def first_rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.cells for column in self.table), strict=True))
 
     def open_questions(self, options: ImportOptions) -> list[Question]:
-        return [question for question in self.questions if question.kind not in options.accept]
+        return [question for question in self.questions if question.kind not in options.mapping.accept]
 
     def passes(self, options: ImportOptions) -> bool:
         """Skipping never answers a question."""
@@ -133,7 +138,6 @@ class ImportFindings(BaseModel):
         self.examples, self.notes, self.speakers, self.meanings = _cut(
             [self.examples, self.notes, self.speakers, self.meanings]
         )
-        self.columns = [name[:200] for name in self.columns[:MAX_COLUMNS]]
         self.problems, self.questions = list(map(_shortened, self.problems)), list(map(_shortened, self.questions))
 
     def to_keep(self, masked: bool) -> dict[str, Any]:

@@ -30,8 +30,11 @@ from calibration.transfer.imports.findings import ImportFindings, ImportOptions,
 from calibration.transfer.imports.masking import mask_earlier_copies
 from calibration.transfer.imports.provenance import ProvenanceStore
 from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.imports.record import remembered
 from calibration.transfer.imports.retired import count_retired, refusal_of
 from calibration.transfer.models import ImportedFile
+
+BODY = "the request's body"
 
 _SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
 _COLUMNS = [*_SUBJECT, "project_id", "rubric_version_id", "value", "note", "quote", "filled"]
@@ -60,7 +63,8 @@ def import_files(
         if dry_run:
             return found
         for number, (findings, digest) in enumerate(checked):
-            _store(checker, number, findings, digest, by)
+            with remembered(project, findings, digest, by):
+                _store(checker, number, findings, digest, by)
             if any(count.new for count in findings.counts.values()):
                 stated = ", stating that its ratings answer the present questions" if findings.retired else ""
                 accepted = listed(question.kind for question in findings.questions)
@@ -75,7 +79,7 @@ def check_files(
     project: Project, files: Sequence[File], options: ImportOptions, progress: Progress = silent
 ) -> list[ImportFindings]:
     """What an import would find, problems included. It stores nothing."""
-    with open_checker(project, options, progress) as checker:
+    with open_checker(project, options, progress, previewing=True) as checker:
         return [_check(checker, file, number)[0] for number, file in enumerate(files)]
 
 
@@ -83,6 +87,7 @@ def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, s
     options = checker.options
     try:
         with open_source(file.path, file.name, encoding=options.encoding, sheet=options.sheet) as source:
+            source.is_piped |= file.name == BODY  # So that no conversation is named after it.
             findings = checker.check(source, number)
             if not (findings.ratings.found or findings.scores.found):
                 return findings, ""  # Transcripts never change, so there is nothing to remember.

@@ -1,6 +1,7 @@
 """The upload page, and an upload's preview."""
 
 import time
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -24,8 +25,11 @@ from annotate.rubrics.versions import current_rubric, require_rubric
 from annotate.rubrics.views import review_page
 from calibration.transfer import tasks
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
+from calibration.transfer.imports.mappings import mapping_names, remove_mapping, save_mapping, saved_mapping
 from calibration.transfer.models import Upload
-from calibration.transfer.views.corrections import MEANINGS, CorrectionsForm
+from calibration.transfer.views.examples import answers_shown
+from calibration.transfer.views.preview_form import PreviewForm
+from calibration.transfer.views.remedies import fixed, steps_of, without_options
 
 SECONDS_TO_WAIT = 2  # A job that ends within this is never seen as one.
 
@@ -35,10 +39,10 @@ class UploadForm(forms.Form):
         label="What does it hold?",
         widget=forms.RadioSelect,
         initial="transcripts",
-        choices=[(kind, kind.capitalize()) for kind in [*MEANINGS, "rubric"]],
+        choices=[(kind, kind.capitalize()) for kind in ["transcripts", "ratings", "scores", "rubric"]],
     )
     file = forms.FileField(
-        max_length=255, help_text="CSV, TSV, XLSX, JSON, JSON Lines or text, gzipped or not. Up to 5 GB."
+        max_length=255, help_text="CSV, TSV, XLSX, Parquet, JSON, JSON Lines or text, gzipped or not. Up to 5 GB."
     )
 
 
@@ -53,7 +57,7 @@ def import_page(request: HttpRequest, member: Membership) -> HttpResponse:
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     recent = Upload.objects.filter(project=member.project).select_related("by", "project", "job").defer("findings")
-    context = {"form": form, "uploads": recent.order_by("-pk")[:10]}
+    context = {"form": form, "uploads": recent.order_by("-pk")[:10], "saved": mapping_names(member.project)}
     return render(request, "transfer/import.html", context, status=400 if form.errors else 200)
 
 
@@ -85,13 +89,14 @@ def _choices_made(project: Project, pk: int, seen: str) -> str:
 
 def _in_words(options: ImportOptions) -> str:
     said = options.model_dump(exclude={"kind"}, exclude_defaults=True)
+    said |= said.pop("mapping", {})
     return "\n".join(f"{name.replace('_', ' ')}: {_plain(value)}" for name, value in said.items()) or "No corrections."
 
 
 def _plain(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{meaning} is {column or 'no column'}" for meaning, column in sorted(value.items()))
-    return ", ".join(value) if isinstance(value, tuple) else "yes" if value is True else value
+    if isinstance(value, tuple):
+        return ", ".join(" = ".join(each) if isinstance(each, tuple) else each for each in value)
+    return "yes" if value is True else value
 
 
 @project_view(Role.LEAD, "GET", "HEAD", "POST")
@@ -107,15 +112,32 @@ def upload_page(request: HttpRequest, member: Membership, pk: int) -> HttpRespon
     # After a check that did not finish, what was found before is not what these choices would give.
     checked = bool(upload.findings) and not (upload.job and upload.job.kind == "preview" and upload.job.state != "done")
     options, findings = ImportOptions(**upload.options), ImportFindings(**upload.findings or {"name": upload.name})
-    context = {"upload": upload, "options": options, "findings": findings}
+    problems = [replace(problem, remedy=without_options(problem.remedy)) for problem in findings.problems]
+    notes = list(map(without_options, findings.notes))
+    context = {"upload": upload, "options": options, "findings": findings, "problems": problems, "notes": notes}
     if upload.imported or upload.why_dropped:
         return render(request, "transfer/ended.html", context)
     version = current_rubric(member.project)
-    criteria = [criterion.id for criterion in version.rubric.criteria] if version else []
-    form = CorrectionsForm(request.POST or None, options, findings, criteria)
+    criteria = version.rubric.criteria if version else []
+    form = PreviewForm(request.POST or None, options, findings, criteria)
     if form.is_valid():
-        return _go_on(request, member, upload, form.options(), findings if checked else None)
-    context |= {"form": form, "checked": checked, "choices": _in_words(options)}
+        try:
+            return _go_on(request, member, upload, form, findings if checked else None)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    stopped_by = findings.problems[:1] if findings.unreadable else []
+    doubts = [(doubt, steps_of(doubt.remedy)) for doubt in [*stopped_by, *findings.questions] if checked]
+    context |= {
+        "form": form,
+        "checked": checked,
+        "choices": _in_words(options),
+        "doubts": doubts,
+        "problems": problems[len(stopped_by) :],
+        "answers": list(answers_shown(member.project, findings, criteria)),
+        "importable": checked and findings.counts and not findings.unreadable,
+        "saved": mapping_names(member.project),
+        "shows_more": form.says_more() or any(step.is_among_more for _, steps in doubts for step in steps),
+    }
     return render(request, "transfer/preview.html", context, status=400 if form.errors else 200)
 
 
@@ -128,20 +150,43 @@ def _ends_soon(job: Job) -> bool:
 
 
 def _go_on(
-    request: HttpRequest, member: Membership, upload: Upload, chosen: ImportOptions, seen: ImportFindings | None
+    request: HttpRequest, member: Membership, upload: Upload, form: PreviewForm, seen: ImportFindings | None
 ) -> HttpResponse:
-    passes = seen is not None and seen.passes(chosen)
-    kind = tasks.import_upload if "import" in request.POST and passes else tasks.preview_upload
+    chosen, pressed = form.options(), request.POST
+    if "fix" in pressed:
+        chosen = fixed(chosen, pressed["fix"])
+    elif "use" in pressed:
+        chosen = chosen.model_copy(update={"mapping": saved_mapping(member.project, pressed["use"])})
+    elif "save" in pressed:
+        save_mapping(member.project, name := form.cleaned_data["mapping_name"], chosen.mapping, member.user)
+        messages.success(request, f"Saved the mapping “{name}”. The command and the API take it by that name.")
+    hindrance = _why_not_yet(form, chosen, seen) if "import" in pressed else ""
     try:
+        kind = tasks.import_upload if "import" in pressed and not hindrance else tasks.preview_upload
         tasks.start(kind, upload, chosen, member.user)
     except Conflict as conflict:
         messages.error(request, f"{conflict} Your choices were not used.")
     else:
-        if "import" in request.POST and not passes:
-            messages.warning(
-                request, "It was not imported: the file had not passed its check. Here is a fresh preview."
-            )
+        if hindrance:
+            messages.warning(request, f"It was not imported: {hindrance}")
     return redirect(upload)
+
+
+def _why_not_yet(form: PreviewForm, chosen: ImportOptions, seen: ImportFindings | None) -> str:
+    if seen is None or form.changes_the_reading():
+        return "you had not seen what these choices give. Here it is."
+    if seen.open_questions(chosen):
+        return "answer the questions below first."
+    return "" if seen.passes(chosen) else "the file had not passed its check. Here is a fresh preview."
+
+
+@project_view(Role.LEAD, "POST")
+def remove_saved_mapping(request: HttpRequest, member: Membership) -> HttpResponse:
+    if remove_mapping(member.project, name := request.POST.get("name", "")[:100], member.user):
+        messages.success(request, f"Removed the mapping “{name}”.")
+    else:
+        messages.info(request, f"The mapping “{name}” had already been removed.")
+    return redirect("studies:import", member.project.slug)
 
 
 @project_view(Role.LEAD, "POST")
