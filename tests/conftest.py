@@ -1,5 +1,7 @@
 """The fixed cast: a project, and the rater, second rater, lead, admin and outsider. Each is a Membership."""
 
+import gc
+
 import pytest
 from click.testing import CliRunner
 from django.test import Client
@@ -29,6 +31,8 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])
         items[:] = filter(uses_database, items)
     items.sort(key=lambda item: not item.get_closest_marker("flow"))  # Slowest first, so that workers end together.
+    gc.freeze()  # Otherwise a twelfth of the time goes on searching the loaded modules for garbage.
+    gc.set_threshold(10_000)
 
 
 def pytest_runtest_setup(item):

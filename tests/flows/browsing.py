@@ -7,6 +7,9 @@ from tests.study import PASSWORD
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 WCAG_AA = {"runOnly": {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}}
 COLOURS = {"runOnly": {"type": "rule", "values": ["color-contrast", "link-in-text-block"]}}
+# Carrying axe's whole result out of the page takes longer than its checks.
+VIOLATIONS = """async options => (await axe.run(options)).violations.flatMap(
+    violation => violation.nodes.map(node => `${violation.id}: ${node.html} ${node.failureSummary}`))"""
 
 
 def find_chromium():
@@ -23,7 +26,8 @@ def log_in(page, url, name, password=PASSWORD):
 
 
 def assert_accessible(page):
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
     for scheme, rules in [("dark", COLOURS), ("light", WCAG_AA)]:
         page.emulate_media(color_scheme=scheme)
-        results = Axe().run(page, options=rules | {"resultTypes": ["violations"]})
-        assert results.violations_count == 0, f"{page.url}, {scheme}:\n{results.generate_report()}"
+        assert page.evaluate(VIOLATIONS, rules | {"resultTypes": ["violations"]}) == [], f"{page.url}, {scheme}"
