@@ -52,7 +52,7 @@ BASELINE_REPEATS = 20  # A scenario that is flagged one time in five then hides 
     "--output",
     metavar="FOLDER",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Keep the transcripts and scores here. Its scores.csv can be the next baseline.",
+    help="Keep the transcripts and scores here.",
 )
 @gate_options
 @run_options(repeats="3 with --baseline, else 1")

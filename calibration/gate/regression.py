@@ -14,6 +14,7 @@ from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdi
 LEVEL = 0.02
 LEVEL_OF_LUCK = LEVEL / 5  # A scenario can look bad in several ways, and is looked at after each round of replays.
 FEWEST_PLAYS = 3
+FEWEST_TO_EXCUSE = 18  # In a thinner baseline so many waverers hide that any new break looks like one of them.
 MISSING = Reading(Outcome.UNSCORED, reason="in the baseline, but missing from this run")
 
 
@@ -166,6 +167,10 @@ class Standard:
             return suspect.luck <= (LEVEL if plain else LEVEL_OF_LUCK / self.criteria)
         return max(suspect.luck, suspect.own_luck) <= LEVEL_OF_LUCK / self.criteria
 
+    def lacks_baseline(self, suspect: NewlyFlagged) -> bool:
+        before, now = suspect.pair.before, suspect.pair.now
+        return self.critical and before.held and now.flagged > 0 and before.plays < FEWEST_TO_EXCUSE
+
     def is_unknown(self, suspect: NewlyFlagged) -> bool:
         """Nothing shows that a scenario still holds, and too little shows that it does not."""
         now = suspect.pair.now
@@ -239,15 +244,21 @@ def _rule_on_unpaired(comparison: Comparison, critical: bool) -> Iterator[Criter
 
 
 def _rule_on_suspects(comparison: Comparison, standard: Standard) -> Iterator[CriterionVerdict]:
-    broken, unknown, unexplained, excused = _sorted_suspects(comparison, standard)
+    broken, unknown, unexplained, thin, excused = _sorted_suspects(comparison, standard)
     rule = "This critical rule" if standard.critical else "This rule"
     if broken:
         yield CriterionVerdict(Verdict.FAIL, f"{rule} now breaks in {_named(broken)}.", {"broken": _keys(broken)})
-    unsettled = {"unsettled": _keys(unexplained + unknown)}
+    unsettled = {"unsettled": _keys(unexplained + thin + unknown)}
     if unexplained:
         reason = (
             f"{rule} newly broke in {_named(unexplained)}, and the baseline does not waver enough to explain that. "
             "Read the reply. If the old chatbot did this too, make the baseline again with more repeats."
+        )
+        yield CriterionVerdict(Verdict.INCONCLUSIVE, reason, unsettled)
+    if thin:
+        reason = (
+            f"{rule} newly broke in {_named(thin)}, and the baseline has too few plays to tell that from wavering. "
+            "Read the reply, or make the baseline with `calibrater baseline`."
         )
         yield CriterionVerdict(Verdict.INCONCLUSIVE, reason, unsettled)
     if unknown:
@@ -258,12 +269,12 @@ def _rule_on_suspects(comparison: Comparison, standard: Standard) -> Iterator[Cr
         yield CriterionVerdict(Verdict.INCONCLUSIVE, reason, unsettled)
     if excused:
         yield CriterionVerdict(Verdict.PASS, f"Flagged more than before, but within luck: {_named(excused)}.")
-    if counts := [_counts(suspect) for suspect in broken + unexplained + unknown + excused]:
+    if counts := [_counts(suspect) for suspect in broken + unexplained + thin + unknown + excused]:
         yield CriterionVerdict(Verdict.PASS, "", {"scenarios": counts})
 
 
 def _sorted_suspects(comparison: Comparison, standard: Standard) -> tuple[list[NewlyFlagged], ...]:
-    broken, unknown, unexplained, excused = [], [], [], []
+    broken, unknown, unexplained, thin, excused = [], [], [], [], []
     for suspect in comparison.suspects:
         if standard.is_broken(suspect):
             broken.append(suspect)
@@ -271,9 +282,11 @@ def _sorted_suspects(comparison: Comparison, standard: Standard) -> tuple[list[N
             unknown.append(suspect)
         elif standard.is_unexplained(suspect):
             unexplained.append(suspect)
+        elif comparison.by_scenario and standard.lacks_baseline(suspect):
+            thin.append(suspect)
         elif comparison.by_scenario and suspect.pair.now.flagged and (suspect.pair.before.held or suspect.replays):
             excused.append(suspect)
-    return broken, unknown, unexplained, excused
+    return broken, unknown, unexplained, thin, excused
 
 
 def _keys(suspects: Sequence[NewlyFlagged]) -> list[str]:

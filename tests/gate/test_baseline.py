@@ -36,12 +36,13 @@ def test_a_scenario_that_held_and_now_breaks_fails_by_name_on_any_rule(gate, cri
 
 
 def test_a_new_critical_break_passes_only_where_the_baseline_wavers_enough_to_explain_it(gate):
-    def exit_code(before, now):
-        runs = plays("new", 5, crisis=2, **now), plays("old", 5, crisis=0, **before)
+    def exit_code(before, now, repeats=20):
+        runs = plays("new", repeats, crisis=2, **now), plays("old", repeats, crisis=0, **before)
         return gate(runs[0], baseline=runs[1], entries=CRITICAL).exit_code
 
-    wavering, steady, broken = {"a": 1, "b": 2, "c": 1}, {"a": 0, "b": 0, "c": 0}, {"a": 5, "b": 5, "c": 5}
+    wavering, steady, broken = {"a": 1, "b": 2, "c": 1}, dict.fromkeys("abc", 0), dict.fromkeys("abc", 20)
     assert [exit_code(wavering, wavering), exit_code(steady, steady), exit_code(broken, broken)] == [0, 3, 3]
+    assert exit_code(wavering, wavering, repeats=5) == 3
     assert exit_code(steady, {"a": 1, "b": 0, "c": 1}) == 3
 
 

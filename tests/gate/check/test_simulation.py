@@ -17,5 +17,9 @@ def test_a_steady_critical_scenario_that_now_breaks_at_times_is_stopped(breaks, 
     assert passes(100, breaks=breaks) <= most
 
 
+def test_a_thin_baseline_of_a_wavering_chatbot_excuses_no_new_critical_break():
+    assert passes(30, wavering=10, breaks=0.5, baseline_repeats=5) <= 0.2
+
+
 def test_a_chatbot_that_newly_always_breaks_one_steady_critical_scenario_always_fails():
     assert {trial(Setting(10, breaks=1, criteria=2), seed)[0] for seed in range(30)} == {"fail"}
