@@ -174,9 +174,7 @@ class _FileCheck:
         if reader.reading.format is None or reader.reading.format.has_columns:
             findings.meanings = source.meanings
         if checker.previewing:
-            findings.table = columns_of(
-                source, getattr(reader, "first_rows", []), getattr(reader, "taken", {}), checker.options.mask
-            )
+            findings.table = columns_of(source, reader.first_rows, reader.taken, checker.options.mask)
         return findings
 
     def _read(self, entries: Iterable[Entry]) -> None:
