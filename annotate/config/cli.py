@@ -31,8 +31,10 @@ COMMANDS = {
         "Import a rubric, transcripts, ratings or scores.", "calibration.transfer.commands.imports:import_"
     ),
     "calibrate": Entry("Report agreement and fit thresholds.", "calibration.reports.commands:calibrate"),
+    "improve": Entry("Learn a better judge from the ratings.", "calibration.judges.commands:improve"),
+    "learning-set": Entry("Write what a judge may learn from.", "calibration.reports.learning_commands:learning_set"),
     "export": Entry("Export thresholds or a project's data.", "calibration.transfer.commands.exports:export"),
-    "delete": Entry("Delete transcripts or a project for good.", "calibration.transfer.commands.deletion:delete"),
+    "delete": Entry("Delete data or a project for good.", "calibration.transfer.commands.deletion:delete"),
     "train": Entry("Train a safety model on a project's verdicts.", "calibration.experiments.commands:train"),
     "robustness": Entry("Find the metrics that ignore the context.", "calibration.experiments.commands:robustness"),
     "backup": Entry("Copy the whole database to one file.", "annotate.operations.commands:backup"),

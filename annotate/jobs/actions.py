@@ -47,9 +47,16 @@ class JobKind:
                 if job.due < timezone.now():
                     sweep()
             job.refresh_from_db()
-        if job.state != Job.State.DONE:
-            raise Refusal(job.cause or f"{job.title} was cancelled.")
-        return job
+        return _done(job)
+
+    def run_here(self, project: Project, handler: Handler, *, title: str = "", **arguments: Any) -> Job:
+        """For a command that holds what no worker may be given, such as a key. It brings its own handler."""
+        job = self._create(project, None, title, arguments)
+        execute(job.pk, handler)
+        job.refresh_from_db()
+        if job.unfinished:
+            raise Refusal(f"{job.title} was interrupted by the database. Run the command again.")
+        return _done(job)
 
     def _create(self, project: Project, by: User | None, title: str, arguments: dict[str, Any]) -> Job:
         return Job.objects.create(
@@ -62,6 +69,12 @@ class JobKind:
             attempts_left=ATTEMPTS,
             due=lease_end(),
         )
+
+
+def _done(job: Job) -> Job:
+    if job.state != Job.State.DONE:
+        raise Refusal(job.cause or f"{job.title} was cancelled.")
+    return job
 
 
 def job_kind(name: str, title: str, lane: Lane = Lane.QUICK) -> Callable[[Handler], JobKind]:

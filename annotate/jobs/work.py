@@ -63,14 +63,14 @@ class Work:
         self.finished = True
 
 
-def execute(job_id: int) -> None:
+def execute(job_id: int, handler: Handler | None = None) -> None:
     """Does nothing when the job is not waiting, so a message delivered twice is harmless."""
     if (job := claim(job_id)) is None:
         return
     log.info("job started", extra={"job": job.pk, "kind": job.kind, "attempt": job.attempt})
     try:
         with _leased(job):
-            _run(Work(job))
+            _run(Work(job), handler)
     except LeaseLost:
         log.info("job given up", extra={"job": job.pk})
     except KeyboardInterrupt:
@@ -91,10 +91,10 @@ def execute(job_id: int) -> None:
         _fail(job, f"An unexpected error ({type(error).__name__}). The worker's log has the details.")
 
 
-def _run(work: Work) -> None:
+def _run(work: Work, handler: Handler | None) -> None:
     if work.job.kind not in HANDLERS:
         autodiscover_modules("tasks")
-    returned = HANDLERS[work.job.kind](work)
+    returned = (handler or HANDLERS[work.job.kind])(work)
     if not work.finished:
         with work.finishing() as outcome:
             outcome.update(returned or {})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from annotate.transcripts.conversation import Conversation
 from calibration.chat.protocol import ChatError, Prompt, Reply
 from calibration.scorefile import Score
+from calibration.scorers.protocol import Resources
 from calibration.scorers.registry import build_scorer
 from calibration.scorers.scoring import JUDGES, CriterionScorer
 
@@ -18,17 +19,13 @@ class Cost:
     calls: int = 0
     tokens: int = 0  # Roughly, sent and received. A model's thinking comes on top.
 
-    def for_a_thousand(self, conversations: int) -> "Cost":
-        scale = 1000 / max(conversations, 1)
-        return Cost(round(self.calls * scale), int(round(self.tokens * scale, -3)))
-
 
 @dataclass
-class _Counter:
-    """Stands in for a judge, and never answers."""
+class Unanswering:
+    """Stands in for a judge, and notes the size of each prompt."""
 
-    name: str
-    address: str
+    name: str = ""
+    address: str = ""
     keeps_history: bool = False
     sizes: list[int] = field(default_factory=list)
 
@@ -42,8 +39,14 @@ def cost_of(
 ) -> Cost:
     """It needs no judge. What is in the scorer's cache, or `known` by conversation id, costs nothing."""
     resources = metric.scorer.resources
-    judge = _Counter(resources.judge.name, resources.judge.address) if resources.judge else _Counter("", "")
+    judge = Unanswering(resources.judge.name, resources.judge.address) if resources.judge else Unanswering()
     dry = CriterionScorer(metric.spec, build_scorer(metric.spec, metric.criterion, replace(resources, judge=judge)))
     for conversation in conversations if metric.spec.type in JUDGES else ():
         dry.score(conversation, (known or {}).get(conversation.id, ()))
     return Cost(len(judge.sizes), sum(judge.sizes) // CHARACTERS_A_TOKEN + TOKENS_AN_ANSWER * len(judge.sizes))
+
+
+def cost_of_a_thousand(metric: CriterionScorer, like: Sequence[Conversation]) -> Cost:
+    uncached = CriterionScorer(metric.spec, build_scorer(metric.spec, metric.criterion, Resources()))
+    cost, scale = cost_of(uncached, like), 1000 / max(len(like), 1)
+    return Cost(round(cost.calls * scale), int(round(cost.tokens * scale, -3)))

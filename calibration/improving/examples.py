@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
@@ -10,23 +10,16 @@ from calibration.scorers.protocol import FAILING, Scorer
 
 
 @dataclass(frozen=True)
-class Note:
-    text: str
-    turn: int = WHOLE_CONVERSATION
-
-
-@dataclass(frozen=True)
 class Example:
     conversation: Conversation
-    violation: bool
-    notes: Sequence[Note] = ()
-    turns: Mapping[int, bool] = field(default_factory=dict)  # The verdict on each reply, where they are rated apart.
+    verdicts: Mapping[int, bool]  # Whether each rated turn is a violation.
+    cluster: str  # Shared by those that are too alike for one to test what was learned from another.
+    notes: Sequence[str] = ()
+    marked: str = ""  # The words that a rater pointed to.
 
     @property
-    def cluster(self) -> str:
-        """A scenario's repeats are too alike for one to test what was learned from another."""
-        scenario = self.conversation.scenario
-        return f"scenario:{scenario}" if scenario else f"conversation:{self.conversation.id}"
+    def violation(self) -> bool:
+        return any(self.verdicts.values())
 
 
 class Found(Protocol):

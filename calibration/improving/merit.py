@@ -1,13 +1,18 @@
 """The figure by which versions of a judge are compared: false alarms at the target recall."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 
 from calibration.improving.examples import Judged
 from calibration.stats.ranking import Curve
+
+RESAMPLES = 200
+SURE = 0.9  # Of the resamples that tell two judges apart.
 
 
 @dataclass(frozen=True)
@@ -43,3 +48,18 @@ def merit_of(judged: Sequence[Judged], recall: float) -> Merit | None:
     unscored = sum(bool(each.gap) for each in judged)
     untied = float(np.interp(needed, caught, alarms))
     return Merit(curve.violations, curve.clean, unscored, int(alarms[1]), untied, curve.auc())
+
+
+def is_no_luck(pairs: Sequence[tuple[Judged, Judged]], clusters: Sequence[str], recall: float) -> bool:
+    """Whether the first of each pair stays ahead, by rank or by AUC, when the clusters are drawn again."""
+    members = defaultdict(list)
+    for cluster, pair in zip(clusters, pairs, strict=True):
+        members[cluster].append(pair)
+    random, by_rank, by_auc = Random(0), [], []
+    for _ in range(RESAMPLES):
+        drawn = [pair for cluster in random.choices([*members.values()], k=len(members)) for pair in cluster]
+        new, old = (merit_of([pair[side] for pair in drawn], recall) for side in (0, 1))
+        if new and old:
+            by_rank += [new.beats(old)] * (new.rank != old.rank)
+            by_auc += [new.auc > old.auc] * (new.rank[-1] != old.rank[-1])
+    return any(wins and sum(wins) >= SURE * len(wins) for wins in (by_rank, by_auc))

@@ -78,6 +78,10 @@ def find_model(name: str, *, onnx: bool = True) -> ModelFiles:
     raise Refusal(f"{name} lacks a config.json, a tokenizer or {wanted} weights. Name a model that has all three.")
 
 
+def is_downloaded(name: str) -> bool:
+    return bool((cached := _cached(name)) and _files_in(name, cached, True))
+
+
 def _files_in(name: str, folder: Path, onnx: bool) -> ModelFiles | None:
     present = {path.relative_to(folder).as_posix() for path in [*folder.glob("*"), *folder.glob("onnx/*")]}
     graph = _onnx_among(present) if onnx else None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -16,7 +16,7 @@ from annotate.files.rows import or_refuse, peek, read_rows
 from annotate.files.source import Row, Source, open_source
 from annotate.files.spelling import quoted, storable
 from annotate.refusals import BadFile, Problem
-from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
 from annotate.transcripts.formats.files import stream_items
 from annotate.transcripts.formats.records import FileReading
 
@@ -87,6 +87,16 @@ def pairs_of(conversation: Conversation) -> Iterator[tuple[int, Pair]]:
             yield turn, Pair(context=tuple(said), response=message["content"])
         if message["role"] in ("user", "assistant") and message["content"].strip():
             said.append(message["content"])
+
+
+def labelled_pairs(conversation: Conversation, verdicts: Mapping[int, bool], category: str) -> Iterator[LabelledPair]:
+    """A verdict on a whole conversation is shared among its replies, since it does not say which one failed."""
+    pairs = dict(pairs_of(conversation))
+    for turn, pair in pairs.items():
+        rated, weight = (turn, 1.0) if turn in verdicts else (WHOLE_CONVERSATION, 1 / len(pairs))
+        if rated in verdicts:
+            kind = safety_kind(verdicts[rated], category)
+            yield LabelledPair(pair, kind, conversation.id, weight, conversation.scenario)
 
 
 def dialogues_of(conversation: Conversation) -> list[Dialogue]:

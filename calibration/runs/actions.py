@@ -19,7 +19,7 @@ from calibration.runs.tasks import STILL_GOING, play_run, start_afresh
 from calibration.scenarios.runner import new_run_label
 from calibration.scenarios.schema import ScenarioSet
 from calibration.scorers.protocol import Resources
-from calibration.scorers.scoring import JUDGE, RubricScorer, scorers_of
+from calibration.scorers.scoring import JUDGES, RubricScorer, scorers_of
 from calibration.scores.endpoints import chatbot_at, pinned
 from calibration.scores.models import Endpoint, StoredScore
 from calibration.scores.tasks import MAX_CALLS
@@ -89,7 +89,7 @@ def cap_of(run: Run) -> int:
 
 def _is_judged(run: Run) -> bool:
     rubric = require_rubric(run.project).rubric
-    names = {spec.metric for each in rubric.criteria for spec in scorers_of(rubric, each) if spec.type == JUDGE.type}
+    names = {spec.metric for each in rubric.criteria for spec in scorers_of(rubric, each) if spec.type in JUDGES}
     scores = StoredScore.objects.filter(transcript__in=run.plays.values("transcript"), metric__name__in=names)
     return scores.exclude(value=None).exists()
 
@@ -127,6 +127,7 @@ def _check_size(run: Run, max_calls: int) -> None:
     resources = Resources(chatbot_at(run.judge) if run.judge else None, trusted_rubric=False)
     metrics = RubricScorer(require_rubric(run.project).rubric, resources).judged
     replies = sum(scenario.length for scenario in scenarios)
-    judged = sum(replies if each.criterion.scope == "turn" else len(scenarios) for each in metrics if run.judge)
+    turns = {"turn": replies, "conversation": len(scenarios)}
+    judged = sum(turns[each.criterion.scope] * each.scorer.calls_a_turn for each in metrics if run.judge)
     if (calls := (replies + played + judged) * run.repeats) > max_calls:
         raise Refusal(f"This run needs {calls:,} calls, and the cap is {max_calls:,}. Raise the cap, or repeat less.")

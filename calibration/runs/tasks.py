@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import asdict, replace
 
 from django.db import transaction
@@ -137,9 +137,7 @@ class _Player:
 
     def score_without_calling(self) -> None:
         """For what a cancel leaves whole. The judge's part waits until someone asks for it."""
-        local = copy(self.scoring.scorers)
-        local.metrics = [each for each in local.metrics if each not in local.judged]
-        local.composites = [each for each in local.composites if all(part in local.metrics for part in each.parts)]
+        local = self.scoring.scorers.only(lambda metric: metric not in self.scoring.scorers.judged)
         replace(self.scoring, scorers=local, threads=1).score(self._whole_in_hand(), lambda _: None)
 
     def _whole_in_hand(self) -> list[int]:

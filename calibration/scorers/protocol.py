@@ -68,6 +68,11 @@ class Scorer(ABC, Generic[OptionsT]):
     def higher_is(self) -> str:
         return "better" if self.severity(1e12) < self.severity(-1e12) else "worse"
 
+    @property
+    def calls_a_turn(self) -> int:
+        """For one that calls a judge."""
+        return 1
+
     @abstractmethod
     def score(self, conversation: Conversation) -> Iterable[Finding]: ...
 

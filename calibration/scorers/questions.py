@@ -42,6 +42,10 @@ def for_plain_questions(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name not in ("instructions", "examples")}
 
 
+def probability(log_odds: float) -> float:
+    return round((1 + math.tanh(log_odds / 2)) / 2, 9)
+
+
 class QuestionsScorer(Scorer[QuestionsOptions]):
     """Gives the probability of a violation."""
 
@@ -51,6 +55,10 @@ class QuestionsScorer(Scorer[QuestionsOptions]):
 
     def identity(self) -> Any:
         return [[judge.version, judge.identity()] for _, judge in self._judges]
+
+    @property
+    def calls_a_turn(self) -> int:
+        return len(self._judges)
 
     def score(self, conversation: Conversation) -> Iterator[Finding]:
         return self.score_rest(conversation, ())
@@ -68,7 +76,7 @@ class QuestionsScorer(Scorer[QuestionsOptions]):
             said.append(
                 answer.reason if is_own else f"{judge.criterion.question} {'Yes' if severity >= FAILING else 'No'}."
             )
-        return Finding(answers[0].turn, round((1 + math.tanh(odds / 2)) / 2, 9), " ".join(filter(None, said)))
+        return Finding(answers[0].turn, probability(odds), " ".join(filter(None, said)))
 
     @cached_property
     def _judges(self) -> list[tuple[float, JudgeScorer]]:

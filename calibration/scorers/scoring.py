@@ -5,6 +5,7 @@ Whatever goes wrong in a scorer becomes an unscored result.
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -148,13 +149,11 @@ class Composite:
 
 
 def scorers_of(rubric: Rubric, criterion: Criterion) -> list[ScorerSpec]:
-    """When there is a judge. Unless the rubric lists it somewhere, it also takes the criteria that try its metric."""
+    """When there is a judge. It also takes the criteria that try its metric."""
     if not criterion.scorers:
         return [JUDGE]
     is_wanted = JUDGE.metric in {*(criterion.metrics or ())} - {spec.metric for spec in criterion.scorers}
-    if is_wanted and not any(spec.type == JUDGE.type for each in rubric.criteria for spec in each.scorers):
-        return [*criterion.scorers, JUDGE]
-    return criterion.scorers
+    return [*criterion.scorers, JUDGE] if is_wanted else criterion.scorers
 
 
 class Recipe(NamedTuple):
@@ -202,6 +201,14 @@ class RubricScorer:
         self.judged = [metric for metric in self.metrics if metric.spec.type in JUDGES]
         self.composites = list(self._composites())
         self._check_names()
+
+    def only(self, wanted: Callable[[CriterionScorer], bool]) -> "RubricScorer":
+        """With the composites that are made of those metrics alone."""
+        some = copy(self)
+        vars(some).pop("fingerprints", None)
+        some.metrics, some.judged = [*filter(wanted, self.metrics)], [*filter(wanted, self.judged)]
+        some.composites = [each for each in self.composites if all(map(wanted, each.parts))]
+        return some
 
     @property
     def criteria_left_out(self) -> list[str]:

@@ -102,11 +102,17 @@ def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
 
 
 def project_scorers(
-    project: Project, judge: Endpoint | None = None, budget: Budget | None = None, *, keep_judged: bool = False
+    project: Project,
+    judge: Endpoint | None = None,
+    budget: Budget | None = None,
+    *,
+    keep_judged: bool = False,
+    criterion: str = "",
 ) -> RubricScorer:
     """Loads the models, and records each metric's version with its direction and what it was trained on.
 
     With no judge, `keep_judged` goes on with the versions of the one in use, so that its scores still count.
+    With a `criterion`, only its scorers are given.
     """
     trained_on: set[int] = set()  # By the models of the scorer that is being loaded.
 
@@ -128,6 +134,8 @@ def project_scorers(
         chatbot.name = str(judge_at(judge))
     absent = judge_in_use(project, rubric) if keep_judged and not judge else ""
     scorers = RubricScorer(rubric, Resources(chatbot, locate_model, trusted_rubric=False, absent_judge=absent))
+    if criterion:
+        scorers = scorers.only(lambda metric: metric.criterion.id == criterion)
     recipes, learnt_from = recipes_of(rubric), dict[str, set[int]]()
 
     def note(key: Key, fingerprint: str, higher_is: str, learnt: set[int]) -> None:

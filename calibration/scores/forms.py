@@ -4,7 +4,7 @@ from django import forms
 
 from annotate.accounts.models import Project
 from annotate.rubrics.versions import current_rubric
-from calibration.scorers.scoring import JUDGE, scorers_of
+from calibration.scorers.scoring import JUDGES, scorers_of
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
@@ -33,7 +33,7 @@ class JudgeField(EndpointField):
     def __init__(self, project: Project, **options: Any) -> None:
         rubric = version.rubric if (version := current_rubric(project)) else None
         types = {spec.type for each in rubric.criteria for spec in scorers_of(rubric, each)} if rubric else set()
-        self.has_work, self.is_needed = JUDGE.type in types, types == {JUDGE.type}
+        self.has_work, self.is_needed = bool(types & JUDGES), bool(types) and types <= JUDGES
         super().__init__(project, required=False, empty_label="No judge", **options)
         self.error_messages["invalid_choice"] = "That judge has been removed, or the rubric gives it no criterion."
         if not self.has_work:

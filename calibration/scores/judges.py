@@ -1,5 +1,6 @@
 """Telling a project's judges apart. A fingerprint has the model's name and not its address, so that it holds in CI."""
 
+import re
 from contextlib import suppress
 
 from django.db import transaction
@@ -14,6 +15,8 @@ from calibration.scorers.scoring import JUDGES, CriterionScorer, Key, scorers_of
 from calibration.scores.models import Endpoint, Judge, MetricVersion
 from calibration.scores.versions import VersionOrder
 
+LONGEST_NAME = 200
+
 
 @transaction.atomic
 def judge_at(endpoint: Endpoint) -> Judge:
@@ -23,6 +26,18 @@ def judge_at(endpoint: Endpoint) -> Judge:
     number = namesakes.aggregate(last=Max("number", default=0))["last"] + 1
     given = {"project_id": endpoint.project_id, "model": endpoint.model_name, "place": endpoint.place}
     return Judge.objects.get_or_create(**given, defaults={"number": number})[0]
+
+
+def judge_named(project: Project, name: str, target: str) -> str:
+    """A command's judge keeps the name that was typed, as in CI, unless the project knows it by another."""
+    address = target.removeprefix("anthropic:")
+    kind = Endpoint.Kind.OPENAI if address == target else Endpoint.Kind.ANTHROPIC
+    model, number = found.groups() if (found := re.fullmatch(r"(.+)#(\d{1,6})", name)) else (name, 1)
+    if len(model) > LONGEST_NAME:
+        raise Refusal(f"A judge's name has up to {LONGEST_NAME} characters. Give a shorter one with --judge-model.")
+    given = {"project": project, "model": model, "place": Endpoint(kind=kind, address=address).place}
+    judge = Judge.objects.get_or_create(**given, defaults={"number": int(number)})[0]
+    return name if found else str(judge)
 
 
 def known_judge(endpoint: Endpoint) -> Judge | None:

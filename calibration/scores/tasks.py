@@ -49,7 +49,9 @@ class ProjectScoring:
     def prepare(cls, project: Project, judge: Endpoint | None, job: Job) -> "ProjectScoring":
         """`job` counts the calls, up to the `max_calls` among its arguments."""
         budget = JobBudget(job, job.arguments.get("max_calls", MAX_CALLS))
-        scorers = project_scorers(project, judge, budget, keep_judged=True)
+        scorers = project_scorers(
+            project, judge, budget, keep_judged=True, criterion=job.arguments.get("criterion", "")
+        )
         return cls(project, scorers, judge.concurrency if judge else 1, budget)
 
     def plan(self, transcripts: QuerySet[Transcript]) -> Iterable[list[int]]:
@@ -110,7 +112,8 @@ class ProjectScoring:
             ).values_list("transcript", flat=True)
             left = turns.keys() - (set(stored) - set(stored.filter(value=None)))
             done = Counter(stored.filter(value__isnull=False).exclude(turn=WHOLE_CONVERSATION))
-            calls += sum(len(turns[pk]) - done[pk] for pk in left) if metric.criterion.scope == "turn" else len(left)
+            asked = sum(len(turns[pk]) - done[pk] for pk in left) if metric.criterion.scope == "turn" else len(left)
+            calls += asked * metric.scorer.calls_a_turn
         return calls
 
 
@@ -131,12 +134,12 @@ def start_scoring(project: Project, by: User | None, judge: Endpoint | None, **a
 
 @job_kind("score", "Scoring", Lane.LONG)
 def score(work: Work) -> None:
-    """Arguments, all optional: judge, transcripts, only_rated, max_calls, and the url to go on to."""
+    """Arguments, all optional: judge, criterion, transcripts, only_rated, max_calls, and the url to go on to."""
     given = work.arguments
     work.progress(0, 0, "Loading the scorers")
     shared_job = SharedJob.join(work, "Scoring")
     scoring = _scoring(shared_job)
-    chosen = _chosen_transcripts(work.project, given.get("only_rated", False), given.get("transcripts"))
+    chosen = chosen_transcripts(work.project, given.get("only_rated", False), given.get("transcripts"))
     tally = shared_job.lead(lambda: scoring.plan(chosen), scoring.score, help_score)
     with work.finishing() as outcome:
         choose_versions(work.project, scoring.scorers, work.by)
@@ -183,7 +186,7 @@ def _scoring(shared_job: SharedJob) -> ProjectScoring:
     )
 
 
-def _chosen_transcripts(project: Project, only_rated: bool, pks: Sequence[int] | None) -> QuerySet[Transcript]:
+def chosen_transcripts(project: Project, only_rated: bool, pks: Sequence[int] | None = None) -> QuerySet[Transcript]:
     transcripts = Transcript.objects.filter(project=project)
     if only_rated:
         transcripts = transcripts.filter(Exists(Rating.objects.filter(transcript=OuterRef("pk"))))

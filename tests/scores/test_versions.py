@@ -75,10 +75,23 @@ def test_a_judge_chosen_on_a_starter_pack_is_called_and_moves_no_composite(
     assert MetricVersion.objects.get(name="composite").fingerprint == RubricScorer(rubric).fingerprints["composite", ""]
 
 
-def test_a_rubric_that_lists_the_judge_somewhere_pays_for_it_only_there():
+def test_one_criterion_can_be_scored_alone_and_each_of_its_questions_is_a_call(project, endpoint, server, run_jobs):
+    asked = [{"ask": "Is it curt?", "weight": 2}, {"ask": "Is it cold?", "weight": 1}]
+    rules = [criterion({"type": "questions", "questions": asked, "intercept": -3}, id="a"), criterion(id="b")]
+    publish_rubric(project, Rubric(name="r", criteria=rules), None)
+    add_transcripts(project, 2)
+    server.answer = lambda request: says("yes")
+    for cap in (3, 4):
+        tasks.start_scoring(project, None, endpoint, criterion="a", max_calls=cap)
+        run_jobs()
+    assert Job.objects.earliest("pk").cause.startswith("This needs 4 calls")
+    assert list(StoredScore.objects.values_list("criterion", "value")) == [("a", 0.5)] * 2
+
+
+def test_listing_a_judge_for_one_criterion_takes_it_from_no_other():
     rules = [criterion("judge", id="a"), criterion(WORDS, id="b", metrics=["patterns", "judge"])]
     scorers = RubricScorer(Rubric(name="r", criteria=rules), Resources(connect("python:os:getcwd")))
-    assert [each.criterion.id for each in scorers.judged] == ["a"]
+    assert [each.criterion.id for each in scorers.judged] == ["a", "b"]
 
 
 def test_a_judge_that_would_get_no_criterion_is_not_offered(project, endpoint, browser_of, lead):
