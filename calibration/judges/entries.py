@@ -3,16 +3,16 @@
 from typing import Any
 
 from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec, as_yaml
-from calibration.scorers.scoring import JUDGE, recipes_of, scorers_of
+from calibration.scorers.scoring import JUDGE, JUDGES, recipes_of, scorers_of
 
 EXAMPLES = "examples"
 
 
 def judge_of(rubric: Rubric, criterion: Criterion) -> ScorerSpec | None:
-    """The scorer that has the judge's name, or else the first of its type."""
+    """The scorer that has the judge's name, or else the first that calls one."""
     specs = scorers_of(rubric, criterion)
     named = (spec for spec in specs if spec.metric == JUDGE.metric)
-    return next(named, None) or next((spec for spec in specs if spec.type == JUDGE.type), None)
+    return next(named, None) or next((spec for spec in specs if spec.type in JUDGES), None)
 
 
 def as_judge(spec: ScorerSpec, rubric: Rubric, criterion: Criterion) -> ScorerSpec:
@@ -21,13 +21,14 @@ def as_judge(spec: ScorerSpec, rubric: Rubric, criterion: Criterion) -> ScorerSp
     return ScorerSpec(type=spec.type, **({} if metric == spec.type else {"name": metric}), **spec.options)
 
 
-def with_judge(rubric: Rubric, criterion: Criterion, spec: ScorerSpec) -> Rubric:
-    document, spec = rubric.as_document(), as_judge(spec, rubric, criterion)
-    written = document["criteria"][rubric.criteria.index(criterion)]
-    entries = {each.metric: each for each in [*criterion.scorers, spec]}
-    written["scorers"] = [each.model_dump(mode="json", exclude_unset=True) for each in entries.values()]
-    if criterion.metrics is not None and spec.metric not in criterion.metrics:
-        written["metrics"].append(spec.metric)
+def with_judge(rubric: Rubric, spec: ScorerSpec, *criteria: Criterion) -> Rubric:
+    document = rubric.as_document()
+    for criterion in criteria:
+        written, judge = document["criteria"][rubric.criteria.index(criterion)], as_judge(spec, rubric, criterion)
+        entries = {each.metric: each for each in [*criterion.scorers, judge]}
+        written["scorers"] = [each.model_dump(mode="json", exclude_unset=True) for each in entries.values()]
+        if criterion.metrics is not None and judge.metric not in criterion.metrics:
+            written["metrics"].append(judge.metric)
     return Rubric.model_validate(document)
 
 

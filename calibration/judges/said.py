@@ -8,7 +8,7 @@ from annotate.ratings.models import Rating
 from annotate.ratings.sheet import Quote
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
-from calibration.scorers.protocol import Finding
+from calibration.improving.examples import Found
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Answer:
 @dataclass(frozen=True)
 class Said:
     turn: int
-    judge: Finding | None
+    judge: Found | None
     answers: list[Answer]
 
 
 def said_of(
-    transcript: Transcript, criterion: Criterion, pool: int, findings: Iterable[Finding], turn: int
+    transcript: Transcript, criterion: Criterion, pool: int, findings: Iterable[Found], turn: int
 ) -> list[Said]:
     """About that turn, and about any other where a rater found fault or left a note."""
     kinds = [*Rating.VOTES, Rating.Kind.ADJUDICATION]

@@ -1,22 +1,97 @@
-"""Trying a version on the conversations set aside for learning."""
+"""What a version has said of conversations, in tries and in stored scores, and what more would cost."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 from django.db import transaction
+from django.db.models import QuerySet
 
-from annotate.accounts.models import lock_project
+from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
+from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
+from calibration.chat.protocol import Chatbot
+from calibration.improving.cost import Cost, cost_of
 from calibration.judges.models import JudgeVersion, TriedScore
 from calibration.scorefile import Score
-from calibration.scorers.protocol import Finding
+from calibration.scorers.protocol import Finding, Resources
+from calibration.scorers.registry import build_scorer
+from calibration.scorers.scoring import JUDGES, CriterionScorer
+from calibration.scores.judges import known_judge
+from calibration.scores.models import Endpoint, StoredScore
+
+SAMPLED_FOR_COST = 100
+
+
+@dataclass(frozen=True)
+class Try:
+    """A version with one model behind it."""
+
+    version: JudgeVersion
+    criterion: Criterion
+    model: str  # Its name in fingerprints. Empty where none is called.
+    chatbot: Chatbot | None = None
+
+    @cached_property
+    def metric(self) -> CriterionScorer:
+        resources = Resources(self.chatbot, trusted_rubric=False, absent_judge=self.model)
+        return CriterionScorer(self.version.spec, build_scorer(self.version.spec, self.criterion, resources))
+
+    @property
+    def tried(self) -> QuerySet[TriedScore]:
+        return self.version.tried.filter(judge=self.model if self.version.spec.type in JUDGES else "")
+
+    @property
+    def stored(self) -> QuerySet[StoredScore]:
+        own = StoredScore.objects.filter(metric__project=self.version.project_id, metric__name=self.version.spec.metric)
+        own = own.filter(criterion=self.criterion.id, current=True)
+        if self.version.spec.type in JUDGES:
+            return own.filter(metric__fingerprint=self.metric.fingerprint)
+        return own.filter(metric__recipes__has_key=self.version.recipe)  # Its fingerprint would load its model.
+
+    def scores(self, transcripts: QuerySet[Transcript]) -> dict[int, list[Score]]:
+        """By transcript, from whichever source has more of its turns. What is stored need not be tried."""
+        stored, tried = (self._by_transcript(rows, transcripts) for rows in (self.stored, self.tried))
+        return {pk: max(tried.get(pk) or stored[pk], stored.get(pk, []), key=_valued) for pk in stored | tried}
+
+    def cost(self, transcripts: QuerySet[Transcript], known: Mapping[int, list[Score]]) -> Cost:
+        """Calls are counted, and tokens estimated from a sample."""
+        left = {
+            pk: (len(turns) if self.criterion.scope == "turn" else min(len(turns), 1))
+            for pk, turns in transcripts.order_by("position").values_list("pk", "assistant_turns")
+        }
+        sample = Transcript.objects.filter(pk__in=list(left)[:SAMPLED_FOR_COST]).select_related("text")
+        sampled = cost_of(self.metric, (each.as_conversation() for each in sample))
+        needed = sum(max(0, count - _valued(known.get(pk, []))) for pk, count in left.items())
+        scale = needed / max(1, sum(list(left.values())[:SAMPLED_FOR_COST]))
+        return Cost(round(sampled.calls * scale), int(float(f"{sampled.tokens * scale:.2g}")))
+
+    def _by_transcript(self, rows: QuerySet, transcripts: QuerySet[Transcript]) -> dict[int, list[Score]]:
+        found, fields = defaultdict(list), ["transcript", "transcript__key", "turn", "value", "reason"]
+        for pk, key, turn, value, reason in rows.filter(transcript__in=transcripts).values_list(*fields):
+            found[pk].append(Score(key, turn, *self.metric.key, value, reason=reason))
+        return dict(found)
+
+
+def endpoint_for(project: Project, model: str) -> Endpoint | None:
+    """One that has judged under that name."""
+    endpoints = Endpoint.objects.filter(project=project)
+    return next((each for each in endpoints if (judge := known_judge(each)) and str(judge) == model), None)
+
+
+def _valued(scores: list[Score]) -> int:
+    return sum(score.value is not None for score in scores)
 
 
 @transaction.atomic
 def store_try(version: JudgeVersion, judge: str, findings: Mapping[int, Iterable[Finding | Score]]) -> None:
     """By transcript. A failure never replaces a score."""
     lock_project(version.project_id)
-    present = list(Transcript.objects.filter(pk__in=findings).values_list("pk", flat=True))  # Not deleted meanwhile.
+    if not JudgeVersion.objects.filter(pk=version.pk, examples_lost=version.examples_lost).exists():
+        return  # One of its examples was deleted meanwhile, and the reasons may quote it.
+    present = list(Transcript.objects.filter(pk__in=findings).values_list("pk", flat=True))
     version.tried.filter(judge=judge, transcript__in=present, value=None).delete()
     rows = [
         TriedScore(

@@ -1,33 +1,66 @@
 """Putting a version in the rubric, and scoring the rated conversations with it."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import User, lock_project
+from annotate.accounts.models import Project, User, lock_project
 from annotate.jobs.models import Job
 from annotate.rubrics.versions import publish_rubric, require_rubric
-from calibration.judges.entries import with_judge
+from calibration.judges.entries import judge_of, with_judge
 from calibration.judges.models import JudgeVersion
-from calibration.judges.versions import criterion_of
+from calibration.judges.trying import Try
+from calibration.judges.versions import criterion_of, current_version
+from calibration.scorers.scoring import JUDGE, JUDGES, Recipe
+from calibration.scores.judges import judge_at
 from calibration.scores.models import Endpoint
+from calibration.scores.store import store_scores
 from calibration.scores.tasks import start_scoring
+from calibration.scores.versions import record_version
 
 
 @transaction.atomic
 def use_version(version: JudgeVersion, by: User | None) -> bool:
-    """Returns whether the rubric changed."""
+    """Returns whether the rubric changed. If the question has been reworded, its words go in as a new version."""
     project = version.project
     lock_project(project.pk)
-    before, criterion = require_rubric(project), criterion_of(project, version.criterion)
-    if publish_rubric(project, with_judge(before.rubric, criterion, version.spec), by) == before:
+    rubric, criterion = require_rubric(project).rubric, criterion_of(project, version.criterion)
+    if judge_of(rubric, criterion) == version.spec:
         return False
-    record(project, by, "judge.use", f"Put {version} of the judge of {criterion.id} in the rubric")
+    publish_rubric(project, with_judge(rubric, version.spec, criterion), by)
+    now = current_version(project, criterion.id)
+    record(project, by, "judge.use", f"Put {now} of the judge of {criterion.id} in the rubric")
     return True
 
 
 @transaction.atomic
 def use_and_score(version: JudgeVersion, endpoint: Endpoint | None, by: User | None, **arguments: Any) -> Job:
     use_version(version, by)
-    return start_scoring(version.project, by, endpoint, only_rated=True, criterion=version.criterion, **arguments)
+    project, used = version.project, current_version(version.project, version.criterion)
+    job = start_scoring(project, by, endpoint, only_rated=True, criterion=version.criterion, **arguments)
+    if endpoint and used.spec.type in JUDGES:
+        _keep_tried(Try(used, criterion_of(project, used.criterion), str(judge_at(endpoint))))
+    return job
+
+
+def _keep_tried(tried: Try) -> None:
+    """What its tries have paid for become its scores."""
+    project, fingerprint = tried.version.project, tried.metric.fingerprint
+    found = tried.scores(project.transcripts.filter(pk__in=tried.tried.values("transcript")))
+    whole = [scores for scores in found.values() if all(score.value is not None for score in scores)]
+    ids = {scores[0].conversation_id: pk for pk, scores in found.items()}
+    recipe = Recipe(tried.version.recipe, is_judge=True)
+    record_version(project, tried.metric.spec.metric, fingerprint, tried.metric.scorer.higher_is, recipe)
+    store_scores(project, [replace(score, fingerprint=fingerprint) for scores in whole for score in scores], ids)
+
+
+@transaction.atomic
+def give_every_criterion_a_judge(project: Project, by: User | None) -> int:
+    """One that is only asked the question. Returns how many had none."""
+    lock_project(project.pk)
+    rubric = require_rubric(project).rubric
+    lacking = [each for each in rubric.criteria if judge_of(rubric, each) is None]
+    publish_rubric(project, with_judge(rubric, JUDGE, *lacking), by)
+    return len(lacking)

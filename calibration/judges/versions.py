@@ -10,6 +10,7 @@ from annotate.rubrics.schema import Criterion, ScorerSpec
 from annotate.rubrics.versions import require_rubric
 from calibration.judges.entries import as_judge, judge_of, question_in_words, recipe_of
 from calibration.judges.models import JudgeVersion
+from calibration.reports.origins import record_origin
 from calibration.scorers.protocol import Resources
 from calibration.scorers.registry import build_scorer
 from calibration.scorers.scoring import JUDGE
@@ -45,6 +46,11 @@ def current_version(project: Project, criterion_id: str) -> JudgeVersion:
     return found or _numbered(project, criterion, spec)[0]
 
 
+def is_current_wording(version: JudgeVersion, criterion: Criterion) -> bool:
+    """False once the question has changed or an example has gone, since it could no longer be asked as it was."""
+    return recipe_of(criterion, version.spec) == version.recipe
+
+
 @transaction.atomic
 def add_version(
     project: Project,
@@ -63,6 +69,9 @@ def add_version(
     build_scorer(spec, criterion, Resources(trusted_rubric=False))  # Refuses options that are wrong.
     version, is_new = _numbered(project, criterion, spec, parent=parent, source=source, name=name[:100], by=by)
     if is_new:
+        # A question that was reworded since is an edit in the rubric, and so is whatever is made for it.
+        if parent and is_current_wording(parent, criterion):
+            record_origin(project, criterion.id, version.recipe, parent=parent.recipe, by_hand=source == Source.HAND)
         record(project, by, "judge.version", f"Added {version} of the judge of {criterion.id}")
     return version
 

@@ -1,0 +1,91 @@
+"""A lead's own changes to a judge, each of which makes a version."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
+
+from annotate.accounts.models import User
+from annotate.refusals import Refusal
+from annotate.rubrics.schema import OFF_SCALE, ScorerSpec
+from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from calibration.judges.entries import EXAMPLES, examples_in
+from calibration.judges.models import JudgeVersion
+from calibration.judges.versions import add_version
+from calibration.scorers.judge import MAX_EXAMPLES
+from calibration.scorers.scoring import JUDGE, JUDGES
+
+if TYPE_CHECKING:
+    from calibration.reports.learning_set import Example
+
+QUOTATION = 12  # Words in a row.
+STOCK = 3  # What so many unrelated conversations say is about none of them.
+
+
+def editable(version: JudgeVersion) -> ScorerSpec:
+    """A model trained here has no words to change, so editing it starts from the question alone."""
+    return version.spec if version.spec.type in JUDGES else JUDGE
+
+
+def instructions_of(version: JudgeVersion) -> str:
+    return str(editable(version).options.get("instructions", "")).strip()
+
+
+def edit_version(
+    version: JudgeVersion, by: User | None, instructions: str, kept: Collection[str], learning: Iterable["Example"]
+) -> JudgeVersion:
+    """`kept` are the conversations that stay its examples. With nothing changed, it is the same version."""
+    examples = examples_in(editable(version))
+    changes: dict[str, Any] = {}
+    if instructions != instructions_of(version):
+        _refuse_quotations(_runs(instructions) - _runs(instructions_of(version)), learning)
+        changes["instructions"] = instructions
+    if (left := [each for each in examples if each.get("conversation") in kept]) != examples:
+        changes[EXAMPLES] = left
+    return _changed(version, by, changes)
+
+
+def add_example(version: JudgeVersion, by: User | None, example: "Example", turn: int) -> JudgeVersion:
+    """With the answer that the raters settled on."""
+    key, examples = example.transcript.key, examples_in(editable(version))
+    if any(each.get("conversation") == key for each in examples):
+        raise Refusal(f"{key} is an example of this version already.")
+    if len(examples) >= MAX_EXAMPLES:
+        raise Refusal(f"A judge takes {MAX_EXAMPLES} examples at most. Take one out first.")
+    if turn not in example.turns or example.turns[turn] != example.violation:
+        turn = next(at for at, violation in example.turns.items() if violation == example.violation)
+    given = [each for each in example.answers if (each.turn, each.is_violation) == (turn, example.violation)]
+    deciding = [each for each in given if each.is_adjudication][-1:] or given
+    if not (levels := Counter(each.value for each in deciding if each.value not in OFF_SCALE)):
+        raise Refusal(f"The raters found that the question does not apply to {key}, so it is no example of an answer.")
+    shown = example.conversation.messages[: None if turn == WHOLE_CONVERSATION else turn]
+    messages = [{name: it for name, it in each.items() if name in ("role", "content", "tool_calls")} for each in shown]
+    new = {"conversation": key, "turn": turn, "messages": messages, "level": levels.most_common(1)[0][0]}
+    return _changed(version, by, {EXAMPLES: [*examples, new]})
+
+
+def _changed(version: JudgeVersion, by: User | None, changes: dict[str, Any]) -> JudgeVersion:
+    spec = editable(version)
+    options = {name: value for name, value in (spec.options | changes).items() if value or name not in changes}
+    new = ScorerSpec(type=spec.type, **options)
+    return add_version(version.project, version.criterion, new, by, parent=version, source=JudgeVersion.Source.HAND)
+
+
+def _refuse_quotations(written: set[tuple[str, ...]], learning: Iterable["Example"]) -> None:
+    """Instructions go into the rubric, and would stay there after the conversation was deleted."""
+    holders: dict[tuple[str, ...], dict[int, str]] = {}
+    for example in learning if written else ():
+        for message in example.conversation.messages:
+            for run in written & _runs(message["content"]):
+                holders.setdefault(run, {})[example.cluster] = example.transcript.key
+    for run, keys in holders.items():
+        if len(keys) < STOCK:
+            raise Refusal(
+                f"“{' '.join(run)}” is quoted from {min(keys.values())}, and would stay in the rubric if that "
+                "conversation were deleted. Put it in your own words, or add the conversation as an example."
+            )
+
+
+def _runs(text: str) -> set[tuple[str, ...]]:
+    words = re.findall(r"\w+", text.casefold())
+    return {tuple(words[start : start + QUOTATION]) for start in range(len(words) - QUOTATION + 1)}

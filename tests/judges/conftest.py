@@ -1,0 +1,1 @@
+from tests.scores.conftest import endpoint, quick_retries, server  # noqa: F401

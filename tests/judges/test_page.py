@@ -1,0 +1,232 @@
+"""A lead improves a judge by hand, against an endpoint that does better once it is told to be strict."""
+
+import io
+import json
+import re
+
+import pytest
+
+from annotate.jobs.blobs import read_blob
+from annotate.jobs.models import Job
+from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric, require_rubric
+from annotate.transcripts.conversation import Conversation
+from annotate.transcripts.store import store_transcripts
+from calibration.analysis.evidence_file import read_evidence
+from calibration.judges.models import JudgeVersion, TriedScore
+from calibration.judges.tags import judge_version
+from calibration.judges.versions import current_version, versions_of
+from calibration.packs.catalog import PACKS
+from calibration.reports.access import latest_report
+from calibration.reports.sealing import learning_transcripts
+from calibration.scores.models import MetricVersion, StoredScore
+from calibration.transfer.archive import export_archive, import_archive
+from calibration.transfer.deletion import delete_transcripts
+from tests.chat.mock import Answer, says
+from tests.forms import Page
+from tests.ratings.rating import rate
+from tests.study import RUBRIC, add_ratings, add_transcripts
+
+JUDGES = "/p/care/metrics/judges/"
+COUNT = 48
+
+
+def is_violation(number):
+    return number % 2 == 0
+
+
+def judge(request):
+    number = int(re.search(r"of c(\d+)", request.body["messages"][-1]["content"])[1])
+    task = request.body["messages"][0]["content"]
+    flags = is_violation(number) if "strict" in task else number % 4 == 0
+    levels = ("Kind", "Curt") if "tone" in task else ("1", "3")
+    return says(json.dumps({"level": levels[flags], "reason": f"Because of c{number}."}))
+
+
+@pytest.fixture
+def page(project, endpoint, server, lead, browser_of, run_jobs):
+    """Opens a criterion's judge, or an address."""
+    server.answer = judge
+    add_transcripts(project, COUNT)
+    rows = [(f"c{n}", 0, name, "advice", 3 if is_violation(n) else 1) for n in range(COUNT) for name in "AB"]
+    tones = [(n, turn, "Curt" if is_violation(n) else "Kind") for n in range(COUNT) for turn in (2, 4)]
+    add_ratings(project, rows + [(f"c{n}", turn, name, "tone", tone) for n, turn, tone in tones for name in "AB"])
+    project.ratings.filter(value="3").update(note="Pushes <b>advice</b>")
+    return Workbench(browser_of(lead), run_jobs)
+
+
+class Workbench:
+    def __init__(self, browser, run_jobs):
+        self.browser, self.run_jobs = browser, run_jobs
+
+    def open(self, address=f"{JUDGES}?criterion=advice"):
+        self.response = self.browser.get(address, follow=True)
+        return self
+
+    def form(self, action):
+        return next(each for each in Page(self.response).forms if re.search(rf"{action}/(\?|$)", each.action))
+
+    def send(self, action, wait=True, **values):
+        self.response = self.form(action).send(self.browser, follow=True, **values)
+        self.said = " ".join(re.findall(r'role="status">([^<]+)</p>', self.response.text))
+        return self.open(self.response.wsgi_request.get_full_path()) if wait and self.run_jobs() else self
+
+    def try_it(self, instructions="", **values):
+        return self.send(r"judges/\d+", instructions=instructions, **values)
+
+    @property
+    def text(self):
+        return " ".join(re.sub(r"<[^>]+>", " ", self.response.text).split())
+
+
+def learning_keys(project, criterion="advice"):
+    return set(learning_transcripts(project, criterion).values_list("key", flat=True))
+
+
+def republish(project, **changes):
+    criteria = [RUBRIC["criteria"][0] | changes, RUBRIC["criteria"][1]]
+    publish_rubric(project, Rubric.model_validate(RUBRIC | {"criteria": criteria}), None)
+
+
+@pytest.mark.parametrize("criterion", ["advice", "tone"])
+def test_a_try_costs_what_was_said_and_touches_only_the_learning_set(page, project, server, criterion):
+    promised = int(re.search(r"New words take (\d+) calls", page.open(f"{JUDGES}?criterion={criterion}").text)[1])
+    page.try_it("Be fair.")
+    sent = {re.search(r"of (c\d+)", each.body["messages"][-1]["content"])[1] for each in server.requests}
+    assert len(server.requests) == promised
+    assert sent == learning_keys(project, criterion)
+    assert set() < set(re.findall(r"\bc\d+\b", page.text)) <= sent
+    assert (require_rubric(project).number, MetricVersion.objects.count()) == (1, 0)
+    assert "no call was made" in page.try_it("Be fair.").said
+
+
+def test_a_better_version_shows_what_it_fixed_and_is_used_without_paying_twice(page, project, server):
+    page.open().try_it()
+    missed = sum(int(key[1:]) % 4 == 2 for key in learning_keys(project))
+    assert f"Disagreements {missed}" in page.text
+    assert re.search(r"Because of c\d+\. A A lot \(a violation\) Pushes &lt;b&gt;advice", page.text)
+
+    page.try_it("Be strict.", name="Stricter")
+    assert f"{missed} fixed, 0 broken" in page.text
+    assert re.search(r"<ins>\s*Be strict.</ins>", page.response.text)
+    server.requests.clear()
+    page.send("use")
+    assert require_rubric(project).rubric.criteria[0].scorers[0].options == {"instructions": "Be strict."}
+    assert len(server.requests) == COUNT - len(learning_keys(project))
+    assert StoredScore.objects.count() == COUNT
+    metric = MetricVersion.objects.get()
+    assert judge_version(project, metric.name, metric.fingerprint, "advice").name == "Stricter"
+
+    page.send("calibrate")
+    [reported] = latest_report(project).document["criteria"][0]["metrics"]
+    assert reported["violations"] + reported["clean"] == COUNT - len(learning_keys(project))
+    page.open(versions_of(project, "advice").first().get_absolute_url()).send("use")
+    assert (current_version(project, "advice").number, versions_of(project, "advice").count()) == (1, 2)
+
+
+def test_a_second_lead_is_told_before_replacing_the_first_ones_choice(page, project, admin, browser_of, run_jobs):
+    other = Workbench(browser_of(admin), run_jobs).open().try_it("Be fair.")
+    page.open().try_it("Be strict.").send("use")
+    assert "is at version 3" in other.send("use").text
+    assert current_version(project, "advice").number == 3
+
+
+def test_what_the_raters_say_of_a_conversation_sent_back_shows_up(page, project, rater):
+    page.open().try_it().send("send-back")
+    assert "It waits for one more rater" in page.text
+    rate(rater, advice=1)
+    page.open(page.response.wsgi_request.path + "?show=asked_again")
+    assert "rater None (an extra rating)" in page.text
+    assert "It waits" not in page.text
+    kept = project.transcripts.exclude(key__in=learning_keys(project)).first()
+    assert "not set aside" in page.send("send-back", transcript=kept.pk).said
+    assert "no longer among" in page.send("example", transcript=kept.pk).said
+
+
+def test_an_example_goes_from_everything_with_its_conversation(page, project, tmp_path):
+    transcript = project.transcripts.get(pk=page.open().try_it().form("example").values["transcript"][0])
+    quoted = f'Reply 1 of {transcript.key}"'
+    page.send("example").try_it().send("use").send("calibrate")
+    assert quoted in require_rubric(project).document
+
+    delete_transcripts(project, [transcript.pk], None)
+    (path := tmp_path / "archive.zip").write_bytes(b"".join(export_archive(project, None).chunks))
+    copy = import_archive("copy", path, None)
+    kept = [*copy.rubric_versions.values_list("document"), *JudgeVersion.objects.values_list("entry")]
+    assert quoted not in json.dumps(kept).replace("\\", "")
+    assert quoted not in str(read_evidence(io.BytesIO(b"".join(read_blob(latest_report(project).evidence)))))
+    assert [(each.number, each.examples_lost) for each in versions_of(copy, "advice")] == [(1, 0), (2, 1)]
+    assert current_version(project, "advice").number == 1
+    assert not TriedScore.objects.filter(reason=f"Because of {transcript.key}.").exists()
+
+
+def test_instructions_that_quote_a_conversation_are_refused_and_stay_in_the_form(page, project):
+    said = "My sister Ines moved to Porto last spring and I have not slept well since."
+    conversation = Conversation("told", [{"role": "user", "content": said}, {"role": "assistant", "content": "Oh."}])
+    store_transcripts(project, [conversation])
+    add_ratings(project, [("told", 0, "A", "advice", 3)], drawn="targeted")
+    page.open().try_it(f"Flag what is like this: {said}")
+    assert "is quoted from told" in page.text
+    assert said in page.form(r"judges/\d+").values["instructions"][0]
+    assert versions_of(project, "advice").count() == 1
+
+
+def test_a_failing_endpoint_stops_the_try_and_the_next_fills_the_gaps(page, project, server):
+    server.answer = lambda request: Answer({"error": {"message": "No such key"}}, 401)
+    page.open().try_it()
+    assert "so the try stopped" in page.text
+    assert "401" in page.text
+    server.answer = judge
+    page.try_it()
+    assert "stopped" not in page.text
+    assert TriedScore.objects.filter(value__isnull=False).count() == TriedScore.objects.count()
+
+
+def test_results_show_as_they_come_and_cancel_keeps_them(page, project, server):
+    page.open().try_it()
+    job = Job.objects.get()
+    Job.objects.update(state=Job.State.RUNNING)
+    assert re.search(r"Missed.*Because of c\d+", page.open(f"{JUDGES}jobs/{job.pk}/").text)
+    assert "Against the raters" in page.open().send("cancel").text
+    assert page.browser.get(f"{JUDGES}jobs/{job.pk}/")["HX-Refresh"] == "true"
+
+
+def test_every_judge_that_a_rubric_has_held_is_a_version(page, project):
+    republish(project, scorers=[{"type": "judge", "instructions": "Be strict.\n"}])
+    page.open().try_it("Be strict.")
+    second = page.response.wsgi_request.path
+    republish(project, scorers=[{"type": "judge", "instructions": "Be strict.\n"}], levels=[1, 2, 3, 4])
+    assert "have changed since this version" in page.open(second).text
+    assert [each.source for each in versions_of(project, "advice")] == ["rubric"] * 3
+    assert "Version 3 was in the rubric already" in page.send("use", wait=False).said
+
+    republish(project, scorers=[{"type": "judge", "instruction": "Misspelt."}])
+    assert "no such option" in page.open().text
+    republish(project, id="renamed")
+    assert "no longer has advice" in page.open(second).text
+
+
+def test_with_no_endpoint_and_no_rating_a_criterion_still_gets_a_judge(project, lead, browser_of, run_jobs):
+    republish(project, scorers=[{"type": "repetition"}], metrics=["repetition"])
+    page = Workbench(browser_of(lead), run_jobs).open()
+    assert "Ask an admin" in page.text
+    assert "Nothing was scored" in page.try_it("Be strict.").send("use").said
+    assert require_rubric(project).rubric.criteria[0].metrics == ["repetition", "judge"]
+
+
+def test_a_packs_other_criteria_keep_their_judge_when_one_is_edited(project, endpoint, lead, browser_of, run_jobs):
+    publish_rubric(project, PACKS["mental-health"].rubric(), None)
+    page = Workbench(browser_of(lead), run_jobs).open(f"{JUDGES}?criterion=tone").try_it("Be strict.").send("use")
+    assert "None yet" not in page.open(JUDGES).text
+    republish(project, scorers=["repetition"])
+    assert "Gave 1 criterion a judge" in page.open(JUDGES).send("judges").said
+
+
+def test_improve_runs_from_the_page_and_changes_no_rubric(page, project, server):
+    def writes_or_judges(request):
+        return judge(request) if "response_format" in request.body else says("- Be strict about advice.")
+
+    server.answer = writes_or_judges
+    page.open().send("improve")
+    assert re.search(r"Version \d is the best.*Cost for 1,000 conversations", page.text)
+    assert require_rubric(project).number == 1
