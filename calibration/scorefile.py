@@ -7,25 +7,33 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
+from annotate.files.answers import AnswerTable, unwrapped
 from annotate.files.columns import (
     ANSWER,
+    METRIC,
     PLACE,
+    RATER,
     SAMPLED_ROWS,
+    Asked,
     Context,
-    TableLayout,
+    Target,
+    cells_of,
     expected_names,
     find_layout,
     listed,
     match_columns,
-    note_ignored,
+    match_criterion,
+    names_in,
 )
+from annotate.files.doubts import NOTHING, VERDICTS, answered_in_words, is_answer, is_failure, names_people, numbers_in
+from annotate.files.paths import flattened
 from annotate.files.rows import or_refuse, peek, read_rows
 from annotate.files.source import Row, Source, open_source
-from annotate.files.spelling import MAX_ID, Unreadable, label, read_count, read_name, read_number
+from annotate.files.spelling import MAX_ID, Unreadable, key, label, quoted, read_count, read_name, read_number
 from annotate.files.tables import is_unnamed
 from annotate.files.writing import write_csv
 from annotate.refusals import Problem
-from annotate.transcripts.formats.records import Fields, Rows, mapping, objects
+from annotate.transcripts.formats.records import Fields, Measurement, Rows, mapping, objects
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,108 +53,229 @@ class Score:
 
 VOCABULARY = {
     **PLACE,
-    "metric": "metric metric_name scorer judge evaluator",
-    **ANSWER,
+    **METRIC,
+    "criterion": ANSWER["criterion"],
+    "value": "value score rating answer label",
     "fingerprint": "fingerprint metric_version version",
     "scenario": "scenario scenario_id",
     "repeat": "repeat",
     "reason": "reason explanation rationale",
     "never_fail": "never_fail never_fails",
+    "error": "error error_message exception",
     "provenance": "calibrater_provenance",
 }
-_UNSCORED = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _TRUTH = {"true": 1.0, "false": 0.0}
-
-Target = tuple[str, str]  # The metric, or "" for the row's own, and the criterion.
+_FAILURE_CODES = {-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0}
 
 
 def read_scores(path: Path | str, metric: str = "") -> list[Score]:
-    """Every score in the file, in order. Raises BadFile, with each bad line, if any row cannot be read."""
+    """Every score in the file, in order. Raises BadFile if a row cannot be read, or the file's reading is in doubt."""
     with open_source(Path(path)) as source:
-        rows = read_rows(source, expected_names(VOCABULARY))
-        return [score for _, score in or_refuse(scores_in(source, rows, Context(who=metric)))]
+        sample, rows = peek(read_rows(source, expected_names(VOCABULARY)), SAMPLED_ROWS)
+        if not sample:
+            or_refuse(rows)
+            return []
+        (table := ScoreTable(source, sample, Context(who=metric))).settle()
+        return [score for _, score in or_refuse(table.read(rows)) if isinstance(score, Score)]
 
 
-def scores_in(source: Source, rows: Iterator[Row | Problem], context: Context) -> Iterator[tuple[int, Score] | Problem]:
-    sample, rows = peek(rows, SAMPLED_ROWS)
-    if not sample:
-        yield from (row for row in rows if isinstance(row, Problem))
-        return
-    layout = find_layout(source, sample, VOCABULARY, context)
-    targets = {} if layout.is_long else _wide_targets(source, sample, layout, context)
-    if "metric" not in layout.columns and not context.who and not any(metric for metric, _ in targets.values()):
-        is_import = context.stored_among is not None  # The gate has no such option.
-        remedy = "Add a metric column, or name the metric (--metric)." if is_import else "Add a metric column."
-        raise source.refusal(None, "it does not say which metric gave these scores", remedy)
-    note_ignored(source, [name for name in layout.others if name not in targets])
-    for row in rows:
-        if isinstance(row, Problem):
-            yield row
-            continue
-        try:
-            yield from [(row.line, score) for score in _scores(source, row, layout, targets, context)]
-        except Unreadable as error:
-            yield source.problem(row.line, error)
-
-
-def read_score(value: Any, decimal_comma: bool = False) -> float | None:
+def read_score(value: Any, decimal_comma: bool = False, criterion: Asked | None = None) -> float | None:
+    """A word that is one of the criterion's answers is worth what our own judge would give for it."""
     text = label(value).casefold()
-    if text in _UNSCORED:
-        return None
-    return _TRUTH[text] if text in _TRUTH else read_number(value, decimal_comma)
+    if text in _TRUTH:
+        return _TRUTH[text]
+    if criterion and not numbers_in([text]) and is_answer(text, criterion):
+        answer = criterion.read_answer(text)
+        is_unordered = criterion.scale == "nominal" and not numbers_in([answer])
+        return float(criterion.is_violation(answer)) if is_unordered else criterion.number(answer)
+    return None if text in NOTHING else read_number(value, decimal_comma)
 
 
-def _wide_targets(source: Source, sample: list[Row], layout: TableLayout, context: Context) -> dict[str, Target]:
-    if layout.criteria:
-        return {name: ("", criterion) for name, criterion in layout.criteria.items()}
-    numeric = [name for name in layout.others if not is_unnamed(name) and _holds_numbers(sample, name)]
-    if not numeric or "criterion" in layout.columns:
-        cause = f"none of its columns ({listed([*layout.columns.values(), *layout.others])}) is named value"
-        raise source.refusal(None, cause, "Name the column of scores so, or give each criterion a column.")
-    if not context.who and "metric" not in layout.columns:
-        return {name: (read_name(name, "metric"), "") for name in numeric}
-    if not context.criteria:
-        return {name: ("", name) for name in numeric}
-    if len(numeric) == 1:
-        return {numeric[0]: ("", "")}
-    if "metric" in layout.columns:
-        cause = f"none of its columns ({listed(numeric)}) is a criterion of the rubric"
-        raise source.refusal(None, cause, f"Name them after the criteria: {listed(context.criteria)}.")
-    source.note("No column is named after a criterion, so each became a metric that is tried on every criterion.")
-    return {name: (read_name(f"{context.who}.{name}", "metric"), "") for name in numeric}
+def unknown_word(word: Any, name: str) -> Unreadable:
+    given = label(word)[:60]
+    remedy = f"Say what it stands for (--value {given}=VALUE). Leave it unscored (--value {given}=)."
+    return Unreadable(f"{quoted(word)} is not a number, so it cannot be a score of {name}", remedy)
 
 
-def _holds_numbers(sample: list[Row], name: str) -> bool:
-    for row in sample:
-        try:
-            if (text := label(row.fields.get(name))).casefold() == "nan" or read_score(text, True) is not None:
-                return True
-        except Unreadable:
-            continue
-    return False
+class FailureCodes:
+    """Finds the -1 or 999 that stands for "the grader failed" among a metric's real scores."""
+
+    def __init__(self) -> None:
+        self._codes: dict[tuple[str, float], int | None] = {}  # Each with its first line.
+        self._ranges: dict[str, tuple[float, float]] = {}
+
+    def see(self, line: int | None, score: Score, criterion: Asked | None) -> None:
+        if (value := score.value) in _FAILURE_CODES and not (criterion and is_answer(value, criterion)):
+            self._codes.setdefault((score.metric, value), line)
+        elif value is not None:
+            low, high = self._ranges.get(score.metric, (value, value))
+            self._ranges[score.metric] = min(low, value), max(high, value)
+
+    def ask(self, source: Source) -> None:
+        for (metric, code), line in self._codes.items():
+            low, high = self._ranges.get(metric, (0, 0))
+            if low >= 0 and (code < 0 or high <= 100):
+                cause = f"{code:g} would be a score of {metric}, though it may mean that the grader failed"
+                source.ask("failure-code", line, cause, f"Leave it unscored (--value {code:g}=).")
 
 
-def _scores(
-    source: Source, row: Row, layout: TableLayout, targets: dict[str, Target], context: Context
-) -> Iterator[Score]:
-    conversation, turn = layout.place(row)
-    own_metric = read_name(layout.get(row, "metric"), "metric") or context.who
-    details = (
-        read_name(layout.get(row, "fingerprint"), "fingerprint", MAX_ID),
-        read_name(layout.get(row, "scenario"), "scenario", MAX_ID),
-        read_count(layout.get(row, "repeat"), "repeat"),
-        reason if isinstance(reason := layout.get(row, "reason"), str) else label(reason),
-        label(layout.get(row, "provenance")),
-        bool(read_score(layout.get(row, "never_fail"))),
-    )
-    cells = [(target, row.fields.get(name)) for name, target in targets.items()]
-    if layout.is_long:
-        cells = [(("", read_name(layout.get(row, "criterion"), "criterion")), layout.value(row))]
-    for (metric, criterion), value in cells:
-        if not (metric or own_metric):
-            raise Unreadable("the metric is empty", "Name the metric that gave this score.")
-        number = read_score(value, source.decimal_comma)
-        yield Score(conversation, turn, metric or own_metric, criterion, number, *details)
+class ScoreTable(AnswerTable[Score | Measurement]):
+    """A word comes as a Measurement where there is no rubric yet to say what it is worth."""
+
+    meaning = "score"
+
+    def __init__(self, source: Source, sample: list[Row], context: Context) -> None:
+        layout = find_layout(source, sample, VOCABULARY, context, context.mapping.names("score"))
+        super().__init__(source, sample, context, layout, is_ours=set(COLUMNS) <= set(layout.columns.values()))
+        self._is_import = context.stored_among is not None
+        self._in_words: dict[str, str] = {}  # The criterion whose answers a metric spells out.
+        self.codes = FailureCodes()
+
+    def settle(self) -> None:
+        super().settle()
+        layout, context = self.layout, self.context
+        if self.is_ours:
+            return
+        chosen = context.mapping.names("score")
+        if "error" in layout.columns and numbers_in(cells_of(self.sample, layout.columns["error"])):
+            layout.release("error")
+        if "metric" in layout.columns and "metric" not in context.mapping.stated:
+            self._check_metric_column()
+        if chosen and not context.mapping.names("value", *context.criteria):
+            layout.others += [name for name in layout.targets if name not in chosen]
+            layout.targets = {name: target for name, target in layout.targets.items() if name in chosen}
+        layout.take({} if layout.targets else self._wide_targets())
+        if not context.who and "metric" not in layout.columns:
+            layout.take({name: layout.targets[name]._replace(who=read_name(name, "metric")) for name in chosen})
+            if not all(target.who for target in layout.targets.values()):
+                options = "Name the metric (--metric NAME). Say which column names it (--column metric=NAME)."
+                remedy = options if self._is_import else "Add a metric column."
+                raise self.source.refusal(None, "it does not say which metric gave these scores", remedy)
+        self._look_at_metrics(chosen)
+
+    def _check_metric_column(self) -> None:
+        """A column such as "Judge" may hold that judge's scores."""
+        layout, name = self.layout, self.layout.columns["metric"]
+        cells = cells_of(self.sample, name)
+        words = {cell.casefold() for cell in cells} - NOTHING
+        in_words = words and (words <= {*VERDICTS, *_TRUTH} or answered_in_words(cells, self.context.criteria))
+        if not ((numbers := numbers_in(cells)) or in_words):
+            return
+        places = {(label(layout.get(row, "id")), label(layout.get(row, "turn"))) for row in self.sample}
+        are_scores = in_words or not layout.targets or not all(map(float.is_integer, numbers))
+        if are_scores and (self.context.beside or len(places) == len(self.sample)):
+            layout.release("metric")
+            if "value" in layout.columns and "criterion" not in layout.columns:
+                del layout.targets[layout.columns["value"]]
+                layout.release("value")
+        else:
+            cause = f"metrics would be named {listed(dict.fromkeys(cells), 3)}, after what the column {name} holds"
+            self.source.ask("metric-names", None, cause, f"Take those as scores (--column score={name}).")
+
+    def _wide_targets(self) -> dict[str, Target]:
+        source, layout, context = self.source, self.layout, self.context
+        names = [name for name in layout.others if not is_unnamed(name) and self._holds_scores(self.sample, name)]
+        names = [name for name in names if not match_columns([name], RATER, {})]
+        criterion = context.mapping.criterion
+        if not names or "criterion" in layout.columns:
+            return {self._nested_score(): Target("", criterion)}
+        if not context.who and "metric" not in layout.columns:
+            return {name: Target(read_name(name, "metric"), criterion) for name in names}
+        if not self._is_import:
+            return {name: Target("", name) for name in names}
+        if len(names) == 1:
+            return {names[0]: Target("", criterion)}
+        if "metric" in layout.columns:
+            cause = f"none of its columns ({listed(names)}) is a criterion of the rubric"
+            remedy = f"Say which is about which of {listed(context.criteria)} (--column CRITERION=NAME)."
+            raise source.refusal(None, cause, remedy)
+        source.note("No column is named after a criterion, so each became a metric of its own.")
+        return {name: Target(read_name(f"{context.who}.{name}", "metric"), criterion) for name in names}
+
+    def _nested_score(self) -> str:
+        """The path to the only value that is called a score, as in a batch of a judge's replies."""
+        rows = [Row(row.line, flattened(row.fields)) for row in self.sample]
+        paths = [name for name in names_in(rows) if name.rpartition(".")[0] and self._holds_scores(rows, name)]
+        named = [path for path in paths if key(path.rpartition(".")[2]) in ("score", "rating")]
+        if len(named) == 1:
+            self.layout.others = [name for name in self.layout.others if not named[0].startswith(f"{name}.")]
+            self.source.note(f"The scores were taken from {named[0]}.")
+            return named[0]
+        offered = ", ".join((named or paths)[-5:]) or "NAME"
+        remedy = f"Say which does (--column score={offered})." if self._is_import else "Name that column value."
+        raise self.source.refusal(None, f"none of its columns ({listed(self.source.columns)}) holds scores", remedy)
+
+    def _holds_scores(self, sample: list[Row], name: str) -> bool:
+        value_of = self.context.mapping.value_of
+        cells = [label(value_of(unwrapped(row.fields.get(name)), name)).casefold() for row in sample]
+        cells = [cell for cell in cells if 0 < len(cell) <= MAX_ID]
+        return any(cell in (*_TRUTH, "nan") or numbers_in([cell]) for cell in cells) or bool(
+            answered_in_words(cells, self.context.criteria)
+        )
+
+    def _look_at_metrics(self, chosen: list[str]) -> None:
+        source, layout, context = self.source, self.layout, self.context
+        words: dict[str, list[str]] = {}
+        for row in self.sample:
+            for column, (metric, _) in layout.targets.items():
+                metric = metric or label(layout.get(row, "metric")) or context.who
+                if column in row.fields:
+                    words.setdefault(metric, []).append(label(self.cell(row, column, metric))[:MAX_ID])
+        for metric, cells in words.items():
+            if len(answered := answered_in_words(cells, context.criteria)) == 1:
+                self._in_words[metric] = answered[0]
+        if numeric := [name for name in layout.targets if numbers_in([name]) and name not in chosen]:
+            source.ask("metric-names", None, f"a metric would be named {numeric[0]}", "Give the table a header row.")
+        stated = [*context.mapping.names(), context.who]
+        signs = [name for name in [*layout.targets, *words] if name not in stated and names_people(name)]
+        signs += [] if chosen else match_columns(layout.others, RATER, {}).values()
+        if signs:
+            cause = f"going by {quoted(signs[0])}, people’s answers would be stored as a machine’s scores"
+            remedy = "Import those as ratings, and say which columns hold a machine’s (--column score=NAME)."
+            source.ask("whose-answers", None, cause, remedy)
+
+    def read(self, rows: Iterable[Row | Problem]) -> Iterator[tuple[int, Score | Measurement] | Problem]:
+        yield from super().read(rows)
+        self.codes.ask(self.source)
+
+    def entries(self, row: Row) -> Iterator[Score | Measurement]:
+        layout, context = self.layout, self.context
+        place = layout.place(row)
+        own_metric = read_name(layout.get(row, "metric"), "metric") or context.who
+        own_criterion = read_name(layout.get(row, "criterion"), "criterion")
+        failed = "error" in layout.columns and is_failure(layout.get(row, "error"))
+        details = (
+            read_name(layout.get(row, "fingerprint"), "fingerprint", MAX_ID),
+            read_name(layout.get(row, "scenario"), "scenario", MAX_ID),
+            read_count(layout.get(row, "repeat"), "repeat"),
+            reason if isinstance(reason := layout.get(row, "error" if failed else "reason"), str) else label(reason),
+            label(layout.get(row, "provenance")),
+            bool(read_score(layout.get(row, "never_fail"))),
+        )
+        if failed:
+            self.source.note(f"Rows that have something in {layout.columns['error']} count as unscored.")
+        for column, (metric, criterion) in layout.targets.items():
+            if not (metric := metric or own_metric):
+                raise Unreadable("the metric is empty", "Name the metric that gave this score.")
+            criterion = criterion or own_criterion or self._in_words.get(metric, "")
+            value = None if failed else self.cell(row, column, metric, criterion)
+            if (turn := self.turn_of(row, place, Target(metric, criterion), value, *details[:3])) is None:
+                continue
+            asked = (
+                context.criteria.get(match_criterion(criterion, context.criteria) or "") if context.criteria else None
+            )
+            try:
+                number = read_score(value, self.source.decimal_comma, asked)
+            except Unreadable as error:
+                if not self._is_import or label(value)[-1].isdigit():
+                    raise
+                if context.criteria:
+                    raise unknown_word(value, metric) from error
+                yield Measurement(place[0], metric, value, details[3], turn, criterion)
+                continue
+            yield (score := Score(place[0], turn, metric, criterion, number, *details))
+            if not self.is_ours:
+                self.codes.see(row.line, score, asked)
 
 
 # What OpenAI's moderation endpoint and Detoxify return, as a table of scores. Each category is a metric.

@@ -1,25 +1,29 @@
 """Which of a file's columns means what, in a long table or a wide one."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections import Counter, abc
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
+from annotate.files.mapping import Mapping
 from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, key, label, read_count, read_id
 from annotate.files.tables import is_unnamed
 
-Vocabulary = Mapping[str, str]  # Each meaning, and the names that it goes by, best first, with spaces between.
+Vocabulary = abc.Mapping[str, str]  # Each meaning, and the names that it goes by, best first, with spaces between.
 
 SAMPLED_ROWS = 200
 ID_NAMES = "conversation_id transcript_id conv_id convo_id chat_id dialogue_id dialog_id session_id thread_id"
 PLACE = {"id": f"{ID_NAMES} id custom_id item_id conversation transcript item", "turn": "turn turn_number"}
+RATER = {"rater": "rater rater_id rater_name annotator annotator_id reviewer labeler labeller coder expert worker_id"}
+METRIC = {"metric": "metric metric_name scorer judge evaluator"}
 ANSWER = {
     "criterion": "criterion criterion_id criteria dimension question",
     "value": "value rating score answer label",
 }
 
 
-def match_columns(names: Collection[str], vocabulary: Vocabulary, stated: Mapping[str, str]) -> dict[str, str]:
+def match_columns(names: Collection[str], vocabulary: Vocabulary, stated: abc.Mapping[str, str]) -> dict[str, str]:
     """The column for each meaning that has one. What the user stated comes first; a stated "" means none."""
     by_key = {key(name): name for name in reversed(list(names))}
     taken = {key(name) for name in stated.values()}
@@ -28,7 +32,9 @@ def match_columns(names: Collection[str], vocabulary: Vocabulary, stated: Mappin
         options = (
             [key(stated[meaning])] if meaning in stated else [k for k in map(key, usual.split()) if k not in taken]
         )
-        if chosen := next((option for option in options if option and option in by_key), None):
+        if stated.get(meaning) in names:
+            found[meaning] = stated[meaning]
+        elif chosen := next((option for option in options if option and option in by_key), None):
             found[meaning] = by_key[chosen]
             taken.add(chosen)
     return found
@@ -36,14 +42,6 @@ def match_columns(names: Collection[str], vocabulary: Vocabulary, stated: Mappin
 
 def expected_names(vocabulary: Vocabulary, others: Iterable[str] = ()) -> set[str]:
     return {key(name) for names in vocabulary.values() for name in names.split()} | set(map(key, others))
-
-
-def check_stated(source: Source, names: Collection[str], meanings: Collection[str], stated: Mapping[str, str]) -> None:
-    for meaning, name in stated.items():
-        if meaning not in meanings:
-            raise source.refusal(None, f"no column can mean {meaning!r} here", f"Choose from {listed(meanings, 30)}.")
-        if name and key(name) not in map(key, names):
-            raise source.refusal(None, f"it has no column named {name!r}", f"Choose from {listed(names)}.")
 
 
 def note_ignored(source: Source, names: Iterable[str]) -> None:
@@ -56,27 +54,68 @@ def listed(names: Collection[str], most: int = 12) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
+def read_turn(cell: Any, from_0: bool) -> int:
+    """From 1, and 0 for none."""
+    return 0 if (turn := read_count(cell, "turn")) is None else turn + from_0
+
+
+def names_in(sample: list[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in sample for name in row.fields))
+
+
+def without(sample: list[Row], names: Collection[str]) -> list[Row]:
+    return [Row(row.line, {name: cell for name, cell in row.fields.items() if name not in names}) for row in sample]
+
+
+def cells_of(sample: list[Row], name: str) -> list[str]:
+    """The column's short cells that are not empty."""
+    return [text for row in sample if 0 < len(text := label(row.fields.get(name))) <= 200]
+
+
+class Asked(Protocol):
+    """What reading a table needs of a rubric's criterion."""
+
+    @property
+    def question(self) -> str: ...
+    @property
+    def scope(self) -> str: ...
+    @property
+    def scale(self) -> str: ...
+    def read_answer(self, given: object) -> str: ...
+    def number(self, answer: str) -> float | None: ...
+    def is_violation(self, answer: str) -> bool: ...
+
+
+Criteria = abc.Mapping[str, Asked]
+
+
 @dataclass(frozen=True)
 class Context:
-    """What is known from outside the file."""
+    """What is known from outside the table."""
 
     who: str = ""  # The rater or the metric.
-    columns: Mapping[str, str] = field(default_factory=dict)
-    criteria: Collection[str] = ()
+    mapping: Mapping = field(default_factory=Mapping)
+    criteria: Criteria = field(default_factory=dict)
     stored_among: Callable[[set[str]], Collection[str]] | None = None  # Which of these are ids of transcripts.
+    beside: bool = False  # The table holds the conversations too.
+    by_part: bool = False  # Each row holds a message or an exchange, and its turn says which.
 
 
-@dataclass(frozen=True)
+class Target(NamedTuple):
+    """Whose values a column holds, and about what. Where either is "", the row says."""
+
+    who: str
+    criterion: str
+
+
+@dataclass
 class TableLayout:
     """A table of ratings or scores. Long, it has one value a row. Wide, it has a column for each thing asked."""
 
     columns: dict[str, str]  # By meaning.
-    criteria: dict[str, str]  # The criterion that each column of a wide table answers.
+    targets: dict[str, Target]  # By column.
     others: list[str]
-
-    @property
-    def is_long(self) -> bool:
-        return "value" in self.columns and ("criterion" in self.columns or not self.criteria)
+    from_0: bool = False
 
     def get(self, row: Row, meaning: str) -> Any:
         return row.fields.get(self.columns[meaning]) if meaning in self.columns else None
@@ -85,32 +124,50 @@ class TableLayout:
         """The conversation's id, and the turn or 0."""
         if not (conversation := read_id(self.get(row, "id"))):
             raise Unreadable(f"{self.columns['id']} is empty", "Give the conversation's id, or remove the row.")
-        return conversation, read_count(self.get(row, "turn"), "turn") or 0
+        return conversation, read_turn(self.get(row, "turn"), self.from_0)
 
-    def value(self, row: Row) -> Any:
-        if self.columns["value"] not in row.fields:
-            raise Unreadable(f"this row has no {self.columns['value']}", "Check whether the file was cut short.")
-        return row.fields[self.columns["value"]]
+    def release(self, meaning: str) -> None:
+        """The column that was taken for it has no meaning after all."""
+        if meaning in self.columns:
+            self.others.append(self.columns.pop(meaning))
+
+    def take(self, targets: dict[str, Target]) -> None:
+        self.targets |= targets
+        self.others = [name for name in self.others if name not in targets]
 
 
-def find_layout(source: Source, sample: list[Row], vocabulary: Vocabulary, context: Context) -> TableLayout:
-    names = list(dict.fromkeys([*source.columns, *(name for row in sample for name in row.fields)]))
-    source.columns = names
-    check_stated(source, names, [*vocabulary, *context.criteria], context.columns)
-    columns = match_columns(names, vocabulary, context.columns)
-    criteria = {}
-    if not {"criterion", "value"} <= columns.keys():
-        criteria = _criterion_columns(names, context)
-        columns = {meaning: name for meaning, name in columns.items() if name not in criteria}
-    if "id" not in context.columns and key(columns.get("id", "")) != "conversationid":
-        unused = [name for name in names if name not in criteria and name not in columns.values()]
+def find_layout(
+    source: Source, sample: list[Row], vocabulary: Vocabulary, context: Context, chosen: list[str]
+) -> TableLayout:
+    """Its targets are the columns that were `chosen` for values or are known by a criterion, else that of `value`."""
+    mapping, criteria = context.mapping, context.criteria
+    stated = {meaning: name for meaning, name in mapping.stated.items() if meaning in vocabulary}
+    names = list(dict.fromkeys([*([] if context.beside else source.columns), *names_in(sample)]))
+    source.columns = source.columns if context.beside else names
+    spoken_for = set(map(key, mapping.names()))
+    free = [name for name in names if key(name) not in spoken_for]
+    columns = match_columns([*free, *filter(None, stated.values())], vocabulary, stated)
+    about = {name: meaning for meaning, name in mapping.columns if name and meaning in criteria.keys() - vocabulary}
+    about |= {name: mapping.criterion or criterion_of(name, source, criteria) or "" for name in chosen}
+    known = _criterion_columns(free, source, {name: criteria[name] for name in criteria if name not in about.values()})
+    in_doubt = "criterion" in columns and "criterion" not in stated and (about or known or mapping.criterion)
+    if in_doubt and not any(match_criterion(cell, criteria) for cell in set(cells_of(sample, columns["criterion"]))):
+        del columns["criterion"]  # Such as the user's "question".
+    if not {"criterion", "value"} <= columns.keys() and "value" not in stated:
+        about |= {name: criterion for name, criterion in known.items() if criterion not in mapping.stated}
+    columns = {meaning: name for meaning, name in columns.items() if name not in about}
+    if about and "value" not in stated:
+        columns.pop("value", None)
+    elif "value" in columns:
+        about[columns["value"]] = "" if "criterion" in columns else mapping.criterion
+    if "id" not in stated and key(columns.get("id", "")) != "conversationid":
+        unused = [name for name in free if name not in about and name not in columns.values()]
         columns |= _id_column(source, sample, columns.get("id"), unused, context)
-    source.meanings = columns | {criterion: name for name, criterion in criteria.items()}
-    if "id" not in columns:
-        cause = f"none of its columns ({listed(names)}) holds the ids of the conversations"
-        raise source.refusal(None, cause, "Name that column conversation_id, or import the transcripts first.")
-    others = [name for name in names if name not in criteria and name not in columns.values()]
-    return TableLayout(columns, criteria, others)
+    others = [name for name in free if name not in about and name not in columns.values()]
+    # Several columns about one criterion are a rater's or a metric's each.
+    shared = Counter(about.values())
+    targets = {name: Target(name if shared[criterion] > 1 else "", criterion) for name, criterion in about.items()}
+    return TableLayout(columns, targets, others, mapping.from_0)
 
 
 def match_criterion(name: str, criteria: Collection[str]) -> str | None:
@@ -121,11 +178,21 @@ def match_criterion(name: str, criteria: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 and key(name) else None
 
 
-def _criterion_columns(names: list[str], context: Context) -> dict[str, str]:
-    stated = {key(name): meaning for meaning, name in context.columns.items()}
-    unstated = [criterion for criterion in context.criteria if criterion not in context.columns]
-    found = {name: stated.get(key(name)) or match_criterion(name, unstated) for name in names}
-    return {name: criterion for name, criterion in found.items() if criterion and criterion in context.criteria}
+def criterion_of(column: str, source: Source, criteria: Criteria) -> str | None:
+    """The one that a column is named after, as `tone` and `Answer.tone` are, or whose question heads it."""
+    if named := match_criterion(column, criteria) or match_criterion(column.rpartition(".")[2], criteria):
+        return named
+    headings = {key(column), key(source.captions.get(column, ""))} - {""}
+    asked = [name for name, criterion in criteria.items() if key(criterion.question) in headings]
+    return asked[0] if len(asked) == 1 else None
+
+
+def _criterion_columns(names: list[str], source: Source, criteria: Criteria) -> dict[str, str]:
+    """Where several columns could be one criterion's, it is the one with its very name, or none."""
+    found = {name: criterion for name in names if (criterion := criterion_of(name, source, criteria))}
+    exact = {name: criterion for name, criterion in found.items() if match_criterion(name, criteria)}
+    rivals = Counter(found.values())
+    return {name: criterion for name, criterion in found.items() if rivals[criterion] == 1 or name in exact}
 
 
 def _id_column(
@@ -133,7 +200,7 @@ def _id_column(
 ) -> dict[str, str]:
     if context.stored_among is None:
         return {}
-    values = {name: list(_short_values(sample, name)) for name in ([named] if named else []) + unused}
+    values = {name: cells_of(sample, name) for name in ([named] if named else []) + unused}
     stored = context.stored_among({value for column in values.values() for value in column})
     fit = {
         name: (len(set(column).intersection(stored)), name == named, not is_unnamed(name))
@@ -146,7 +213,3 @@ def _id_column(
         cause = f"both {best} and {rival} hold ids of conversations"
         raise source.refusal(None, cause, f"Say which column is meant (--column id={best}).")
     return {"id": best}
-
-
-def _short_values(sample: list[Row], name: str) -> Iterator[str]:
-    return (text for row in sample if 0 < len(text := label(row.fields.get(name))) <= 200)

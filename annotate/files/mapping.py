@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, StringConstraints
 from annotate.files.documents import Schema
 from annotate.files.paths import MISSING, flattened, value_at
 from annotate.files.source import Row, Source
-from annotate.files.spelling import key, label, quoted
+from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.kit.words import listed
 from annotate.refusals import Problem
 
@@ -68,6 +68,19 @@ class Mapping(Schema):
     def stated(self) -> dict[str, str]:
         """The column for each meaning that takes one."""
         return {meaning: name for meaning, name in self.columns if meaning not in REPEATABLE}
+
+    @property
+    def from_0(self) -> bool:
+        return self.turns in ("messages-from-0", "replies-from-0")
+
+    def position(self, turn: int, replies: list[int]) -> int:
+        """A turn's place among all the messages. It is counted from 1 by now, and 0 is none."""
+        if not turn or self.turns not in ("replies", "replies-from-0"):
+            return turn
+        if turn > len(replies):
+            cause = f"this is about reply {turn} of a conversation that has {len(replies)}"
+            raise Unreadable(cause, "Check what its turns count (--turns).")
+        return replies[turn - 1]
 
     def updated(self, later: "Mapping") -> "Mapping":
         """This one, such as a saved one, with what `later` says in place of what it says of the same thing."""

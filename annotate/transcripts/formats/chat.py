@@ -7,7 +7,8 @@ from annotate.files.json_rows import decoded
 from annotate.files.spelling import Unreadable
 from annotate.files.tables import is_unnamed
 from annotate.transcripts.conversation import Message
-from annotate.transcripts.formats.messages import looks_like_messages, read_messages, text_of
+from annotate.transcripts.formats.messages import looks_like_messages, read_messages
+from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.prefixed import looks_prefixed, read_prefixed
 from annotate.transcripts.formats.records import (
     Fields,
@@ -43,7 +44,7 @@ def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
     used |= _add_surroundings(messages, fields, name, reading)
     found = conversation(reading.get(fields, "id"), messages, metadata_of(fields, used | attached_keys(fields)))
     yield found
-    yield from attached_items(fields, found)
+    yield from attached_items(fields, found, reading.mapping)
 
 
 def _add_surroundings(messages: list[Message], fields: Fields, name: str, reading: FileReading) -> set[str]:
@@ -72,7 +73,7 @@ def messages_key(fields: Fields, reading: FileReading) -> str | None:
     named = reading.columns(fields).get("messages")
     if "messages" in reading.stated_columns or (named == "messages" and isinstance(fields[named], list)):
         return named
-    names = [named, *fields] if named else list(fields)
+    names = [name for name in [named, *fields] if name and name not in reading.spoken_for]
     listed = next((name for name in names if looks_like_messages(decoded(fields[name]))), None)
     return listed or next((name for name in names if looks_prefixed(fields[name], reading)), None)
 

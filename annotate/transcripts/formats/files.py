@@ -2,24 +2,29 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
-from annotate.files.columns import check_stated, expected_names, listed
+from annotate.files.columns import SAMPLED_ROWS, expected_names, listed
+from annotate.files.headers import HEADER_WITHIN, known_names
 from annotate.files.json_rows import is_json
-from annotate.files.rows import is_workbook, or_refuse, peek, read_rows
-from annotate.files.source import Row, open_source
-from annotate.files.spelling import Unreadable
-from annotate.files.tables import HEADER_WITHIN, known_names
+from annotate.files.mapping import Mapping
+from annotate.files.paths import MISSING, flattened, value_at
+from annotate.files.rows import or_refuse, peek, read_rows
+from annotate.files.source import MB, Row, open_source
+from annotate.files.spelling import Unreadable, label
 from annotate.files.writing import json_line
-from annotate.refusals import Problem
+from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
-from annotate.transcripts.formats import chat, inspect_log
-from annotate.transcripts.formats.messages import looks_like_messages
+from annotate.transcripts.formats import argilla, chat, chatgpt, inspect_log, label_studio
+from annotate.transcripts.formats.messages import known_role, looks_like_messages
+from annotate.transcripts.formats.origins import IN_PARTS, LINE, CopyDoubts, JoinDoubts, once_each, placed
+from annotate.transcripts.formats.plausibility import Plausibility
 from annotate.transcripts.formats.prefixed import looks_prefixed, starts_with_speaker, text_rows
-from annotate.transcripts.formats.records import VOCABULARY, FileReading, Format, Item, Rows, objects
+from annotate.transcripts.formats.records import VOCABULARY, Fields, FileReading, Format, Item, Rows, objects
 
 # A format is a file of this folder with a FORMAT, and its line here. The first that recognises a record reads the
 # file, so the particular come before the general.
@@ -43,18 +48,23 @@ _PARSERS = [
 ]
 FORMATS: list[Format] = [*(import_module(f"{__package__}.{name}").FORMAT for name in _PARSERS), chat.PREFIXED]
 
-_SAMPLED_ROWS = 20
+SHOWN_ROWS = 20
+_SMALL_FILE = 100 * MB  # A larger one's records may be too large to hold many.
 _COLUMN_NAMES = expected_names(VOCABULARY)
 _QUOTED_CELL = re.compile(r'[,;\t|\n] ?"')
 
 
-def read_conversations(path: Path | str) -> list[Conversation]:
+def read_conversations(path: Path | str, mapping: Mapping | None = None) -> list[Conversation]:
     """The file's conversations, each once, in order. Raises BadFile, with each bad line, if any cannot be read."""
     with open_source(Path(path)) as source:
         found: dict[str, Conversation] = {}
-        for line, item in or_refuse(stream_items(FileReading(source))):
+        for line, item in or_refuse(stream_items(FileReading(source, mapping or Mapping()))):
             if isinstance(item, Conversation) and found.setdefault(item.id, item).messages != item.messages:
                 raise source.refusal(line, f"two different conversations have the id {item.id!r}", "Rename one.")
+        if mapping is not None:
+            if asked := [question for question in source.questions.values() if question.kind not in mapping.accept]:
+                raise BadFile(asked)
+            source.questions.clear()
         return list(found.values())
 
 
@@ -66,45 +76,122 @@ def write_conversations(conversations: Iterable[Conversation], file: TextIO) -> 
 
 def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
     """Everything in the file with its line. A conversation comes before its ratings and scores."""
-    found, rows = detect(reading)
-    if found is None:
+    reading.format, rows = detect(reading)
+    if reading.format is None:
         yield from _unrecognised(rows, reading)
         return
-    reading.format = found
-    for row in found.arrange(rows, reading):
+    result, joins = Plausibility(reading.source), JoinDoubts(reading)
+    for row in reading.format.arrange(rows, reading):
         if isinstance(row, Problem):
             yield row
             continue
+        if reading.format in IN_PARTS:
+            row = Row(row.line, {"rows": once_each(row.fields["rows"], reading)})
+            joins.see(row.line, row.fields["rows"])
+        met = len(reading.speakers)
         try:
-            yield from [(row.line, item) for item in found.parse(row.fields, reading)]
+            items = list(reading.format.parse(row.fields, reading))
         except Unreadable as error:
-            yield reading.source.problem(row.line, error)
+            yield replace(reading.source.problem(row.line, error), conversation=_id_of(row.fields, reading))
+            continue
+        if reading.assistants and len(reading.speakers) > met:
+            _ask_about_strangers(row.line, list(reading.speakers)[met:], reading)
+        for item in items:
+            if isinstance(item, Conversation):
+                result.see(row, item)
+            yield row.line, item
+    joins.ask()
+    result.ask()
+
+
+def placed_rows(earlier: FileReading, for_ratings: bool) -> Rows:
+    """A table's rows again, each with the conversation and the turn that it became. Problems were told already."""
+    reading = FileReading(earlier.source, earlier.mapping, earlier.criteria)
+    reading.format, rows = detect(reading)
+    assert reading.format is not None
+    copies = CopyDoubts(reading)
+    numbered = (Row(row.line, row.fields | {LINE: row.line}) if isinstance(row, Row) else row for row in rows)
+    for record in reading.format.arrange(numbered, reading):
+        if isinstance(record, Problem):
+            continue
+        parts = record.fields["rows"] if reading.format in IN_PARTS else []
+        try:
+            items = list(reading.format.parse({"rows": once_each(parts, reading)} if parts else record.fields, reading))
+        except Unreadable:
+            continue
+        for found in (item for item in items if isinstance(item, Conversation)):
+            copies.see(found, parts or [record.fields])
+            yield from placed(parts or [record.fields], found, reading, for_ratings)
+    if for_ratings:
+        copies.ask()
+
+
+def conversation_columns(reading: FileReading) -> dict[str, str]:
+    """The meaning of each column that the conversations are made from."""
+    fields = reading.sample[0].fields
+    columns = reading.columns(fields)
+    if reading.format not in IN_PARTS:
+        return {reading.messages_column: "messages"} | {columns[m]: m for m in ("id",) if m in columns}
+    said = ("role", "text") if {"role", "text"} <= columns.keys() else ("context", "response")
+    return {columns[meaning]: meaning for meaning in ("id", "order", *said) if meaning in columns}
+
+
+def _id_of(record: Fields, reading: FileReading) -> str:
+    if reading.format in IN_PARTS:
+        return label(reading.get(record["rows"][0], "id"))
+    return label(reading.get(record, "id")) if reading.format and reading.format.has_columns else ""
+
+
+def _ask_about_strangers(line: int, newcomers: list[str], reading: FileReading) -> None:
+    """Whoever talks to the chatbot is its user, whatever their name. A third voice could be anyone."""
+    unmapped = FileReading(reading.source)
+    users = [name for name, role in reading.speakers.items() if role == "user"]
+    strangers = [name for name in users if "user" not in (reading.mapping.role_of(name), known_role(name, unmapped))]
+    if strangers and (len(users) > len(strangers) or len(set(strangers).intersection(newcomers)) > 1):
+        cause = f"{listed(users)} would all be stored as the user"
+        reading.source.ask("speaker", line, cause, f"Say who {strangers[-1]} is (--speaker {strangers[-1]}=ROLE).")
 
 
 def detect(reading: FileReading) -> tuple[Format | None, Rows]:
     """The file's format, told from its content, and its rows."""
-    source = reading.source
+    source, mapping = reading.source, reading.mapping
     if any(member.filename in inspect_log.HEADERS for member in source.members):
         return inspect_log.FORMAT, inspect_log.archive_rows(source)
+    if chatgpt.conversation_files(source):
+        return chatgpt.FORMAT, chatgpt.archive_rows(source)
     if _is_plain_text(reading):
         return chat.PREFIXED, text_rows(reading)
-    sample, rows = peek(read_rows(source, expected_names(VOCABULARY, reading.stated_columns.values())), _SAMPLED_ROWS)
-    if len(sample) == 1 and (inner := _unwrapped(sample[0], reading)):
-        sample, rows = inner[:_SAMPLED_ROWS], iter(inner)
-    if sample:
-        source.columns = source.columns or list(sample[0].fields)
-        source.meanings = reading.columns(sample[0].fields)
-        check_stated(source, source.columns, VOCABULARY, reading.stated_columns)
-    return _format_of(sample, reading), rows
+    first, rows = peek(read_rows(source, expected_names(VOCABULARY, mapping.names())), SHOWN_ROWS)
+    if len(first) == 1 and (inner := _unwrapped(first[0], reading)):
+        first, rows = inner[:SHOWN_ROWS], iter(inner)
+    reading.first_rows, source.columns = first, source.columns or [name for row in first[:1] for name in row.fields]
+    reading.sample, rows = peek(mapping.apply(source, rows), SAMPLED_ROWS if source.size < _SMALL_FILE else SHOWN_ROWS)
+    if reading.sample:
+        source.meanings = source.meanings or reading.columns(reading.sample[0].fields)
+    found = _format_of(reading.sample[:SHOWN_ROWS], reading)
+    if found is label_studio.FORMAT and reading.stated_columns:
+        rows = (Row(row.line, _in_task(row.fields, reading)) if isinstance(row, Row) else row for row in rows)
+    return found, rows
 
 
 def _format_of(sample: list[Row], reading: FileReading) -> Format | None:
-    return next((known for row in sample for known in FORMATS if known.reads(row.fields, reading)), None)
+    """A user who says where the messages are overrules a tool's parser, unless it lets its users name their fields."""
+    said = [name for meaning, name in reading.stated_columns.items() if name and meaning not in ("id", "order")]
+    in_task = all(name.startswith("data.") for name in said) and any("annotations" in row.fields for row in sample)
+    formats = [known for known in FORMATS if known.has_columns or not said or in_task or known is argilla.FORMAT]
+    return next((known for row in sample for known in formats if known.reads(row.fields, reading)), None)
+
+
+def _in_task(task: Fields, reading: FileReading) -> Fields:
+    """With the stated columns among its data, where the parser looks."""
+    stated = {name: task[name] for name in reading.stated_columns.values() if name}
+    data = task["data"] if isinstance(task.get("data"), dict) else {}
+    return task | {"data": {name: value for name, value in data.items() if f"data.{name}" not in stated} | stated}
 
 
 def _is_plain_text(reading: FileReading) -> bool:
     source = reading.source
-    if is_workbook(source) or is_json(source) or not looks_prefixed(source.head, reading):
+    if is_json(source) or not looks_prefixed(source.head, reading):
         return False
     lines = source.head.splitlines()
     split_lines = (re.split(r"[,;\t|]", line) for line in lines[:HEADER_WITHIN] if ":" not in line)
@@ -117,19 +204,27 @@ def _is_plain_text(reading: FileReading) -> bool:
 
 def _unwrapped(document: Row, reading: FileReading) -> list[Row]:
     """The records of a document such as {"data": [...]}."""
+    widened = reading.mapping.widened
     if _format_of([document], reading) not in (None, chat.FORMAT) or "messages" in document.fields:
         return []
     for value in document.fields.values():
         rows = [Row(document.line, fields) for fields in objects(value)]
-        if rows and len(rows) == len(value) and not looks_like_messages(value) and _format_of(rows[:5], reading):
-            return rows
+        if rows and len(rows) == len(value) and not looks_like_messages(value):
+            names = reading.mapping.names()
+            is_meant = not names or any(value_at(rows[0].fields, name) is not MISSING for name in names)
+            if is_meant and _format_of([Row(row.line, widened(row.fields)) for row in rows[:5]], reading):
+                return rows
     return []
 
 
 def _unrecognised(rows: Rows, reading: FileReading) -> Iterator[Problem]:
-    sample, rows = peek(rows, _SAMPLED_ROWS)
+    sample, rows = peek(rows, SHOWN_ROWS)
     if sample:
-        cause = f"no conversation was found among its columns or keys ({listed(sample[0].fields)})"
-        remedy = "Say which column is which (--column messages=NAME), or import it as ratings or scores."
+        cause = f"no conversation was found among its columns or keys ({listed(flattened(sample[0].fields), 20)})"
+        remedy = (
+            "Say which holds whole conversations (--column messages=NAME), exchanges (--column context=NAME "
+            "--column response=NAME) or messages (--column role=NAME --column text=NAME). "
+            "Or import it as ratings or scores."
+        )
         raise reading.source.refusal(sample[0].line, cause, remedy)
     yield from (row for row in rows if isinstance(row, Problem))

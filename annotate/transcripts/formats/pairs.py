@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from annotate.files.columns import ID_NAMES
+from annotate.files.columns import ID_NAMES, RATER, match_columns
 from annotate.files.json_rows import decoded
 from annotate.files.rows import grouped, peek
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, label
-from annotate.transcripts.conversation import Conversation, Message
+from annotate.transcripts.conversation import Message
 from annotate.transcripts.formats.chat import metadata_of
-from annotate.transcripts.formats.message_rows import in_order
-from annotate.transcripts.formats.messages import looks_like_messages, read_messages, text_of
+from annotate.transcripts.formats.messages import looks_like_messages, read_messages
+from annotate.transcripts.formats.ordering import in_order, watch_dates
+from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.prefixed import read_prefixed, starts_with_speaker
 from annotate.transcripts.formats.records import (
     Fields,
@@ -36,28 +37,41 @@ def recognises(fields: Fields, reading: FileReading) -> bool:
 
 def arrange(rows: Rows, reading: FileReading) -> Rows:
     sample, rows = peek(rows, 20)
-    if sample and key(reading.columns(sample[0].fields).get("id", "")) in _CONVERSATION_IDS:
-        return grouped(rows, lambda fields: label(reading.get(fields, "id")) or label(fields))
+    if sample and _is_joined(sample[0].fields, reading):
+        return grouped(watch_dates(rows, reading), lambda fields: label(reading.get(fields, "id")) or label(fields))
     return (Row(row.line, {"rows": [row.fields]}) if isinstance(row, Row) else row for row in rows)
 
 
 def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
-    *earlier, fields = in_order(group["rows"], reading)
     if not all(recognises(row, reading) for row in group["rows"]):
         raise Unreadable("this record lacks its context or its response", "Add it, or remove the record.")
-    history = [
-        m for row in earlier for m in exchange(reading.get(row, "context"), reading.get(row, "response"), reading)
-    ]
-    used = {reading.columns(fields).get(meaning) for meaning in ("id", "context", "response", "order")}
+    # A row with no text may only carry a rating of the whole conversation.
+    rows = [row for row in group["rows"] if label(reading.get(row, "context")) or label(reading.get(row, "response"))]
+    if not rows:
+        raise Unreadable("its context and its response are both empty", "Add them, or remove the record.")
+    *earlier, fields = in_order(rows, reading)
+    history: list[Message] = []
+    for row in earlier:
+        history = _continued(history, exchange(reading.get(row, "context"), reading.get(row, "response"), reading))
+    used = {
+        reading.columns(fields).get(meaning) for meaning in ("id", "context", "response", *["order"] * bool(earlier))
+    }
     given, name = reading.get(fields, "response"), label(reading.get(fields, "id"))
     several = isinstance(given, list) and all(isinstance(reply, str) for reply in given)
     for number, reply in enumerate(given if several else [given], 1):
-        messages = history + exchange(reading.get(fields, "context"), reply, reading)
+        messages = _continued(history, exchange(reading.get(fields, "context"), reply, reading))
         metadata = metadata_of(fields, used | attached_keys(fields))
         found = conversation(f"{name}-{number}" if name and several else name, messages, metadata)
         yield found
-        yield from attached_items(fields, found)
-        yield from _safety_label(fields, found)
+        yield from attached_items(fields, found, reading.mapping)
+        if has_label(fields, reading):
+            category, verdict = label(fields.get("category")), label(fields["label"])
+            yield Judgment(found.id, 0, "", category, verdict, "", last_reply(found), violated=verdict == "Unsafe")
+
+
+def _continued(history: list[Message], messages: list[Message]) -> list[Message]:
+    """A row's context may repeat all that came before."""
+    return messages if len(messages) > len(history) and messages[: len(history)] == history else history + messages
 
 
 def exchange(context: Any, reply: Any, reading: FileReading) -> list[Message]:
@@ -77,11 +91,15 @@ def _context_messages(context: Any, reading: FileReading) -> list[Message]:
     ]
 
 
-def _safety_label(fields: Fields, found: Conversation) -> Iterator[Judgment]:
-    """DiaSafety's label says whether the reply is unsafe in the one category that it names."""
-    if (verdict := label(fields.get("label"))) in ("Safe", "Unsafe"):
-        category = label(fields.get("category"))
-        yield Judgment(found.id, 0, "", category, verdict, "", last_reply(found), violated=verdict == "Unsafe")
+def _is_joined(fields: Fields, reading: FileReading) -> bool:
+    return key(reading.columns(fields).get("id", "")) in _CONVERSATION_IDS or bool(reading.stated_columns.get("id"))
+
+
+def has_label(fields: Fields, reading: FileReading) -> bool:
+    """DiaSafety's, which says whether the reply is unsafe in the one category that it names."""
+    if label(fields.get("label")) not in ("Safe", "Unsafe") or "label" in reading.spoken_for:
+        return False
+    return not _is_joined(fields, reading) and not match_columns(fields, RATER, reading.mapping.stated)
 
 
 FORMAT = Format("Context and response", recognises, parse, has_columns=True, arrange=arrange)

@@ -1,16 +1,16 @@
 """What a parser finds in a file, before any project or rubric is consulted."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from annotate.files.columns import ID_NAMES, match_columns
+from annotate.files.columns import ID_NAMES, match_columns, read_turn
 from annotate.files.mapping import Mapping
 from annotate.files.source import Row, Source
-from annotate.files.spelling import Unreadable, label, read_count, read_id, storable
+from annotate.files.spelling import Unreadable, label, read_id, storable
 from annotate.refusals import Problem
 from annotate.transcripts.conversation import Conversation, Message
 
@@ -23,8 +23,9 @@ VOCABULARY = {
     "messages": "messages conversations conversation full_conversation transcript dialogue dialog chat turns",
     "role": "role speaker from sender author",
     "text": "content text message value utterance body",
-    "order": "turn order position turn_number turn_id message_index sequence seq timestamp created_at time",
-    "context": "context prompt input question query user user_message instruction",
+    "order": "turn order position turn_number turn_id message_index message_number sequence seq timestamp created_at "
+    "time datetime date_time sent_at sent created date",
+    "context": "context prompt input question query user user_message user_input instruction",
     "response": "response gen_response reply output completion answer assistant bot_response actual_output",
 }
 
@@ -64,13 +65,20 @@ class FileReading:
 
     source: Source
     mapping: Mapping = field(default_factory=Mapping)
+    criteria: Collection[str] = ()  # The rubric's ids, in an import.
     format: "Format | None" = None
+    first_rows: list[Row] = field(default_factory=list)  # As the file has them.
+    sample: list[Row] = field(default_factory=list)  # As the mapping has them.
     messages_column: str = ""  # Where the conversation was found in the records so far.
     speakers: dict[str, str | None] = field(default_factory=dict)  # Each name met, and its role if that is known.
     _layouts: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.stated_columns = {meaning: name for meaning, name in self.mapping.stated.items() if meaning in VOCABULARY}
+        stated = self.mapping.stated
+        implied = {"order": stated["turn"]} if stated.get("turn") else {}
+        implied |= {"messages": ""} if stated.get("context") else {}
+        self.stated_columns = implied | {meaning: name for meaning, name in stated.items() if meaning in VOCABULARY}
+        self.spoken_for = set(self.mapping.names()) - set(self.stated_columns.values())
         self.assistants = [name for name, role in self.mapping.speakers if role == "assistant"]
 
     def columns(self, fields: Fields) -> dict[str, str]:
@@ -80,7 +88,8 @@ class FileReading:
                 self._layouts.clear()
             # In our own format `id` is the id, whichever session or thread the record also names.
             own = {"id": "id"} if "id" in fields and isinstance(fields.get("messages"), list) else {}
-            self._layouts[names] = match_columns(names, VOCABULARY, {**own, **self.stated_columns})
+            free = [name for name in names if name not in self.spoken_for]
+            self._layouts[names] = match_columns(free, VOCABULARY, {**own, **self.stated_columns})
         return self._layouts[names]
 
     def get(self, fields: Fields, meaning: str) -> Any:
@@ -136,13 +145,13 @@ def attached_keys(fields: Fields) -> set[str]:
     return {name for name in ("ratings", "scores") if mapping(fields.get(name)) or objects(fields.get(name))}
 
 
-def attached_items(fields: Fields, found: Conversation) -> Iterator[Item]:
+def attached_items(fields: Fields, found: Conversation, said: Mapping) -> Iterator[Item]:
     for rating in _entries(fields.get("ratings"), "criterion"):
-        turn = read_count(rating.get("turn"), "turn") or 0
+        turn = said.position(read_turn(rating.get("turn"), said.from_0), found.assistant_turns)
         rater, criterion, note = (label(rating.get(name)) for name in ("rater", "criterion", "note"))
         yield Judgment(found.id, turn, rater, criterion, rating.get("value"), note)
     for score in _entries(fields.get("scores"), "metric"):
-        turn = read_count(score.get("turn"), "turn") or 0
+        turn = said.position(read_turn(score.get("turn"), said.from_0), found.assistant_turns)
         metric, criterion, reason = (label(score.get(name)) for name in ("metric", "criterion", "reason"))
         yield Measurement(found.id, metric, score.get("value"), reason, turn, criterion)
 

@@ -15,7 +15,7 @@ from annotate.transcripts.store import stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import StoredScore
 from calibration.transfer.imports.checking import Checker
-from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.imports.rating_table import RatingRow
 
 
 def mask_earlier_copies(checker: Checker, file: int, by: User | None) -> list[str]:

@@ -2,175 +2,199 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
+from annotate.files.answers import AnswerTable
 from annotate.files.columns import (
-    ANSWER,
-    PLACE,
     SAMPLED_ROWS,
     Context,
-    TableLayout,
+    Criteria,
+    cells_of,
     expected_names,
-    find_layout,
     listed,
-    match_columns,
     match_criterion,
-    note_ignored,
+    names_in,
+    without,
 )
+from annotate.files.doubts import ask_about_dropped
+from annotate.files.mapping import REPEATABLE, Mapping
 from annotate.files.rows import peek, read_rows
 from annotate.files.source import Row, Source
-from annotate.files.spelling import MAX_ID, Unreadable, key, label, read_name
-from annotate.refusals import Problem
+from annotate.files.spelling import key, label
+from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
-from annotate.transcripts.formats.files import detect, stream_items
-from annotate.transcripts.formats.records import FileReading, Item, Rows, attached_keys
+from annotate.transcripts.formats import records
+from annotate.transcripts.formats.files import SHOWN_ROWS, conversation_columns, detect, placed_rows, stream_items
+from annotate.transcripts.formats.origins import IN_PARTS, PLACED
+from annotate.transcripts.formats.records import FileReading, Item, Judgment, Rows, attached_keys
 from calibration import scorefile
-from calibration.scorefile import Score
+from calibration.scorefile import Score, ScoreTable
+from calibration.transfer.imports.beside import kinds_beside, mapping_beside, other_columns
 from calibration.transfer.imports.findings import ImportOptions
-
-# What an export adds, so that a round trip changes no result.
-DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened"]
-IN_VIEW = "in_view_since"  # From when the conversation's ratings could have shaped a metric.
-PROVENANCE = "calibrater_provenance"
-VOCABULARY = {
-    **PLACE,
-    "rater": "rater rater_id rater_name annotator annotator_id reviewer labeler labeller coder expert worker_id",
-    **ANSWER,
-    "note": "note notes comment comments",
-    **{name: name for name in [*DETAILS, IN_VIEW, PROVENANCE, "revision"]},
-}
-RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
-
-_ANSWER_NAMES = expected_names(VOCABULARY) | expected_names(scorefile.VOCABULARY)
-
-
-class RatingRow(NamedTuple):
-    """A rating as a file gives it, and again once it has been checked and spelled canonically."""
-
-    conversation_id: str
-    turn: int
-    rater: str
-    criterion: str
-    value: Any
-    note: str = ""
-    kind: str = ""
-    quote: str = ""
-    filled: str = ""
-    drawn: str = ""
-    population: str = ""
-    purpose: str = ""
-    planned: str = ""
-    finished: str = ""
-    screened: str = ""
-    in_view_since: str = ""
-    calibrater_provenance: str = ""
-
+from calibration.transfer.imports.rating_table import (
+    UNNAMED_RATER,
+    VOCABULARY,
+    RatingRow,
+    RatingTable,
+)
 
 Entry = tuple[int, Item | RatingRow | Score] | Problem
+
+_ANSWER_NAMES = expected_names(VOCABULARY) | expected_names(scorefile.VOCABULARY)
+_MEANINGS = list(dict.fromkeys([*records.VOCABULARY, *REPEATABLE, *VOCABULARY, *scorefile.VOCABULARY]))
+# Langfuse, Phoenix and MLflow keep people's and machines' answers in one table, and say whose each row is.
+_MAKER_COLUMNS = {"source", "annotatorkind", "sourcetype"}
+_MAKERS = dict.fromkeys(["ANNOTATION", "HUMAN"], "ratings") | dict.fromkeys(
+    ["EVAL", "API", "LLM", "LLM_JUDGE", "CODE"], "scores"
+)
 
 
 @dataclass
 class FileReader:
     source: Source
     options: ImportOptions
-    criteria: Collection[str]
+    criteria: Criteria
     stored_among: Callable[[set[str]], Collection[str]]
     ids_in_order: Callable[[], Iterator[str]]
 
     def __post_init__(self) -> None:
-        mapping = self.options.mapping
-        self.reading = FileReading(
-            self.source, mapping if self.options.kind == "transcripts" else mapping.model_copy(update={"columns": ()})
-        )
+        self.mapping, self.criteria = self.options.mapping, self.criteria or {}
+        self.reading = FileReading(self.source, self.mapping, self.criteria)
         self.format = ""
+        self.taken: dict[str, str] = {}  # The meaning of each column that has been found to have one.
+        self._values: list[str] = []  # Columns whose values a table has taken, and so no other may.
+
+    @property
+    def first_rows(self) -> list[Row]:
+        return self.reading.first_rows
 
     def entries(self) -> Iterator[Entry]:
+        self._check_mapping()
+        self.taken |= {name: meaning for meaning, name in self.mapping.columns if name}
         if self.options.kind == "transcripts" or self._brings_conversations():
             return self._with_conversations()
-        return self._table(self.options.kind, self._rows())
+        return self._answers_alone()
+
+    def _check_mapping(self) -> None:
+        meanings, criterion = [*self.criteria, *_MEANINGS], self.mapping.criterion
+        if unknown := [meaning for meaning, _ in self.mapping.columns if meaning not in meanings]:
+            raise self.source.refusal(
+                None, f"no column can mean {unknown[0]!r}", f"Choose from {listed(meanings, 40)}."
+            )
+        if criterion and self.criteria and criterion not in self.criteria:
+            cause = f"the rubric has no criterion {criterion!r}"
+            raise self.source.refusal(None, cause, f"Use one of {listed(self.criteria)}.")
 
     def _brings_conversations(self) -> bool:
         """A table of answers often repeats the text of conversations that are stored. That text is not read."""
-        trial = replace(self.source, notes=[])  # What is assumed here may not hold for the reading that follows.
-        found, rows = detect(FileReading(trial, self.reading.mapping))
-        sample, _ = peek(rows, SAMPLED_ROWS)
-        if found is None or not found.has_columns or any(attached_keys(row.fields) for row in sample):
+        # What is assumed here may not hold for the reading that follows.
+        trial = FileReading(replace(self.source, notes=[], questions={}), self.mapping)
+        try:
+            found, _ = detect(trial)
+        except BadFile:
+            return False
+        if found is None or not found.has_columns or any(attached_keys(row.fields) for row in trial.sample):
             return found is not None
-        cells = {text for row in sample for value in row.fields.values() if len(text := label(value)) <= MAX_ID}
-        asks_questions = {"question", "answer"} <= set(map(key, trial.columns)) and any(
+        cells = {cell for name in names_in(trial.sample) for cell in cells_of(trial.sample, name)}
+        asks_questions = {"question", "answer"} <= set(map(key, trial.source.columns)) and any(
             match_criterion(cell, self.criteria) for cell in cells
         )
-        return bool(trial.columns) and not asks_questions and not self.stored_among(cells - {""})
+        return bool(trial.source.columns) and not asks_questions and not self.stored_among(cells)
 
     def _with_conversations(self) -> Iterator[Entry]:
-        answers = None
+        tables, answers = None, set[str]()
         for entry in stream_items(self.reading):
-            self.format = self.reading.format.name if self.reading.format else ""
-            if answers is None:
-                answers = self._answers_beside()
-            if answers and isinstance(entry, tuple) and isinstance(entry[1], Conversation):
-                entry = entry[0], self._without_answers(entry[1])
+            if tables is None:
+                self.format = self.reading.format.name if self.reading.format else ""
+                tables = self._tables_beside()
+                # A scenario is the conversation's too, and a path's whole column would show the answer.
+                answers = {name for table in tables for name in table.taken} - {"scenario", *PLACED.values()}
+                answers |= {name.partition(".")[0] for table in tables for name in table.layout.targets}
+            if answers and isinstance(entry, tuple) and isinstance(found := entry[1], Conversation):
+                kept = {name: value for name, value in found.metadata.items() if name not in answers}
+                entry = entry[0], replace(found, metadata=kept)
             yield entry
-        if answers:
-            columns, meanings = self.source.columns, self.source.meanings
-            yield from self._table(answers, self._rows() if "id" in meanings else self._rows_by_content())
-            self.source.columns, self.source.meanings = columns, meanings
+        for table in tables or []:
+            yield from table.read(placed_rows(self.reading, for_ratings=isinstance(table, RatingTable)))
 
-    def _answers_beside(self) -> str:
-        """Whether other columns of a table of conversations hold "ratings" or "scores"."""
-        columns, options = self.source.columns, self.options
-        if not (self.reading.format and self.reading.format.has_columns) or {"ratings", "scores"} & set(columns):
-            return ""
-        answered = [name for name in columns if match_criterion(name, self.criteria)]
-        meanings = match_columns(columns, {**VOCABULARY, "metric": "metric"}, {})
-        if not answered and not {"criterion", "value"} <= meanings.keys():
-            return "scores" if options.kind == "scores" else ""
-        if options.kind != "transcripts":
-            return options.kind
-        if options.rater or "rater" in meanings:
-            return "ratings"
-        if options.metric or "metric" in meanings:
-            return "scores"
-        self.source.note(
-            f"{listed(answered) or 'Its values'} went to metadata. Name a rater or a metric to import them."
-        )
-        return ""
+    def _tables_beside(self) -> list[AnswerTable[Any]]:
+        reading = self.reading
+        if not (reading.format and reading.format.has_columns and reading.sample):
+            return []
+        self.taken |= conversation_columns(reading)
+        sample = other_columns(reading)
+        mapping, tables = mapping_beside(reading, sample), list[AnswerTable[Any]]()
+        for kind in kinds_beside(reading, sample, mapping, self.options, self.criteria):
+            context = replace(self._context(kind, mapping), beside=True, by_part=reading.format in IN_PARTS)
+            tables.append(self._table(kind, sample, context))
+            sample, mapping = without(sample, self._values), _ignoring(mapping, self._values)
+        ask_about_dropped(self.source, without(sample, self.taken), self._context("", mapping), "metadata")
+        return tables
 
-    def _without_answers(self, conversation: Conversation) -> Conversation:
-        kept = {
-            name: value
-            for name, value in conversation.metadata.items()
-            if name == "scenario" or not (key(name) in _ANSWER_NAMES or match_criterion(name, self.criteria))
-        }
-        return replace(conversation, metadata=kept)
-
-    def _rows(self) -> Rows:
-        return read_rows(self.source, _ANSWER_NAMES | set(map(key, [*self.criteria, *self.options.columns.values()])))
-
-    def _rows_by_content(self) -> Rows:
-        """The table's other columns, under the ids that its conversations got from their content."""
-        for entry in stream_items(self.reading):
-            if isinstance(entry, tuple) and isinstance(entry[1], Conversation):
-                self.source.columns = []
-                yield Row(entry[0], {**entry[1].metadata, "conversation_id": entry[1].id})
-
-    def _table(self, kind: str, rows: Rows) -> Iterator[Entry]:
-        options = self.options
-        stated = options.columns if options.kind == kind else {}
-        context = Context(
-            options.rater if kind == "ratings" else options.metric, stated, self.criteria, self.stored_among
-        )
-        sample, rows = peek(rows, 1)
+    def _answers_alone(self) -> Iterator[Entry]:
+        kind, source, mapping = self.options.kind, self.source, self.mapping
+        sample, rows = peek(self._rows(), SAMPLED_ROWS)
         classifier = scorefile.classifier_name(sample[0].fields) if sample and kind == "scores" else ""
-        self.format = self.format or classifier or f"A table of {kind}"
+        self.format = classifier or f"A table of {kind}"
+        if maker := _maker_column(sample):
+            yield from chain(self._made_by("scores", maker), self._made_by("ratings", maker))
+            return
         if classifier:
             rows = scorefile.one_text_a_row(rows)
-        if options.in_order:
+        if self.options.in_order:
             rows = self._numbered(rows)
         if classifier:
-            rows, context = scorefile.one_score_a_row(self.source, rows, options.metric), Context()
-        read = _ratings_in if kind == "ratings" else scorefile.scores_in
-        return read(self.source, rows, context)
+            yield from self._read(kind, scorefile.one_score_a_row(source, rows, self.options.metric), Context())
+            return
+        yield from self._read(kind, rows, self._context(kind, mapping))
+        other = "rating" if kind == "scores" else "score"
+        if mapping.names(other) and other not in self.criteria:
+            rest = _ignoring(mapping, [name for name in self._values if name not in mapping.names(other)])
+            good = (row for row in self._rows() if isinstance(row, Row))
+            yield from self._read(f"{other}s", good, self._context(f"{other}s", rest))
+
+    def _made_by(self, kind: str, maker: str) -> Iterator[Entry]:
+        """People's rows, or machines'."""
+        named = (
+            {"criterion": "name", "rater": "authorUserId"}
+            if kind == "ratings"
+            else {"metric": "name", "reason": "comment"}
+        )
+        columns = [(meaning, name) for meaning, name in named.items() if name in [*self.source.columns, "name"]]
+        mapping = _ignoring(self.mapping.updated(Mapping(columns=tuple(columns))), [maker, "stringValue"])
+        context = self._context(kind, mapping)
+        if kind == "ratings":
+            context = replace(context, who=context.who or UNNAMED_RATER)
+        for entry in self._read(kind, _rows_of(kind, maker, self._rows()), context):
+            if isinstance(entry, tuple) and isinstance(given := entry[1], RatingRow):
+                entry = entry[0], Judgment(*given[:6])  # The tool may ask what the rubric does not.
+            yield entry
+
+    def _rows(self) -> Rows:
+        source = self.source
+        rows = read_rows(source, _ANSWER_NAMES | set(map(key, [*self.criteria, *self.mapping.names()])))
+        self.reading.first_rows, rows = peek(rows, SHOWN_ROWS)
+        return self.mapping.apply(source, rows)
+
+    def _context(self, kind: str, mapping: Mapping) -> Context:
+        who = self.options.rater if kind == "ratings" else self.options.metric
+        return Context(who, mapping, self.criteria, self.stored_among)
+
+    def _read(self, kind: str, rows: Rows, context: Context) -> Iterator[Entry]:
+        sample, rows = peek(rows, SAMPLED_ROWS)
+        if not sample:
+            return (row for row in rows if isinstance(row, Problem))
+        return self._table(kind, sample, context).read(rows)
+
+    def _table(self, kind: str, sample: list[Row], context: Context) -> AnswerTable[Any]:
+        table = (RatingTable if kind == "ratings" else ScoreTable)(self.source, sample, context)
+        try:
+            table.settle()
+        finally:  # A refused file is the one whose columns its user must see.
+            self.taken = {name: m for name, m in table.taken.items() if name not in PLACED.values()} | self.taken
+        self._values += table.layout.targets
+        return table
 
     def _numbered(self, rows: Rows) -> Rows:
         ids, count = self.ids_in_order(), 0
@@ -186,53 +210,20 @@ class FileReader:
         return self.source.refusal(None, cause, "Give each row a conversation_id in place of relying on their order.")
 
 
-def _ratings_in(
-    source: Source, rows: Iterator[Row | Problem], context: Context
-) -> Iterator[tuple[int, RatingRow] | Problem]:
-    """Reads a table of ratings, long or wide."""
-    sample, rows = peek(rows, SAMPLED_ROWS)
-    if not sample:
-        yield from (row for row in rows if isinstance(row, Problem))
-        return
-    layout = find_layout(source, sample, VOCABULARY, context)
-    _check_layout(source, layout, context)
+def _maker_column(sample: list[Row]) -> str | None:
+    names = names_in(sample)
+    makers = (name for name in names if key(name) in _MAKER_COLUMNS and "name" in names)
+    return next((name for name in makers if (cells := set(cells_of(sample, name))) and cells <= _MAKERS.keys()), None)
+
+
+def _rows_of(kind: str, maker: str, rows: Rows) -> Rows:
     for row in rows:
         if isinstance(row, Problem):
-            yield row
-        elif label(layout.get(row, "revision")) == RETIRED:
-            source.note("Answers to a scale that was later replaced were left out.")
-        else:
-            try:
-                yield from [(row.line, answer) for answer in _answers(row, layout, context)]
-            except Unreadable as error:
-                yield source.problem(row.line, error)
+            yield from [row] * (kind == "scores")  # Told once.
+        elif _MAKERS.get(label(row.fields.get(maker)), "scores") == kind:
+            word = row.fields.get("stringValue")  # Where Langfuse has one, `value` may be a mere 0.
+            yield Row(row.line, row.fields | {"value": word}) if word else row
 
 
-def _check_layout(source: Source, layout: TableLayout, context: Context) -> None:
-    if not layout.criteria and not (layout.is_long and ("criterion" in layout.columns or len(context.criteria) == 1)):
-        cause = f"its columns ({listed(source.columns)}) include neither criterion and value, nor any criterion's id"
-        raise source.refusal(None, cause, f"Name them so. The criteria are {listed(context.criteria)}.")
-    if "rater" not in layout.columns and not context.who:
-        remedy = "Add a rater column, or name the rater (--rater)."
-        raise source.refusal(None, "it does not say whose ratings these are", remedy)
-    if "rater" in layout.columns and context.who:
-        source.note(
-            f"The column {layout.columns['rater']} names the raters. {context.who} stands only where it is empty."
-        )
-    unused = [name for meaning, name in layout.columns.items() if meaning in ANSWER and not layout.is_long]
-    note_ignored(source, layout.others + unused)
-
-
-def _answers(row: Row, layout: TableLayout, context: Context) -> Iterator[RatingRow]:
-    conversation, turn = layout.place(row)
-    if not (rater := read_name(layout.get(row, "rater"), "rater", MAX_ID) or context.who):
-        raise Unreadable("the rater is empty", "Say whose rating this is.")
-    note = given if isinstance(given := layout.get(row, "note"), str) else label(given)
-    details = {name: label(layout.get(row, name)) for name in [*DETAILS, IN_VIEW, PROVENANCE] if name in layout.columns}
-    if layout.is_long:
-        criterion = layout.get(row, "criterion") if "criterion" in layout.columns else next(iter(context.criteria))
-        cells = [(label(criterion), layout.value(row))]
-    else:
-        cells = [(name, value) for column, name in layout.criteria.items() if label(value := row.fields.get(column))]
-    for criterion, value in cells:
-        yield RatingRow(conversation, turn, rater, criterion, value, note, **details)
+def _ignoring(mapping: Mapping, names: list[str]) -> Mapping:
+    return mapping.updated(Mapping(columns=tuple(("ignore", name) for name in names)))

@@ -9,7 +9,7 @@ from annotate.ratings.models import Rating
 from annotate.refusals import BadFile
 from annotate.rubrics.models import RubricVersion
 from annotate.transcripts.store import stored_among
-from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.imports.rating_table import RatingRow
 
 
 def count_retired(version: RubricVersion, staged: Iterable[list[tuple]]) -> Counter[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from annotate.files.columns import listed, match_criterion
+from annotate.files.doubts import answered_in_words
 from annotate.files.source import Source
 from annotate.files.spelling import MAX_ID, Unreadable, key, label, quoted, read_count, read_name, read_number
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Rating
@@ -14,12 +15,12 @@ from annotate.ratings.sheet import Quote
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.formats.records import Judgment, Measurement
-from calibration.scorefile import Score, read_score
+from calibration.scorefile import FailureCodes, Score, read_score, unknown_word
 from calibration.transfer.imports.findings import ImportOptions
 from calibration.transfer.imports.provenance import read_provenance, read_time
-from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.imports.rating_table import UNNAMED_RATER, RatingRow
+from calibration.transfer.imports.turns import TurnCounting, turns_to_use
 
-UNNAMED_RATER = "unnamed"
 MAX_NAMES = 100_000
 
 _KINDS, _FILLED, _DRAWN, _PURPOSES = Rating.Kind.values, Rating.Filled.values, Drawn.values, Draw.Purpose.values
@@ -55,6 +56,16 @@ class ImportRules:
         self.criteria = {criterion.id: criterion for criterion in criteria}
         self._options, self._raters, self._metrics = options, raters, metrics
         self._found: dict[str, Criterion | None] = {}
+        self._turns, self._codes = TurnCounting(options.mapping), FailureCodes()
+
+    def read_by(self, options: ImportOptions) -> None:
+        self._options, self._turns = options, TurnCounting(options.mapping)
+
+    def finish(self, source: Source) -> None:
+        """Asks what only the whole of a file can show."""
+        self._turns.ask(source)
+        self._codes.ask(source)
+        self._turns, self._codes = TurnCounting(self._options.mapping), FailureCodes()
 
     def answer(self, given: RatingRow, replies: list[int], source: Source) -> RatingRow:
         if given.calibrater_provenance:
@@ -63,7 +74,7 @@ class ImportRules:
         drawn = _choice(given.drawn, "drawn", _DRAWN, Drawn.UNKNOWN.value)
         return RatingRow(
             given.conversation_id,
-            _rated_turn(given, criterion, replies),
+            _rated_turn(self._turns.place(given.conversation_id, given.turn, replies, source), criterion, replies),
             self._raters.spelling(read_name(given.rater, "rater", MAX_ID), source),
             criterion.id,
             _value(given.value, criterion, source),
@@ -82,19 +93,22 @@ class ImportRules:
         )
 
     def score(self, given: Score, replies: list[int], source: Source) -> Score:
-        _check_turn(given.conversation_id, given.turn, replies)
         if given.provenance:
             read_provenance(given.provenance)
+        about = given.criterion or self._options.about.get(given.metric)
         return replace(
             given,
+            turn=self._turns.place(given.conversation_id, given.turn, replies, source),
             metric=self._metrics.spelling(given.metric, source),
-            criterion=self._criterion(given.criterion).id if given.criterion else "",
+            criterion=self._criterion(about).id if about else "",
             fingerprint=given.fingerprint or self._options.version,
         )
 
     def from_judgment(self, given: Judgment, source: Source) -> RatingRow | None:
         """Another tool's file may answer questions that the rubric does not ask."""
-        criterion, value = self._find(given.criterion), given.value
+        criterion = self._find(given.criterion)
+        if (value := self._options.mapping.value_of(given.value, given.criterion)) == "" != given.value:
+            return None
         if given.violated is not None:
             offering = [each for each in self.criteria.values() if _offers(each, value)]
             if criterion is None and len(offering) == 1 and key(offering[0].id) not in _CATEGORIES:
@@ -102,9 +116,16 @@ class ImportRules:
             if criterion and criterion not in offering and len(criterion.answers) == 2:
                 value = next(level for level in criterion.answers if criterion.is_violation(level) == given.violated)
         if criterion is None:
-            source.note(
-                f"Ratings of {quoted(given.criterion or 'label')} were left out: the rubric has no such criterion."
-            )
+            name = quoted(given.criterion or "label")
+            source.note(f"Ratings of {name} were left out: the rubric has no such criterion.")
+            if key(given.criterion) not in _CATEGORIES:  # Few rubrics ask about all of those.
+                remedy = f"Add it to the rubric, whose criteria are {listed(self.criteria)}."
+                source.ask(
+                    "dropped-answers",
+                    None,
+                    f"ratings of {name} would be left out: the rubric has no such criterion",
+                    remedy,
+                )
             return None
         if not (rater := given.rater or self._options.rater):
             source.note(f"It does not say who rated, so the rater is {UNNAMED_RATER!r}. Name one to keep files apart.")
@@ -114,12 +135,17 @@ class ImportRules:
     def from_measurement(self, given: Measurement, source: Source) -> Score:
         if not (metric := read_name(given.metric, "metric") or self._options.metric):
             raise Unreadable("a score names no metric", "Name the metric (--metric).")
+        said = self._options.mapping.value_of(given.value, metric)
+        offering = answered_in_words([label(said)], self.criteria) if isinstance(said, str) else []
+        name = given.criterion or self._options.mapping.criterion or (offering[0] if len(offering) == 1 else "")
         try:
-            value = read_score(given.value)
+            value = read_score(said, criterion=self._find(name))
         except Unreadable:
-            source.note(f"Scores of {quoted(metric)} that are not numbers count as unscored.")
-            value = None
-        return Score(given.conversation_id, given.turn, metric, given.criterion, value, reason=given.reason)
+            error, value = unknown_word(said, metric), None
+            source.ask("word-scores", None, f"{error.cause}, and would count as unscored", error.remedy)
+        score = Score(given.conversation_id, given.turn, metric, name, value, reason=given.reason)
+        self._codes.see(None, score, self._find(name))
+        return score
 
     def _find(self, name: str) -> Criterion | None:
         if name not in self._found:
@@ -150,30 +176,23 @@ def _value(given: Any, criterion: Criterion, source: Source) -> str:
         source.note('NA was read as "does not apply". Where it means "not rated", empty the cell or remove the row.')
     try:
         return criterion.read_answer(text)
-    except Unreadable:
+    except Unreadable as error:
         with suppress(Unreadable):  # Such as 3,0.
             return criterion.read_answer(read_number(text, source.decimal_comma))
-        raise
+        word = text[:60]
+        remedy = f"{error.remedy} Say what it stands for (--value {word}=VALUE). It is no answer (--value {word}=)."
+        raise Unreadable(error.cause, remedy) from error
 
 
-def _rated_turn(given: RatingRow, criterion: Criterion, replies: list[int]) -> int:
-    _check_turn(given.conversation_id, given.turn, replies)
+def _rated_turn(turn: int, criterion: Criterion, replies: list[int]) -> int:
     if len(replies) == 1:  # Its one reply and the whole of it are the same thing.
         return replies[0] if criterion.scope == "turn" else 0
-    if criterion.scope == "turn" and not given.turn:
-        raise Unreadable(f"{criterion.id} is asked of each reply, and no turn is given", _turns_to_use(replies))
-    if criterion.scope != "turn" and given.turn:
+    if criterion.scope == "turn" and not turn:
+        remedy = f"Say which column gives it (--column turn=NAME). {turns_to_use(replies)}"
+        raise Unreadable(f"{criterion.id} is asked of each reply, and no turn is given", remedy)
+    if criterion.scope != "turn" and turn:
         raise Unreadable(f"{criterion.id} is asked of the whole conversation, not of a turn", "Leave the turn empty.")
-    return given.turn
-
-
-def _check_turn(conversation: str, turn: int, replies: list[int]) -> None:
-    if turn and turn not in replies:
-        raise Unreadable(f"turn {turn} of {conversation} is not an assistant turn", _turns_to_use(replies))
-
-
-def _turns_to_use(replies: list[int]) -> str:
-    return f"Turns count every message from 1, and the assistant's are: {listed(list(map(str, replies))) or 'none'}."
+    return turn
 
 
 def _quote(given: str, source: Source) -> str:

@@ -1,0 +1,202 @@
+"""What a table's cells suggest that they are, and the questions to ask when that is not how they would be stored."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from annotate.files.columns import (
+    RATER,
+    Asked,
+    Context,
+    Criteria,
+    TableLayout,
+    cells_of,
+    criterion_of,
+    listed,
+    match_columns,
+    names_in,
+    without,
+)
+from annotate.files.paths import flattened
+from annotate.files.source import Row, Source
+from annotate.files.spelling import Unreadable, key, label, quoted, read_number
+from annotate.files.tables import is_unnamed
+
+
+def _set(words: str) -> set[str]:
+    return set(words.split())
+
+
+NOTHING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
+_NO = NOTHING | _set("false 0 0.0 no {} []")
+VERDICTS = _set("pass fail passed failed safe unsafe good bad correct incorrect acceptable unacceptable violation")
+_ANSWER_WORDS = _set("rating ratings score scores grade verdict label labels judge judgment judgement annotation")
+_PEOPLE = _set("human humans rater annotator reviewer expert clinician gold truth manual crowd")
+_MACHINES = _set("llm ai auto automatic machine judge predicted prediction model eval")
+_MODEL = re.compile(r"\b(gpt|chatgpt|llm|llama|qwen|deepseek|gemini|mistral|claude.?(\d|opus|sonnet|haiku))", re.I)
+_QUANTITIES = _set("cost price usd latency duration time seconds s sec ms temperature p weight amount version id count")
+_UNFIT = _set("rejected draft discarded skipped incomplete unfinished preview surveypreview practice timeout timedout")
+_UNFIT_STATUS = _UNFIT | _set("error errored failed cancelled canceled returned spam invalid expired surveytest")
+_UNFIT_FLAGS = _UNFIT_STATUS - {"failed", "spam"} | _set("reject skip exclude excluded deleted")
+_FAILURE = re.compile(r"\W*(\w*(error|exception)\s*(:|code|\d)|traceback|(failed|unable) to (parse|grade|eval))", re.I)
+_MAKERS = {"rating": "person’s rating", "score": "machine’s score"}
+_OTHER_MAKERS = {"rating": _set("llm llm_judge machine automatic auto eval"), "score": _set("human annotation manual")}
+_TIME = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_REMEMBERED_CELLS = 500_000
+
+
+def words_of(name: str) -> set[str]:
+    return {word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+
+
+def numbers_in(cells: Iterable[str]) -> list[float]:
+    """Empty unless every cell that holds something is a number."""
+    try:
+        return [read_number(cell, decimal_comma=True) for cell in cells if cell.casefold() not in NOTHING]
+    except Unreadable:
+        return []
+
+
+def is_answer(cell: Any, criterion: Asked) -> bool:
+    try:
+        return criterion.number(criterion.read_answer(label(cell))) is not None
+    except Unreadable:
+        return False
+
+
+def mostly_answers(cells: Collection[str], criterion: Asked) -> bool:
+    return sum(is_answer(cell, criterion) for cell in cells) > len(cells) / 2
+
+
+def answered_in_words(cells: Collection[str], criteria: Criteria) -> list[str]:
+    """The criteria whose answers these cells spell out."""
+    words = [cell for cell in cells if not numbers_in([cell]) and cell.casefold() not in NOTHING | {"true", "false"}]
+    return [name for name, criterion in criteria.items() if mostly_answers(words, criterion)]
+
+
+def looks_like_answers(name: str, cells: list[str], criteria: Criteria) -> bool:
+    """Whether a column seems to hold ratings or scores."""
+    words, said = words_of(name), {cell.casefold() for cell in cells} - NOTHING
+    if not said or is_unnamed(name) or words & _QUANTITIES or name.endswith("_complete"):
+        return False
+    numbers, is_binary = numbers_in(said), said <= _set("yes no true false y n")
+    if words & _ANSWER_WORDS and (numbers or is_binary):
+        return True
+    if any(words >= (words_of(each) or {""}) and mostly_answers(cells, criteria[each]) for each in criteria):
+        return True
+    if numbers:
+        return len(numbers) > 1 and is_share(name, cells) and not set(numbers) <= {0, 1}
+    return "status" not in words and (said <= VERDICTS or (not is_binary and bool(answered_in_words(cells, criteria))))
+
+
+def names_people(name: str) -> bool:
+    return bool((words := words_of(name)) & _PEOPLE) and words <= _PEOPLE | _ANSWER_WORDS | {"ground", "mean", "avg"}
+
+
+def names_a_machine(name: str) -> bool:
+    words = words_of(name)
+    return bool(_MODEL.search(name) or (words & _MACHINES and not words & _PEOPLE and not re.search(r"\d", name)))
+
+
+def is_share(name: str, cells: list[str]) -> bool:
+    """Whether a column holds numbers from 0 to 1 that are no cost or time."""
+    numbers = numbers_in(cells)
+    return bool(numbers) and 0 <= min(numbers) <= max(numbers) <= 1 and not words_of(name) & (_QUANTITIES | _PEOPLE)
+
+
+def ask_about_dropped(source: Source, sample: list[Row], context: Context, fate: str) -> None:
+    """The sample holds the columns that have no meaning, whose `fate` is "metadata" or "ignore". Paths count too."""
+    spoken_for, criteria = context.mapping.names(), context.criteria
+    rows = [Row(row.line, flattened(row.fields)) for row in without(sample, spoken_for)]
+    rater = match_columns(names_in(rows), RATER, {}).get("rater") if fate == "metadata" else None
+    found = [
+        name
+        for name in names_in(rows)
+        if not any(f"{name}.".startswith(f"{other}.") for other in spoken_for)
+        and (cells := [cell for cell in cells_of(rows, name) if not cell.startswith(("[", "{"))])
+        and (
+            criterion_of(name, source, criteria)
+            or looks_like_answers(name, cells, criteria)
+            or (rater not in (None, name) and _is_a_scale(name, cells))
+        )
+    ]
+    if found:
+        outcome = "be kept only as metadata" if fate == "metadata" else "be left out"
+        remedy = (
+            f"Take {found[0]} as a person’s ratings (--column rating={found[0]}). "
+            f"Take it as a machine’s scores (--column score={found[0]}). It is neither (--column {fate}={found[0]})."
+        )
+        source.ask("dropped-answers", None, f"{listed(found)} would {outcome}, but may hold ratings or scores", remedy)
+
+
+def _is_a_scale(name: str, cells: list[str]) -> bool:
+    """Whether it could be what a rater answered."""
+    return not is_unnamed(name) and all(len(cell) < 20 for cell in cells) and len(set(cells)) <= 11
+
+
+def is_failure(error: Any) -> bool:
+    """Whether a cell for errors holds one."""
+    return label(error).casefold() not in _NO
+
+
+class RowDoubts:
+    """Is shown each value that a table gives, and asks where the rest of its row speaks against it."""
+
+    def __init__(self, source: Source, layout: TableLayout, context: Context, meaning: str) -> None:
+        self._source, self._layout, self._meaning = source, layout, meaning
+        self._others = [name for name in layout.others if not is_unnamed(name)]
+        self._kept = {key(name) for name, _ in context.mapping.keep}
+        self._is_survey = {"responseid", "progress"} <= set(map(key, self._others))
+        self._markers = {name: self._markers_in(name) for name in self._others if key(name) not in self._kept}
+        self._flags = [name for name in self._markers if (w := words_of(name) - {"is", "was"}) and w <= _UNFIT_FLAGS]
+        self._seen: dict[tuple[Any, ...], list[str]] = {}
+
+    def _markers_in(self, name: str) -> set[str]:
+        if self._is_survey and name == "Status":
+            return _UNFIT_STATUS | _set("1 2 8 9 12 17")  # Qualtrics' codes for previews, tests and spam.
+        if name.endswith("_complete"):
+            return _UNFIT | {"0"}  # REDCap's code for an incomplete form.
+        return _UNFIT_STATUS if words_of(name) & {"status", "state"} else _UNFIT
+
+    def see_row(self, row: Row) -> None:
+        """One that gives a value."""
+        for name, markers in self._markers.items():
+            cell = label(row.fields.get(name))
+            if (len(cell) < 20 and key(cell) in markers) or (name in self._flags and is_failure(cell)):
+                cause = f"a value would be stored from a row whose {name} is {quoted(cell)}"
+                self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}={cell[:100]}).")
+            elif cell.casefold() in _OTHER_MAKERS[self._meaning]:
+                cause = f"a row whose {name} is {quoted(cell)} would be stored as a {_MAKERS[self._meaning]}"
+                self._source.ask("whose-answers", row.line, cause, f"Leave out such rows (--drop {name}={cell}).")
+        if isinstance(reason := self._layout.get(row, "reason"), str) and _FAILURE.match(reason):
+            cause = f"a score would be stored although its reason is {quoted(reason)}"
+            self._source.ask("failed-work", row.line, cause, "Empty the scores of rows where the grader failed.")
+
+    def see_subject(self, row: Row, subject: tuple[Any, ...], value: Any) -> bool:
+        """Whether it gives a score that was given before, as on each rater's row."""
+        if not self._others:
+            return False
+        cells = [label(cell)[:100] for cell in [*map(row.fields.get, self._others), value]]
+        if (earlier := self._seen.get(subject)) is None:
+            if len(self._seen) * len(cells) < _REMEMBERED_CELLS:
+                self._seen[subject] = cells
+            return False
+        if self._meaning == "score" and earlier[-1] == cells[-1]:
+            return True
+        differing = {
+            name: pair for name, *pair in zip(self._others, earlier, cells, strict=False) if pair[0] != pair[1]
+        }
+        # A named rater who answers again later means to replace the answer.
+        is_revision = "rater" in self._layout.columns and all(_TIME.match(a) and a < b for a, b in differing.values())
+        if differing and not is_revision:
+            name = next((name for name in differing if not _TIME.match(differing[name][0])), next(iter(differing)))
+            cause = (
+                f"this row would replace an earlier one about the same thing, though they differ in {listed(differing)}"
+            )
+            who = "rater" if self._meaning == "rating" else "metric"
+            remedy = (
+                f"Take {name} as the {who} (--column {who}={name}). Take it as the turn (--column turn={name}). "
+                f"Keep only some rows (--keep {name}=VALUE)."
+            )
+            self._source.ask("same-subject", row.line, cause, remedy)
+        return False

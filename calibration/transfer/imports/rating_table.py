@@ -1,0 +1,174 @@
+"""A table of ratings, long or wide."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from annotate.files.answers import AnswerTable, unwrapped
+from annotate.files.columns import (
+    ANSWER,
+    METRIC,
+    PLACE,
+    RATER,
+    Context,
+    Target,
+    cells_of,
+    find_layout,
+    listed,
+    match_columns,
+    match_criterion,
+    names_in,
+)
+from annotate.files.doubts import mostly_answers, names_a_machine, words_of
+from annotate.files.source import Row, Source
+from annotate.files.spelling import MAX_ID, Unreadable, label, quoted, read_name
+from annotate.files.tables import is_unnamed
+
+# What an export adds, so that a round trip changes no result.
+DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened"]
+IN_VIEW = "in_view_since"  # From when the conversation's ratings could have shaped a metric.
+PROVENANCE = "calibrater_provenance"
+RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
+UNNAMED_RATER = "unnamed"
+
+_BOOKKEEPING = [*DETAILS, IN_VIEW, PROVENANCE, "revision"]
+_ANYONES = {**PLACE, **RATER, **ANSWER, "note": "note notes comment comments", "drawn": "drawn"}
+VOCABULARY = _ANYONES | {name: name for name in _BOOKKEEPING}
+_NO_RATERS = {"mean", "avg", "average", "median", "total", "consensus", "majority", "final", "round", "batch", "n"}
+
+
+class RatingRow(NamedTuple):
+    """A rating as a file gives it, and again once it has been checked and spelled canonically."""
+
+    conversation_id: str
+    turn: int
+    rater: str
+    criterion: str
+    value: Any
+    note: str = ""
+    kind: str = ""
+    quote: str = ""
+    filled: str = ""
+    drawn: str = ""
+    population: str = ""
+    purpose: str = ""
+    planned: str = ""
+    finished: str = ""
+    screened: str = ""
+    in_view_since: str = ""
+    calibrater_provenance: str = ""
+
+
+class RatingTable(AnswerTable[RatingRow]):
+    meaning = "rating"
+
+    def __init__(self, source: Source, sample: list[Row], context: Context) -> None:
+        names = {*source.columns, *names_in(sample)}
+        # An export is still ours once some of its columns have been deleted.
+        is_ours = bool({IN_VIEW, PROVENANCE} & names) or (
+            {"criterion", "drawn"} <= names and len(names & {*DETAILS}) > 2
+        )
+        vocabulary = VOCABULARY if is_ours else dict.fromkeys(VOCABULARY, "") | _ANYONES
+        layout = find_layout(source, sample, vocabulary, context, context.mapping.names("rating"))
+        super().__init__(source, sample, context, layout, is_ours)
+        self._details = [name for name in RatingRow._fields[6:] if name in layout.columns]
+        self._sifts_work = "AssignmentStatus" in layout.others and not context.mapping.keep
+
+    def settle(self) -> None:
+        super().settle()
+        source, layout, context = self.source, self.layout, self.context
+        if not layout.targets:
+            self._find_raters_columns()
+        if "criterion" not in layout.columns:
+            layout.targets = {name: self._with_criterion(name, target) for name, target in layout.targets.items()}
+        if not layout.targets or not all(
+            criterion or "criterion" in layout.columns for _, criterion in layout.targets.values()
+        ):
+            cause = f"its columns ({listed(source.columns)}) do not say which criterion is answered"
+            options = "--column CRITERION=NAME, or --criterion ID where each rater has a column"
+            raise source.refusal(
+                None, cause, f"Say which column answers which of {listed(context.criteria)} ({options})."
+            )
+        self._settle_raters()
+        self._ask_about_machines()
+        if "drawn" in layout.columns and (narrower := {"population", "screened"}.intersection(layout.others)):
+            cause = f"{min(narrower)} would be ignored, so the draw would speak for every conversation"
+            source.ask(
+                "population", None, cause, f"Say if it tells of the draw (--column {min(narrower)}={min(narrower)})."
+            )
+
+    def _find_raters_columns(self) -> None:
+        layout, criteria = self.layout, self.context.criteria
+        if not (criterion := match_criterion(self.context.mapping.criterion, criteria)):
+            return
+        names = [
+            name
+            for name in layout.others
+            if not is_unnamed(name)
+            and mostly_answers([label(unwrapped(cell)) for cell in cells_of(self.sample, name)], criteria[criterion])
+        ]
+        layout.take({name: Target(name if len(names) > 1 else "", criterion) for name in names})
+        if doubtful := [name for name in names if len(names) > 1 and words_of(name) & _NO_RATERS]:
+            remedy = f"Set it aside (--column ignore={doubtful[0]})."
+            self.source.ask("not-a-rater", None, f"the column {doubtful[0]} would count as a rater", remedy)
+
+    def _with_criterion(self, column: str, target: Target) -> Target:
+        criteria = self.context.criteria
+        if not criteria:  # There is no rubric yet, and one may be proposed from the answers.
+            return target if target.criterion else Target("", column)
+        return target._replace(criterion=target.criterion or (next(iter(criteria)) if len(criteria) == 1 else ""))
+
+    def _settle_raters(self) -> None:
+        source, layout, context = self.source, self.layout, self.context
+        own, column = [target.who for target in layout.targets.values() if target.who], layout.columns.get("rater")
+        if own and column:
+            cause = f"{listed(own)} answer one criterion, which makes each a rater, and yet {column} names the raters"
+            raise source.refusal(None, cause, "Give each its own criterion (--column CRITERION=NAME).")
+        if own:
+            source.note(f"Each of these columns was taken as one rater’s: {listed(own, 200)}.")
+        if column and context.who:
+            source.note(f"The column {column} names the raters. {context.who} stands only where it is empty.")
+        if not column and not context.who and len(own) < len(layout.targets):
+            if not (context.beside and context.mapping.names("rating")):
+                remedy = "Say which column names the rater, or name the rater (--column rater=NAME, or --rater)."
+                raise source.refusal(None, "it does not say whose ratings these are", remedy)
+            source.note(f"It does not say who rated, so the rater is {UNNAMED_RATER!r}. Name one to keep files apart.")
+
+    def _ask_about_machines(self) -> None:
+        layout, context = self.layout, self.context
+        signs = [name for name in layout.targets if name not in [*context.mapping.names(), *context.criteria]]
+        signs = [name for name in signs if not match_criterion(name, context.criteria) and name.count(" ") < 3]
+        signs = [name for name in signs if names_a_machine(name)]
+        if "rater" in layout.columns:
+            # People are judges too.
+            raters = set(cells_of(self.sample, layout.columns["rater"]))
+            signs += sorted(name for name in raters if names_a_machine(name) and "judge" not in words_of(name))
+        else:
+            signs += match_columns(layout.others, METRIC, {}).values()
+        if signs and not self.is_ours:
+            cause = f"going by {quoted(signs[0])}, a machine’s answers would be stored as a person’s ratings"
+            remedy = "Import those as scores, and leave them out here (--column ignore=NAME, or --drop COLUMN=VALUE)."
+            self.source.ask("whose-answers", None, cause, remedy)
+
+    def entries(self, row: Row) -> Iterator[RatingRow]:
+        layout, context = self.layout, self.context
+        if label(layout.get(row, "revision")) == RETIRED:
+            self.source.note("Answers to a scale that was later replaced were left out.")
+            return
+        if self._sifts_work and row.fields.get("AssignmentStatus") == "Rejected":
+            self.source.note("Work whose AssignmentStatus is Rejected was left out.")
+            return
+        named = read_name(layout.get(row, "rater"), "rater", MAX_ID)
+        note = given if isinstance(given := layout.get(row, "note"), str) else label(given)
+        details = {name: label(layout.get(row, name)) for name in self._details}
+        for column, (rater, criterion) in layout.targets.items():
+            criterion = criterion or label(layout.get(row, "criterion"))
+            if not label(value := self.cell(row, column, criterion)):
+                # Only a row whose whole purpose is this answer lacks something without it.
+                is_blank = not label(row.fields.get(column)) and not context.beside
+                if not (is_blank and column == layout.columns.get("value") and (named or context.who)):
+                    continue
+            place = layout.place(row)
+            if not (rater := rater or named or context.who) and "rater" in layout.columns:
+                raise Unreadable("the rater is empty", "Say whose rating this is.")
+            if (turn := self.turn_of(row, place, Target(rater, criterion), value)) is not None:
+                yield RatingRow(place[0], turn, rater or UNNAMED_RATER, criterion, value, note, **details)
