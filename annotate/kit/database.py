@@ -84,7 +84,8 @@ class Epoch(Func):
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Every query inside sees the same data, and holds up no writer. Write nothing inside it."""
-    if connection.in_atomic_block:
+    connection.ensure_connection()
+    if connection.in_atomic_block or (connection.vendor == "sqlite" and connection.connection.in_transaction):
         yield
     elif connection.vendor == "sqlite":
         # `atomic` would take the write lock, and raters could not save until the reading was done.
