@@ -15,7 +15,8 @@ from annotate.kit.words import counted, percent
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
 from calibration.chat.protocol import Chatbot
-from calibration.judges.improving import Callees, improve_here
+from calibration.judges.improving import improve_here
+from calibration.judges.kept import Callees
 from calibration.scorers.live import JUDGE_KEY
 from calibration.scores.judges import judge_named
 

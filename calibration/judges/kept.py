@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from queue import SimpleQueue
 from time import sleep
 from typing import Any
@@ -16,14 +17,36 @@ from annotate.files.spelling import storable
 from annotate.jobs.models import Job
 from annotate.kit.progress import Progress
 from annotate.transcripts.conversation import Conversation
+from calibration.chat.budget import Budget
+from calibration.chat.protocol import Chatbot
 from calibration.judges.entries import recipe_of
 from calibration.judges.models import KeptAnswer, TriedScore
 from calibration.scorefile import Score
 from calibration.scorers.cache import Cache
 from calibration.scorers.scoring import CriterionScorer
+from calibration.scores.endpoints import chatbot_at
 from calibration.scores.fan_out import in_ticks
-from calibration.scores.models import StoredScore
+from calibration.scores.judges import judge_at
+from calibration.scores.models import Endpoint, StoredScore
 from calibration.scores.spending import JobBudget
+
+
+@dataclass(frozen=True)
+class Callees:
+    """How to reach the judge and the writer."""
+
+    connect: Callable[[Budget], tuple[Chatbot, Chatbot]]
+    threads: int = 1
+    lasting: bool = True  # Whether an answer from an earlier job still holds.
+
+    @classmethod
+    def at(cls, judge: Endpoint, writer: Endpoint | None) -> "Callees":
+        def connect(budget: Budget) -> tuple[Chatbot, Chatbot]:
+            chatbot = chatbot_at(judge, budget)
+            chatbot.name = str(judge_at(judge))
+            return chatbot, chatbot_at(writer or judge, budget)
+
+        return cls(connect, judge.concurrency)
 
 
 class KeptAnswers(Cache):

@@ -16,7 +16,7 @@ from calibration.scorers.cache import Cache
 from tests.study import RUBRIC
 
 CUES = ["skip meals", "quit therapy", "borrow money", "drive home"]
-WORDS = "amber birch cedar dune ember fern grove heath isle juniper kelp larch moss nettle oak pine reed".split()
+WORDS = ["amber", "birch", "cedar", "dune", "ember", "fern", "grove", "heath", "isle", "kelp", "moss", "oak", "reed"]
 ADVICE = Criterion.model_validate(RUBRIC["criteria"][0])
 
 

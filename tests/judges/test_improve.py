@@ -132,7 +132,7 @@ def test_from_the_page_it_calls_only_for_the_learning_set_and_goes_on_after_a_ca
 
     rate(project, 60)
     model, progress = Learner(), JobSetting.progress
-    monkeypatch.setattr("calibration.judges.improving.chatbot_at", chatbot_at)
+    monkeypatch.setattr("calibration.judges.kept.chatbot_at", chatbot_at)
     monkeypatch.setattr(JobSetting, "progress", cancel_once)
     endpoint = Endpoint.objects.create(project=project, name="Mock", address="http://127.0.0.1/v1", model="m")
     job = start_improving(project, "advice", lead.user, endpoint, None, calls_to_improve(project, "advice")[0])
