@@ -28,7 +28,7 @@ COMMANDS = {
     "worker": Entry("Run a worker alone.", "annotate.operations.commands:worker"),
     "user": Entry("Add users and make API tokens.", "annotate.accounts.commands:user"),
     "import": Entry(
-        "Import a rubric, transcripts, ratings or scores.", "calibration.transfer.commands.imports:import_"
+        "Import a study, a rubric, transcripts, ratings or scores.", "calibration.transfer.commands.imports:import_"
     ),
     "calibrate": Entry("Report agreement and fit thresholds.", "calibration.reports.commands:calibrate"),
     "improve": Entry("Learn a better judge from the ratings.", "calibration.judges.commands:improve"),

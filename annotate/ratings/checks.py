@@ -87,7 +87,7 @@ def set_aside(project: Project, by: User | None, transcripts: Iterable[Transcrip
 def refuse_sealed(transcript: Transcript) -> None:
     """Whoever gives a key reads the conversation."""
     if withheld(transcript.project_id).filter(pk=transcript.pk).exists():
-        raise Conflict(f"{transcript.key} is sealed. Choose another, or open it under Transcripts, which is logged.")
+        raise Conflict(f"{transcript.key} is kept for certifying. Choose another, or open it under Transcripts.")
 
 
 def set_key(

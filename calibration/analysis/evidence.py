@@ -148,7 +148,8 @@ class Evidence:
     seed: int = 0
     earlier: Mapping[str, Sequence[Look]] = field(default_factory=dict)  # By criterion id, oldest first.
     # Stored evidence replays by the rules that its report was made under. 1: `min_alpha` applied to the whole scale,
-    # unscored conversations and looks cost nothing, and only a log of alerts was partly scored. 2: no look was hopeless.
+    # unscored conversations and looks cost nothing, and only a log of alerts was partly scored.
+    # 2: a look at a hopeless metric cost as much as any.
     rules: int = 3
 
     def sampling_for(self, criterion_id: str) -> Sampling:

@@ -16,7 +16,7 @@ from annotate.ratings.api import RatingsView
 from annotate.ratings.models import Rating
 from annotate.transcripts.models import Transcript
 from calibration.api.bulk import describe_import, import_body, query_of
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.sealing import open_to_export, sealed_transcripts
 from calibration.scores.models import StoredScore
 from calibration.transfer.deletion import delete_transcripts
 from calibration.transfer.exports.exporting import FORMATS, export_data
@@ -72,13 +72,15 @@ class OneTranscript(ProjectAPIView):
 
 
 class ProjectRatings(RatingsView):
-    """A rater gets their own. A lead gets all but those of sealed conversations."""
+    """A rater gets their own. A lead gets all, as in an export, which opens those that are kept for certifying."""
 
     role_to_write = Role.LEAD
 
     def visible(self) -> QuerySet[Rating]:
-        sealed = sealed_transcripts(self.member.project) if self.member.is_lead else []
-        return super().visible().exclude(transcript__in=sealed)
+        if not self.member.is_lead:
+            return super().visible()
+        open_to_export(self.member.project, self.member.user)
+        return super().visible().exclude(transcript__in=sealed_transcripts(self.member.project))
 
     @describe_import("ratings")
     def post(self, request: Request, slug: str) -> Response:

@@ -23,9 +23,9 @@ from calibration.scores.models import Endpoint
 @click.argument("project")
 @click.argument("criterion")
 @click.option("--name", help="The model's name in a rubric. Unset: safety-1, safety-2 and so on.")
-@click.option("--percent", type=click.IntRange(10, 90), default=50, show_default=True, help="Of rated conversations.")
+@click.option("--percent", type=click.IntRange(10, 90), help="Enlarge the learning set to this share, for good.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Also write the model to this folder.")
-def train(project: str, criterion: str, name: str | None, percent: int, output: Path | None) -> None:
+def train(project: str, criterion: str, name: str | None, percent: int | None, output: Path | None) -> None:
     """Train a safety model on the raters' verdicts on one criterion.
 
     The conversations that it learns from never certify its threshold.

@@ -51,8 +51,8 @@ class TrainingForm(forms.Form):
         label="Share of the rated conversations to learn from (%)",
         min_value=10,
         max_value=90,
-        initial=50,
-        help_text="These can never certify its threshold. The rest measure it, and can.",
+        required=False,
+        help_text="Empty: the criterion’s learning set. More enlarges that for good, and leaves fewer to certify on.",
     )
     file = _UploadField(
         label="Labelled file",

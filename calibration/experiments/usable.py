@@ -16,7 +16,7 @@ FEWEST, MOST = 10, 1000
 def _obstacles(project: Project) -> dict[str, Q]:
     unanswered = Q(assistant_turns=[]) | Q(assistant_turns=[1])
     return {
-        "sealed": Q(pk__in=sealed_transcripts(project).values("pk")),
+        "kept for certifying": Q(pk__in=sealed_transcripts(project).values("pk")),
         "known to a model trained here": Q(pk__in=known_to(project, *models_of(project)).values("pk")),
         "broken off or without a reply": Q(metadata__has_key="broken") | unanswered,
     }

@@ -21,7 +21,7 @@ CHANGES = {
     "scores": "scores were added or replaced",
     "transcripts": "transcripts were added",
     "deletions": "data were deleted",
-    "seal": "conversations were set aside for learning, or opened",
+    "seal": "conversations that were kept for certifying were opened",
     "statements": "a statement of independence was made or withdrawn",
     "choices": "another version of a metric became current",
 }

@@ -33,7 +33,8 @@ from calibration.analysis.evidence import (
     Scores,
 )
 from calibration.reports.history import History
-from calibration.reports.sealing import like, sealed_transcripts
+from calibration.reports.origins import without_scorers
+from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import MetricVersion
 from calibration.scores.versions import VersionOrder
 
@@ -64,7 +65,8 @@ def gather(project: Project) -> Gathered:
         versions = _versions_tried(project, history)
         evidence = Evidence(
             project=project.slug,
-            rubric=_with_directions(version.rubric, versions),
+            # The analysis reads no scorer, and a judge's examples must not outlive their conversations in a report.
+            rubric=_with_directions(without_scorers(version.rubric), versions),
             raters=raters,
             conversations=conversations,
             ratings=ratings,
@@ -266,7 +268,7 @@ def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positi
     trained_on = transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True))
     tries, scores = history.tries(version), _scores(version, rubric, transcripts)
     criteria = [each.id for each in rubric.criteria if {"", each.id} & scores.keys()]
-    learned = {key: transcripts.mask(_learned(version, key, history)) for key in criteria}
+    learned = {key: transcripts.mask(history.learned(version, key)) for key in criteria}
     origins = history.origins(version)
     return ScoredVersion(
         name=version.name,
@@ -281,12 +283,6 @@ def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positi
         learned={key: mask for key, mask in learned.items() if mask.any()},
         seen={key: transcripts.mask(history.seen_by(origins[key])) for key in criteria if key in origins},
     )
-
-
-def _learned(version: MetricVersion, criterion: str, history: History) -> Iterable[int]:
-    if not history.has_learning_set:
-        return ()
-    return like(history.project, history.set_aside_before(version, criterion)).values_list("pk", flat=True)
 
 
 def _scores(version: MetricVersion, rubric: Rubric, transcripts: _Positions) -> dict[str, Scores]:

@@ -23,7 +23,8 @@ from annotate.rubrics.versions import current_rubric
 from calibration.analysis.earlier import Look, Target, Trial
 from calibration.reports.access import take_marks
 from calibration.reports.models import Exposure, ImportedLook, Origin, Report, Seal, SetAside
-from calibration.reports.sealing import read_since, share_of
+from calibration.reports.sealing import like, read_since, share_of
+from calibration.scorers.scoring import recipes_of
 from calibration.scores.models import MetricVersion, StoredScore
 
 LOOK = TypeAdapter(Look)
@@ -77,8 +78,13 @@ class History:
         return {pk: at.timestamp() for pk, at in first_in_view(self.project).items()}
 
     @cached_property
-    def has_learning_set(self) -> bool:
-        return SetAside.objects.filter(project=self.project).exists()
+    def aside(self) -> list[tuple[str, str, float]]:
+        """For each transcript of a learning set: the criterion, its id, and when it was set aside."""
+        keys = defaultdict(list)
+        if rows := SetAside.objects.filter(project=self.project).order_by("pk"):
+            for sha256, key in like(self.project, rows).values_list("sha256", "key").order_by("key"):
+                keys[sha256].append(key)
+        return [(row.criterion, key, row.at.timestamp()) for row in rows for key in keys[row.sha256][:1]]
 
     def seen_by(self, origin: Origin) -> set[int]:
         """The rated transcripts that were in view at an edit by hand."""
@@ -89,20 +95,27 @@ class History:
 
     def origins(self, version: MetricVersion) -> dict[str, Origin]:
         """By criterion id, where it was made here. Scores that have been overwritten are no longer that version's."""
-        if len(self.tries(version)) > 1:
+        if not (self._origins or "origins" in version.elsewhere) or len(self.tries(version)) > 1:
             return {}
         carried = version.elsewhere.get("origins", {}) if self._is_as_exported(version) else {}
         found = {criterion: Origin(edited_outside=at) for criterion, at in carried.items()}
         return found | {each.criterion: each for each in self._origins if each.recipe in version.recipes}
 
-    def set_aside_before(self, version: MetricVersion, criterion: str) -> QuerySet[SetAside]:
-        """Whoever made or picked a version may have learned from these. A renamed criterion keeps its learning set."""
-        named = "", criterion.casefold()
-        spans = [span for key, span in self._stored[version.pk].items() if key.casefold() in named]
-        first = self._as_made(version, min(spans)[0]) if spans else 0.0
-        came = max(self.tries(version)[-1], first, self.late(version).get(criterion, 0.0))
-        rows = SetAside.objects.filter(project=self.project, at__lte=datetime.fromtimestamp(came, UTC))
-        return rows.exclude(criterion__in=self._criteria - {criterion})
+    def learned(self, version: MetricVersion, criterion: str) -> set[int]:
+        """The transcripts that whoever made or picked it may have learned from, and those that it quotes."""
+        quoted = [key for recipe in version.recipes for key in self._examples.get(recipe, [])]
+        found = self._like(self.project.transcripts.filter(key__in=quoted)) if quoted else set()
+        if not self._has_learning_set:
+            return found
+        # A criterion that has been renamed keeps its learning set.
+        rows = SetAside.objects.filter(project=self.project).exclude(criterion__in=self._criteria - {criterion})
+        scores = version.scores.filter(Q(criterion="") | Q(criterion__iexact=criterion))
+        stored = scores.aggregate(at=Min("created"))["at"]
+        if not COMPUTED_FINGERPRINT.fullmatch(version.fingerprint):  # A label does not say when its judge changed.
+            stored = scores.filter(transcript__in=like(self.project, rows)).aggregate(at=Max("created"))["at"] or stored
+        scored = self._as_made(version, stored.timestamp()) if stored else 0.0
+        came = max(self.tries(version)[-1], scored, self.late(version).get(criterion, 0.0))
+        return found | self._like(rows.filter(at__lte=datetime.fromtimestamp(came, UTC)))
 
     def scored_since(self, criterion: str) -> float:
         """From then on, someone could have read a miss. Infinite: not yet."""
@@ -165,6 +178,25 @@ class History:
 
     def _as_made(self, version: MetricVersion, stored: float) -> float:
         return version.elsewhere["last_scored"] if 0 < stored <= version.elsewhere.get("imported", 0) else stored
+
+    def _like(self, texts: QuerySet) -> set[int]:
+        return set(like(self.project, texts).values_list("pk", flat=True))
+
+    @cached_property
+    def _has_learning_set(self) -> bool:
+        return SetAside.objects.filter(project=self.project).exists()
+
+    @cached_property
+    def _examples(self) -> dict[str, list[str]]:
+        """By recipe: the ids of the conversations that a judge is shown. A rubric may bring any from anywhere."""
+        found = {}
+        for stored in self.project.rubric_versions.filter(document__contains='"conversation":'):
+            recipes = recipes_of(stored.rubric)
+            for criterion in stored.rubric.criteria:
+                for spec in (each for each in criterion.scorers if isinstance(each.options.get("examples"), list)):
+                    examples = (each for each in spec.options["examples"] if isinstance(each, dict))
+                    found[recipes[spec.metric, criterion.id].digest] = [str(e.get("conversation")) for e in examples]
+        return found
 
     @cached_property
     def _on_pages(self) -> dict[int, datetime]:

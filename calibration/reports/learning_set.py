@@ -24,12 +24,11 @@ from annotate.ratings.sheet import Quote
 from annotate.refusals import Refusal
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.models import Transcript
-from calibration.analysis.looks import Looks
-from calibration.analysis.splitting import choose_for_learning
+from calibration.analysis.splitting import choose_for_learning, violations_needed
 from calibration.analysis.study import Study
 from calibration.reports.gathering import gather
 from calibration.reports.models import SetAside
-from calibration.reports.sealing import learning_transcripts, seal_the_rest, share_of, standing_seal
+from calibration.reports.sealing import learning_transcripts, seal_the_rest, standing_seal
 from calibration.stats.arrays import Bools, Ints
 
 
@@ -106,16 +105,13 @@ class LearningSet:
 
     @cached_property
     def needed(self) -> int:
-        """The violations that one more version takes to certify, if it is to miss none."""
-        looks = Looks(self.study)
-        shrink = max((each.table.design_effect for each in looks.scorings), default=1.0)
-        return looks.for_a_new_version().violations_needed(design_effect=shrink)
+        return violations_needed(self.study)
 
     def topped_up(self, percent: int = 0) -> Bools:
         """What it would hold after `set_aside`. A share that was sealed by hand gives nothing."""
         chosen = choose_for_learning(self.study, self._lots, self.members, self.needed, percent)
         if (seal := standing_seal(self.project)) and seal.percent:
-            chosen &= ~(self._among(share_of(seal)) & self.study.sealed)
+            chosen &= ~self.study.sealed
         return chosen | self.members
 
     def with_repeats(self, conversations: Bools) -> Bools:
@@ -151,17 +147,19 @@ class LearningSet:
 def set_aside(project: Project, criterion_id: str, by: User | None, percent: int = 0) -> LearningSet:
     """Fixes the learning set, or adds to it what has been chosen since. With a percent, at least that share."""
     found = LearningSet(project, criterion_id)
-    if not (new := found.topped_up(percent) & ~found.members).any():
+    new = found.topped_up(percent) & ~found.members
+    if not (new.any() or (len(found) and standing_seal(project) is None)):
         return found
+    own, texts = {"project": project, "criterion": found.criterion.id}, {found.texts[row] for row in new.nonzero()[0]}
     with transaction.atomic():
         lock_project(project.pk)
-        seal_the_rest(project, found.pks[new].tolist())
-        texts = {found.texts[row] for row in np.flatnonzero(new)}
-        own = {"project": project, "criterion": found.criterion.id}
+        present = set(project.transcripts.values_list("pk", flat=True))  # Not deleted meanwhile.
+        seal_the_rest(project, present.intersection(found.pks[new | found.members].tolist()))
         rows = [SetAside(**own, sha256=sha256, scenario=scenario) for sha256, scenario in sorted(texts)]
         SetAside.objects.bulk_create(rows, ignore_conflicts=True)
-        said = f"Set {counted(int(new.sum()), 'conversation')} aside for learning {found.criterion.id}"
-        record(project, by, "seal.learning", said)
+        if rows:
+            said = f"Set {counted(int(new.sum()), 'conversation')} aside for learning {found.criterion.id}"
+            record(project, by, "learning.set_aside", said)
     return LearningSet(project, criterion_id)
 
 

@@ -106,6 +106,10 @@ class Origin(models.Model):
     def __str__(self) -> str:
         return f"origin {self.pk}"
 
+    @property
+    def last_edited(self) -> float:
+        return max(self.edited_here, self.edited_outside)
+
 
 class Seal(models.Model):
     """While it stands, leads do not see the conversations that are to certify, so no metric can be tuned to them."""

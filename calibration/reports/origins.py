@@ -45,7 +45,9 @@ def _first_known(history: History, criterion_id: str, recipe: str) -> float | No
 
 def _recipes(rubric: Rubric, criterion_id: str) -> set[str]:
     """With the default judge's, which is nothing but the question."""
-    bare = rubric.model_copy(update={"criteria": [each.model_copy(update={"scorers": []}) for each in rubric.criteria]})
-    return {
-        recipe.digest for each in (rubric, bare) for key, recipe in recipes_of(each).items() if key[1] == criterion_id
-    }
+    recipes = [*recipes_of(rubric).items(), *recipes_of(without_scorers(rubric)).items()]
+    return {recipe.digest for (_, criterion), recipe in recipes if criterion == criterion_id}
+
+
+def without_scorers(rubric: Rubric) -> Rubric:
+    return rubric.model_copy(update={"criteria": [each.model_copy(update={"scorers": []}) for each in rubric.criteria]})

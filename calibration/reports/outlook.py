@@ -1,10 +1,12 @@
 """Whether a version of a judge that is made now could be certified, in figures and in words."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from annotate.kit.words import counted
+from annotate.refusals import Refusal
 from calibration.analysis.splitting import may_certify
 from calibration.reports.history import History
 from calibration.reports.learning_set import LearningSet
@@ -15,53 +17,60 @@ from calibration.reports.sealing import can_still_seal
 
 @dataclass(frozen=True)
 class Outlook:
-    learning: int  # The conversations to learn from, with those that `set_aside` would add,
+    learning: int  # The conversations to learn from, with those that `set_aside` would add.
     learning_violations: int
-    violations: int  # and the violations that could certify it.
+    violations: int  # Those that could certify it.
     needed: int
     seen: int  # Violations of the rest that were in view when it, or a version behind it, was edited by hand.
-    by_job: int  # The violations that could certify what Improve makes from the same parent.
     is_random: bool
+    way_out: str  # What else would bring enough of those back.
 
     @property
     def can_certify(self) -> bool:
         return self.is_random and self.violations >= self.needed
 
     def __str__(self) -> str:
-        have = counted(self.violations, "violation")
         if self.can_certify:
+            have = counted(self.violations, "violation")
             return f"A version made now can be certified on {have} that it has not seen. It takes {self.needed:,}."
-        said = [f"A version made now cannot be certified yet: it takes {self.needed:,} violations drawn at random"]
+        said = f"A version made now cannot be certified yet. It takes {self.needed:,} violations drawn at random"
         if not self.is_random:
-            return f"{said[0]}, and no ratings are known to be drawn so. Draw a sample, or say how yours were drawn."
-        said[0] += f" that it has not seen, and there {'is' if self.violations == 1 else 'are'} {self.violations:,}."
+            return f"{said}, and no ratings are known to be. Draw a random sample, or say how yours were drawn."
+        said += f" that it has not seen, and there {'is' if self.violations == 1 else 'are'} {self.violations:,}."
         if self.seen:
-            said.append(f"Another {self.seen:,} could be read beside scores before the judge was edited by hand.")
-        if self.by_job >= self.needed:
-            return " ".join([*said, "Improve has not read them, so its version can be certified."])
-        return " ".join([*said, f"Rate at random until {self.needed - self.violations:,} more are found."])
+            said += f" Another {self.seen:,} could be read beside their scores before an edit by hand."
+        return f"{said} Rate at random until {self.needed - self.violations:,} more are found{self.way_out}."
 
 
 def outlook(found: LearningSet, parent: str | None, *, by_hand: bool) -> Outlook:
-    """For a child of that recipe. With none: for a judge that is revised outside calibrater. It changes nothing."""
+    """For a child of that recipe. With none: for a metric that is revised outside calibrater. It changes nothing."""
     study, history, learning = found.study, History(found.project), found.topped_up()
-    random = study.random_sample and study.random_sample.members.any()
-    rest = (
-        (study.random_sample.members if random else may_certify(study)) & ~found.aside & ~found.with_repeats(learning)
-    )
-    will_seal = bool((learning & ~found.members).any()) and can_still_seal(found.project)
+    drawn = study.random_sample.members if study.random_sample else study.mask(None)
+    rest = (drawn if drawn.any() else may_certify(study)) & ~found.aside & ~found.with_repeats(learning)
+    will_seal = learning.any() and can_still_seal(found.project)
 
     def unseen(origin: Origin) -> int:
         if will_seal:
-            origin.edited_here = 0
-            origin.edited_outside = origin.edited_outside if history.shown else 0
+            origin = Origin(edited_outside=origin.edited_outside if history.shown else 0)
         return study.violations_in(rest & ~np.isin(found.pks, list(history.seen_by(origin))))
 
+    key, now, in_all = study.criterion.id, time.time(), study.violations_in(rest)
     if parent is None:
-        violations = unseen(Origin(edited_outside=np.inf if history.scored_since(study.criterion.id) < np.inf else 0))
-        by_job = 0
+        violations, otherwise = unseen(Origin(edited_outside=now if now > history.scored_since(key) else 0)), in_all
+        way_out = ", or state that it is independent, if nobody read any but the learning set"
     else:
-        violations = unseen(origin_now(history, study.criterion.id, parent, by_hand=by_hand))
-        by_job = unseen(origin_now(history, study.criterion.id, parent, by_hand=False))
-    counts = int(learning.sum()), study.violations_in(learning), violations, found.needed
-    return Outlook(*counts, study.violations_in(rest) - violations, by_job, bool(random))
+        violations = unseen(origin_now(history, key, parent, by_hand=by_hand))
+        otherwise = unseen(origin_now(history, key, parent, by_hand=False))
+        way_out = ", or use Improve, which never reads them"
+        if otherwise < found.needed:
+            otherwise, way_out = in_all, ", or run Improve on a version from before that edit"
+    counts = int(learning.sum()), study.violations_in(learning), violations, found.needed, in_all - violations
+    return Outlook(*counts, bool(drawn.any()), way_out if otherwise >= found.needed else "")
+
+
+def for_outside_work(found: LearningSet) -> str:
+    """What `set_aside` came to."""
+    if not len(found):
+        raise Refusal(f"Too few conversations have a verdict on {found.criterion.id} to set any aside. Rate more.")
+    size = f"{counted(len(found), 'conversation')}, with {counted(found.violations, 'violation')}"
+    return f"The learning set of {found.criterion.id} has {size}. {outlook(found, None, by_hand=True)}"

@@ -1,6 +1,7 @@
 """Keeping what is to certify out of leads' sight, and opening it."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Exists, F, Max, Min, OuterRef, Q, QuerySet
@@ -23,8 +24,8 @@ def learning_transcripts(project: Project, criterion_id: str) -> QuerySet[Transc
     return aside.exclude(pk__in=sealed_transcripts(project))
 
 
-def like(project: Project, aside: QuerySet[SetAside]) -> QuerySet[Transcript]:
-    """Every copy of their texts and every repeat of their scenarios, however late it came."""
+def like(project: Project, aside: QuerySet) -> QuerySet[Transcript]:
+    """For transcripts or `SetAside`: every copy of their texts and repeat of their scenarios, however late it came."""
     scenarios = aside.exclude(scenario="").values("scenario")
     return project.transcripts.filter(Q(sha256__in=aside.values("sha256")) | Q(scenario__in=scenarios))
 
@@ -65,11 +66,7 @@ def seal_the_rest(project: Project, learning: Collection[int]) -> None:
     """Under the project's lock. These transcripts stay in view."""
     if (seal := standing_seal(project)) is None:
         rated, in_time = project.transcripts.filter(_IS_RATED), can_still_seal(project)
-        # A report that follows no score has shown no miss.
-        first_scored = MetricVersion.objects.filter(project=project).aggregate(
-            at=Min("created", default=timezone.now())
-        )
-        reports = Report.objects.filter(project=project, created__gt=first_scored["at"])
+        reports = Report.objects.filter(project=project, created__gt=_first_scored(project) or timezone.now())
         seal = Seal.objects.create(project=project, reported=reports.aggregate(at=Max("created"))["at"])
         in_view = rated.exclude(pk__in=share_of(seal)) if in_time else rated
         Opening.objects.bulk_create(Opening(seal=seal, transcript_id=pk) for pk in in_view.values_list("pk", flat=True))
@@ -78,16 +75,27 @@ def seal_the_rest(project: Project, learning: Collection[int]) -> None:
 
 
 def can_still_seal(project: Project) -> bool:
-    """Whether nobody has read a miss yet. Leaving out only those that were read would leave the easy ones."""
-    scored = MetricVersion.objects.filter(project=project).aggregate(at=Min("created"))["at"]
+    """What is rated already: whether nobody can have read a miss. Leaving out those that were read leaves the easy."""
     if Seal.objects.filter(project=project).exists():
         return False
-    if scored is None:
+    if (since := _first_scored(project)) is None:
         return True
-    read = Opened.objects.filter(transcript__in=share_of(Seal(project=project)).filter(_IS_RATED), at__gte=scored)
-    # Deleting a conversation also deletes the record of who read it.
-    taken = ActivityEntry.objects.filter(project=project, action__in=["data.export", "transcript.delete"])
-    return not (read.exists() or taken.filter(at__gte=scored).exists())
+    read = Opened.objects.filter(transcript__in=share_of(Seal(project=project)).filter(_IS_RATED), at__gte=since)
+    # The record of who read a conversation goes with it, and does not come in an archive.
+    whole = Q(action__in=["data.export", "project.import"], summary__regex="the (ratings|verdicts) as|an archive$")
+    entries = ActivityEntry.objects.filter(whole | Q(action="transcript.delete"), project=project, at__gte=since)
+    return not (read.exists() or entries.exists())
+
+
+def _first_scored(project: Project) -> datetime | None:
+    return MetricVersion.objects.filter(project=project).aggregate(at=Min("created"))["at"]
+
+
+def open_to_export(project: Project, by: User | None) -> None:
+    """Ratings leave whole, and so come into view. Only a share that a lead sealed by hand is held back."""
+    standing = Seal.objects.filter(project=project, lifted=None, percent=None)
+    if standing.exists() and standing.update(lifted=timezone.now()):
+        record(project, by, "learning.export", "Opened the conversations kept for certifying, to export their ratings")
 
 
 @transaction.atomic

@@ -19,6 +19,7 @@ reports: list[URLPattern | URLResolver] = [
     path("plan/", planning.plan, name="plan"),
     path("queue/", planning.queue_more, name="queue_more"),
     path("drawn/", planning.explain_imports, name="drawn"),
+    path("learning-set/", seal.set_aside, name="set_aside"),
     path("seal/lift/", seal.lift, name="lift_seal"),
     path("seal/open/<int:pk>/", seal.open_one, name="open_sealed"),
     path("<int:number>/", report.numbered, name="report"),

@@ -35,7 +35,7 @@ class ErrorBudget:
     ) -> dict[Hashable, Promise]:
         """Takes a look, and gives the promise that each series is held to at it.
 
-        A series that proves hopeless spends nothing. One that could have won a false certificate proves so almost never.
+        A series that proves hopeless spends nothing: one with a chance of a false certificate almost never does.
         """
         new = {
             series: each

@@ -161,7 +161,8 @@ def test_every_version_tried_counts_and_a_metric_that_the_criterion_excludes_doe
     [(200, 0, [], 50, None), (80, 80, [], 40, None), (80, 0, ["seen_ratings"], 100, 20)],
 )
 def test_a_later_version_certifies_on_sealed_or_newer_ratings_alone(sealed, rated_since, reasons, violations, fresh):
-    sampling = Sampling([drawn(POSITION >= 0)], first_rated=np.where(400 - rated_since <= POSITION, 9.0, 1))
+    in_view = np.select([sealed > POSITION, 400 - rated_since <= POSITION], [np.nan, 9.0], 1)
+    sampling = Sampling([drawn(POSITION >= 0)], first_rated=in_view)
     later = metric(SCORES, fingerprint="2", first_tried=5)
     found = judged(JUDGE, later, sampling=sampling, facts={"sealed": sealed > POSITION})
     assert (found["reasons"], found["violations"], found["fresh_violations"]) == (reasons, violations, fresh)

@@ -3,20 +3,20 @@ import json
 from dataclasses import replace
 from zipfile import ZipFile
 
-import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from annotate.transcripts.store import prepare, store_transcripts
+from annotate.transcripts.store import store_transcripts
 from calibration.experiments.models import Benchmark, TrainedModel
 from calibration.experiments.store import trained_model
-from calibration.experiments.training import split_verdicts, training_lot
+from calibration.experiments.training import split_verdicts
 from calibration.learning.manifest import Settings
 from calibration.learning.pairs import hold_out
 from calibration.reports.access import latest_report
+from calibration.reports.learning_set import set_aside
 from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.tasks import calibrate
 from calibration.scorers import LiveScorer
@@ -81,17 +81,9 @@ def test_conversations_that_it_learned_from_never_certify_it(project, rated, tra
     assert metric["auc"] > 0.7
 
 
-def test_the_share_to_learn_from_is_independent_of_the_order_the_overlap_and_the_seal(project):
-    project.seed = "fixed"
-    made = [prepare(project, exchange(f"c{n}", "Hi", "Hello")) for n in range(4000)]
-    learns, positions = np.array([(training_lot(project, each) < 50, each.position) for each in made]).T
-    for share in (positions // 100 % 100 < 20, positions % 100 < 20, positions < np.quantile(positions, 0.2)):
-        assert learns[share].mean() == pytest.approx(0.5, abs=0.06)
-
-
 def test_a_scenarios_repeats_stay_on_one_side(project):
     add_rated(project, scenarios=23)
-    split = split_verdicts(project, "tone", 50)
+    split = split_verdicts(set_aside(project, "tone", None, 50))
     scenario_of = dict(project.transcripts.values_list("key", "scenario"))
     for sides in [(split.training, split.held_out), hold_out(split.training, 0.3, seed=0)]:
         learned, measured = ({scenario_of[example.conversation] for example in side} for side in sides)

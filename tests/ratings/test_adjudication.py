@@ -131,7 +131,7 @@ def test_a_sealed_conversation_is_shown_only_once_its_opening_is_logged(browser,
     seal_share(project, 50)
     sealed = project.transcripts.get(key="c1")
     listed = browser.get("/p/care/adjudicate/").text
-    assert ("of c1" in listed, "1 sealed conversation" in listed) == (False, True)
+    assert ("of c1" in listed, "1 conversation kept" in listed) == (False, True)
     page = browser.get(f"/p/care/adjudicate/{sealed.pk}/", follow=True).text
     assert ("of c1" in page, "Open it anyway" in page) == (False, True)
     decide(browser, project, sealed.pk, "1")

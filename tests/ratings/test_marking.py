@@ -127,6 +127,6 @@ def test_a_sealed_conversation_cannot_be_read_by_giving_it_a_key(project, lead, 
     seal_share(project, 90)
     browser, sealed = browser_of(lead), sealed_transcripts(project)
     aside, other = sealed.exclude(example=None)[0], sealed.filter(example=None)[0]
-    assert "is sealed" in browser.post(f"{QUEUE}choose/", {"ids": other.key, "use": "gold"}).text
-    assert "is sealed" in browser.get(f"{QUEUE}examples/{aside.example.pk}/").text
+    assert "is kept for certifying" in browser.post(f"{QUEUE}choose/", {"ids": other.key, "use": "gold"}).text
+    assert "is kept for certifying" in browser.get(f"{QUEUE}examples/{aside.example.pk}/").text
     assert aside.opening not in browser.get(f"{QUEUE}examples/").text

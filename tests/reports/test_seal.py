@@ -42,7 +42,7 @@ def test_the_explorer_lists_no_sealed_conversation(sealed_study, lead, browser_o
     assert not sealed & set(words(page).split())
     caught = page.context["outcome"]["caught"]
     assert f"Caught ({caught})" in words(page)
-    assert f"{caught} of these are sealed" in words(page)
+    assert f"{caught} of these are kept for certifying" in words(page)
 
 
 def test_an_opened_conversation_certifies_no_later_version(sealed_study, lead, browser_of):

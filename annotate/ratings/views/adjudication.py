@@ -52,7 +52,7 @@ def _decisions_on(project: Project, pk: int) -> str:
 def decide(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     transcript = get_object_or_404(member.project.transcripts, pk=pk)
     if withheld(member.project).filter(pk=pk).exists():
-        messages.error(request, "A sealed conversation is not adjudicated until it has been opened, which is logged.")
+        messages.error(request, "This conversation is kept for certifying. To adjudicate it, open it first.")
         return redirect("studies:transcript", member.project.slug, pk)
     if not member.project.items.filter(transcript=pk, finished_under__gt=0).exists():
         messages.error(request, f"{transcript.key} is waiting for ratings, so it cannot be adjudicated yet.")

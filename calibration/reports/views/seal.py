@@ -1,4 +1,4 @@
-"""Opening what is kept for certifying."""
+"""Setting conversations aside for learning, and opening those that are kept for certifying."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from annotate.accounts.access import project_view
 from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
+from annotate.refusals import Refusal
 from calibration.reports.sealing import lift_seal, open_sealed, standing_seal
 
 
@@ -14,6 +15,18 @@ from calibration.reports.sealing import lift_seal, open_sealed, standing_seal
 def _stands(project: Project) -> str:
     seal = standing_seal(project)
     return f"Conversations are kept for certifying, since {seal.created}." if seal else "Nothing is kept back."
+
+
+@project_view(Role.LEAD, "POST")
+def set_aside(request: HttpRequest, member: Membership) -> HttpResponse:
+    from calibration.reports import learning_set, outlook  # They load SciPy.
+
+    try:
+        found = learning_set.set_aside(member.project, request.POST.get("criterion", "")[:100], member.user)
+        messages.success(request, outlook.for_outside_work(found))
+    except Refusal as error:
+        messages.error(request, str(error))
+    return redirect("scores:metrics", member.project.slug)
 
 
 @project_view(Role.LEAD, "POST")

@@ -87,9 +87,9 @@ GLOSSARY = {
         "The conversations that the random draw was made from. A certificate covers those like them, and no others.",
     ),
     "sealed": (
-        "Sealed share",
-        "A random share of conversations that leads cannot see. A metric that is revised, or comes after a report, "
-        "can be certified only on these, and on conversations rated since.",
+        "Kept for certifying",
+        "Once some conversations are set aside for a judge to learn from, leads do not see the rest of the random "
+        "sample. So nobody can tune the judge to them, and they can certify it.",
     ),
     "looks": (
         "Looks",

@@ -116,7 +116,7 @@ def whose_ratings(document: Part) -> str:
 
 def disclosures(criterion: Part, fitted: Part) -> list[str]:
     """Sentences about one of the criterion's metrics, or its combination. A report of 0.1.0 recorded none of this."""
-    said = [_independent(criterion, fitted), _targets(criterion), _looks(fitted)]
+    said = [_learned(fitted), _independent(criterion, fitted), _targets(criterion), _looks(fitted)]
     return [sentence for sentence in said if sentence]
 
 
@@ -128,6 +128,13 @@ def _rated(coverage: Part | None) -> str:
 
 def _are(count: int) -> str:
     return "is" if count == 1 else "are"
+
+
+def _learned(fitted: Part) -> str:
+    if not (learned := fitted.get("learned_from")) or fitted["fitted_on"] == "all":
+        return ""
+    others = counted(fitted["violations"] + fitted["clean"], "other")
+    return f"It could learn from {counted(learned, 'rated conversation')}, so it is measured only on {others}."
 
 
 def _independent(criterion: Part, fitted: Part) -> str:

@@ -11,7 +11,7 @@ from annotate.kit.downloads import Download
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import as_yaml
 from annotate.rubrics.versions import require_rubric
-from calibration.reports.sealing import standing_seal
+from calibration.reports.sealing import open_to_export, standing_seal
 from calibration.transfer.exports import tables
 
 # What can be exported, and as what. The first is the default.
@@ -22,7 +22,16 @@ FORMATS = {
     "verdicts": ["csv", "jsonl", "xlsx"],
     "scores": ["csv", "jsonl", "xlsx"],
 }
-SEALED_WARNING = "Ratings and verdicts of sealed conversations are left out. Lift the seal to export them."
+_LEFT_OUT = "Ratings and verdicts of the sealed share are left out. To export them, open them all under Transcripts."
+_OPENS = (
+    "An export of ratings or verdicts opens the conversations that are kept for certifying. After it, a judge that "
+    "anyone edits by hand can be certified only on conversations that are rated later. Improve is not affected."
+)
+
+
+def warning_about_ratings(project: Project) -> str:
+    seal = standing_seal(project)
+    return "" if seal is None else _LEFT_OUT if seal.percent else _OPENS
 
 
 def export_data(
@@ -32,8 +41,11 @@ def export_data(
     format = format or FORMATS[what][0]
     if format not in FORMATS[what]:
         raise Refusal(f"The {what} cannot be exported as {format!r}. Choose from {', '.join(FORMATS[what])}.")
+    warnings = []
     if what in ("ratings", "verdicts"):
         require_rubric(project)
+        warnings = list(filter(None, [warning_about_ratings(project)]))
+        open_to_export(project, by)
     if what == "rubric":
         chunks = iter([_rubric(project, format)])
     elif (what, format) == ("transcripts", "jsonl"):
@@ -43,7 +55,6 @@ def export_data(
     first = next(chunks, b"")
     record(project, by, "data.export", f"Exported the {what} as {format}")
     media_type = WRITERS[format].media_type if format in WRITERS else f"application/{format}"
-    warnings = [SEALED_WARNING] if what in ("ratings", "verdicts") and standing_seal(project) else []
     return Download(f"{project.slug}-{what}.{format}", media_type, chain([first], chunks), warnings)
 
 

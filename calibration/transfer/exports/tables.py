@@ -33,7 +33,7 @@ from calibration.scores.models import MetricVersion
 from calibration.scores.versions import VersionOrder
 from calibration.transfer.exports.pseudonyms import Pseudonyms
 from calibration.transfer.imports.provenance import AuditDetails, Provenance, Tries, checksum
-from calibration.transfer.imports.reading import DETAILS, IN_VIEW, PROVENANCE, RETIRED
+from calibration.transfer.imports.rating_table import DETAILS, IN_VIEW, PROVENANCE, RETIRED
 
 MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
 _ANSWER_COLUMNS = ["conversation_id", "turn", "rater", "criterion", "value", "note"]
@@ -141,6 +141,10 @@ def _of_a_version(version: MetricVersion, history: History, is_first: bool) -> I
         fingerprint=version.fingerprint,
         tries=history.tries(version),
         late=history.late(version),
+        origins={
+            key: each.last_edited if history.seen_by(each) - history.learned(version, key) else 0
+            for key, each in history.origins(version).items()
+        },
         last_scored=history.last_scored(version),
         checksum=checksum(version),
         higher_is=version.higher_is,
@@ -184,8 +188,9 @@ def _cells(
         for look in own
     ]
     whole.shown = [(criterion, at) for criterion, times in history.shown.items() for at in times]
+    whole.set_aside = history.aside
     lists = {name: items for name, items in whole if isinstance(items, list)}
-    small = {"shown", "trained_on", "in_view"}
+    small = {"shown", "set_aside", "trained_on", "in_view"}
     wanted = max(math.ceil(len(items) / (IDS_A_CELL if name in small else 1)) for name, items in lists.items())
     for cell in range(cells := max(min(wanted, rows), 1)):
         part = {name: items[cell::cells] for name, items in lists.items()}

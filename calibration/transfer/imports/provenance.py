@@ -18,11 +18,11 @@ from annotate.ratings.models import Draw, Drawn, Place
 from annotate.transcripts.store import stored_among
 from calibration.analysis.earlier import Look, Text, Time
 from calibration.reports.history import LOOK, History
-from calibration.reports.models import Exposure, ImportedCoverage, ImportedLook
+from calibration.reports.models import Exposure, ImportedCoverage, ImportedLook, SetAside
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.scores.store import declare_independent
-from calibration.transfer.imports.reading import PROVENANCE, RatingRow
+from calibration.transfer.imports.rating_table import PROVENANCE, RatingRow
 
 _REMEDY = "Export the file again, and leave that column as it is."
 
@@ -37,6 +37,7 @@ class Tries(BaseModel):
     fingerprint: Text
     tries: Annotated[list[Time], Field(min_length=1)]
     late: dict[CriterionId, Time] = {}
+    origins: dict[CriterionId, Time] = {}  # Where it was made from a learning set: its last edit that had more in view.
     last_scored: Time = 0.0
     checksum: int | None = None  # Of the scores that all this is about.
     higher_is: Literal["", "worse", "better"]
@@ -75,6 +76,7 @@ class Provenance(BaseModel):
 
     looks: list[tuple[CriterionId, Look]] = []
     shown: list[tuple[CriterionId, Time]] = []  # Each report of misses, one that repeats a look too.
+    set_aside: list[tuple[CriterionId, Text, Time]] = []  # The learning sets' conversations.
     # With a version's scores:
     version: Tries | None = None
     trained_on: list[Text] = []
@@ -163,6 +165,7 @@ class ProvenanceStore:
             tried, now = self._tried[version.pk], time.time()
             if tried.checksum == checksum(version):  # Otherwise they are not those scores, and were made just now.
                 version.elsewhere |= {"imported": now, "last_scored": tried.last_scored, "shown": sorted(self._shown)}
+                version.elsewhere |= {"origins": tried.origins} if tried.origins else {}
                 version.save(update_fields=["elsewhere"])
                 if tried.independent and version.scores.filter(pk__gt=self._last_score).exists():
                     declare_independent([version], self.by)
@@ -175,7 +178,19 @@ class ProvenanceStore:
         given = read_provenance(cell)
         self._shown.update(at for _, at in given.shown)
         self._store_looks(given.shown, given.looks)
+        self._store_learning_sets(given.set_aside)
         return given
+
+    def _store_learning_sets(self, given: Iterable[tuple[str, str, float]]) -> None:
+        for batch in batches(given, 500):
+            named = self.project.transcripts.filter(key__in=[key for _, key, _ in batch])
+            texts = {each.pop("key"): each for each in named.values("key", "sha256", "scenario")}
+            rows = [
+                SetAside(project=self.project, criterion=criterion, at=datetime.fromtimestamp(at, UTC), **texts[key])
+                for criterion, key, at in batch
+                if key in texts
+            ]
+            SetAside.objects.bulk_create(rows, ignore_conflicts=True)
 
     def _store_looks(self, shown: Iterable[tuple[str, float]], looks: Iterable[tuple[str, Look]] = ()) -> None:
         bare = [ImportedLook(project=self.project, criterion=key, at=at, look={}) for key, at in shown]

@@ -11,11 +11,10 @@ from annotate.jobs.blobs import uploads
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
-from calibration.reports.sealing import standing_seal
 from calibration.scores.models import MetricVersion
 from calibration.transfer import deletion
 from calibration.transfer.archive import export_archive
-from calibration.transfer.exports.exporting import FORMATS, SEALED_WARNING, export_data
+from calibration.transfer.exports.exporting import FORMATS, export_data, warning_about_ratings
 
 _TITLES = {"csv": "CSV", "jsonl": "JSON Lines", "xlsx": "XLSX", "yaml": "YAML", "json": "JSON"}
 _DESCRIPTIONS = {
@@ -42,7 +41,7 @@ def export_page(request: HttpRequest, member: Membership) -> HttpResponse:
         (what, description, [(each, title) for each, title in _TITLES.items() if held[what] and each in FORMATS[what]])
         for what, description in _DESCRIPTIONS.items()
     ]
-    context = {"parts": parts, "is_empty": not any(held.values()), "warning": standing_seal(project) and SEALED_WARNING}
+    context = {"parts": parts, "is_empty": not any(held.values()), "warning": warning_about_ratings(project)}
     return render(request, "transfer/export.html", context)
 
 
@@ -52,7 +51,8 @@ def download(request: HttpRequest, member: Membership, what: str) -> HttpRespons
         raise Http404("No such export.")
     choices = {name: bool(request.GET.get(name)) for name in ("history", "pseudonyms")}
     try:
-        return export_data(member.project, what, member.user, request.GET.get("format", ""), **choices).response()
+        download = export_data(member.project, what, member.user, request.GET.get("format", ""), **choices)
+        return download.for_person().response()
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect("studies:export", member.project.slug)

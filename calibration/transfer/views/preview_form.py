@@ -57,7 +57,7 @@ class PreviewForm(forms.Form):
     independent = forms.BooleanField(
         label="It was made with none of this project’s ratings in view",
         required=False,
-        help_text="Otherwise a metric that comes after a report is certified only on sealed or later ratings. "
+        help_text="Otherwise a metric that comes after a report is certified only on ratings it cannot have seen. "
         "The statement is logged, and printed with the certificate.",
     )
     mask = forms.BooleanField(
