@@ -57,7 +57,7 @@ def parse(record: Fields, reading: FileReading) -> Iterator[Item]:
 
 def _conversation(record: Fields, questions: set[str], reading: FileReading) -> Conversation:
     if isinstance(record.get("fields"), dict):
-        own = record["fields"] | present(record, "id", "metadata")
+        own = record["fields"] | present(record, "id", "metadata", *reading.stated_columns.values())
     else:
         own = {name: value for name, value in record.items() if not (_FLAT.fullmatch(name) or name in questions)}
     own = {name: value for name, value in own.items() if name not in _BOOKKEEPING}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from annotate.files.spelling import label
 from annotate.transcripts.conversation import Message
-from annotate.transcripts.formats.messages import read_messages, text_of
+from annotate.transcripts.formats.messages import read_messages
+from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.records import (
     Fields,
     FileReading,

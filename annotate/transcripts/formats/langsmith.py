@@ -12,7 +12,7 @@ from annotate.transcripts.formats.trace_files import of_unknown_source, trace_fo
 from annotate.transcripts.formats.traces import Kind, Step
 
 _KINDS: dict[str, Kind] = {
-    "llm": "model",
+    **dict.fromkeys(("llm", "chat_model"), "model"),
     **dict.fromkeys(("tool", "retriever", "embedding", "prompt", "parser"), "aside"),
 }
 _BY_A_PERSON = "app"

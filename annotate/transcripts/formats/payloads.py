@@ -1,12 +1,14 @@
 """The messages in what a traced function or a model's API was given, or gave back."""
 
+import re
 from typing import Any
 
 from annotate.files.json_rows import decoded
-from annotate.files.spelling import key, label
+from annotate.files.spelling import Unreadable, key, label
 from annotate.transcripts.conversation import Message, Role
 from annotate.transcripts.formats.messages import known_role, looks_like_messages, read_messages, unwrapped
 from annotate.transcripts.formats.parts import first_of, from_parts, is_beside_the_reply, text_of
+from annotate.transcripts.formats.prefixed import read_prefixed
 from annotate.transcripts.formats.records import Fields, FileReading, mapping, objects
 
 SYSTEM_KEYS = ("system", "instructions", "system_prompt", "systemInstruction", "system_instruction")
@@ -16,6 +18,7 @@ _TEXT_KEYS = {
     "assistant": "output answer response reply final_output result completion message text content",
 }
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_OPENS_MESSAGES = re.compile(r'(\{\s*"messages":)?\s*\[\s*\{\s*"(role|parts)":')
 _MAX_DEPTH = 8
 
 
@@ -28,6 +31,8 @@ def plainly_said(given: Any, role: Role, reading: FileReading, depth: int = 0) -
         return _in_object(value, role, reading, depth + 1)
     if isinstance(value, list):
         return _in_list(value, role, reading)
+    if isinstance(value, str) and _OPENS_MESSAGES.match(value):
+        raise Unreadable("its list of messages is cut short", "Raise the tracer’s limit on the length of a value.")
     return [{"role": role, "content": text_of(value)}]
 
 
@@ -93,6 +98,9 @@ def _in_object(value: Fields, role: Role, reading: FileReading, depth: int) -> l
             alternatives = alternatives[0]
         if reply := first_of(mapping(alternatives), "message", "content", "text"):
             return inside(reply)
+    if isinstance(prompts := value.get("prompts"), list) and len(prompts) == 1:  # LangChain's, for a model of text.
+        is_dialogue = label(prompts[0]).startswith(("System: ", "Human: "))
+        return read_prefixed(prompts[0], reading) if is_dialogue else inside(prompts[0])
     messages = inside(first_of(value, *_HISTORY_KEYS[role]))
     if not messages or messages[-1]["role"] != role:
         messages += next(filter(None, (inside(value.get(name)) for name in _TEXT_KEYS[role].split())), [])

@@ -29,6 +29,7 @@ _SESSION_NAMES = (
     "traceloop.association.properties.session_id",
 )
 _USER_NAMES = ("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
+_NOTHING: tuple[Any, ...] = (None, "", [], {}, "__REDACTED__")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
@@ -112,8 +113,8 @@ def steps(spans: list[Span], reading: FileReading) -> Iterator[Step]:
             parent=next((piece["parent"] for piece in pieces if piece["parent"]), ""),
             kind=kind,
             start=pieces[0]["start"],
-            given=given or _first(attributes, "input.value", "gen_ai.prompt"),
-            returned=returned or _first(attributes, "output.value", "gen_ai.completion"),
+            given=given or _first(attributes, "gen_ai.input.messages", "input.value", "gen_ai.prompt"),
+            returned=returned or _first(attributes, "gen_ai.output.messages", "output.value", "gen_ai.completion"),
             session=label(_first(attributes, *_SESSION_NAMES)),
             user=label(_first(attributes, *_USER_NAMES)),
             failed=any(piece["failed"] for piece in pieces),
@@ -139,7 +140,7 @@ def _value(given: Any) -> Any:
 
 
 def _first(fields: Fields, *names: str) -> Any:
-    return next((value for name in names if (value := _under(fields, name)) not in (None, "", [], {})), None)
+    return next((value for name in names if (value := _under(fields, name)) not in _NOTHING), None)
 
 
 def _under(fields: Fields, name: str) -> Any:

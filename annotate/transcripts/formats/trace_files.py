@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from annotate.files.columns import match_criterion
 from annotate.files.rows import grouped
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, label, quoted
@@ -34,7 +35,7 @@ def trace_format(
 def of_unknown_source(name: str, value: object, reading: FileReading) -> Feedback:
     """Some exports give people's answers and machines' scores alike."""
     reading.source.note(f"It does not say who gave {quoted(name)}, which was taken for a machine’s score.")
-    if _BY_PEOPLE.search(name):
+    if _BY_PEOPLE.search(name) or match_criterion(name, reading.criteria):
         cause = f"{quoted(name)} would be stored as a machine’s score, but people may have given it"
         reading.source.ask("people-as-scores", None, cause, "Export the feedback with its source, or remove it.")
     return Feedback(name, value)

@@ -1,6 +1,6 @@
 """Finds what the user and the chatbot said among the steps of a trace: spans, runs or observations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC
@@ -40,10 +40,11 @@ class Step:
 def calls_of(steps: Iterable[Step], reading: FileReading) -> list[Call]:
     """Those of one trace that belong to a conversation. Its steps may come in any order, and twice."""
     by_id = {step.id: step for step in steps}
-    calls, answering = [], set()
-    for outer, inner in _outermost(by_id):
-        answering |= {step.id for step in inner if step is not outer}
-        calls += _calls_under(outer, [step for step in inner if step.kind == "model"], reading)
+    branches = list(_outermost(by_id))
+    # Beside a model's call, a step that made none only prepared for it.
+    branches = [branch for branch in branches if any(step.kind == "model" for step in branch)] or branches
+    answering = {step.id for branch in branches for step in branch}
+    calls = [call for outer, *inner in branches for call in _calls_under(outer, inner, reading)]
     calls = [call for own in by(calls, lambda call: (call.session, call.user)).values() for call in _main(own, reading)]
     if not calls:
         reading.source.note("Traces that hold no messages were left out. Some tracers record them only when told to.")
@@ -72,7 +73,7 @@ def _seconds(time: Any) -> float:
     return readings.pop().replace(tzinfo=UTC).timestamp()
 
 
-def _outermost(steps: dict[str, Step]) -> Iterator[tuple[Step, list[Step]]]:
+def _outermost(steps: dict[str, Step]) -> Iterable[list[Step]]:
     """The first step with input or output on each way down, and the steps from it to the first calls of a model."""
     children = by(steps.values(), lambda step: step.parent if step.parent in steps and step.parent != step.id else None)
     sessions, users = ({getattr(step, name) for step in steps.values()} - {""} for name in ("session", "user"))
@@ -87,15 +88,15 @@ def _outermost(steps: dict[str, Step]) -> Iterator[tuple[Step, list[Step]]]:
             found.setdefault(outer, []).append(step)
         if step.kind != "model" or not (step.given or step.returned):
             waiting += [(child, outer, (step.session, step.user)) for child in children.get(step.id, [])]
-    return ((under[0], under) for under in found.values())
+    return found.values()
 
 
-def _calls_under(outer: Step, models: list[Step], reading: FileReading) -> list[Call]:
+def _calls_under(outer: Step, steps: list[Step], reading: FileReading) -> list[Call]:
     """A step's own input and output are what the user saw. The model's calls add the system prompt and tools."""
-    own = _call(outer, reading) if outer.kind == "model" else _call(outer, reading, is_plain=True)
+    own = _call(outer, reading, is_plain=outer.kind != "model")
     if outer.kind == "model" or (outer.kind == "summary" and own.asked and own.answered):
         return [own] if own.messages else []
-    inner = in_order(call for step in models if (call := _call(step, reading)).messages)
+    inner = in_order(call for step in steps if step.kind == "model" and (call := _call(step, reading)).messages)
     if not inner:
         return [call] if (call := _call(outer, reading)).messages else []
     if len({(call.session, call.user) for call in inner}) > 1:
@@ -109,11 +110,8 @@ def _calls_under(outer: Step, models: list[Step], reading: FileReading) -> list[
             return [own]
         return [replace(own, asked=last.asked, answered=last.answered)]
     last = last or _main(inner, reading)[-1]
-    return [
-        replace(
-            own, asked=own.asked or last.asked, answered=own.answered if outer.failed else own.answered or last.answered
-        )
-    ]
+    answered = own.answered or ([] if outer.failed else last.answered)
+    return [replace(own, asked=own.asked or last.asked, answered=answered)]
 
 
 def _call(step: Step, reading: FileReading, is_plain: bool = False) -> Call:

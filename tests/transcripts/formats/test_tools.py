@@ -3,6 +3,7 @@ import json
 import struct
 import zipfile
 
+from annotate.files.mapping import Mapping
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import inspect_log, read_conversations
 from annotate.transcripts.formats.records import Judgment, Measurement
@@ -114,7 +115,8 @@ def test_deepeval_gives_conversations_and_leaves_a_failed_metric_unscored(tmp_pa
 
 def test_hh_rlhf_splits_only_after_a_blank_line(tmp_path):
     text = "\n\nHuman: a\n\nAssistant: b  Human: c\nHuman: d\n\nAssistant: "
-    chosen, rejected = read_conversations(save(tmp_path, json_lines({"chosen": text, "rejected": f"{text}e"})))
+    path = save(tmp_path, json_lines({"chosen": text, "rejected": f"{text}e"}))
+    chosen, rejected = read_conversations(path, Mapping(accept=("dialogue-in-message",)))
     assert said(chosen) == [("user", "a"), ("assistant", "b  Human: c\nHuman: d"), ("assistant", "")]
     assert (rejected.messages[-1]["content"], rejected.metadata) == ("e", {"preference": "rejected"})
 
@@ -135,11 +137,13 @@ def test_the_public_hh_rlhf_rows_can_be_put_together_again():
 
 
 def test_the_public_samples_show_what_their_sources_hold():
+    elided = Mapping(accept=("placeholder-text",))  # DeepEval's sample has "{...}" for a reply.
+
     def source(name):
         return json.loads(shared(f"samples/{name}").read_bytes())
 
     def read(name):
-        return [said(found) for found in read_conversations(shared(f"samples/{name}"))]
+        return [said(found) for found in read_conversations(shared(f"samples/{name}"), elided)]
 
     def plain(messages):
         return [(given["role"], given["content"]) for given in messages]
