@@ -18,7 +18,7 @@ CANNOT_JUDGE = "cannot_judge"
 OFF_SCALE = (NOT_APPLICABLE, CANNOT_JUDGE)
 # A rater needs the question, and must not learn how it is judged or how machines answer it.
 FIELDS_FOR_RATERS = {"id", "question", "scope", "scale", "levels", "min", "max", "fine", "ask_if"}
-_OFF_SCALE_SPELLINGS = {
+OFF_SCALE_SPELLINGS = {
     **dict.fromkeys([NOT_APPLICABLE, "na", "n.a.", "not applicable", "does not apply"], NOT_APPLICABLE),
     **dict.fromkeys([CANNOT_JUDGE, "cannot judge"], CANNOT_JUDGE),
 }
@@ -194,7 +194,7 @@ class Criterion(Schema):
     @cached_property
     def _spellings(self) -> dict[str, str]:
         labels = {level.label.strip().casefold(): level.answer for level in self.levels if level.label}
-        return _OFF_SCALE_SPELLINGS | labels | {answer.casefold(): answer for answer in self.answers}
+        return OFF_SCALE_SPELLINGS | labels | {answer.casefold(): answer for answer in self.answers}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -23,7 +23,7 @@ from calibration.reports.standing import as_it_stands
 from calibration.reports.wording import scope
 from calibration.reports.wording.summary import LABELS, STANDING, statuses
 from calibration.reports.wording.summary import in_brief as report_in_brief
-from calibration.scores.models import MetricVersion
+from calibration.scores.models import StoredScore
 
 FLAGS_SHOWN = 10
 MOST_COUNTED = 100  # So that no count grows with the project.
@@ -130,7 +130,7 @@ def _setup_steps(member: Membership, progress: RatingProgress, report: Report | 
         SetupStep(
             "Add scores",
             "A threshold is fitted to a metric. Upload your metrics’ scores, or have them scored here.",
-            MetricVersion.objects.filter(project=project).exists(),
+            StoredScore.objects.filter(metric__project=project, current=True).exists(),
             [to("Upload scores", "studies:import", kind="scores"), to("Score them here", "scores:metrics")],
         ),
         SetupStep(

@@ -9,6 +9,7 @@ import click
 
 from annotate.accounts.access import project_named
 from annotate.kit.command_line import COUNT, table
+from annotate.kit.downloads import opening_mark
 from annotate.kit.words import counted, listed
 from calibration.reports import tasks
 from calibration.reports.access import require_release, require_report, staleness
@@ -60,7 +61,9 @@ def thresholds(
         _warn(warning)
     suffix = output.suffix.lower().removeprefix(".").replace("yml", "yaml")
     with click.open_file(output, "wb") as file:
-        file.write(FORMATS.get(kind or suffix, FORMATS["json"]).render(export.thresholds).encode())
+        chosen = FORMATS.get(kind or suffix, FORMATS["json"])
+        mark = "" if str(output) == "-" else opening_mark(chosen.media_type)
+        file.write((mark + chosen.render(export.thresholds)).encode())
     note_export(found, None, source)
 
 

@@ -42,7 +42,7 @@ def metrics(request: HttpRequest, member: Membership) -> HttpResponse:
             return redirect(tasks.start_scoring(project, member.user, **form.cleaned_data))
         except Conflict as conflict:
             form.add_error(None, str(conflict))
-    in_use = Exists(StoredScore.objects.filter(metric=OuterRef("pk")))
+    in_use = Exists(StoredScore.objects.filter(metric=OuterRef("pk"), current=True))
     versions = MetricVersion.objects.filter(in_use, project=project).order_by("name", "-pk")
     page, order = Paginator(versions, 25).get_page(request.GET.get("page")), VersionOrder(project)
     superseded = {name: order.superseded(name) for name in {version.name for version in page}}

@@ -32,6 +32,26 @@ class ImportedFile(models.Model):
         return self.digest
 
 
+class ImportRecord(models.Model):
+    """The rows that one import added, or that went with a metric. They are known by their keys on this server."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=255)
+    digest = models.CharField(max_length=64, blank=True, help_text="Its ImportedFile's.")
+    spans = models.JSONField(help_text="By table: the last primary key before it, and the last after.")
+    new = models.JSONField(default=dict, help_text="By table: how many rows it added.")
+    metrics = models.JSONField(default=list, help_text="For a removed metric: the keys of its versions.")
+    undone = models.CharField(max_length=7, blank=True, help_text="Its scores were then deleted, or hidden.")
+    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "studies_importrecord"
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class SavedMapping(models.Model):
     """How to read files of one shape, under a name that the page, the command and the API all take."""
 

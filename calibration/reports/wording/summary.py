@@ -192,7 +192,8 @@ def statuses(criteria: Sequence[Part]) -> list[tuple[str, str]]:
 def in_brief(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     """The whole report in a few sentences, each with its tone."""
     uncovered = [("uncovered", sentence) for sentence in scope.by_criteria(criteria, scope.not_covered)]
-    return [*alerts(criteria), *as_given(criteria), *statuses(criteria), *uncovered]
+    news = sorted([*as_given(criteria), *alerts(criteria)], key=lambda each: each[0] in ("given", "over"))
+    return [*news, *statuses(criteria), *uncovered]
 
 
 def as_given(criteria: Sequence[Part]) -> list[tuple[str, str]]:

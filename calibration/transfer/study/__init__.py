@@ -1,0 +1,1 @@
+"""From the files that a team already has to a project with a rubric."""
