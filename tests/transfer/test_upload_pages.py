@@ -92,6 +92,27 @@ def test_a_lead_corrects_columns_and_speakers_then_imports_and_the_file_is_dropp
     assert ("Hello" in kept, "Ana" in kept) == (False, False)
 
 
+def test_a_question_stops_the_page_until_it_is_ticked(upload, correct, project):
+    page = upload("transcripts", "input,output\nHi,nan")
+    assert "answer the questions below" in (page := correct(page, **IMPORT)).text
+    assert not project.transcripts.exists()
+    assert "Imported" in correct(page, **IMPORT, accept="placeholder-text").text
+
+
+def test_a_survey_is_shown_in_the_rubrics_words_and_its_mapping_is_used_again(upload, correct, browser, project):
+    add_transcripts(project, 1)
+    survey = "id,rater,Q1,Q2\nc0,ana,{'pick': 1},{'pick': 2}"
+    assert '<label for="id_column_3">Q1.pick</label>' in (page := upload("ratings", survey)).text
+    page = correct(page, **IMPORT, column_3="advice", column_4="ignore", column_5="ignore", drawn="random")
+    criterion = project.rubric_versions.get().rubric.criteria[0]
+    assert ("you had not seen" in page.text, criterion.question in page.text, ratings_of(project)) == (True, True, [])
+    correct(page, save="", mapping_name="weekly")
+    correct(correct(upload("ratings", survey), use="weekly"), **IMPORT, drawn="random")
+    assert ratings_of(project) == [("c0", 0, "ana", "advice", "1")]
+    for said in ("Removed the mapping", "had already been removed"):
+        assert said in browser.post("/p/care/import/mappings/remove/", {"name": "weekly"}, follow=True).text
+
+
 def test_ratings_are_imported_only_once_the_lead_says_how_they_were_drawn(upload, correct, project):
     add_transcripts(project, 1)
     page = upload("ratings", f"{HEADER}c0,,ana,advice,1\nc9,,ana,advice,1")
@@ -110,7 +131,7 @@ def test_an_upload_of_ratings_can_be_masked_and_so_is_what_it_skipped(upload, co
     page = upload("ratings", "id,rater,advice,note\nc0,ana,1,Write to jo@example.org\nc0,bo,jo@example.org,")
     assert 'name="mask"' in page.text
     page = correct(page, mask="on", drawn="random", skip_invalid="on")
-    assert "Write to [email]" in page.text
+    assert ("Write to [email]" in page.text, "Write to jo@" in page.text) == (True, False)
     page = correct(page, **IMPORT).text
     assert ("Line 3:" in page, "jo@" in page, project.ratings.get().note) == (True, False, "Write to [email]")
 

@@ -16,7 +16,7 @@ def answers_shown(
     for kind in ("ratings", "scores"):
         if rows := findings.examples.get(kind):
             stored = project.transcripts.filter(key__in=[row["conversation_id"] for row in rows if row["turn"]])
-            messages |= stored.values_list("key", "text__messages")
+            messages |= {each.key: each.messages for each in stored.select_related("text")}
             yield kind, [_described(row, by_id.get(row["criterion"]), messages) for row in rows]
 
 
