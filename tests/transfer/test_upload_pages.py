@@ -93,8 +93,8 @@ def test_a_lead_corrects_columns_and_speakers_then_imports_and_the_file_is_dropp
 
 
 def test_a_question_stops_the_page_until_it_is_ticked(upload, correct, project):
-    page = upload("transcripts", "input,output\nHi,nan")
-    assert "answer the questions below" in (page := correct(page, **IMPORT)).text
+    page = correct(upload("transcripts", "input,output\nHi,nan"), **IMPORT)
+    assert "answer the questions below" in page.text
     assert not project.transcripts.exists()
     assert "Imported" in correct(page, **IMPORT, accept="placeholder-text").text
 
@@ -102,7 +102,8 @@ def test_a_question_stops_the_page_until_it_is_ticked(upload, correct, project):
 def test_a_survey_is_shown_in_the_rubrics_words_and_its_mapping_is_used_again(upload, correct, browser, project):
     add_transcripts(project, 1)
     survey = "id,rater,Q1,Q2\nc0,ana,{'pick': 1},{'pick': 2}"
-    assert '<label for="id_column_3">Q1.pick</label>' in (page := upload("ratings", survey)).text
+    page = upload("ratings", survey)
+    assert '<label for="id_column_3">Q1.pick</label>' in page.text
     page = correct(page, **IMPORT, column_3="advice", column_4="ignore", column_5="ignore", drawn="random")
     criterion = project.rubric_versions.get().rubric.criteria[0]
     assert ("you had not seen" in page.text, criterion.question in page.text, ratings_of(project)) == (True, True, [])

@@ -25,7 +25,7 @@ _CODE = re.compile(
 _PLACEHOLDER = re.compile(
     r"""(?: (?: \[[\w-]+\] | \[object\ \w+\] ) [\s,]* )*+
       | nan | NaN | NaT | None | null | NULL | nil | undefined | N/?A | <NA> | \\N | \#[A-Z/0]+[!?]?
-      | <[\w.]+\ object\ at\ \w+> | <[\w ]+> | \$?\{\{?\s*[\w.]+\s*\}\}? | System\.[\w.]+\[\]
+      | <[\w.]+\ object\ at\ \w+> | <[\w ]+> | \$?\{\{?\s*\w[\w.]*\s*\}\}? | System\.[\w.]+\[\]
     """,
     re.VERBOSE,
 )
