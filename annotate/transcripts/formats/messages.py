@@ -6,8 +6,7 @@ from annotate.files.json_rows import decoded
 from annotate.files.mapping import SpeakerRole
 from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.transcripts.conversation import Message, Role
-from annotate.transcripts.formats.parts import from_parts, is_beside_the_reply, paragraphs, tool_call
-from annotate.transcripts.formats.parts import text_of as text_of
+from annotate.transcripts.formats.parts import from_parts, is_beside_the_reply, paragraphs, text_of, tool_call
 from annotate.transcripts.formats.records import Fields, FileReading, mapping, objects
 
 MAX_SPEAKERS = 50

@@ -81,7 +81,7 @@ def span_of(record: Fields) -> Span:
         "parent": label(first_of(own, "parentspanid", "parentid")),
         "start": first_of(own, "starttimeunixnano", "starttime", "timeunixnano", "observedtimeunixnano", "timestamp"),
         "failed": label(status).upper() in ("2", "ERROR", "STATUS_CODE_ERROR"),
-        "attributes": present(attributes, *attributes.keys() - {"attributes", "events", "body"}),
+        "attributes": present(attributes, *(name for name in attributes if name not in ("attributes", "events"))),
         "events": events,
     }
 
@@ -93,11 +93,10 @@ def attributes_of(given: Any) -> Fields:
 
 def steps(spans: list[Span], reading: FileReading) -> Iterator[Step]:
     """Takes the spans of one trace."""
-    once = {label(span): span for span in spans}.values()
-    for name, pieces in by(once, lambda span: span["id"] or label(span)).items():
-        events = list(
-            {label([piece["start"], n, e]): e for piece in pieces for n, e in enumerate(piece["events"])}.values()
-        )
+    for name, pieces in by(spans, lambda span: span["id"] or label(span)).items():
+        pieces.sort(key=lambda piece: label(piece["start"]))
+        once = {label([piece["start"], piece["events"]]): piece["events"] for piece in pieces}
+        events = [event for each in once.values() for event in each]
         details = [event for event in events if event["name"].startswith(("gen_ai.client.", "gen_ai.content."))]
         attributes = {name: value for each in [*details, *pieces] for name, value in each["attributes"].items()}
         given, returned = _given(attributes, events), _returned(attributes, events)
@@ -113,8 +112,8 @@ def steps(spans: list[Span], reading: FileReading) -> Iterator[Step]:
             parent=next((piece["parent"] for piece in pieces if piece["parent"]), ""),
             kind=kind,
             start=pieces[0]["start"],
-            given=given or _first(attributes, "gen_ai.input.messages", "input.value", "gen_ai.prompt"),
-            returned=returned or _first(attributes, "gen_ai.output.messages", "output.value", "gen_ai.completion"),
+            given=given or _raw(attributes, "gen_ai.input.messages", "input.value", "gen_ai.prompt"),
+            returned=returned or _raw(attributes, "gen_ai.output.messages", "output.value", "gen_ai.completion"),
             session=label(_first(attributes, *_SESSION_NAMES)),
             user=label(_first(attributes, *_USER_NAMES)),
             failed=any(piece["failed"] for piece in pieces),
@@ -147,12 +146,21 @@ def _under(fields: Fields, name: str) -> Any:
     """The value of a dotted name, whether the file spells it in one key, nests it, or spreads it over longer keys."""
     if name in fields:
         return fields[name]
-    if inner := {other[len(name) + 1 :]: value for other, value in fields.items() if other.startswith(f"{name}.")}:
+    prefix = f"{name}."
+    if inner := {other.removeprefix(prefix): fields[other] for other in fields if other.startswith(prefix)}:
         numbered = by(inner, lambda other: other.partition(".")[0])
         places = sorted(filter(str.isdecimal, numbered), key=lambda place: (len(place), place))
         return [_under({other: inner[other] for other in numbered[place]}, place) for place in places] or inner
-    heads = (name[:at] for at, letter in enumerate(name) if letter == "." and name[:at] in fields)
-    return next((_under(mapping(decoded(fields[head])), name[len(head) + 1 :]) for head in heads), None)
+    head = name
+    while head := head.rpartition(".")[0]:
+        if head in fields:
+            return _under(mapping(decoded(fields[head])), name[len(head) + 1 :])
+    return None
+
+
+def _raw(attributes: Fields, *names: str) -> Any:
+    """Input or output that is not under the conventions' names for messages. `gen_ai.prompt.name` is neither."""
+    return next((value for name in names if isinstance(value := _first(attributes, name), str | list)), None)
 
 
 def _listed(fields: Fields, *names: str) -> list[Fields]:

@@ -175,7 +175,7 @@ def test_a_bad_or_truncated_span_spoils_its_whole_conversation_and_no_other(tmp_
 
 
 def test_spans_without_their_messages_say_so(tmp_path):
-    found = otlp(tmp_path, span("x", gen_ai__operation__name="chat"))
+    found = otlp(tmp_path, span("x", gen_ai__operation__name="chat", gen_ai__prompt__name="support"))
     assert not found.texts
     assert "hold no messages" in found.notes
 
