@@ -14,6 +14,8 @@ from calibration.reports.models import Origin
 from calibration.reports.origins import origin_now
 from calibration.reports.sealing import can_still_seal
 
+_STATE = "you can instead state on the Metrics page that it is independent, once it has scores."
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -30,16 +32,19 @@ class Outlook:
         return self.is_random and self.violations >= self.needed
 
     def __str__(self) -> str:
+        return self.about("A version made now")
+
+    def about(self, subject: str) -> str:
         if self.can_certify:
             have = counted(self.violations, "violation")
-            return f"A version made now can be certified on {have} that it has not seen. It takes {self.needed:,}."
-        said = f"A version made now cannot be certified yet. It takes {self.needed:,} violations drawn at random"
+            return f"{subject} can be certified on {have} that it has not seen. It takes {self.needed:,}."
+        said = f"{subject} cannot be certified yet. It takes {self.needed:,} violations drawn at random"
         if not self.is_random:
             return f"{said}, and no ratings are known to be. Draw a random sample, or say how yours were drawn."
         said += f" that it has not seen, and there {'is' if self.violations == 1 else 'are'} {self.violations:,}."
         if self.seen:
             said += f" Another {self.seen:,} could be read beside their scores before an edit by hand."
-        return f"{said} Rate at random until {self.needed - self.violations:,} more are found{self.way_out}."
+        return f"{said} Rate at random until {self.needed - self.violations:,} more are found. {self.way_out}".rstrip()
 
 
 def outlook(found: LearningSet, parent: str | None, *, by_hand: bool) -> Outlook:
@@ -57,13 +62,13 @@ def outlook(found: LearningSet, parent: str | None, *, by_hand: bool) -> Outlook
     key, now, in_all = study.criterion.id, time.time(), study.violations_in(rest)
     if parent is None:
         violations, otherwise = unseen(Origin(edited_outside=now if now > history.scored_since(key) else 0)), in_all
-        way_out = ", or state that it is independent, if nobody read any but the learning set"
+        way_out = f"If nobody read them, {_STATE}"
     else:
         violations = unseen(origin_now(history, key, parent, by_hand=by_hand))
         otherwise = unseen(origin_now(history, key, parent, by_hand=False))
-        way_out = ", or use Improve, which never reads them"
+        way_out = "Or use Improve, which never reads them."
         if otherwise < found.needed:
-            otherwise, way_out = in_all, ", or run Improve on a version from before that edit"
+            otherwise, way_out = in_all, f"Or improve a version from before that edit. If nobody read them, {_STATE}"
     counts = int(learning.sum()), study.violations_in(learning), violations, found.needed, in_all - violations
     return Outlook(*counts, bool(drawn.any()), way_out if otherwise >= found.needed else "")
 
