@@ -98,7 +98,8 @@ def _suggestions(record: Fields) -> Iterator[tuple[str, Any, Any]]:
 
 def _answer(question: str, value: Any, reading: FileReading) -> Any:
     if isinstance(value, dict) or objects(value):
-        return reading.source.note(f"Answers to {quoted(question)} are spans or rankings, and were left out.")
+        reading.source.note(f"Answers to {quoted(question)} are spans or rankings, and were left out.")
+        return None
     if isinstance(value, list) and len(value) == 1:
         return value[0]
     return None if value in ("", []) else value

@@ -83,7 +83,8 @@ def threads(calls: list[Call], alike: Callable[[Call], Hashable] = lambda _: Non
     for call in calls:
         waiting = (each for opening in [*openings(call.asked, alike(call))][::-1] for each in _taken(ends.get(opening)))
         if (thread := next((thread for thread, last in waiting if thread[-1] is last), None)) is None:
-            found.append(thread := [])
+            thread = []
+            found.append(thread)
         thread.append(call)
         # The next call may leave the tools out.
         for messages in [call.messages, spoken(call.messages)] if call.reply else [call.messages]:
@@ -123,7 +124,7 @@ def _conversation(name: str, calls: list[Call], reading: FileReading) -> Iterato
         backwards = range(len(history.messages) if has_replied else 0, 0, -1)
         turns.append(next((turn for turn in backwards if history.messages[turn - 1]["role"] == "assistant"), 0))
     if history.system_changed:
-        reading.source.note("Where the system prompt changes during a conversation, the first one was kept.")
+        reading.source.note("Where calls repeat the history under a changed system prompt, the first was kept.")
     yield (found := conversation(name, history.messages, calls[0].metadata))
     last, is_one_trace = last_reply(found), len({call.trace for call in calls}) == 1
     for call, turn in zip(calls, turns, strict=True):

@@ -18,12 +18,13 @@ class History:
         self._replies: dict[Said, int] = {}  # Where each was last given.
 
     def add(self, later: list[Message]) -> None:
-        if self.messages and (system := system_of(later)):
-            self.system_changed |= system != system_of(self.messages)
-            later = later[len(system) :]
-        said = [_said(message) for message in later]
-        known = self._overlap(said) or self._rewritten(said)
-        for message, each in zip(later[known:], said[known:], strict=True):
+        system = system_of(later) if self.messages else []
+        said = [_said(message) for message in later[len(system) :]]
+        repeated = self._overlap(said) or self._rewritten(said)
+        is_new = bool(system) and system != system_of(self.messages)
+        self.system_changed |= is_new and repeated > 0
+        for message in later if is_new and not repeated else later[len(system) + repeated :]:
+            each = _said(message)
             if _is_reply(each):
                 self._replies[each] = len(self._said)
             self.messages.append(message)

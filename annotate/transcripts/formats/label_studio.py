@@ -93,9 +93,10 @@ def _conversations(task: Fields, reading: FileReading) -> Iterator[tuple[Fields,
     is_chat = any(map(_typed, works))
     opening, used = _messages(data, reading)
     if not opening and not is_chat:
-        if [] in data.values():
-            return reading.source.note("Chats in which nobody has written yet were left out.")
-        raise Unreadable("this task's data holds no conversation", 'Give it "messages", or remove the task.')
+        if not any(data.get(name) == [] for name in ("chat", "messages")):
+            raise Unreadable("this task's data holds no conversation", 'Give it "messages", or remove the task.')
+        reading.source.note("Chats in which nobody has written yet were left out.")
+        return
     used |= {name for name, value in data.items() if value == [] or looks_like_messages(value)}
     metadata = metadata_of(data, {*used, reading.columns(data).get("id")})
     known: list[Conversation] = []

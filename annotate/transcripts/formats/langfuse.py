@@ -21,7 +21,7 @@ _KINDS: dict[str, Kind] = {
 def recognises(fields: Fields, reading: FileReading) -> bool:
     names = _keyed(_record(fields)).keys()
     is_trace = {"id", "timestamp"} <= names and not _TRACE_KEYS.isdisjoint(names)
-    is_observation = {"id", "traceid", "starttime", "type"} <= names
+    is_observation = {"id", "traceid", "starttime", "type"} <= names and "messages" not in names
     return (is_trace or is_observation) and not names.isdisjoint(("input", "output", "observations"))
 
 

@@ -20,7 +20,7 @@ _BY_A_MACHINE = {"model", "auto_eval", "evaluator", "__ls_composite_feedback"}
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
-    return "inputs" in fields
+    return "inputs" in fields and "messages" not in fields
 
 
 def records(fields: Fields) -> Iterator[tuple[str, Fields]]:

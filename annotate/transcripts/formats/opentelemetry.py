@@ -16,10 +16,16 @@ def recognises(fields: Fields, reading: FileReading) -> bool:
     names = set(map(key, fields))
     if not _REQUEST_KEYS.isdisjoint(names):
         return any(True for _ in otlp_spans(fields))
+    if "messages" in names:
+        return False
     if any(name.removeprefix("attributes").startswith(_MESSAGE_COLUMNS) for name in names):
         return True
     has_attributes = any(name.startswith(("attributes", "spanattributes")) for name in names)
-    return has_attributes and bool((span := span_of(fields))["id"] and span["trace"])
+    return (
+        has_attributes
+        and not names.isdisjoint(("spanid", "contextspanid", "context"))
+        and bool(span_of(fields)["trace"])
+    )
 
 
 def records(fields: Fields) -> Iterator[tuple[str, Any]]:

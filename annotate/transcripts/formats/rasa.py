@@ -9,7 +9,7 @@ from annotate.transcripts.formats.records import Fields, FileReading, Format, It
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
-    return any("event" in event for event in objects(decoded(fields.get("events"))))
+    return "messages" not in fields and any("event" in event for event in objects(decoded(fields.get("events"))))
 
 
 def parse(tracker: Fields, reading: FileReading) -> Iterator[Item]:

@@ -59,6 +59,7 @@ def words(found):
         pytest.param("s u1|a1|s u2|a2", "s u1 a1 u2 a2", id="no history"),
         pytest.param("u1|a1|u1 a1 u2|a2|u2 a2 u3|a3", "u1 a1 u2 a2 u3 a3", id="a window"),
         pytest.param("s1 u1|a1|s2 u1 a1 u2|a2", "s1 u1 a1 u2 a2", id="a changing system prompt"),
+        pytest.param("s1 u1|a1|s2 u2|a2", "s1 u1 a1 s2 u2 a2", id="a new system prompt and no history"),
         pytest.param("u|a|u|a", "u a u a", id="the same said twice"),
         pytest.param("u1|a0|u1 a0 t|a1|u1 a1 u2|a2", "u1 a0 t a1 u2 a2", id="tools dropped"),
         pytest.param("u1+facts|a1|u1 a1 u2+facts|a2", "u1+facts a1 u2+facts a2", id="questions reworded"),
@@ -172,6 +173,13 @@ def test_a_bad_or_truncated_span_spoils_its_whole_conversation_and_no_other(tmp_
     bad = span("y", session__id="c", gen_ai__input__messages=given)
     found = otlp(tmp_path, span("x", "u", "a", session__id="c"), bad, span("z", "u", "a"))
     assert (list(found.texts), len(found.problems)) == (["z"], 1)
+
+
+@pytest.mark.parametrize(
+    "more", [{"span_id": "s", "trace_id": "t", "attributes": {}}, {"run_type": "llm", "inputs": {}}]
+)
+def test_our_own_record_may_carry_a_tracers_keys(tmp_path, more):
+    assert words(outcome(save(tmp_path, {"id": "c", "messages": talk("u a")} | more))) == {"c": "u a"}
 
 
 def test_spans_without_their_messages_say_so(tmp_path):
