@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from annotate.files.mapping import Mapping
 from annotate.refusals import BadFile
 from annotate.transcripts.conversation import Conversation, mask_text
 from annotate.transcripts.formats import read_conversations, write_conversations
@@ -14,7 +15,7 @@ CALL = {"name": "find", "arguments": '{"order": 7}'}
 
 
 def only(tmp_path, content):
-    (conversation,) = read_conversations(save(tmp_path, content))
+    (conversation,) = read_conversations(save(tmp_path, content), Mapping(accept=("no-user",)))
     return conversation
 
 
