@@ -5,6 +5,7 @@ from typing import IO, Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.urls import reverse
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
@@ -14,9 +15,13 @@ from annotate.jobs.blobs import PREFIX, blob_as_file, discard_uploads, store_blo
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.refusals import BadFile, Conflict, Question, Refusal
+from calibration.reports.tasks import start_calibration
+from calibration.transfer import archive, undo  # noqa: F401  (Their jobs are found through this module.)
+from calibration.transfer.drafts import finish_draft
 from calibration.transfer.imports.findings import KEPT_PROBLEMS, ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.importing import File, check_files, import_files
 from calibration.transfer.models import Upload
+from calibration.transfer.study.importing import import_study, survey
 
 QUICK_BYTES = 2_000_000  # A file up to this size never waits behind hours of scoring.
 
@@ -71,24 +76,33 @@ def discard(upload: Upload, by: User | None) -> Upload:
 def preview_upload(work: Work) -> JobOutcome:
     upload = _upload(work)
     with blob_as_file(upload.kept_file()) as path:
-        options = ImportOptions(**upload.options)
-        (findings,) = check_files(work.project, [File(path, upload.name)], options, work.progress)
+        options, files = ImportOptions(**upload.options), [File(path, upload.name)]
+        if work.project.draft:
+            surveyed = survey(work.project, files, options, work.progress)
+            (findings,), options = surveyed.found, surveyed.files[0].options or options
+        else:
+            (findings,) = check_files(work.project, files, options, work.progress)
     with work.finishing() as outcome:
-        _row(upload).filter(blob__isnull=False).update(findings=findings.model_dump())
+        _row(upload).filter(blob__isnull=False).update(findings=findings.model_dump(), options=options.model_dump())
         outcome.update(summary="Checked.", url=upload.get_absolute_url())
     return outcome
 
 
 @job_kind("import", "Import a file", Lane.LONG)
 def import_upload(work: Work) -> JobOutcome:
-    upload = _upload(work)
+    upload, project = _upload(work), work.project
+    url = reverse("reports:latest", args=[project.slug]) if project.draft else upload.get_absolute_url()
     if not upload.imported:
         upload.findings = _import(upload, work).to_keep(masked=upload.options["mask"])
-        _row(upload).update(findings=upload.findings, imported=True)
+        with transaction.atomic():
+            _row(upload).update(findings=upload.findings, imported=True)
+            if project.draft:
+                work.progress(1, 1, "Making the project")  # A cancelled job stops here.
+                start_calibration(finish_draft(project, work.by, f"Made the project from {upload.name}"), work.by)
     discard_uploads(work.project, upload.blob_id)  # It may hold what masking took out.
     findings = ImportFindings(**upload.findings)
     counts = findings.model_dump(include={"transcripts", "ratings", "scores", "problem_count", "notes"})
-    return {"summary": findings.summary(), "url": upload.get_absolute_url(), **counts}
+    return {"summary": findings.summary(), "url": url, **counts}
 
 
 def _import(upload: Upload, work: Work) -> ImportFindings:
@@ -97,13 +111,14 @@ def _import(upload: Upload, work: Work) -> ImportFindings:
     def progress(done: int, total: int, stage: str) -> None:
         nonlocal storing
         work.progress(done, total, stage)
-        if stage.startswith("Storing") and not storing:
+        if stage.startswith("Storing") and not storing and not work.project.draft:
             storing = bool(_row(upload).update(begun=True))
 
     try:
         with blob_as_file(upload.kept_file()) as path:
             options = ImportOptions(**upload.options)
-            return import_files(work.project, [File(path, upload.name)], options, work.by, progress)[0]
+            importing = import_study if work.project.draft else import_files
+            return importing(work.project, [File(path, upload.name)], options, work.by, progress)[0]
     except BadFile as refusal:
         asked = [asdict(each) for each in refusal.problems if isinstance(each, Question)]
         problems = [asdict(each) for each in refusal.problems[len(asked) :][:KEPT_PROBLEMS]]

@@ -1,8 +1,10 @@
 from django.urls import path
 
-from calibration.transfer.views import exports, imports, undoing
+from calibration.transfer.views import exports, imports, study, undoing
 
 urlpatterns = [
+    path("projects/start/", study.start, name="start"),
+    path("p/<slug:slug>/draft/", study.draft, name="draft"),
     path("p/<slug:slug>/import/", imports.import_page, name="import"),
     path("p/<slug:slug>/import/<int:pk>/", imports.upload_page, name="upload"),
     path("p/<slug:slug>/import/<int:pk>/discard/", imports.discard, name="discard_upload"),

@@ -7,8 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.services import wait_until
+from tests.files.saving import save
 from tests.flows.browsing import assert_accessible
 from tests.study import PASSWORD
+from tests.transfer.test_study import sheet
 
 pytestmark = pytest.mark.flow
 expect.set_options(timeout=60_000)
@@ -80,6 +82,18 @@ def rate_everything(page, name):
         expect(page.get_by_text(shown)).to_have_count(0)
 
 
+def start_from_a_sheet(page, folder):
+    """From the first page of an empty install to a report, in five clicks."""
+    page.get_by_label("File", exact=True).set_input_files(save(folder, sheet()))
+    press(page, "Preview")
+    page.get_by_label("Bad (8 times)").check()
+    page.get_by_label("At random").check()
+    assert_accessible(page)
+    press(page, "Make the report")
+    expect(page.get_by_role("table", name="llm_judge against the raters")).to_contain_text("7 caught", timeout=60_000)
+    assert_accessible(page)
+
+
 def test_a_lead_runs_a_whole_study_in_the_browser(install, new_page, tmp_path):
     install.serve()
     link = wait_until(lambda: re.search(r"http\S+/setup/\S+", install.log.read_text()), "the set-up link")[0]
@@ -87,6 +101,10 @@ def test_a_lead_runs_a_whole_study_in_the_browser(install, new_page, tmp_path):
     lead.goto(link)
     arrive(lead, "Welcome to calibrater")
     sign_up(lead, "founder", "Create account")
+    start_from_a_sheet(lead, tmp_path)
+    follow(lead, "calibrater")
+    follow(lead, "New project")
+    follow(lead, "Start with an empty project")
     lead.get_by_label("Project name").fill("Help desk")
     press(lead, "Create project")
     arrive(lead, "Set the rubric")

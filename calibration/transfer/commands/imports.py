@@ -1,7 +1,7 @@
 """`calibrater import`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,18 @@ from annotate.files.options import mapping_options
 from annotate.files.spelling import storable
 from annotate.kit.command_line import together
 from annotate.kit.progress import progress_bar
-from annotate.kit.words import counted
+from annotate.kit.words import counted, listed
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import read_rubric
-from annotate.rubrics.versions import consequences_of, current_rubric, effects_of, publish_rubric
+from annotate.rubrics.versions import consequences_of, current_rubric, effects_of, publish_rubric, require_rubric
+from calibration.analysis.earlier import violation_line
 from calibration.transfer.archive import import_archive
 from calibration.transfer.deletion import erase_project
+from calibration.transfer.drafts import drafting, finish_draft
 from calibration.transfer.imports.findings import ImportFindings, Kind
 from calibration.transfer.imports.importing import File, import_files
 from calibration.transfer.imports.mappings import options_for
+from calibration.transfer.study.importing import import_study
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _dry_run = click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
@@ -41,22 +44,25 @@ _for_current_rubric = click.option(
 _metric = click.option("--metric", metavar="NAME", help="Whose scores they are, where the file does not say.")
 _version = click.option("--version", metavar="LABEL", help="The metric's version, kept as its fingerprint.")
 _in_order = click.option("--in-order", is_flag=True, help="The rows have no ids: one for each transcript, as imported.")
-_reads_files = together(
-    click.argument("project"),
-    click.argument("files", nargs=-1, required=True, type=_FILE),
-    click.option("--mapping", metavar="NAME", help="Read them by a mapping that was saved from a preview."),
+_how_to_read = together(
     mapping_options,
     click.option("--encoding", help="Such as cp1251. Unset: found from the content."),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
     click.option("--mask", is_flag=True, help="Hide e-mail addresses, phone numbers and card numbers."),
     click.option("--skip-invalid", is_flag=True, help="Store the rest, and list what is skipped."),
+)
+_reads_files = together(
+    click.argument("project"),
+    click.argument("files", nargs=-1, required=True, type=_FILE),
+    click.option("--mapping", metavar="NAME", help="Read them by a mapping that was saved from a preview."),
+    _how_to_read,
     _dry_run,
 )
 
 
 @click.group("import")
 def import_() -> None:
-    """Import a rubric, transcripts, ratings or scores. A file's format is found from its content."""
+    """Import a study, a rubric, transcripts, ratings or scores. A file's format is found from its content."""
 
 
 @import_.command()
@@ -121,6 +127,37 @@ def scores(**given: Any) -> None:
 
 @import_.command()
 @click.argument("project")
+@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.option(
+    "--violation",
+    "violations",
+    multiple=True,
+    metavar="LABEL",
+    help="An answer that is a violation, from raters or a judge. NAME:LABEL is for one column, and <=2 for a range.",
+)
+@_drawn
+@_rater
+@_how_to_read
+def study(project: str, files: tuple[Path, ...], **given: Any) -> None:
+    """Make a project and its rubric from labelled conversations, with any judge's scores."""
+    named = [File(path, storable(str(path))) for path in files]
+    existing = Project.objects.filter(slug=project, draft=False).first()
+    with nullcontext(existing) if existing else drafting(project, None) as target, progress_bar() as progress:
+        options = options_for(target, **given)
+        found = import_study(target, named, options, None, progress, required=options.mapping.names("rating"))
+        if target.draft:
+            finish_draft(target, None, f"Made the project from {listed((each.name for each in named), 5)}")
+    for findings in found:
+        _report(findings, dry_run=False)
+    for criterion in require_rubric(target).rubric.criteria:
+        click.echo(f"{criterion.id}: a violation is {violation_line(criterion)}.")
+    if not given["drawn"]:
+        click.echo("Note: Only a random sample can certify. If this is one, say so (--drawn random).", err=True)
+    click.echo(f"Next: calibrater calibrate {project}", err=True)
+
+
+@import_.command()
+@click.argument("project")
 @click.argument("file", type=_FILE)
 def archive(project: str, file: Path) -> None:
     """Make a new project from the archive of another."""
@@ -142,7 +179,7 @@ def _import(kind: Kind, project: str, files: tuple[Path, ...], dry_run: bool, **
 @contextmanager
 def _project_for(kind: Kind, slug: str) -> Iterator[Project]:
     """Transcripts may start a project, which stays only if something was stored in it."""
-    if kind != "transcripts" or Project.objects.filter(slug=slug).exists():
+    if kind != "transcripts" or Project.objects.filter(slug=slug, draft=False).exists():
         yield project_named(slug)
         return
     project = ensure_project(slug)

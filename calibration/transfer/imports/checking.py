@@ -29,7 +29,9 @@ from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
 from calibration.transfer.imports.first_rows import columns_of
-from calibration.transfer.imports.reading import Entry, FileReader, RatingRow
+from calibration.transfer.imports.labels import Labels, Survey
+from calibration.transfer.imports.rating_table import RatingRow
+from calibration.transfer.imports.reading import Entry, FileReader
 from calibration.transfer.imports.rules import ImportRules, NameSpellings
 
 BATCH_ROWS = 1000
@@ -52,10 +54,10 @@ _SUBJECTS = {
 
 @contextmanager
 def open_checker(
-    project: Project, options: ImportOptions, progress: Progress, previewing: bool = False
+    project: Project, options: ImportOptions, progress: Progress, previewing: bool = False, surveying: bool = False
 ) -> Iterator["Checker"]:
     with ScratchFolder() as folder, closing(Staging(folder / "staged")) as staging:
-        yield Checker(project, options, staging, Callback(progress), previewing)
+        yield Checker(project, options, staging, Callback(progress), previewing, surveying)
 
 
 class KnownConversation(NamedTuple):
@@ -109,22 +111,35 @@ class Checker:
     """Checks the files of one import in turn, so that a later file may refer to an earlier one's conversations."""
 
     def __init__(
-        self, project: Project, options: ImportOptions, staging: Staging, progress: Progress, previewing: bool
+        self,
+        project: Project,
+        options: ImportOptions,
+        staging: Staging,
+        progress: Progress,
+        previewing: bool,
+        surveying: bool,
     ) -> None:
         self.project, self.options, self.staging, self.progress = project, options, staging, progress
         self.previewing = previewing
         self._stored_among = Callback(partial(stored_among, project))
         self._keys_after = Callback(partial(_keys_after, project))
-        self.version = version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
+        self.labels = Labels() if surveying else None  # A survey counts answers, and holds them to no rubric.
+        version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
+        self.version = version = None if surveying else version
         raters = NameSpellings("rater", Rater.objects.filter(project=project).values_list("name", flat=True))
         metrics = NameSpellings("metric", MetricVersion.objects.filter(project=project).values_list("name", flat=True))
         self.rules = ImportRules(version.rubric.criteria if version else [], options, raters, metrics)
+
+    def read_by(self, options: ImportOptions) -> None:
+        self.options = options
+        self.rules.read_by(options)
 
     def check(self, source: Source, file: int) -> ImportFindings:
         """A copy of this checker does it in a capped process, which reaches the database only by a Callback."""
         findings, self.rules = read_capped(
             source.name, source.plausible_size, self._check_here, source, file, setup="django:setup"
         )
+        self.labels = self.labels and findings.labels
         return findings
 
     def _check_here(self, source: Source, file: int) -> tuple[ImportFindings, ImportRules]:
@@ -156,7 +171,8 @@ def _keys_after(project: Project, pk: int) -> list[tuple[int, str]]:
 class _FileCheck:
     def __init__(self, checker: Checker, source: Source, file: int) -> None:
         self.checker, self.source, self.file = checker, source, file
-        self.findings = ImportFindings(name=source.name)
+        self.findings = ImportFindings(name=source.name, labels=checker.labels or Labels())
+        self.survey = checker.labels and Survey(self.findings.labels, checker.options.kind == "transcripts")
         self.pending: list[Entry] = []
         self.ordinals: Counter[str] = Counter()
         self.spoilt: set[str] = set()  # The ids of conversations that have a problem.
@@ -166,6 +182,7 @@ class _FileCheck:
         reader = FileReader(source, checker.options, checker.rules.criteria, self._stored_among, checker.ids_in_order)
         try:
             self._read(reader.entries())
+            checker.rules.finish(source)
         except BadFile as refusal:
             self._flush()
             findings.stop_at(refusal)
@@ -251,6 +268,10 @@ class _FileCheck:
         self.ordinals[table] += 1
         if item.conversation_id in self.spoilt:  # Another text may be stored under that id.
             self.findings.spoilt[table] += 1
+            return
+        if self.survey:
+            self.survey.see(item, len(found.replies) if (found := known.get(item.conversation_id)) else 0)
+            getattr(self.findings, table).found += 1
             return
         if not self.checker.version and (table == "ratings" or item.criterion):
             cause = f"its {table} would be left out, since the project has no rubric to say what they answer"

@@ -15,6 +15,7 @@ from annotate.files.mapping import Mapping
 from annotate.kit.words import counted, listed
 from annotate.refusals import BadFile, Problem, Question
 from annotate.transcripts.conversation import mask_text
+from calibration.transfer.imports.labels import Labels
 
 Kind = Literal["transcripts", "ratings", "scores"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^[^\x00]*$")]
@@ -42,6 +43,8 @@ class ImportOptions(Schema):
     for_current_rubric: bool = False
     in_order: bool = False
     skip_invalid: bool = False
+    violations: tuple[str, ...] = ()  # These two are a study's. See study/proposal.py.
+    about: dict[str, str] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -53,14 +56,6 @@ class ImportOptions(Schema):
         speakers = [(name, "assistant") for name in given.pop("assistants", ())]
         beside = Mapping.model_validate({"columns": given.pop("columns", ()), "speakers": speakers})
         return given | {"mapping": Mapping.model_validate(given.get("mapping", {})).updated(beside)}
-
-    @property
-    def columns(self) -> dict[str, str]:  # TEMPORARY
-        return self.mapping.stated
-
-    @property
-    def assistants(self) -> list[str]:  # TEMPORARY
-        return [name for name, role in self.mapping.speakers if role == "assistant"]
 
     def digest(self, file_sha256: str) -> str:
         """Equal for two imports that mean the same rows."""
@@ -99,6 +94,7 @@ class ImportFindings(BaseModel):
     seen_before: bool = False
     retired: int = 0  # Ratings that repeat an answer to a question which has been replaced since.
     table: list[FileColumn] = []  # Only for a preview.
+    labels: Labels = Labels()  # Only for a study.
     meanings: dict[str, str] = {}
     speakers: dict[str, str | None] = {}
     examples: dict[str, list[dict[str, Any]]] = {}  # The first few of each kind, for the preview.
@@ -107,10 +103,6 @@ class ImportFindings(BaseModel):
     def counts(self) -> dict[str, Count]:
         every = {"transcript": self.transcripts, "rating": self.ratings, "score": self.scores}
         return {noun: count for noun, count in every.items() if count.found}
-
-    @property
-    def first_rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.cells for column in self.table), strict=True))
 
     def open_questions(self, options: ImportOptions) -> list[Question]:
         return [question for question in self.questions if question.kind not in options.mapping.accept]

@@ -29,7 +29,7 @@ from calibration.transfer.imports.checking import Checker, open_checker
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.masking import mask_earlier_copies
 from calibration.transfer.imports.provenance import ProvenanceStore
-from calibration.transfer.imports.reading import RatingRow
+from calibration.transfer.imports.rating_table import RatingRow
 from calibration.transfer.imports.record import remembered
 from calibration.transfer.imports.retired import count_retired, refusal_of
 from calibration.transfer.models import ImportedFile
@@ -44,6 +44,7 @@ _IN_THE_STUDY = (*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION)
 class File(NamedTuple):
     path: Path
     name: str  # What messages call it.
+    options: ImportOptions | None = None  # In a study, each file has its own.
 
 
 def import_files(
@@ -63,6 +64,7 @@ def import_files(
         if dry_run:
             return found
         for number, (findings, digest) in enumerate(checked):
+            checker.read_by(files[number].options or options)
             with remembered(project, findings, digest, by):
                 _store(checker, number, findings, digest, by)
             if any(count.new for count in findings.counts.values()):
@@ -76,15 +78,19 @@ def import_files(
 
 
 def check_files(
-    project: Project, files: Sequence[File], options: ImportOptions, progress: Progress = silent
+    project: Project,
+    files: Sequence[File],
+    options: ImportOptions,
+    progress: Progress = silent,
+    surveying: bool = False,
 ) -> list[ImportFindings]:
     """What an import would find, problems included. It stores nothing."""
-    with open_checker(project, options, progress, previewing=True) as checker:
+    with open_checker(project, options, progress, previewing=True, surveying=surveying) as checker:
         return [_check(checker, file, number)[0] for number, file in enumerate(files)]
 
 
 def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, str]:
-    options = checker.options
+    checker.read_by(options := file.options or checker.options)
     try:
         with open_source(file.path, file.name, encoding=options.encoding, sheet=options.sheet) as source:
             source.is_piped |= file.name == BODY  # So that no conversation is named after it.

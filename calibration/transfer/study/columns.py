@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from annotate.files.columns import (
     RATER,
     SAMPLED_ROWS,
     cells_of,
+    expected_names,
     match_columns,
     match_criterion,
     names_in,
@@ -23,8 +25,9 @@ from annotate.files.rows import peek, read_rows
 from annotate.files.source import Row, Source
 from annotate.files.tables import is_unnamed
 from annotate.refusals import BadFile
-from annotate.transcripts.formats.files import conversation_columns, detect
+from annotate.transcripts.formats.files import detect
 from annotate.transcripts.formats.records import FileReading
+from calibration.transfer.imports.beside import other_columns
 from calibration.transfer.imports.findings import ImportOptions
 from calibration.transfer.imports.labels import Tally
 from calibration.transfer.study.scales import answers_in, is_known, scale_of
@@ -73,27 +76,27 @@ class Glance:
 
 def glance_at(source: Source, mapping: Mapping) -> Glance:
     """It reads a user's file, so it belongs in a capped process."""
-    sample, _ = peek(read_rows(replace(source), set(map(str.casefold, mapping.names()))), SAMPLED_ROWS)
+    sample, _ = peek(read_rows(replace(source), expected_names(PLACE | RATER, mapping.names())), SAMPLED_ROWS)
     stated = [pair for pair in mapping.columns if not pair[1] or any(_has(row, pair[1]) for row in sample)]
     reading = FileReading(source, mapping.model_copy(update={"columns": tuple(stated)}))
-    try:
-        found, _ = detect(reading)
-    except BadFile:
-        found = None
-    if found and not found.has_columns:
+    with suppress(BadFile):
+        reading.format, _ = detect(reading)
+    if (found := reading.format) and not (found.has_columns and reading.sample):
         return Glance(source.name, True, {}, {}, stated)
-    sample, used = (reading.sample, conversation_columns(reading)) if found else (sample, {})
-    free = [name for name in names_in(sample) if name not in used and name not in mapping.names()]
+    sample = other_columns(reading) if found else sample
+    free = [name for name in names_in(sample) if name not in mapping.names()]
     tallies = {name: _tally(sample, name) for name in free if not is_unnamed(name) and not words_of(name) & _NO_ANSWERS}
     in_words = [name for name, tally in tallies.items() if is_known(answers_in(tally))]
     vocabulary = {**PLACE, **RATER, **METRIC, **ANSWER, "drawn": "drawn"}
     named = match_columns([name for name in free if name not in in_words], vocabulary, {}) | dict(stated)
+    if (judge := tallies.get(named.get("metric", ""))) and judge.span:  # It holds scores, and no metric's name.
+        del named["metric"]
     is_long = "criterion" in named and bool(match_columns(free, {"value": ANSWER["value"]}, {}) or "value" in named)
     others = {name for meaning, name in named.items() if meaning != "value"}
     candidates = {
         name: name in in_words or bool(tally.span)
         for name, tally in tallies.items()
-        if not is_long and name not in others and scale_of(tally)
+        if not is_long and name not in others and (scale_of(tally) or (tally.span and not tally.is_free))
     }
     has_answers = candidates or is_long or any(meaning in ("rating", "score") for meaning, _ in stated)
     return Glance(source.name, bool(found) or not (has_answers or "value" in named), named, candidates, stated)
@@ -133,7 +136,9 @@ def _beside_conversations(glance: Glance, options: ImportOptions, guess: bool) -
     ratings = [name for name in glance.candidates if words_of(name) & _PEOPLE and not _is_a_machines(name)]
     rest = [name for name in labelled if not _is_a_machines(name)]
     ratings = ratings or [name for name in rest if words_of(name) & _HANDS]
-    if "rater" in glance.found or options.rater:
+    if not (glance.candidates or "criterion" in glance.found or options.mapping.names("rating", "score")):
+        return options.model_copy(update={"mapping": options.mapping.model_copy(update={"criterion": ""})})
+    if "rater" in glance.found or options.rater or options.mapping.criterion:
         ratings = ratings or rest or [name for name in glance.candidates if not _is_a_machines(name)]
     return _with_columns(options, ratings if guess else [], scores)
 
@@ -164,6 +169,8 @@ def _as_scores(glance: Glance, options: ImportOptions, questions: list[str]) -> 
         match_criterion(name, questions) for name in [*glance.candidates, *mapping.names()]
     ):
         return options.model_copy(update={"metric": options.metric or glance.who})
+    if len(glance.candidates) == 1 and words_of(*glance.candidates) <= _ANSWERS | {"value"}:
+        options = options.model_copy(update={"metric": options.metric or glance.who})
     return _with_columns(options, [], list(glance.candidates))
 
 

@@ -1,6 +1,6 @@
 """Importing a study, for the command and the first page alike: survey the labels, propose a rubric, and import."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -77,7 +77,9 @@ def import_study(
             if not project.draft:  # Nothing else would take the rubric back.
                 import_files(project, files, options, by, progress, dry_run=True)
     found = import_files(project, files, options, by, progress)
-    found[0].notes[:0] = [*_columns_taken(files, options), *proposal.notes]
+    next((each for each in found if each.ratings.found), found[0]).notes[:0] = proposal.notes
+    for file, findings in zip(files, found, strict=True):
+        findings.notes[:0] = _guesses(file.options or options, options)
     return found
 
 
@@ -89,12 +91,9 @@ def _as_proposed(options: ImportOptions, proposal: Proposal) -> ImportOptions:
     return options.model_copy(update={"mapping": mapping.model_copy(update=said), "about": proposal.about})
 
 
-def _columns_taken(files: Sequence[File], stated: ImportOptions) -> list[str]:
-    notes = []
-    for file, own in ((file, file.options or stated) for file in files):
-        if who := (own.rater != stated.rater and own.rater) or (own.metric != stated.metric and own.metric):
-            notes.append(f"{file.name} was taken for the {own.kind} of {who}, going by its name.")
-        for meaning, whose in [("rating", "people’s ratings"), ("score", "a machine’s scores")]:
-            names = [name for name in own.mapping.names(meaning) if name not in stated.mapping.names()]
-            notes += [f"Taken for {whose}: {listed(names, 10)}."] * bool(names)
-    return list(dict.fromkeys(notes))
+def _guesses(own: ImportOptions, stated: ImportOptions) -> Iterator[str]:
+    if who := (own.rater != stated.rater and own.rater) or (own.metric != stated.metric and own.metric):
+        yield f"Going by its name, it holds the {own.kind} of {who}."
+    for meaning, whose in [("rating", "people’s ratings"), ("score", "a machine’s scores")]:
+        if names := [name for name in own.mapping.names(meaning) if name not in stated.mapping.names()]:
+            yield f"Taken for {whose}: {listed(names, 10)}."

@@ -30,6 +30,7 @@ from calibration.transfer.models import Upload
 from calibration.transfer.views.examples import answers_shown
 from calibration.transfer.views.preview_form import PreviewForm
 from calibration.transfer.views.remedies import fixed, steps_of, without_options
+from calibration.transfer.views.study_form import StudyForm
 
 SECONDS_TO_WAIT = 2  # A job that ends within this is never seen as one.
 
@@ -99,7 +100,7 @@ def _plain(value: Any) -> str:
     return "yes" if value is True else value
 
 
-@project_view(Role.LEAD, "GET", "HEAD", "POST")
+@project_view(Role.LEAD, "GET", "HEAD", "POST", drafts=True)
 def upload_page(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     upload = get_object_or_404(Upload, project=member.project, pk=pk)
     if request.method == "POST" and upload.why_not_waiting:
@@ -115,11 +116,19 @@ def upload_page(request: HttpRequest, member: Membership, pk: int) -> HttpRespon
     problems = [replace(problem, remedy=without_options(problem.remedy)) for problem in findings.problems]
     notes = list(map(without_options, findings.notes))
     context = {"upload": upload, "options": options, "findings": findings, "problems": problems, "notes": notes}
+    if upload.imported and "report" in request.GET:
+        messages.success(request, f"Imported {findings.summary()}.")
+        return redirect("reports:latest", member.project.slug)
+    if upload.why_dropped and member.project.draft:
+        return redirect("studies:draft", member.project.slug)
     if upload.imported or upload.why_dropped:
         return render(request, "transfer/ended.html", context)
     version = current_rubric(member.project)
     criteria = version.rubric.criteria if version else []
-    form = PreviewForm(request.POST or None, options, findings, criteria)
+    data = request.POST or None
+    form = (
+        StudyForm(data, options, findings) if member.project.draft else PreviewForm(data, options, findings, criteria)
+    )
     if form.is_valid():
         try:
             return _go_on(request, member, upload, form, findings if checked else None)
@@ -169,6 +178,8 @@ def _go_on(
     else:
         if hindrance:
             messages.warning(request, f"It was not imported: {hindrance}")
+        elif kind is tasks.import_upload and member.project.draft:
+            return redirect(f"{upload.get_absolute_url()}?report")
     return redirect(upload)
 
 
