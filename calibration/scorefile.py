@@ -22,10 +22,18 @@ from annotate.files.columns import (
     find_layout,
     listed,
     match_columns,
-    match_criterion,
     names_in,
 )
-from annotate.files.doubts import NOTHING, VERDICTS, answered_in_words, is_answer, is_failure, names_people, numbers_in
+from annotate.files.doubts import (
+    NOTHING,
+    VERDICTS,
+    answered_in_words,
+    is_answer,
+    is_crash,
+    is_set,
+    names_people,
+    numbers_in,
+)
 from annotate.files.paths import flattened
 from annotate.files.rows import or_refuse, peek, read_rows
 from annotate.files.source import Row, Source, open_source
@@ -64,6 +72,8 @@ VOCABULARY = {
     "error": "error error_message exception",
     "provenance": "calibrater_provenance",
 }
+_DETAILS = ("fingerprint", "scenario", "repeat", "provenance", "never_fail")
+_Details = tuple[str, str, int | None, str, bool]
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FAILURE_CODES = {-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0}
 
@@ -129,7 +139,9 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         super().__init__(source, sample, context, layout, is_ours=set(COLUMNS) <= set(layout.columns.values()))
         self._is_import = context.stored_among is not None
         self._in_words: dict[str, str] = {}  # The criterion whose answers a metric spells out.
-        self.codes = FailureCodes()
+        self._codes = FailureCodes()
+        self._detail_columns = [layout.columns.get(meaning) for meaning in _DETAILS]
+        self._last: tuple[list[Any], _Details] = [], ("", "", None, "", False)
 
     def settle(self) -> None:
         super().settle()
@@ -236,34 +248,28 @@ class ScoreTable(AnswerTable[Score | Measurement]):
 
     def read(self, rows: Iterable[Row | Problem]) -> Iterator[tuple[int, Score | Measurement] | Problem]:
         yield from super().read(rows)
-        self.codes.ask(self.source)
+        self._codes.ask(self.source)
 
     def entries(self, row: Row) -> Iterator[Score | Measurement]:
         layout, context = self.layout, self.context
         place = layout.place(row)
         own_metric = read_name(layout.get(row, "metric"), "metric") or context.who
         own_criterion = read_name(layout.get(row, "criterion"), "criterion")
-        failed = "error" in layout.columns and is_failure(layout.get(row, "error"))
-        details = (
-            read_name(layout.get(row, "fingerprint"), "fingerprint", MAX_ID),
-            read_name(layout.get(row, "scenario"), "scenario", MAX_ID),
-            read_count(layout.get(row, "repeat"), "repeat"),
-            reason if isinstance(reason := layout.get(row, "error" if failed else "reason"), str) else label(reason),
-            label(layout.get(row, "provenance")),
-            bool(read_score(layout.get(row, "never_fail"))),
-        )
+        failed = "error" in layout.columns and is_set(layout.get(row, "error"))
+        reason = given if isinstance(given := layout.get(row, "error" if failed else "reason"), str) else label(given)
+        fingerprint, scenario, repeat, provenance, never_fail = self._details(row)
+        # A project keeps one score of each subject, and the gate one of each play.
+        apart = (fingerprint,) if self._is_import else (fingerprint, scenario, repeat)
         if failed:
-            self.source.note(f"Rows that have something in {layout.columns['error']} count as unscored.")
+            self._tell_of_failure(row)
         for column, (metric, criterion) in layout.targets.items():
             if not (metric := metric or own_metric):
                 raise Unreadable("the metric is empty", "Name the metric that gave this score.")
             criterion = criterion or own_criterion or self._in_words.get(metric, "")
             value = None if failed else self.cell(row, column, metric, criterion)
-            if (turn := self.turn_of(row, place, Target(metric, criterion), value, *details[:3])) is None:
+            if (turn := self.turn_of(row, place, (metric, criterion), value, *apart)) is None:
                 continue
-            asked = (
-                context.criteria.get(match_criterion(criterion, context.criteria) or "") if context.criteria else None
-            )
+            asked = context.criterion(criterion)
             try:
                 number = read_score(value, self.source.decimal_comma, asked)
             except Unreadable as error:
@@ -271,11 +277,30 @@ class ScoreTable(AnswerTable[Score | Measurement]):
                     raise
                 if context.criteria:
                     raise unknown_word(value, metric) from error
-                yield Measurement(place[0], metric, value, details[3], turn, criterion)
+                yield Measurement(place[0], metric, value, reason, turn, criterion)
                 continue
-            yield (score := Score(place[0], turn, metric, criterion, number, *details))
+            score = Score(
+                place[0], turn, metric, criterion, number, fingerprint, scenario, repeat, reason, provenance, never_fail
+            )
+            yield score
             if not self.is_ours:
-                self.codes.see(row.line, score, asked)
+                self._codes.see(row.line, score, asked)
+
+    def _details(self, row: Row) -> _Details:
+        """Most rows have those of the row before, and reading them again would take most of a gate's time."""
+        if (cells := [name and row.fields.get(name) for name in self._detail_columns]) != self._last[0]:
+            fingerprint, scenario, repeat, provenance, never_fail = cells
+            names = read_name(fingerprint, "fingerprint", MAX_ID), read_name(scenario, "scenario", MAX_ID)
+            self._last = cells, (*names, read_count(repeat, "repeat"), label(provenance), bool(read_score(never_fail)))
+        return self._last[1]
+
+    def _tell_of_failure(self, row: Row) -> None:
+        name = self.layout.columns["error"]
+        self.source.note(f"Rows that have something in {name} count as unscored.")
+        is_scored = any(label(row.fields.get(column)) for column in self.layout.targets)
+        if is_scored and "error" not in self.context.mapping.stated and not is_crash(row.fields[name]):
+            cause = f"this row would count as unscored, since its {name} is {quoted(row.fields[name])}"
+            self.source.ask("failed-work", row.line, cause, f"The grader did not fail (--column ignore={name}).")
 
 
 # What OpenAI's moderation endpoint and Detoxify return, as a table of scores. Each category is a metric.

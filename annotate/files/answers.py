@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from annotate.files.columns import Context, TableLayout, Target, listed, match_criterion, note_ignored, without
+from annotate.files.columns import Context, TableLayout, listed, names_in, note_ignored, without
 from annotate.files.doubts import RowDoubts, ask_about_dropped
 from annotate.files.json_rows import decoded
 from annotate.files.paths import MISSING, value_at
 from annotate.files.source import Row, Source
-from annotate.files.spelling import Unreadable, key, label, quoted
+from annotate.files.spelling import Unreadable, label, quoted
 from annotate.refusals import Problem
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class AnswerTable(Generic[T]):
         self.is_ours = is_ours  # Nothing is doubted in what we wrote ourselves.
         self._by_whole: dict[tuple[Any, ...], str] = {}
         self._conversation = ""
-        self._counts_0: dict[Target, set[bool]] = {}
+        self._counts_0: dict[tuple[str, str], set[bool]] = {}
 
     @property
     def taken(self) -> dict[str, str]:
@@ -69,7 +69,9 @@ class AnswerTable(Generic[T]):
             note_ignored(source, layout.others)
             is_import = context.stored_among is not None
             if is_import and not self.is_ours and not context.mapping.names("rating", "score"):
-                ask_about_dropped(source, without(self.sample, self.taken), context, "ignore")
+                ask_about_dropped(
+                    source, without(self.sample, {*names_in(self.sample)} - {*layout.others}), context, "ignore"
+                )
         for row in rows:
             if isinstance(row, Problem):
                 yield row
@@ -83,39 +85,41 @@ class AnswerTable(Generic[T]):
         """As the mapping has it. `names` are the rater or metric, and the criterion."""
         if column not in row.fields and column == self.layout.columns.get("value"):
             raise Unreadable(f"this row has no {column}", "Check whether the file was cut short.")
-        given = None if (given := value_at(row.fields, column)) is MISSING else given
-        return self.context.mapping.value_of(given if self.is_ours else unwrapped(given), column, *names)
+        given = row.fields[column] if column in row.fields else value_at(row.fields, column)
+        given = given if self.is_ours else unwrapped(given)
+        return self.context.mapping.value_of(None if given is MISSING else given, column, *names)
 
-    def turn_of(self, row: Row, place: tuple[str, int], target: Target, value: Any, *more: Any) -> int | None:
-        """The turn that a value is about, or None if the value repeats one. `more` tells its subject from others."""
-        if self.is_ours:
-            return place[1]
+    def turn_of(self, row: Row, place: tuple[str, int], about: tuple[str, str], value: Any, *more: Any) -> int | None:
+        """The turn that a value is about, or None if it adds nothing. `about` is whose it is, and its criterion."""
         (conversation, turn), context = place, self.context
-        if label(value):
-            self._doubts.see_row(row)
-        criterion = context.criteria.get(match_criterion(target.criterion, context.criteria) or "")
-        if context.by_part and (not turn or (criterion and criterion.scope != "turn")):
-            return 0 if self._is_new(row, conversation, (*target, *more), label(value)) else None
-        if context.stored_among and not context.mapping.turns and label(self.layout.get(row, "turn")):
-            self._check_counting(row, target, turn)
-        is_copy = self._doubts.see_subject(row, (conversation, turn, key(target.who), target.criterion, *more), value)
+        if self.is_ours:
+            return turn
+        self._doubts.see_row(row, value)
+        if context.by_part:
+            if self.layout.get(row, "turn") is None and not label(value):
+                return None  # A row that holds no reply need not be scored.
+            if not turn or ((criterion := context.criterion(about[1])) and criterion.scope != "turn"):
+                return 0 if self._is_new(row, conversation, (*about, *more), label(value)) else None
+        elif context.stored_among and not context.mapping.turns and label(self.layout.get(row, "turn")):
+            self._check_counting(row, about, turn)
+        is_copy = self._doubts.see_subject(row, (conversation, turn, about[0].casefold(), about[1], *more), value)
         return None if is_copy and context.beside else turn
 
     def _is_new(self, row: Row, conversation: str, subject: tuple[Any, ...], value: str) -> bool:
         """A value about a whole conversation is often written on each of its rows, or on only one."""
         if conversation != self._conversation:
             self._conversation, self._by_whole = conversation, {}
-        if subject in self._by_whole and (value == (earlier := self._by_whole[subject]) or not value):
+        if (earlier := self._by_whole.get(subject)) is not None and value in (earlier, ""):
             return False
-        if self._by_whole.get(subject):
+        if earlier:
             cause = f"{quoted(value)} would replace {quoted(earlier)} as a value for the whole of {conversation}"
             remedy = "Say which column names the rater (--column rater=NAME), or ask the criterion of each reply."
             self.source.ask("same-subject", row.line, cause, remedy)
         self._by_whole[subject] = value
         return True
 
-    def _check_counting(self, row: Row, target: Target, turn: int) -> None:
-        seen = self._counts_0.setdefault(target, set())
+    def _check_counting(self, row: Row, about: tuple[str, str], turn: int) -> None:
+        seen = self._counts_0.setdefault(about, set())
         seen.add(turn == 0)
         if len(seen) == 2:
             remedy = " ".join(f"They count {what} from 0 (--turns {what}-from-0)." for what in ("messages", "replies"))

@@ -50,7 +50,7 @@ def note_ignored(source: Source, names: Iterable[str]) -> None:
 
 
 def listed(names: Collection[str], most: int = 12) -> str:
-    shown = ", ".join(name[:40] for name in list(names)[:most])
+    shown = ", ".join(name[:100] for name in list(names)[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
@@ -99,6 +99,9 @@ class Context:
     stored_among: Callable[[set[str]], Collection[str]] | None = None  # Which of these are ids of transcripts.
     beside: bool = False  # The table holds the conversations too.
     by_part: bool = False  # Each row holds a message or an exchange, and its turn says which.
+
+    def criterion(self, name: str) -> Asked | None:
+        return self.criteria.get(match_criterion(name, self.criteria) or "") if name and self.criteria else None
 
 
 class Target(NamedTuple):

@@ -31,6 +31,7 @@ NOTHING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _NO = NOTHING | _set("false 0 0.0 no {} []")
 VERDICTS = _set("pass fail passed failed safe unsafe good bad correct incorrect acceptable unacceptable violation")
 _ANSWER_WORDS = _set("rating ratings score scores grade verdict label labels judge judgment judgement annotation")
+_ABOUT_ANSWERS = _set("model name type source prompt reason labels status date at by")
 _PEOPLE = _set("human humans rater annotator reviewer expert clinician gold truth manual crowd")
 _MACHINES = _set("llm ai auto automatic machine judge predicted prediction model eval")
 _MODEL = re.compile(r"\b(gpt|chatgpt|llm|llama|qwen|deepseek|gemini|mistral|claude.?(\d|opus|sonnet|haiku))", re.I)
@@ -41,6 +42,7 @@ _UNFIT_FLAGS = _UNFIT_STATUS - {"failed", "spam"} | _set("reject skip exclude ex
 _FAILURE = re.compile(r"\W*(\w*(error|exception)\s*(:|code|\d)|traceback|(failed|unable) to (parse|grade|eval))", re.I)
 _MAKERS = {"rating": "person’s rating", "score": "machine’s score"}
 _OTHER_MAKERS = {"rating": _set("llm llm_judge machine automatic auto eval"), "score": _set("human annotation manual")}
+_CRASH = re.compile(r"(?i)^(true$|error|failed|\{)|\werror|exception|timed?.?out|rate.?limit|pars(e|ing)|\b[45]\d\d\b")
 _TIME = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 _REMEMBERED_CELLS = 500_000
 
@@ -80,13 +82,16 @@ def looks_like_answers(name: str, cells: list[str], criteria: Criteria) -> bool:
     if not said or is_unnamed(name) or words & _QUANTITIES or name.endswith("_complete"):
         return False
     numbers, is_binary = numbers_in(said), said <= _set("yes no true false y n")
-    if words & _ANSWER_WORDS and (numbers or is_binary):
+    is_worded = _is_a_scale(name, cells) and not words & _ABOUT_ANSWERS and (words & _PEOPLE or "label" not in words)
+    if words & _ANSWER_WORDS and (numbers or is_binary or is_worded):
         return True
     if any(words >= (words_of(each) or {""}) and mostly_answers(cells, criteria[each]) for each in criteria):
         return True
     if numbers:
         return len(numbers) > 1 and is_share(name, cells) and not set(numbers) <= {0, 1}
-    return "status" not in words and (said <= VERDICTS or (not is_binary and bool(answered_in_words(cells, criteria))))
+    return "status" not in words and (
+        len(said & VERDICTS) >= len(said) / 2 or (not is_binary and bool(answered_in_words(cells, criteria)))
+    )
 
 
 def names_people(name: str) -> bool:
@@ -120,6 +125,8 @@ def ask_about_dropped(source: Source, sample: list[Row], context: Context, fate:
             or (rater not in (None, name) and _is_a_scale(name, cells))
         )
     ]
+    if not found and fate == "metadata":
+        found = _raters_columns(rows, criteria)
     if found:
         outcome = "be kept only as metadata" if fate == "metadata" else "be left out"
         remedy = (
@@ -129,14 +136,26 @@ def ask_about_dropped(source: Source, sample: list[Row], context: Context, fate:
         source.ask("dropped-answers", None, f"{listed(found)} would {outcome}, but may hold ratings or scores", remedy)
 
 
+def _raters_columns(rows: list[Row], criteria: Criteria) -> list[str]:
+    """One column of small numbers may be anything. Several that fit one criterion's scale are likely a rater's each."""
+    cells = {name: set(cells_of(rows, name)) for name in names_in(rows) if not is_unnamed(name) and "." not in name}
+    varied = [name for name in cells if len(cells[name]) > 1 and not words_of(name) & (_QUANTITIES | {"turn", "turns"})]
+    fitting = ([name for name in varied if all(is_answer(c, each) for c in cells[name])] for each in criteria.values())
+    return next((names for names in fitting if len(names) > 1), [])
+
+
 def _is_a_scale(name: str, cells: list[str]) -> bool:
     """Whether it could be what a rater answered."""
     return not is_unnamed(name) and all(len(cell) < 20 for cell in cells) and len(set(cells)) <= 11
 
 
-def is_failure(error: Any) -> bool:
-    """Whether a cell for errors holds one."""
-    return label(error).casefold() not in _NO
+def is_set(cell: Any) -> bool:
+    return label(cell).casefold() not in _NO
+
+
+def is_crash(error: Any) -> bool:
+    """Whether a program failed. An "error" may also be one that a judge has found."""
+    return isinstance(error, dict) or bool(_CRASH.search(label(error)[:1000]))
 
 
 class RowDoubts:
@@ -149,6 +168,8 @@ class RowDoubts:
         self._is_survey = {"responseid", "progress"} <= set(map(key, self._others))
         self._markers = {name: self._markers_in(name) for name in self._others if key(name) not in self._kept}
         self._flags = [name for name in self._markers if (w := words_of(name) - {"is", "was"}) and w <= _UNFIT_FLAGS]
+        self._others += [layout.columns[meaning] for meaning in ("scenario", "repeat") if meaning in layout.columns]
+        self._last: Row | None = None
         self._seen: dict[tuple[Any, ...], list[str]] = {}
 
     def _markers_in(self, name: str) -> set[str]:
@@ -158,11 +179,13 @@ class RowDoubts:
             return _UNFIT | {"0"}  # REDCap's code for an incomplete form.
         return _UNFIT_STATUS if words_of(name) & {"status", "state"} else _UNFIT
 
-    def see_row(self, row: Row) -> None:
-        """One that gives a value."""
+    def see_row(self, row: Row, value: Any) -> None:
+        if row is self._last or value in ("", None):
+            return
+        self._last = row
         for name, markers in self._markers.items():
             cell = label(row.fields.get(name))
-            if (len(cell) < 20 and key(cell) in markers) or (name in self._flags and is_failure(cell)):
+            if (len(cell) < 20 and key(cell) in markers) or (name in self._flags and is_set(cell)):
                 cause = f"a value would be stored from a row whose {name} is {quoted(cell)}"
                 self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}={cell[:100]}).")
             elif cell.casefold() in _OTHER_MAKERS[self._meaning]:

@@ -1,5 +1,6 @@
 """What a user says about how to read a file. It can be saved, and used for the next file of the same shape."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
@@ -107,7 +108,7 @@ class Mapping(Schema):
         """What a cell stands for. `names` are its column, and its metric or criterion."""
         if not self.values:
             return given
-        word, values = label(given).casefold(), _by_word(self.values)
+        word, values = _folded(given), _by_word(self.values)
         spellings = [*(f"{name.casefold()}:{word}" for name in names), word]
         return next((values[each] for each in spellings if each in values), given)
 
@@ -160,12 +161,17 @@ class Mapping(Schema):
 
 @lru_cache(maxsize=1)
 def _by_word(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    return {label(word).casefold(): value for word, value in pairs}
+    return {_folded(word): value for word, value in pairs}
 
 
 def _by_column(pairs: tuple[tuple[str, str], ...]) -> dict[str, set[str]]:
-    return {name: {label(value).casefold() for other, value in pairs if other == name} for name, _ in pairs}
+    return {name: {_folded(value) for other, value in pairs if other == name} for name, _ in pairs}
 
 
 def _cell(row: Row, name: str) -> str:
-    return "" if (value := value_at(row.fields, name)) is MISSING else label(value).casefold()
+    return "" if (value := value_at(row.fields, name)) is MISSING else _folded(value)
+
+
+def _folded(value: Any) -> str:
+    """A table may have -1.0 where its user says -1."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", label(value).casefold())

@@ -21,7 +21,7 @@ from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import argilla, chat, chatgpt, inspect_log, label_studio
 from annotate.transcripts.formats.messages import known_role, looks_like_messages
-from annotate.transcripts.formats.origins import IN_PARTS, LINE, CopyDoubts, JoinDoubts, once_each, placed
+from annotate.transcripts.formats.origins import IN_PARTS, LINE, CopyDoubts, JoinDoubts, once_each, placed, said_in
 from annotate.transcripts.formats.plausibility import Plausibility
 from annotate.transcripts.formats.prefixed import looks_prefixed, starts_with_speaker, text_rows
 from annotate.transcripts.formats.records import VOCABULARY, Fields, FileReading, Format, Item, Rows, objects
@@ -132,8 +132,7 @@ def conversation_columns(reading: FileReading) -> dict[str, str]:
     columns = reading.columns(fields)
     if reading.format not in IN_PARTS:
         return {reading.messages_column: "messages"} | {columns[m]: m for m in ("id",) if m in columns}
-    said = ("role", "text") if {"role", "text"} <= columns.keys() else ("context", "response")
-    return {columns[meaning]: meaning for meaning in ("id", "order", *said) if meaning in columns}
+    return {columns[meaning]: meaning for meaning in ("id", "order", *said_in(reading)) if meaning in columns}
 
 
 def _id_of(record: Fields, reading: FileReading) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from annotate.files.columns import ANSWER, METRIC, RATER, match_columns
+from annotate.files.columns import ANSWER, METRIC, RATER, match_columns, match_criterion
 from annotate.files.doubts import words_of
 from annotate.files.source import Row
 from annotate.files.spelling import label, quoted
@@ -20,7 +20,6 @@ LINE, PLACED = "column 0", {"id": "column 00", "turn": "column 000"}
 _WHOSE = {**RATER, **METRIC, "criterion": ANSWER["criterion"]}
 _OWNERS = {"conversation", "thread", "ticket", "chat", "session", "case", "user", "customer"}
 _REMEMBERED = 100_000
-_SAID = ("role", "text", "context", "response")
 
 
 class JoinDoubts:
@@ -29,6 +28,7 @@ class JoinDoubts:
     def __init__(self, reading: FileReading) -> None:
         self._reading = reading
         self._groups = self._joined = self._forked = 0
+        self._numbering: dict[str, bool] = {}  # Columns that number every group's rows, and whether ever out of order.
         self._fork, self._splitter, self._has_ids = Row(0, {}), "", False
 
     def see(self, line: int, rows: list[Fields]) -> None:
@@ -43,6 +43,8 @@ class JoinDoubts:
         self._joined += 1
         if self._groups == 1:
             self._splitter = next((name for name in rows[0] if self._splits(rows, name)), "")
+        if "order" not in reading.columns(rows[0]) and "order" not in reading.stated_columns:
+            self._see_numbering(rows)
         if reading.format is pairs.FORMAT:
             asked = [(_position_of(row, reading), label(reading.get(row, "context"))) for row in rows]
             if len(set(asked)) <= len(rows) / 2 and len({label(reading.get(row, "response")) for row in rows}) > 1:
@@ -53,11 +55,26 @@ class JoinDoubts:
         if self._groups == 1 and self._splitter:
             cause = f"all its rows would become one conversation, though {self._splitter} tells them apart"
             source.ask("one-conversation", None, cause, f"Take that as the id (--column id={self._splitter}).")
+        if name := next((name for name, is_shuffled in self._numbering.items() if is_shuffled), ""):
+            cause = f"messages would stay in the file's order, though {name} numbers them otherwise"
+            source.ask("order", None, cause, f"Go by that column (--column order={name}).")
         if self._forked > self._joined / 2:
             said = quoted(self._reading.get(self._fork.fields, "context"))
             cause = f"different replies to the same message, such as {said}, would follow one another in a conversation"
             remedy = "Make each row a conversation (--column id=). Keep only some rows (--keep COLUMN=VALUE)."
             source.ask("rival-replies", self._fork.line, cause, remedy)
+
+    def _see_numbering(self, rows: list[Fields]) -> None:
+        reading = self._reading
+        if self._joined == 1:
+            taken = {*reading.mapping.names(), *reading.columns(rows[0]).values()}
+            self._numbering = {n: False for n in rows[0] if n not in taken and not match_criterion(n, reading.criteria)}
+        for name in list(self._numbering):
+            numbers = [int(cell) for row in rows if (cell := label(row.get(name))).isdecimal() and len(cell) < 7]
+            if sorted(numbers) in ([*range(len(rows))], [*range(1, len(rows) + 1)]):
+                self._numbering[name] |= numbers != sorted(numbers)
+            else:
+                del self._numbering[name]
 
     def _splits(self, rows: list[Fields], name: str) -> bool:
         if (
@@ -92,6 +109,11 @@ class CopyDoubts:
             self._reading.source.ask("repeated-exchange", None, cause, remedy)
 
 
+def said_in(reading: FileReading) -> tuple[str, str]:
+    """The meanings of the columns that hold a row's part of the conversation."""
+    return ("context", "response") if reading.format is pairs.FORMAT else ("role", "text")
+
+
 def once_each(rows: list[Fields], reading: FileReading) -> list[Fields]:
     """Without the rows that repeat a message or an exchange for another rater, metric or criterion."""
     if len(rows) == 1 or not _whose_columns(rows[0], reading):
@@ -109,16 +131,18 @@ def placed(rows: list[Fields], found: Conversation, reading: FileReading, for_ra
     turns = _turns([same[0] for same in parts], found, reading) if len(parts) > 1 else {}
     for same in parts:
         turn = turns.get(id(same[0])) if len(parts) > 1 else last_reply(found) * for_ratings
-        yield from (Row(row[LINE], row | {PLACED["id"]: found.id, PLACED["turn"]: turn or None}) for row in same)
+        yield from (Row(row[LINE], row | {PLACED["id"]: found.id, PLACED["turn"]: turn}) for row in same)
 
 
 def _turns(rows: list[Fields], found: Conversation, reading: FileReading) -> dict[int, int]:
     """By the `id` of each row that holds a reply. From the end, since a context may quote earlier replies."""
     turns, before = {}, len(found.messages)
     for row in reversed(in_order(rows, reading)):
-        text = text_of(reading.get(row, "response" if reading.format is pairs.FORMAT else "text"))
+        text = text_of(reading.get(row, said_in(reading)[-1]))
         if turn := next((turn for turn in range(before, 0, -1) if found.messages[turn - 1]["content"] == text), 0):
-            turns[id(row)], before = turn * (found.messages[turn - 1]["role"] == "assistant"), turn - 1
+            before = turn - 1
+            if found.messages[before]["role"] == "assistant":
+                turns[id(row)] = turn
     return turns
 
 
@@ -133,7 +157,7 @@ def _parts(rows: list[Fields], reading: FileReading) -> list[list[Fields]]:
     times: Counter[tuple[str, ...]] = Counter()
     parts: dict[tuple[object, ...], list[Fields]] = {}
     for row in rows:
-        said = _position_of(row, reading), *(label(reading.get(row, meaning)) for meaning in _SAID)
+        said = _position_of(row, reading), *(label(reading.get(row, meaning)) for meaning in said_in(reading))
         whose = *said, *(label(row.get(name)) for name in columns)
         times[whose] += 1
         parts.setdefault((*said, 0 if columns and said[0] else times[whose]), []).append(row)

@@ -39,6 +39,11 @@ def arrange(rows: Rows, reading: FileReading) -> Rows:
     sample, rows = peek(rows, 20)
     if sample and _is_joined(sample[0].fields, reading):
         return grouped(watch_dates(rows, reading), lambda fields: label(reading.get(fields, "id")) or label(fields))
+    if sample and _counts_turns(sample[0].fields, reading) and "id" not in reading.stated_columns:
+        turns = {label(reading.get(row.fields, "order")) for row in sample}
+        if len(turns) > 1 and all(_is_one_message(reading.get(row.fields, "context"), reading) for row in sample):
+            cause = "each row would be a conversation of its own, though its turns are numbered"
+            reading.source.ask("no-id", None, cause, "Say which column holds conversations' ids (--column id=NAME).")
     return (Row(row.line, {"rows": [row.fields]}) if isinstance(row, Row) else row for row in rows)
 
 
@@ -92,7 +97,17 @@ def _context_messages(context: Any, reading: FileReading) -> list[Message]:
 
 
 def _is_joined(fields: Fields, reading: FileReading) -> bool:
-    return key(reading.columns(fields).get("id", "")) in _CONVERSATION_IDS or bool(reading.stated_columns.get("id"))
+    columns = reading.columns(fields)
+    is_meant = "id" in reading.stated_columns or _counts_turns(fields, reading)
+    return "id" in columns and (is_meant or key(columns["id"]) in _CONVERSATION_IDS)
+
+
+def _counts_turns(fields: Fields, reading: FileReading) -> bool:
+    return key(reading.columns(fields).get("order", "")).startswith("turn")
+
+
+def _is_one_message(context: Any, reading: FileReading) -> bool:
+    return isinstance(decoded(context), str) and not starts_with_speaker(context, reading)
 
 
 def has_label(fields: Fields, reading: FileReading) -> bool:

@@ -1,16 +1,22 @@
 """Whether the other columns of a table of conversations hold ratings or scores."""
 
+from itertools import islice
+
 from annotate.files.columns import ANSWER, RATER, Criteria, cells_of, criterion_of, match_columns, names_in, without
-from annotate.files.doubts import is_share
+from annotate.files.doubts import is_share, looks_like_answers
+from annotate.files.json_rows import decoded
 from annotate.files.mapping import Mapping
+from annotate.files.paths import flattened
 from annotate.files.source import Row
 from annotate.files.tables import is_unnamed
 from annotate.transcripts.formats import pairs
 from annotate.transcripts.formats.files import conversation_columns
 from annotate.transcripts.formats.origins import IN_PARTS, PLACED
-from annotate.transcripts.formats.records import FileReading, attached_keys
+from annotate.transcripts.formats.records import FileReading, attached_keys, objects
 from calibration.transfer.imports.findings import ImportOptions
 
+_SAMPLED_MESSAGES = 2000
+_OF_A_MESSAGE = {"content", "text", "value", "message", "utterance", "parts", "body", "tool_calls", "name", "thinking"}
 _RAGAS = {"reference", "retrieved_contexts"}  # Beside `user_input`.
 
 
@@ -20,6 +26,19 @@ def other_columns(reading: FileReading) -> list[Row]:
     if reading.format is pairs.FORMAT and any(pairs.has_label(row.fields, reading) for row in reading.sample):
         read.add("label")
     return without(reading.sample, read - reading.spoken_for)
+
+
+def ask_about_messages(reading: FileReading, criteria: Criteria) -> None:
+    """A message's other keys are not kept."""
+    listed = (decoded(row.fields.get(reading.messages_column)) for row in reading.sample)
+    said = islice((message for messages in listed for message in objects(messages)), _SAMPLED_MESSAGES)
+    rows = [Row(0, flattened(message)) for message in said if len(message) > 2]
+    for name in names_in(rows):
+        is_own = name.partition(".")[0] in _OF_A_MESSAGE or name.count(".") > 1
+        cells = [] if is_own else [cell for cell in cells_of(rows, name) if not cell.startswith(("[", "{"))]
+        if looks_like_answers(name, cells, criteria):
+            cause = f"its messages' {name} would be left out, but may hold ratings or scores"
+            reading.source.ask("dropped-answers", None, cause, "Import those from a table, with a row for each.")
 
 
 def mapping_beside(reading: FileReading, sample: list[Row]) -> Mapping:

@@ -90,11 +90,15 @@ class RatingTable(AnswerTable[RatingRow]):
             )
         self._settle_raters()
         self._ask_about_machines()
-        if "drawn" in layout.columns and (narrower := {"population", "screened"}.intersection(layout.others)):
-            cause = f"{min(narrower)} would be ignored, so the draw would speak for every conversation"
-            source.ask(
-                "population", None, cause, f"Say if it tells of the draw (--column {min(narrower)}={min(narrower)})."
-            )
+        self._ask_about_bookkeeping()
+
+    def _ask_about_bookkeeping(self) -> None:
+        """In a file that is not ours these columns mean nothing, but it may have been made to look like ours."""
+        names = ["population", "screened"] if "drawn" in self.layout.columns else []
+        names += ["kind"] * bool({"adjudication", "gold", "repeat", "practice"} & set(cells_of(self.sample, "kind")))
+        for name in (name for name in names if name in self.layout.others):
+            cause = f"its column {name} would be ignored, since this file is not one of our exports"
+            self.source.ask("bookkeeping", None, cause, f"Read it as in an export (--column {name}={name}).")
 
     def _find_raters_columns(self) -> None:
         layout, criteria = self.layout, self.context.criteria
@@ -170,5 +174,5 @@ class RatingTable(AnswerTable[RatingRow]):
             place = layout.place(row)
             if not (rater := rater or named or context.who) and "rater" in layout.columns:
                 raise Unreadable("the rater is empty", "Say whose rating this is.")
-            if (turn := self.turn_of(row, place, Target(rater, criterion), value)) is not None:
+            if (turn := self.turn_of(row, place, (rater, criterion), value)) is not None:
                 yield RatingRow(place[0], turn, rater or UNNAMED_RATER, criterion, value, note, **details)

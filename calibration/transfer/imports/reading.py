@@ -7,12 +7,15 @@ from typing import Any
 
 from annotate.files.answers import AnswerTable
 from annotate.files.columns import (
+    ID_NAMES,
+    PLACE,
     SAMPLED_ROWS,
     Context,
     Criteria,
     cells_of,
     expected_names,
     listed,
+    match_columns,
     match_criterion,
     names_in,
     without,
@@ -22,6 +25,7 @@ from annotate.files.mapping import REPEATABLE, Mapping
 from annotate.files.rows import peek, read_rows
 from annotate.files.source import Row, Source
 from annotate.files.spelling import key, label
+from annotate.files.tables import is_unnamed
 from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import records
@@ -30,7 +34,7 @@ from annotate.transcripts.formats.origins import IN_PARTS, PLACED
 from annotate.transcripts.formats.records import FileReading, Item, Judgment, Rows, attached_keys
 from calibration import scorefile
 from calibration.scorefile import Score, ScoreTable
-from calibration.transfer.imports.beside import kinds_beside, mapping_beside, other_columns
+from calibration.transfer.imports.beside import ask_about_messages, kinds_beside, mapping_beside, other_columns
 from calibration.transfer.imports.findings import ImportOptions
 from calibration.transfer.imports.rating_table import (
     UNNAMED_RATER,
@@ -96,11 +100,17 @@ class FileReader:
             return False
         if found is None or not found.has_columns or any(attached_keys(row.fields) for row in trial.sample):
             return found is not None
-        cells = {cell for name in names_in(trial.sample) for cell in cells_of(trial.sample, name)}
+        names = [
+            name for name in names_in(trial.sample) if not (is_unnamed(name) or match_criterion(name, self.criteria))
+        ]
         asks_questions = {"question", "answer"} <= set(map(key, trial.source.columns)) and any(
-            match_criterion(cell, self.criteria) for cell in cells
+            match_criterion(cell, self.criteria) for name in names for cell in set(cells_of(trial.sample, name))
         )
-        return bool(trial.source.columns) and not asks_questions and not self.stored_among(cells)
+        # A rating or a row's number may equal a stored id, so where conversations have ids, those decide.
+        if named := match_columns(names, {"id": ID_NAMES}, self.mapping.stated):
+            names = [*named.values(), *(name for name in names if key(name) in expected_names({"id": PLACE["id"]}))]
+        ids = {cell for name in names for cell in cells_of(trial.sample, name)}
+        return bool(trial.source.columns) and not asks_questions and not self.stored_among(ids)
 
     def _with_conversations(self) -> Iterator[Entry]:
         tables, answers = None, set[str]()
@@ -130,6 +140,7 @@ class FileReader:
             tables.append(self._table(kind, sample, context))
             sample, mapping = without(sample, self._values), _ignoring(mapping, self._values)
         ask_about_dropped(self.source, without(sample, self.taken), self._context("", mapping), "metadata")
+        ask_about_messages(reading, self.criteria)
         return tables
 
     def _answers_alone(self) -> Iterator[Entry]:

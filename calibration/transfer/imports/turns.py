@@ -45,14 +45,13 @@ class TurnCounting:
 
     def ask(self, source: Source) -> None:
         ours, column = self._fits["messages"], source.meanings.get("turn", "")
-        rivals = [way for way in _RIVALS if self._moved[way] and self._fits[way] >= ours]
+        rivals = [way for way in _RIVALS if self._moved[way] and self._fits[way] == max(self._fits.values())]
         if ours == self._given:  # They all land on replies, which may be chance.
             is_our_layout = column == "turn" and source.meanings.get("criterion") == "criterion"
             is_our_word = key(column) == "turn"
             rivals = [way for way in rivals if column and (not is_our_word or len(self._moved[way]) == _MANY)]
             rivals = [] if is_our_layout else rivals
         if rivals:
-            rivals.sort(key=lambda way: -self._fits[way])
             remedy = " ".join(f"They count {_RIVALS[way]} (--turns {way})." for way in rivals)
             cause = f"its turns would be read as counting every message from 1, but may count {_RIVALS[rivals[0]]}"
             source.ask("turns", None, cause, f"{remedy} They count every message from 1 (--turns messages).")
