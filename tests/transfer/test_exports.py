@@ -282,3 +282,11 @@ def test_a_lead_downloads_a_stream_and_the_activity_log_says_so(project, lead, b
     assert response["Content-Disposition"] == 'attachment; filename="care-transcripts.csv"'
     assert len(b"".join(response.streaming_content).splitlines()) == 9
     assert ActivityEntry.objects.filter(action="data.export", actor="lead").exists()
+
+
+def test_a_saved_csv_has_the_mark_that_excel_needs_and_a_program_s_stream_has_none(project, tmp_path, calibrater):
+    store_transcripts(project, [Conversation("c1", [{"role": "user", "content": "Cześć"}])])
+    calibrater("export", "transcripts", "care", "-o", path := tmp_path / "transcripts.csv")
+    streamed = calibrater("export", "transcripts", "care", "--format", "csv").stdout
+    assert streamed.startswith("conversation_id")
+    assert path.read_text(encoding="utf-8") == f"\ufeff{streamed}"

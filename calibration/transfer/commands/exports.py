@@ -66,7 +66,7 @@ def _deliver(download: Download, output: Path | None) -> None:
     for warning in download.warnings:
         click.echo(f"Warning: {warning}", err=True)
     if output is not None and str(output) != "-":
-        _save(download.chunks, output)
+        _save(download.for_person().chunks, output)
     elif sys.stdout.isatty() and download.filename.endswith((".xlsx", ".zip")):
         raise Refusal(f"This is not text for a terminal. Add -o {download.filename}")
     else:
