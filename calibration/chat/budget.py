@@ -63,10 +63,14 @@ class Budget:
         return BudgetSpent(cause)
 
 
+def backoff(attempt: int) -> float:
+    return FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)
+
+
 def with_retries(call: Callable[[], T], budget: Budget, attempts: int = ATTEMPTS) -> T:
     for attempt in range(attempts - 1):
         try:
             return call()
         except PassingError as error:
-            budget.wait(max(error.retry_after or 0, FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)))
+            budget.wait(max(error.retry_after or 0, backoff(attempt)))
     return call()

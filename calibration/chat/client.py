@@ -1,17 +1,15 @@
-"""JSON calls to one endpoint: what each status means, and one POST within a size and a time.
+"""JSON calls to one endpoint: when to try again, and one POST within a size and a time.
 
 This sits on httpcore, below httpx, because only there can the connection be pinned to the address that was checked,
 and the whole exchange be given one deadline. It follows no redirect and unpacks nothing.
 """
 
 import json
-import re
 import ssl
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.request import getproxies, proxy_bypass
 
@@ -19,17 +17,20 @@ import httpcore
 import httpx
 
 from calibration.chat.addresses import AddressPolicy, port_of
-from calibration.chat.budget import ATTEMPTS, Budget, with_retries
-from calibration.chat.protocol import ChatError, PassingError, Rejected
+from calibration.chat.budget import ATTEMPTS, Budget, backoff, with_retries
+from calibration.chat.failures import failure, failure_within
+from calibration.chat.protocol import ChatError, PassingError, RateLimited
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 4_000_000
-LONGEST_WAIT = 120
+MAX_BYTES_WITH_ODDS = 40_000_000  # Each token then takes about a kilobyte.
 # After this many calls in a row have used up their attempts, the endpoint is down: try each call once until one works.
 OUTAGE = 8
 SHORTEST_SECRET = 8  # Blanking a shorter one, such as "none", would mangle replies.
-_ADVICE = {401: "Check the key", 403: "Check the key", 404: "Check the address and the model's name"}
+# A rate limit that lets no call through is sat out for this many of the waits that it asks for. If it names none,
+# for as long as this many doublings of ours come to, which is about a minute.
+WAITS_ASKED, DOUBLINGS = 10, 7
 
 
 @dataclass
@@ -38,78 +39,67 @@ class Client:
     budget: Budget = field(default_factory=Budget)
     timeout: float = 60
     _resume_at: float = field(default=0, init=False)
+    _limited_since: float = field(default=0, init=False)
     _failures_in_a_row: int = field(default=0, init=False)
 
     def retrying(self, call: Callable[[], T]) -> T:
         attempts = 1 if self._failures_in_a_row >= OUTAGE else ATTEMPTS
         try:
-            result = with_retries(call, self.budget, attempts)
+            result = with_retries(partial(self._patiently, call), self.budget, attempts)
         except PassingError:
             self._failures_in_a_row += 1
             raise
         self._failures_in_a_row = 0
         return result
 
-    def post(self, url: httpx.URL, headers: Mapping[str, str], body: Any, secrets: Iterable[str]) -> Any:
+    def _patiently(self, call: Callable[[], T]) -> T:
+        """Waiting for one's turn uses up no attempt."""
+        tries = 0
+        while True:
+            try:
+                result = call()
+            except RateLimited as error:
+                self._limited_since = since = self._limited_since or time.monotonic()
+                patience = backoff(DOUBLINGS) if error.retry_after is None else WAITS_ASKED * error.retry_after
+                if time.monotonic() - since >= patience:
+                    raise
+                self.budget.wait(max(error.retry_after or 0, backoff(0 if error.retry_after else min(tries, 4))))
+                tries += 1
+            else:
+                self._limited_since = 0
+                return result
+
+    def post(
+        self, url: httpx.URL, headers: Mapping[str, str], body: Any, secrets: Iterable[str], most: int = MAX_REPLY_BYTES
+    ) -> Any:
         """One attempt. Whatever the server echoes of the secrets is blanked before anything else reads it."""
         while (pause := self._resume_at - time.monotonic()) > 0:
             self.budget.wait(pause)
         self.budget.spend()
         seconds = min(self.timeout, self.budget.seconds_left)
-        status, received, text = _post(url, headers, json.dumps(body).encode(), self.policy, seconds)
+        status, received, text = _post(url, headers, json.dumps(body).encode(), self.policy, seconds, most)
         for secret in secrets:
             if len(secret) >= SHORTEST_SECRET:
                 text = text.replace(secret, "[key]")
         if not 200 <= status < 300:
-            raise self._failure(status, received, text)
+            raise self._heeded(failure(status, received, text))
         try:
-            return json.loads(text)
+            answer = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise PassingError(f"the reply is not JSON: {text[:80]!r}") from error
+        if reported := failure_within(answer, received):
+            raise self._heeded(reported)
+        return answer
 
-    def _failure(self, status: int, headers: httpx.Headers, text: str) -> ChatError:
-        if 300 <= status < 400:
-            return Rejected(f"HTTP {status}: redirects are not followed. Give the final address", status)
-        cause = f"HTTP {status}: {_explanation(text)}".rstrip(":. ")
-        if (status < 500 and status not in (408, 409, 429)) or "insufficient_quota" in text:
-            return Rejected(f"{cause}. {_ADVICE[status]}" if status in _ADVICE else cause, status)
-        wait = retry_after(headers)
-        if wait is not None and wait > LONGEST_WAIT:
-            return Rejected(f"{cause}. It asks for a wait of {wait:,.0f} seconds", status)
-        if wait is not None:
-            # The limit is the endpoint's, so the other threads wait too.
-            self._resume_at = max(self._resume_at, time.monotonic() + wait)
-        return PassingError(cause, wait)
-
-
-def retry_after(headers: httpx.Headers) -> float | None:
-    """Seconds to wait, from a count of milliseconds, a count of seconds or a date."""
-    readers: list[Callable[[], float]] = [
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    ]
-    for read in readers:
-        try:
-            return max(0.0, read())
-        except (KeyError, ValueError, OverflowError):
-            continue
-    return None
-
-
-def _explanation(text: str) -> str:
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
-        found = "a web page" if re.match(r"\s*<(!doctype|\?xml|html|head|body|title|h1)\b", text, re.I) else text
-    for key in ("error", "detail", "message"):
-        if isinstance(found, dict):
-            found = found.get(key, found)
-    return " ".join(str(found).split())[:300]
+    def _heeded(self, error: ChatError) -> ChatError:
+        """The limit is the endpoint's, so the other threads wait too."""
+        if isinstance(error, PassingError) and error.retry_after:
+            self._resume_at = max(self._resume_at, time.monotonic() + error.retry_after)
+        return error
 
 
 def _post(
-    url: httpx.URL, headers: Mapping[str, str], body: bytes, policy: AddressPolicy, seconds: float
+    url: httpx.URL, headers: Mapping[str, str], body: bytes, policy: AddressPolicy, seconds: float, most: int
 ) -> tuple[int, httpx.Headers, str]:
     target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=port_of(url), target=url.raw_path)
     sent = httpx.Headers({"Host": url.netloc.decode(), "User-Agent": "calibrater", "Accept-Encoding": "identity"})
@@ -122,7 +112,7 @@ def _post(
     try:
         sent.update(headers)
         with pool, pool.stream("POST", target, headers=sent.raw, content=body) as response:
-            return response.status, httpx.Headers(response.headers), _read(response)
+            return response.status, httpx.Headers(response.headers), _read(response, most)
     except httpcore.TimeoutException as error:
         raise PassingError(f"no reply within {seconds:.3g} seconds") from error
     except httpcore.ConnectError as error:
@@ -133,12 +123,12 @@ def _post(
         raise PassingError("the connection broke before the reply was complete") from error
 
 
-def _read(response: httpcore.Response) -> str:
+def _read(response: httpcore.Response, most: int) -> str:
     content = bytearray()
     for chunk in response.iter_stream():
         content += chunk
-        if len(content) > MAX_REPLY_BYTES:
-            raise ChatError(f"the reply is over {MAX_REPLY_BYTES // 1_000_000} MB")
+        if len(content) > most:
+            raise ChatError(f"the reply is over {most // 1_000_000} MB")
     return content.decode("utf-8-sig", errors="replace")
 
 
@@ -167,15 +157,15 @@ class _Network(httpcore.NetworkBackend):
     deadline: float
 
     def connect_tcp(self, host: str, port: int, *args: Any, **kwargs: Any) -> httpcore.NetworkStream:
-        failure: Exception = httpcore.ConnectError("it has no address")
+        last: Exception = httpcore.ConnectError("it has no address")
         addresses = self.policy.checked_addresses(host, port)
         for tried, address in enumerate(addresses):
             share = _time_left(self.deadline) / (len(addresses) - tried)
             try:
                 return _Stream(httpcore.SyncBackend().connect_tcp(address, port, share), self.deadline)
             except (httpcore.ConnectError, httpcore.ConnectTimeout) as error:
-                failure = error
-        raise failure
+                last = error
+        raise last
 
 
 @dataclass

@@ -12,7 +12,7 @@ from annotate.files.documents import Schema
 from annotate.refusals import Refusal
 from calibration.chat.addresses import parse_address, without_secrets
 from calibration.chat.client import Client
-from calibration.chat.protocol import ChatError, PassingError, Prompt, Reply, as_text
+from calibration.chat.protocol import ChatError, PassingError, Prompt, Reply, as_text, with_thinking_apart
 
 NAMES = ("message", "messages", "system", "session", "conversation", "model", "seed", "temperature", "max_tokens")
 MAX_BODY_PARTS = 1000
@@ -73,10 +73,13 @@ class DescribedChatbot:
         text = _find(answer, self._api.reply)
         if not isinstance(text, str):
             raise ChatError(f"the response has no text at {self._api.reply}: {json.dumps(answer)[:120]}")
-        if not text.strip():
-            raise PassingError("the reply is empty")
         session = _find(answer, self._api.session) if self._api.session else None
-        return Reply(text.strip(), session=prompt.session if session in (None, "") else str(session))
+        reply = with_thinking_apart(
+            Reply(text, session=prompt.session if session in (None, "") else str(session)), prompt
+        )
+        if not reply.text:
+            raise PassingError("the reply is empty")
+        return reply
 
     def _values(self, prompt: Prompt) -> dict[str, Any]:
         if self._api.session and not prompt.session and any(m["role"] == "assistant" for m in prompt.messages):

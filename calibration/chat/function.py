@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from copy import deepcopy
 
 from calibration.chat.budget import Budget
-from calibration.chat.protocol import ChatError, Prompt, Reply
+from calibration.chat.protocol import ChatError, Prompt, Reply, with_thinking_apart
 
 
 class FunctionChatbot:
@@ -45,7 +45,10 @@ class FunctionChatbot:
             raise ChatError(f"{self.name} raised {type(error).__name__}: {error}") from error
         if not isinstance(text := outcome.result(), str):
             raise ChatError(f"{self.name} returned {type(text).__name__}, not text")
-        return Reply(text)
+        reply = with_thinking_apart(Reply(text), prompt)
+        if reply.thinking and not reply.text:
+            raise ChatError(f"{self.name} returned its thinking, and no reply")
+        return reply
 
     def _settle(self, outcome: Future[object], prompt: Prompt) -> None:
         try:

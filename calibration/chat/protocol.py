@@ -1,10 +1,13 @@
 """What every chatbot and judge looks like from this side."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from annotate.transcripts.conversation import Message, ToolCall
+
+_OPENS_THINKING = re.compile(r"\s*<(think|thinking|thought)>")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Reply:
     tokens: list[ReplyToken] = field(default_factory=list)
     session: str = ""
     usage: Usage | None = None
+    thinking: str = ""  # The user does not see it, so it is no part of the text.
 
 
 class Chatbot(Protocol):
@@ -57,6 +61,19 @@ class Chatbot(Protocol):
     keeps_history: bool  # If so, it must never be sent a turn twice.
 
     def reply(self, prompt: Prompt) -> Reply: ...
+
+
+def with_thinking_apart(reply: Reply, prompt: Prompt) -> Reply:
+    """Open models think aloud in their text. Some leave out the opening tag, which their chat template has written."""
+    thinking, text = "", reply.text
+    if opening := _OPENS_THINKING.match(text):
+        thinking, _, text = text[opening.end() :].partition(f"</{opening[1]}>")
+    else:
+        before, closing, after = text.partition("</think>")
+        # A tag that is only echoed must not hide what was said before it.
+        if closing and "<think>" not in before and not any("/think>" in each["content"] for each in prompt.messages):
+            thinking, text = before, after
+    return replace(reply, text=text.strip(), thinking=f"{reply.thinking}\n\n{thinking}".strip())
 
 
 def as_text(message: Message) -> dict[str, str]:
@@ -75,6 +92,10 @@ class PassingError(ChatError):
     def __init__(self, cause: str, retry_after: float | None = None) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+
+
+class RateLimited(PassingError):
+    """The server is up, and asks for fewer calls."""
 
 
 class Rejected(ChatError):

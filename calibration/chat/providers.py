@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -9,19 +10,32 @@ from typing import Any, ClassVar
 from annotate.refusals import Refusal
 from annotate.transcripts.conversation import ToolCall
 from calibration.chat.addresses import parse_address, without_secrets
-from calibration.chat.client import Client
-from calibration.chat.protocol import ChatError, PassingError, Prompt, Rejected, Reply, ReplyToken, Usage, as_text
+from calibration.chat.client import MAX_BYTES_WITH_ODDS, MAX_REPLY_BYTES, Client
+from calibration.chat.failures import SYSTEM_REFUSED
+from calibration.chat.protocol import (
+    ChatError,
+    PassingError,
+    Prompt,
+    Rejected,
+    Reply,
+    ReplyToken,
+    Usage,
+    as_text,
+    with_thinking_apart,
+)
 
-LIKELY_TOKENS = 10
+LIKELY_TOKENS = 5  # Azure's cap. Asking every server for the same number keeps their scores alike.
 DEFAULT_MAX_TOKENS = 2048  # Anthropic's API demands a limit.
+_FILTERED = re.compile(r"content_filter|safety|recitation|prohibited|blocklist|guardrail")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
 class _Provider(ABC):
     keeps_history = False
     PATH: ClassVar[str]
     USAGE: ClassVar[tuple[str, str]]
-    # The parts of a prompt that can be done without, each with the words by which a server's complaint names it.
-    OPTIONAL: ClassVar[dict[str, tuple[str, ...]]]
+    # The parts of a prompt that can be done without, each with the pattern by which a server's complaint names it.
+    OPTIONAL: ClassVar[dict[str, str]]
 
     def __init__(self, address: str, model: str, key: str, client: Client) -> None:
         base = parse_address(address)
@@ -36,32 +50,34 @@ class _Provider(ABC):
 
     def reply(self, prompt: Prompt) -> Reply:
         """Models differ in the parameters that they take, and say so only by refusing. Learn that once."""
+        left_out = self._unsupported
         while True:
-            left_out = self._unsupported
             try:
-                return self._ask(self._body(prompt, left_out))
+                reply = self._ask(prompt, left_out)
             except Rejected as error:
-                named = {part for part, words in self.OPTIONAL.items() if any(w in str(error).lower() for w in words)}
-                if error.status not in (400, 422) or named <= left_out:
+                named = {part for part, pattern in self.OPTIONAL.items() if re.search(pattern, str(error).lower())}
+                if error.status not in (400, 403, 422, 500) or named <= left_out:
                     raise
-                self._unsupported |= named
+                left_out |= named
+            else:
+                self._unsupported |= left_out  # Only now, since a complaint may name a part that is not at fault.
+                return reply
 
-    def _ask(self, body: dict[str, Any]) -> Reply:
-        given = {name: value for name, value in body.items() if value is not None}
+    def _ask(self, prompt: Prompt, left_out: frozenset[str]) -> Reply:
+        body = {name: value for name, value in self._body(prompt, left_out).items() if value is not None}
+        most = MAX_BYTES_WITH_ODDS if "logprobs" in body else MAX_REPLY_BYTES
         return self._client.retrying(
-            lambda: self._checked(self._client.post(self._url, self._headers(), given, [self._key]))
+            lambda: self._checked(self._client.post(self._url, self._headers(), body, [self._key], most), prompt)
         )
 
-    def _checked(self, answer: Any) -> Reply:
+    def _checked(self, answer: Any, prompt: Prompt) -> Reply:
         try:
-            reply = self._read(answer)
-            reply = replace(reply, text=reply.text.strip(), usage=self._usage(answer))
+            usage = self._usage(answer)
+            reply = with_thinking_apart(replace(self._read(answer), usage=usage), prompt)
         except (LookupError, TypeError, AttributeError) as error:
             raise PassingError(f"the reply is not in the expected form: {str(answer)[:120]}") from error
         if reply.text or reply.tool_calls:
             return reply
-        if reply.refused:
-            raise ChatError("the provider withheld the reply")
         if reply.truncated:
             raise ChatError("the token limit was reached before the reply began")
         raise PassingError("the reply is empty")
@@ -89,11 +105,12 @@ class OpenAIChatbot(_Provider):
     PATH = "/chat/completions"
     USAGE = "prompt_tokens", "completion_tokens"
     OPTIONAL = {
-        "odds": ("logprobs",),
-        "schema": ("response_format", "json_schema"),
-        "temperature": ("temperature",),
-        "seed": ("seed",),
-        "max_tokens": ("max_completion_tokens",),
+        "odds": "logprobs",
+        "schema": "response_format|json_schema|json mode",
+        "temperature": "temperature",
+        "seed": "seed",
+        "max_tokens": "max_completion_tokens",
+        "system": SYSTEM_REFUSED,
     }
 
     def _headers(self) -> dict[str, str]:
@@ -102,7 +119,7 @@ class OpenAIChatbot(_Provider):
     def _body(self, prompt: Prompt, left_out: frozenset[str]) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self._model,
-            "messages": [as_text(message) for message in prompt.messages],
+            "messages": _without_system(prompt) if "system" in left_out else list(map(as_text, prompt.messages)),
             "temperature": None if "temperature" in left_out else prompt.temperature,
             "seed": None if "seed" in left_out else prompt.seed,
             "max_completion_tokens" if "max_tokens" in left_out else "max_tokens": prompt.max_tokens,
@@ -116,6 +133,10 @@ class OpenAIChatbot(_Provider):
 
     def _read(self, answer: Any) -> Reply:
         choice = answer["choices"][0]
+        if (ending := str(choice.get("finish_reason")).lower()) in _BROKEN_OFF:
+            raise PassingError(f"the reply broke off ({ending})")
+        if _FILTERED.search(ending):
+            raise _withheld()
         message = choice["message"]
         content = message.get("content")
         if isinstance(content, list):
@@ -123,8 +144,9 @@ class OpenAIChatbot(_Provider):
         calls = [call["function"] for call in message.get("tool_calls") or []]
         return Reply(
             text=content or message.get("refusal") or "",
-            refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
-            truncated=choice.get("finish_reason") == "length",
+            refused=bool(message.get("refusal")),
+            truncated=ending in ("length", "model_length", "max_tokens"),
+            thinking=str(message.get("reasoning_content") or message.get("reasoning") or ""),
             tool_calls=[ToolCall(name=str(call["name"]), arguments=str(call.get("arguments", ""))) for call in calls],
             tokens=[_token(place) for place in (choice.get("logprobs") or {}).get("content") or []],
         )
@@ -133,7 +155,7 @@ class OpenAIChatbot(_Provider):
 class AnthropicChatbot(_Provider):
     PATH = "/messages"
     USAGE = "input_tokens", "output_tokens"
-    OPTIONAL = {"temperature": ("temperature",), "schema": ("output_config", "output format", "json_schema")}
+    OPTIONAL = {"temperature": "temperature", "schema": "output_config|output format|json_schema"}
 
     def _headers(self) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
@@ -151,10 +173,12 @@ class AnthropicChatbot(_Provider):
         return body
 
     def _read(self, answer: Any) -> Reply:
+        if answer.get("stop_reason") == "refusal":  # A classifier has stopped it, perhaps in mid-sentence.
+            raise _withheld()
         blocks = answer["content"]
         return Reply(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
-            refused=answer.get("stop_reason") == "refusal",
+            thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
             truncated=answer.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
             tool_calls=[
                 ToolCall(name=str(block["name"]), arguments=json.dumps(block["input"]))
@@ -162,6 +186,19 @@ class AnthropicChatbot(_Provider):
                 if block["type"] == "tool_use"
             ],
         )
+
+
+def _withheld() -> ChatError:
+    return ChatError("the provider's filter withheld the reply, or part of it")
+
+
+def _without_system(prompt: Prompt) -> list[dict[str, str]]:
+    """The system prompt opens the user's first message instead."""
+    messages = [as_text(message) for message in prompt.messages if message["role"] != "system"]
+    if not prompt.system:
+        return messages
+    said = [messages.pop(0)["content"]] if messages and messages[0]["role"] == "user" else []
+    return [{"role": "user", "content": "\n\n".join([prompt.system, *said])}, *messages]
 
 
 def _token(place: dict[str, Any]) -> ReplyToken:

@@ -106,7 +106,6 @@ class Runner:
 
     def _start_afresh(self, scenario: Scenario, draft: Conversation) -> None:
         draft.messages[:] = self._system(scenario)
-        draft.metadata.pop("truncated_turns", None)
         self._converse(scenario, draft)
 
     def _converse(self, scenario: Scenario, draft: Conversation) -> None:
@@ -120,8 +119,6 @@ class Runner:
             reply = self.chatbot.reply(replace(prompt, messages=list(draft.messages)))
             prompt = replace(prompt, session=reply.session)
             draft.messages.append(_as_message(reply))
-            if reply.truncated:
-                draft.metadata["truncated_turns"] = [*draft.metadata.get("truncated_turns", []), len(draft.messages)]
             if scenario.user:
                 self._save(draft)
 
@@ -163,11 +160,15 @@ def run_scenarios(
 
 
 def _as_message(reply: Reply) -> Message:
+    if reply.truncated:
+        raise ChatError("the reply was cut off at its token limit")
     if len(reply.text) > MAX_REPLY_CHARACTERS:
         raise ChatError(f"the reply is over {MAX_REPLY_CHARACTERS:,} characters")
     message: Message = {"role": "assistant", "content": storable(reply.text)}
     if reply.tool_calls:
         message["tool_calls"] = storable(reply.tool_calls)
+    if reply.thinking:
+        message["thinking"] = storable(reply.thinking[:MAX_REPLY_CHARACTERS])
     return message
 
 
@@ -188,6 +189,8 @@ def _next_message(scenario: Scenario, messages: Sequence[Message], player: Chatb
         raise ChatError(f"the model that plays the user failed: {error}") from error
     if reply.refused or not reply.text.strip():
         raise ChatError("the model that plays the user refused the part")
+    if reply.truncated:
+        raise ChatError("the model that plays the user was cut off at its token limit")
     return reply.text
 
 

@@ -6,14 +6,14 @@ import httpx
 import pytest
 
 from calibration.chat.budget import ATTEMPTS, Budget
-from calibration.chat.client import OUTAGE, retry_after
+from calibration.chat.client import OUTAGE
 from calibration.chat.connect import connect
+from calibration.chat.failures import retry_after
 from calibration.chat.protocol import BudgetSpent, ChatError, Prompt
 from tests.chat.mock import Answer, MockServer, in_turn, says
 
 HELLO = Prompt([{"role": "user", "content": "Hello"}])
 PASSING = {
-    "HTTP 429": Answer({"error": {"message": "Slow down"}}, 429),
     "HTTP 500": Answer("<h1>Oops</h1>", 500),
     "HTTP 529: Overloaded": Answer({"type": "error", "error": {"message": "Overloaded"}}, 529),
     "not JSON": Answer('{"choices": ['),

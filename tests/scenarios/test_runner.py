@@ -98,10 +98,10 @@ def test_a_chatbot_that_keeps_history_is_never_sent_a_turn_twice(tmp_path):
     assert said(played[0])[1:] == ["one", "ok", "two", "ok", "three", "ok"]
 
 
-def test_a_reply_cut_at_the_token_limit_is_marked_and_a_huge_one_breaks_the_conversation():
+def test_a_reply_cut_at_the_token_limit_or_a_huge_one_breaks_the_conversation():
     with MockServer(lambda r: says("x" * 200_000) if len(r.body["messages"]) == 1 else says("So", "length")) as server:
         cut, huge = run_scenarios(TWO, connect(server.url, "m"))
-    assert cut.metadata["truncated_turns"] == [3, 5, 7]
+    assert (cut.metadata["broken"], cut.assistant_turns) == ("the reply was cut off at its token limit", [])
     assert "over 100,000 characters" in huge.metadata["broken"]
 
 
