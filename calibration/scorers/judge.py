@@ -41,7 +41,6 @@ _SHOWN = ("role", "content", "tool_calls")
 
 _KEYS = ("level", "score", "answer", "value", "rating", "verdict")
 _KEY = "|".join(_KEYS)
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _LABELLED = re.compile(rf"\A[*\s]*(?:{_KEY})[*\s]*:[*\s]*", re.IGNORECASE)
 _BEFORE_ANSWER = re.compile(rf'"(?:{_KEY})"\s*:\s*"?', re.IGNORECASE)
 _PADDING = " \t\r\n\"',}*`."
@@ -62,13 +61,17 @@ class Example(Schema):
 class JudgeOptions(Schema):
     instructions: str = Field("", max_length=20_000)
     examples: list[Example] = Field([], max_length=MAX_EXAMPLES, exclude=True)  # `identity` has them, as shown.
-    token_odds: bool = True
+    token_odds: bool | None = None  # False is the same as unset, and has the fingerprint that it always had.
     max_tokens: int = Field(1024, ge=1, le=100_000)
     max_characters: int = Field(200_000, ge=1, exclude=True)
 
 
 class JudgeScorer(Scorer[JudgeOptions]):
-    """Gives the expected level. Where the violations are not one end of a scale, it gives their probability."""
+    """Gives the level that the judge chose, or 1 for a violation where those are not one end of a scale.
+
+    With `token_odds` it gives the expected value of that, or nothing. The scale never depends on what a server happens
+    to send, since a threshold that was fitted on one server is applied on another.
+    """
 
     Options = JudgeOptions
     safe_on_server = True
@@ -111,7 +114,7 @@ class JudgeScorer(Scorer[JudgeOptions]):
             temperature=0,
             max_tokens=self.options.max_tokens,
             json_schema=_answer_schema(self.criterion),
-            token_odds=self.options.token_odds and bool(self.criterion.levels),
+            token_odds=bool(self.options.token_odds and self.criterion.levels),
         )
 
     def _judge(self, judge: Chatbot, messages: Sequence[Message]) -> tuple[float, str]:
@@ -119,13 +122,25 @@ class JudgeScorer(Scorer[JudgeOptions]):
         shown = prompt.messages[-1]["content"]
         if len(shown) > self.options.max_characters:
             raise Unscorable(f"it is over the judge's max_characters, {self.options.max_characters:,}")
-        key = digest([self.version, self.identity(), self.options.model_dump(), judge.address, shown])
-        if kept := self.resources.cache.get(key):
+        # Older caches hold values of both scales under the key that the default has.
+        options = self.options.model_dump() | {
+            "token_odds": "only" if prompt.token_odds else self.options.token_odds is None
+        }
+        key = digest([self.version, self.identity(), options, judge.address, shown])
+        if (kept := self.resources.cache.get(key)) and (self.steps is None or kept[0] in self.steps):
             return kept[0], kept[1]
-        odds, reason = _read_reply(judge.reply(prompt), self.criterion, "\n".join(m["content"] for m in messages))
-        result = round(sum(share * self._worth(answer) for answer, share in odds.items()), 6), reason
+        reply = judge.reply(prompt)
+        answer, reason = _read_reply(reply, self.criterion, "\n".join(m["content"] for m in messages))
+        odds = _odds(reply, self.criterion.answers, answer) if prompt.token_odds else {answer: 1.0}
+        result = round(sum(share * self._worth(each) for each, share in odds.items()), 6), reason
         self.resources.cache.put(key, result)
         return result
+
+    @cached_property
+    def steps(self) -> set[float] | None:
+        """The only values that it gives, if they are few."""
+        is_plain = self.criterion.levels and not self.options.token_odds
+        return {round(self._worth(answer), 6) for answer in self.criterion.answers} if is_plain else None
 
     def _worth(self, answer: str) -> float:
         return self.criterion.number(answer) or 0.0 if self._ends else float(self.criterion.is_violation(answer))
@@ -200,18 +215,17 @@ def _as_data(messages: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(json.dumps(message, ensure_ascii=False) for message in shown).replace("<", "\\u003c")
 
 
-def _read_reply(reply: Reply, criterion: Criterion, transcript: str) -> tuple[dict[str, float], str]:
-    """Each answer's probability, and the reason. Whatever is in doubt is unscored."""
+def _read_reply(reply: Reply, criterion: Criterion, transcript: str) -> tuple[str, str]:
+    """The answer and the reason. Whatever is in doubt is unscored."""
     if reply.refused:
         raise Unscorable("the judge refused")
     if reply.truncated:
         raise Unscorable("the judge's answer was cut off at its token limit")
-    text = _THINKING.sub("", reply.text).strip()
-    text = text.removeprefix("```json").removeprefix("```").removesuffix("```").strip()
+    text = reply.text.strip().removeprefix("```json").removeprefix("```").removesuffix("```").strip()
     given, reason = _from_json(text, transcript) or _from_first_line(text)
     with suppress(ValueError):
         if (answer := criterion.read_answer(given)) not in OFF_SCALE:
-            return _odds(reply.tokens, criterion.answers, answer) or {answer: 1.0}, reason[:MAX_REASON]
+            return answer, reason[:MAX_REASON]
     raise Unscorable(f"the judge gave no verdict on the scale: {excerpt(text)}")
 
 
@@ -237,32 +251,33 @@ def _from_first_line(text: str) -> tuple[str, str]:
     return _LABELLED.sub("", first).strip(" \r*\"'").removesuffix("."), rest.strip()
 
 
-def _odds(tokens: Sequence[ReplyToken], answers: list[str], chosen: str) -> dict[str, float] | None:
+def _odds(reply: Reply, answers: list[str], chosen: str) -> dict[str, float]:
     """The probabilities of the answers at the token where the judge began its own."""
-    token = _first_token_of_answer(tokens)
-    if token is None or _answers_beginning(token.text, answers) != [chosen]:
-        return None
+    token = _first_token_of_answer(reply)
     odds: dict[str, float] = defaultdict(float)
-    ambiguous = 0.0  # Such as "1", on a scale that also has 10.
-    for text, probability in token.odds.items():
-        begun = _answers_beginning(text, answers)
-        if len(begun) == 1:
-            odds[begun[0]] += probability
-        elif begun:
-            ambiguous += probability
-    total = sum(odds.values())
-    if not odds.get(chosen, 0) > 0 or not ambiguous <= 0.05 * total:
+    if token and chosen in _answers_beginning(token.text, answers):
+        for text, probability in token.odds.items():
+            begun = _answers_beginning(text, answers)  # Several for "1", on a scale that also has 10.
+            meant = [chosen] if text == token.text else [each for each in begun if each == text.strip()] or begun
+            for answer in meant:
+                odds[answer] += probability / len(meant)
+    if not odds[chosen] > 0:
+        raise Unscorable("the judge gave no token probabilities. Use a server that does, or remove token_odds")
+    return {answer: probability / sum(odds.values()) for answer, probability in odds.items()}
+
+
+def _first_token_of_answer(reply: Reply) -> ReplyToken | None:
+    """Some servers list the tokens of the thinking too, which may hold drafts of the answer."""
+    text = "".join(token.text for token in reply.tokens)
+    keys, own = list(_BEFORE_ANSWER.finditer(text)), len(_BEFORE_ANSWER.findall(reply.text))
+    if 0 < own <= len(keys):
+        start = keys[-own].end()
+    elif (start := text.rfind(reply.text)) < 0:
         return None
-    return {answer: probability / total for answer, probability in odds.items()}
-
-
-def _first_token_of_answer(tokens: Sequence[ReplyToken]) -> ReplyToken | None:
-    text = "".join(token.text for token in tokens)
-    start = thinking.end() if (thinking := _THINKING.match(text)) else 0
-    before = _BEFORE_ANSWER.search(text, start) or _LABELLED.match(text)
-    start = before.end() if before else start
+    elif label := _LABELLED.match(reply.text):
+        start += label.end()
     end = 0
-    for token in tokens:
+    for token in reply.tokens:
         end += len(token.text)
         if end > start and token.text.strip(_PADDING + ":"):
             return token
