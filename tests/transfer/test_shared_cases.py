@@ -44,9 +44,7 @@ CASES = {
     "ratings redcap-repeating.csv": {"answers": EMPATHY},
     "ratings label-studio-csv.csv": {"answers": EMPATHY},
     "transcripts label-studio-regions.json": {"answers": ["2 2 reply 1", "2 4 reply 3"]},
-    "scores openai-batch-output.jsonl --metric judge --column value=response.body.choices.0.message.content.score": {
-        "values": [4, 1, 5]
-    },
+    "scores openai-batch-output.jsonl --metric judge": {"values": [4, 1, 5]},
     "transcripts ragas-results.csv": {"roles": ["ua"] * 3, "values": [0.9, 0.2, None]},
     "transcripts chats.parquet": {"ids": ["c1", "c2", "c3"]},
     "transcripts python-repr-messages.csv": {"roles": ["uaua"] * 3},

@@ -99,6 +99,19 @@ def test_a_question_stops_the_page_until_it_is_ticked(upload, correct, project):
     assert "Imported" in correct(page, **IMPORT, accept="placeholder-text").text
 
 
+def test_an_answer_at_hand_is_one_click_and_what_it_shows_is_what_is_imported(upload, correct, project):
+    page = correct(upload("transcripts", "id,input,output\nc1,Hi,Hello"), fix="--column id=")
+    correct(correct(page, encoding="utf-8"), **IMPORT)
+    assert project.transcripts.get().key.startswith("t-")
+
+
+def test_transcripts_are_imported_and_listed_before_there_is_a_rubric(upload, correct, browser, project):
+    project.rubric_versions.all().delete()
+    assert "Imported" in correct(upload("transcripts", TALK), **IMPORT).text
+    assert browser.get("/p/care/transcripts/").status_code == 200
+    assert "Hello" in browser.get(f"/p/care/transcripts/{project.transcripts.get().pk}/").text
+
+
 def test_a_survey_is_shown_in_the_rubrics_words_and_its_mapping_is_used_again(upload, correct, browser, project):
     add_transcripts(project, 1)
     survey = "id,rater,Q1,Q2\nc0,ana,{'pick': 1},{'pick': 2}"

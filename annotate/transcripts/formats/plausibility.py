@@ -89,6 +89,8 @@ class Plausibility:
         if not self._count or self._is_our_export():
             return
         for (kind, whose), odd in self._odd.most_common():
+            if kind == "dialogue-in-message" and "speaker" in source.questions:
+                continue  # That is its cause.
             if odd == self._all[whose] or odd >= max(2, _PATTERN * self._all[whose]):
                 (line, example), (cause, remedy) = self._examples[kind, whose], _ODDITIES[kind]
                 many = "all" if odd == self._all[whose] and self._count < _ALL_OF_THE_FIRST else "several"

@@ -1,6 +1,7 @@
 """What a lead can say about a file, on its preview."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from django import forms
@@ -92,10 +93,13 @@ class PreviewForm(forms.Form):
         for name in _irrelevant(options, findings, bool(criteria)):
             del self.fields[name]
         self._criteria = list(questions)
-        self.columns = list(self._add_columns())
+        self.columns = sorted(self._add_columns(), key=_prominence)
         self.speakers = list(self._add_speakers())
         self.words = list(self._add_words())
         self.filters = list(self._add_filters())
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip_longest(*(column.cells for column, _ in self.columns), fillvalue=""))
 
     def first_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in _ASKED_FIRST if name in self.fields]
@@ -123,7 +127,7 @@ class PreviewForm(forms.Form):
         absent = [FileColumn(name=name) for name in stated if name not in shown]
         for number, column in enumerate([*columns, *absent]):
             found = "" if column.name in stated else column.meaning
-            automatic = f"{titles.get(found, found.capitalize())} (found)" if found else "Choose…"
+            automatic = f"{titles.get(found, found.capitalize())} (found)" if found else "Not chosen"
             initial = stated.get(column.name, "")
             yield column, self._add(f"column_{number}", column.name, initial, {"": automatic} | titles)
 
@@ -177,26 +181,41 @@ class PreviewForm(forms.Form):
 
     def options(self) -> ImportOptions:
         said, before = self.cleaned_data, self._options.mapping
-        filters = [[self._said(field) for field in row] for row in self.filters]
         asked = {question.kind for question in self._findings.questions}
-        mapping = Mapping.model_validate(
+        accept = (*(kind for kind in before.accept if kind not in asked), *said["accept"])
+        # What is imported must be what was previewed, even where the menus could not say all of it.
+        mapping = (self._mapping() if self.changes_the_reading() else before).model_copy(update={"accept": accept})
+        given = {name: said[name] for name in [*_ASKED_FIRST, *_ABOUT_READING] if said.get(name)}
+        kept = self._options.model_dump(exclude={"mapping", *_ASKED_FIRST, *_ABOUT_READING})
+        return ImportOptions(mapping=mapping, **kept, **given)
+
+    def _mapping(self) -> Mapping:
+        said, before = self.cleaned_data, self._options.mapping
+        filters = [[self._said(field) for field in row] for row in self.filters]
+        columns = [(meaning, each.name) for each, menu in self.columns if (meaning := self._said(menu))]
+        without_one = [(meaning, "") for meaning, name in before.columns if not name and meaning not in dict(columns)]
+        return Mapping.model_validate(
             {
-                "columns": [(meaning, each.name) for each, menu in self.columns if (meaning := self._said(menu))],
+                "columns": [*columns, *without_one],
                 "speakers": [(menu.label, role) for menu in self.speakers if (role := self._said(menu))],
                 "values": [(self._said(word), self._said(value)) for word, value in self.words if self._said(word)],
                 **{way: [pair for how, *pair in filters if how == way and pair[0]] for way in _FILTERS},
                 "criterion": said.get("criterion", ""),
                 "turns": said.get("turns") or None,
-                "accept": [*(kind for kind in before.accept if kind not in asked), *said["accept"]],
             }
         )
-        given = {name: said[name] for name in [*_ASKED_FIRST, *_ABOUT_READING] if said.get(name)}
-        kept = self._options.model_dump(exclude={"mapping", *_ASKED_FIRST, *_ABOUT_READING})
-        return ImportOptions(mapping=mapping, **kept, **given)
 
     def changes_the_reading(self) -> bool:
         """Whether an import would now store something other than what the page shows."""
         return bool(set(self.changed_data) - {*_ASKED_FIRST, "accept", "mapping_name"})
+
+
+def _prominence(shown: tuple[FileColumn, forms.BoundField]) -> tuple[bool, bool, bool]:
+    """Columns in use come first, and then a survey's questions, which it puts after a screenful of bookkeeping."""
+    column, menu = shown
+    is_used = (menu.initial or column.meaning) not in ("", "ignore")
+    is_question = len(f"{column.name} {column.caption}".split()) > 5 or "?" in column.name + column.caption
+    return not is_used, not is_question, any(cell.startswith(("{", "[")) for cell in column.cells)
 
 
 def _irrelevant(options: ImportOptions, findings: ImportFindings, has_rubric: bool) -> list[str]:

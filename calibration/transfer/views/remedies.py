@@ -9,7 +9,7 @@ from calibration.transfer.imports.findings import ImportOptions
 
 _OPTIONS = r"\((--(?:[^()]|\([^()]*\))*)\)"
 _SENTENCE = re.compile(rf"\s*(.+?)(?: {_OPTIONS})?(?:\.(?= |$)|$)", re.DOTALL)
-_PLACEHOLDER = re.compile(r"\b(NAME|WORD|VALUE|COLUMN|ID|ROLE|MEANING|SPEAKER|PATH)\b")
+_PLACEHOLDER = re.compile(r"\b(NAME|WORD|VALUE|COLUMN|ID|ROLE|MEANING|CRITERION|SPEAKER|PATH)\b")
 _OF_THE_FILE = ("sheet", "encoding")
 _PLACES = {
     "column": "file",
@@ -38,8 +38,9 @@ def without_options(text: str) -> str:
 
 def steps_of(remedy: str) -> list[Step]:
     steps = []
-    for words, named in _SENTENCE.findall(remedy):
-        words, options = without_options(words), _options_in(named)
+    for sentence, last in _SENTENCE.findall(remedy):
+        named = " ".join([*re.findall(_OPTIONS, sentence), last]).strip()
+        words, options = without_options(sentence), _options_in(named)
         if not options:
             steps.append(Step(words))
         elif not _PLACEHOLDER.search(named) and all(
