@@ -18,14 +18,21 @@ from calibration.reports.wording.audits import breaking, survives
 from calibration.reports.wording.findings import needless_share
 from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.summary import best_metric, standing_of, tally
-from calibration.scores.models import MetricVersion
+from calibration.scores.models import MetricVersion, naming_versions
 
 
 def as_it_stands(report: Report) -> dict[str, Any]:
     """The document, in which each criterion has `since`: the newest audits, and what no report has counted yet."""
     newest = reports_of(report.project).filter(number__gt=report.number).first() or report
     arrived = Transcript.objects.filter(project=report.project, created__gt=_read_at(report)).count()
-    return report.document | {"criteria": _News(newest).applied_to(report, arrived=arrived)}
+    criteria = _News(newest).applied_to(report, arrived=arrived)
+    answers = naming_versions.send(Report, project=report.project)
+    names = {version: name for _, answer in answers for version, name in answer.items()}
+    for criterion in criteria:
+        criterion["metrics"] = [
+            each | {"label": names.get((criterion["id"], *_version(each)))} for each in criterion["metrics"]
+        ]
+    return report.document | {"criteria": criteria}
 
 
 def for_programs(report: Report) -> dict[str, Any]:

@@ -2,6 +2,7 @@ import hashlib
 import json
 
 from django.db import models
+from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.models import Project
@@ -9,6 +10,9 @@ from annotate.jobs.models import Job
 from annotate.transcripts.models import Transcript
 
 # Keys into `annotate` have related_name="+", so that no rater's template can reach a score through them.
+
+# Sent with a `project`. Each answer gives people's names for versions, by criterion id, metric and fingerprint.
+naming_versions = Signal()
 
 
 class MetricVersion(models.Model):

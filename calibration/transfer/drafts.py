@@ -15,7 +15,7 @@ from annotate.jobs.blobs import UPLOADS_KEPT_FOR, uploads
 from annotate.jobs.models import Blob, Chunk, Job
 from annotate.refusals import Conflict
 from calibration.transfer.deletion import erase_project, erase_rows
-from calibration.transfer.models import Upload
+from calibration.transfer.models import SavedMapping, Upload
 from calibration.transfer.ownership import project_tables
 
 
@@ -55,7 +55,7 @@ def empty_draft(draft: Project) -> None:
         raise Conflict(f"The project {draft.name} has been made meanwhile, so nothing was changed.")
     kept = {Blob: Q(pk__in=uploads().values("pk")), Chunk: Q(blob__in=uploads().values("pk"))}
     for table in reversed(project_tables()):
-        if table.model not in (Membership, Job, Upload):
+        if table.model not in (Membership, Job, Upload, SavedMapping):
             erase_rows(table.rows(draft).exclude(kept.get(table.model, Q())))
     ActivityEntry.objects.filter(project=draft).delete()
 

@@ -34,6 +34,7 @@ from calibration.reports.access import current_release, latest_report, releases_
 from calibration.reports.history import first_in_view
 from calibration.reports.models import Exposure
 from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.tasks import calibrate
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.imports.record import imports_of, last_keys, rows_of
 from calibration.transfer.models import ImportedFile, ImportRecord
@@ -96,7 +97,8 @@ def remove_metric(work: Work) -> JobOutcome:
     for pks in _keys(removal.scores, 2000):
         with pacer.transaction():
             StoredScore.objects.filter(pk__in=pks).update(current=False)
-    return {"summary": f"Removed {said}.", "url": reverse("scores:metrics", args=[project.slug])}
+    summary = f"Removed {said}.{_report_again(work) if latest_report(project) else ''}"
+    return {"summary": summary, "url": reverse("scores:metrics", args=[project.slug])}
 
 
 @dataclass
@@ -220,7 +222,13 @@ def undo_import(work: Work) -> JobOutcome:
             _put_on_record(undoing)
             record(project, work.by, "import.delete", f"Undid {said}")
     _take_out(undoing)
-    return {"summary": f"Undid {said}.", "url": reverse("studies:past_imports", args=[project.slug])}
+    summary = f"Undid {said}.{_report_again(work) if undoing.reported else ''}"
+    return {"summary": summary, "url": reverse("studies:past_imports", args=[project.slug])}
+
+
+def _report_again(work: Work) -> str:
+    """Or the latest report would go on offering thresholds that rest on what has been taken back."""
+    return f" Report {calibrate.run(work.project, work.by).outcome['report']} was made without it."
 
 
 def _put_on_record(undoing: Undoing) -> None:

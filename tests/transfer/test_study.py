@@ -89,6 +89,7 @@ def test_the_command_asks_then_makes_the_project_and_never_overwrites_its_rubric
     project = Project.objects.get(draft=False)
     assert (current_rubric(project).number, project.ratings.count(), len(scores_of(project))) == (1, 12, 12)
     (metric,) = report_on(project).document["criteria"][0]["metrics"]
+    assert metric["direction"] == "declared"
     assert (metric["as_given"], "not_random" in metric["reasons"]) == ({"caught": 7, "false_alarms": 1}, True)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from annotate.ratings import queue
 from annotate.refusals import Refusal
-from calibration.reports.access import latest_report, staleness
+from calibration.reports.access import latest_report
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.imports.record import imports_of
 from calibration.transfer.undo import Undoing, remove_metric, undo_import
@@ -90,8 +90,7 @@ def test_a_metric_that_a_report_has_shown_comes_back_as_a_second_try(project, ta
     record = take("transcripts", "ratings", "scores")
     assert advice(project)["best"]["status"] == "certified"
     remove_metric.run(project, None, name="judge") if by_name else undo(record)
-    assert (scores_of(project), staleness(latest_report(project))) == ([], ["data were deleted"])
-    assert advice(project)["metrics"] == []
+    assert scores_of(project) == latest_report(project).document["criteria"][0]["metrics"] == []
     take("scores")
     again = advice(project)
     assert (again["metrics_tried"], again["metrics"][0]["reasons"]) == (2, ["seen_ratings"])

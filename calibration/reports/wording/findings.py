@@ -37,7 +37,10 @@ def metric_name(criterion: Part, fitted: Part) -> str:
     """With its version, where the criterion has several."""
     if "weights" in fitted or sum(each["metric"] == fitted["metric"] for each in criterion["metrics"]) == 1:
         return name_of(fitted)
-    return f"{fitted['metric']} ({(fitted['fingerprint'] or '')[:16] or 'version ' + str(fitted['version'])})"
+    label, fingerprint = fitted.get("label"), (fitted["fingerprint"] or "")[:16]
+    if label and sum(each.get("label") == label for each in criterion["metrics"]) > 1:  # On several models.
+        label = f"{label}, {fingerprint[:6]}"
+    return f"{fitted['metric']} ({label or fingerprint or 'version ' + str(fitted['version'])})"
 
 
 def among(population: str) -> str:

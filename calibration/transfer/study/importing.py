@@ -12,6 +12,7 @@ from annotate.kit.progress import Progress, silent
 from annotate.kit.words import listed
 from annotate.refusals import BadFile
 from annotate.rubrics.versions import current_rubric, publish_rubric
+from calibration.scores.models import MetricVersion
 from calibration.transfer.drafts import empty_draft
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.importing import File, check_files, import_files
@@ -77,6 +78,8 @@ def import_study(
             if not project.draft:  # Nothing else would take the rubric back.
                 import_files(project, files, options, by, progress, dry_run=True)
     found = import_files(project, files, options, by, progress)
+    for name, way in proposal.higher_is.items():
+        MetricVersion.objects.filter(project=project, name=name, higher_is="").update(higher_is=way)
     next((each for each in found if each.ratings.found), found[0]).notes[:0] = proposal.notes
     for file, findings in zip(files, found, strict=True):
         findings.notes[:0] = _guesses(file.options or options, options)

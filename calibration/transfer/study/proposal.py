@@ -11,7 +11,7 @@ from annotate.files.doubts import numbers_in, words_of
 from annotate.files.spelling import Unreadable, label, quoted
 from annotate.kit.words import listed
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import CANNOT_JUDGE, Criterion, MetricDeclaration, Rubric
+from annotate.rubrics.schema import CANNOT_JUDGE, Criterion, Rubric
 from calibration.transfer.imports.labels import Labels, Tally
 from calibration.transfer.study.columns import ROLE_WORDS
 from calibration.transfer.study.scales import BLANKS, UNDECIDED, Scale, answers_in, scale_of
@@ -30,7 +30,7 @@ class Proposal:
     existing: Rubric | None = None
 
     criteria: dict[str, Criterion] = field(default_factory=dict)
-    metrics: list[MetricDeclaration] = field(default_factory=list)
+    higher_is: dict[str, str] = field(default_factory=dict)  # By metric.
     values: list[tuple[str, str]] = field(default_factory=list)  # As in a mapping.
     about: dict[str, str] = field(default_factory=dict)  # The one criterion that a metric is tried on.
     left_out: list[str] = field(default_factory=list)
@@ -46,15 +46,14 @@ class Proposal:
         for tally in self.labels.scores.values():
             directions.setdefault(tally.name, set()).add(self._add_judge(tally))
         for name, ways in directions.items():
-            if len(ways) == 1 and None not in ways:
-                self.metrics.append(MetricDeclaration.model_validate({"name": name, "higher_is": ways.pop()}))
+            if len(ways) == 1 and (way := ways.pop()):
+                self.higher_is[name] = way
         if unused := [each for each in self.violations if each not in self._used]:
             every = [*self.labels.ratings.values(), *self.labels.scores.values()]
             raise Refusal(f"{quoted(unused[0])} is none of the answers, so nothing was stored.\n{_listing(every)}")
 
     def rubric(self, name: str) -> Rubric:
-        declared = {"metrics": self.metrics} if self.metrics else {}
-        return Rubric(name=name, criteria=list(self.criteria.values()), **declared)
+        return Rubric(name=name, criteria=list(self.criteria.values()))
 
     def _add_question(self, tally: Tally) -> None:
         name, scale = tally.name, scale_of(tally)
