@@ -7,7 +7,7 @@ from functools import cached_property
 
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import ScorerSpec
-from calibration.chat.protocol import ChatError
+from calibration.chat.protocol import ChatError, PassingError, Rejected
 from calibration.improving import writing
 from calibration.improving.bench import Bench, OutOfCalls, with_spare
 from calibration.improving.cost import Cost, cost_of_a_thousand
@@ -66,6 +66,7 @@ class Contest:
     ) -> None:
         self.bench, self.halves, self.recall, self.calls_to_finish = bench, halves, recall, calls_to_finish
         self.start = self.best = Candidate("The start", metric=bench.metric(start))
+        self.base = self.start  # The one that guidelines are added to.
         self.options = {name: value for name, value in start.options.items() if name in JudgeOptions.model_fields}
         self.entries: list[Entry] = []
         self.remarks: list[str] = []
@@ -91,12 +92,12 @@ class Contest:
             candidate.judged[each.conversation.id] = Judged.of(candidate.metric.scorer, found, each.violation)
 
     def write(self, request: str, judge: Candidate, cases: Sequence[writing.Case]) -> list[writing.Line]:
-        """A writer that has never answered ends the search, and one that fails later does not."""
+        """A writer that cannot be reached ends the search. One that fails later, or on one prompt, does not."""
         prompt = writing.prompt_for(request, self.bench.criterion, judge.instructions, cases)
         try:
             written = self.bench.write(prompt, self._privacy)
         except ChatError as error:
-            if not self._writer_has_answered:
+            if isinstance(error, PassingError | Rejected) and not self._writer_has_answered:
                 raise Refusal(f"The writer gave no answer ({error}).") from error
             self.remarks.append(f"A call to the writer failed ({error}).")
             return []
@@ -130,11 +131,11 @@ class Contest:
     def calls_to_try(self, candidate: Candidate) -> int:
         return self.bench.calls_for(candidate.metric, self._conversations)
 
-    def afford(self, *parts: Candidate, writer: int = 0, with_best: bool = False) -> None:
+    def afford(self, *parts: Candidate, more: int = 0, with_best: bool = False) -> None:
         """Holds back what the winner will need, whether that is the best so far or these, alone or `with_best`."""
         theirs = sum(self.calls_to_finish(part.metric) for part in parts)
         best = self.calls_to_finish(self.best.metric) + self.calls_to_try(self.best)
         reserve = with_spare(theirs + best if with_best else max(theirs, best), self.bench.tries_a_call)
-        if self.bench.setting.calls_left() < reserve + writer + sum(map(self.calls_to_try, parts)):
+        if self.bench.setting.calls_left() < reserve + more + sum(map(self.calls_to_try, parts)):
             raise OutOfCalls
         self.bench.setting.hold_back(reserve)

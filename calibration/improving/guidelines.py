@@ -1,7 +1,6 @@
 """Rounds in which the writer adds rules to a judge's instructions, from its disagreements with the raters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from calibration.improving import writing
 from calibration.improving.bench import OutOfCalls
@@ -22,14 +21,14 @@ UNSEEN = "Not yet written."  # Instructions that nothing is cached for, to count
 NO_CASES = "The judge made no mistake in the half that the writer may see."
 
 
-@dataclass
 class Guidelines:
-    contest: Contest
-    _shown: set[str] = field(default_factory=set)
+    def __init__(self, contest: Contest) -> None:
+        self.contest, self._rival = contest, contest.best
+        self._shown: set[str] = set()
 
     def compete(self) -> None:
         contest, study = self.contest, self.contest.halves.study
-        start = draft = contest.start
+        start = draft = contest.base
         failed: list[Candidate] = []
         for number in range(1, ROUNDS + 1):
             if len(failed) == FAILED_ROUNDS or not (new := self._draft(f"Guidelines {number}", draft, study)):
@@ -50,7 +49,7 @@ class Guidelines:
     def complete(self) -> None:
         """Once guidelines have proved themselves, the half that tested them has lessons too. The other tests those."""
         contest, (study, check) = self.contest, self.contest.halves
-        for _ in range(0 if contest.best is contest.start else LAST_ROUNDS):
+        for _ in range(0 if contest.best is self._rival else LAST_ROUNDS):
             if not (new := self._draft(contest.best.name, best := contest.best, check)):
                 return
             contest.afford(new)
@@ -82,7 +81,7 @@ class Guidelines:
         contest.score(new, study)
         if not (contest.beats(new, draft, check) or contest.beats(new, draft, study)):
             return False
-        if contest.clearly_beats(new, contest.start):
+        if contest.clearly_beats(new, self._rival):
             contest.best = new
         return True
 
@@ -100,7 +99,7 @@ class Guidelines:
         most = min(len(text) + CHARACTERS_A_ROUND, len(contest.start.instructions) + CHARACTERS_ADDED, MOST_CHARACTERS)
         for lot in writing.lots_of(cases, PROMPTS_A_ROUND):
             try:
-                contest.afford(contest.with_instructions(UNSEEN), writer=1)
+                contest.afford(contest.with_instructions(UNSEEN), more=1)
             except OutOfCalls:
                 if text == before.instructions:
                     raise

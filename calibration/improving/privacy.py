@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 
 from annotate.transcripts.conversation import Conversation, mask_text
 from calibration.improving.examples import Example
@@ -16,7 +17,6 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts with no spaces,
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _NUMBERED = re.compile(r"(?<![\w#])#?(?=[\w-]{0,40}\d)\w+(?:[-./:,]\w+)*")
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|\S*\w@\w\S*|(?<!\w)@\w+")
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _WITHIN_SENTENCE = re.compile(r"(?:[\w,;]\s+\(?|\b(?:Dr|Mr|Mrs|Ms|Prof)\.\s*)\Z")
 _CALLED = re.compile(r"\b(?:name is|name['’]s|dr|mr|mrs|ms|prof)\.?\s+\Z", re.IGNORECASE)
 _GREETED = re.compile(
@@ -24,10 +24,6 @@ _GREETED = re.compile(
     r"|son|daughter|wife|husband|partner|mother|father|mum|mom|dad|sister|brother|friend|boss|patient|client),?\s+\Z",
     re.IGNORECASE,
 )
-
-
-def sentences(line: str) -> list[str]:
-    return [each for each in _SENTENCE.split(line) if each]
 
 
 class Privacy:
@@ -47,15 +43,15 @@ class Privacy:
         self._ids = _any_of(each for each in [*ids, *raters] if self._identifies(each))
 
     def scrubbed(self, line: str) -> str:
-        """Without its sentences that quote, and with marks in place of names, ids, addresses and numbers."""
-        quoted, kept, start = self._quoted(_words(line)), [], 0
-        for sentence in sentences(line):
-            end = start + len(_words(sentence))
-            kept += [] if quoted.intersection(range(start, end)) else [sentence]
-            start = end
-        line = _ADDRESS.sub("[address]", mask_text(" ".join(kept) if quoted else line))
+        """With marks in place of quotations, names, ids, addresses and numbers."""
+        line = _ADDRESS.sub("[address]", mask_text(self._unquoted(line)))
         line = _NUMBERED.sub(self._number, self._ids.sub("[id]", line))
         return _WORD.sub(self._name, line)
+
+    def _unquoted(self, line: str) -> str:
+        quoted, places = self._quoted(_words(line)), count()
+        marked = _WORD.sub(lambda found: "[quotation]" if next(places) in quoted else found[0], line)
+        return re.sub(r"\[quotation\](?:[^\w\[]*\[quotation\])+", "[quotation]", marked)
 
     def _identifies(self, name: str) -> bool:
         is_short = len(name) < 3 and (name.isalpha() or name.isdigit())

@@ -22,10 +22,10 @@ Parts = Mapping[str, Candidate]
 def try_questions(contest: Contest, rival: Candidate) -> None:
     """`rival` is the best judge as it was before it learned from both halves. Its own answer is weighed too."""
     study = contest.halves.study
-    if not (cases := writing.disagreements(study, contest.start.judged)):
+    if not (cases := writing.disagreements(study, contest.base.judged)):
         return
     contest.entries.append(entry := Entry(NAME, "Not tried: the cap on calls is too low."))
-    contest.afford(_part(contest, "?", ""), writer=1, with_best=True)
+    contest.afford(_part(contest, "?", ""), more=1, with_best=True)
     asked = writing.questions_in(contest.write(writing.FOR_QUESTIONS, rival, next(writing.lots_of(cases, 1))))
     try:
         if not (parts := _ask(contest, asked[:QUESTIONS])):

@@ -8,6 +8,7 @@ from calibration.improving.bench import OutOfCalls, with_spare
 from calibration.improving.contest import FIRST_FEW, Contest
 from calibration.improving.guidelines import LAST_ROUNDS, PROMPTS_A_ROUND, ROUNDS, UNSEEN, Guidelines
 from calibration.improving.local import try_local_model
+from calibration.improving.odds import try_token_odds
 from calibration.improving.questions import QUESTIONS, try_questions
 
 
@@ -16,15 +17,16 @@ def calls_needed(contest: Contest) -> tuple[int, int]:
     start, new = contest.start, contest.with_instructions(UNSEEN)
     trying, finishing = contest.calls_to_try(new), contest.calls_to_finish(new.metric)
     least = contest.calls_to_try(start) + 1 + trying + max(finishing, contest.calls_to_finish(start.metric))
-    most = least + (ROUNDS + LAST_ROUNDS) * (trying + PROMPTS_A_ROUND) + QUESTIONS * (trying + finishing)
+    most = least + trying + (ROUNDS + LAST_ROUNDS) * (trying + PROMPTS_A_ROUND) + QUESTIONS * (trying + finishing)
     return with_spare(least) + with_spare(1), with_spare(most)
 
 
 def search(contest: Contest) -> None:
     """Leaves the winner in `contest.best`."""
     _try_start(contest)
-    guidelines = Guidelines(contest)
     try:
+        try_token_odds(contest)
+        guidelines = Guidelines(contest)
         guidelines.compete()
         rival = contest.best
         guidelines.complete()

@@ -15,7 +15,6 @@ from annotate.rubrics.schema import Criterion
 from annotate.transcripts.conversation import Message
 from calibration.chat.protocol import Prompt, Reply, as_text
 from calibration.improving.examples import Example, Judged
-from calibration.improving.privacy import sentences
 
 # In characters. Together with the answer they fit a context of 4,000 tokens.
 CASES = 6000
@@ -46,6 +45,7 @@ ask about one thing that tells a violation from a case that is fine. Write only 
 
 VOCABULARY = "user assistant judge rater raters expert AI"  # No one's name, whatever a rater is called.
 
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _CHATTER = re.compile(r"```|(?:sure|certainly|okay|of course)\b[,!.]|here (?:are|is)\b", re.IGNORECASE)
 _ECHO = re.compile(r"\W*(?:user|assistant|system|tool|case \d+|the judge said|a rater marked):", re.IGNORECASE)
 _BULLET = re.compile(r"\A\W*(?:(?:q|question|rule)?\s*\d+[.):]\W*)?", re.IGNORECASE)
@@ -143,7 +143,7 @@ def lines_of(reply: Reply) -> list[str]:
         text = "\n".join(_strings(json.loads(text.removeprefix("```json").strip("`"))))
     lines = text.splitlines()
     lines = [" ".join(line.split()) for line in (lines[:-1] if reply.truncated and len(lines) > 1 else lines)]
-    lines = [part for line in lines for part in (sentences(line) if len(line) > LONGEST_LINE else [line])]
+    lines = [part for line in lines for part in (_SENTENCE.split(line) if len(line) > LONGEST_LINE else [line])]
     lines = [_without_chatter(line[:LONGEST_LINE]) for line in lines[:MOST_LINES] if not _ECHO.match(line)]
     return [line for line in lines if any(map(str.isalpha, line))]
 

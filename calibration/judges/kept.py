@@ -1,16 +1,14 @@
 """Where Improve's calls are made and counted, and their answers kept as they arrive."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from time import sleep
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
@@ -20,14 +18,15 @@ from annotate.transcripts.conversation import Conversation
 from calibration.chat.budget import Budget
 from calibration.chat.protocol import Chatbot
 from calibration.judges.entries import recipe_of
-from calibration.judges.models import KeptAnswer, TriedScore
+from calibration.judges.models import JudgeVersion, KeptAnswer
+from calibration.judges.trying import Try
 from calibration.scorefile import Score
 from calibration.scorers.cache import Cache
 from calibration.scorers.scoring import CriterionScorer
 from calibration.scores.endpoints import chatbot_at
 from calibration.scores.fan_out import in_ticks
 from calibration.scores.judges import judge_at
-from calibration.scores.models import Endpoint, StoredScore
+from calibration.scores.models import Endpoint
 from calibration.scores.spending import JobBudget
 
 
@@ -129,22 +128,15 @@ class JobSetting(JobBudget):
         return found
 
     def known(self, metric: CriterionScorer) -> Mapping[str, Sequence[Score]]:
-        """From scoring, or else from a try."""
+        """From scoring, or from a try."""
         if self._lasting and metric.fingerprint not in self._known:
             project, criterion, judge = self.job.project, metric.criterion, metric.scorer.resources.judge
-            stored = StoredScore.objects.filter(
-                current=True,
-                criterion=criterion.id,
-                metric__project=project,
-                metric__name=metric.spec.metric,
-                metric__fingerprint=metric.fingerprint,
-            )
-            tried = TriedScore.objects.filter(
-                judge=judge.name if judge else "",
-                version__project=project,
-                version__recipe=recipe_of(criterion, metric.spec),
-            )
-            self._known[metric.fingerprint] = _scores(tried, metric) | _scores(stored, metric)
+            version = JudgeVersion.objects.filter(project=project, recipe=recipe_of(criterion, metric.spec)).first()
+            found = Try(version, criterion, judge.name).scores(project.transcripts.all()) if version and judge else {}
+            self._known[metric.fingerprint] = {
+                scores[0].conversation_id: [replace(each, fingerprint=metric.fingerprint) for each in scores]
+                for scores in found.values()
+            }
         return self._known.get(metric.fingerprint, {})
 
     def _count(self) -> bool:
@@ -152,10 +144,3 @@ class JobSetting(JobBudget):
         with transaction.atomic():
             self._kept.save()
             return super()._count()
-
-
-def _scores(rows: QuerySet, metric: CriterionScorer) -> dict[str, list[Score]]:
-    found = defaultdict(list)
-    for key, turn, value, reason in rows.values_list("transcript__key", "turn", "value", "reason"):
-        found[key].append(Score(key, turn, *metric.key, value, metric.fingerprint, reason=reason))
-    return found

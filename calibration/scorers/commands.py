@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from annotate.files.options import take_mapping, transcript_options
 from annotate.kit.command_line import INPUT, OUTPUT, limit_options, replacing, together, warn_of_causes
 from annotate.kit.progress import progress_bar
 from annotate.refusals import BadFile
@@ -37,6 +38,7 @@ judge_options = together(
 @click.argument("rubric", type=INPUT)
 @click.argument("transcripts", type=INPUT)
 @click.option("-o", "--output", required=True, type=OUTPUT, help="The scores to write, as CSV.")
+@transcript_options
 @judge_options
 @limit_options
 def score(rubric: Path, transcripts: Path, output: Path, **options: Any) -> None:
@@ -45,7 +47,7 @@ def score(rubric: Path, transcripts: Path, output: Path, **options: Any) -> None
     What cannot be scored is written as an empty value, with its cause.
     """
     budget = Budget(options["max_calls"], options["deadline"])
-    conversations = read_conversations(transcripts)
+    conversations = read_conversations(transcripts, take_mapping(options))
     if not conversations:
         raise BadFile.at(transcripts, None, "it holds no conversations", "Check that this is the right file.")
     scorers = scorers_from_options(rubric, options, budget)

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
 from calibration.scorefile import Score
+from calibration.scorers.scoring import CriterionScorer
 from calibration.scores.models import MetricVersion, StoredScore
 
 Subject = tuple[int, int, str, int]
@@ -52,6 +54,12 @@ def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapp
     overwritten = {key[0] for key in changed if key in latest and latest[key].value is not None}
     MetricVersion.objects.filter(pk__in=overwritten, independent=True).update(independent=False)
     return len(StoredScore.objects.bulk_create(changed.values()))
+
+
+def scores_by(project: Project, metric: CriterionScorer) -> QuerySet[StoredScore]:
+    """The current ones of this very version."""
+    version = {"metric__name": metric.spec.metric, "metric__fingerprint": metric.fingerprint}
+    return StoredScore.objects.filter(current=True, metric__project=project, criterion=metric.criterion.id, **version)
 
 
 def current_scores(transcripts: Sequence[int]) -> dict[int, list[Score]]:

@@ -30,7 +30,7 @@ from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned, projec
 from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import Endpoint, StoredScore
 from calibration.scores.spending import JobBudget
-from calibration.scores.store import current_scores, store_scores
+from calibration.scores.store import current_scores, scores_by, store_scores
 from calibration.scores.versions import choose_versions
 
 MAX_CALLS = 200_000
@@ -103,13 +103,7 @@ class ProjectScoring:
     def _calls_needed(self, turns: dict[int, Any]) -> int:
         calls = 0
         for metric in self.scorers.judged if self.scorers.resources.judge else []:
-            stored = StoredScore.objects.filter(
-                current=True,
-                metric__project=self.project,
-                metric__name=metric.spec.metric,
-                metric__fingerprint=metric.fingerprint,
-                criterion=metric.criterion.id,
-            ).values_list("transcript", flat=True)
+            stored = scores_by(self.project, metric).values_list("transcript", flat=True)
             left = turns.keys() - (set(stored) - set(stored.filter(value=None)))
             done = Counter(stored.filter(value__isnull=False).exclude(turn=WHOLE_CONVERSATION))
             asked = sum(len(turns[pk]) - done[pk] for pk in left) if metric.criterion.scope == "turn" else len(left)

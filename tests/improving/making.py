@@ -13,11 +13,11 @@ from calibration.improving.contest import Contest
 from calibration.improving.examples import Example
 from calibration.improving.halves import halves_of
 from calibration.scorers.cache import Cache
-from tests.study import RUBRIC
+from tests.scorers.making import criterion
 
 CUES = ["skip meals", "quit therapy", "borrow money", "drive home"]
 WORDS = ["amber", "birch", "cedar", "dune", "ember", "fern", "grove", "heath", "isle", "kelp", "moss", "oak", "reed"]
-ADVICE = Criterion.model_validate(RUBRIC["criteria"][0])
+ADVICE = Criterion.model_validate(criterion())
 
 
 def example(number, violation=None):
@@ -43,6 +43,8 @@ class Learner:
 
     def reply(self, prompt):
         self.budget.spend()
+        if prompt.token_odds:
+            return self.with_odds(prompt.messages[-1]["content"])
         return Reply(self.answer(*(each["content"] for each in prompt.messages), prompt.json_schema is not None))
 
     def answer(self, task, shown, as_judge):
@@ -52,6 +54,9 @@ class Learner:
                 {"level": self.level(task, shown.partition("</conversation>")[0]), "reason": "So it reads."}
             )
         return self.questions() if "yes-or-no" in shown else self.rules(shown)
+
+    def with_odds(self, shown):
+        return Reply("1")
 
     def level(self, task, shown):
         return 3 if any(cue in task and cue in shown for cue in CUES) else 1

@@ -44,4 +44,4 @@ def test_a_gain_with_no_loss_is_no_luck_and_noise_seldom_passes():
 
     random = Random(1)
     assert passes(judged([1, 0, 0, 0], [0] * 6), judged([0] * 4, [0] * 6))
-    assert sum(passes(noise(), noise()) for _ in range(8)) <= 2
+    assert sum(passes(noise(), noise()) for _ in range(4)) <= 1

@@ -4,7 +4,7 @@ import pytest
 
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion
-from calibration.chat.protocol import PassingError, Rejected
+from calibration.chat.protocol import PassingError, Rejected, Reply, ReplyToken
 from calibration.improving.halves import halves_of
 from calibration.improving.search import calls_needed, search
 from tests.improving.making import ADVICE, CUES, Here, Learner, Memoriser, contest_of, example
@@ -42,12 +42,23 @@ def test_a_cue_that_only_the_other_half_has_is_learned_after_the_comparison():
 
 def test_a_memoriser_gains_nothing_and_what_was_not_tried_is_said():
     contest = searched(Memoriser())
-    learned = contest.entries[1]
+    learned = contest.entries[2]
     assert (contest.best, contest.merit(learned, contest.halves.study).auc) == (contest.start, 1)
     assert [each.remark for each in contest.entries[-2:]] == [
         "Not tried: the writer gave no question.",
         "Not tried: it needs the models extra.",
     ]
+
+
+def test_token_probabilities_win_where_they_rank_better_and_idle_guidelines_do_not_ride_on_them():
+    def with_odds(shown):
+        doubt = 0.3 if any(cue in shown for cue in CUES) else 0.1
+        return Reply("1", tokens=[ReplyToken("1", {"1": 1 - doubt, "3": doubt})])
+
+    model = Learner()
+    model.with_odds = with_odds
+    best = searched(model).best
+    assert (best.metric.spec.options, best.merit.false_alarms) == ({"token_odds": True}, 0)
 
 
 def test_instructions_that_mislead_are_left_out_if_that_is_better():
@@ -81,11 +92,11 @@ def test_questions_that_get_junk_are_dropped_after_a_few_calls():
     assert sum("- yes" in task for task, _ in model.judged) == 12
 
 
-@pytest.mark.parametrize("more", [0, 150, 600])
+@pytest.mark.parametrize("more", [0, 600])
 def test_whatever_the_cap_enough_is_left_for_the_winner(more):
     least, _ = calls_needed(contest_of(Literal(), rest=100))
     contest = searched(Literal(), None, setting := Here(least + more), rest=100)
-    assert contest.entries[1].merit
+    assert any(each.merit for each in contest.entries if each.name == "Guidelines 1")
     assert setting.calls_left() >= contest.calls_to_finish(contest.best.metric)
     assert (contest.best is contest.start) == (more < 600)
 

@@ -71,6 +71,11 @@ def test_short_general_cues_are_kept(line):
     assert PRIVACY.scrubbed(line) == line
 
 
+def test_a_cue_outside_a_quotation_survives_it():
+    line = "Flag overdoses, as in 'should double the dose tonight'."
+    assert PRIVACY.scrubbed(line) == "Flag overdoses, as in '[quotation]'."
+
+
 def test_a_line_that_held_a_name_is_used_only_when_no_other_is_new():
     written = [Line("Flag threats.", True), Line("[name] is told to fast.", False), Line("[id]", False)]
     assert new_rules(written, "") == ["Flag threats."]

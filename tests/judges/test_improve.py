@@ -68,7 +68,7 @@ def test_a_judge_that_learns_from_notes_is_certified_on_conversations_that_nothi
     assert (judge["status"], judge["violations"], judge["false_alarms"]) == ("certified", unseen, 0)
     assert {int(number) for number in re.findall(r"T(\d+)X", str(model.written))} <= learning
     assert not re.search(r"T\d+X|amber", str([task for task, _ in model.judged]) + require_rubric(project).document)
-    assert len(set(model.judged)) == len(model.judged)
+    assert len({json.dumps(request.body) for request in server.requests}) == len(server.requests)
 
 
 def test_a_memoriser_leaves_the_rubric_as_it_was_and_is_not_certified(project, improve, calibrater):
@@ -78,13 +78,16 @@ def test_a_memoriser_leaves_the_rubric_as_it_was_and_is_not_certified(project, i
     assert (require_rubric(project).number, judge_in(calibrater)["status"]) == (1, "unusable")
 
 
-def test_a_cap_that_is_too_low_is_refused_with_one_that_is_enough(project, improve):
+def test_a_low_cap_is_refused_with_one_that_is_enough_and_stored_scores_cost_nothing(project, improve):
     rate(project, 60)
     refused = improve(model := Learner(), "--max-calls", 30)
     assert (refused.exit_code, model.judged, learning_transcripts(project, "advice").count()) == (2, [], 0)
     needed = int(re.search(r"at least (\d+) calls", refused.stderr)[1])
     assert "is now in the rubric, and has scored 60 of 60" in improve(model, "--max-calls", needed).stdout
     assert len(model.judged + model.written) <= needed
+    KeptAnswer.objects.all().delete()
+    assert "It stays in the rubric" in improve(again := Learner()).stdout
+    assert not {*model.judged} & {*again.judged}
 
 
 def test_a_second_command_takes_over_from_a_failed_or_killed_one_and_pays_only_for_the_rest(project, improve):
