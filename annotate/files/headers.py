@@ -40,11 +40,13 @@ def known_names(cells: Sequence[str], expected: Collection[str]) -> int:
 
 
 def _header_position(rows: list[list[str]], expected: Collection[str]) -> int:
-    known = [known_names(cells, expected) for cells in rows]
+    widths = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    # Below a row that fills the table's width, "user" and "assistant" are speakers, not the names of columns.
+    fullest, others = widths.index(max(widths)) if max(widths) > 2 else len(rows), set(expected) - {"user", "assistant"}
+    known = [known_names(cells, expected if row <= fullest else others) for row, cells in enumerate(rows)]
     if max(known) >= 2:
         return known.index(max(known))
     # With little to recognise, it is no lower than the first of the fullest rows.
-    widths = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     candidates = range(widths.index(max(widths)) + 1)
     return max(candidates, key=lambda row: (known[row], widths[row] >= max(2, max(widths) - 1)))
 

@@ -94,6 +94,7 @@ def grouped(rows: Iterable[Row | Problem], name_of: Callable[[dict[str, Any]], s
             else:
                 remedy = f"{row.remedy} It cannot be skipped, since any conversation may be the one that loses it."
                 raise BadFile.at(row.file, row.line, row.cause, remedy)
+        spool.execute("CREATE INDEX by_name ON rows (name)")  # Without it, the join reads every row for each name.
         spoilt = set()
         for name, group in groupby(spool.execute(_GROUPED), itemgetter(0)):
             if name in faults:

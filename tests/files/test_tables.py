@@ -96,6 +96,11 @@ def test_a_heading_over_several_columns_tells_their_names_apart(tmp_path):
     assert list(row.fields) == ["id", "text", "Ana tone", "Ana care", "Ben tone", "Ben care"]
 
 
+def test_speakers_in_a_row_do_not_make_it_the_header(tmp_path):
+    source = Source(save(tmp_path, "span,first.role,second.role\nx,user,assistant\n"), "file")
+    assert [row.fields["span"] for row in read_rows(source, {"user", "assistant"})] == ["x"]
+
+
 def test_an_empty_row_that_pandas_has_numbered_is_nothing(tmp_path):
     assert [row.line for row in read(tmp_path, ",id,text\n0,a,b\n1,,\n2,c,d\n")[0]] == [2, 4]
 

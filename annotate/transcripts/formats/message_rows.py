@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from annotate.files.columns import note_ignored
 from annotate.files.json_rows import decoded
 from annotate.files.rows import grouped
 from annotate.files.source import BadRow, Row
@@ -43,7 +42,7 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     varying = [
         name for name in first if name not in used and any(row.get(name) not in (first[name], "", None) for row in rows)
     ]
-    note_ignored(reading.source, varying)
+    reading.varying.update(varying)
     yield conversation(_id_of(first, reading), messages, metadata_of(first, used | set(varying)))
 
 
