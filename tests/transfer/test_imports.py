@@ -203,7 +203,7 @@ def test_one_table_may_bring_conversations_and_their_ratings(project, tmp_path, 
 
 def test_one_record_may_bring_a_conversation_its_ratings_and_its_scores(project, tmp_path):
     record = record_of(conversation("c0")) | {"ratings": {"advice": "Some", "mood": 1}, "scores": {"judge": 0.5}}
-    findings = bring(project, tmp_path, "transcripts", record, rater="ana")
+    findings = bring(project, tmp_path, "transcripts", record, rater="ana", mapping={"accept": ["dropped-answers"]})
     assert ratings_of(project) == [("c0", 0, "ana", "advice", "2")]
     assert scores_of(project) == [("c0", 0, "judge", "", 0.5)]
     assert "'mood' were left out" in findings.notes[0]

@@ -167,6 +167,7 @@ def test_turns_that_count_otherwise_are_asked_about_and_can_be_placed(read, clea
 def test_turns_that_all_land_on_replies_are_doubted_only_for_a_reason(read, clean):
     clean("ratings", "id,turn,rater,manner\na,2,ana,Dry\n")
     assert "turns" in read("ratings", "id,Reply,rater,manner\ngreets,3,ana,Dry\n", columns=["turn=Reply"]).asked
+    assert "turns" in read("ratings", "id,turn,prompt,reply,rater,manner\na,2,So?,No,ana,Dry\n").asked
     many = {f"c{number}": [2, 4] for number in range(10)}
     content = "id,turn,rater,manner\n" + "".join(f"{name},2,ana,Dry\n" for name in many)
     assert "turns" in read("ratings", content, stored=many).asked

@@ -71,6 +71,7 @@ class FileReading:
     sample: list[Row] = field(default_factory=list)  # As the mapping has them.
     messages_column: str = ""  # Where the conversation was found in the records so far.
     speakers: dict[str, str | None] = field(default_factory=dict)  # Each name met, and its role if that is known.
+    varying: set[str] = field(default_factory=set)  # Columns that differ within a conversation, so are no metadata.
     _layouts: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

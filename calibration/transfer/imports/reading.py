@@ -18,6 +18,7 @@ from annotate.files.columns import (
     match_columns,
     match_criterion,
     names_in,
+    note_ignored,
     without,
 )
 from annotate.files.doubts import ask_about_dropped
@@ -125,6 +126,7 @@ class FileReader:
                 kept = {name: value for name, value in found.metadata.items() if name not in answers}
                 entry = entry[0], replace(found, metadata=kept)
             yield entry
+        note_ignored(self.source, sorted(self.reading.varying - self.taken.keys()))
         for table in tables or []:
             yield from table.read(placed_rows(self.reading, for_ratings=isinstance(table, RatingTable)))
 

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from annotate.files.columns import listed
+from annotate.files.columns import listed, match_columns
 from annotate.files.mapping import Mapping
 from annotate.files.source import Source
 from annotate.files.spelling import Unreadable, key
+from annotate.transcripts.formats.records import VOCABULARY
 
 _RIVALS = {
     "replies": "only the chatbot’s replies",
@@ -48,7 +49,8 @@ class TurnCounting:
         rivals = [way for way in _RIVALS if self._moved[way] and self._fits[way] == max(self._fits.values())]
         if ours == self._given:  # They all land on replies, which may be chance.
             is_our_layout = column == "turn" and source.meanings.get("criterion") == "criterion"
-            is_our_word = key(column) == "turn"
+            has_exchanges = {"context", "response"} <= match_columns(source.columns, VOCABULARY, {}).keys()
+            is_our_word = key(column) == "turn" and not has_exchanges
             rivals = [way for way in rivals if column and (not is_our_word or len(self._moved[way]) == _MANY)]
             rivals = [] if is_our_layout else rivals
         if rivals:
