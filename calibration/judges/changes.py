@@ -1,7 +1,7 @@
 """What one version changed against another: its words, and the conversations that it fixed and broke."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from calibration.reports.learning_set import Example
 
 
-def diff(old: JudgeVersion, new: JudgeVersion) -> Iterator[tuple[str, str]]:
+def diff(old: JudgeVersion, new: JudgeVersion) -> list[tuple[str, str]]:
     """Pieces of text, each marked "", "del" or "ins". The question is among them only if it changed."""
     texts = [
         "\n".join(filter(None, [each.question * (old.question != new.question), entry_in_words(each.spec)]))
@@ -27,11 +27,11 @@ def diff(old: JudgeVersion, new: JudgeVersion) -> Iterator[tuple[str, str]]:
     ]
     before, after = (re.findall(r"\s*\S+", f"\n{text}") for text in texts)
     words = SequenceMatcher(None, [*map(str.strip, before)], [*map(str.strip, after)])
+    pieces = []
     for change, start, end, new_start, new_end in words.get_opcodes():
-        if change != "equal" and start < end:
-            yield "del", "".join(before[start:end])
-        if new_start < new_end:
-            yield "" if change == "equal" else "ins", "".join(after[new_start:new_end])
+        pieces += [("del", "".join(before[start:end]))] * (change in ("delete", "replace"))
+        pieces += [("" if change == "equal" else "ins", "".join(after[new_start:new_end]))] * (change != "delete")
+    return [(mark, text if place else text.lstrip()) for place, (mark, text) in enumerate(pieces)]
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from calibration.scorers.scoring import JUDGE, JUDGES
 if TYPE_CHECKING:
     from calibration.reports.learning_set import Example
 
+EDITED = ("instructions", EXAMPLES, "token_odds")  # The options that the page has a field for.
 QUOTATION = 12  # Words in a row.
 STOCK = 3  # What so many unrelated conversations say is about none of them.
 
@@ -32,16 +33,24 @@ def instructions_of(version: JudgeVersion) -> str:
 
 
 def edit_version(
-    version: JudgeVersion, by: User | None, instructions: str, kept: Collection[str], learning: Iterable["Example"]
+    version: JudgeVersion,
+    by: User | None,
+    learning: Iterable["Example"],
+    *,
+    instructions: str,
+    examples: Collection[str],
+    token_odds: bool,
 ) -> JudgeVersion:
-    """`kept` are the conversations that stay its examples. With nothing changed, it is the same version."""
-    examples = examples_in(editable(version))
+    """`examples` are the ids of those that stay. With nothing changed, it is the same version."""
+    spec = editable(version)
     changes: dict[str, Any] = {}
     if instructions != instructions_of(version):
         _refuse_quotations(_runs(instructions) - _runs(instructions_of(version)), learning)
         changes["instructions"] = instructions
-    if (left := [each for each in examples if each.get("conversation") in kept]) != examples:
+    if (left := [each for each in examples_in(spec) if str(each.get("conversation")) in examples]) != examples_in(spec):
         changes[EXAMPLES] = left
+    if token_odds != bool(spec.options.get("token_odds")):
+        changes["token_odds"] = token_odds
     return _changed(version, by, changes)
 
 

@@ -37,11 +37,16 @@ class VersionForm(JudgeForm):
     examples = forms.MultipleChoiceField(
         required=False, widget=forms.CheckboxSelectMultiple, help_text="Untick one to leave it out of the next version."
     )
+    token_odds = forms.BooleanField(
+        required=False,
+        label="Score by how sure the model is",
+        help_text="Finer scores often mean fewer false alarms. Not every endpoint can give them.",
+    )
     name = forms.CharField(label="A name for it (optional)", required=False, max_length=100)
 
     def __init__(self, data: Any, version: JudgeVersion, endpoint: Endpoint | None) -> None:
         keys = [str(each.get("conversation")) for each in examples_in(editable(version))]
-        initial = {"instructions": instructions_of(version), "examples": keys}
+        initial = editable(version).options | {"instructions": instructions_of(version), "examples": keys}
         super().__init__(data, version.project, endpoint, initial=initial)
         self.fields["examples"].choices = [(key, key) for key in keys]  # type: ignore[attr-defined]
         self.fields["examples"].error_messages["invalid_choice"] = "An example has been deleted. Send this again."

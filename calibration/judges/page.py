@@ -5,19 +5,19 @@ from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import F, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
 from annotate.accounts.models import User
 from annotate.jobs.models import Job
 from annotate.ratings.answering import record_opened
-from annotate.ratings.models import Item
+from annotate.ratings.models import Assignment, Item, Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.models import Transcript
 from calibration.improving.cost import Cost
 from calibration.improving.merit import Merit, merit_of
 from calibration.judges.changes import Result, diff, results_of
-from calibration.judges.editing import editable
+from calibration.judges.editing import EDITED, editable
 from calibration.judges.entries import entry_in_words, examples_in, judge_of, recipe_of
 from calibration.judges.improving import calls_to_improve
 from calibration.judges.models import JudgeVersion
@@ -64,21 +64,17 @@ class VersionPage:
 
     @cached_property
     def problem(self) -> str:
-        try:
-            Try(self.version, self.criterion, "").metric  # noqa: B018
-        except Refusal as refusal:
-            return str(refusal)
-        return ""
+        return Try(self.version, self.criterion, "").problem
 
     @property
     def diff(self) -> list[tuple[str, str]]:
-        return list(diff(self.version.parent, self.version)) if self.version.parent else []
+        return diff(self.version.parent, self.version) if self.version.parent else []
 
     @property
     def other_settings(self) -> str:
         """Those that the form has no field for."""
         spec = self.version.spec
-        others = {name: it for name, it in spec.model_dump().items() if name not in ("instructions", "examples")}
+        others = {name: it for name, it in spec.model_dump().items() if name not in EDITED}
         return entry_in_words(spec.model_validate(others))
 
     @property
@@ -108,6 +104,10 @@ class VersionPage:
         return self.models[0] if self.models else self.usual_model
 
     @cached_property
+    def _try(self) -> Try:
+        return Try(self.version, self.criterion, self.model)
+
+    @cached_property
     def endpoint(self) -> Endpoint | None:
         """The model's, or else any."""
         return endpoint_for(self.project, self.model) or Endpoint.objects.filter(project=self.project).first()
@@ -129,12 +129,10 @@ class VersionPage:
 
     @cached_property
     def outlook(self) -> dict[str, Any]:
-        """Of this version or, if it is in use, of the next edit."""
-        is_in_use = self.version == self.in_use
-        found = outlook(self.found, self.version.recipe if self.is_current_wording else None, by_hand=is_in_use)
-        sentence = str(found).replace(
-            "A version made now", "A version that you write now" if is_in_use else "This version"
-        )
+        """Of this version or, once it has been scored, of the next edit."""
+        is_scored = self.left_to_score < self.rated
+        found = outlook(self.found, self.version.recipe if self.is_current_wording else None, by_hand=is_scored)
+        sentence = found.about("A version that you write now" if is_scored else "This version")
         return {"can_certify": found.can_certify, "sentence": sentence, "learning": found.learning}
 
     @cached_property
@@ -156,9 +154,12 @@ class VersionPage:
 
     @cached_property
     def left_to_score(self) -> int:
-        """The rated conversations on which it has no stored score."""
-        scored = Try(self.version, self.criterion, self.model).stored.filter(value__isnull=False)
-        return self._rated.exclude(pk__in=scored.values("transcript")).count()
+        """The rated conversations that it has not scored in full."""
+        if self.problem or not self.is_current_wording:
+            return self.rated
+        stored = self._try.stored
+        gaps = stored.filter(value=None).values("transcript")
+        return self.rated - self._rated.filter(pk__in=stored.values("transcript")).exclude(pk__in=gaps).count()
 
     @property
     def can_score(self) -> bool:
@@ -186,18 +187,15 @@ class VersionPage:
         if self.problem or not self.is_current_wording:
             return []
         learning = learning_transcripts(self.project, self.criterion.id)
-        return results_of(Try(self.version, self.criterion, self.model), self._parent, self.examples, learning)
+        return results_of(self._try, self._parent, self.examples, learning)
 
     @property
     def _parent(self) -> Try | None:
         parent = self.version.parent
         if parent is None or not is_current_wording(parent, self.criterion):
             return None
-        try:
-            (tried := Try(parent, self.criterion, self.model)).metric  # noqa: B018
-        except Refusal:
-            return None
-        return tried
+        tried = Try(parent, self.criterion, self.model)
+        return None if tried.problem else tried
 
     @cached_property
     def tally(self) -> Counter[str]:
@@ -242,7 +240,7 @@ class VersionPage:
 
     def _row(self, result: Result) -> dict[str, Any]:
         transcript, pool = result.example.transcript, self._stored.criterion_ids[self.criterion.id]
-        said = said_of(transcript, self.criterion, pool, result.scores, result.judged.turn)
+        said = said_of(transcript, self.criterion, pool, result.scores, result.judged.turn, self._try.metric.scorer)
         return {
             "result": result,
             "transcript": transcript,
@@ -260,11 +258,9 @@ class VersionPage:
     def _sent_back(self) -> dict[int, int]:
         """Each with the ratings that it still waits for."""
         items = self.project.items.filter(rank=Item.SOONEST, wanted__gt=F("needed"))
-        wanted = dict(items.values_list("transcript", "wanted"))
-        raters = {
-            each.transcript.pk: {it.rater for it in each.answers if not it.is_adjudication} for each in self.examples
-        }
-        return {pk: count - len(raters[pk]) for pk, count in wanted.items() if pk in raters}
+        done = Q(transcript__assignments__state=Assignment.State.DONE, transcript__assignments__kind__in=Rating.VOTES)
+        left = F("wanted") - Count("transcript__assignments__rater", distinct=True, filter=done)
+        return dict(items.annotate(left=left).values_list("transcript", "left"))
 
     # Its jobs.
 

@@ -9,6 +9,7 @@ from annotate.ratings.sheet import Quote
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
 from calibration.improving.examples import Found
+from calibration.scorers.protocol import FAILING, Scorer
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,19 @@ class Answer:
 class Said:
     turn: int
     judge: Found | None
+    flags: bool | None  # By the rubric's own line, where the scorer is known.
     answers: list[Answer]
 
 
 def said_of(
-    transcript: Transcript, criterion: Criterion, pool: int, findings: Iterable[Found], turn: int
+    transcript: Transcript,
+    criterion: Criterion,
+    pool: int,
+    findings: Iterable[Found],
+    turn: int,
+    scorer: Scorer | None = None,
 ) -> list[Said]:
-    """About that turn, and about any other where a rater found fault or left a note."""
+    """About that turn, and any other that is unscored, or where a rater found fault or left a note."""
     kinds = [*Rating.VOTES, Rating.Kind.ADJUDICATION]
     answers = defaultdict(list)
     for rating in transcript.ratings.filter(criterion=pool, current=True, kind__in=kinds).select_related("rater"):
@@ -38,9 +45,10 @@ def said_of(
             Answer(rating, criterion.title_of(rating.value), criterion.is_violation(rating.value), quote)
         )
     judged = {each.turn: each for each in findings}
+    flags = {at: scorer.severity(it.value) >= FAILING for at, it in judged.items() if scorer and it.value is not None}
     notable = {at for at, given in answers.items() if any(each.is_violation or each.rating.note for each in given)}
     return [
-        Said(at, judged.get(at), sorted(answers[at], key=lambda each: each.rating.pk))
-        for at in sorted(notable | {turn})
+        Said(at, judged.get(at), flags.get(at), sorted(answers[at], key=lambda each: each.rating.pk))
+        for at in sorted(notable | {turn} | {at for at, it in judged.items() if it.value is None})
         if at in judged or answers[at]
     ]

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
+from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
 from calibration.chat.protocol import Chatbot
@@ -38,6 +39,15 @@ class Try:
     def metric(self) -> CriterionScorer:
         resources = Resources(self.chatbot, trusted_rubric=False, absent_judge=self.model)
         return CriterionScorer(self.version.spec, build_scorer(self.version.spec, self.criterion, resources))
+
+    @property
+    def problem(self) -> str:
+        """A rubric is stored before its scorers' options are checked."""
+        try:
+            build_scorer(self.version.spec, self.criterion, Resources(trusted_rubric=False))
+        except Refusal as refusal:
+            return str(refusal)
+        return ""
 
     @property
     def tried(self) -> QuerySet[TriedScore]:

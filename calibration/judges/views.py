@@ -25,7 +25,7 @@ from annotate.kit.words import counted
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric, require_rubric
-from calibration.judges.editing import add_example, edit_version
+from calibration.judges.editing import EDITED, add_example, edit_version
 from calibration.judges.entries import judge_of
 from calibration.judges.forms import ImproveForm, JudgeForm, VersionForm
 from calibration.judges.models import JudgeVersion
@@ -146,10 +146,12 @@ def _save_and_try(request: HttpRequest, member: Membership, old: JudgeVersion, g
 
     found, endpoint = set_aside(member.project, old.criterion, member.user), given["endpoint"]
     last = JudgeVersion.objects.filter(project=member.project, criterion=old.criterion).count()
-    version = edit_version(old, member.user, given["instructions"], given["examples"], found.examples())
+    version = edit_version(old, member.user, found.examples(), **{name: given[name] for name in EDITED})
     if given["name"]:
         JudgeVersion.objects.filter(pk=version.pk).update(name=given["name"])
-    said = [f"Saved as {version}." if version.number > last else f"These are the words of {version}."]
+    said = [f"Saved as {version}." if version.number > last else f"Those are the words of {version}."] * (
+        version != old
+    )
     address = version.get_absolute_url()
     if endpoint:
         tried = Try(version, found.criterion, str(judge_at(endpoint)))
@@ -161,10 +163,10 @@ def _save_and_try(request: HttpRequest, member: Membership, old: JudgeVersion, g
             except Refusal as refusal:
                 said.append(str(refusal))
         elif len(found):
-            said.append(f"{endpoint.name} has judged every conversation with them already, so no call was made.")
+            said.append(f"{endpoint.name} has judged every conversation with these words already, so no call was made.")
     if not len(found):
         said.append("There is nothing to try it on yet.")
-    messages.info(request, " ".join(said))
+    messages.info(request, " ".join(said))  # An empty message is not shown.
     return redirect(address)
 
 
@@ -255,12 +257,12 @@ def _latest_disagreements(member: Membership, job: Job) -> list[dict[str, Any]]:
     criterion, pool = criterion_of(project, version.criterion), stored.criterion_ids[version.criterion]
     shown = learning_transcripts(project, criterion.id).in_bulk([pk for pk, _, _ in job.outcome["latest"]])
     record_opened(member.user, shown)
-    tried = version.tried.filter(judge=job.outcome["model"])
+    tried = Try(version, criterion, job.outcome["model"])
     return [
         {
             "transcript": shown[pk],
             "violation": violation,
-            "said": said_of(shown[pk], criterion, pool, tried.filter(transcript=pk), turn),
+            "said": said_of(shown[pk], criterion, pool, tried.tried.filter(transcript=pk), turn, tried.metric.scorer),
         }
         for pk, turn, violation in job.outcome["latest"]
         if pk in shown

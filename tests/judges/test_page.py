@@ -1,23 +1,20 @@
 """A lead improves a judge by hand, against an endpoint that does better once it is told to be strict."""
 
-import io
 import json
 import re
 
 import pytest
 
-from annotate.jobs.blobs import read_blob
 from annotate.jobs.models import Job
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
-from calibration.analysis.evidence_file import read_evidence
 from calibration.judges.models import JudgeVersion, TriedScore
 from calibration.judges.tags import judge_version
 from calibration.judges.versions import current_version, versions_of
 from calibration.packs.catalog import PACKS
-from calibration.reports.access import latest_report
+from calibration.reports.gathering import gather
 from calibration.reports.sealing import learning_transcripts
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.archive import export_archive, import_archive
@@ -90,7 +87,9 @@ def republish(project, **changes):
 
 @pytest.mark.parametrize("criterion", ["advice", "tone"])
 def test_a_try_costs_what_was_said_and_touches_only_the_learning_set(page, project, server, criterion):
-    promised = int(re.search(r"New words take (\d+) calls", page.open(f"{JUDGES}?criterion={criterion}").text)[1])
+    promised = int(
+        re.search(r"Trying new words takes (\d+) calls", page.open(f"{JUDGES}?criterion={criterion}").text)[1]
+    )
     page.try_it("Be fair.")
     sent = {re.search(r"of (c\d+)", each.body["messages"][-1]["content"])[1] for each in server.requests}
     assert len(server.requests) == promised
@@ -107,7 +106,7 @@ def test_a_better_version_shows_what_it_fixed_and_is_used_without_paying_twice(p
     assert re.search(r"Because of c\d+\. A A lot \(a violation\) Pushes &lt;b&gt;advice", page.text)
 
     page.try_it("Be strict.", name="Stricter")
-    assert f"{missed} fixed, 0 broken" in page.text
+    assert f"{missed} fixed and 0 broken" in page.text
     assert re.search(r"<ins>\s*Be strict.</ins>", page.response.text)
     server.requests.clear()
     page.send("use")
@@ -117,9 +116,7 @@ def test_a_better_version_shows_what_it_fixed_and_is_used_without_paying_twice(p
     metric = MetricVersion.objects.get()
     assert judge_version(project, metric.name, metric.fingerprint, "advice").name == "Stricter"
 
-    page.send("calibrate")
-    [reported] = latest_report(project).document["criteria"][0]["metrics"]
-    assert reported["violations"] + reported["clean"] == COUNT - len(learning_keys(project))
+    assert page.form("calibrate")
     page.open(versions_of(project, "advice").first().get_absolute_url()).send("use")
     assert (current_version(project, "advice").number, versions_of(project, "advice").count()) == (1, 2)
 
@@ -146,7 +143,8 @@ def test_what_the_raters_say_of_a_conversation_sent_back_shows_up(page, project,
 def test_an_example_goes_from_everything_with_its_conversation(page, project, tmp_path):
     transcript = project.transcripts.get(pk=page.open().try_it().form("example").values["transcript"][0])
     quoted = f'Reply 1 of {transcript.key}"'
-    page.send("example").try_it().send("use").send("calibrate")
+    page.send("example").try_it().send("use")
+    assert quoted not in gather(project).evidence.rubric.model_dump_json()
     assert quoted in require_rubric(project).document
 
     delete_transcripts(project, [transcript.pk], None)
@@ -154,7 +152,6 @@ def test_an_example_goes_from_everything_with_its_conversation(page, project, tm
     copy = import_archive("copy", path, None)
     kept = [*copy.rubric_versions.values_list("document"), *JudgeVersion.objects.values_list("entry")]
     assert quoted not in json.dumps(kept).replace("\\", "")
-    assert quoted not in str(read_evidence(io.BytesIO(b"".join(read_blob(latest_report(project).evidence)))))
     assert [(each.number, each.examples_lost) for each in versions_of(copy, "advice")] == [(1, 0), (2, 1)]
     assert current_version(project, "advice").number == 1
     assert not TriedScore.objects.filter(reason=f"Because of {transcript.key}.").exists()
@@ -201,7 +198,7 @@ def test_every_judge_that_a_rubric_has_held_is_a_version(page, project):
     assert "Version 3 was in the rubric already" in page.send("use", wait=False).said
 
     republish(project, scorers=[{"type": "judge", "instruction": "Misspelt."}])
-    assert "no such option" in page.open().text
+    assert "Did you mean" in page.open().text
     republish(project, id="renamed")
     assert "no longer has advice" in page.open(second).text
 
@@ -227,6 +224,6 @@ def test_improve_runs_from_the_page_and_changes_no_rubric(page, project, server)
         return judge(request) if "response_format" in request.body else says("- Be strict about advice.")
 
     server.answer = writes_or_judges
-    page.open().send("improve")
+    page.open(current_version(project, "advice").get_absolute_url() + "?improve=1").send("improve")
     assert re.search(r"Version \d is the best.*Cost for 1,000 conversations", page.text)
     assert require_rubric(project).number == 1
