@@ -153,6 +153,7 @@ def test_bookkeeping_columns_are_read_only_from_our_exports(clean):
     assert (theirs.drawn, theirs.finished, theirs.kind) == ("random", "yes", "rating")
     (ours,) = clean("ratings", "id,rater,criterion,value,finished,calibrater_provenance\na,ana,care,4,no,\n").ratings
     assert ours.finished == "no"
+    assert clean("ratings", "id,rater,care,kind\na,ana,4,practice\n").ratings[0].kind == "practice"
 
 
 @pytest.mark.parametrize(
@@ -220,7 +221,6 @@ VOICES = [{"role": name, "content": name} for name in ("Ana", "Log", "Max")]
         ("failed-work", "scores", "id,score,error\na,1,invented a date\n", {"columns": ["ignore=error"]}),
         ("failed-work", "ratings", "id,care,channel\na,1,preview\nb,1,web\n", {"drop": ["channel=preview"]}),
         ("failed-work", "ratings", "id,care,was_cancelled\na,1,true\nb,1,\n", {"drop": ["was_cancelled=true"]}),
-        ("bookkeeping", "ratings", "id,care,kind\na,1,adjudication\n", {"columns": ["kind=kind"]}),
         ("not-a-rater", "ratings", "id,ana,mean\na,1,1\n", {"columns": ["ignore=mean"]}),
         ("dropped-answers", "ratings", "id,care,care 2\na,1,2\n", {"columns": ["ignore=care 2"]}),
         ("dropped-answers", "transcripts", f"{PAIR},risk\na,b,0.1\nc,d,0.7\n", {"columns": ["score=risk"]}),

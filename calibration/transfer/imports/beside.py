@@ -22,9 +22,8 @@ _RAGAS = {"reference", "retrieved_contexts"}  # Beside `user_input`.
 
 def other_columns(reading: FileReading) -> list[Row]:
     """The sample, without what the conversations' parser reads."""
-    read = {"metadata", "tool_calls", "thinking", *conversation_columns(reading)}.union(
-        *(attached_keys(row.fields) for row in reading.sample)
-    )
+    read = {"metadata", "tool_calls", "thinking", *conversation_columns(reading)}
+    read.update(*(attached_keys(row.fields) for row in reading.sample))
     if reading.format is pairs.FORMAT and any(pairs.has_label(row.fields, reading) for row in reading.sample):
         read.add("label")
     return without(reading.sample, read - reading.spoken_for)

@@ -22,6 +22,7 @@ from annotate.files.doubts import mostly_answers, names_a_machine, words_of
 from annotate.files.source import Row, Source
 from annotate.files.spelling import MAX_ID, Unreadable, label, quoted, read_name
 from annotate.files.tables import is_unnamed
+from annotate.ratings.models import Rating
 
 # What an export adds, so that a round trip changes no result.
 DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened"]
@@ -64,10 +65,12 @@ class RatingTable(AnswerTable[RatingRow]):
     def __init__(self, source: Source, sample: list[Row], context: Context) -> None:
         names = {*source.columns, *names_in(sample)}
         # An export is still ours once some of its columns have been deleted.
-        is_ours = bool({IN_VIEW, PROVENANCE} & names) or (
-            {"criterion", "drawn"} <= names and len(names & {*DETAILS}) > 2
-        )
-        vocabulary = VOCABULARY if is_ours else dict.fromkeys(VOCABULARY, "") | _ANYONES
+        is_ours = bool(names & {IN_VIEW, PROVENANCE}) or names >= {"criterion", "drawn", "purpose", "finished"}
+        # Elsewhere such columns are somebody else's, unless they hold our words or describe our `drawn`.
+        known = [*_ANYONES]
+        known += ["kind"] * (set(cells_of(sample, "kind")) <= set(Rating.Kind.values) and "kind" in names)
+        known += ["population", "screened"] * ({"criterion", "drawn"} <= names)
+        vocabulary = {meaning: usual if is_ours or meaning in known else "" for meaning, usual in VOCABULARY.items()}
         layout = find_layout(source, sample, vocabulary, context, context.mapping.names("rating"))
         super().__init__(source, sample, context, layout, is_ours)
         self._details = [name for name in RatingRow._fields[6:] if name in layout.columns]
@@ -90,15 +93,6 @@ class RatingTable(AnswerTable[RatingRow]):
             )
         self._settle_raters()
         self._ask_about_machines()
-        self._ask_about_bookkeeping()
-
-    def _ask_about_bookkeeping(self) -> None:
-        """In a file that is not ours these columns mean nothing, but it may have been made to look like ours."""
-        names = ["population", "screened"] if "drawn" in self.layout.columns else []
-        names += ["kind"] * bool({"adjudication", "gold", "repeat", "practice"} & set(cells_of(self.sample, "kind")))
-        for name in (name for name in names if name in self.layout.others):
-            cause = f"its column {name} would be ignored, since this file is not one of our exports"
-            self.source.ask("bookkeeping", None, cause, f"Read it as in an export (--column {name}={name}).")
 
     def _find_raters_columns(self) -> None:
         layout, criteria = self.layout, self.context.criteria
