@@ -7,6 +7,7 @@ Exits 1 if over 5% of studies get a false certificate, beyond simulation error.
 
 import sys
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -34,7 +35,6 @@ class Path:
     stops_when_certified: bool = False
     memorises: bool = False
     repeats: int = 1
-    guarded: bool = True
 
 
 PATHS = {
@@ -47,9 +47,6 @@ PATHS = {
     "A poor judge that memorises": Path([POOR] * 3, memorises=True),
     "One just at the target that memorises": Path([POOR, AT_TARGET, AT_TARGET], memorises=True),
     "The same, with each scenario played twice": Path([POOR, AT_TARGET, AT_TARGET], memorises=True, repeats=2),
-    "The same, were it certified on what it learned from": Path(
-        [POOR, AT_TARGET, AT_TARGET], memorises=True, repeats=2, guarded=False
-    ),
 }
 
 
@@ -73,7 +70,7 @@ def follow(path: Path, rng: np.random.Generator) -> tuple[bool, bool, bool]:
             learning = choose_for_learning(study, lots, learning, violations_needed(study))
         if path.memorises:
             scores[learning] = np.where(violation[learning], 10, -10)
-        known = {"learned": {"harm": learning & path.guarded}, "seen": {"harm": learning & False}}
+        known: dict[str, Any] = {"learned": {"harm": learning}, "seen": {"harm": np.zeros_like(learning)}}
         versions.append(metric("judge", scores, fingerprint=str(number), first_tried=number, **known))
         if number or path.first_report:
             looks, certified = Looks(Study(evidence(), "harm")), []
@@ -98,7 +95,7 @@ def main() -> int:
         ["Path", "Ends certified", "The newest version is", "Any false certificate"],
         ([name, *(f"{share:.1%}" for share in each)] for name, each in found.items()),
     )
-    return int(not all(is_within_promise(found[name][2], STUDIES) for name, path in PATHS.items() if path.guarded))
+    return int(not all(is_within_promise(each[2], STUDIES) for each in found.values()))
 
 
 if __name__ == "__main__":

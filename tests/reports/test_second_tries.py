@@ -74,7 +74,7 @@ def test_an_old_tab_does_not_lift_a_newer_seal(project, lead, browser_of):
     lift_seal(project, None)
     assert "opened already" in words(browser.post(f"{SEAL}lift/", follow=True))
     newer = seal_share(project, 50)
-    assert "This seal has changed" in words(old_tab.send(browser))
+    assert "This hidden share has changed" in words(old_tab.send(browser))
     assert standing_seal(project) == newer
 
 

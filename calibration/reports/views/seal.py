@@ -11,7 +11,7 @@ from annotate.refusals import Refusal
 from calibration.reports.sealing import lift_seal, open_sealed, standing_seal
 
 
-@replaceable("seal")
+@replaceable("hidden share")
 def _stands(project: Project) -> str:
     seal = standing_seal(project)
     return f"Conversations are kept for certifying, since {seal.created}." if seal else "Nothing is kept back."
