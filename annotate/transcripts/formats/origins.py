@@ -130,7 +130,7 @@ def placed(rows: list[Fields], found: Conversation, reading: FileReading, for_ra
     # The score of a row that holds the whole conversation is about the whole.
     turns = _turns([same[0] for same in parts], found, reading) if len(parts) > 1 else {}
     for same in parts:
-        turn = turns.get(id(same[0])) if len(parts) > 1 else last_reply(found) * for_ratings
+        turn = turns.get(id(same[0])) if len(parts) > 1 else last_reply(found) if for_ratings else 0
         yield from (Row(row[LINE], row | {PLACED["id"]: found.id, PLACED["turn"]: turn}) for row in same)
 
 

@@ -68,8 +68,10 @@ class RatingTable(AnswerTable[RatingRow]):
         is_ours = bool(names & {IN_VIEW, PROVENANCE}) or names >= {"criterion", "drawn", "purpose", "finished"}
         # Elsewhere such columns are somebody else's, unless they hold our words or describe our `drawn`.
         known = [*_ANYONES]
-        known += ["kind"] * (set(cells_of(sample, "kind")) <= set(Rating.Kind.values) and "kind" in names)
-        known += ["population", "screened"] * ({"criterion", "drawn"} <= names)
+        if "kind" in names and set(cells_of(sample, "kind")) <= set(Rating.Kind.values):
+            known.append("kind")
+        if {"criterion", "drawn"} <= names:
+            known += ["population", "screened"]
         vocabulary = {meaning: usual if is_ours or meaning in known else "" for meaning, usual in VOCABULARY.items()}
         layout = find_layout(source, sample, vocabulary, context, context.mapping.names("rating"))
         super().__init__(source, sample, context, layout, is_ours)

@@ -36,6 +36,7 @@ from annotate.transcripts.formats.records import FileReading, Item, Judgment, Ro
 from calibration import scorefile
 from calibration.scorefile import Score, ScoreTable
 from calibration.transfer.imports.beside import ask_about_messages, kinds_beside, mapping_beside, other_columns
+from calibration.transfer.imports.classifiers import classifier_name, one_score_a_row, one_text_a_row
 from calibration.transfer.imports.findings import ImportOptions
 from calibration.transfer.imports.rating_table import (
     UNNAMED_RATER,
@@ -148,17 +149,17 @@ class FileReader:
     def _answers_alone(self) -> Iterator[Entry]:
         kind, source, mapping = self.options.kind, self.source, self.mapping
         sample, rows = peek(self._rows(), SAMPLED_ROWS)
-        classifier = scorefile.classifier_name(sample[0].fields) if sample and kind == "scores" else ""
+        classifier = classifier_name(sample[0].fields) if sample and kind == "scores" else ""
         self.format = classifier or f"A table of {kind}"
         if maker := _maker_column(sample):
             yield from chain(self._made_by("scores", maker), self._made_by("ratings", maker))
             return
         if classifier:
-            rows = scorefile.one_text_a_row(rows)
+            rows = one_text_a_row(rows)
         if self.options.in_order:
             rows = self._numbered(rows)
         if classifier:
-            yield from self._read(kind, scorefile.one_score_a_row(source, rows, self.options.metric), Context())
+            yield from self._read(kind, one_score_a_row(source, rows, self.options.metric), Context())
             return
         yield from self._read(kind, rows, self._context(kind, mapping))
         other = "rating" if kind == "scores" else "score"
@@ -232,7 +233,8 @@ def _maker_column(sample: list[Row]) -> str | None:
 def _rows_of(kind: str, maker: str, rows: Rows) -> Rows:
     for row in rows:
         if isinstance(row, Problem):
-            yield from [row] * (kind == "scores")  # Told once.
+            if kind == "scores":  # It is told once.
+                yield row
         elif _MAKERS.get(label(row.fields.get(maker)), "scores") == kind:
             word = row.fields.get("stringValue")  # Where Langfuse has one, `value` may be a mere 0.
             yield Row(row.line, row.fields | {"value": word}) if word else row
