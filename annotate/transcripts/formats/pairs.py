@@ -58,9 +58,8 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     history: list[Message] = []
     for row in earlier:
         history = _continued(history, exchange(reading.get(row, "context"), reading.get(row, "response"), reading))
-    used = {
-        reading.columns(fields).get(meaning) for meaning in ("id", "context", "response", *["order"] * bool(earlier))
-    }
+    columns = reading.columns(fields)
+    used = {columns.get("id"), columns["context"], columns["response"], columns.get("order") if earlier else None}
     given, name = reading.get(fields, "response"), label(reading.get(fields, "id"))
     several = isinstance(given, list) and all(isinstance(reply, str) for reply in given)
     for number, reply in enumerate(given if several else [given], 1):
