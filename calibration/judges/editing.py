@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
-from annotate.accounts.models import User
+from django.db import transaction
+
+from annotate.accounts.models import User, lock_project
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import OFF_SCALE, ScorerSpec
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
@@ -54,9 +56,13 @@ def edit_version(
     return _changed(version, by, changes)
 
 
+@transaction.atomic
 def add_example(version: JudgeVersion, by: User | None, example: "Example", turn: int) -> JudgeVersion:
     """With the answer that the raters settled on."""
     key, examples = example.transcript.key, examples_in(editable(version))
+    lock_project(version.project_id)
+    if not version.project.transcripts.filter(key=key).exists():
+        raise Refusal(f"{key} has just been deleted.")
     if any(each.get("conversation") == key for each in examples):
         raise Refusal(f"{key} is an example of this version already.")
     if len(examples) >= MAX_EXAMPLES:
@@ -73,7 +79,11 @@ def add_example(version: JudgeVersion, by: User | None, example: "Example", turn
     return _changed(version, by, {EXAMPLES: [*examples, new]})
 
 
+@transaction.atomic
 def _changed(version: JudgeVersion, by: User | None, changes: dict[str, Any]) -> JudgeVersion:
+    lock_project(version.project_id)
+    if not JudgeVersion.objects.filter(pk=version.pk, examples_lost=version.examples_lost).exists():
+        raise Refusal("One of its examples has just been deleted, so nothing was saved. Send this again.")
     spec = editable(version)
     options = {name: value for name, value in (spec.options | changes).items() if value or name not in changes}
     new = ScorerSpec(type=spec.type, **options)

@@ -1,5 +1,6 @@
 """Lets other rooms' pages name a judge's version, without importing this app."""
 
+from operator import attrgetter
 from typing import Any
 
 from django import template
@@ -8,12 +9,12 @@ from annotate.accounts.models import Project
 from annotate.ratings.answering import record_opened
 from annotate.ratings.withheld import withheld
 from annotate.rubrics.versions import require_rubric
-from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
+from calibration.judges.entries import judge_of, recipe_of
 from calibration.judges.models import JudgeVersion
 from calibration.judges.said import said_of
 from calibration.judges.versions import versions_of
-from calibration.scorers.protocol import Finding
+from calibration.scores.judges import judges_by_fingerprint
 from calibration.scores.models import MetricVersion, StoredScore
 
 register = template.Library()
@@ -22,17 +23,26 @@ register = template.Library()
 @register.simple_tag
 def judge_version(project: Project, name: str, fingerprint: str, criterion: str) -> JudgeVersion | None:
     """The version that gave a metric's scores on a criterion, if one did."""
+    if not fingerprint or not criterion:
+        return None
+    versions = [each for each in versions_of(project, criterion).reverse() if each.spec.metric == name]
     metric = MetricVersion.objects.filter(project=project, name=name, fingerprint=fingerprint).first()
-    return (
-        versions_of(project, criterion).filter(recipe__in=metric.recipes).last() if metric and metric.recipes else None
-    )
+    if metric and metric.recipes:
+        return next((each for each in versions if each.recipe in metric.recipes), None)
+    # Scores that were imported, or stored by 0.1.0, name no recipe.
+    for stored in project.rubric_versions.order_by("-number") if versions else ():
+        if (asked := stored.rubric.criterion(criterion)) and (spec := judge_of(stored.rubric, asked)):
+            alone = stored.rubric.model_copy(update={"criteria": [asked.model_copy(update={"scorers": [spec]})]})
+            if fingerprint in judges_by_fingerprint(project, alone):
+                return next((each for each in versions if each.recipe == recipe_of(asked, spec)), None)
+    return None
 
 
 @register.inclusion_tag("judges/said.html", takes_context=True)
 def judge_and_raters(
     context: template.Context, transcript: Transcript, criterion_id: str, turn: int, name: str, fingerprint: str
 ) -> dict[str, Any]:
-    """A metric's reason beside the raters' answers and notes. Of a withheld conversation, nothing."""
+    """A metric's reason beside the raters' answers and notes. With no turn, at its worst. Never if withheld."""
     member = context["member"]
     stored = require_rubric(member.project)
     criterion = stored.rubric.criterion(criterion_id)
@@ -40,7 +50,9 @@ def judge_and_raters(
         return {}
     record_opened(member.user, [transcript.pk])
     own = {"metric__name": name, "metric__fingerprint": fingerprint, "criterion__in": ["", criterion.id]}
-    scores = StoredScore.objects.filter(transcript=transcript, current=True, **own)
-    findings = [Finding(*row) for row in scores.values_list("turn", "value", "reason")]
-    said = said_of(transcript, criterion, stored.criterion_ids[criterion.id], findings, turn or WHOLE_CONVERSATION)
+    scores = list(StoredScore.objects.filter(transcript=transcript, current=True, **own).select_related("metric"))
+    if not turn and (valued := [each for each in scores if each.value is not None]):
+        is_low_bad = (stored.rubric.higher_is(name) or valued[0].metric.higher_is) == "better"
+        turn = (min if is_low_bad else max)(valued, key=attrgetter("value")).turn
+    said = said_of(transcript, criterion, stored.criterion_ids[criterion.id], scores, turn)
     return {"said": said, "scorer": name}

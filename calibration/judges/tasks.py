@@ -16,7 +16,6 @@ from calibration.judges import improving  # noqa: F401  Workers find its job thr
 from calibration.judges.models import JudgeVersion
 from calibration.judges.trying import Try, store_try
 from calibration.judges.versions import criterion_of, is_current_wording
-from calibration.reports.learning_set import LearningSet
 from calibration.scorefile import Score
 from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned
 from calibration.scores.fan_out import in_ticks
@@ -42,6 +41,8 @@ def start_try(version: JudgeVersion, endpoint: Endpoint, by: User | None, calls:
 @job_kind("judge.try", "Trying a judge", Lane.LONG)
 def try_version(work: Work) -> JobOutcome:
     """Its outcome grows as it goes, for the page to show. That names conversations, and quotes none."""
+    from calibration.reports.learning_set import LearningSet  # It loads SciPy.
+
     version = JudgeVersion.objects.get(project=work.project, pk=work.arguments["version"])
     if not is_current_wording(version, criterion := criterion_of(work.project, version.criterion)):
         raise Refusal(f"The question or an example has changed since {version} was written. Try it again on its page.")

@@ -16,7 +16,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from annotate.accounts.access import View, project_view
 from annotate.accounts.form_guard import replaceable
-from annotate.accounts.models import Membership, Project, Role, lock_project
+from annotate.accounts.models import Membership, Project, Role
 from annotate.jobs.actions import cancel_job, job_of
 from annotate.jobs.models import Job
 from annotate.jobs.work import has_worker
@@ -28,10 +28,12 @@ from annotate.rubrics.versions import current_rubric, require_rubric
 from calibration.judges.editing import EDITED, add_example, edit_version
 from calibration.judges.entries import judge_of
 from calibration.judges.forms import ImproveForm, JudgeForm, VersionForm
+from calibration.judges.improving import start_improving
 from calibration.judges.models import JudgeVersion
 from calibration.judges.said import said_of
+from calibration.judges.tasks import start_try
 from calibration.judges.trying import Try, endpoint_for
-from calibration.judges.using import give_every_criterion_a_judge, use_and_score, use_version
+from calibration.judges.using import calls_to_judge_everything, give_every_criterion_a_judge, use_and_score, use_version
 from calibration.judges.versions import criterion_of, current_version
 from calibration.reports.sealing import learning_transcripts
 from calibration.scorers.scoring import JUDGES
@@ -56,16 +58,12 @@ def judges(request: HttpRequest, member: Membership) -> HttpResponse:
     except Refusal as refusal:
         messages.error(request, str(refusal))
     page = Paginator(stored.rubric.criteria, A_PAGE).get_page(request.GET.get("page"))
-    turns = [
-        len(each) for each in chosen_transcripts(project, only_rated=True).values_list("assistant_turns", flat=True)
-    ]
     context = {
         "form": form,
         "page": page,
         "rows": [(each, current_version(project, each.id), judge_of(stored.rubric, each)) for each in page],
-        "usual": usual,
-        "rated": len(turns),
-        "calls": sum(sum(turns) if each.scope == "turn" else len(turns) for each in stored.rubric.criteria),
+        "rated": chosen_transcripts(project, only_rated=True).count(),
+        "calls": calls_to_judge_everything(project),
     }
     return render(request, "judges/judges.html", context, status=400 if form.errors else 200)
 
@@ -141,7 +139,6 @@ def judge(request: HttpRequest, member: Membership, version: JudgeVersion) -> Ht
 
 
 def _save_and_try(request: HttpRequest, member: Membership, old: JudgeVersion, given: dict[str, Any]) -> HttpResponse:
-    from calibration.judges.tasks import start_try
     from calibration.reports.learning_set import set_aside
 
     found, endpoint = set_aside(member.project, old.criterion, member.user), given["endpoint"]
@@ -197,8 +194,6 @@ def use(request: HttpRequest, member: Membership, version: JudgeVersion) -> Http
 
 @version_view("POST")
 def improve(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
-    from calibration.judges.improving import start_improving
-
     given = _valid(ImproveForm(request.POST, member.project, None))
     start_improving(
         member.project, version.criterion, member.user, given["endpoint"], given["writer"], given["max_calls"]
@@ -222,13 +217,13 @@ def example(request: HttpRequest, member: Membership, version: JudgeVersion) -> 
     from calibration.reports.learning_set import LearningSet
 
     pk, turn = (key_in(request.POST.get(name, "")) or 0 for name in ("transcript", "turn"))
-    with transaction.atomic():
-        lock_project(member.project_id)  # So that the conversation is not deleted between reading and keeping it.
-        examples = LearningSet(member.project, version.criterion).examples()
-        if (chosen := next((each for each in examples if each.transcript.pk == pk), None)) is None:
-            raise Refusal("That conversation is no longer among those set aside for learning.")
-        made = add_example(version, member.user, chosen, turn)
-    messages.success(request, f"Version {made.number} has {chosen.transcript.key} as an example. Try it below.")
+    examples = LearningSet(member.project, version.criterion).examples()
+    if (chosen := next((each for each in examples if each.transcript.pk == pk), None)) is None:
+        raise Refusal("That conversation is no longer among those set aside for learning.")
+    made = add_example(version, member.user, chosen, turn)
+    messages.success(
+        request, f"Version {made.number} has {chosen.transcript.key} as an example. Try it to see what that does."
+    )
     return redirect(made)
 
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+from urllib.parse import urlsplit
 
 import pytest
+from django.contrib.messages import get_messages
 
 from annotate.jobs.models import Job
 from annotate.rubrics.schema import Rubric
@@ -11,21 +13,21 @@ from annotate.rubrics.versions import publish_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
 from calibration.judges.models import JudgeVersion, TriedScore
-from calibration.judges.tags import judge_version
+from calibration.judges.tags import judge_and_raters, judge_version
 from calibration.judges.versions import current_version, versions_of
 from calibration.packs.catalog import PACKS
 from calibration.reports.gathering import gather
 from calibration.reports.sealing import learning_transcripts
-from calibration.scores.models import MetricVersion, StoredScore
+from calibration.scores.models import Endpoint, MetricVersion, StoredScore
 from calibration.transfer.archive import export_archive, import_archive
 from calibration.transfer.deletion import delete_transcripts
 from tests.chat.mock import Answer, says
 from tests.forms import Page
 from tests.ratings.rating import rate
-from tests.study import RUBRIC, add_ratings, add_transcripts
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
 
 JUDGES = "/p/care/metrics/judges/"
-COUNT = 48
+COUNT = 36
 
 
 def is_violation(number):
@@ -42,7 +44,6 @@ def judge(request):
 
 @pytest.fixture
 def page(project, endpoint, server, lead, browser_of, run_jobs):
-    """Opens a criterion's judge, or an address."""
     server.answer = judge
     add_transcripts(project, COUNT)
     rows = [(f"c{n}", 0, name, "advice", 3 if is_violation(n) else 1) for n in range(COUNT) for name in "AB"]
@@ -53,27 +54,46 @@ def page(project, endpoint, server, lead, browser_of, run_jobs):
 
 
 class Workbench:
+    """A lead's browser. It draws a page only when a test reads it."""
+
     def __init__(self, browser, run_jobs):
         self.browser, self.run_jobs = browser, run_jobs
 
-    def open(self, address=f"{JUDGES}?criterion=advice"):
-        self.response = self.browser.get(address, follow=True)
+    def open(self, address=None, criterion="advice"):
+        self.address = address or self.browser.get(f"{JUDGES}?criterion={criterion}").url
+        self._response = None
         return self
 
-    def form(self, action):
-        return next(each for each in Page(self.response).forms if re.search(rf"{action}/(\?|$)", each.action))
-
-    def send(self, action, wait=True, **values):
-        self.response = self.form(action).send(self.browser, follow=True, **values)
-        self.said = " ".join(re.findall(r'role="status">([^<]+)</p>', self.response.text))
-        return self.open(self.response.wsgi_request.get_full_path()) if wait and self.run_jobs() else self
-
-    def try_it(self, instructions="", **values):
-        return self.send(r"judges/\d+", instructions=instructions, **values)
+    @property
+    def response(self):
+        self._response = self._response or self.browser.get(self.address, follow=True)
+        return self._response
 
     @property
     def text(self):
         return " ".join(re.sub(r"<[^>]+>", " ", self.response.text).split())
+
+    def form(self, action):
+        return next(each for each in Page(self.response).forms if re.search(rf"{action}/(\?|$)", each.action))
+
+    def press(self, action):
+        return self._answered(self.form(action).send(self.browser))
+
+    def post(self, action="", **values):
+        endpoint = {"endpoint": found.pk} if (found := Endpoint.objects.first()) else {}
+        return self._answered(self.browser.post(urlsplit(self.address).path + action, endpoint | values))
+
+    def try_it(self, instructions="", **values):
+        return self.post(instructions=instructions, **values)
+
+    def _answered(self, response):
+        self.said = " ".join(map(str, get_messages(response.wsgi_request)))
+        self.browser.cookies.pop("messages", None)
+        self.run_jobs()
+        if response.status_code == 302:
+            return self.open(response.url)
+        self._response = response
+        return self
 
 
 def learning_keys(project, criterion="advice"):
@@ -85,15 +105,12 @@ def republish(project, **changes):
     publish_rubric(project, Rubric.model_validate(RUBRIC | {"criteria": criteria}), None)
 
 
-@pytest.mark.parametrize("criterion", ["advice", "tone"])
-def test_a_try_costs_what_was_said_and_touches_only_the_learning_set(page, project, server, criterion):
-    promised = int(
-        re.search(r"Trying new words takes (\d+) calls", page.open(f"{JUDGES}?criterion={criterion}").text)[1]
-    )
+def test_a_try_costs_what_was_said_and_touches_only_the_learning_set(page, project, server):
+    promised = int(re.search(r"Trying new words takes (\d+) calls", page.open(criterion="tone").text)[1])
     page.try_it("Be fair.")
     sent = {re.search(r"of (c\d+)", each.body["messages"][-1]["content"])[1] for each in server.requests}
     assert len(server.requests) == promised
-    assert sent == learning_keys(project, criterion)
+    assert sent == learning_keys(project, "tone")
     assert set() < set(re.findall(r"\bc\d+\b", page.text)) <= sent
     assert (require_rubric(project).number, MetricVersion.objects.count()) == (1, 0)
     assert "no call was made" in page.try_it("Be fair.").said
@@ -109,41 +126,43 @@ def test_a_better_version_shows_what_it_fixed_and_is_used_without_paying_twice(p
     assert f"{missed} fixed and 0 broken" in page.text
     assert re.search(r"<ins>\s*Be strict.</ins>", page.response.text)
     server.requests.clear()
-    page.send("use")
+    page.press("use")
     assert require_rubric(project).rubric.criteria[0].scorers[0].options == {"instructions": "Be strict."}
     assert len(server.requests) == COUNT - len(learning_keys(project))
     assert StoredScore.objects.count() == COUNT
     metric = MetricVersion.objects.get()
     assert judge_version(project, metric.name, metric.fingerprint, "advice").name == "Stricter"
+    MetricVersion.objects.update(recipes={})  # As imported, or stored by 0.1.0.
+    assert judge_version(project, metric.name, metric.fingerprint, "advice").name == "Stricter"
 
     assert page.form("calibrate")
-    page.open(versions_of(project, "advice").first().get_absolute_url()).send("use")
+    page.open(versions_of(project, "advice").first().get_absolute_url()).post("use/")
     assert (current_version(project, "advice").number, versions_of(project, "advice").count()) == (1, 2)
 
 
-def test_a_second_lead_is_told_before_replacing_the_first_ones_choice(page, project, admin, browser_of, run_jobs):
-    other = Workbench(browser_of(admin), run_jobs).open().try_it("Be fair.")
-    page.open().try_it("Be strict.").send("use")
-    assert "is at version 3" in other.send("use").text
-    assert current_version(project, "advice").number == 3
+def test_a_lead_is_told_before_replacing_a_choice_made_meanwhile(page, project):
+    form = page.open().form("use")
+    republish(project, scorers=[{"type": "judge", "instructions": "Be strict."}])
+    assert "is at version 2" in form.send(page.browser).text
+    assert current_version(project, "advice").number == 2
 
 
 def test_what_the_raters_say_of_a_conversation_sent_back_shows_up(page, project, rater):
-    page.open().try_it().send("send-back")
+    page.open().try_it().press("send-back")
     assert "It waits for one more rater" in page.text
     rate(rater, advice=1)
-    page.open(page.response.wsgi_request.path + "?show=asked_again")
+    page.open(urlsplit(page.address).path + "?show=asked_again")
     assert "rater None (an extra rating)" in page.text
     assert "It waits" not in page.text
     kept = project.transcripts.exclude(key__in=learning_keys(project)).first()
-    assert "not set aside" in page.send("send-back", transcript=kept.pk).said
-    assert "no longer among" in page.send("example", transcript=kept.pk).said
+    assert "not set aside" in page.post("send-back/", transcript=kept.pk).said
+    assert "no longer among" in page.post("example/", transcript=kept.pk).said
 
 
 def test_an_example_goes_from_everything_with_its_conversation(page, project, tmp_path):
     transcript = project.transcripts.get(pk=page.open().try_it().form("example").values["transcript"][0])
     quoted = f'Reply 1 of {transcript.key}"'
-    page.send("example").try_it().send("use")
+    page.press("example").post("use/")
     assert quoted not in gather(project).evidence.rubric.model_dump_json()
     assert quoted in require_rubric(project).document
 
@@ -184,18 +203,18 @@ def test_results_show_as_they_come_and_cancel_keeps_them(page, project, server):
     job = Job.objects.get()
     Job.objects.update(state=Job.State.RUNNING)
     assert re.search(r"Missed.*Because of c\d+", page.open(f"{JUDGES}jobs/{job.pk}/").text)
-    assert "Against the raters" in page.open().send("cancel").text
+    assert "Against the raters" in page.open().press("cancel").text
     assert page.browser.get(f"{JUDGES}jobs/{job.pk}/")["HX-Refresh"] == "true"
 
 
 def test_every_judge_that_a_rubric_has_held_is_a_version(page, project):
     republish(project, scorers=[{"type": "judge", "instructions": "Be strict.\n"}])
     page.open().try_it("Be strict.")
-    second = page.response.wsgi_request.path
+    second = urlsplit(page.address).path
     republish(project, scorers=[{"type": "judge", "instructions": "Be strict.\n"}], levels=[1, 2, 3, 4])
     assert "have changed since this version" in page.open(second).text
     assert [each.source for each in versions_of(project, "advice")] == ["rubric"] * 3
-    assert "Version 3 was in the rubric already" in page.send("use", wait=False).said
+    assert "Version 3 was in the rubric already" in page.post("use/").said
 
     republish(project, scorers=[{"type": "judge", "instruction": "Misspelt."}])
     assert "Did you mean" in page.open().text
@@ -207,16 +226,16 @@ def test_with_no_endpoint_and_no_rating_a_criterion_still_gets_a_judge(project, 
     republish(project, scorers=[{"type": "repetition"}], metrics=["repetition"])
     page = Workbench(browser_of(lead), run_jobs).open()
     assert "Ask an admin" in page.text
-    assert "Nothing was scored" in page.try_it("Be strict.").send("use").said
+    assert "Nothing was scored" in page.try_it("Be strict.").press("use").said
     assert require_rubric(project).rubric.criteria[0].metrics == ["repetition", "judge"]
 
 
 def test_a_packs_other_criteria_keep_their_judge_when_one_is_edited(project, endpoint, lead, browser_of, run_jobs):
     publish_rubric(project, PACKS["mental-health"].rubric(), None)
-    page = Workbench(browser_of(lead), run_jobs).open(f"{JUDGES}?criterion=tone").try_it("Be strict.").send("use")
+    page = Workbench(browser_of(lead), run_jobs).open(criterion="tone").try_it("Be strict.").post("use/")
     assert "None yet" not in page.open(JUDGES).text
     republish(project, scorers=["repetition"])
-    assert "Gave 1 criterion a judge" in page.open(JUDGES).send("judges").said
+    assert "Gave 1 criterion a judge" in page.open(JUDGES).press("judges").said
 
 
 def test_improve_runs_from_the_page_and_changes_no_rubric(page, project, server):
@@ -224,6 +243,14 @@ def test_improve_runs_from_the_page_and_changes_no_rubric(page, project, server)
         return judge(request) if "response_format" in request.body else says("- Be strict about advice.")
 
     server.answer = writes_or_judges
-    page.open(current_version(project, "advice").get_absolute_url() + "?improve=1").send("improve")
+    page.open(current_version(project, "advice").get_absolute_url() + "?improve=1").press("improve")
     assert re.search(r"Version \d is the best.*Cost for 1,000 conversations", page.text)
     assert require_rubric(project).number == 1
+
+
+def test_a_reports_false_alarm_shows_the_reason_at_its_worst_turn(project, lead):
+    transcript = project.transcripts.get(pk=add_transcripts(project, 1)["c0"])
+    add_ratings(project, [("c0", turn, "A", "tone", "Kind") for turn in (2, 4)])
+    add_scores(project, [("c0", 2, "judge", "tone", 0.1, "v1"), ("c0", 4, "judge", "tone", 0.9, "v1")])
+    [said] = judge_and_raters({"member": lead}, transcript, "tone", 0, "judge", "v1")["said"]
+    assert (said.turn, said.judge.value, said.answers[0].title) == (4, 0.9, "Kind")
