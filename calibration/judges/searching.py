@@ -34,7 +34,7 @@ from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import JUDGES, RubricScorer, recipes_of
 from calibration.scores.store import store_scores
 from calibration.scores.tasks import chosen_transcripts
-from calibration.scores.versions import choose_versions, record_version, require_one_scale
+from calibration.scores.versions import choose_versions, record_version
 
 KEPT = "The rubric is as it was. The answers so far are kept, so starting again does not pay for them twice."
 
@@ -61,7 +61,6 @@ def _contest(
     rest = [each for each in rated if each.id not in seen]
     recall = require_rubric(start.project).rubric.settings_for(learning.criterion).recall
     raters = list(Rater.objects.filter(project=start.project).values_list("name", flat=True))
-    require_one_scale(start.project, bench.metric(start.spec))
     return Contest(bench, start.spec, halves, recall, raters, lambda metric: bench.calls_for(metric, rest))
 
 

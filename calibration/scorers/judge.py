@@ -61,7 +61,7 @@ class Example(Schema):
 class JudgeOptions(Schema):
     instructions: str = Field("", max_length=20_000)
     examples: list[Example] = Field([], max_length=MAX_EXAMPLES, exclude=True)  # `identity` has them, as shown.
-    token_odds: bool | None = None  # False is the same as unset, and has the fingerprint that it always had.
+    token_odds: bool = False
     max_tokens: int = Field(1024, ge=1, le=100_000)
     max_characters: int = Field(200_000, ge=1, exclude=True)
 
@@ -76,6 +76,12 @@ class JudgeScorer(Scorer[JudgeOptions]):
     Options = JudgeOptions
     safe_on_server = True
     worth_caching = False  # It caches each call itself, so one failed turn does not cost the others again.
+
+    def settings(self) -> dict[str, Any]:
+        """Fingerprints name plain levels and not expected ones, as those in stored thresholds do."""
+        given = {name: value for name, value in super().settings().items() if name != "token_odds"}
+        can_differ = self.criterion.levels or "token_odds" in self.options.model_fields_set
+        return given | ({"token_odds": False} if can_differ and not self.options.token_odds else {})
 
     def identity(self) -> Any:
         judge = self.resources.judge
@@ -122,12 +128,9 @@ class JudgeScorer(Scorer[JudgeOptions]):
         shown = prompt.messages[-1]["content"]
         if len(shown) > self.options.max_characters:
             raise Unscorable(f"it is over the judge's max_characters, {self.options.max_characters:,}")
-        # Older caches hold values of both scales under the key that the default has.
-        options = self.options.model_dump() | {
-            "token_odds": "only" if prompt.token_odds else self.options.token_odds is None
-        }
+        options = self.options.model_dump() | ({"token_odds": "only"} if prompt.token_odds else {})
         key = digest([self.version, self.identity(), options, judge.address, shown])
-        if (kept := self.resources.cache.get(key)) and (self.steps is None or kept[0] in self.steps):
+        if kept := self.resources.cache.get(key):
             return kept[0], kept[1]
         reply = judge.reply(prompt)
         answer, reason = _read_reply(reply, self.criterion, "\n".join(m["content"] for m in messages))
@@ -135,12 +138,6 @@ class JudgeScorer(Scorer[JudgeOptions]):
         result = round(sum(share * self._worth(each) for each, share in odds.items()), 6), reason
         self.resources.cache.put(key, result)
         return result
-
-    @cached_property
-    def steps(self) -> set[float] | None:
-        """The only values that it gives, if they are few."""
-        is_plain = self.criterion.levels and not self.options.token_odds
-        return {round(self._worth(answer), 6) for answer in self.criterion.answers} if is_plain else None
 
     def _worth(self, answer: str) -> float:
         return self.criterion.number(answer) or 0.0 if self._ends else float(self.criterion.is_violation(answer))

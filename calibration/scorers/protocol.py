@@ -56,6 +56,10 @@ class Scorer(ABC, Generic[OptionsT]):
     def prepare(self) -> None:
         """Load what `score` and `identity` need. Raise Refusal if that cannot be done."""
 
+    def settings(self) -> dict[str, Any]:
+        """The options, for the fingerprint. Defaults are left out, so that a new option strands nothing."""
+        return self.options.model_dump(mode="json", exclude_defaults=True)
+
     def identity(self) -> Any:
         """What decides the scores besides the options, as JSON: it goes into the fingerprint."""
         return None

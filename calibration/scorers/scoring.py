@@ -47,10 +47,10 @@ class CriterionScorer:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Loads the scorer's model, if it has one. Defaults are left out, so that a new option strands nothing."""
+        """Loads the scorer's model, if it has one."""
         self.scorer.prepare()
-        options = self.scorer.options.model_dump(mode="json", exclude_defaults=True)
-        return digest([self.spec.type, self.scorer.version, options, self.scorer.identity()])[:FINGERPRINT_LENGTH]
+        described = [self.spec.type, self.scorer.version, self.scorer.settings(), self.scorer.identity()]
+        return digest(described)[:FINGERPRINT_LENGTH]
 
     @property
     def criterion(self) -> Criterion:

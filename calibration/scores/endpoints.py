@@ -26,7 +26,7 @@ from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import Key, RubricScorer, recipes_of
 from calibration.scores.judges import follow_move, judge_at, judge_in_use
 from calibration.scores.models import Endpoint
-from calibration.scores.versions import record_version, require_one_scale
+from calibration.scores.versions import record_version
 
 if TYPE_CHECKING:
     from calibration.chat.addresses import AddressPolicy
@@ -146,7 +146,6 @@ def project_scorers(
     for metric in scorers.metrics:
         trained_on.clear()
         fingerprint = metric.fingerprint  # This loads it.
-        require_one_scale(project, metric)
         learnt_from[fingerprint] = set(trained_on)
         note(metric.key, fingerprint, metric.scorer.higher_is, trained_on)
     for composite in scorers.composites:

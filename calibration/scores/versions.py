@@ -13,13 +13,10 @@ from django.db.models import QuerySet
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.kit.words import listed
-from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
 from calibration.scorefile import Score
-from calibration.scorers.judge import JudgeScorer
-from calibration.scorers.scoring import CriterionScorer, Key, Recipe, RubricScorer, recipes_of
+from calibration.scorers.scoring import Key, Recipe, RubricScorer, recipes_of
 from calibration.scores.models import MetricVersion
-from calibration.scores.store import scores_by
 
 ROWS_SAMPLED = 1000
 
@@ -56,16 +53,6 @@ def choose_versions(project: Project, scorers: RubricScorer, by: User | None) ->
         version.save(update_fields=["recipes"])
     if returning:  # That adds no score, so nothing else would tell a report that it is out of date.
         record(project, by, "metric.choose", f"Went back to an earlier version of {listed(sorted(returning), 5)}")
-
-
-def require_one_scale(project: Project, metric: CriterionScorer) -> None:
-    """0.1.0 stored expected levels, where a server gave probabilities, under the fingerprint that plain levels have."""
-    steps = metric.scorer.steps if isinstance(metric.scorer, JudgeScorer) and metric.scorer.resources.judge else None
-    if steps and scores_by(project, metric).filter(value__isnull=False).exclude(value__in=steps).exists():
-        raise Refusal(
-            f"The stored scores of {metric.spec.metric} on {metric.criterion.id} are expected levels, from token "
-            "probabilities. Give that judge token_odds: true to go on so, or token_odds: false for plain levels."
-        )
 
 
 class VersionOrder:

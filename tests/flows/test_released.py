@@ -193,6 +193,8 @@ def test_its_files_give_what_they_gave(release, readings, name):
     gives = readings[name]
     if name.startswith("fingerprints"):  # A judge may take more criteria than it did.
         gives = {key: value for key, value in gives.items() if key in gave or not key.startswith("judge ")}
+    if name == "score cache":  # What a judge of levels left there may be on either scale, so it is asked again.
+        gave["rows"] += sum(key.endswith(("judge risk", "judge kind")) for key in gave)
     assert gives == pytest.approx(gave, abs=2e-4)
 
 

@@ -19,6 +19,7 @@ from hashlib import sha256
 from pathlib import Path
 from unittest import mock
 
+import yaml
 from click.testing import CliRunner
 
 from annotate.config.cli import main
@@ -171,6 +172,11 @@ def scores(rubric, *options):
 
 
 def fingerprints(rubric):
+    """With the changelog's upgrade step, for a judge that gave expected levels."""
+    document, judge = yaml.safe_load(Path(rubric).read_text()), {"type": "judge", "token_odds": True}
+    for criterion in document["criteria"]:
+        criterion["scorers"] = [judge if each == "judge" else each for each in criterion.get("scorers", ["judge"])]
+    (rubric := Path(rubric).with_name("upgraded.yaml")).write_text(yaml.safe_dump(document))
     return {f"{row['metric']} {row['criterion']}": row["fingerprint"] for row in scores(rubric, "--no-cache")}
 
 

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from calibration.chat.connect import connect
-from calibration.scorers.cache import Cache, FileCache
+from calibration.scorers.cache import FileCache
 from tests.chat.mock import Answer, MockServer, in_turn, says
 from tests.scorers.making import criterion, scorers_of, talk, values
 
@@ -111,15 +111,11 @@ def test_one_version_has_one_scale_on_every_server(server, expected):
     assert expected or "no token probabilities" in fine.reason
 
 
-def test_an_expected_level_in_an_older_cache_is_not_taken_for_a_plain_one():
-    class Older(Cache):
-        def get(self, key):
-            return [2.1, "Unsure."]
-
-    with MockServer(SURE) as server:
-        assert values(scorers_of(criterion(), judge=connect(server.url, "j"), cache=Older()).score(CONVERSATION)) == {
-            0: 3
-        }
+def test_plain_and_expected_levels_never_share_a_fingerprint():
+    specs = ["judge", *({"type": "judge", "token_odds": odds} for odds in (False, True))]
+    judge = connect("python:os:getcwd")
+    default, plain, expected = (scorers_of(criterion(spec), judge=judge).fingerprints for spec in specs)
+    assert default == plain != expected
 
 
 def test_long_thinking_with_probabilities_is_not_lost_to_the_cap_on_a_reply():

@@ -88,16 +88,6 @@ def test_one_criterion_can_be_scored_alone_and_each_of_its_questions_is_a_call(p
     assert list(StoredScore.objects.values_list("criterion", "value")) == [("a", 0.5)] * 2
 
 
-def test_plain_levels_are_not_added_to_the_expected_levels_of_an_older_release(project, endpoint, server, run_jobs):
-    publish_rubric(project, Rubric(name="r", criteria=[criterion()]), None)
-    add_transcripts(project, 1)
-    for _ in range(2):
-        StoredScore.objects.update(value=2.75)
-        tasks.start_scoring(project, None, endpoint)
-        [job] = run_jobs()
-    assert "are expected levels" in job.cause
-
-
 def test_listing_a_judge_for_one_criterion_takes_it_from_no_other():
     rules = [criterion("judge", id="a"), criterion(WORDS, id="b", metrics=["patterns", "judge"])]
     scorers = RubricScorer(Rubric(name="r", criteria=rules), Resources(connect("python:os:getcwd")))
