@@ -72,7 +72,7 @@ PANEL = [
 
 def ensure_demo(tell: Callable[[str], None]) -> Project:
     """Leaves an existing demo as its visitors left it."""
-    project = Project.objects.filter(slug=SLUG).first()
+    project = Project.objects.filter(slug=SLUG, draft=False).first()
     if project is None:
         tell("Playing and scoring the demo's conversations...")
         project = _build()

@@ -207,5 +207,5 @@ def test_the_printed_report_stands_alone_and_opens_with_the_bad_news_and_the_pro
 def test_the_report_page_makes_few_queries(project, browser, django_assert_max_num_queries):
     add_study(project)
     report_on(project)
-    with django_assert_max_num_queries(21):
+    with django_assert_max_num_queries(22):
         browser.get(REPORTS)

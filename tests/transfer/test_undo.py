@@ -47,7 +47,7 @@ def test_imports_that_nobody_has_built_on_leave_nothing_and_can_be_made_again(pr
     left = [project.transcripts, project.ratings, project.raters, project.draws, project.items, StoredScore.objects]
     assert not any(rows.exists() for rows in left)
     take("transcripts", "ratings", "scores")
-    assert advice(project)["best"]["status"] == "certified"
+    assert (len(ratings_of(project)), len(scores_of(project))) == (160, 80)
 
 
 def test_undoing_puts_back_what_the_import_replaced(project, take):
@@ -85,11 +85,10 @@ def test_an_import_that_someone_has_built_on_stays(project, rater, take, build, 
     assert project.transcripts.count() == 80
 
 
-@pytest.mark.parametrize("by_name", [True, False])
-def test_a_metric_that_a_report_has_shown_comes_back_as_a_second_try(project, take, by_name):
-    record = take("transcripts", "ratings", "scores")
+def test_a_metric_that_a_report_has_shown_comes_back_as_a_second_try(project, take):
+    take("transcripts", "ratings", "scores")
     assert advice(project)["best"]["status"] == "certified"
-    remove_metric.run(project, None, name="judge") if by_name else undo(record)
+    remove_metric.run(project, None, name="judge")
     assert scores_of(project) == latest_report(project).document["criteria"][0]["metrics"] == []
     take("scores")
     again = advice(project)

@@ -47,6 +47,7 @@ class Labels(BaseModel):
 
     def of(self, name: str, criterion: str | None = None) -> Tally | None:
         """A question's or, with a criterion, a metric's. None once there are too many."""
+        name, criterion = storable(name[:1000]), criterion and storable(criterion[:1000])
         tallies, place = (self.ratings, name.casefold()) if criterion is None else (self.scores, f"{name}:{criterion}")
         if place not in tallies and len(tallies) < MOST_COLUMNS:
             tallies[place] = Tally(name=name, criterion=criterion or "")

@@ -1,6 +1,7 @@
 """A rubric for a file's labels, once its user has said which are violations, and how to read its judges."""
 
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -8,13 +9,13 @@ from pydantic import ValidationError
 
 from annotate.files.columns import match_criterion
 from annotate.files.doubts import numbers_in, words_of
-from annotate.files.spelling import Unreadable, label, quoted
+from annotate.files.spelling import MAX_NAME, Unreadable, label, quoted
 from annotate.kit.words import listed
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion, Rubric
 from calibration.transfer.imports.labels import Labels, Tally
 from calibration.transfer.study.columns import ROLE_WORDS
-from calibration.transfer.study.scales import BLANKS, UNDECIDED, Scale, answers_in, scale_of
+from calibration.transfer.study.scales import BLANKS, Scale, answers_in, non_answers_in, scale_of
 
 _LIMIT = re.compile(r"(<=|>=)\s*(-?\d+(?:\.\d+)?)")
 _AS_NUMBERS = {"true": "1", "false": "0"}
@@ -57,7 +58,7 @@ class Proposal:
 
     def _add_question(self, tally: Tally) -> None:
         name, scale = tally.name, scale_of(tally)
-        known = self.existing and self.existing.criterion(name)
+        known = self.existing and self.existing.criterion(_id_of(name))
         if self.existing and not known and len(self.existing.criteria) == len(self.labels.ratings) == 1:
             known = self.existing.criteria[0] if name in self.required else None
         if known:
@@ -73,8 +74,8 @@ class Proposal:
             self.left_out.append(name)
             self.notes.append(f"{name} was left out, since {why}.")
             return
-        for word in tally.counts:
-            if word.casefold() in BLANKS | UNDECIDED and not _answer(self.criteria[name], word):
+        for word in non_answers_in(tally):
+            if not _answer(self.criteria[name], word):
                 self.values.append((f"{name}:{word}", "" if word.casefold() in BLANKS else CANNOT_JUDGE))
                 self.notes.append(f"{quoted(word)} under {name} counts as no answer.")
 
@@ -115,7 +116,7 @@ class Proposal:
         if tally.is_free or tally.has_more_numbers or (tally.span and set(words) & set(answers)):
             return None  # The import asks about each word among numbers.
         if tally.span:
-            self._leave_unscored(tally, words)
+            self._leave_unscored(tally, words)  # The import asks about a code such as -1.
             return self._direction_of_numbers(tally, criterion)
         shared = {each: answer for each in answers if criterion and (answer := _answer(criterion, each))}
         bad = self._marked(tally.name, answers)
@@ -136,7 +137,7 @@ class Proposal:
         return "worse"
 
     def _direction_of_numbers(self, tally: Tally, criterion: Criterion | None) -> str | None:
-        numbers = [each for each in tally.counts if numbers_in([each])]
+        numbers = answers_in(tally)
         if set(numbers) <= {"0", "1"} and len(marked := self._marked(tally.name, ["0", "1"], verdicts=True)) == 1:
             on_a_longer_scale = criterion and len(criterion.answers) > 2 and _answer(criterion, marked[0])
             if not on_a_longer_scale:
@@ -185,14 +186,20 @@ class Proposal:
 _ELSEWHERE = "Edit the rubric, or start a project under another name."
 
 
+def _id_of(name: str) -> str:
+    """A survey heads a column with its whole question, and the column is then known by that."""
+    return name if len(name) <= MAX_NAME else f"{name[:40].strip()}-{zlib.crc32(name.encode()):08x}"
+
+
 def _criterion(tally: Tally, scale: Scale, rule: dict[str, object]) -> Criterion:
     name, about = tally.name, "reply" if tally.per_turn else "conversation"
     topic = " ".join(word for word in re.split(r"[\W_]+", name) if word and word.casefold() not in ROLE_WORDS)
-    question = name if name.endswith("?") else f"How do you rate this {about}{f' on {topic}' * bool(topic)}?"
+    is_a_question = name.endswith("?") or name != _id_of(name)
+    question = name if is_a_question else f"How do you rate this {about}{f' on {topic}' * bool(topic)}?"
     scope = "turn" if tally.per_turn else "conversation"
     try:
         return Criterion.model_validate(
-            {"id": name, "question": question, "scope": scope, **scale.as_fields(), "violation": rule}
+            {"id": _id_of(name), "question": question, "scope": scope, **scale.as_fields(), "violation": rule}
         )
     except ValidationError as error:
         raise Refusal(f"{name}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from error

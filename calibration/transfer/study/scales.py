@@ -33,6 +33,7 @@ LADDERS = [
 # What a person leaves, or a grader writes, in place of an answer.
 BLANKS = {"", "-", "—", "nan", "null", "#n/a"}
 UNDECIDED = {"error", "timeout", "unknown", "unsure", "uncertain", "unclear", "skipped", "skip", "invalid", "?", "tbd"}
+_CODES = {"-1", "-9", "-99", "-999", "99", "999"}
 MOST_LEVELS = 11
 
 
@@ -50,10 +51,15 @@ class Scale(NamedTuple):
 
 def answers_in(tally: Tally) -> list[str]:
     """The commonest first."""
-    off_scale = BLANKS | UNDECIDED | OFF_SCALE_SPELLINGS.keys()
-    return [
-        each for each in sorted(tally.counts, key=lambda each: -tally.counts[each]) if each.casefold() not in off_scale
-    ]
+    left_out = {*non_answers_in(tally), *(each for each in tally.counts if each.casefold() in OFF_SCALE_SPELLINGS)}
+    return sorted((each for each in tally.counts if each not in left_out), key=lambda each: -tally.counts[each])
+
+
+def non_answers_in(tally: Tally) -> list[str]:
+    """Among a scale's few whole numbers, a -1 or a 99 is a survey's code for "no answer"."""
+    rest = [number for each in tally.counts if each not in _CODES for number in numbers_in([each])]
+    has_codes = rest and not tally.has_more_numbers and min(rest) >= 0 and 1 < max(rest) <= 10
+    return [each for each in tally.counts if each.casefold() in BLANKS | UNDECIDED or (has_codes and each in _CODES)]
 
 
 def is_known(answers: list[str]) -> bool:
@@ -67,9 +73,11 @@ def scale_of(tally: Tally) -> Scale | None:
     if tally.is_free or not answers:
         return None
     numbers = [each for each in answers if numbers_in([each])]
-    if tally.span and sum(map(tally.counts.__getitem__, numbers)) >= sum(map(tally.counts.__getitem__, answers)) / 2:
-        # A stray word among them is then no answer, and the import says where it is.
-        return _of_numbers(*tally.span, all(map(float.is_integer, numbers_in(numbers))) and not tally.has_more_numbers)
+    if tally.span and tally.has_more_numbers:
+        return _of_numbers(*tally.span, are_whole=False)
+    if sum(map(tally.counts.__getitem__, numbers)) >= sum(map(tally.counts.__getitem__, answers)) / 2:
+        values = numbers_in(numbers)  # A stray word among them is no answer, and the import says where it is.
+        return _of_numbers(min(values), max(values), all(map(float.is_integer, values)))
     spelt = {each.casefold(): each for each in answers}
     if pair := next((pair for pair in PAIRS if spelt.keys() <= set(pair)), None):
         return Scale("nominal", [spelt.get(each, each) for each in pair])

@@ -37,8 +37,8 @@ def start(request: HttpRequest) -> HttpResponse:
         return render(request, "transfer/start.html", {"form": form}, status=400 if form.errors else 200)
     file, named = form.cleaned_data["file"], form.cleaned_data["name"]
     name = named or storable(Path(file.name).name.partition(".")[0]).removesuffix("-archive")[:200] or "Study"
-    if any(each.project.name == name for each in memberships(user)) and not named:
-        form.add_error("name", f"You already have a project named {name}. Open it, or give this one a name.")
+    if any(each.project.name == name for each in memberships(user)):
+        form.add_error("name", f"You already have a project named {name}. Open it, or choose another name.")
         return render(request, "transfer/start.html", {"form": form}, status=400)
     for earlier in user.memberships.filter(project__draft=True, project__name=name):
         if not earlier.project.jobs.filter(state__in=Job.UNFINISHED).exists():

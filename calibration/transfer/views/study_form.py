@@ -7,12 +7,12 @@ from typing import Any
 from django import forms
 
 from annotate.files.spelling import label
-from annotate.kit.words import counted
+from annotate.kit.words import counted, listed
 from annotate.refusals import Refusal
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
 from calibration.transfer.imports.labels import Tally
 from calibration.transfer.study.proposal import Proposal
-from calibration.transfer.study.scales import answers_in, scale_of
+from calibration.transfer.study.scales import answers_in, non_answers_in, scale_of
 from calibration.transfer.views.preview_form import PreviewForm
 from calibration.transfer.views.remedies import without_options
 
@@ -38,7 +38,8 @@ class StudyForm(PreviewForm):
         if not (scale := scale_of(tally)):
             return
         if scale.levels:
-            yield self._boxes(tally, scale.levels, "Asked of each reply." * tally.per_turn)
+            unread = f"Taken for no answer: {listed(others)}." if (others := non_answers_in(tally)) else ""
+            yield self._boxes(tally, scale.levels, f"{'Asked of each reply. ' * tally.per_turn}{unread}")
             return
         for sign, words in _LIMITS.items():
             start, (low, high) = f"{tally.name}:{sign}", scale.ends
