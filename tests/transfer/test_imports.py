@@ -145,11 +145,14 @@ def test_a_known_id_with_different_messages_is_refused_by_name(study, tmp_path):
     assert study.transcripts.count() == 2
 
 
+ONE_SIDED = {"accept": ["no-assistant"]}
+
+
 def test_nul_half_a_surrogate_and_infinity_are_stored_without_error(project, tmp_path):
     line = (
         r'{"id": "a\u0000", "messages": [{"role": "user", "content": "x\u0000\ud83d"}], "metadata": {"\u0000k": 1e999}}'
     )
-    bring(project, tmp_path, "transcripts", line)
+    bring(project, tmp_path, "transcripts", line, mapping=ONE_SIDED)
     stored = project.transcripts.get(key="a")
     assert (stored.messages[0]["content"], stored.metadata) == ("x\ufffd", {"k": None})
 
@@ -160,7 +163,7 @@ def test_masking_covers_messages_metadata_and_notes(project, tmp_path):
         "phone": "+1 212 555 0142",
         "ratings": [{"rater": "ana", "criterion": "advice", "value": 1, "note": "jo@example.com again"}],
     }
-    bring(project, tmp_path, "transcripts", record, mask=True)
+    bring(project, tmp_path, "transcripts", record, mask=True, mapping=ONE_SIDED)
     stored = project.transcripts.get()
     assert (stored.opening, stored.metadata) == ("I am [email]", {"phone": "[phone]"})
     assert Rating.objects.get().note == "[email] again"
@@ -169,7 +172,7 @@ def test_masking_covers_messages_metadata_and_notes(project, tmp_path):
 @pytest.mark.parametrize(("first", "said"), [(True, "masked. Mask this file too"), (False, "unmasked. To mask it")])
 def test_a_conversation_that_differs_only_by_masking_is_not_sent_off_for_a_new_id(project, tmp_path, first, said):
     record = {"id": "c1", "messages": [{"role": "user", "content": "I am jo@example.com"}]}
-    bring(project, tmp_path, "transcripts", record, mask=first)
+    bring(project, tmp_path, "transcripts", record, mask=first, mapping=ONE_SIDED)
     with pytest.raises(BadFile, match=f"'c1' is already stored {said}"):
         bring(project, tmp_path, "transcripts", record, mask=not first)
 

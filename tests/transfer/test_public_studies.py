@@ -54,5 +54,6 @@ def test_the_files_of_lend_an_ear_import_as_their_authors_published_them(run):
 
 
 def test_every_public_sample_imports(run, project):
-    run("import", "transcripts", "care", *(path for path in shared("samples").iterdir() if path.suffix != ".md"))
+    files = [path for path in shared("samples").iterdir() if path.suffix != ".md"]
+    run("import", "transcripts", "care", *files, "--accept", "dropped-answers")  # Some rate what this rubric lacks.
     assert project.transcripts.count() == 93

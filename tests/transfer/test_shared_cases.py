@@ -1,5 +1,7 @@
 """Files in the shapes that real tools save, each through the command to its right result."""
 
+import json
+
 import pytest
 
 from annotate.accounts.models import Project
@@ -95,3 +97,12 @@ def test_a_file_gives_its_right_result_and_without_its_mapping_nothing_else(comm
     assert right.pop("says", "") in stored["text"]
     assert right.pop("lacks", "\0") not in stored["text"]
     assert {what: stored[what] for what in right} == right
+
+
+def test_one_sheet_gives_a_study_with_no_rubric_written(db, calibrater):
+    columns = "--column", "rating=human_label", "--column", "score=judge_label"
+    result = calibrater("import", "study", "p", shared("cases") / "one-sheet.csv", *columns, "--violation", "fail")
+    assert result.exit_code == 0, result.stderr
+    stored, report = stored_in(Project.objects.get()), json.loads(calibrater("calibrate", "p", "--json").stdout)
+    assert (len(stored["ids"]), stored["ratings"]) == (50, 50)
+    assert report["criteria"][0]["metrics"][0]["as_given"] == {"caught": 18, "false_alarms": 4}

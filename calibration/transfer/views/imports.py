@@ -166,8 +166,8 @@ def _go_on(
         chosen = fixed(chosen, pressed["fix"])
     elif "use" in pressed:
         chosen = chosen.model_copy(update={"mapping": saved_mapping(member.project, pressed["use"])})
-    elif "save" in pressed:
-        save_mapping(member.project, name := form.cleaned_data["mapping_name"], chosen.mapping, member.user)
+    elif name := form.cleaned_data.get("mapping_name"):  # Whichever button follows, a name was typed to be saved.
+        save_mapping(member.project, name, chosen.mapping, member.user)
         messages.success(request, f"Saved the mapping “{name}”. The command and the API take it by that name.")
     hindrance = _why_not_yet(form, chosen, seen) if "import" in pressed else ""
     try:
