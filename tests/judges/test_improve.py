@@ -13,7 +13,9 @@ from calibration.chat.protocol import PassingError
 from calibration.judges.improving import calls_to_improve, start_improving
 from calibration.judges.kept import JobSetting
 from calibration.judges.models import JudgeVersion, KeptAnswer
+from calibration.reports.access import latest_report
 from calibration.reports.sealing import learning_transcripts
+from calibration.reports.standing import as_it_stands
 from calibration.scores.models import Endpoint, StoredScore
 from tests.chat.mock import MockServer, says
 from tests.improving.conftest import no_local_model  # noqa: F401
@@ -66,6 +68,7 @@ def test_a_judge_that_learns_from_notes_is_certified_on_conversations_that_nothi
     learning = {int(each.key[1:]) for each in learning_transcripts(project, "advice")}
     unseen = sum(number % 5 < 3 for number in set(range(80)) - learning)
     assert (judge["status"], judge["violations"], judge["false_alarms"]) == ("certified", unseen, 0)
+    assert as_it_stands(latest_report(project))["criteria"][0]["metrics"][0]["label"] == "version 2"
     assert {int(number) for number in re.findall(r"T(\d+)X", str(model.written))} <= learning
     assert not re.search(r"T\d+X|amber", str([task for task, _ in model.judged]) + require_rubric(project).document)
     assert len({json.dumps(request.body) for request in server.requests}) == len(server.requests)
