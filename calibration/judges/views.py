@@ -12,7 +12,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from annotate.accounts.access import View, project_view
 from annotate.accounts.form_guard import replaceable
@@ -236,6 +236,9 @@ def cancel(request: HttpRequest, member: Membership, version: JudgeVersion) -> H
 @project_view(Role.LEAD)
 def progress(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = job_of(member, job_id)
+    if job.state == Job.State.DONE and "candidates" in job.outcome:  # On to the best, where it can be used.
+        messages.info(request, job.outcome["summary"])
+        return HttpResponseClientRedirect(job.outcome["url"])
     if not job.unfinished:
         return HttpResponseClientRefresh()
     context = {"job": job, "no_worker": job.state == Job.State.WAITING and not has_worker(job.lane)}

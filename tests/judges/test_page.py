@@ -244,6 +244,8 @@ def test_improve_runs_from_the_page_and_changes_no_rubric(page, project, server)
 
     server.answer = writes_or_judges
     page.open(current_version(project, "advice").get_absolute_url() + "?improve=1").press("improve")
+    page.open(page.browser.get(f"{JUDGES}jobs/{Job.objects.get().pk}/")["HX-Redirect"])
+    assert "Be strict about advice" in page.form(r"judges/\d+").values["instructions"][0]
     assert re.search(r"Version \d is the best.*Cost for 1,000 conversations", page.text)
     assert require_rubric(project).number == 1
 
