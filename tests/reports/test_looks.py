@@ -27,6 +27,7 @@ from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.archive import import_archive
 from calibration.transfer.models import Upload
 from tests.files.saving import json_lines, save
+from tests.forms import Page
 from tests.reports.studies import advice, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, seal_share
 from tests.transfer.importing import bring
@@ -215,7 +216,8 @@ def test_a_lead_states_independence(way, reported, lead, calibrater, api_of, bro
     elif way == "upload":
         browser.post("/p/care/import/", {"kind": "scores", "file": SimpleUploadedFile("a.csv", content.encode())})
         run_jobs()
-        browser.post(Upload.objects.get().get_absolute_url(), {"import": "", "independent": "on"})
+        preview = Page(browser.get(Upload.objects.get().get_absolute_url())).form_with("seen")
+        preview.send(browser, **{"import": "", "independent": "on"})
         run_jobs()
     else:
         score(reported, "vendor")
