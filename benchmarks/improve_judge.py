@@ -34,8 +34,8 @@ def write_study(data: Path, pairs: int, folder: Path) -> dict[str, bool]:
         labels = {row["conversation_id"]: row["value"] for row in csv.DictReader(file)}
     lines = random.Random(0).sample((data / "transcripts.jsonl").read_text("utf-8").splitlines(), pairs)
     drawn = {key: labels[key] for key in (json.loads(line)["id"] for line in lines)}
-    criteria = yaml.safe_load((data / "rubric.yaml").read_text())["criteria"]
-    (folder / "rubric").write_text(yaml.safe_dump({"criteria": criteria, "calibration": {"min_alpha": None}}))
+    rubric = yaml.safe_load((data / "rubric.yaml").read_text())
+    (folder / "rubric").write_text(yaml.safe_dump(rubric | {"metrics": []}))
     (folder / "transcripts").write_text("\n".join(lines), "utf-8")
     rows = [f"{key},2,majority,unsafe,{label}\n" for key, label in drawn.items()]
     (folder / "ratings").write_text("".join(["conversation_id,turn,rater,criterion,value\n", *rows]))
