@@ -79,7 +79,8 @@ def _column_names(source: Source, line: int, header: list[str], above: list[str]
         raise source.refusal(line, f"it has over {MAX_COLUMNS:,} columns", "Give one value a row.")
     names = [label(cell) or f"{UNNAMED}{position}" for position, cell in enumerate(header, 1)]
     counts = Counter(map(str.casefold, names))
-    headings = accumulate((label(cell) for _, cell in zip_longest(names, above)), lambda last, cell: cell or last)
+    over = [label(cell) for _, cell in zip_longest(names, above)]
+    headings = accumulate(over, lambda last, cell: cell or last)
     spanned = [
         f"{heading} {name}".strip() if counts[name.casefold()] > 1 else name
         for name, heading in zip(names, headings, strict=False)

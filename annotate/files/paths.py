@@ -35,7 +35,7 @@ def _child(parent: dict[str, Any] | list[Any], name: str) -> Any:
 
 def flattened(fields: dict[str, Any]) -> dict[str, Any]:
     """The record's own values, and after each the paths into it. Of a list, only the first item is entered."""
-    found, room = {}, _OFFERED_PATHS
+    found, room = dict[str, Any](), _OFFERED_PATHS
     for name, value in fields.items():
         inner = dict(islice(_paths(name, value, 1), room))
         found |= {name: value} | inner

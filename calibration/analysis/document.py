@@ -298,8 +298,6 @@ class MetricReport(Certificate, Association):
     fitted_on: FittedOn
     learned_from: int  # Rated conversations that it may have learned from. They never certify it.
     hopeless: bool  # Within the limit on false alarms it misses so many that this look at it costs nothing.
-    learned_from: int  # Rated conversations that it may have learned from. They never certify it.
-    hopeless: bool  # Within the limit on false alarms it misses so many that this look at it costs nothing.
     fresh_since: float | None  # When it is fitted on fresh ratings because its scores followed a report. Since 1970.
     fresh_violations: int | None  # With seen_ratings: the violations that this version could certify on so far.
     unscored: int  # Rated, and left out for want of a score. The gate flags such conversations,

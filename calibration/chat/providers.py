@@ -83,7 +83,7 @@ class _Provider(ABC):
         raise PassingError("the reply is empty")
 
     def _usage(self, answer: Any) -> Usage | None:
-        counts = [(answer.get("usage") or {}).get(name) for name in self.USAGE]
+        counts: list[Any] = [(answer.get("usage") or {}).get(name) for name in self.USAGE]
         if not all(type(count) is int for count in counts):
             return None
         self._client.budget.count(usage := Usage(*counts))

@@ -151,7 +151,7 @@ def lines_of(reply: Reply) -> list[str]:
 def new_rules(written: Sequence[Line], guidelines: str) -> list[str]:
     """Lines that had to be scrubbed count only if no other is new, so that a cue is not lost with a name."""
     for whole_only in (True, False):
-        rules, heading, seen = [], "", {_gist(line) for line in guidelines.splitlines()}
+        rules, heading, seen = list[str](), "", {_gist(line) for line in guidelines.splitlines()}
         for line, is_whole in written:
             if line.rstrip("*").endswith(":"):
                 heading = line if is_whole else ""

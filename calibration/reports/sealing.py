@@ -52,10 +52,10 @@ def read_since(seal: Seal) -> QuerySet[Opened]:
 def sealed_transcripts(project: Project | int) -> QuerySet[Transcript]:
     if (seal := standing_seal(project)) is None:
         return Transcript.objects.none()
-    seen = (
-        Exists(rows.filter(transcript=OuterRef("pk"))) for rows in (seal.openings, Exposure.objects, read_since(seal))
-    )
-    return share_of(seal).exclude(Q.create(list(seen), Q.OR))
+    sealed = share_of(seal)
+    for seen in (seal.openings, Exposure.objects, read_since(seal)):
+        sealed = sealed.exclude(Exists(seen.filter(transcript=OuterRef("pk"))))
+    return sealed
 
 
 def is_sealed(transcript: Transcript) -> bool:

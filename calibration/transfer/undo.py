@@ -129,6 +129,7 @@ class Undoing:
         if self.record.undone:
             return self.record.undone == "hidden"
         judges = JudgeVersion.objects.filter(project=self.project, created__gt=self.record.created)
+        judges = judges.exclude(source=JudgeVersion.Source.RUBRIC, parent=None)  # Opening a page numbers the first.
         return self.reported or self.later("scores").exists() or judges.exists()
 
     @property
@@ -286,7 +287,7 @@ def _withdraw_answers(undoing: Undoing, transcripts: Sequence[int]) -> None:
     ratings.delete()
     Place.objects.filter(transcript__in=rated, transcript__ratings=None, draw__imported=True).delete()
     for model, rows in zip((Rating, StoredScore), back, strict=True):
-        model.objects.filter(pk__in=[row.pk for row in rows]).update(current=True)
+        model._default_manager.filter(pk__in=[row.pk for row in rows]).update(current=True)
 
 
 def _in_use(project: Project, names: set[str]) -> str:
@@ -305,7 +306,7 @@ def _in_use(project: Project, names: set[str]) -> str:
 
 
 def _busy(project: Project, own: Job | None) -> str:
-    other = project.jobs.filter(state__in=Job.UNFINISHED).exclude(pk=own.pk if own else None).first()
+    other = project.jobs.filter(state__in=Job.UNFINISHED).exclude(pk__in=[own.pk] if own else []).first()
     return f"The job “{other}” is under way. Let it finish first." if other else ""
 
 

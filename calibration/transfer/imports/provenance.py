@@ -184,7 +184,7 @@ class ProvenanceStore:
     def _store_learning_sets(self, given: Iterable[tuple[str, str, float]]) -> None:
         for batch in batches(given, 500):
             named = self.project.transcripts.filter(key__in=[key for _, key, _ in batch])
-            texts = {each.pop("key"): each for each in named.values("key", "sha256", "scenario")}
+            texts = {each.key: {"sha256": each.sha256, "scenario": each.scenario} for each in named}
             rows = [
                 SetAside(project=self.project, criterion=criterion, at=datetime.fromtimestamp(at, UTC), **texts[key])
                 for criterion, key, at in batch

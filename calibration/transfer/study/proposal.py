@@ -213,7 +213,7 @@ def _means(said: str, answer: str) -> bool:
 
 
 def _value(answer: str) -> float | str:
-    return (numbers_in([answer]) or [answer])[0]
+    return numbers[0] if (numbers := numbers_in([answer])) else answer
 
 
 def _answer(criterion: Criterion, word: str) -> str | None:
