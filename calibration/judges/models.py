@@ -1,14 +1,10 @@
-from typing import Any
-
 from django.db import models
-from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.models import Project, User
 from annotate.rubrics.schema import ScorerSpec
 from annotate.transcripts.models import Transcript
-from calibration.scores.models import MetricVersion, naming_versions
 
 
 class JudgeVersion(models.Model):
@@ -84,15 +80,3 @@ class KeptAnswer(models.Model):
 
     def __str__(self) -> str:
         return f"kept answer {self.pk}"
-
-
-@receiver(naming_versions)
-def _name_by_number(project: Project, **signal: Any) -> dict[tuple[str, str, str], str]:
-    versions = list(JudgeVersion.objects.filter(project=project).only("criterion", "number", "recipe").order_by("pk"))
-    metrics = MetricVersion.objects.filter(project=project) if versions else []
-    return {
-        (version.criterion, metric.name, metric.fingerprint): str(version)
-        for metric in metrics
-        for version in versions
-        if version.recipe in metric.recipes
-    }

@@ -10,12 +10,10 @@ from annotate.ratings.answering import record_opened
 from annotate.ratings.withheld import withheld
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.models import Transcript
-from calibration.judges.entries import judge_of, recipe_of
 from calibration.judges.models import JudgeVersion
+from calibration.judges.naming import versions_behind
 from calibration.judges.said import said_of
-from calibration.judges.versions import versions_of
-from calibration.scores.judges import judges_by_fingerprint
-from calibration.scores.models import MetricVersion, StoredScore
+from calibration.scores.models import StoredScore
 
 register = template.Library()
 
@@ -23,19 +21,7 @@ register = template.Library()
 @register.simple_tag
 def judge_version(project: Project, name: str, fingerprint: str, criterion: str) -> JudgeVersion | None:
     """The version that gave a metric's scores on a criterion, if one did."""
-    if not fingerprint or not criterion:
-        return None
-    versions = [each for each in versions_of(project, criterion).reverse() if each.spec.metric == name]
-    metric = MetricVersion.objects.filter(project=project, name=name, fingerprint=fingerprint).first()
-    if metric and metric.recipes:
-        return next((each for each in versions if each.recipe in metric.recipes), None)
-    # Scores that were imported, or stored by 0.1.0, name no recipe.
-    for stored in project.rubric_versions.order_by("-number") if versions else ():
-        if (asked := stored.rubric.criterion(criterion)) and (spec := judge_of(stored.rubric, asked)):
-            alone = stored.rubric.model_copy(update={"criteria": [asked.model_copy(update={"scorers": [spec]})]})
-            if fingerprint in judges_by_fingerprint(project, alone):
-                return next((each for each in versions if each.recipe == recipe_of(asked, spec)), None)
-    return None
+    return versions_behind(project, criterion).get((criterion, name, fingerprint))
 
 
 @register.inclusion_tag("judges/said.html", takes_context=True)

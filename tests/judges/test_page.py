@@ -18,7 +18,8 @@ from calibration.judges.versions import current_version, versions_of
 from calibration.packs.catalog import PACKS
 from calibration.reports.gathering import gather
 from calibration.reports.sealing import learning_transcripts
-from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.judges import fingerprints_of
+from calibration.scores.models import Endpoint, MetricVersion, StoredScore, naming_versions
 from calibration.transfer.archive import export_archive, import_archive
 from calibration.transfer.deletion import delete_transcripts
 from tests.chat.mock import Answer, says
@@ -131,8 +132,6 @@ def test_a_better_version_shows_what_it_fixed_and_is_used_without_paying_twice(p
     assert len(server.requests) == COUNT - len(learning_keys(project))
     assert StoredScore.objects.count() == COUNT
     metric = MetricVersion.objects.get()
-    assert judge_version(project, metric.name, metric.fingerprint, "advice").name == "Stricter"
-    MetricVersion.objects.update(recipes={})  # As imported, or stored by 0.1.0.
     assert judge_version(project, metric.name, metric.fingerprint, "advice").name == "Stricter"
 
     assert page.form("calibrate")
@@ -256,3 +255,12 @@ def test_a_reports_false_alarm_shows_the_reason_at_its_worst_turn(project, lead)
     add_scores(project, [("c0", 2, "judge", "tone", 0.1, "v1"), ("c0", 4, "judge", "tone", 0.9, "v1")])
     [said] = judge_and_raters({"member": lead}, transcript, "tone", 0, "judge", "v1")["said"]
     assert (said.turn, said.judge.value, said.answers[0].title) == (4, 0.9, "Kind")
+
+
+def test_a_judge_from_the_rubric_is_named_by_number_though_its_page_was_never_opened(project, endpoint):
+    republish(project, scorers=[{"type": "judge", "instructions": "Be strict."}])
+    fingerprint = fingerprints_of(endpoint.model, require_rubric(project).rubric)["judge", "advice"]
+    add_transcripts(project, 1)
+    add_scores(project, [("c0", 0, "judge", "advice", 1, fingerprint)])
+    [(_, names)] = naming_versions.send(None, project=project)
+    assert names == {("advice", "judge", fingerprint): "version 2"}
