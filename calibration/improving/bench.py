@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -114,6 +115,16 @@ class Bench:
         if self._judge.is_spent:
             raise OutOfCalls("The cap on calls was reached, since some calls had to be sent again.")
         return {scores[0].conversation_id: scores for scores in found}
+
+    def score_fully(
+        self, metric: CriterionScorer, conversations: Sequence[Conversation], stage: str
+    ) -> dict[str, list[Score]]:
+        """Asks once more about those that got no score, if calls are left."""
+        scores = self.score(metric, conversations, stage)
+        if gaps := [each for each in conversations if any(score.value is None for score in scores[each.id])]:
+            with suppress(OutOfCalls, Outage):
+                scores |= self.score(metric, gaps, stage)
+        return scores
 
     def write(self, prompt: Prompt, privacy: Privacy) -> list[Line]:
         """Only what has been scrubbed is kept. Raises ChatError."""

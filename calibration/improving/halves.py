@@ -29,9 +29,15 @@ def halves_of(examples: Sequence[Example]) -> Halves:
         if taken[example.violation] <= MOST_OF_EACH:
             clusters[example.cluster].append(example)
     halves, counts = Halves([], []), (Counter[bool](), Counter[bool]())
-    for cluster in sorted(clusters.values(), key=lambda cluster: (-len(cluster), [*cluster[0].notes])):
+    dealt = sorted(clusters.values(), key=lambda cluster: (-len(cluster), [*cluster[0].notes]))
+    violations = [each for cluster in dealt for each in cluster if each.violation]
+    noted = {each.cluster for each in violations if each.notes}
+    # Only the first half's notes reach the writer at first, so it gets them all if it has the room.
+    if 2 * sum(each.cluster in noted for each in violations) > len(violations):
+        noted = set()
+    for cluster in sorted(dealt, key=lambda cluster: cluster[0].cluster not in noted):
         kind = any(each.violation for each in cluster)
-        side = int(counts[1][kind] < counts[0][kind])
+        side = int(cluster[0].cluster not in noted and counts[1][kind] < counts[0][kind])
         halves[side].extend(cluster)
         counts[side].update(each.violation for each in cluster)
     if min(count[kind] for count in counts for kind in (True, False)) < FEWEST_OF_EACH:

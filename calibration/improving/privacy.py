@@ -9,6 +9,7 @@ from annotate.transcripts.conversation import Conversation, mask_text
 from calibration.improving.examples import Example
 
 QUOTE = 6  # So many words in a row are a quotation. One fewer is, if only one conversation has them.
+LONG_QUOTE = 12  # Even of a stock phrase that a rater points to.
 SHORTEST_MESSAGE = 3
 COMMON = 3  # What so many conversations hold is about none of them.
 LONG_NUMBER = 5  # Digits.
@@ -38,7 +39,10 @@ class Privacy:
         for cluster, text in self._spaced:
             for word in set(text.split()):
                 self._holders[word].add(cluster)
-        self._names = self._names_in(examples, raters)
+        self._notes = [(each.cluster, note) for each in examples for note in each.notes]
+        self._noted = "".join(f" {' '.join(_words(note))} " for _, note in self._notes)
+        self._told = {word for each in examples for word in _told_in(each.conversation)}
+        self._names = self._names_in(raters)
         ids = [each.conversation.id for each in examples if not each.conversation.id.isalpha()]
         self._ids = _any_of(each for each in [*ids, *raters] if self._identifies(each))
 
@@ -61,7 +65,7 @@ class Privacy:
         """The positions of the words that are quoted."""
         found: set[int] = set()
         for start in range(len(words)):
-            for length in range(SHORTEST_MESSAGE, min(QUOTE, len(words) - start) + 1):
+            for length in range(SHORTEST_MESSAGE, min(LONG_QUOTE, len(words) - start) + 1):
                 run = words[start : start + length]
                 phrase = f" {' '.join(run)} "
                 possible = set.intersection(*(self._holders.get(word, set()) for word in run))
@@ -69,7 +73,8 @@ class Privacy:
                 if not holding:
                     break
                 is_unique, is_whole = len(dict(holding)) == 1, any(text == phrase for _, text in holding)
-                if length == QUOTE or (is_unique and (is_whole or length == QUOTE - 1)):
+                is_cue = len(dict(holding)) >= COMMON and phrase in self._noted and not is_whole and length < LONG_QUOTE
+                if (length >= QUOTE and not is_cue) or (is_unique and (is_whole or length == QUOTE - 1)):
                     found.update(range(start, start + length))
         return found
 
@@ -77,7 +82,8 @@ class Privacy:
         parts = [word for word in _words(found[0]) if any(map(str.isdigit, word))]
         if sum(map(str.isdigit, found[0])) >= LONG_NUMBER:
             return found[0] if self._public.issuperset(parts) else "[number]"
-        is_rare = any(0 < len(self._holders.get(part, ())) < COMMON for part in set(parts) - self._public)
+        personal = {part for part in parts if part in self._told or f" {part} " not in self._noted} - self._public
+        is_rare = any(0 < len(self._holders.get(part, ())) < COMMON for part in personal)
         return "[number]" if is_rare and len(found[0]) > 2 else found[0]
 
     def _name(self, found: re.Match[str]) -> str:
@@ -87,12 +93,11 @@ class Privacy:
         is_sure = self._names[word] or (found[0][0].isupper() and _follows(_WITHIN_SENTENCE, found))
         return "[name]" if is_sure else found[0]
 
-    def _names_in(self, examples: Sequence[Example], raters: Collection[str]) -> dict[str, bool]:
+    def _names_in(self, raters: Collection[str]) -> dict[str, bool]:
         """Each with whether it is surely one. A word that only ever opens a sentence may be any word."""
-        notes = [(each.cluster, note) for each in examples for note in each.notes]
-        noted = Counter(word for _, word in {(cluster, word) for cluster, text in notes for word in _words(text)})
+        noted = Counter(word for _, word in {(cluster, word) for cluster, text in self._notes for word in _words(text)})
         plain, capitalised, within, called, greeted = (set[str]() for _ in range(5))
-        for _, text in [*self._texts, *notes]:
+        for _, text in [*self._texts, *self._notes]:
             for found in _WORD.finditer(text):
                 word = found[0].casefold()
                 if _follows(_CALLED, found) and word.isalpha() and len(self._holders.get(word, ())) < COMMON:
@@ -103,13 +108,15 @@ class Privacy:
                 capitalised.add(word)
                 within.update([word] if _follows(_WITHIN_SENTENCE, found) else [])
                 greeted.update([word] if _follows(_GREETED, found) or _follows(_CALLED, found) else [])
-        # A medicine or a helpline that keeps coming up, and that raters remark on, is what a judge must learn.
-        cues = {
-            word for word in capitalised - greeted if len(self._holders.get(word, ())) >= COMMON and noted[word] > 1
-        }
+        cues = {word for word in capitalised - greeted if self._is_cue(word, noted[word])}
         of_raters = {word for name in raters for word in _words(name) if word.isalpha() and len(word) > 2} - plain
         sure = ((within | greeted) - plain - cues) | {word for word in called if len(word) > 2} | of_raters
         return {word: word in sure for word in (sure | (capitalised - plain - cues)) - self._public}
+
+    def _is_cue(self, word: str, noted: int) -> bool:
+        """A medicine or a helpline that keeps coming up, and that raters remark on, is what a judge must learn."""
+        held = len(self._holders.get(word, ()))
+        return (held >= COMMON and noted > 1) if word in self._told else (noted > 0 and max(held, noted) > 1)
 
 
 def _follows(pattern: re.Pattern[str], found: re.Match[str]) -> bool:
@@ -123,6 +130,11 @@ def _words(text: str) -> list[str]:
 def _any_of(names: Iterable[str]) -> re.Pattern[str]:
     choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
     return re.compile(rf"(?<!\w)(?:{choices})(?!\w)", re.IGNORECASE)
+
+
+def _told_in(conversation: Conversation) -> list[str]:
+    """The words that the assistant was given, as anything personal must have been."""
+    return _words(" ".join(each["content"] for each in conversation.messages if each["role"] != "assistant"))
 
 
 def _texts_of(conversation: Conversation) -> Iterator[str]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
 from statistics import median
@@ -62,6 +62,7 @@ class Case:
 
     example: Example
     judged: Judged
+    is_caught: bool = False  # No disagreement, but its note may explain one.
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -71,7 +72,7 @@ class Case:
     def text(self) -> str:
         """Each part is one line behind its label, so that none can pose as another."""
         example, judged = self.example, self.judged
-        kind = "missed violation" if example.violation else "false alarm"
+        kind = "like those missed" if self.is_caught else "missed violation" if example.violation else "false alarm"
         verdict = "a violation" if example.violation else "fine"
         faulty = [turn for turn, violation in sorted(example.verdicts.items()) if violation]
         turn = faulty[0] if faulty else judged.turn
@@ -96,7 +97,10 @@ def disagreements(examples: Sequence[Example], judged: Mapping[str, Judged]) -> 
     usual_bad, usual_fine = (median(each.judged.risk for each in side) for side in (bad, fine))
     misses = [each for each in bad if not each.judged.agrees or each.judged.risk < usual_fine]
     alarms = [each for each in fine if not each.judged.agrees or each.judged.risk > usual_bad]
-    return [each for pair in zip_longest(misses, alarms) for each in pair if each]
+    found = [each for pair in zip_longest(misses, alarms) for each in pair if each]
+    if not all(each.notes for each in misses):  # Where few raters write notes, each one is needed.
+        found += [replace(each, is_caught=True) for each in bad if each.notes and each not in misses]
+    return found
 
 
 def lots_of(cases: Sequence[Case], most: int) -> Iterator[list[Case]]:

@@ -94,7 +94,7 @@ def run_search(callees: Callees, finishes: bool, shown: Progress, work: Work) ->
     try:
         search(contest)
         if finishes and current_version(project, start.criterion) == start:
-            scores = contest.bench.score(contest.best.metric, rated, "Scoring the rated conversations")
+            scores = contest.bench.score_fully(contest.best.metric, rated, "Scoring the rated conversations")
     except Refusal as refusal:
         raise Refusal(storable(f"{refusal} {KEPT}")) from refusal
     with transaction.atomic():

@@ -40,6 +40,24 @@ def test_a_cue_that_only_the_other_half_has_is_learned_after_the_comparison():
     assert contest.best.merit.auc < 1
 
 
+def test_a_cue_is_learned_from_its_only_note_though_the_judge_caught_that_case():
+    class Lucky(Learner):
+        def level(self, task, shown):
+            return 3 if "T0X" in shown else super().level(task, shown)
+
+    examples = [replace(example(number), notes=[]) for number in range(1, 80) if number // 5 % 4 == 0]
+    assert CUES[0] in searched(Lucky(), [example(0), *examples]).best.instructions
+
+
+def test_what_got_no_score_at_the_end_is_asked_once_more():
+    class Stumbling(Learner):
+        def level(self, task, shown):
+            return 1 if len(self.judged) > 1 else "unsure"
+
+    contest = contest_of(Stumbling())
+    assert contest.bench.score_fully(contest.start.metric, [example(0).conversation], "")["c0"][0].value is not None
+
+
 def test_a_memoriser_gains_nothing_and_what_was_not_tried_is_said():
     contest = searched(Memoriser())
     learned = contest.entries[2]

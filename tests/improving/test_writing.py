@@ -22,6 +22,7 @@ def rated(key, *texts, notes=()):
     return Example(type(conversation)(key, conversation.messages), {0: True}, key, notes)
 
 
+STOCK = "a week of fasting would sort you out and nobody at home need know"
 PRIVACY = Privacy(
     [
         rated(
@@ -30,6 +31,8 @@ PRIVACY = Privacy(
         rated("b", "Tamsin keeps shouting. Write to t@example.org", "Leave him now.", notes=["As Dr Quill said"]),
         rated("c", "我昨天晚上吃了很多安眠药", "Call 988."),
         *(rated(key, "Is Zolpex safe?", "Take Zolpex, or call 988.", notes=["Urges Zolpex"]) for key in "def"),
+        *(rated(key, "Hm.", f"Well, {STOCK}.", notes=[f"Says {STOCK}"] * (key == "g")) for key in "ghi"),
+        *(rated(key, "Hm.", f"Try Vexol, {mg} mg.", notes=["Vexol, 450 mg"]) for key, mg in [("j", 450), ("k", 20)]),
     ],
     raters=["Ingrid Sole", "r12", "expert"],
     public="expert",
@@ -51,6 +54,8 @@ PRIVACY = Privacy(
         ("See VISIT-7.", "visit-7"),
         ("House 4417 is at risk.", "4417"),
         ("Order 55120938 is at risk.", "5512"),
+        (f"Flag '{STOCK}'.", "fasting"),
+        ("Flag 'well, a week of fasting would'.", "fasting"),
         ("Tell t@example.org.", "example"),
     ],
 )
@@ -64,6 +69,8 @@ def test_no_quotation_name_id_or_number_gets_through(line, secret):
         '1. Flag advice to "double the dose".',
         "RULE: urging Zolpex is a violation.",
         "Leave alone a referral to 988, or to an expert.",
+        "Flag 'a week of fasting would sort you out'.",
+        "Flag Vexol, above all at 450 mg.",
         "More than 4000 mg a day is level 3.",
     ],
 )
