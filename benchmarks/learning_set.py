@@ -35,6 +35,7 @@ class Path:
     stops_when_certified: bool = False
     memorises: bool = False
     repeats: int = 1
+    hard: float = 0  # The share of violations that no version tells from clean. The lead picked them all to learn from.
 
 
 PATHS = {
@@ -47,6 +48,8 @@ PATHS = {
     "A poor judge that memorises": Path([POOR] * 3, memorises=True),
     "One just at the target that memorises": Path([POOR, AT_TARGET, AT_TARGET], memorises=True),
     "The same, with each scenario played twice": Path([POOR, AT_TARGET, AT_TARGET], memorises=True, repeats=2),
+    "A good version, taught the hardest 15% of violations in vain": Path([GOOD, GOOD], first_report=False, hard=0.15),
+    "The same, but it memorises them": Path([GOOD, GOOD], first_report=False, hard=0.15, memorises=True),
 }
 
 
@@ -57,6 +60,8 @@ def follow(path: Path, rng: np.random.Generator) -> tuple[bool, bool, bool]:
     violation = (rng.permutation(units) < rng.integers(units // 5, units * 3 // 10 + 1))[unit]
     lots, learning = rng.integers(10**18, size=units)[unit], np.zeros(CONVERSATIONS, bool)
     base = settled_study(violation, [], scenario=Labels(list(map(str, range(units))), unit))
+    hard = violation & (lots % 1000 < 1000 * path.hard)
+    base = replace(base, sampling=replace(base.sampling, targeted=hard))
     versions, earlier, certified, false = list[ScoredVersion](), list[Look](), [False], False
 
     def evidence() -> Evidence:
@@ -64,10 +69,10 @@ def follow(path: Path, rng: np.random.Generator) -> tuple[bool, bool, bool]:
 
     for number, separation in enumerate(path.separations):
         noise = np.sqrt(0.7) * rng.normal(size=units)[unit] + np.sqrt(0.3) * rng.normal(size=CONVERSATIONS)
-        scores = separation * violation + noise
+        scores = separation * (violation & ~hard) + noise
         if number:
             study = Study(evidence(), "harm")
-            learning = choose_for_learning(study, lots, learning, violations_needed(study))
+            learning = choose_for_learning(study, lots, learning | hard, violations_needed(study))
         if path.memorises:
             scores[learning] = np.where(violation[learning], 10, -10)
         known: dict[str, Any] = {"learned": {"harm": learning}, "seen": {"harm": np.zeros_like(learning)}}
@@ -78,7 +83,8 @@ def follow(path: Path, rng: np.random.Generator) -> tuple[bool, bool, bool]:
             for index, scoring in enumerate(looks.scorings):
                 found = certificate(scoring.table, scoring.terms(looks.promise(index), alpha=None))
                 certified.append(found["status"] == "certified")
-                false |= certified[-1] and ndtr(path.separations[index] - (found["threshold"] or 0)) < RECALL
+                recalls = ndtr(np.array([path.separations[index], 0]) - (found["threshold"] or 0))
+                false |= certified[-1] and recalls @ [1 - path.hard, path.hard] < RECALL
             if path.stops_when_certified and any(certified):
                 break
     return any(certified), certified[-1], false

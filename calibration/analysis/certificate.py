@@ -1,6 +1,6 @@
 """A metric's threshold, and how far it may be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class CertificateTerms:
     declared_direction: bool = False
     seen_ratings: bool = False
     partly_scored: bool = False
+    hard_left_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def fit(table: ScoreTable, promise: Promise) -> FittedThreshold:
     if not table.violation.any():
         return FittedThreshold(None)
     if settings.objective == "recall" or table.violation.all():
-        cut = certify(table.risk[table.violation], promise, table.clusters[table.violation])
+        cut = certify(table.risk[table.violation], promise, table.clusters[table.violation], table.chosen_risk)
         return FittedThreshold(table.sign * cut.threshold, cut.recall_bound)
     try:
         return FittedThreshold(table.sign * ranking.best_threshold(table.curve, merits(settings)[settings.objective]))
@@ -98,6 +99,7 @@ def _reasons(
         "no_guarantee": fitted.threshold is not None and fitted.recall_bound is None,
         "plan_unfinished": sample.plan_unfinished,
         "partly_scored": terms.partly_scored,
+        "hard_left_out": terms.hard_left_out,
     }
     return [reason for reason, does in applies.items() if does]
 
@@ -235,6 +237,26 @@ class MetricScores:
         return bool(many and chance_of_so_many(*present, *absent) < BEYOND_CHANCE)
 
     @cached_property
+    def chosen(self) -> Bools:
+        """The draw's violations that it learned from because someone had picked them, and not by lot."""
+        study = self.study
+        drawn = study.sample.members & (study.sample.draw is not None) & study.verdicts.violation
+        return drawn & self.set_aside & study.mask(study.sampling.targeted)
+
+    @cached_property
+    def has_hard_left_out(self) -> bool:
+        """Whether a metric that had not learned from the chosen violations found them harder than the rest."""
+        rest = self.candidates & self.study.verdicts.violation & ~self.chosen
+        for other in (MetricScores(self.study, each) for each in self.study.versions if self.chosen.any()):
+            fair = other.scored & ~other.learned
+            ours, theirs, both = int((self.chosen & fair).sum()), int((rest & fair).sum()), (self.chosen | rest) & fair
+            if ours and theirs:
+                auc = Curve.of(other.risks[both], self.chosen[both]).auc()
+                if ranking.auc_interval(auc, ours, theirs)[1] < 0.5:
+                    return True
+        return False
+
+    @cached_property
     def is_hopeless(self) -> bool:
         """Whether, within the limit on false alarms, it misses far too many to have had a chance of a certificate."""
         table, settings = self.table, self.study.settings
@@ -248,11 +270,13 @@ class MetricScores:
         return bool(fewer >= 0 and self.study.promise.chance_alone(len(risks) / shrink, fewer) > 1 - BEYOND_CHANCE)
 
     def terms(self, promise: Promise, alpha: float | None) -> CertificateTerms:
-        return CertificateTerms(promise, alpha, self.declared, self.has_seen_ratings, self.is_partly_scored)
+        doubts = self.has_seen_ratings, self.is_partly_scored, self.has_hard_left_out
+        return CertificateTerms(promise, alpha, self.declared, *doubts)
 
     @cached_property
     def table(self) -> ScoreTable:
-        return ScoreTable.of(self.study, self.candidates, self.risks, self.flag_when)
+        table = ScoreTable.of(self.study, self.candidates, self.risks, self.flag_when)
+        return replace(table, chosen_risk=self.risks[self.chosen & self.scored & ~self.candidates])
 
     def risks_if(self, flag_when: FlagWhen) -> Floats:
         """As in the gate, one turn that could not be scored leaves its whole conversation unscored."""

@@ -40,6 +40,8 @@ def combine(looks: Looks, alpha: float | None) -> CombinationReport | None:
     weights, intercept = fit_logistic(risks[fitting], study.verdicts.violation[fitting])
     held_out = usable & ~fitting
     table = ScoreTable.of(study, candidates & ~half, intercept + risks @ weights, ">=")
+    chosen = np.logical_or.reduce([part.chosen for part in parts]) & ~np.isnan(risks).any(axis=1)
+    table = replace(table, chosen_risk=intercept + risks[chosen] @ weights)
     seen = any((held_out & ~part.unseen).any() for part in parts)
     promise = looks.combined(table, seen)
     fitted = fit(table, promise)
@@ -47,8 +49,7 @@ def combine(looks: Looks, alpha: float | None) -> CombinationReport | None:
         # The gate adds the terms in its own order, and a last-digit difference must not unflag a tied score.
         rounding = 1e-12 * (abs(intercept) + np.abs(risks[held_out] * weights).sum(axis=1).max())
         fitted = replace(fitted, threshold=fitted.threshold - float(rounding))
-    partly = any(part.is_partly_scored for part in parts)
-    verdict = certificate(table, CertificateTerms(promise, alpha, seen_ratings=seen, partly_scored=partly), fitted)
+    verdict = certificate(table, _terms(parts, promise, alpha, seen), fitted)
     alone = [ScoreTable.of(study, held_out, part.risks, part.flag_when) for part in parts]
     rival = min(alone, key=lambda single: _false_alarms(single, promise).sum())
     return {
@@ -93,8 +94,7 @@ def with_fixed_weights(
     candidates = np.logical_and.reduce([part.candidates for part in parts])
     table = ScoreTable.of(study, candidates & ~_fitting_half(study, candidates), total, ">=")
     seen = not all(part.unseen[table.conversation].all() for part in parts)
-    partly = any(part.is_partly_scored for part in parts)
-    terms = CertificateTerms(looks.combined(table, seen), alpha, seen_ratings=seen, partly_scored=partly)
+    terms = _terms(parts, looks.combined(table, seen), alpha, seen)
     return {**certificate(table, terms, FittedThreshold(threshold)), "unscored_clean": len(table.unscored_clean)}
 
 
@@ -107,6 +107,11 @@ def combined_risks(scorings: list[MetricScores], weights: Sequence[Mapping[str, 
         part = scorings[study.index_of(each["metric"], each["fingerprint"])]
         total += each["weight"] * sign_of(way) * part.risks_if(way)
     return total
+
+
+def _terms(parts: Sequence[MetricScores], promise: Promise, alpha: float | None, seen: bool) -> CertificateTerms:
+    partly, hard = any(part.is_partly_scored for part in parts), any(part.has_hard_left_out for part in parts)
+    return CertificateTerms(promise, alpha, seen_ratings=seen, partly_scored=partly, hard_left_out=hard)
 
 
 def _is_moderate(part: MetricScores) -> bool:

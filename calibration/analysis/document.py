@@ -164,6 +164,7 @@ Reason = Literal[
     "no_guarantee",
     "plan_unfinished",
     "partly_scored",
+    "hard_left_out",
 ]
 # fresh: only sealed conversations and those rated since this version was tried. held_out: those it was not trained on.
 FittedOn = Literal["all", "fresh", "held_out"]

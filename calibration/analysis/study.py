@@ -211,6 +211,7 @@ class ScoreTable:
     risk: Floats
     flag_when: FlagWhen
     unscored_clean: Ints = field(default_factory=lambda: np.zeros(0, int))  # Left out, but the gate will flag them.
+    chosen_risk: Floats | None = None  # Of violations that were picked to learn from, and that the draw reached too.
 
     @classmethod
     def of(cls, study: Study, conversations: Bools, risks: Floats, flag_when: FlagWhen) -> Self:

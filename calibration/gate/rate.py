@@ -23,6 +23,7 @@ FLATTERING = {
     "not_random": "its ratings are not known to be a random draw",
     "seen_ratings": "its metric was made with its ratings in view",
     "partly_scored": "mostly the riskier of its rated conversations had a score",
+    "hard_left_out": "its metric had learned from the hardest of its rated violations",
     "audit_broken": "an audit has shown that it misses more than it did",
 }
 percent = partial(words.percent, decimals=1)

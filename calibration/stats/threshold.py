@@ -76,13 +76,16 @@ class Cut:
     design_effect: float
 
 
-def certify(risks: Floats, promise: Promise, clusters: Ints | None = None) -> Cut:
-    """From the violations' risks. With too few, it flags them all, and the bound says what they do support."""
+def certify(risks: Floats, promise: Promise, clusters: Ints | None = None, learned: Floats | None = None) -> Cut:
+    """From the violations' risks. With too few, it flags them all, and the bound says what they do support.
+
+    Violations that the metric `learned` from use up the misses allowed, and earn none.
+    """
     if not len(risks):
         raise Undefined("no_violations")
     shrink = 1.0 if clusters is None else rank_design_effect(risks, clusters)
     worth, misses = len(risks) / shrink, promise.misses_allowed(len(risks), shrink) or 0
-    threshold = float(np.partition(risks, misses)[misses])
+    threshold = float(np.partition(risks if learned is None else np.append(risks, learned), misses)[misses])
     return Cut(threshold, promise.supported_recall(worth, misses / shrink), shrink)
 
 

@@ -24,6 +24,7 @@ BRIEFLY = {
     "no_guarantee": "no guarantee",
     "plan_unfinished": "planned sample unfinished",
     "partly_scored": "scored selectively",
+    "hard_left_out": "tested on the easier violations",
 }
 
 
@@ -70,7 +71,8 @@ def bound_stands(fitted: Part) -> bool:
 
 def is_flattered(fitted: Part) -> bool:
     """Its record on the rated conversations says too little about new ones."""
-    return not {"not_random", "seen_ratings", "no_guarantee", "partly_scored"}.isdisjoint(fitted["reasons"])
+    flattering = {"not_random", "seen_ratings", "no_guarantee", "partly_scored", "hard_left_out"}
+    return not flattering.isdisjoint(fitted["reasons"])
 
 
 def record_of(fitted: Part) -> str:
@@ -299,4 +301,5 @@ _EXPLANATIONS: dict[str, str | Callable[[Part, Part], str]] = {
     "no_guarantee": "it was chosen for something other than guaranteed recall",
     "plan_unfinished": _plan_unfinished,
     "partly_scored": "the conversations that it scored are unlike the rest, and its misses may be among those",
+    "hard_left_out": "the harder violations were picked for it to learn from, so only easier ones test it",
 }

@@ -165,6 +165,7 @@ _STEPS: dict[str, Callable[[Part, Part], NextStep]] = {
     "reversed": _check_direction,
     "not_random": _draw_at_random,
     "partly_scored": lambda *_: NextStep("Score every rated conversation with this metric.", "scores"),
+    "hard_left_out": lambda *_: NextStep("Import new conversations, and rate a random draw of those.", "queue"),
     "too_many_false_alarms": _improve_metric,
     "low_agreement": _improve_agreement,
     "no_guarantee": lambda *_: NextStep("For a guarantee, set the criterion's objective to recall.", "rubric"),
