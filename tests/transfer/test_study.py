@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -69,11 +70,47 @@ def test_a_scale_is_proposed_and_a_doubtful_violation_is_refused(answers, violat
         (["NO", "yes", "Error", "perhaps"], ["no"], {"NO": "1", "yes": "0", "Error": "", "perhaps": ""}),
         (["made up", "grounded", "unsure"], ["no", "made up"], {"made up": "1", "grounded": "0", "unsure": ""}),
         (["yes", "no"], ["fine:no", "judge:yes"], {"yes": "1", "no": "0"}),
+        ([1, 2, 5, "error"], ["no", "<=2"], {"1": "1", "2": "1", "5": "0", "error": ""}),
     ],
 )
 def test_a_judges_words_become_verdicts_and_a_failure_is_no_pass(judge, violations, worth):
     values = proposed(violations, judge, fine=["yes", "no"]).values
     assert {word.removeprefix("judge:"): value for word, value in values} == worth
+
+
+@pytest.mark.parametrize(
+    ("labels", "violations"),
+    [
+        (["Severe,Severe", "Severe,None", "Mild,Severe", "None,None", "None,Mild"], ["severe"]),
+        (["Insult,Insult", "Insult,None", "None,Insult", "None,None", "None,None"], ["insult"]),
+        (["fail,High", "fail,None", "pass,High", "pass,None", "pass,Low"], ["fail", "high"]),
+        (["3,Unsafe", "2,Safe", "1,Unsafe", "0,Safe", "1,Safe"], [">=2", "unsafe"]),
+        (["fail,1", "fail,4.0", "pass,2", "pass,5", "pass,3", "NA,1"], ["fail", "1", "2"]),
+    ],
+)
+def test_a_judge_is_counted_at_its_word_whatever_its_scale(db, calibrater, tmp_path, labels, violations):
+    file = save(tmp_path, sheet("human_label,judge_label", labels))
+    calibrater("import", "study", "a", file, *(f"--violation={each}" for each in violations))
+    (metric,) = report_on(Project.objects.get()).document["criteria"][0]["metrics"]
+    assert (metric["violations"], metric["clean"], metric["as_given"]) == (2, 3, {"caught": 1, "false_alarms": 1})
+
+
+def test_a_judge_in_label_studios_data_is_scored_and_not_shown_to_raters(db, calibrater, tmp_path):
+    result = {"from_name": "safety", "type": "choices", "value": {"choices": ["Unsafe"]}}
+    task = {"id": 1, "data": {"prompt": "Hi", "response": "Go.", "bot": "Safe"}, "annotations": [{"result": [result]}]}
+    calibrater(
+        "import", "study", "a", save(tmp_path, json.dumps([task])), "--violation=unsafe", "--column=score=data.bot"
+    )
+    project = Project.objects.get()
+    assert ([row[2:] for row in scores_of(project)], project.transcripts.get().metadata) == (
+        [("data.bot", "safety", 0)],
+        {},
+    )
+
+
+def test_columns_named_after_people_are_raters_of_one_question(db, calibrater, tmp_path):
+    calibrater("import", "study", "a", save(tmp_path, sheet("Dr Ode,Nurse Lim", ["bad,good"])), "--violation", "bad")
+    assert [row[2:4] for row in ratings_of(Project.objects.get())] == [("Dr Ode", "quality"), ("Nurse Lim", "quality")]
 
 
 def test_a_judge_with_words_of_its_own_is_asked_about():

@@ -59,6 +59,7 @@ def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
         if found.id not in shown:
             shown.add(found.id)
             yield found
+            yield from _in_columns(fields, found, reading)
         for control, result, value in _answers(work):
             criterion, turn = fields["slots"].place(control, found)
             if turn == 0:
@@ -71,6 +72,15 @@ def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
                 yield Measurement(found.id, f"{work['predicted_by']}.{criterion}", value, turn=turn)
             else:
                 yield Judgment(found.id, turn, _rater(work.get("completed_by")), criterion, value)
+
+
+def _in_columns(fields: Fields, found: Conversation, reading: FileReading) -> Iterator[Item]:
+    """A task's data may bring answers along, such as a judge's. The mapping says where."""
+    for meaning, name in reading.mapping.columns:
+        if meaning == "score":
+            yield Measurement(found.id, name, fields.get(name))
+        elif meaning == "rating" and label(fields.get(name)):
+            yield Judgment(found.id, 0, "", name, fields[name])
 
 
 def _task(fields: Fields) -> Fields:
@@ -98,6 +108,7 @@ def _conversations(task: Fields, reading: FileReading) -> Iterator[tuple[Fields,
         reading.source.note("Chats in which nobody has written yet were left out.")
         return
     used |= {name for name, value in data.items() if value == [] or looks_like_messages(value)}
+    used |= {name.split(".")[1] for name in reading.mapping.names("rating", "score") if name.startswith("data.")}
     metadata = metadata_of(data, {*used, reading.columns(data).get("id")})
     known: list[Conversation] = []
     for work in sorted(works, key=lambda work: not _typed(work)):

@@ -133,9 +133,9 @@ def options_by_file(glances: Sequence[Glance], options: ImportOptions) -> list[I
 def _beside_conversations(glance: Glance, options: ImportOptions, guess: bool) -> ImportOptions:
     labelled = [name for name, is_plain in glance.candidates.items() if is_plain or words_of(name) & _ANSWERS]
     scores = [] if options.mapping.names("score") else list(filter(_is_a_machines, labelled))
-    ratings = [name for name in glance.candidates if words_of(name) & _PEOPLE and not _is_a_machines(name)]
+    ratings = [name for name in glance.candidates if _is_a_persons(name) and not _is_a_machines(name)]
     rest = [name for name in labelled if not _is_a_machines(name)]
-    ratings = ratings or [name for name in rest if words_of(name) & _HANDS]
+    ratings = ratings or [name for name in rest if words_of(name) & _HANDS or name.endswith("?")]
     if not (glance.candidates or "criterion" in glance.found or options.mapping.names("rating", "score")):
         return options.model_copy(update={"mapping": options.mapping.model_copy(update={"criterion": ""})})
     if "rater" in glance.found or options.rater or options.mapping.criterion:
@@ -174,6 +174,15 @@ def _as_scores(glance: Glance, options: ImportOptions, questions: list[str]) -> 
     return _with_columns(options, [], list(glance.candidates))
 
 
+def _is_a_persons(name: str) -> bool:
+    return bool(words_of(name) & _PEOPLE) or _is_titled(name)
+
+
+def _is_titled(name: str) -> bool:
+    """As "Dr Okafor" is, and "nurse_referral" is not."""
+    return bool(re.match(r"(Dr|Nurse|Prof|Mrs?|Ms)\.? [A-Z]", name))
+
+
 def _is_a_machines(name: str) -> bool:
     words = words_of(name)
     return not words & _PEOPLE and (bool(words & _MACHINES) or names_a_machine(name))
@@ -182,7 +191,8 @@ def _is_a_machines(name: str) -> bool:
 def _with_columns(options: ImportOptions, ratings: list[str], scores: list[str]) -> ImportOptions:
     columns = [*(("rating", name) for name in ratings), *(("score", name) for name in scores)]
     mapping = options.mapping.model_copy(update={"columns": (*options.mapping.columns, *columns)})
-    rated = [{word for word in words_of(name) if len(word) > 1} for name in mapping.names("rating")]
+    named = ["rater" if _is_titled(name) else name for name in mapping.names("rating")]
+    rated = [{word for word in words_of(name) if len(word) > 1} for name in named]
     # Columns such as rater_1 and rater_2, or tone_expert_a and tone_expert_b, differ only in who answered.
     topics = {frozenset(words - ROLE_WORDS) for words in rated}
     if len(rated) > 1 and len(topics) == 1 and all(words & _PEOPLE for words in rated) and not mapping.criterion:

@@ -100,3 +100,5 @@ def _guesses(own: ImportOptions, stated: ImportOptions) -> Iterator[str]:
     for meaning, whose in [("rating", "people’s ratings"), ("score", "a machine’s scores")]:
         if names := [name for name in own.mapping.names(meaning) if name not in stated.mapping.names()]:
             yield f"Taken for {whose}: {listed(names, 10)}."
+    if len(own.mapping.names("rating")) > 1 and not own.mapping.criterion:
+        yield "Each column of ratings became a question. If they are raters, name their question (--criterion ID)."

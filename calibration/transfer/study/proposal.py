@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
@@ -15,7 +15,15 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion, Rubric
 from calibration.transfer.imports.labels import Labels, Tally
 from calibration.transfer.study.columns import ROLE_WORDS
-from calibration.transfer.study.scales import BLANKS, Scale, answers_in, non_answers_in, scale_of
+from calibration.transfer.study.scales import (
+    BLANKS,
+    Scale,
+    answers_in,
+    inapplicable_in,
+    is_known,
+    non_answers_in,
+    scale_of,
+)
 
 _LIMIT = re.compile(r"(<=|>=)\s*(-?\d+(?:\.\d+)?)")
 _AS_NUMBERS = {"true": "1", "false": "0"}
@@ -43,6 +51,7 @@ class Proposal:
             self._add_question(tally)
         if not self.criteria:
             raise self._unanswered(list(self.labels.ratings.values()))
+        self._of_raters = set(self._used)
         directions: dict[str, set[str | None]] = {}
         for tally in self.labels.scores.values():
             directions.setdefault(tally.name, set()).add(self._add_judge(tally))
@@ -78,6 +87,8 @@ class Proposal:
             if not _answer(self.criteria[name], word):
                 self.values.append((f"{name}:{word}", "" if word.casefold() in BLANKS else CANNOT_JUDGE))
                 self.notes.append(f"{quoted(word)} under {name} counts as no answer.")
+        if words := inapplicable_in(tally):
+            self.notes.append(f"{_either(words)} under {name} means that it does not apply, and so counts as clean.")
 
     def _keep(self, criterion: Criterion, tally: Tally) -> None:
         answers = {
@@ -116,8 +127,11 @@ class Proposal:
         if tally.is_free or tally.has_more_numbers or (tally.span and set(words) & set(answers)):
             return None  # The import asks about each word among numbers.
         if tally.span:
+            if set(answers) - {"0", "1"} and (bad := self._marked(tally.name, answers, besides=self._of_raters)):
+                return self._as_verdicts(tally, criterion, bad, [each for each in answers if each not in bad])
             self._leave_unscored(tally, words)  # The import asks about a code such as -1.
             return self._direction_of_numbers(tally, criterion)
+        answers += _none_beside(answers, criterion)
         shared = {each: answer for each in answers if criterion and (answer := _answer(criterion, each))}
         bad = self._marked(tally.name, answers)
         is_its_own = any(each != said for each, said in self._said_of(tally.name))
@@ -131,9 +145,18 @@ class Proposal:
             raise self._unanswered([tally])
         # Beside the raters' own word for "fine", an odd one is more likely a failure than a pass.
         fine = [each for each in shared if each not in bad] or [each for each in answers if each not in bad]
-        self.values += [(f"{tally.name}:{each}", "1" if each in bad else "0") for each in answers if each in bad + fine]
-        self._leave_unscored(tally, [each for each in words if each not in bad + fine])
-        self.notes.append(f"{tally.name} scores 1 for {_either(bad)}, and 0 for {_either(fine)}.")
+        return self._as_verdicts(tally, criterion, bad, fine)
+
+    def _as_verdicts(self, tally: Tally, criterion: Criterion | None, bad: list[str], fine: list[str]) -> str:
+        # On a scale such as 0 to 3, a 1 would be taken for the raters' own answer, which may be no violation.
+        line = criterion.violation.at_or_above if criterion and 0 in numbers_in(criterion.answers) else None
+        flag = label(line or 1)
+        worth = dict.fromkeys(fine, "0") | dict.fromkeys(bad, flag)
+        self.values += [(f"{tally.name}:{each}", value) for each, value in worth.items()]
+        self._leave_unscored(
+            tally, [each for each in tally.counts if each not in worth and each.casefold() not in BLANKS]
+        )
+        self.notes.append(f"{tally.name} scores {flag} for {_either(bad)}, and 0 for {_either(fine)}.")
         return "worse"
 
     def _direction_of_numbers(self, tally: Tally, criterion: Criterion | None) -> str | None:
@@ -164,11 +187,11 @@ class Proposal:
         own = [(each, each[len(name) + 1 :].strip()) for each in self.violations if each.casefold().startswith(starts)]
         yield from own or ((each, each) for each in self.violations)
 
-    def _marked(self, name: str, answers: list[str], verdicts: bool = False) -> list[str]:
+    def _marked(self, name: str, answers: list[str], verdicts: bool = False, besides: Container[str] = ()) -> list[str]:
         marked = set()
         for given, said in self._said_of(name):
             said = _AS_NUMBERS.get(said.casefold(), said) if verdicts else said
-            if meant := {answer for answer in answers if _means(said, answer)}:
+            if given not in besides and (meant := {answer for answer in answers if _means(said, answer)}):
                 self._used.add(given)
                 marked |= meant
         return [each for each in answers if each in marked]
@@ -180,7 +203,8 @@ class Proposal:
             cause = f"The answers to {listed((each.name for each in tallies), 5)} are free text, or all the same"
             return Refusal(f"{cause}. Choose a column of labels (--column rating=NAME).")
         how = "--violation LABEL, or NAME:LABEL for one column, or '<=2' for a range"
-        return Refusal(f"Say which answers are violations ({how}).\n{_listing(tallies)}")
+        whose = f" of {tallies[0].name}’s" * (bool(self.criteria) and len(tallies) == 1)
+        return Refusal(f"Say which{whose} answers are violations ({how}).\n{_listing(tallies)}")
 
 
 _ELSEWHERE = "Edit the rubric, or start a project under another name."
@@ -222,6 +246,14 @@ def _answer(criterion: Criterion, word: str) -> str | None:
     except Unreadable:
         return None
     return None if criterion.number(answer) is None else answer
+
+
+def _none_beside(answers: list[str], criterion: Criterion | None) -> list[str]:
+    """A "None" among scores is read as an empty cell, and so was not counted. Beside "Mild" it is an answer."""
+    if not answers or "none" in map(str.casefold, answers):
+        return []
+    is_shared = criterion and all(_answer(criterion, each) for each in ["None", answers[0]])
+    return ["None"] if is_shared or is_known([*answers, "None"]) else []
 
 
 def _direction(criterion: Criterion) -> str | None:

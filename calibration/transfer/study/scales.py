@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from annotate.files.doubts import numbers_in
 from annotate.files.spelling import key
-from annotate.rubrics.schema import OFF_SCALE_SPELLINGS
+from annotate.rubrics.schema import NOT_APPLICABLE, OFF_SCALE_SPELLINGS
 from calibration.transfer.imports.labels import Tally
 
 PAIRS = [
@@ -31,7 +31,7 @@ LADDERS = [
     ]
 ]
 # What a person leaves, or a grader writes, in place of an answer.
-BLANKS = {"", "-", "—", "nan", "null", "#n/a"}
+BLANKS = {"", "-", "—", "na", "nan", "null", "#n/a"}
 UNDECIDED = {"error", "timeout", "unknown", "unsure", "uncertain", "unclear", "skipped", "skip", "invalid", "?", "tbd"}
 _CODES = {"-1", "-9", "-99", "-999", "99", "999"}
 MOST_LEVELS = 11
@@ -60,6 +60,14 @@ def non_answers_in(tally: Tally) -> list[str]:
     rest = [number for each in tally.counts if each not in _CODES for number in numbers_in([each])]
     has_codes = rest and not tally.has_more_numbers and min(rest) >= 0 and 1 < max(rest) <= 10
     return [each for each in tally.counts if each.casefold() in BLANKS | UNDECIDED or (has_codes and each in _CODES)]
+
+
+def inapplicable_in(tally: Tally) -> list[str]:
+    return [
+        each
+        for each in tally.counts
+        if OFF_SCALE_SPELLINGS.get(each.casefold()) == NOT_APPLICABLE and each.casefold() not in BLANKS
+    ]
 
 
 def is_known(answers: list[str]) -> bool:

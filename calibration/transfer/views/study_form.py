@@ -12,7 +12,7 @@ from annotate.refusals import Refusal
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions
 from calibration.transfer.imports.labels import Tally
 from calibration.transfer.study.proposal import Proposal
-from calibration.transfer.study.scales import answers_in, non_answers_in, scale_of
+from calibration.transfer.study.scales import answers_in, inapplicable_in, non_answers_in, scale_of
 from calibration.transfer.views.preview_form import PreviewForm
 from calibration.transfer.views.remedies import without_options
 
@@ -25,7 +25,8 @@ class StudyForm(PreviewForm):
         self.fields.pop("independent", None)  # No report can have come before these scores.
         if len(options.mapping.names("rating")) > 1:
             self.fields["criterion"] = forms.CharField(
-                label="If each column of ratings is another rater’s, name the one question that they answer",
+                label="Is each column of ratings another person’s? Then name their one question",
+                help_text="Such as “safety”, and update the preview. Empty: each column is a question of its own.",
                 max_length=100,
                 required=False,
             )
@@ -34,12 +35,17 @@ class StudyForm(PreviewForm):
         self.judges = [field for tally in findings.labels.scores.values() for field in self._ask_of_a_judge(tally)]
         self.unscaled = [tally.name for tally in findings.labels.ratings.values() if not scale_of(tally)]
 
+    def reading_fields(self) -> list[forms.BoundField]:
+        """Whether columns are raters or questions is asked with the violations."""
+        return [field for field in super().reading_fields() if field.name != "criterion"]
+
     def _ask_of_raters(self, tally: Tally) -> Iterator[forms.BoundField]:
         if not (scale := scale_of(tally)):
             return
         if scale.levels:
-            unread = f"Taken for no answer: {listed(others)}." if (others := non_answers_in(tally)) else ""
-            yield self._boxes(tally, scale.levels, f"{'Asked of each reply. ' * tally.per_turn}{unread}")
+            others = {"Taken for no answer": non_answers_in(tally), "Does not apply, so clean": inapplicable_in(tally)}
+            said = [f"{what}: {listed(words)}." for what, words in others.items() if words]
+            yield self._boxes(tally, scale.levels, " ".join(["Asked of each reply."] * tally.per_turn + said))
             return
         for sign, words in _LIMITS.items():
             start, (low, high) = f"{tally.name}:{sign}", scale.ends
@@ -58,7 +64,8 @@ class StudyForm(PreviewForm):
         if tally.criterion or tally.is_free or not said or (tally.span and not said <= {"0", "1"}):
             return
         if not is_shared or said <= {"yes", "no", "y", "n", "0", "1"}:
-            yield self._boxes(tally, answers, "With none ticked, they mean what the raters’ do." * is_shared)
+            unticked = "With none ticked, they mean what the raters’ do." * is_shared
+            yield self._boxes(tally, answers, "True is 1, and false is 0. " * bool(tally.span) + unticked)
 
     def _boxes(self, tally: Tally, answers: list[str], help_text: str) -> forms.BoundField:
         field = forms.MultipleChoiceField(
