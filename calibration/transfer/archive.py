@@ -27,7 +27,7 @@ from annotate.accounts.models import Project, User
 from annotate.files.capped import DISK, DISK_A_BYTE, read_capped
 from annotate.files.source import CHUNK, MB
 from annotate.jobs.actions import job_kind
-from annotate.jobs.blobs import discard_uploads, opened_upload, uploads
+from annotate.jobs.blobs import blob_as_file, discard_uploads, opened_upload, uploads
 from annotate.jobs.models import Blob, Chunk, Lane
 from annotate.jobs.work import Work
 from annotate.kit.batches import light_batches
@@ -40,6 +40,7 @@ from annotate.ratings.models import Item, Rater
 from annotate.refusals import BadFile, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.models import Transcript
+from calibration.reports.models import Report
 from calibration.transfer.drafts import drafting, empty_draft, finish_draft
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
 
@@ -148,6 +149,16 @@ def _measure(path: Path, name: str) -> None:
     raise _damaged(name)
 
 
+def _try_evidence(path: Path, name: str) -> None:
+    """A report's evidence is a ZIP file inside the archive, and pages unpack it with no cap."""
+    from calibration.analysis.evidence_file import read_evidence  # It loads numpy.
+
+    with suppress(*_BAD_ZIP, *_BAD_JSON), path.open("rb") as file:
+        read_evidence(file)
+        return
+    raise _damaged(name)
+
+
 def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str, Any]:
     """Copies every table, and returns the project's own fields."""
     read_capped(name, path.stat().st_size * _PACKED, _measure, path, name, setup="django:setup")
@@ -166,6 +177,9 @@ def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str
                     progress(done := done + len(rows), sum(counts.values()), f"Importing {name}")
             copy.renumber_loose_keys()
             copy.fill_newer_columns()
+            for blob in Blob.objects.filter(pk__in=Report.objects.filter(project=draft).values("evidence")):
+                with blob_as_file(blob) as evidence:
+                    read_capped(name, blob.size * _PACKED, _try_evidence, evidence, name, setup="django:setup")
             return copy.values(Project, manifest["project"])
     except (*_BAD_ZIP, *_BAD_JSON, *_REJECTED) as error:
         raise _damaged(name) from error

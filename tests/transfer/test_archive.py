@@ -5,6 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from annotate.accounts.models import Project
+from annotate.jobs.models import Chunk
 from annotate.ratings.models import Rating
 from annotate.refusals import BadFile, Conflict
 from calibration.reports.access import latest_report
@@ -55,6 +56,15 @@ def test_a_damaged_or_newer_archive_leaves_nothing_behind(project, tmp_path, mem
     with pytest.raises(BadFile, match=message):
         import_archive("copy", tmp_path / "bad", None)
     assert list(Project.objects.all()) == [project]
+
+
+def test_an_archive_is_refused_if_a_reports_evidence_cannot_be_read(project, tmp_path):
+    fill(project, tmp_path, seed=5)
+    report_of(project)
+    chunks = Chunk.objects.filter(blob=latest_report(project).evidence)
+    chunks.update(content=bytes(len(chunks.get().content)))
+    with pytest.raises(BadFile, match="damaged"):
+        import_archive("copy", save(tmp_path, b"".join(export_archive(project, None).chunks)), None)
 
 
 def test_an_import_that_is_interrupted_leaves_no_half_project(project, tmp_path):
