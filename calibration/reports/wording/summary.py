@@ -163,8 +163,9 @@ def alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     said = [*((CRITICAL, _blocking(each)) for each in blocking), *audit_alerts(criteria)]
     over = "Violations are {} more common than the rubric tolerates on {}."
     if clearly := [each["id"] for each in criteria if findings.is_over_tolerance(each)]:
-        no_comfort = "A certified check finds violations; it does not make the chatbot safe."
-        said.append(("over", f"{over.format('clearly', listed(clearly))} {no_comfort}"))
+        is_certified = any(_tone(each) in STANDING for each in criteria)
+        no_comfort = " A certified check finds violations; it does not make the chatbot safe." * is_certified
+        said.append(("over", over.format("clearly", listed(clearly)) + no_comfort))
     if probably := list(filter(findings.is_probably_over_tolerance, criteria)):
         rates = (f"{each['id']} ({percent(each['violation_rate']['value'])})" for each in probably)
         said.append(("over", over.format("probably", listed(rates))))
