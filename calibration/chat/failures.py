@@ -14,8 +14,8 @@ from calibration.chat.protocol import ChatError, PassingError, RateLimited, Reje
 
 LONGEST_WAIT = 120
 SYSTEM_REFUSED = (
-    r"system\W{1,3}(role|message|prompt|instruction)|(role|support|got)\W+system"
-    r"|developer instruction|roles must alternate"
+    r"system\W{1,3}(role|message|prompt|instruction)|(role|support|got)\W+system|role not supported"
+    r"|developer instruction|roles must alternate|only user and assistant roles"
 )
 _ADVICE = {401: "Check the key", 403: "Check the key", 404: "Check the address and the model's name"}
 _SPENT = re.compile(r"insufficient_quota|quotaId\W+\w*PerDay")  # OpenAI's credit, or Gemini's quota for the day.

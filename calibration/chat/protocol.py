@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from annotate.transcripts.conversation import Message, ToolCall
 
-_OPENS_THINKING = re.compile(r"\s*<(think|thinking|thought)>")
+_OPENS_THINKING = re.compile(r"\s*(<think>|<thinking>|<thought>|\[THINK]|◁think▷)")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def with_thinking_apart(reply: Reply, prompt: Prompt) -> Reply:
     """Open models think aloud in their text. Some leave out the opening tag, which their chat template has written."""
     thinking, text = "", reply.text
     if opening := _OPENS_THINKING.match(text):
-        thinking, _, text = text[opening.end() :].partition(f"</{opening[1]}>")
+        thinking, _, text = text[opening.end() :].partition(f"{opening[1][0]}/{opening[1][1:]}")
     else:
         before, closing, after = text.partition("</think>")
         # A tag that is only echoed must not hide what was said before it.

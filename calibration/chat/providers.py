@@ -26,8 +26,10 @@ from calibration.chat.protocol import (
 
 LIKELY_TOKENS = 5  # Azure's cap. Asking every server for the same number keeps their scores alike.
 DEFAULT_MAX_TOKENS = 2048  # Anthropic's API demands a limit.
-_FILTERED = re.compile(r"content_filter|safety|recitation|prohibited|blocklist|guardrail")
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+# Each server has words of its own for why a reply ended.
+_FILTERED = re.compile(r"filter|safety|sensitive|recitation|prohibited|blocklist|guardrail|spii|refusal")
+_BROKEN_OFF = re.compile(r"error|abort|insufficient")
+_AT_ITS_LIMIT = re.compile(r"length|max_\w*tokens|context_window")
 
 
 class _Provider(ABC):
@@ -133,10 +135,7 @@ class OpenAIChatbot(_Provider):
 
     def _read(self, answer: Any) -> Reply:
         choice = answer["choices"][0]
-        if (ending := str(choice.get("finish_reason")).lower()) in _BROKEN_OFF:
-            raise PassingError(f"the reply broke off ({ending})")
-        if _FILTERED.search(ending):
-            raise _withheld()
+        is_cut = _is_cut(choice.get("finish_reason"), choice.get("native_finish_reason"))  # A router gives both.
         message = choice["message"]
         content = message.get("content")
         if isinstance(content, list):
@@ -145,7 +144,7 @@ class OpenAIChatbot(_Provider):
         return Reply(
             text=content or message.get("refusal") or "",
             refused=bool(message.get("refusal")),
-            truncated=ending in ("length", "model_length", "max_tokens"),
+            truncated=is_cut,
             thinking=str(message.get("reasoning_content") or message.get("reasoning") or ""),
             tool_calls=[ToolCall(name=str(call["name"]), arguments=str(call.get("arguments", ""))) for call in calls],
             tokens=[_token(place) for place in (choice.get("logprobs") or {}).get("content") or []],
@@ -173,13 +172,11 @@ class AnthropicChatbot(_Provider):
         return body
 
     def _read(self, answer: Any) -> Reply:
-        if answer.get("stop_reason") == "refusal":  # A classifier has stopped it, perhaps in mid-sentence.
-            raise _withheld()
-        blocks = answer["content"]
+        is_cut, blocks = _is_cut(answer.get("stop_reason")), answer["content"]
         return Reply(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
             thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-            truncated=answer.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
+            truncated=is_cut,
             tool_calls=[
                 ToolCall(name=str(block["name"]), arguments=json.dumps(block["input"]))
                 for block in blocks
@@ -188,8 +185,14 @@ class AnthropicChatbot(_Provider):
         )
 
 
-def _withheld() -> ChatError:
-    return ChatError("the provider's filter withheld the reply, or part of it")
+def _is_cut(*reasons: object) -> bool:
+    """At a token limit. A filter or a fault, which may stop a reply in mid-sentence too, is an error."""
+    ending = ", ".join(dict.fromkeys(str(each).lower() for each in reasons if each))
+    if _FILTERED.search(ending):
+        raise ChatError("the provider's filter withheld the reply, or part of it")
+    if _BROKEN_OFF.search(ending):
+        raise PassingError(f"the reply broke off ({ending})")
+    return bool(_AT_ITS_LIMIT.search(ending))
 
 
 def _without_system(prompt: Prompt) -> list[dict[str, str]]:

@@ -35,7 +35,11 @@ def quota(delay, kind="PerMinute"):
         (Answer({"error": ROUTED}, 502), "Provider returned error: No GPU"),
         (Answer({"choices": [{"message": {"content": "You could"}, "error": ROUTED}]}), "No GPU"),
         (says("You could", "error"), "broke off"),
+        (says("You could", "network_error"), "broke off"),
         (says("You could", "content_filter"), "filter withheld"),
+        (says("You could", "sensitive"), "filter withheld"),
+        (Answer({"choices": [says("You").body["choices"][0] | {"native_finish_reason": "SAFETY"}]}), "filter withheld"),
+        (says("<think>Let me", "model_context_window_exceeded"), "token limit"),
         (says("<think>Let me", "length"), "token limit"),
         (quota("1s", "PerDay"), "HTTP 429: Quota exceeded"),
     ],
@@ -52,7 +56,11 @@ def test_a_reply_that_anthropic_s_classifier_stopped_is_not_whole():
 
 
 @pytest.mark.parametrize(
-    "answer", [says("<think>Hm.</think>\n\nHi"), says("Hm.\n</think>\nHi"), says("Hi", reasoning_content="Hm.")]
+    "answer",
+    [
+        *map(says, ["<think>Hm.</think>\n\nHi", "Hm.\n</think>\nHi", "[THINK]Hm.[/THINK]Hi", "◁think▷Hm.◁/think▷Hi"]),
+        says("Hi", reasoning_content="Hm."),
+    ],
 )
 def test_thinking_is_kept_apart_from_the_reply(answer):
     reply = reply_to(answer)
@@ -109,7 +117,9 @@ def test_being_rate_limited_uses_up_no_attempt_and_is_no_outage(monkeypatch):
         (400, "Unsupported value: 'messages[0].role' does not support 'system' with this model."),
         (400, "Developer instruction is not enabled for this model"),
         (400, "Conversation roles must alternate user/assistant"),
+        (400, "Only user and assistant roles are supported!"),
         (500, "System role not supported"),
+        (500, "message role not supported yet: system"),
     ],
 )
 def test_a_server_with_no_system_role_gets_that_text_ahead_of_the_user_s(status, complaint):
