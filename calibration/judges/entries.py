@@ -32,9 +32,13 @@ def with_judge(rubric: Rubric, spec: ScorerSpec, *criteria: Criterion) -> Rubric
     return Rubric.model_validate(document)
 
 
+def rubric_of(criterion: Criterion, spec: ScorerSpec) -> Rubric:
+    """One that holds nothing but this judge. Its other parts are gone, so it is not validated."""
+    return Rubric.model_construct(name=criterion.id, criteria=[criterion.model_copy(update={"scorers": [spec]})])
+
+
 def recipe_of(criterion: Criterion, spec: ScorerSpec) -> str:
-    alone = Rubric.model_construct(criteria=[criterion.model_copy(update={"scorers": [spec]})])
-    return recipes_of(alone)[spec.metric, criterion.id].digest
+    return recipes_of(rubric_of(criterion, spec))[spec.metric, criterion.id].digest
 
 
 def question_in_words(criterion: Criterion) -> str:

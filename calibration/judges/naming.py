@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from annotate.accounts.models import Project
-from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec
-from calibration.judges.entries import judge_of, recipe_of
+from annotate.rubrics.schema import Criterion, ScorerSpec
+from calibration.judges.entries import judge_of, recipe_of, rubric_of
 from calibration.judges.models import JudgeVersion
 from calibration.judges.versions import versions_of
 from calibration.scores.judges import judges_by_fingerprint
@@ -43,6 +43,5 @@ def _imported(
 ) -> list[MetricVersion]:
     """Scores that were imported, or stored by 0.1.0, name no recipe."""
     namesakes = [each for each in metrics if each.name == spec.metric and not each.recipes]
-    alone = Rubric.model_construct(criteria=[asked.model_copy(update={"scorers": [spec]})])
-    given = judges_by_fingerprint(project, alone) if namesakes else {}
+    given = judges_by_fingerprint(project, rubric_of(asked, spec)) if namesakes else {}
     return [each for each in namesakes if each.fingerprint in given]

@@ -12,7 +12,6 @@ from annotate.kit.batches import batches
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.models import Rater
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import Conversation
 from calibration.improving.bench import Bench
@@ -20,7 +19,7 @@ from calibration.improving.contest import Candidate, Contest, Entry
 from calibration.improving.examples import Example
 from calibration.improving.halves import halves_of
 from calibration.improving.search import search
-from calibration.judges.entries import judge_of, recipe_of
+from calibration.judges.entries import judge_of, recipe_of, rubric_of
 from calibration.judges.kept import Callees, JobSetting
 from calibration.judges.models import JudgeVersion
 from calibration.judges.results import ending_of, outcome_of
@@ -141,7 +140,7 @@ def _use(best: JudgeVersion, start: JudgeVersion, by: User | None) -> bool:
 
 def _store_scores(project: Project, best: Candidate, scores: list[list[Score]]) -> RubricScorer:
     metric = best.metric
-    alone = Rubric.model_construct(criteria=[metric.criterion.model_copy(update={"scorers": [metric.spec]})])
+    alone = rubric_of(metric.criterion, metric.spec)
     recipe = recipes_of(alone)[metric.key]
     record_version(project, metric.spec.metric, metric.fingerprint, metric.scorer.higher_is, recipe)
     pks = dict(project.transcripts.values_list("key", "pk"))

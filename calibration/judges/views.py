@@ -205,7 +205,7 @@ def improve(request: HttpRequest, member: Membership, version: JudgeVersion) -> 
 def send_back(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
     from calibration.reports import learning_set
 
-    pk = key_in(request.POST.get("transcript", ""))
+    pk = key_in(request.POST.get("transcript", "")) or 0
     if (transcript := member.project.transcripts.filter(pk=pk).first()) is None:
         raise Refusal("That conversation has been deleted.")
     messages.success(request, str(learning_set.send_back(transcript, version.criterion, member.user)))
