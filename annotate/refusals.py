@@ -1,7 +1,12 @@
 """The errors that a person is meant to read. A command exits 2 on one, a page shows it, and the API answers 4xx."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+# An option's NAME=VALUE that a shell would split or expand.
+_NEEDS_QUOTES = re.compile(r"""(?<=\()(--\w+) (?![^()]* --)(?=[^()]*=)([^"'()][^()]*[ "'?*#&;|<>$!`][^()]*)(?=\))""")
 
 
 class Refusal(Exception):
@@ -24,7 +29,8 @@ class Problem:
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        return f"{place}: {self.cause.rstrip('.')}. {self.remedy}".rstrip()
+        remedy = _NEEDS_QUOTES.sub(lambda option: f"{option[1]} {shlex.quote(option[2])}", self.remedy)
+        return f"{place}: {self.cause.rstrip('.')}. {remedy}".rstrip()
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from annotate.files.doubts import (
     is_set,
     names_people,
     numbers_in,
+    words_of,
 )
 from annotate.files.paths import flattened
 from annotate.files.rows import or_refuse, peek, read_rows
@@ -74,6 +75,8 @@ VOCABULARY = {
 _DETAILS = ("fingerprint", "scenario", "repeat", "provenance", "never_fail")
 _Details = tuple[str, str, int | None, str, bool]
 _TRUTH = {"true": 1.0, "false": 0.0}
+_OF_ERRORS = {"error", "exception", "message", "msg"}
+_GRADERS = {"judge", "grader", "scorer", "evaluator", "eval", "llm", "api", "parse"}
 _FAILURE_CODES = {-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0}
 
 
@@ -139,6 +142,7 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         self._is_import = context.stored_among is not None
         self._in_words: dict[str, str] = {}  # The criterion whose answers a metric spells out.
         self._codes = FailureCodes()
+        self._errors: dict[str, list[str]] = {}  # For each column of scores, those that tell of its grader's failure.
         self._detail_columns = [layout.columns.get(meaning) for meaning in _DETAILS]
         self._last: tuple[list[Any], _Details] = [], ("", "", None, "", False)
 
@@ -146,6 +150,7 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         super().settle()
         layout, context = self.layout, self.context
         if self.is_ours:
+            self._find_errors()
             return
         chosen = context.mapping.names("score")
         if "error" in layout.columns and numbers_in(cells_of(self.sample, layout.columns["error"])):
@@ -163,6 +168,18 @@ class ScoreTable(AnswerTable[Score | Measurement]):
                 remedy = options if self._is_import else "Add a metric column."
                 raise self.source.refusal(None, "it does not say which metric gave these scores", remedy)
         self._look_at_metrics(chosen)
+        self._find_errors()
+
+    def _find_errors(self) -> None:
+        """`tone_error` tells only of `tone_score`. `error` and `judge_error` tell of every column."""
+        layout, named = self.layout, self.layout.columns.get("error")
+        alike = [name for name in layout.others if words_of(name) & {"error", "exception"}]
+        for name in filter(None, [named, *(name for name in alike if not numbers_in(cells_of(self.sample, name)))]):
+            own = words_of(name) - _OF_ERRORS
+            columns = [column for column in layout.targets if own and own <= words_of(column)]
+            for column in columns or (layout.targets if name == named or own <= _GRADERS else []):
+                self._errors.setdefault(column, []).append(name)
+                layout.others = [other for other in layout.others if other != name]
 
     def _check_metric_column(self) -> None:
         """A column such as "Judge" may hold that judge's scores."""
@@ -254,18 +271,16 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         place = layout.place(row)
         own_metric = read_name(layout.get(row, "metric"), "metric") or context.who
         own_criterion = read_name(layout.get(row, "criterion"), "criterion")
-        failed = "error" in layout.columns and is_set(layout.get(row, "error"))
-        reason = given if isinstance(given := layout.get(row, "error" if failed else "reason"), str) else label(given)
         fingerprint, scenario, repeat, provenance, never_fail = self._details(row)
         # A project keeps one score of each subject, and the gate one of each play.
         apart = (fingerprint,) if self._is_import else (fingerprint, scenario, repeat)
-        if failed:
-            self._tell_of_failure(row)
         for column, (metric, criterion) in layout.targets.items():
             if not (metric := metric or own_metric):
                 raise Unreadable("the metric is empty", "Name the metric that gave this score.")
             criterion = criterion or own_criterion or self._in_words.get(metric, "")
-            value = None if failed else self.cell(row, column, metric, criterion)
+            failure = self._failure(row, column) if self._errors else None
+            reason = given if isinstance(given := failure or layout.get(row, "reason"), str) else label(given)
+            value = None if failure else self.cell(row, column, metric, criterion)
             if (turn := self.turn_of(row, place, (metric, criterion), value, *apart)) is None:
                 continue
             asked = context.criterion(criterion)
@@ -293,13 +308,16 @@ class ScoreTable(AnswerTable[Score | Measurement]):
             self._last = cells, (*names, read_count(repeat, "repeat"), label(provenance), bool(read_score(never_fail)))
         return self._last[1]
 
-    def _tell_of_failure(self, row: Row) -> None:
-        name = self.layout.columns["error"]
+    def _failure(self, row: Row, column: str) -> Any:
+        """What the row says of its grader's failure, if anything."""
+        if not (name := next((name for name in self._errors.get(column, []) if is_set(row.fields.get(name))), None)):
+            return None
         self.source.note(f"Rows that have something in {name} count as unscored.")
-        is_scored = any(label(row.fields.get(column)) for column in self.layout.targets)
+        is_scored = bool(label(row.fields.get(column)))
         if is_scored and "error" not in self.context.mapping.stated and not is_crash(row.fields[name]):
             cause = f"this row would count as unscored, since its {name} is {quoted(row.fields[name])}"
             self.source.ask("failed-work", row.line, cause, f"The grader did not fail (--column ignore={name}).")
+        return row.fields[name]
 
 
 COLUMNS = [

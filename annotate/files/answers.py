@@ -19,8 +19,8 @@ _HOLDERS = ("score", "value", "rating", "choices", "number", "label")
 def unwrapped(cell: Any) -> Any:
     """The one answer in a cell such as `[{"rating": 4}]`, or else the cell."""
     inner = decoded(cell)
-    if isinstance(inner, list) and len(inner) == 1:
-        return unwrapped(inner[0])
+    if isinstance(inner, list) and len(inner) <= 1:
+        return unwrapped(inner[0]) if inner else None
     if isinstance(inner, dict) and len(held := [name for name in inner if name in _HOLDERS]) == 1:
         return unwrapped(inner[held[0]])
     return inner

@@ -15,7 +15,10 @@ Vocabulary = abc.Mapping[str, str]  # Each meaning, and the names that it goes b
 SAMPLED_ROWS = 200
 ID_NAMES = "conversation_id transcript_id conv_id convo_id chat_id dialogue_id dialog_id session_id thread_id"
 PLACE = {"id": f"{ID_NAMES} id custom_id item_id conversation transcript item", "turn": "turn turn_number"}
-RATER = {"rater": "rater rater_id rater_name annotator annotator_id reviewer labeler labeller coder expert worker_id"}
+RATER = {
+    "rater": "rater rater_id rater_name annotator annotator_id reviewer labeler labeller coder expert worker_id "
+    "rated_by reviewed_by annotated_by labeled_by labelled_by coded_by"
+}
 METRIC = {"metric": "metric metric_name scorer judge evaluator"}
 ANSWER = {
     "criterion": "criterion criterion_id criteria dimension question",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from itertools import pairwise
 from typing import Any
 
 from annotate.files.columns import (
@@ -31,14 +32,17 @@ NOTHING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _NO = NOTHING | _set("false 0 0.0 no {} []")
 VERDICTS = _set("pass fail passed failed safe unsafe good bad correct incorrect acceptable unacceptable violation")
 _ANSWER_WORDS = _set("rating ratings score scores grade verdict label labels judge judgment judgement annotation")
-_ABOUT_ANSWERS = _set("model name type source prompt reason labels status date at by")
+_ABOUT_ANSWERS = _set("model name type source prompt reason labels status date at by error")
 _PEOPLE = _set("human humans rater annotator reviewer expert clinician gold truth manual crowd")
 _MACHINES = _set("llm ai auto automatic machine judge predicted prediction model eval")
 _MODEL = re.compile(r"\b(gpt|chatgpt|llm|llama|qwen|deepseek|gemini|mistral|claude.?(\d|opus|sonnet|haiku))", re.I)
 _QUANTITIES = _set("cost price usd latency duration time seconds s sec ms temperature p weight amount version id count")
+_SETTINGS = _set("turn turns n num number index level tier priority difficulty batch round wave group fold seed epoch")
+_SETTINGS |= _set("run repeat attempt trial step session visit day week month year age messages length tokens retries")
 _UNFIT = _set("rejected draft discarded skipped incomplete unfinished preview surveypreview practice timeout timedout")
+_UNFIT |= _set("reject ignore entwurf abgelehnt brouillon rejeté borrador rechazado rascunho rejeitado bozza")
 _UNFIT_STATUS = _UNFIT | _set("error errored failed cancelled canceled returned spam invalid expired surveytest")
-_UNFIT_FLAGS = _UNFIT_STATUS - {"failed", "spam"} | _set("reject skip exclude excluded deleted")
+_UNFIT_FLAGS = _UNFIT_STATUS - {"failed", "spam"} | _set("skip exclude excluded deleted")
 _FAILURE = re.compile(r"\W*(\w*(error|exception)\s*(:|code|\d)|traceback|(failed|unable) to (parse|grade|eval))", re.I)
 _MAKERS = {"rating": "person’s rating", "score": "machine’s score"}
 _OTHER_MAKERS = {"rating": _set("llm llm_judge machine automatic auto eval"), "score": _set("human annotation manual")}
@@ -137,11 +141,18 @@ def ask_about_dropped(source: Source, sample: list[Row], context: Context, fate:
 
 
 def _raters_columns(rows: list[Row], criteria: Criteria) -> list[str]:
-    """One column of small numbers may be anything. Several that fit one criterion's scale are likely a rater's each."""
+    """Those that fit one criterion's scale, under whatever name."""
     cells = {name: set(cells_of(rows, name)) for name in names_in(rows) if not is_unnamed(name) and "." not in name}
-    varied = [name for name in cells if len(cells[name]) > 1 and not words_of(name) & (_QUANTITIES | {"turn", "turns"})]
+    varied = [name for name in cells if len(cells[name]) > 1 and not words_of(name) & (_QUANTITIES | _SETTINGS)]
     fitting = ([name for name in varied if all(is_answer(c, each) for c in cells[name])] for each in criteria.values())
-    return next((names for names in fitting if len(names) > 1), [])
+    return next((names for names in fitting if len(names) > 1 or (names and _are_grades(cells_of(rows, *names)))), [])
+
+
+def _are_grades(cells: list[str]) -> bool:
+    """Small whole numbers that are no flag, and do not count the rows."""
+    numbers = numbers_in(cells)
+    counts_rows = all(later == earlier + 1 for earlier, later in pairwise(numbers))
+    return not counts_rows and set(numbers) <= set(range(11)) and max(numbers) > 2
 
 
 def _is_a_scale(name: str, cells: list[str]) -> bool:
@@ -177,6 +188,8 @@ class RowDoubts:
             return _UNFIT_STATUS | _set("1 2 8 9 12 17")  # Qualtrics' codes for previews, tests and spam.
         if name.endswith("_complete"):
             return _UNFIT | {"0"}  # REDCap's code for an incomplete form.
+        if words_of(name) - {"is", "was"} in ({"approved"}, {"submitted"}):
+            return _UNFIT | _set("false no 0")
         return _UNFIT_STATUS if words_of(name) & {"status", "state"} else _UNFIT
 
     def see_row(self, row: Row, value: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, StringConstraints
 
 from annotate.files.documents import Schema
+from annotate.files.json_rows import decoded
 from annotate.files.paths import MISSING, flattened, value_at
 from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, key, label, quoted
@@ -71,6 +72,13 @@ class Mapping(Schema):
         return {meaning: name for meaning, name in self.columns if meaning not in REPEATABLE}
 
     @property
+    def in_messages(self) -> dict[str, str]:
+        """A speaker, text or filter such as `comments.0.body` holds for each of the stated messages, as `body`."""
+        start = f"{self.stated.get('messages')}.0."
+        names = [*self.names("role", "text"), *(name for name, _ in self.keep + self.drop)]
+        return {name: name.removeprefix(start) for name in names if name.startswith(start)}
+
+    @property
     def from_0(self) -> bool:
         return self.turns in ("messages-from-0", "replies-from-0")
 
@@ -117,12 +125,24 @@ class Mapping(Schema):
         if not self.columns:
             return fields
         spelt = {key(name): name for name in self.names() if name not in fields and key(name)}
-        found = {spelt.get(key(name), name): value for name, value in fields.items()}
+        found, inner = {spelt.get(key(name), name): value for name, value in fields.items()}, self.in_messages
         for name in self.names():
-            if name not in found:
-                found[name] = None if (value := value_at(fields, name)) is MISSING else value
+            if name not in found and name not in inner:
+                found[name] = _at(fields, name)
+        if inner and isinstance(said := decoded(found[self.stated["messages"]]), list):
+            found[self.stated["messages"]] = list(self._messages(said, inner))
         ignored = self.names("ignore")
         return {name: value for name, value in found.items() if name not in ignored}
+
+    def _messages(self, said: list[Any], paths: dict[str, str]) -> Iterator[dict[str, Any]]:
+        """One that lacks the stated text is an event, such as somebody's joining."""
+        kept, dropped = (_by_column(pair for pair in pairs if pair[0] in paths) for pairs in (self.keep, self.drop))
+        stated = {"role": self.stated.get("role", ""), "content": self.stated.get("text", "")}
+        for message in said:
+            own = {name: _at(message, path) for name, path in paths.items()}
+            parts = {part: own[name] for part, name in stated.items() if name in own}
+            if parts.get("content", "") is not None and _passes(own, kept, dropped):
+                yield message | parts if isinstance(message, dict) else parts
 
     def apply(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         """The rows that are kept, widened."""
@@ -131,22 +151,24 @@ class Mapping(Schema):
         return self._applied(source, self._with_every_name(source, rows))
 
     def _applied(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
-        kept, dropped, left_out = _by_column(self.keep), _by_column(self.drop), 0
+        inner, left_out, is_empty = self.in_messages, 0, True
+        kept, dropped = (_by_column(pair for pair in pairs if pair[0] not in inner) for pairs in (self.keep, self.drop))
         for row in rows:
-            if isinstance(row, Problem):
-                yield row
-            elif all(_cell(row, name) in values for name, values in kept.items()) and not any(
-                _cell(row, name) in values for name, values in dropped.items()
-            ):
-                yield Row(row.line, self.widened(row.fields))
+            if isinstance(row, Problem) or _passes(row.fields, kept, dropped):
+                is_empty = False
+                yield row if isinstance(row, Problem) else Row(row.line, self.widened(row.fields))
             else:
                 left_out += 1
-        if self.keep or self.drop:
+        if left_out and is_empty:
+            cause = f"every row would be left out by its {listed(kept | dropped)}"
+            raise source.refusal(None, cause, "Check which rows are to be read (--keep COLUMN=VALUE).")
+        if kept or dropped:
             source.note(f"Rows left out by their values: {left_out:,}.")
 
     def _with_every_name(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         """The rows again, once each name has been found in one of the first."""
-        unseen, opening = [*self.names(), *(name for name, _ in self.keep + self.drop)], []
+        names = [*self.names(), *(name for name, _ in self.keep + self.drop)]
+        unseen, opening = [name for name in names if name not in self.in_messages], []
         for row in islice(rows, _SEARCHED_ROWS):
             opening.append(row)
             if isinstance(row, Row):
@@ -164,12 +186,18 @@ def _by_word(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
     return {_folded(word): value for word, value in pairs}
 
 
-def _by_column(pairs: tuple[tuple[str, str], ...]) -> dict[str, set[str]]:
+def _by_column(given: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+    pairs = list(given)
     return {name: {_folded(value) for other, value in pairs if other == name} for name, _ in pairs}
 
 
-def _cell(row: Row, name: str) -> str:
-    return "" if (value := value_at(row.fields, name)) is MISSING else _folded(value)
+def _passes(fields: dict[str, Any], kept: dict[str, set[str]], dropped: dict[str, set[str]]) -> bool:
+    is_kept = all(_folded(_at(fields, name)) in values for name, values in kept.items())
+    return is_kept and not any(_folded(_at(fields, name)) in values for name, values in dropped.items())
+
+
+def _at(record: Any, path: str) -> Any:
+    return None if (value := value_at(record, path)) is MISSING else value
 
 
 def _folded(value: Any) -> str:

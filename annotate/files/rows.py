@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -18,6 +20,7 @@ from annotate.refusals import BadFile, Problem
 
 T = TypeVar("T")
 
+_ENOUGH = 10  # Cells, to tell what a column holds.
 _GROUPED = """
     SELECT name, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
     ORDER BY first, rows.rowid
@@ -55,6 +58,22 @@ def peek(rows: Iterator[Row | Problem], count: int) -> tuple[list[Row], Iterator
     """The good rows among the first `count`, and the whole stream again."""
     opening = list(islice(rows, count))
     return [row for row in opening if isinstance(row, Row)], chain(opening, rows)
+
+
+def with_later_rows(source: Source, sample: list[Row], read: Callable[[Source], Iterable[Row | Problem]]) -> list[Row]:
+    """The first rows, and those that show a column which is empty there. Often only part of a file is rated."""
+    seen = Counter(name for row in sample for name, cell in row.fields.items() if cell not in ("", None))
+    known, later = {name for name in seen if seen[name] >= _ENOUGH}, list[Row]()
+    if known.issuperset(source.columns) and not is_json(source):
+        return sample
+    for row in islice((row for row in read(copy(source)) if isinstance(row, Row)), len(sample), None):
+        if new := [name for name in row.fields.keys() - known if row.fields[name] not in ("", None)]:
+            seen.update(new)
+            known.update(name for name in new if seen[name] >= _ENOUGH)
+            later.append(row)
+            if len(later) == 5 * len(sample):
+                break
+    return sample + later
 
 
 def or_refuse(items: Iterable[T | Problem]) -> list[T]:

@@ -145,6 +145,7 @@ def test_a_formula_is_written_as_text_and_a_negative_number_as_a_number():
 
 def test_rows_beyond_a_sheet_continue_on_the_next(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "SHEET_ROWS", 2)
+    monkeypatch.setattr("annotate.files.rows.is_capped", lambda: True)  # A reader that is reused would not know that.
     content = written("xlsx", [[str(number), "a"] for number in range(5)])
     assert [row["id"] for row in fields_of(save(tmp_path, content))] == list("01234")
 

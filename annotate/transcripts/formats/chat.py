@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from annotate.files.columns import ID_NAMES
 from annotate.files.json_rows import decoded
-from annotate.files.spelling import Unreadable
+from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.files.tables import is_unnamed
 from annotate.transcripts.conversation import Message
-from annotate.transcripts.formats.messages import looks_like_messages, read_messages
+from annotate.transcripts.formats.messages import content_of, looks_like_messages, read_messages
+from annotate.transcripts.formats.ordering import oldest_first
 from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.prefixed import looks_prefixed, read_prefixed
 from annotate.transcripts.formats.records import (
@@ -23,6 +25,8 @@ from annotate.transcripts.formats.records import (
 )
 
 _SYSTEM_KEYS = ("system", "instructions", "system_prompt")
+_OWNERS = set(map(key, ID_NAMES.split())) - {"sessionid"}
+_PARENTS = {"parent", "parentid", "parentmessageid", "parentmessageuuid"}
 
 
 def _is_listed(fields: Fields, reading: FileReading) -> bool:
@@ -50,7 +54,15 @@ def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
 def _add_surroundings(messages: list[Message], fields: Fields, name: str, reading: FileReading) -> set[str]:
     """A logged request keeps its system prompt and its reply outside the list. Returns the keys that were used."""
     used = set()
-    system = next((key for key in _SYSTEM_KEYS if isinstance(fields.get(key), str | list) and fields[key]), None)
+    if (opening := reading.stated_columns.get("context")) and (given := fields.get(opening)):
+        messages[:0] = read_messages(
+            [given if isinstance(given, dict) else {"role": "user", "content": given}], reading
+        )
+        used.add(opening)
+    for other, value in fields.items():
+        if isinstance(value, dict) and ("author" in value or "sender" in value) and other not in reading.spoken_for:
+            _ask_about_stray(other, text_of(content_of(value)), messages, reading)
+    system = next((each for each in _SYSTEM_KEYS if isinstance(fields.get(each), str | list) and fields[each]), None)
     if system and messages:
         messages.insert(0, {"role": "system", "content": text_of(fields[system])})
         used.add(system)
@@ -62,10 +74,18 @@ def _add_surroundings(messages: list[Message], fields: Fields, name: str, readin
         if isinstance(fields[reply], str) and fields[reply]:
             messages.append({"role": "assistant", "content": fields[reply]})
             used.add(reply)
-        elif given := objects(fields[reply]) or objects([fields[reply]] if "role" in mapping(fields[reply]) else []):
-            messages += read_messages(given, reading)
+        elif said := objects(fields[reply]) or objects([fields[reply]] if "role" in mapping(fields[reply]) else []):
+            messages += read_messages(said, reading)
             used.add(reply)
     return used
+
+
+def _ask_about_stray(name: str, text: str, messages: list[Message], reading: FileReading) -> None:
+    """A help desk keeps the first message apart from the rest."""
+    if text and all(text != message["content"] for message in messages):
+        cause = f"the message in {name}, {quoted(text)}, would be no part of its conversation"
+        remedy = f"It comes first (--column context={name} --column messages={reading.messages_column})."
+        reading.source.ask("stray-message", None, cause, remedy)
 
 
 def messages_key(fields: Fields, reading: FileReading) -> str | None:
@@ -82,7 +102,30 @@ def read_any(value: Any, reading: FileReading) -> list[Message]:
     inner = decoded(value)
     if isinstance(inner, list) and inner and all(isinstance(line, str) for line in inner):
         inner = "\n".join(inner)
-    return read_prefixed(inner, reading) if isinstance(inner, str) else read_messages(inner, reading)
+    if isinstance(inner, str):
+        return read_prefixed(inner, reading)
+    if isinstance(inner, list) and inner and len(mapping(inner[0])) > 2:
+        _ask_about_links(objects(inner), reading)
+        inner = oldest_first(inner, reading)
+    return read_messages(inner, reading)
+
+
+def splitting_key(messages: list[Fields]) -> str | None:
+    """The one by which a list's messages belong to several conversations."""
+    names = (name for first in messages[:1] for name in first if key(str(name)) in _OWNERS)
+    return next((name for name in names if len({label(each.get(name)) for each in messages} - {""}) > 1), None)
+
+
+def _ask_about_links(messages: list[Fields], reading: FileReading) -> None:
+    if name := splitting_key(messages):
+        cause = f"messages would become one conversation, though their {name} tells them apart"
+        remedy = f"Read each as a row, by its own keys (--column messages= --column id={name} --column role=NAME)."
+        reading.source.ask("one-conversation", None, cause, remedy)
+    for name in (name for name in messages[0] if key(str(name)) in _PARENTS):
+        parents = [label(each[name]) for each in messages if each.get(name) and each.get("role") != "tool"]
+        if 1 < len(set(parents)) < len(parents):
+            cause = f"going by {name}, a conversation has several branches, and they would follow one another"
+            reading.source.ask("rival-replies", None, cause, "Export only the branch that the user was shown.")
 
 
 def metadata_of(fields: Fields, used: set[str | None]) -> Fields:

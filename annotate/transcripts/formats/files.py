@@ -13,7 +13,7 @@ from annotate.files.headers import HEADER_WITHIN, known_names
 from annotate.files.json_rows import is_json
 from annotate.files.mapping import Mapping
 from annotate.files.paths import MISSING, flattened, value_at
-from annotate.files.rows import or_refuse, peek, read_rows
+from annotate.files.rows import or_refuse, peek, read_rows, with_later_rows
 from annotate.files.source import MB, Row, open_source
 from annotate.files.spelling import Unreadable, label
 from annotate.files.writing import json_line
@@ -126,6 +126,12 @@ def placed_rows(earlier: FileReading, for_ratings: bool) -> Rows:
         copies.ask()
 
 
+def sample_throughout(reading: FileReading) -> None:
+    """Adds to the sample what its other columns need to be judged by."""
+    mapping = reading.mapping
+    reading.sample = with_later_rows(reading.source, reading.sample, lambda same: detect(FileReading(same, mapping))[1])
+
+
 def conversation_columns(reading: FileReading) -> dict[str, str]:
     """The meaning of each column that the conversations are made from."""
     fields = reading.sample[0].fields
@@ -204,8 +210,12 @@ def _is_plain_text(reading: FileReading) -> bool:
 def _unwrapped(document: Row, reading: FileReading) -> list[Row]:
     """The records of a document such as {"data": [...]}."""
     widened = reading.mapping.widened
-    if _format_of([document], reading) not in (None, chat.FORMAT) or "messages" in document.fields:
+    if _format_of([document], reading) not in (None, chat.FORMAT):
         return []
+    if "messages" in document.fields:
+        said = objects(document.fields["messages"])
+        is_log = not reading.stated_columns.get("messages") and chat.splitting_key(said)
+        return [Row(document.line, fields) for fields in said] if is_log else []
     for value in document.fields.values():
         rows = [Row(document.line, fields) for fields in objects(value)]
         if rows and len(rows) == len(value) and not looks_like_messages(value):

@@ -30,7 +30,8 @@ def arrange(rows: Rows, reading: FileReading) -> Rows:
     guessed = "id" not in reading.stated_columns and key(reading.source.meanings.get("id", "")) in ("id", "uuid")
     if guessed and groups > 1 and longest == 1:
         cause = "every row has an id of its own, so each conversation would have one message"
-        raise reading.source.refusal(None, cause, "Say which column holds conversations' ids (--column id=NAME).")
+        remedy = "Say which column holds conversations' ids (--column id=NAME). It is one conversation (--column id=)."
+        raise reading.source.refusal(None, cause, remedy)
 
 
 def parse(group: Fields, reading: FileReading) -> Iterator[Item]:

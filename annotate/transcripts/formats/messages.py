@@ -6,7 +6,7 @@ from annotate.files.json_rows import decoded
 from annotate.files.mapping import SpeakerRole
 from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.transcripts.conversation import Message, Role
-from annotate.transcripts.formats.parts import from_parts, is_beside_the_reply, paragraphs, text_of, tool_call
+from annotate.transcripts.formats.parts import first_of, from_parts, is_beside_the_reply, paragraphs, text_of, tool_call
 from annotate.transcripts.formats.records import Fields, FileReading, mapping, objects
 
 MAX_SPEAKERS = 50
@@ -106,10 +106,19 @@ def _is_only_thinking(message: Message) -> bool:
     return message.keys() == {"role", "content", "thinking"} and not message["content"]
 
 
+def _speaker_of(item: Fields) -> str:
+    """A chat tool gives the author as an object."""
+    given = next((item[name] for name in _SPEAKER_KEYS if item.get(name)), "")
+    return label(first_of(mapping(given), "role", "type", "name", "username") or given)
+
+
+def content_of(item: Fields) -> Any:
+    return next((item[name] for name in _CONTENT_KEYS if name in item), None)
+
+
 def _read_message(item: Fields, position: int, reading: FileReading) -> list[Message]:
     item = unwrapped(item)
-    speaker = next((label(item[name]) for name in _SPEAKER_KEYS if item.get(name)), "")
-    content = next((item[name] for name in _CONTENT_KEYS if name in item), None)
+    speaker, content = _speaker_of(item), content_of(item)
     if key(speaker) == "functioncall" and "from" in item:
         return [{"role": "assistant", "content": "", "tool_calls": [tool_call(decoded(content))]}]
     if "role" not in item and speaker == item.get("type"):  # The Responses API lists these beside the messages.
@@ -118,7 +127,8 @@ def _read_message(item: Fields, position: int, reading: FileReading) -> list[Mes
         if speaker in _NOT_SAID:
             return []
     if not speaker:
-        raise Unreadable(f"message {position} has no role", "Give it one: user, assistant, system or tool.")
+        path = "In a list, say where it is (--column messages=NAME --column role=NAME.0.KEY)."
+        raise Unreadable(f"message {position} has no role", f"Give it one: user, assistant, system or tool. {path}")
     if (role := role_of(speaker, reading)) == "ignore":
         return []
     if item.keys().isdisjoint((*_CONTENT_KEYS, *_DETAIL_KEYS)):

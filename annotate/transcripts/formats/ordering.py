@@ -7,10 +7,12 @@ from typing import Any
 
 from annotate.files.dates import Moment, day_orders, from_serial, looks_dated, read_moment
 from annotate.files.source import Row
-from annotate.files.spelling import Unreadable, label, quoted, read_number
-from annotate.transcripts.formats.records import Fields, FileReading, Rows
+from annotate.files.spelling import Unreadable, key, label, quoted, read_number
+from annotate.transcripts.formats.records import Fields, FileReading, Rows, objects
 
 _SERIAL_DAYS = 20_000, 80_000  # From 1954 to 2119.
+_EPOCH_SECONDS = 1e9  # A smaller number may be how long a message took.
+_SENT = {"timestamp", "ts", "time", "date", "created", "createdat", "createtime", "sentat", "datecreated"}
 _REMEDY = "Write times as 2026-12-31 15:04:05, or order messages by another column or none (--column order=NAME)."
 
 
@@ -38,6 +40,28 @@ def in_order(rows: list[Fields], reading: FileReading) -> list[Fields]:
     if moves and len(filled) < len(cells):
         raise Unreadable(f"the messages are out of order, and one has no {column}", "Fill it in.")
     return [rows[position] for position in order] if moves else rows
+
+
+def oldest_first(messages: list[Any], reading: FileReading) -> list[Any]:
+    """Many an API lists a conversation's newest message first."""
+    for name in (name for name in messages[0] if key(str(name)) in _SENT):
+        cells = [label(message.get(name)) for message in objects(messages)]
+        numbers = _numbers(cells, reading)
+        places = numbers if min(numbers, default=0) > _EPOCH_SECONDS else plain_times(cells)
+        if places and places[0] > places[-1] and all(earlier >= later for earlier, later in pairwise(places)):
+            reading.source.note(f"Messages that are listed newest first were put in the order of their {name}.")
+            return messages[::-1]
+    return messages
+
+
+def plain_times(cells: list[str]) -> Sequence[Any]:
+    """Nothing, unless each is a full date, and their order is beyond doubt."""
+    with suppress(Unreadable):
+        possible = {True, False}.intersection(*map(day_orders, cells)) if all(map(looks_dated, cells)) else set()
+        ways = [[read_moment(cell, day_first) for cell in cells] for day_first in possible]
+        if ways and _sorted(ways[0]) == _sorted(ways[-1]) and all(moment.has_year for moment in ways[0]):
+            return ways[0]
+    return []
 
 
 def _sorted(places: Sequence[Any]) -> list[int]:

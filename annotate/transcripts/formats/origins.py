@@ -10,7 +10,7 @@ from annotate.files.source import Row
 from annotate.files.spelling import label, quoted
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import message_rows, pairs
-from annotate.transcripts.formats.ordering import in_order
+from annotate.transcripts.formats.ordering import in_order, plain_times
 from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.records import Fields, FileReading, last_reply
 
@@ -28,7 +28,9 @@ class JoinDoubts:
     def __init__(self, reading: FileReading) -> None:
         self._reading = reading
         self._groups = self._joined = self._forked = 0
-        self._numbering: dict[str, bool] = {}  # Columns that number every group's rows, and whether ever out of order.
+        self._numbering: dict[
+            str, bool
+        ] = {}  # Columns that number or date every group's rows, and whether ever out of order.
         self._fork, self._splitter, self._has_ids = Row(0, {}), "", False
 
     def see(self, line: int, rows: list[Fields]) -> None:
@@ -56,7 +58,7 @@ class JoinDoubts:
             cause = f"all its rows would become one conversation, though {self._splitter} tells them apart"
             source.ask("one-conversation", None, cause, f"Take that as the id (--column id={self._splitter}).")
         if name := next((name for name, is_shuffled in self._numbering.items() if is_shuffled), ""):
-            cause = f"messages would stay in the file's order, though {name} numbers them otherwise"
+            cause = f"messages would stay in the file's order, though {name} orders them otherwise"
             source.ask("order", None, cause, f"Go by that column (--column order={name}).")
         if self._forked > self._joined / 2:
             said = quoted(self._reading.get(self._fork.fields, "context"))
@@ -70,9 +72,11 @@ class JoinDoubts:
             taken = {*reading.mapping.names(), *reading.columns(rows[0]).values()}
             self._numbering = {n: False for n in rows[0] if n not in taken and not match_criterion(n, reading.criteria)}
         for name in list(self._numbering):
-            numbers = [int(cell) for row in rows if (cell := label(row.get(name))).isdecimal() and len(cell) < 7]
-            if sorted(numbers) in ([*range(len(rows))], [*range(1, len(rows) + 1)]):
-                self._numbering[name] |= numbers != sorted(numbers)
+            cells = [label(row.get(name)) for row in rows]
+            numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 7]
+            is_count = sorted(numbers) in ([*range(len(rows))], [*range(1, len(rows) + 1)])
+            if places := numbers if is_count else plain_times(cells):
+                self._numbering[name] |= places != sorted(places)
             else:
                 del self._numbering[name]
 

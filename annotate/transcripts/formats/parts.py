@@ -21,6 +21,8 @@ _KEYED = {
 
 def from_parts(role: Role, parts: list[Any]) -> list[Message]:
     """A tool's result arrives as a part of someone's message, and becomes a message of its own."""
+    if _is_marked_up(parts):
+        return [{"role": role, "content": "".join(_text(_typed(part)) or "" for part in parts)}]
     done: list[Message] = []
     empty: Message = {"role": role, "content": ""}
     message, after_text = empty.copy(), False
@@ -47,6 +49,14 @@ def from_parts(role: Role, parts: list[Any]) -> list[Message]:
             message["content"] = message["content"] + text if runs_on else paragraphs(message["content"], text)
         after_text = kind in ("", "text")
     return done if done and message == empty else [*done, message]
+
+
+def _is_marked_up(parts: list[Any]) -> bool:
+    """Telegram cuts a sentence wherever its style changes: ["It is ", {"type": "bold", "text": "late"}, "."]."""
+    styled = objects(parts)
+    return 0 < len(styled) < len(parts) and all(
+        part.keys() >= {"type", "text"} and not label(part["type"]).endswith(("text", *_THOUGHTS)) for part in styled
+    )
 
 
 def is_beside_the_reply(kind: str) -> bool:

@@ -10,6 +10,7 @@ from annotate.transcripts.conversation import Conversation, Message
 
 _ALL_OF_THE_FIRST = 500  # Later conversations are looked at ever more rarely, each standing for those passed over.
 _PATTERN = 0.1  # The share from which oddities are the file's way, provided that there are two.
+_RUN = 10  # So is this many conversations in a row, as when a log changes its shape.
 _LONG = 40
 _LOOKED_AT = 4_000  # Characters of a message.
 
@@ -26,6 +27,7 @@ _PLACEHOLDER = re.compile(
     r"""(?: (?: \[[\w-]+\] | \[object\ \w+\] ) [\s,]* )*+
       | nan | NaN | NaT | None | null | NULL | nil | undefined | N/?A | <NA> | \\N | \#[A-Z/0]+[!?]?
       | <[\w.]+\ object\ at\ \w+> | <[\w ]+> | \$?\{\{?\s*\w[\w.]*\s*\}\}? | System\.[\w.]+\[\]
+      | \[? (?: \w*Error | ERROR ) (?:\ code)? [:\]] .*
     """,
     re.VERBOSE,
 )
@@ -34,6 +36,7 @@ _OTHER_SIDE = {
     "user": re.compile(_SPEAKER.format("assistant|bot|chatbot|agent|ai|supporter") + r"|\[/INST\]", re.I | re.M),
     "assistant": re.compile(_SPEAKER.format("user|human|customer|client|patient|seeker") + r"|\[/INST\]", re.I | re.M),
 }
+_BACK_AND_FORTH = re.compile(r"(\w{2,30}) ?:.*\n+(?!\1\b)(\w{2,30}) ?:.*\n+\1 ?:.*\n+\2 ?:")  # In any language.
 _OUR_JSON = re.compile(r'\{"id":"[^\n]*?","messages":\[\{"role":"(?:[^\n]*$|[^\n]*?\],"metadata":\{)')
 _OUR_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
 
@@ -65,6 +68,7 @@ class Plausibility:
         self._all: Counter[str] = Counter()  # By role, and "" for whole conversations.
         self._odd: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], tuple[int, str]] = {}
+        self._runs: dict[tuple[str, str], int] = {}
         self._merged = ""
 
     def see(self, row: Row, conversation: Conversation) -> None:
@@ -80,7 +84,10 @@ class Plausibility:
             self._merged = _why_merged(row, conversation)
         for whose in ["", *(message["role"] for message in spoken)]:
             self._all[whose] += weight
-        for kind, whose, text in _oddities(spoken):
+        oddities = list(_oddities(spoken))
+        lasting = {odd: run for odd, run in self._runs.items() if run >= _RUN}
+        self._runs = {(kind, whose): self._runs.get((kind, whose), 0) + 1 for kind, whose, _ in oddities} | lasting
+        for kind, whose, text in oddities:
             self._odd[kind, whose] += weight
             self._examples.setdefault((kind, whose), (row.line, quoted(text)))
 
@@ -91,7 +98,8 @@ class Plausibility:
         for (kind, whose), odd in self._odd.most_common():
             if kind == "dialogue-in-message" and "speaker" in source.questions:
                 continue  # That is its cause.
-            if odd == self._all[whose] or odd >= max(2, _PATTERN * self._all[whose]):
+            is_common = odd == self._all[whose] or odd >= max(2, _PATTERN * self._all[whose])
+            if is_common or self._runs.get((kind, whose), 0) >= _RUN:
                 (line, example), (cause, remedy) = self._examples[kind, whose], _ODDITIES[kind]
                 many = "all" if odd == self._all[whose] and self._count < _ALL_OF_THE_FIRST else "several"
                 source.ask(kind, line, f"{many} of {_WHOSE[whose]} {cause.format(example)}", remedy)
@@ -120,7 +128,7 @@ def _oddities(spoken: list[Message]) -> Iterator[tuple[str, str, str]]:
             yield "json-text", role, text
         elif _PLACEHOLDER.fullmatch(text):
             yield "placeholder-text", role, text
-        elif line := _OTHER_SIDE[role].search(text):
+        elif line := _OTHER_SIDE[role].search(text) or _BACK_AND_FORTH.match(text):
             yield "dialogue-in-message", role, text[line.start() :].strip()
     said = Counter((message["role"], message["content"]) for message in spoken)
     again = {role: text for (role, text), times in said.items() if times > 1}

@@ -34,10 +34,17 @@ def trace_format(
 
 def of_unknown_source(name: str, value: object, reading: FileReading) -> Feedback:
     """Some exports give people's answers and machines' scores alike."""
+    if name in reading.mapping.names("rating", name):
+        return Feedback(name, value, rater="")
+    if name in reading.mapping.names("score"):
+        return Feedback(name, value)
     reading.source.note(f"It does not say who gave {quoted(name)}, which was taken for a machine’s score.")
     if _BY_PEOPLE.search(name) or match_criterion(name, reading.criteria):
         cause = f"{quoted(name)} would be stored as a machine’s score, but people may have given it"
-        reading.source.ask("people-as-scores", None, cause, "Export the feedback with its source, or remove it.")
+        remedy = "Export the feedback with its source, or remove it."
+        if name in reading.source.columns:
+            remedy = f"Take it as a person’s ratings (--column rating={name}). {remedy}"
+        reading.source.ask("people-as-scores", None, cause, remedy)
     return Feedback(name, value)
 
 

@@ -1,6 +1,6 @@
 """All that one file brings, in one stream: conversations, then ratings and scores."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -23,14 +23,21 @@ from annotate.files.columns import (
 )
 from annotate.files.doubts import ask_about_dropped
 from annotate.files.mapping import REPEATABLE, Mapping
-from annotate.files.rows import peek, read_rows
+from annotate.files.rows import peek, read_rows, with_later_rows
 from annotate.files.source import Row, Source
 from annotate.files.spelling import key, label
 from annotate.files.tables import is_unnamed
 from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import records
-from annotate.transcripts.formats.files import SHOWN_ROWS, conversation_columns, detect, placed_rows, stream_items
+from annotate.transcripts.formats.files import (
+    SHOWN_ROWS,
+    conversation_columns,
+    detect,
+    placed_rows,
+    sample_throughout,
+    stream_items,
+)
 from annotate.transcripts.formats.origins import IN_PARTS, PLACED
 from annotate.transcripts.formats.records import FileReading, Item, Judgment, Rows, attached_keys
 from calibration import scorefile
@@ -136,6 +143,7 @@ class FileReader:
         if not (reading.format and reading.format.has_columns and reading.sample):
             return []
         self.taken |= conversation_columns(reading)
+        sample_throughout(reading)
         sample = other_columns(reading)
         mapping, tables = mapping_beside(reading, sample), list[AnswerTable[Any]]()
         for kind in kinds_beside(reading, sample, mapping, self.options, self.criteria):
@@ -148,7 +156,7 @@ class FileReader:
 
     def _answers_alone(self) -> Iterator[Entry]:
         kind, source, mapping = self.options.kind, self.source, self.mapping
-        sample, rows = peek(self._rows(), SAMPLED_ROWS)
+        sample, rows = peek(self._rows(source), SAMPLED_ROWS)
         classifier = classifier_name(sample[0].fields) if sample and kind == "scores" else ""
         self.format = classifier or f"A table of {kind}"
         if maker := _maker_column(sample):
@@ -161,12 +169,13 @@ class FileReader:
         if classifier:
             yield from self._read(kind, one_score_a_row(source, rows, self.options.metric), Context())
             return
-        yield from self._read(kind, rows, self._context(kind, mapping))
+        later = with_later_rows(source, sample, self._rows)[len(sample) :]
+        yield from self._read(kind, rows, self._context(kind, mapping), later)
         other = "rating" if kind == "scores" else "score"
         if mapping.names(other) and other not in self.criteria:
             rest = _ignoring(mapping, [name for name in self._values if name not in mapping.names(other)])
-            good = (row for row in self._rows() if isinstance(row, Row))
-            yield from self._read(f"{other}s", good, self._context(f"{other}s", rest))
+            good = (row for row in self._rows(source) if isinstance(row, Row))
+            yield from self._read(f"{other}s", good, self._context(f"{other}s", rest), later)
 
     def _made_by(self, kind: str, maker: str) -> Iterator[Entry]:
         """People's rows, or machines'."""
@@ -180,13 +189,12 @@ class FileReader:
         context = self._context(kind, mapping)
         if kind == "ratings":
             context = replace(context, who=context.who or UNNAMED_RATER)
-        for entry in self._read(kind, _rows_of(kind, maker, self._rows()), context):
+        for entry in self._read(kind, _rows_of(kind, maker, self._rows(self.source)), context):
             if isinstance(entry, tuple) and isinstance(given := entry[1], RatingRow):
                 entry = entry[0], Judgment(*given[:6])  # The tool may ask what the rubric does not.
             yield entry
 
-    def _rows(self) -> Rows:
-        source = self.source
+    def _rows(self, source: Source) -> Rows:
         rows = read_rows(source, _ANSWER_NAMES | set(map(key, [*self.criteria, *self.mapping.names()])))
         self.reading.first_rows, rows = peek(rows, SHOWN_ROWS)
         return self.mapping.apply(source, rows)
@@ -195,11 +203,11 @@ class FileReader:
         who = self.options.rater if kind == "ratings" else self.options.metric
         return Context(who, mapping, self.criteria, self.stored_among)
 
-    def _read(self, kind: str, rows: Rows, context: Context) -> Iterator[Entry]:
+    def _read(self, kind: str, rows: Rows, context: Context, later: Sequence[Row] = ()) -> Iterator[Entry]:
         sample, rows = peek(rows, SAMPLED_ROWS)
         if not sample:
             return (row for row in rows if isinstance(row, Problem))
-        return self._table(kind, sample, context).read(rows)
+        return self._table(kind, [*sample, *later], context).read(rows)
 
     def _table(self, kind: str, sample: list[Row], context: Context) -> AnswerTable[Any]:
         table = (RatingTable if kind == "ratings" else ScoreTable)(self.source, sample, context)
