@@ -113,6 +113,10 @@ def test_columns_named_after_people_are_raters_of_one_question(db, calibrater, t
     assert [row[2:4] for row in ratings_of(Project.objects.get())] == [("Dr Ode", "quality"), ("Nurse Lim", "quality")]
 
 
+def test_a_judges_own_1_is_a_verdict_though_the_raters_scale_has_a_1_too():
+    assert proposed(["tone:<=2", "judge:1"], [0, 1], tone=[1, 5]).higher_is == {"judge": "worse"}
+
+
 def test_a_judge_with_words_of_its_own_is_asked_about():
     with pytest.raises(Refusal, match=r"judge: safe \(1\), unsafe \(1\)"):
         proposed(["fail"], ["safe", "unsafe"], tone=["pass", "fail"])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from annotate.files.columns import (
@@ -21,11 +22,11 @@ from annotate.files.columns import (
 from annotate.files.doubts import names_a_machine, words_of
 from annotate.files.mapping import Mapping
 from annotate.files.paths import MISSING, value_at
-from annotate.files.rows import peek, read_rows
+from annotate.files.rows import peek, read_rows, with_later_rows
 from annotate.files.source import Row, Source
 from annotate.files.tables import is_unnamed
 from annotate.refusals import BadFile
-from annotate.transcripts.formats.files import detect
+from annotate.transcripts.formats.files import detect, sample_throughout
 from annotate.transcripts.formats.records import FileReading
 from calibration.transfer.imports.beside import other_columns
 from calibration.transfer.imports.findings import ImportOptions
@@ -76,14 +77,17 @@ class Glance:
 
 def glance_at(source: Source, mapping: Mapping) -> Glance:
     """It reads a user's file, so it belongs in a capped process."""
-    sample, _ = peek(read_rows(replace(source), expected_names(PLACE | RATER, mapping.names())), SAMPLED_ROWS)
+    read = partial(read_rows, expected=expected_names(PLACE | RATER, mapping.names()))
+    sample, _ = peek(read(table := replace(source)), SAMPLED_ROWS)
     stated = [pair for pair in mapping.columns if not pair[1] or any(_has(row, pair[1]) for row in sample)]
     reading = FileReading(source, mapping.model_copy(update={"columns": tuple(stated)}))
     with suppress(BadFile):
         reading.format, _ = detect(reading)
     if (found := reading.format) and not (found.has_columns and reading.sample):
         return Glance(source.name, True, {}, {}, stated)
-    sample = other_columns(reading) if found else sample
+    if found:
+        sample_throughout(reading)
+    sample = other_columns(reading) if found else with_later_rows(table, sample, read)
     free = [name for name in names_in(sample) if name not in mapping.names()]
     tallies = {name: _tally(sample, name) for name in free if not is_unnamed(name) and not words_of(name) & _NO_ANSWERS}
     in_words = [name for name, tally in tallies.items() if is_known(answers_in(tally))]

@@ -163,7 +163,7 @@ class Proposal:
         numbers = answers_in(tally)
         if set(numbers) <= {"0", "1"} and len(marked := self._marked(tally.name, ["0", "1"], verdicts=True)) == 1:
             on_a_longer_scale = criterion and len(criterion.answers) > 2 and _answer(criterion, marked[0])
-            if not on_a_longer_scale:
+            if not on_a_longer_scale or self._marked(tally.name, marked, verdicts=True, besides=self._of_raters):
                 return "worse" if marked == ["1"] else "better"
         return _direction(criterion) if criterion and all(_answer(criterion, each) for each in numbers) else None
 

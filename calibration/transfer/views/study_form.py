@@ -61,9 +61,13 @@ class StudyForm(PreviewForm):
         said = {each.casefold() for each in answers}
         scales = filter(None, map(scale_of, self._findings.labels.ratings.values()))
         is_shared = any(said <= {level.casefold() for level in scale.levels} for scale in scales)
-        if tally.criterion or tally.is_free or not said or (tally.span and not said <= {"0", "1"}):
+        if tally.criterion or tally.is_free or not said:
             return
-        if not is_shared or said <= {"yes", "no", "y", "n", "0", "1"}:
+        if tally.span and not said <= {"0", "1"}:
+            if not is_shared and (own := scale_of(tally)) and own.levels:
+                unticked = "With none ticked, its numbers are kept, and the report fits a threshold to them."
+                yield self._boxes(tally, [each for each in own.levels if each in said], unticked)
+        elif not is_shared or said <= {"yes", "no", "y", "n", "0", "1"}:
             unticked = "With none ticked, they mean what the raters’ do." * is_shared
             yield self._boxes(tally, answers, "True is 1, and false is 0. " * bool(tally.span) + unticked)
 
