@@ -1,5 +1,6 @@
 """The queue and a rater's ratings, through the API."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -143,7 +144,9 @@ class RatingsView(ProjectAPIView):
 
     @extend_schema(summary="List current ratings; a rater's own only", responses=RatingSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
-        ratings = self.paginate_queryset(self.visible()) or []
+        return self.page_of_ratings(self.paginate_queryset(self.visible()) or [])
+
+    def page_of_ratings(self, ratings: Sequence[Rating]) -> Response:
         user = self.member.user
         record_opened(user, {rating.transcript_id for rating in ratings if rating.rater.user_id != user.pk})
         return self.get_paginated_response(self.get_serializer(ratings, many=True).data)

@@ -1,5 +1,7 @@
 """Transcripts, ratings, scores and exports."""
 
+from collections.abc import Sequence
+
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
@@ -16,10 +18,10 @@ from annotate.ratings.api import RatingsView
 from annotate.ratings.models import Rating
 from annotate.transcripts.models import Transcript
 from calibration.api.bulk import describe_import, import_body, query_of
-from calibration.reports.sealing import open_to_export, sealed_transcripts
+from calibration.reports.sealing import left_out_of_exports, record_export
 from calibration.scores.models import StoredScore
 from calibration.transfer.deletion import delete_transcripts
-from calibration.transfer.exports.exporting import FORMATS, export_data
+from calibration.transfer.exports.exporting import FORMATS, export_data, warning_about_ratings
 
 _LOOKUPS = {"metric": "metric__name", "conversation_id": "transcript__key", "criterion": "criterion"}
 
@@ -72,15 +74,21 @@ class OneTranscript(ProjectAPIView):
 
 
 class ProjectRatings(RatingsView):
-    """A rater gets their own. A lead gets all, as in an export, which opens those that are kept for certifying."""
+    """A rater gets their own. A lead gets what an export holds, on the same terms."""
 
     role_to_write = Role.LEAD
 
     def visible(self) -> QuerySet[Rating]:
         if not self.member.is_lead:
             return super().visible()
-        open_to_export(self.member.project, self.member.user)
-        return super().visible().exclude(transcript__in=sealed_transcripts(self.member.project))
+        return super().visible().exclude(transcript__in=left_out_of_exports(self.member.project))
+
+    def page_of_ratings(self, ratings: Sequence[Rating]) -> Response:
+        response, project = super().page_of_ratings(ratings), self.member.project
+        if self.member.is_lead and (warning := warning_about_ratings(project)):
+            record_export(project, self.member.user, {rating.transcript_id for rating in ratings})
+            response["Calibrater-Warning"] = warning
+        return response
 
     @describe_import("ratings")
     def post(self, request: Request, slug: str) -> Response:

@@ -20,9 +20,10 @@ from annotate.accounts.models import Project
 from annotate.ratings.models import Rating
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.versions import current_rubric
+from annotate.transcripts.models import Transcript
 from calibration.analysis.earlier import Look, Target, Trial
 from calibration.reports.access import take_marks
-from calibration.reports.models import Exposure, ImportedLook, Origin, Report, Seal, SetAside
+from calibration.reports.models import Exposure, ImportedLook, Origin, Report, Seal, SeenAndDeleted, SetAside
 from calibration.reports.sealing import like, read_since, share_of
 from calibration.scorers.scoring import recipes_of
 from calibration.scores.models import MetricVersion, StoredScore
@@ -31,6 +32,7 @@ LOOK = TypeAdapter(Look)
 NEVER = datetime.max.replace(tzinfo=UTC)
 # As our own scorers compute it, from all that decides their scores. A label says nothing of what has changed.
 COMPUTED_FINGERPRINT = re.compile(r"[0-9a-f]{16}")
+MOST_COPIES = 3  # Of one conversation under other ids. A text that more share is a stock one, and turns up anew.
 
 
 class History:
@@ -245,7 +247,8 @@ def first_in_view(
     only: dict[str, object] = {} if among is None else {"transcript__in": among}
     # With the project named too, SQLite goes through all of its ratings for every page of an export.
     ratings = Rating.objects.filter(**only or {"project": project})
-    times = dict(ratings.values_list("transcript").annotate(Min("created")).iterator())
+    rated = list(ratings.values_list("transcript", "transcript__key", "transcript__sha256").annotate(Min("created")))
+    times = {pk: at for pk, _, _, at in rated}
     for seal in Seal.objects.filter(project=project).order_by("pk"):
         share = share_of(seal) if among is None else share_of(seal).filter(pk__in=among)
         broken = dict.fromkeys(times.keys() & share.values_list("pk", flat=True), seal.lifted or NEVER)
@@ -257,7 +260,27 @@ def first_in_view(
         times |= {pk: max(times[pk], at) for pk, at in broken.items() if not reported or times[pk] > reported}
     elsewhere = Exposure.objects.filter(**only or {"transcript__project": project}).values_list("transcript", "at")
     times |= {pk: min(times[pk], at) for pk, at in elsewhere.iterator() if pk in times}
+    copies, deleted = defaultdict(list), dict[str, datetime]()
+    for pk, _, sha256, _ in rated:
+        copies[sha256].append(times[pk])
+    gone = SeenAndDeleted.objects.filter(project=project).order_by("-at")
+    if among is not None:
+        gone = gone.filter(Q(key__in=[row[1] for row in rated]) | Q(sha256__in=list(copies)))
+    for key, sha256, at in gone.values_list("key", "sha256", "at"):
+        deleted[key] = deleted[sha256] = at
+    for pk, key, sha256, _ in rated:
+        same = copies[sha256] if among is None and len(copies[sha256]) <= MOST_COPIES else []
+        times[pk] = min(times[pk], *same, deleted.get(key, NEVER), deleted.get(sha256, NEVER))
     return {pk: at for pk, at in times.items() if at < NEVER}
+
+
+def remember_seen(transcript: Transcript) -> None:
+    """Before it is deleted. With no scores and no learning set, nobody can have tuned a metric to it."""
+    project, pk = transcript.project, transcript.pk
+    if any(model.objects.filter(project=project).exists() for model in (MetricVersion, SetAside, ImportedLook)):
+        undone = Exposure.objects.filter(transcript=pk).values_list("at", flat=True).first()
+        if at := first_in_view(project, [pk]).get(pk, undone):
+            SeenAndDeleted.objects.create(project=project, key=transcript.key, sha256=transcript.sha256, at=at)
 
 
 def _key(version: MetricVersion) -> str:
@@ -271,11 +294,16 @@ def _without_repeats(by_time: Mapping[float, Look]) -> list[Look]:
 
 
 def _looks_in(report: Report, now: RubricVersion | None) -> dict[str, Look]:
-    """Ratings that a new scale has set aside take their looks with them."""
+    """Ratings that a new scale has set aside take their looks with them. A question under a new id keeps them."""
+    if now is None:
+        return {}
     then = report.rubric_version
-    standing = {each.key for each in then.criteria.all() if now and now.criterion_ids.get(each.key) == each.pk}
+    standing = {each.key: each.key for each in then.criteria.all() if now.criterion_ids.get(each.key) == each.pk}
+    added = {each.question: each.id for each in now.rubric.criteria if not then.rubric.criterion(each.id)}
+    gone = [each for each in then.rubric.criteria if each.id not in now.criterion_ids]
+    standing |= {each.id: added[each.question] for each in gone if each.question in added}
     return {
-        found["id"]: _look(found, Target.of(asked, then.rubric.settings_for(asked)), report.marks["at"])
+        standing[found["id"]]: _look(found, Target.of(asked, then.rubric.settings_for(asked)), report.marks["at"])
         for found, asked in zip(report.document["criteria"], then.rubric.criteria, strict=True)
         if found["id"] in standing and found["sample"]["conversations"]
     }

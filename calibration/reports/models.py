@@ -144,7 +144,7 @@ class Opening(models.Model):
 
 
 class Exposure(models.Model):
-    """A conversation whose ratings were in view, beside scores, in the project that exported them."""
+    """A conversation whose ratings have been outside: in an export, or in the project that they came from."""
 
     transcript = models.OneToOneField(Transcript, models.CASCADE, related_name="+")
     at = models.DateTimeField()
@@ -154,6 +154,21 @@ class Exposure(models.Model):
 
     def __str__(self) -> str:
         return f"exposure {self.pk}"
+
+
+class SeenAndDeleted(models.Model):
+    """A deleted conversation whose ratings had been in view. One that comes with its id or its text is not new."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=255)
+    sha256 = models.CharField(max_length=64)
+    at = models.DateTimeField(help_text="When they came into view.")
+
+    class Meta:
+        db_table = "reports_seenanddeleted"
+
+    def __str__(self) -> str:
+        return f"text {self.pk}, seen and deleted"
 
 
 class ImportedLook(models.Model):

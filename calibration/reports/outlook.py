@@ -66,7 +66,7 @@ def outlook(found: LearningSet, parent: str | None, *, by_hand: bool) -> Outlook
     else:
         violations = unseen(origin_now(history, key, parent, by_hand=by_hand))
         otherwise = unseen(origin_now(history, key, parent, by_hand=False))
-        way_out = "Or use Improve, which never reads them."
+        way_out = f"Or use Improve, which never reads them. If nobody read them, {_STATE}"
         if otherwise < found.needed:
             otherwise, way_out = in_all, f"Or improve a version from before that edit. If nobody read them, {_STATE}"
     counts = int(learning.sum()), study.violations_in(learning), violations, found.needed, in_all - violations

@@ -8,11 +8,12 @@ from django.db.models import Exists, F, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import ActivityEntry, Project, User
+from annotate.accounts.models import ActivityEntry, Project, User, lock_project
+from annotate.kit.words import counted
 from annotate.ratings.models import Draw, Drawn, Opened, Place, Rating
 from annotate.ratings.withheld import withholds
 from annotate.transcripts.models import Transcript
-from calibration.reports.models import Exposure, Opening, Report, Seal, SetAside
+from calibration.reports.models import Exposure, Opening, Report, Seal, SeenAndDeleted, SetAside
 from calibration.scores.models import MetricVersion
 
 _IS_RATED = Exists(Rating.objects.filter(transcript=OuterRef("pk")))
@@ -26,8 +27,9 @@ def learning_transcripts(project: Project, criterion_id: str) -> QuerySet[Transc
 
 def like(project: Project, aside: QuerySet) -> QuerySet[Transcript]:
     """For transcripts or `SetAside`: every copy of their texts and repeat of their scenarios, however late it came."""
-    scenarios = aside.exclude(scenario="").values("scenario")
-    return project.transcripts.filter(Q(sha256__in=aside.values("sha256")) | Q(scenario__in=scenarios))
+    texts, scenarios = aside.values("sha256"), aside.exclude(scenario="").values("scenario")
+    deleted = SeenAndDeleted.objects.filter(project=project, sha256__in=texts).values("key")  # It may be back, masked.
+    return project.transcripts.filter(Q(sha256__in=texts) | Q(scenario__in=scenarios) | Q(key__in=deleted))
 
 
 def standing_seal(project: Project | int) -> Seal | None:
@@ -53,9 +55,15 @@ def sealed_transcripts(project: Project | int) -> QuerySet[Transcript]:
     if (seal := standing_seal(project)) is None:
         return Transcript.objects.none()
     sealed = share_of(seal)
-    for seen in (seal.openings, Exposure.objects, read_since(seal)):
+    for seen in (seal.openings, Exposure.objects, read_since(seal)) if seal.percent else (seal.openings,):
         sealed = sealed.exclude(Exists(seen.filter(transcript=OuterRef("pk"))))
     return sealed
+
+
+def left_out_of_exports(project: Project | int) -> QuerySet[Transcript]:
+    """Only a share that a lead sealed by hand. Any other export of ratings is whole."""
+    seal = standing_seal(project)
+    return sealed_transcripts(project) if seal and seal.percent else Transcript.objects.none()
 
 
 def is_sealed(transcript: Transcript) -> bool:
@@ -91,11 +99,18 @@ def _first_scored(project: Project) -> datetime | None:
     return MetricVersion.objects.filter(project=project).aggregate(at=Min("created"))["at"]
 
 
-def open_to_export(project: Project, by: User | None) -> None:
-    """Ratings leave whole, and so come into view. Only a share that a lead sealed by hand is held back."""
-    standing = Seal.objects.filter(project=project, lifted=None, percent=None)
-    if standing.exists() and standing.update(lifted=timezone.now()):
-        record(project, by, "learning.export", "Opened the conversations kept for certifying, to export their ratings")
+def record_export(project: Project, by: User | None, among: Collection[int] | None = None) -> None:
+    """What leaves may be read before a later edit. It stays out of sight here, so a lead can say that it was not."""
+    if (seal := standing_seal(project)) is None or seal.percent:
+        return
+    leaving = sealed_transcripts(project).filter(_IS_RATED).exclude(pk__in=Exposure.objects.values("transcript"))
+    if (leaving := leaving if among is None else leaving.filter(pk__in=among)).exists():
+        with transaction.atomic():
+            lock_project(project.pk)
+            rows = [Exposure(transcript_id=pk, at=timezone.now()) for pk in leaving.values_list("pk", flat=True)]
+            Exposure.objects.bulk_create(rows, ignore_conflicts=True)
+            said = f"Exported the ratings of {counted(len(rows), 'conversation')} kept for certifying"
+            record(project, by, "learning.export", said)
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from annotate.accounts.models import Project
 from annotate.ratings.models import Item
 from annotate.ratings.sample import RatedSample, read_samples
 from annotate.ratings.splits import Vote, votes_on
+from annotate.ratings.withheld import Finder
 from annotate.rubrics.schema import Criterion
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
@@ -16,8 +17,8 @@ from calibration.reports.sealing import sealed_transcripts
 
 
 class RatersVerdicts:
-    def __init__(self, project: Project) -> None:
-        self._project, version = project, require_rubric(project)
+    def __init__(self, project: Project, hidden: Finder = sealed_transcripts) -> None:
+        self._project, self._hidden, version = project, hidden, require_rubric(project)
         self._criteria = [
             (each, version.criterion_ids[each.id], version.rubric.settings_for(each).verdict)
             for each in version.rubric.criteria
@@ -26,12 +27,12 @@ class RatersVerdicts:
     def on(
         self, transcripts: Sequence[tuple[int, str, Sequence[int]]]
     ) -> Iterator[tuple[str, int, str, RatersVerdict]]:
-        """By id, turn and criterion: each rated turn, and the whole conversation. Sealed ones are left out.
+        """By id, turn and criterion: each rated turn, and the whole conversation. Hidden ones are left out.
 
         A transcript is given as its primary key, its id, and the assistant's turns.
         """
         pks = {pk for pk, _, _ in transcripts}
-        votes = votes_on(pks - set(sealed_transcripts(self._project).filter(pk__in=pks).values_list("pk", flat=True)))
+        votes = votes_on(pks - set(self._hidden(self._project).filter(pk__in=pks).values_list("pk", flat=True)))
         chosen = set(Item.objects.filter(transcript__in=votes, rank=Item.SOONEST).values_list("transcript", flat=True))
         for pk, key, replies in (each for each in transcripts if each[0] in votes):
             grouped = _by_criterion_and_turn(votes[pk])

@@ -20,6 +20,7 @@ from annotate.ratings.items import lock, recount
 from annotate.refusals import Refusal
 from calibration.experiments.forgetting import forget_transcript
 from calibration.judges.forgetting import forget_examples
+from calibration.reports.history import remember_seen
 from calibration.transfer.imports.findings import WITHOUT_TEXT
 from calibration.transfer.models import JOB_KINDS, Upload, forget_causes
 from calibration.transfer.ownership import project_tables
@@ -71,6 +72,7 @@ def _delete_one(project: Project, pk: int, by: User | None) -> list[str]:
         return []
     ratings = counted(transcript.ratings.count(), "rating")
     record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
+    remember_seen(transcript)
     forget_transcript(transcript)
     forget_examples(transcript, by)
     with keeping_fixed_sizes(project):

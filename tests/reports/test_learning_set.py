@@ -7,10 +7,12 @@ from click.testing import CliRunner
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
+from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import staleness
 from calibration.reports.calibrating import check_replay, evidence_of
 from calibration.reports.gathering import gather
+from calibration.reports.history import History
 from calibration.reports.learning_commands import learning_set
 from calibration.reports.learning_set import LearningSet, send_back, set_aside
 from calibration.reports.origins import record_origin
@@ -147,9 +149,40 @@ def test_exported_ratings_are_whole_and_in_view_from_then_on(scored, lead, brows
     assert "can be certified" in words(
         browser_of(lead).post("/p/care/reports/learning-set/", {"criterion": "advice"}, follow=True)
     )
-    assert "opens the conversations" in words(browser_of(lead).get("/p/care/export/"))
+    assert "stay out of sight here" in words(browser_of(lead).get("/p/care/export/"))
+    kept = sealed_transcripts(scored).count()
     assert moved(scored, tmp_path).ratings.count() == scored.ratings.count()
-    assert not outlook_of(scored).can_certify
+    assert (outlook_of(scored).can_certify, outlook_of(scored, by_hand=False).can_certify) == (False, True)
+    assert sealed_transcripts(scored).count() == kept > 0
+
+
+def test_a_list_of_ratings_counts_only_its_own_page_as_seen_and_opens_nothing(scored, lead, api_of):
+    set_aside(scored, "advice", None)
+    kept, before = sealed_transcripts(scored).count(), outlook_of(scored).violations
+    response = api_of(lead).get("/api/v1/projects/care/ratings?page_size=20")
+    assert "kept for certifying" in response["Calibrater-Warning"]
+    assert before - 20 <= outlook_of(scored).violations < before
+    assert sealed_transcripts(scored).count() == kept
+
+
+@pytest.mark.parametrize(("deletes", "prefix", "added"), [(True, "c", " masked"), (True, "x", ""), (False, "x", "")])
+def test_a_conversation_that_was_seen_is_not_new_when_it_is_imported_again(scored, deletes, prefix, added):
+    old = scored.transcripts.get(key="c0")
+    since, messages = History(scored).in_view[old.pk], old.as_conversation().messages
+    if deletes:
+        delete_transcripts(scored, [old.pk], None)
+    again = Conversation(f"{prefix}0", [each | {"content": each["content"] + added} for each in messages])
+    store_transcripts(scored, [again])
+    add_ratings(scored, [(again.id, 0, "ana", "advice", 3)])
+    assert History(scored).in_view[scored.transcripts.get(key=again.id).pk] == since
+
+
+def test_a_question_under_a_new_id_keeps_what_reports_have_shown(scored):
+    report_on(scored)
+    document = require_rubric(scored).rubric.as_document()
+    document["criteria"][0]["id"] = "tips"
+    publish_rubric(scored, Rubric.model_validate(document), None)
+    assert "tips" in History(scored).shown
 
 
 def test_deleting_a_learned_conversation_and_importing_it_again_launders_nothing(scored):

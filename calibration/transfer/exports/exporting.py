@@ -11,7 +11,7 @@ from annotate.kit.downloads import Download
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import as_yaml
 from annotate.rubrics.versions import require_rubric
-from calibration.reports.sealing import open_to_export, standing_seal
+from calibration.reports.sealing import record_export, standing_seal
 from calibration.transfer.exports import tables
 
 # What can be exported, and as what. The first is the default.
@@ -23,15 +23,16 @@ FORMATS = {
     "scores": ["csv", "jsonl", "xlsx"],
 }
 _LEFT_OUT = "Ratings and verdicts of the sealed share are left out. To export them, open them all under Transcripts."
-_OPENS = (
-    "An export of ratings or verdicts opens the conversations that are kept for certifying. After it, a judge that "
-    "anyone edits by hand can be certified only on conversations that are rated later. Improve is not affected."
+_INCLUDED = (
+    "Exported ratings and verdicts include the conversations that are kept for certifying, so do not read them for "
+    "a judge's mistakes. They stay out of sight here, and Improve is not affected. A judge that is edited by hand "
+    "afterwards is certified on them only if you state, on the Metrics page, that nobody read them."
 )
 
 
 def warning_about_ratings(project: Project) -> str:
     seal = standing_seal(project)
-    return "" if seal is None else _LEFT_OUT if seal.percent else _OPENS
+    return "" if seal is None else _LEFT_OUT if seal.percent else _INCLUDED
 
 
 def export_data(
@@ -45,7 +46,7 @@ def export_data(
     if what in ("ratings", "verdicts"):
         require_rubric(project)
         warnings = list(filter(None, [warning_about_ratings(project)]))
-        open_to_export(project, by)
+        record_export(project, by)
     if what == "rubric":
         chunks = iter([_rubric(project, format)])
     elif (what, format) == ("transcripts", "jsonl"):

@@ -25,7 +25,7 @@ from annotate.rubrics.versions import require_rubric
 from calibration import scorefile
 from calibration.reports.history import History, first_in_view
 from calibration.reports.models import Exposure
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.sealing import left_out_of_exports
 from calibration.runs.verdicts import RatersVerdicts
 from calibration.scorefile import Score
 from calibration.scorers.protocol import may_never_fail
@@ -71,7 +71,7 @@ def _pages(project: Project) -> Iterator[list[tuple]]:
 
 
 def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterator[list[object]]:
-    """In the order given, so that on import the same rating stands. Sealed conversations are left out."""
+    """In the order given, so that on import the same rating stands. A share sealed by hand is left out."""
     ratings = Rating.objects.filter(project=project)
     # What is rated from now on would name raters and versions that the lists below lack.
     ratings = ratings.filter(pk__lte=ratings.order_by("-pk").values_list("pk", flat=True).first() or 0)
@@ -86,12 +86,12 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
         MetricVersion.objects.filter(project=project).exists()
         or Exposure.objects.filter(transcript__project=project).exists()
     )
-    standing = ratings.filter(current=True, criterion__in=in_force).exclude(transcript__in=sealed_transcripts(project))
+    standing = ratings.filter(current=True, criterion__in=in_force).exclude(transcript__in=left_out_of_exports(project))
     cells = chain(_of_the_ratings(project, standing.count(), population_name), repeat(None))
     fields = "transcript", "transcript__key", "turn", "rater", "criterion", "rubric_version", "created", "current"
     for page in pages(ratings, *fields, "value", "note", "kind", "quote", "filled", size=1000):
         origins.turn_to(pks := {row[0] for row in page})
-        sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
+        sealed = set(left_out_of_exports(project).filter(pk__in=pks).values_list("pk", flat=True))
         in_view = {pk: at.isoformat() for pk, at in first_in_view(project, pks).items()} if exposed else {}
         for transcript, key, turn, rater, criterion, version, created, current, value, note, *as_stored in page:
             revision = RETIRED if criterion not in in_force else "current" if current else "revised"
@@ -112,7 +112,7 @@ def _typed(answer: str) -> object:
 
 def verdict_rows(project: Project) -> Iterator[list[object]]:
     """A row for each rated turn, and one for each whole conversation."""
-    verdicts = RatersVerdicts(project)
+    verdicts = RatersVerdicts(project, left_out_of_exports)
     for page in pages(project.transcripts.all(), "id", "key", "assistant_turns", size=_PAGE):
         for key, turn, criterion, (violation, *basis) in verdicts.on(page):
             yield [key, turn or None, criterion, _VERDICTS[violation], *basis]
