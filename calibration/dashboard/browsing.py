@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 from django import forms
@@ -24,6 +23,7 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 from annotate.transcripts.models import Transcript
 from calibration.analysis.voting import item_verdict
 from calibration.dashboard.search import as_text, end_of_first_look, page_of, reveals_judgments, state_of
+from calibration.judges.naming import version_names
 from calibration.reports.sealing import is_sealed
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.versions import VersionOrder
@@ -130,13 +130,11 @@ def _open(shown: Transcript, member: Membership) -> dict[str, Any]:
     judgments = _judgments_of(shown)
     if judgments:
         record_opened(member.user, [shown.pk])
-    versions = Counter(metric.name for metric in {s.metric for each in judgments.values() for s in each.scores})
     return {
         "is_unblinded": bool(judgments),
         "is_finished": hasattr(shown, "item") and shown.item.finished_under > 0,
         "whole": judgments.get(WHOLE_CONVERSATION),
         "turns": [(turn, message, judgments.get(turn)) for turn, message in enumerate(shown.messages, 1)],
-        "versioned_metrics": {name for name, count in versions.items() if count > 1},
         "metadata": [(name, as_text(value)) for name, value in shown.metadata.items()],
     }
 
@@ -168,14 +166,7 @@ class JudgedTurn:
     """All that people and machines have said about one turn, or about the whole conversation."""
 
     questions: list[JudgedQuestion] = field(default_factory=list)
-    scores: list[StoredScore] = field(default_factory=list)  # A metric's current version first.
-
-    @property
-    def superseded(self) -> list[StoredScore]:
-        same = pairwise(self.scores)
-        return [
-            later for one, later in same if (one.metric.name, one.criterion) == (later.metric.name, later.criterion)
-        ]
+    scores: list[tuple[StoredScore, str]] = field(default_factory=list)  # With its version, if there are several.
 
     @property
     def is_notable(self) -> bool:
@@ -196,8 +187,14 @@ def _judgments_of(transcript: Transcript) -> dict[int, JudgedTurn]:
     scores = StoredScore.objects.filter(transcript=transcript, current=True).select_related("metric")
     order = VersionOrder(transcript.project)
     ranked = sorted(scores, key=lambda each: order.rank(each.metric, each.criterion), reverse=True)
+    versions = Counter(scored[:2] for scored in {(s.criterion, s.metric.name, s.metric.fingerprint) for s in ranked})
+    names, shown = version_names(transcript.project) if max(versions.values(), default=0) > 1 else {}, set()
     for score in sorted(ranked, key=lambda each: (each.metric.name, each.criterion)):
-        by_turn[score.turn].scores.append(score)
+        metric, fingerprint = (score.criterion, score.metric.name), score.metric.fingerprint
+        name = names.get((*metric, fingerprint)) or fingerprint[:16] or "no version"
+        name += ", superseded" if (score.turn, metric) in shown else ""
+        shown.add((score.turn, metric))
+        by_turn[score.turn].scores.append((score, name if versions[metric] > 1 else ""))
     return dict(by_turn)
 
 

@@ -13,6 +13,6 @@ class JudgesApp(AppConfig):
 
 
 def _name_by_number(**sent: Any) -> dict[tuple[str, str, str], str]:
-    from calibration.judges.naming import versions_behind
+    from calibration.judges.naming import version_names
 
-    return {scored: str(version) for scored, version in versions_behind(sent["project"]).items()}
+    return version_names(sent["project"])

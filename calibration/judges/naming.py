@@ -1,5 +1,6 @@
 """Which version of a judge gave a metric's scores, so that pages can say its number."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from annotate.accounts.models import Project
@@ -11,6 +12,19 @@ from calibration.scores.judges import judges_by_fingerprint
 from calibration.scores.models import MetricVersion
 
 Scored = tuple[str, str, str]  # A criterion, a metric and a fingerprint.
+
+
+def version_names(project: Project) -> dict[Scored, str]:
+    """With the model too, where a version has judged with several."""
+    found, models = versions_behind(project), dict[str, str]()
+    uses = Counter(found.values())
+    if len(uses) < len(found):
+        for stored in project.rubric_versions.all():
+            models |= judges_by_fingerprint(project, stored.rubric)
+    return {
+        scored: f"{version}, {models[scored[2]]}" if uses[version] > 1 and scored[2] in models else str(version)
+        for scored, version in found.items()
+    }
 
 
 def versions_behind(project: Project, criterion_id: str | None = None) -> dict[Scored, JudgeVersion]:

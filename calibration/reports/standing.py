@@ -29,9 +29,8 @@ def as_it_stands(report: Report) -> dict[str, Any]:
     answers = naming_versions.send(Report, project=report.project)
     names = {version: name for _, answer in answers for version, name in answer.items()}
     for criterion in criteria:
-        criterion["metrics"] = [
-            each | {"label": names.get((criterion["id"], *_version(each)))} for each in criterion["metrics"]
-        ]
+        for part, key in ((criterion, "metrics"), (criterion["since"], "audits")):
+            part[key] = [each | {"label": names.get((criterion["id"], *_version(each)))} for each in part[key]]
     return report.document | {"criteria": criteria}
 
 

@@ -98,7 +98,7 @@ def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
 def _named(fitted: Part) -> str:
     if "weights" in fitted:
         return "the combination"
-    version = f" ({fitted['fingerprint'][:16]})" if fitted["fingerprint"] else ""
+    version = f" ({fitted.get('label') or fitted['fingerprint'][:16]})" if fitted["fingerprint"] else ""
     return f"{fitted['metric']}{version} at {rule(fitted)}"
 
 
