@@ -25,8 +25,9 @@ from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
 from calibration.reports import tasks
 from calibration.reports.access import latest_report, reports_of, staleness
+from calibration.reports.history import COMPUTED_FINGERPRINT
 from calibration.reports.models import Report
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.sealing import can_still_seal, sealed_transcripts
 from calibration.reports.standing import as_it_stands, for_programs, with_current_summaries
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import is_within_tolerance
@@ -41,6 +42,7 @@ from calibration.reports.wording.summary import (
     statuses,
     verdict_of,
 )
+from calibration.scorers.scoring import JUDGE
 
 # Where each kind of next step is taken: on a page of the project, of the criterion, or of its best metric.
 PROJECT_PLACES = {
@@ -178,6 +180,8 @@ def disagreements(member: Membership, report: Report, position: int, own: OwnRec
     """The first few conversations of each kind on which a judge's own verdict is not the raters'."""
     if own is None:
         return []
+    # Listing them would put every rating in view, and no edit by hand could then be certified on any.
+    is_held_back = _is_our_judge(own.metric) and can_still_seal(member.project)
     given, place = own.metric["given"], [member.project.slug, report.number, position, own.index]
     kinds = [
         ("Violations that it missed", "missed", own.missed, given["missed"]),
@@ -188,13 +192,19 @@ def disagreements(member: Membership, report: Report, position: int, own: OwnRec
         {
             "title": title,
             "count": count,
-            "rows": with_transcripts(member, [{"conversation": each} for each in ids]),
+            "is_held_back": is_held_back,
+            "rows": [] if is_held_back else with_transcripts(member, [{"conversation": each} for each in ids]),
             "url": can_explore
             and reverse("reports:explorer", args=place, query={"threshold": given["threshold"], "list": listing}),
         }
         for title, listing, count, ids in kinds
         if count
     ]
+
+
+def _is_our_judge(metric: Part) -> bool:
+    is_computed = COMPUTED_FINGERPRINT.fullmatch(metric["fingerprint"] or "")
+    return bool(metric.get("label") or (metric["metric"] == JUDGE.metric and is_computed))
 
 
 def cleaned(form: BaseForm) -> dict[str, Any]:
