@@ -13,20 +13,18 @@ from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.progress import Progress, silent
 from annotate.refusals import Conflict, Refusal
-from calibration.improving.cost import Unanswering
 from calibration.judges.kept import Callees
 from calibration.scores.endpoints import endpoint_of, pinned
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
 
 
-def calls_to_improve(project: Project, criterion_id: str) -> tuple[int, int]:
-    """From the page, at least and at most, if nothing has been paid for yet."""
+def calls_to_improve(project: Project, criterion_id: str, judge: Endpoint) -> tuple[int, int]:
+    """From the page, at least and at most."""
     from calibration.improving.search import calls_needed
     from calibration.judges.searching import foreseen
 
-    nobody = Callees(lambda _: (Unanswering(), Unanswering()), lasting=False)
-    return calls_needed(foreseen(project, criterion_id, nobody, finishes=False))
+    return calls_needed(foreseen(project, criterion_id, Callees.at(judge, None), finishes=False))
 
 
 def start_improving(

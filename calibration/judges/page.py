@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from statistics import mode
 from typing import Any
 
 from django.core.paginator import Page, Paginator
@@ -167,10 +168,13 @@ class VersionPage:
 
     @cached_property
     def improving(self) -> dict[str, Any]:
+        if self.endpoint is None:
+            return {}
         try:
-            return dict(zip(("least", "most"), calls_to_improve(self.project, self.criterion.id), strict=True))
+            least, most = calls_to_improve(self.project, self.criterion.id, self.endpoint)
         except Refusal as refusal:
             return {"obstacle": str(refusal)}
+        return {"least": least, "most": most}
 
     def _cost(self, transcripts: QuerySet[Transcript]) -> Cost:
         tried = Try(self.version, self.criterion, self.next_model)
@@ -205,6 +209,11 @@ class VersionPage:
             counts.update([kind, *[f"{kind}_agreed"] * each.judged.agrees, *["compared"] * each.is_compared])
             counts.update(name for name in LISTS if self._is_in(name, each))
         return counts
+
+    @property
+    def usual_gap(self) -> str:
+        """The commonest cause of what is unscored."""
+        return mode([each.judged.gap for each in self.results if each.judged.gap] or [""])
 
     @cached_property
     def merit(self) -> Merit | None:

@@ -16,14 +16,12 @@ def outcome_of(contest: Contest, versions: dict[Entry, JudgeVersion], setting: J
     before, after, version = contest.start.merit, contest.best.merit, versions[contest.best]
     assert before is not None
     assert after is not None
-    measure = f"false alarms at {percent(contest.recall)} recall"
+    flags = f"To catch {percent(contest.recall)} of violations, it flags {percent(after.false_alarm_rate)} of clean"
     if contest.best is contest.start:
-        summary = f"Nothing beat the start, {version}, which gives {percent(before.false_alarm_rate)} {measure}."
+        summary = f"Nothing beat the start, {version}. {flags} conversations."
     else:
-        summary = (
-            f"{str(version).capitalize()} is the best: {percent(after.false_alarm_rate)} {measure}, against "
-            f"{percent(before.false_alarm_rate)} at the start (AUC {after.auc:.2f}, against {before.auc:.2f})."
-        )
+        start = f"The start flags {percent(before.false_alarm_rate)}."
+        summary = f"Version {version.number} is the best. {flags} conversations. {start}"
     return {
         "summary": summary,
         "url": version.get_absolute_url(),

@@ -17,6 +17,7 @@ from calibration.judges.models import JudgeVersion
 from calibration.judges.trying import Try, store_try
 from calibration.judges.versions import criterion_of, is_current_wording
 from calibration.scorefile import Score
+from calibration.scorers.judge import FAILED, NO_ODDS
 from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned
 from calibration.scores.fan_out import in_ticks
 from calibration.scores.judges import judge_at
@@ -66,7 +67,7 @@ def try_version(work: Work) -> JobOutcome:
             store_try(version, model, dict(finished))
             for pk, scores in finished:
                 judged = Judged.of(metric.scorer, scores, examples[pk].violation)
-                has_failed = judged.severity is None and judged.gap.startswith("the judge failed")
+                has_failed = judged.severity is None and judged.gap.startswith((FAILED, NO_ODDS))
                 done, failures = done + 1, (failures + 1) * has_failed
                 if judged.gap or judged.agrees:
                     so_far["unscored" if judged.gap else "agreed"] += 1
@@ -76,7 +77,7 @@ def try_version(work: Work) -> JobOutcome:
             work.progress(done, len(examples), "Trying")
             if failures >= min(FAILURES_IN_A_ROW, len(examples)):
                 cause = f"{endpoint.name} failed on {counted(failures, 'conversation')} in a row, so the try stopped."
-                raise Refusal(f"{cause} What it answered is under “Unscored” on the judge’s page.")
+                raise Refusal(f"{cause} The judge’s page says why, under “Against the raters”.")
     return so_far | {
         "summary": f"Tried {version} on {counted(done, 'conversation')}, in {counted(budget.calls, 'call')}."
     }

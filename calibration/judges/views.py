@@ -198,7 +198,7 @@ def improve(request: HttpRequest, member: Membership, version: JudgeVersion) -> 
     start_improving(
         member.project, version.criterion, member.user, given["endpoint"], given["writer"], given["max_calls"]
     )
-    return _back(request, version)
+    return redirect(version)
 
 
 @version_view("POST")
@@ -209,7 +209,7 @@ def send_back(request: HttpRequest, member: Membership, version: JudgeVersion) -
     if (transcript := member.project.transcripts.filter(pk=pk).first()) is None:
         raise Refusal("That conversation has been deleted.")
     messages.success(request, str(learning_set.send_back(transcript, version.criterion, member.user)))
-    return _back(request, version)
+    return _back(request, version, f"#conversation-{pk}")
 
 
 @version_view("POST")

@@ -44,6 +44,7 @@ _KEY = "|".join(_KEYS)
 _LABELLED = re.compile(rf"\A[*\s]*(?:{_KEY})[*\s]*:[*\s]*", re.IGNORECASE)
 _BEFORE_ANSWER = re.compile(rf'"(?:{_KEY})"\s*:\s*"?', re.IGNORECASE)
 _PADDING = " \t\r\n\"',}*`."
+FAILED, NO_ODDS = "the judge failed", "the judge gave no token probabilities"  # The server's doing.
 MAX_REASON = 1000
 MAX_OBJECTS = 50
 MAX_EXAMPLES = 20
@@ -103,7 +104,7 @@ class JudgeScorer(Scorer[JudgeOptions]):
             except Unscorable as error:
                 yield Finding(turn, None, str(error))
             except ChatError as error:
-                yield Finding(turn, None, f"the judge failed: {error}")
+                yield Finding(turn, None, f"{FAILED}: {error}")
 
     def prompts(self, conversation: Conversation) -> list[Prompt]:
         """What scoring it would send, one for each call. No judge is needed."""
@@ -259,7 +260,8 @@ def _odds(reply: Reply, answers: list[str], chosen: str) -> dict[str, float]:
             for answer in meant:
                 odds[answer] += probability / len(meant)
     if not odds[chosen] > 0:
-        raise Unscorable("the judge gave no token probabilities. Use a server that does, or remove token_odds")
+        advice = "Use a server that does, or turn off token_odds (“Score by how sure the model is”)"
+        raise Unscorable(f"{NO_ODDS}. {advice}")
     return {answer: probability / sum(odds.values()) for answer, probability in odds.items()}
 
 

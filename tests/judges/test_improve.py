@@ -77,7 +77,7 @@ def test_a_judge_that_learns_from_notes_is_certified_on_conversations_that_nothi
 def test_a_memoriser_leaves_the_rubric_as_it_was_and_is_not_certified(project, improve, calibrater):
     rate(project, 80, lambda number: number % 5 < 3)
     said = improve(Memoriser()).stdout
-    assert "Nothing beat the start, version 1, which gives 100% false alarms at 90% recall." in said
+    assert "Nothing beat the start, version 1. To catch 90% of violations, it flags 100% of clean" in said
     assert (require_rubric(project).number, judge_in(calibrater)["status"]) == (1, "unusable")
 
 
@@ -141,7 +141,9 @@ def test_from_the_page_it_calls_only_for_the_learning_set_and_goes_on_after_a_ca
     monkeypatch.setattr("calibration.judges.kept.chatbot_at", chatbot_at)
     monkeypatch.setattr(JobSetting, "progress", cancel_once)
     endpoint = Endpoint.objects.create(project=project, name="Mock", address="http://127.0.0.1/v1", model="m")
-    job = start_improving(project, "advice", lead.user, endpoint, None, calls_to_improve(project, "advice")[0])
+    job = start_improving(
+        project, "advice", lead.user, endpoint, None, calls_to_improve(project, "advice", endpoint)[0]
+    )
     assert run_jobs()[0].state == Job.State.CANCELLED
     retry_job(job, lead.user)
     [best] = [each for each in run_jobs()[0].outcome["candidates"] if each["is_best"]]

@@ -17,7 +17,7 @@ from calibration.judges.tags import judge_and_raters, judge_version
 from calibration.judges.versions import current_version, versions_of
 from calibration.packs.catalog import PACKS
 from calibration.reports.gathering import gather
-from calibration.reports.sealing import learning_transcripts
+from calibration.reports.sealing import can_still_seal, learning_transcripts
 from calibration.scores.judges import fingerprints_of
 from calibration.scores.models import Endpoint, MetricVersion, StoredScore, naming_versions
 from calibration.transfer.archive import export_archive, import_archive
@@ -190,11 +190,35 @@ def test_a_failing_endpoint_stops_the_try_and_the_next_fills_the_gaps(page, proj
     server.answer = lambda request: Answer({"error": {"message": "No such key"}}, 401)
     page.open().try_it()
     assert "so the try stopped" in page.text
-    assert "401" in page.text
+    assert re.search(r"usual cause: the judge failed: HTTP 401", page.text)
+    assert "Violations caught" not in page.text
     server.answer = judge
     page.try_it()
     assert "stopped" not in page.text
     assert TriedScore.objects.filter(value__isnull=False).count() == TriedScore.objects.count()
+
+
+def test_a_server_with_no_probabilities_stops_the_try_and_the_page_names_the_box(page):
+    page.open().try_it(token_odds="on")
+    assert re.search(r"so the try stopped.*usual cause: .*Score by how sure", page.text)
+
+
+def test_reading_the_report_leaves_the_ratings_fit_to_certify_an_edit_by_hand(page, project):
+    page.open(JUDGES).press("judges").open().press("calibrate")
+    assert "Read its mistakes on the judge’s page" in page.text
+    assert can_still_seal(project)
+    page.open().try_it()
+    listed = set(re.findall(r"\bc\d+\b", page.open("/p/care/reports/").text))
+    assert listed <= learning_keys(project) | learning_keys(project, "tone")
+
+
+def test_a_conversation_names_the_versions_that_scored_it_by_number_and_model(page, project, endpoint):
+    page.open().try_it().post("use/").try_it("Be strict.").post("use/")
+    Endpoint.objects.update(model="larger")
+    page.post("use/")
+    transcript = learning_transcripts(project, "advice").first()
+    named = re.findall(r"judge \((.*?)\) on advice", page.open(f"/p/care/transcripts/{transcript.pk}/").text)
+    assert named == ["version 2, larger", f"version 2, {endpoint.model}, superseded", "version 1, superseded"]
 
 
 def test_results_show_as_they_come_and_cancel_keeps_them(page, project, server):
