@@ -37,13 +37,13 @@ class Outlook:
     def about(self, subject: str) -> str:
         if self.can_certify:
             have = counted(self.violations, "violation")
-            return f"{subject} can be certified on {have} that it has not seen. It takes {self.needed:,}."
+            return f"{subject} can be certified on {have} that it has not seen. A certificate needs {self.needed:,}."
         said = f"{subject} cannot be certified yet. It takes {self.needed:,} violations drawn at random"
         if not self.is_random:
             return f"{said}, and no ratings are known to be. Draw a random sample, or say how yours were drawn."
         said += f" that it has not seen, and there {'is' if self.violations == 1 else 'are'} {self.violations:,}."
         if self.seen:
-            said += f" Another {self.seen:,} could be read beside their scores before an edit by hand."
+            said += f" Another {self.seen:,} do not count, since whoever edits the judge could have read their scores first."
         return f"{said} Rate at random until {self.needed - self.violations:,} more are found. {self.way_out}".rstrip()
 
 

@@ -24,6 +24,7 @@ from annotate.transcripts.models import Transcript
 from calibration.chat.budget import Budget
 from calibration.chat.protocol import ChatError, Prompt
 from calibration.scorefile import Score
+from calibration.scorers.judge import FAILED
 from calibration.scorers.protocol import excerpt
 from calibration.scorers.scoring import Key, RubricScorer
 from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned, project_scorers
@@ -114,7 +115,7 @@ class ProjectScoring:
 def _first_gap(scores: list[Score]) -> str:
     """Its kind of cause. The details may quote the conversation, so they stay with the score and go when it does."""
     reason = next((score.reason or "no score" for score in scores if score.value is None), "")
-    return ":".join(reason.split(":")[: 2 if reason.startswith("the judge failed") else 1])[:100]
+    return ":".join(reason.split(":")[: 2 if reason.startswith(FAILED) else 1])[:100]
 
 
 @transaction.atomic
