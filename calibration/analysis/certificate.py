@@ -101,6 +101,9 @@ def _reasons(
         "partly_scored": terms.partly_scored,
         "hard_left_out": terms.hard_left_out,
     }
+    if applies["too_many_false_alarms"] and table.chosen_risk is not None and len(table.chosen_risk):
+        without = fit(replace(table, chosen_risk=None), terms.promise)  # Whether they are why it flags so much.
+        applies["hard_left_out"] |= without.threshold != fit(table, terms.promise).threshold
     return [reason for reason, does in applies.items() if does]
 
 

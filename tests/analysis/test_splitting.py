@@ -36,7 +36,7 @@ def test_a_report_on_a_hopeless_judge_costs_the_next_one_nothing(missed, needed)
 
 @pytest.mark.parametrize(
     ("missed_before", "missed_now", "reasons"),
-    [(0, 0, []), (0, 10, ["too_many_false_alarms"]), (10, 0, ["hard_left_out"])],
+    [(0, 0, []), (0, 10, ["too_many_false_alarms", "hard_left_out"]), (10, 0, ["hard_left_out"])],
 )
 def test_picking_the_hard_violations_to_learn_from_leaves_no_easy_certificate(missed_before, missed_now, reasons):
     violation, picked = POSITION < 60, POSITION < 10

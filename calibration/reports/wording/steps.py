@@ -90,7 +90,7 @@ def _improve_metric(criterion: Part, best: Part) -> NextStep:
         )
     if (own := best.get("as_given")) and (missed := best["violations"] - own["caught"]):
         return NextStep(
-            f"Read the {counted(missed, 'violation')} that it missed, and improve the judge. A finer score would also "
+            f"Improve the judge, which missed {counted(missed, 'violation')}. A finer score would also "
             "let a threshold catch more without flagging so much.",
             "judge",
         )
@@ -165,8 +165,8 @@ _STEPS: dict[str, Callable[[Part, Part], NextStep]] = {
     "reversed": _check_direction,
     "not_random": _draw_at_random,
     "partly_scored": lambda *_: NextStep("Score every rated conversation with this metric.", "scores"),
-    "hard_left_out": lambda *_: NextStep("Import new conversations, and rate a random draw of those.", "queue"),
     "too_many_false_alarms": _improve_metric,
+    "hard_left_out": lambda *_: NextStep("Import new conversations, and rate a random draw of those.", "queue"),
     "low_agreement": _improve_agreement,
     "no_guarantee": lambda *_: NextStep("For a guarantee, set the criterion's objective to recall.", "rubric"),
     "seen_ratings": _find_fresh_ratings,
