@@ -43,7 +43,7 @@ class Outlook:
             return f"{said}, and no ratings are known to be. Draw a random sample, or say how yours were drawn."
         said += f" that it has not seen, and there {'is' if self.violations == 1 else 'are'} {self.violations:,}."
         if self.seen:
-            said += f" Another {self.seen:,} do not count, since whoever edits the judge could have read their scores first."
+            said += f" Another {self.seen:,} do not count, since their scores were in view before an edit by hand."
         return f"{said} Rate at random until {self.needed - self.violations:,} more are found. {self.way_out}".rstrip()
 
 

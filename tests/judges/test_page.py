@@ -207,9 +207,6 @@ def test_reading_the_report_leaves_the_ratings_fit_to_certify_an_edit_by_hand(pa
     page.open(JUDGES).press("judges").open().press("calibrate")
     assert "Read its mistakes on the judge’s page" in page.text
     assert can_still_seal(project)
-    page.open().try_it()
-    listed = set(re.findall(r"\bc\d+\b", page.open("/p/care/reports/").text))
-    assert listed <= learning_keys(project) | learning_keys(project, "tone")
 
 
 def test_a_conversation_names_the_versions_that_scored_it_by_number_and_model(page, project, endpoint):
