@@ -1,8 +1,8 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile .
 FROM python:3.12-slim
 
-# For local scoring models, pass --build-arg EXTRAS=server,models
-ARG EXTRAS=server
+# For local scoring models, pass --build-arg EXTRAS=server,parquet,models
+ARG EXTRAS=server,parquet
 COPY . /source
 RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[$EXTRAS]" \
     && useradd --create-home calibrater \
