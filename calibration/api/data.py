@@ -69,7 +69,7 @@ class OneTranscript(ProjectAPIView):
     def delete(self, request: Request, slug: str, key: str) -> Response:
         """Delete a transcript for good, with its ratings and scores. Admins."""
         transcript = get_object_or_404(self.member.project.transcripts, key=key)
-        warning = delete_transcripts(self.member.project, [transcript.pk], self.member.user).about_uploads()
+        warning = delete_transcripts(self.member.project, [transcript.pk], self.member.user).effects()
         return Response(status=204, headers={"Calibrater-Warning": warning} if warning else {})
 
 

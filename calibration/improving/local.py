@@ -19,14 +19,14 @@ def try_local_model(contest: Contest) -> None:
     local.merit, local.cost = contest.merit(local, contest.halves.check), Cost()
     local.remark = "For comparison only: a rubric cannot hold its weights."
     if contest.best.merit and local.merit.false_alarms < contest.best.merit.false_alarms:
-        contest.remarks.append("A local model gave fewer false alarms than any judge. `calibrater train` makes one.")
+        contest.remarks.append("A local model gave fewer false alarms than any judge. Train one under Models.")
 
 
 def _judged(halves: Halves, progress: Progress) -> dict[str, Judged]:
     if not installed("models"):
         raise Refusal("it needs the models extra")
     if not is_downloaded(DEFAULT_ENCODER):
-        raise Refusal(f"{DEFAULT_ENCODER} is not on this machine. `calibrater train` downloads it")
+        raise Refusal("its encoder is not on this machine until a model has been trained here")
     from calibration.learning.manifest import Settings
     from calibration.learning.pairs import labelled_pairs, pairs_of
     from calibration.learning.training import train_model

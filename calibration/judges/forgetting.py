@@ -12,8 +12,8 @@ from calibration.judges.versions import versions_of
 from calibration.scores.models import MetricVersion, StoredScore
 
 
-def forget_examples(transcript: Transcript, by: User | None) -> None:
-    """Call it in the transaction that deletes the transcript, beforehand."""
+def forget_examples(transcript: Transcript, by: User | None) -> bool:
+    """Call it in the transaction that deletes the transcript, beforehand. True: a judge in use had it."""
     project, key = transcript.project, transcript.key
     changed = []
     for stored in project.rubric_versions.filter(document__contains=f'"{EXAMPLES}"').order_by("number"):
@@ -22,8 +22,8 @@ def forget_examples(transcript: Transcript, by: User | None) -> None:
             if sum(drop_example(entry, key) for entry in criterion.get("scorers", [])):
                 versions_of(project, criterion["id"])  # Numbered while they are whole.
                 changed.append((stored, document))
-    # A new version, since the judge in use is now another, and a report made with it is out of date.
-    if changed and not project.rubric_versions.filter(number__gt=changed[-1][0].number).exists():
+    was_in_use = bool(changed) and not project.rubric_versions.filter(number__gt=changed[-1][0].number).exists()
+    if was_in_use:  # A new version, since the judge is now another, and a report made with it is out of date.
         publish_rubric(project, Rubric.model_validate(changed[-1][1]), by)
     for stored, document in changed:
         stored.document = json.dumps(document)
@@ -33,6 +33,7 @@ def forget_examples(transcript: Transcript, by: User | None) -> None:
             version.examples_lost += 1
             version.save(update_fields=["entry", "examples_lost"])
             _forget_reasons(project, version)
+    return was_in_use
 
 
 def _forget_reasons(project: Project, version: JudgeVersion) -> None:

@@ -30,14 +30,17 @@ class Deleted(NamedTuple):
     transcripts: int
     uploads_dropped: int
     uploads_being_read: int
+    changed_a_judge: bool = False
 
-    def about_uploads(self) -> str:
-        """Empty if there were none."""
+    def effects(self) -> str:
+        """What else it did. Empty if nothing."""
         said = []
         if self.uploads_dropped:
             said.append(f"Dropped {counted(self.uploads_dropped, 'unimported upload')} that might have held a copy.")
         if self.uploads_being_read:
             said.append(f"Left {counted(self.uploads_being_read, 'upload')} being read now, which may hold a copy.")
+        if self.changed_a_judge:
+            said.append("A judge in use lost an example, so it is another version now. Score and calibrate it again.")
         return " ".join(said)
 
 
@@ -50,35 +53,35 @@ def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) ->
         return Deleted(0, 0, 0)
     dropped, left = _drop_uploads(project)
     _forget_quotes_of_files(project)
-    pacer, deleted = Pacer(), []
+    pacer, deleted = Pacer(), dict[str, bool]()
     try:
         for pk in pks:
             with pacer.transaction():
                 gone = _delete_one(project, pk, by)
-            deleted += gone
+            deleted |= gone
     except OperationalError as error:
         if not deleted:
             raise
         raise Refusal(f"Deleted only {', '.join(deleted)}. Then the database refused: {error}.") from error
     finally:
         empty_the_log()
-    return Deleted(len(deleted), dropped, left)
+    return Deleted(len(deleted), dropped, left, any(deleted.values()))
 
 
-def _delete_one(project: Project, pk: int, by: User | None) -> list[str]:
-    """Returns its id, unless someone else has just deleted it."""
+def _delete_one(project: Project, pk: int, by: User | None) -> dict[str, bool]:
+    """Returns its id and whether that changed a judge, unless someone else has just deleted it."""
     lock(project)
     if (transcript := project.transcripts.filter(pk=pk).first()) is None:
-        return []
+        return {}
     ratings = counted(transcript.ratings.count(), "rating")
     record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
     remember_seen(transcript)
     forget_transcript(transcript)
-    forget_examples(transcript, by)
+    changed_a_judge = forget_examples(transcript, by)
     with keeping_fixed_sizes(project):
         transcript.delete()
         recount(project)
-    return [transcript.key]
+    return {transcript.key: changed_a_judge}
 
 
 def _drop_uploads(project: Project) -> tuple[int, int]:

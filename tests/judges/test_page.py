@@ -165,7 +165,7 @@ def test_an_example_goes_from_everything_with_its_conversation(page, project, tm
     assert quoted not in gather(project).evidence.rubric.model_dump_json()
     assert quoted in require_rubric(project).document
 
-    delete_transcripts(project, [transcript.pk], None)
+    assert "A judge in use lost an example" in delete_transcripts(project, [transcript.pk], None).effects()
     (path := tmp_path / "archive.zip").write_bytes(b"".join(export_archive(project, None).chunks))
     copy = import_archive("copy", path, None)
     kept = [*copy.rubric_versions.values_list("document"), *JudgeVersion.objects.values_list("entry")]

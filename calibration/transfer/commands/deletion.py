@@ -31,7 +31,7 @@ def transcripts(project: str, ids: tuple[str, ...]) -> None:
     if missing := set(ids) - found.keys():
         raise Refusal(f"The project has no transcript {min(missing)!r}, so nothing was deleted. Check the id.")
     deleted = delete_transcripts(target, list(found.values()), None)
-    click.echo(f"Deleted {counted(deleted.transcripts, 'transcript')}. {deleted.about_uploads()}".strip())
+    click.echo(f"Deleted {counted(deleted.transcripts, 'transcript')}. {deleted.effects()}".strip())
 
 
 @delete.command()

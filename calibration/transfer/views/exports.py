@@ -73,10 +73,8 @@ def delete_transcript_page(request: HttpRequest, member: Membership, pk: int) ->
             context |= {"ratings": transcript.ratings.filter(current=True).count(), "uploads": waiting}
         return render(request, "transfer/delete_transcript.html", context, status=200 if transcript else 404)
     if transcript and (deleted := deletion.delete_transcripts(member.project, [pk], member.user)).transcripts:
-        level = messages.WARNING if deleted.uploads_being_read else messages.SUCCESS
-        messages.add_message(
-            request, level, f"Deleted the transcript {transcript.key}. {deleted.about_uploads()}".strip()
-        )
+        level = messages.WARNING if deleted.uploads_being_read or deleted.changed_a_judge else messages.SUCCESS
+        messages.add_message(request, level, f"Deleted the transcript {transcript.key}. {deleted.effects()}".strip())
     else:
         messages.info(request, "That transcript had been deleted already.")
     return redirect("studies:transcripts", member.project.slug)
