@@ -213,6 +213,12 @@ def resolve_flag(flag: Flag, by: User | None) -> bool:
     return resolved
 
 
-def record_opened(user: User, transcript_ids: Iterable[int]) -> None:
+def record_opened(user: User, transcript_ids: Iterable[int], *, ratings_only: bool = False) -> None:
     """Call when a page shows someone these conversations' scores or ratings: they can no longer rate them blind."""
-    Opened.objects.bulk_create((Opened(user=user, transcript_id=pk) for pk in transcript_ids), ignore_conflicts=True)
+    now = None if ratings_only else timezone.now()
+    rows = [Opened(user=user, transcript_id=pk, beside_scores=now) for pk in sorted(set(transcript_ids))]
+    if ratings_only:
+        Opened.objects.bulk_create(rows, ignore_conflicts=True)
+    else:
+        unique = ["user", "transcript"]
+        Opened.objects.bulk_create(rows, update_conflicts=True, update_fields=["beside_scores"], unique_fields=unique)

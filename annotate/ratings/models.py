@@ -183,6 +183,7 @@ class Opened(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     transcript = models.ForeignKey(Transcript, models.CASCADE, related_name="+")
     at = models.DateTimeField(default=timezone.now)
+    beside_scores = models.DateTimeField(null=True, help_text="The last time that scores may have been in view too.")
 
     class Meta:
         db_table = "ratings_opened"

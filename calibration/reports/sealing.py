@@ -88,7 +88,8 @@ def can_still_seal(project: Project) -> bool:
         return False
     if (since := _first_scored(project)) is None:
         return True
-    read = Opened.objects.filter(transcript__in=share_of(Seal(project=project)).filter(_IS_RATED), at__gte=since)
+    rest = share_of(Seal(project=project)).filter(_IS_RATED)
+    read = Opened.objects.filter(transcript__in=rest, beside_scores__gte=since)
     # The record of who read a conversation goes with it, and does not come in an archive.
     whole = Q(action__in=["data.export", "project.import"], summary__regex="the (ratings|verdicts) as|an archive$")
     entries = ActivityEntry.objects.filter(whole | Q(action="transcript.delete"), project=project, at__gte=since)

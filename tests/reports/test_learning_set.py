@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
@@ -94,6 +95,16 @@ def test_what_the_job_makes_is_certified_on_the_rest_though_its_misses_were_read
     assert f"learn from {len(found)} rated" in disclosures(criterion, second)[0]
     there = newest(moved(scored, tmp_path))
     assert [there[key] for key in ("status", "violations")] == ["certified", promised.violations]
+
+
+def test_only_reading_beside_scores_spoils_an_edit_by_hand_even_of_what_was_opened_before(rated, lead):
+    first, second = rated.transcripts.values_list("pk", flat=True)[:2]
+    record_opened(lead.user, [first])
+    use(rated, "first")
+    record_opened(lead.user, [second], ratings_only=True)
+    assert outlook_of(rated).can_certify
+    record_opened(lead.user, [first])
+    assert not outlook_of(rated).can_certify
 
 
 def test_a_second_version_by_the_job_uses_up_no_more_and_is_certified_under_any_name(scored):

@@ -95,7 +95,7 @@ def _page(
     if not cases:
         messages.info(request, "The raters do not disagree about that conversation, so there is nothing to decide.")
         return redirect("ratings:adjudicate", member.project.slug)
-    record_opened(member.user, [transcript.pk])
+    record_opened(member.user, [transcript.pk], ratings_only=True)
     by_turn = defaultdict(list)
     for case in cases:
         by_turn[case.split.turn].append(case)

@@ -35,7 +35,7 @@ def agreement(request: HttpRequest, member: Membership, number: int, position: i
     raters = sorted(criterion["raters"], key=lambda rater: -abs(rater["harshness"]["value"] or 0))
     confusion = found["confusion"] or {"levels": [], "shares": [], "ratings": []}
     context |= {
-        "disputes": with_transcripts(member, criterion["disputes"]),
+        "disputes": with_transcripts(member, criterion["disputes"], ratings_only=True),
         "pairs": sorted(found["pairs"], key=lambda pair: (pair["kappa"] is None, pair["kappa"]))[:MOST_PAIRS],
         "confusion": list(zip(confusion["levels"], confusion["shares"], confusion["ratings"], strict=True)),
         "raters": raters[:RATERS_IN_VIEW],

@@ -166,13 +166,13 @@ def _step_link(member: Membership, report: Report, position: int, verdict: Crite
     return {"url": reverse(name, args=arguments), "label": label}
 
 
-def with_transcripts(member: Membership, rows: Sequence[Part]) -> list[Part]:
+def with_transcripts(member: Membership, rows: Sequence[Part], *, ratings_only: bool = False) -> list[Part]:
     """Gives each row its transcript, and drops those that have been deleted or sealed since the report."""
     named = member.project.transcripts.filter(key__in=[row["conversation"] for row in rows]).defer("metadata")
     sealed = sealed_transcripts(member.project).filter(pk__in=[each.pk for each in named])
     hidden = set(sealed.values_list("pk", flat=True))
     by_key = {each.key: each for each in named if each.pk not in hidden}
-    record_opened(member.user, [each.pk for each in by_key.values()])
+    record_opened(member.user, [each.pk for each in by_key.values()], ratings_only=ratings_only)
     return [{**row, "transcript": by_key[row["conversation"]]} for row in rows if row["conversation"] in by_key]
 
 
