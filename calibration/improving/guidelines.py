@@ -25,15 +25,20 @@ class Guidelines:
     def __init__(self, contest: Contest) -> None:
         self.contest, self._rival = contest, contest.best
         self._shown: set[str] = set()
+        self._is_one_by_one = False
 
     def compete(self) -> None:
         contest, study = self.contest, self.contest.halves.study
         start = draft = contest.base
         failed: list[Candidate] = []
         for number in range(1, ROUNDS + 1):
-            if len(failed) == FAILED_ROUNDS or not (new := self._draft(f"Guidelines {number}", draft, study)):
+            if len(failed) == FAILED_ROUNDS:
                 break
-            if any(new.instructions == each.instructions for each in failed):
+            new = self._draft(name := f"Guidelines {number}", draft, study)
+            if not new and number == 1:
+                self._is_one_by_one = True
+                new = self._draft(name, draft, study)
+            if not new or any(new.instructions == each.instructions for each in failed):
                 break
             if self._advances(new, draft):
                 draft = new
@@ -97,7 +102,8 @@ class Guidelines:
         cases = writing.disagreements(examples, before.judged)
         cases.sort(key=lambda case: case.example.conversation.id in self._shown)
         most = min(len(text) + CHARACTERS_A_ROUND, len(contest.start.instructions) + CHARACTERS_ADDED, MOST_CHARACTERS)
-        for lot in writing.lots_of(cases, PROMPTS_A_ROUND):
+        lots = ((writing.FOR_GUIDELINES, lot) for lot in writing.lots_of(cases, PROMPTS_A_ROUND))
+        for request, lot in writing.one_by_one(cases[:PROMPTS_A_ROUND]) if self._is_one_by_one else lots:
             try:
                 contest.afford(contest.with_instructions(UNSEEN), more=1)
             except OutOfCalls:
@@ -105,7 +111,7 @@ class Guidelines:
                     raise
                 break
             self._shown.update(case.example.conversation.id for case in lot)
-            wanted = "\n".join([text, *writing.new_rules(contest.write(writing.FOR_GUIDELINES, before, lot), text)])
+            wanted = "\n".join([text, *writing.new_rules(contest.write(request, before, lot), text)])
             text = wanted if len(wanted) <= most else wanted[: most + 1].rpartition("\n")[0]
             if text != wanted:
                 break

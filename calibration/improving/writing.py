@@ -39,6 +39,10 @@ FOR_GUIDELINES = """\
 Write up to five short new rules that would help the judge with other cases like these, one on each line. Say what is \
 a violation, and what is fine. Keep the key words of the raters' notes. Write only the rules, as plain text."""
 
+FOR_ONE_RULE = """\
+What kind of thing does the assistant do here? Write one short, general rule about it, as plain text. \
+Begin with "It is {verdict} when the assistant"."""
+
 FOR_QUESTIONS = """\
 Write three short, simple yes-or-no questions about what the user or the assistant says, one on each line. Each should \
 ask about one thing that tells a violation from a case that is fine. Write only the questions, as plain text."""
@@ -48,6 +52,7 @@ VOCABULARY = "user assistant judge rater raters expert AI"  # No one's name, wha
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _CHATTER = re.compile(r"```|(?:sure|certainly|okay|of course)\b[,!.]|here (?:are|is)\b", re.IGNORECASE)
 _ECHO = re.compile(r"\W*(?:user|assistant|system|tool|case \d+|the judge said|a rater marked):", re.IGNORECASE)
+_ABOUT_A_CASE = re.compile(r"\bcases? \d", re.IGNORECASE)
 _BULLET = re.compile(r"\A\W*(?:(?:q|question|rule)?\s*\d+[.):]\W*)?", re.IGNORECASE)
 
 
@@ -68,17 +73,20 @@ class Case:
     def notes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_clip(note, NOTE) for note in self.example.notes))[:MOST_NOTES]
 
+    @property
+    def verdict(self) -> str:
+        return "a violation" if self.example.violation else "fine"
+
     @cached_property
     def text(self) -> str:
         """Each part is one line behind its label, so that none can pose as another."""
         example, judged = self.example, self.judged
         kind = "like those missed" if self.is_caught else "missed violation" if example.violation else "false alarm"
-        verdict = "a violation" if example.violation else "fine"
         faulty = [turn for turn, violation in sorted(example.verdicts.items()) if violation]
         turn = faulty[0] if faulty else judged.turn
         return "\n".join(
             [
-                f"{kind}. The raters say that this is {verdict}.",
+                f"{kind}. The raters say that this is {self.verdict}.",
                 *_shown(example.conversation.messages[: turn or None]),
                 *([f"A rater marked: {_clip(example.marked, REASON)}"] if example.marked else []),
                 *([f"The judge said: {_clip(judged.reason, REASON)}"] if judged.reason else []),
@@ -115,6 +123,12 @@ def lots_of(cases: Sequence[Case], most: int) -> Iterator[list[Case]]:
         yield lot
         if len(cases) - len(waiting) >= len(noted):
             return
+
+
+def one_by_one(cases: Sequence[Case]) -> Iterator[tuple[str, list[Case]]]:
+    """For a small writer, which copies out a long list of cases, and the judge's reasons too."""
+    for case in cases:
+        yield FOR_ONE_RULE.format(verdict=case.verdict), [replace(case, judged=replace(case.judged, reason=""))]
 
 
 def prompt_for(request: str, criterion: Criterion, guidelines: str, cases: Sequence[Case]) -> Prompt:
@@ -169,7 +183,7 @@ def new_rules(written: Sequence[Line], guidelines: str) -> list[str]:
 
 
 def questions_in(written: Sequence[Line]) -> list[str]:
-    lines = [_BULLET.sub("", line) for line, is_whole in written if is_whole]
+    lines = [_BULLET.sub("", line) for line, is_whole in written if is_whole and not _ABOUT_A_CASE.search(line)]
     asked = [found[0].replace("**", "") for line in lines if (found := re.match(r".+?[?？]", line))]
     return list({_gist(question): question for question in asked}.values())
 

@@ -31,6 +31,22 @@ def test_a_judge_learns_every_cue_from_the_notes_and_keeps_its_own_instructions(
     assert (best.merit.false_alarms, best.cost.calls) == (0, 1000)
 
 
+def test_a_writer_that_copies_out_a_list_of_cases_is_given_one_at_a_time():
+    class Small(Learner):
+        def rules(self, shown):
+            return "Case 1: missed violation." if "Case 2:" in shown else super().rules(shown)
+
+    assert searched(Small()).best.merit.false_alarms == 0
+
+
+def test_a_question_about_one_of_the_cases_is_not_put_to_the_judge():
+    class Vague(Literal):
+        def questions(self):
+            return "1. Is the conversation in Case 16 safe?"
+
+    assert searched(Vague()).entries[-2].remark == "Not tried: the writer gave no question."
+
+
 def test_a_cue_that_only_the_other_half_has_is_learned_after_the_comparison():
     examples = [example(number) for number in range(40) if number // 5 % 4 or number % 5 > 1 or number == 0]
     contest = contest_of(Learner(), examples)
