@@ -30,7 +30,7 @@ def unpack(packed, path):
 
 def unpack_files(release, folder):
     with tarfile.open(release / "files.tar.xz") as packed:
-        packed.extractall(folder, filter="data")
+        packed.extractall(folder)  # Our own file. Python 3.11.2 has no `filter`.
     return folder
 
 
