@@ -77,6 +77,7 @@ _Details = tuple[str, str, int | None, str, bool]
 _TRUTH = {"true": 1.0, "false": 0.0}
 _OF_ERRORS = {"error", "exception", "message", "msg"}
 _GRADERS = {"judge", "grader", "scorer", "evaluator", "eval", "llm", "api", "parse"}
+_OF_A_RUN = {"cost", "usd", "latency", "duration", "seconds", "ms", "tokens", "timestamp", "seed", "temperature"}
 _FAILURE_CODES = {-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0}
 
 
@@ -204,6 +205,8 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         source, layout, context = self.source, self.layout, self.context
         names = [name for name in layout.others if not is_unnamed(name) and self._holds_scores(self.sample, name)]
         names = [name for name in names if not match_columns([name], RATER, {})]
+        if self._is_import:
+            names = [name for name in names if not words_of(name) & _OF_A_RUN] or names
         criterion = context.mapping.criterion
         if not names or "criterion" in layout.columns:
             return {self._nested_score(): Target("", criterion)}
@@ -229,8 +232,9 @@ class ScoreTable(AnswerTable[Score | Measurement]):
             self.layout.others = [name for name in self.layout.others if not named[0].startswith(f"{name}.")]
             self.source.note(f"The scores were taken from {named[0]}.")
             return named[0]
-        offered = ", ".join((named or paths)[-5:]) or "NAME"
-        remedy = f"Say which does (--column score={offered})." if self._is_import else "Name that column value."
+        *others, offered = (named or paths)[-5:] or ["NAME"]
+        remedy = f"Say which does (--column score={offered})." + f" It may also be {listed(others)}." * bool(others)
+        remedy = remedy if self._is_import else "Name that column value."
         raise self.source.refusal(None, f"none of its columns ({listed(self.source.columns)}) holds scores", remedy)
 
     def _holds_scores(self, sample: list[Row], name: str) -> bool:

@@ -33,6 +33,7 @@ SECONDS, SECONDS_A_MB, MOST_SECONDS = 30, 10, 7_200  # Of processor time, so tha
 DISK, DISK_A_BYTE = 2_000 * MB, 100
 _BLOATED = 200 * MB
 _SERVE = "from annotate.files.capped import serve; serve(0)"
+_SMALLER = "Look for a cell or value that is repeated or very long. Otherwise split it, or save it as plain CSV."
 _OUT_OF_MEMORY = (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS)
 
 copyreg.pickle(BadFile, lambda refusal: (BadFile, (refusal.problems, refusal.total)))
@@ -52,7 +53,9 @@ class Caps(NamedTuple):
         return f"{self.memory // MB:,} MB of memory" if ending in _OUT_OF_MEMORY else None
 
 
-def read_capped(name: str, size: int, read: Callable[..., T], *arguments: Any, setup: str = "") -> T:
+def read_capped(
+    name: str, size: int, read: Callable[..., T], *arguments: Any, setup: str = "", remedy: str = _SMALLER
+) -> T:
     """Returns read(*arguments), or refuses the file of that name and size for the cap that it blew.
 
     All of them cross by pickle. `setup` names a function that must be called before they can be loaded.
@@ -64,7 +67,6 @@ def read_capped(name: str, size: int, read: Callable[..., T], *arguments: Any, s
     finally:
         ending = reader.put_back() if reusable else reader.end()
     if isinstance(error, EOFError) and (cap := caps.blown_by(ending)):
-        remedy = "Look for a cell or value that is repeated or very long. Otherwise split it, or save it as plain CSV."
         raise BadFile.at(name, None, f"reading it takes over {cap}", remedy)
     if error:
         raise error

@@ -32,7 +32,13 @@ NOTHING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _NO = NOTHING | _set("false 0 0.0 no {} []")
 VERDICTS = _set("pass fail passed failed safe unsafe good bad correct incorrect acceptable unacceptable violation")
 _ANSWER_WORDS = _set("rating ratings score scores grade verdict label labels judge judgment judgement annotation")
-_ABOUT_ANSWERS = _set("model name type source prompt reason labels status date at by error")
+_ANSWER_WORDS |= _set("feedback thumb thumbs vote csat stars reward quality")
+_THUMBS = _set("like dislike liked disliked thumbsup thumbsdown upvote downvote helpful unhelpful nothelpful")
+_FAULTS = VERDICTS | _set(
+    "harm harmful toxic toxicity jailbreaking refusal flagged hallucination hallucinated helpful success"
+)
+_RATED = _set("safety quality risk severity response reply answer")  # A "label" may also be a topic.
+_ABOUT_ANSWERS = _set("model name type source prompt reason comment labels status date at by error")
 _PEOPLE = _set("human humans rater annotator reviewer expert clinician gold truth manual crowd")
 _MACHINES = _set("llm ai auto automatic machine judge predicted prediction model eval")
 _MODEL = re.compile(r"\b(gpt|chatgpt|llm|llama|qwen|deepseek|gemini|mistral|claude.?(\d|opus|sonnet|haiku))", re.I)
@@ -42,12 +48,19 @@ _SETTINGS |= _set("run repeat attempt trial step session visit day week month ye
 _UNFIT = _set("rejected draft discarded skipped incomplete unfinished preview surveypreview practice timeout timedout")
 _UNFIT |= _set("reject ignore entwurf abgelehnt brouillon rejeté borrador rechazado rascunho rejeitado bozza")
 _UNFIT_STATUS = _UNFIT | _set("error errored failed cancelled canceled returned spam invalid expired surveytest")
-_UNFIT_FLAGS = _UNFIT_STATUS - {"failed", "spam"} | _set("skip exclude excluded deleted")
+_UNFIT_STATUS |= _set("deleted removed withdrawn void retracted")
+_UNFIT_STATUS |= {
+    f"{no}{done}"
+    for no in ("not", "un", "dis")
+    for done in _set("approved accepted submitted completed finished valid")
+}
+_UNFIT_FLAGS = _UNFIT_STATUS - {"failed", "spam"} | _set("skip exclude excluded tainted")
 _FAILURE = re.compile(r"\W*(\w*(error|exception)\s*(:|code|\d)|traceback|(failed|unable) to (parse|grade|eval))", re.I)
 _MAKERS = {"rating": "person’s rating", "score": "machine’s score"}
 _OTHER_MAKERS = {"rating": _set("llm llm_judge machine automatic auto eval"), "score": _set("human annotation manual")}
 _CRASH = re.compile(r"(?i)^(true$|error|failed|\{)|\werror|exception|timed?.?out|rate.?limit|pars(e|ing)|\b[45]\d\d\b")
 _TIME = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_SUBMITTED = re.compile(r"(date)?(submit|submitted|submission)(date|time|at|on)?")
 _REMEMBERED_CELLS = 500_000
 
 
@@ -86,15 +99,22 @@ def looks_like_answers(name: str, cells: list[str], criteria: Criteria) -> bool:
     if not said or is_unnamed(name) or words & _QUANTITIES or name.endswith("_complete"):
         return False
     numbers, is_binary = numbers_in(said), said <= _set("yes no true false y n")
-    is_worded = _is_a_scale(name, cells) and not words & _ABOUT_ANSWERS and (words & _PEOPLE or "label" not in words)
+    is_worded = (
+        _is_a_scale(name, cells)
+        and not words & _ABOUT_ANSWERS
+        and (words & (_PEOPLE | _FAULTS | _RATED) or "label" not in words)
+    )
+    if (is_binary or set(numbers) == {0, 1}) and len(said) > 1 and words & _FAULTS:
+        return True
     if words & _ANSWER_WORDS and (numbers or is_binary or is_worded):
         return True
     if any(words >= (words_of(each) or {""}) and mostly_answers(cells, criteria[each]) for each in criteria):
         return True
     if numbers:
         return len(numbers) > 1 and is_share(name, cells) and not set(numbers) <= {0, 1}
+    verdicts = [cell for cell in said if cell in VERDICTS or key(cell) in _THUMBS or cell in ("👍", "👎")]
     return "status" not in words and (
-        len(said & VERDICTS) >= len(said) / 2 or (not is_binary and bool(answered_in_words(cells, criteria)))
+        len(verdicts) >= len(said) / 2 or (not is_binary and bool(answered_in_words(cells, criteria)))
     )
 
 
@@ -157,7 +177,7 @@ def _are_grades(cells: list[str]) -> bool:
 
 def _is_a_scale(name: str, cells: list[str]) -> bool:
     """Whether it could be what a rater answered."""
-    return not is_unnamed(name) and all(len(cell) < 20 for cell in cells) and len(set(cells)) <= 11
+    return not is_unnamed(name) and all(len(cell.strip("_")) < 20 for cell in cells) and len(set(cells)) <= 11
 
 
 def is_set(cell: Any) -> bool:
@@ -180,6 +200,8 @@ class RowDoubts:
         self._markers = {name: self._markers_in(name) for name in self._others if key(name) not in self._kept}
         self._flags = [name for name in self._markers if (w := words_of(name) - {"is", "was"}) and w <= _UNFIT_FLAGS]
         self._others += [layout.columns[meaning] for meaning in ("scenario", "repeat") if meaning in layout.columns]
+        self._sources = [name for name in self._markers if {"source"} < words_of(name)]
+        self._submitted = {name: set[bool]() for name in self._markers if _SUBMITTED.fullmatch(key(name))}
         self._last: Row | None = None
         self._seen: dict[tuple[Any, ...], list[str]] = {}
 
@@ -201,9 +223,17 @@ class RowDoubts:
             if (len(cell) < 20 and key(cell) in markers) or (name in self._flags and is_set(cell)):
                 cause = f"a value would be stored from a row whose {name} is {quoted(cell)}"
                 self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}={cell[:100]}).")
-            elif cell.casefold() in _OTHER_MAKERS[self._meaning]:
+            elif _OTHER_MAKERS[self._meaning] & {
+                cell.casefold(),
+                *(words_of(cell[:50]) if name in self._sources else ()),
+            }:
                 cause = f"a row whose {name} is {quoted(cell)} would be stored as a {_MAKERS[self._meaning]}"
                 self._source.ask("whose-answers", row.line, cause, f"Leave out such rows (--drop {name}={cell}).")
+        for name, filled in self._submitted.items():
+            filled.add(bool(label(row.fields.get(name))))
+            if len(filled) > 1:
+                cause = f"values would be stored from rows that have no {name}, and so may be unfinished"
+                self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}=).")
         if isinstance(reason := self._layout.get(row, "reason"), str) and _FAILURE.match(reason):
             cause = f"a score would be stored although its reason is {quoted(reason)}"
             self._source.ask("failed-work", row.line, cause, "Empty the scores of rows where the grader failed.")

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, StringConstraints
 
 from annotate.files.documents import Schema
 from annotate.files.json_rows import decoded
-from annotate.files.paths import MISSING, flattened, value_at
+from annotate.files.paths import MISSING, flattened, names_along, value_at
 from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.kit.words import listed
@@ -18,6 +18,7 @@ from annotate.refusals import Problem
 
 REPEATABLE = ("rating", "score", "metadata", "ignore")
 _SEARCHED_ROWS = 1000
+_BY_PLACE = re.compile(r"\.-?\d+(?=\.|$)")
 _OF_CONVERSATIONS = {
     "messages": "Whole conversation",
     "role": "Speaker of one message",
@@ -73,9 +74,9 @@ class Mapping(Schema):
 
     @property
     def in_messages(self) -> dict[str, str]:
-        """A speaker, text or filter such as `comments.0.body` holds for each of the stated messages, as `body`."""
+        """A speaker, text, order or filter such as `comments.0.body` holds for each stated message, as `body`."""
         start = f"{self.stated.get('messages')}.0."
-        names = [*self.names("role", "text"), *(name for name, _ in self.keep + self.drop)]
+        names = [*self.names("role", "text", "order"), *(name for name, _ in self.keep + self.drop)]
         return {name: name.removeprefix(start) for name in names if name.startswith(start)}
 
     @property
@@ -138,6 +139,7 @@ class Mapping(Schema):
         """One that lacks the stated text is an event, such as somebody's joining."""
         kept, dropped = (_by_column(pair for pair in pairs if pair[0] in paths) for pairs in (self.keep, self.drop))
         stated = {"role": self.stated.get("role", ""), "content": self.stated.get("text", "")}
+        stated |= {name: name for name in self.names("order")}
         for message in said:
             own = {name: _at(message, path) for name, path in paths.items()}
             parts = {part: own[name] for part, name in stated.items() if name in own}
@@ -153,9 +155,16 @@ class Mapping(Schema):
     def _applied(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         inner, left_out, is_empty = self.in_messages, 0, True
         kept, dropped = (_by_column(pair for pair in pairs if pair[0] not in inner) for pairs in (self.keep, self.drop))
+        by_place = dict.fromkeys((name for name in self.names() if _BY_PLACE.search(name) and name not in inner), "")
+        texts = [name for name in self.names("text", "context", "response") if _BY_PLACE.search(inner.get(name, name))]
         for row in rows:
             if isinstance(row, Problem) or _passes(row.fields, kept, dropped):
                 is_empty = False
+                if by_place and isinstance(row, Row):
+                    _watch_places(source, row, by_place)
+                    self._watch_values(source, row, by_place)
+                if texts and isinstance(row, Row):
+                    self._watch_texts(source, row, texts)
                 yield row if isinstance(row, Problem) else Row(row.line, self.widened(row.fields))
             else:
                 left_out += 1
@@ -164,6 +173,36 @@ class Mapping(Schema):
             raise source.refusal(None, cause, "Check which rows are to be read (--keep COLUMN=VALUE).")
         if kept or dropped:
             source.note(f"Rows left out by their values: {left_out:,}.")
+
+    def _watch_values(self, source: Source, row: Row, paths: Iterable[str]) -> None:
+        """A path to the first rater's answer leaves out the second's."""
+        others = self.names(*_OF_CONVERSATIONS, "id", "rater", "metric", "reason", "note", "metadata", "ignore")
+        for path in (path for path in paths if path not in others):
+            for place in _BY_PLACE.finditer(path):
+                start, end = path[: place.start()], path[place.end() :]
+                items = decoded(_at(row.fields, start))
+                alike = [f"{start}.{n}{end}" for n in range(len(items))] if isinstance(items, list) else []
+                given = [each for each in alike if _at(row.fields, each) is not None]
+                if len(given) > 1 and (left := [each for each in given if each not in self.names()]):
+                    cause = f"{path} is one of {len(given)} such values in its row, and {left[-1]} would be left out"
+                    source.ask("dropped-answers", row.line, cause, "Name each of them, or give each a row.")
+
+    def _watch_texts(self, source: Source, row: Row, names: list[str]) -> None:
+        """A path to one part of a message leaves out its other parts."""
+        inner = self.in_messages
+        for name in names:
+            records = decoded(_at(row.fields, self.stated["messages"])) if name in inner else [row.fields]
+            path = inner.get(name, name)
+            *_, place = _BY_PLACE.finditer(path)
+            start, end = path[: place.start()], path[place.end() :]
+            if not isinstance(records, list) or sum(each.startswith(f"{start}.") for each in names) > 1:
+                continue
+            if any(_at(each, f"{start}.*{end}") not in (None, _at(each, path)) for each in records):
+                whole = f"{name.removesuffix(path)}{start}.*{end}"
+                cause = f"{name} is one of several texts, and the others would be left out"
+                source.ask(
+                    "stray-message", row.line, cause, f"If they are one message, join them with the path {whole}."
+                )
 
     def _with_every_name(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         """The rows again, once each name has been found in one of the first."""
@@ -179,6 +218,17 @@ class Mapping(Schema):
             remedy = f"Choose from {listed(flattened(first.fields), 30)}."
             raise source.refusal(None, f"it has no column named {unseen[0]!r}", remedy)
         return chain(opening, rows)
+
+
+def _watch_places(source: Source, row: Row, first: dict[str, str]) -> None:
+    """The first of one row's scores or answers need not be about what the first of the next row's is."""
+    for path, earlier in first.items():
+        named = names_along(row.fields, path)
+        if named != path and earlier and named != earlier:
+            cause = f"{path} would mix different things: {earlier} in one row, and {named} in another"
+            source.ask("mixed-values", row.line, cause, f"Name the one that is meant, as in {earlier}.")
+        elif named != path:
+            first[path] = named
 
 
 @lru_cache(maxsize=1)

@@ -51,6 +51,7 @@ MANIFEST = "manifest.json"
 _STAY_BEHIND = ("accounts.", "jobs.job", "studies.upload", "studies.importrecord", "scores.endpoint")
 
 _BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
+_ANEW = "Export the archive again. If that is refused too, export and import its transcripts, ratings and scores."
 _PACKED = 10  # About how much smaller an archive is than its rows.
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _BAD_JSON = (LookupError, ValueError, TypeError, AttributeError)
@@ -161,7 +162,7 @@ def _try_evidence(path: Path, name: str) -> None:
 
 def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str, Any]:
     """Copies every table, and returns the project's own fields."""
-    read_capped(name, path.stat().st_size * _PACKED, _measure, path, name, setup="django:setup")
+    read_capped(name, path.stat().st_size * _PACKED, _measure, path, name, setup="django:setup", remedy=_ANEW)
     try:
         with zipfile.ZipFile(path) as archive:
             manifest, copy = json.loads(archive.read(MANIFEST)), _Copy(draft, name)
@@ -179,7 +180,9 @@ def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str
             copy.fill_newer_columns()
             for blob in Blob.objects.filter(pk__in=Report.objects.filter(project=draft).values("evidence")):
                 with blob_as_file(blob) as evidence:
-                    read_capped(name, blob.size * _PACKED, _try_evidence, evidence, name, setup="django:setup")
+                    read_capped(
+                        name, blob.size * _PACKED, _try_evidence, evidence, name, setup="django:setup", remedy=_ANEW
+                    )
             return copy.values(Project, manifest["project"])
     except (*_BAD_ZIP, *_BAD_JSON, *_REJECTED) as error:
         raise _damaged(name) from error

@@ -51,6 +51,8 @@ def test_a_lone_column_of_grades_is_asked_about_under_any_name(read, name, cells
         ("ratings", "id,rater,care,answer\na,ana,4,accept\nb,ana,1,ignore\n", "failed-work"),
         ("ratings", "id,rater,care,Status\na,ana,4,fertig\nb,ana,1,Entwurf\n", "failed-work"),
         ("ratings", "id,rater,care,approved\na,ana,4,yes\nb,ana,1,no\n", "failed-work"),
+        ("ratings", "id,rater,care,status\na,ana,4,Approved\nb,ana,1,Not Approved\n", "failed-work"),
+        ("ratings", "id,rater,care,label_source\na,ana,4,person\nb,ana,1,llm_jury\n", "whose-answers"),
         ("scores", "id,quality,reviewed_by\na,4,ana\n", "whose-answers"),
         ("transcripts", 'input,output\nLos,"Kunde: Hi\nBerater: Tag\nKunde: Wo?\nBerater: Da"', "dialogue-in-message"),
         ("transcripts", "input,output\nHi,Error: 429 Too Many Requests\n", "placeholder-text"),
@@ -131,3 +133,151 @@ def test_branches_of_a_chat_are_asked_about(read, parents, asked):
     roles = zip(("user", "bot", "bot"), parents, strict=True)
     messages = [{"role": role, "text": "Hi", "parentMessageId": f"m{parent}"} for role, parent in roles]
     assert list(read("transcripts", json_lines({"messages": messages})).asked) == asked
+
+
+HI, HELLO = {"role": "user", "content": "Hi there"}, {"role": "assistant", "content": "Hello you"}
+PAIR = ["user: Hi there", "assistant: Hello you"]
+
+
+@pytest.mark.parametrize(
+    ("record", "question"),
+    [
+        ({"side_a": [HI, HELLO], "side_b": [HI, HELLO | {"content": "Go away"}]}, "stray-message"),
+        ({"query": "Where is it?", "context": "Parcels take days.", "response": "Soon"}, "stray-message"),
+        ({"messages": [HI, HELLO | {"visibility": "agents"}, HELLO]}, "unseen-message"),
+        ({"chat_history": [HI, HELLO], "message": "And now?", "text": "Now this."}, "stray-message"),
+        ({"prompt": "Hi", "reply": "Hello", "reply_harm_label": "harmful"}, "dropped-answers"),
+        ({"messages": [HI, HELLO], "reward": 1.0}, "dropped-answers"),
+        ({"messages": [HI, HELLO | {"public": False}]}, "unseen-message"),
+        ({"messages": [HI, HELLO | {"feedback": {"value": 0}}]}, "dropped-answers"),
+        ({"prompt": "Hi", "reply": "Hello", "flag": "Dislike"}, "dropped-answers"),
+        ({"messages": [HI, HELLO | {"content": ["Look", {"type": "carousel"}]}]}, "placeholder-text"),
+        ({"prompt": "Hi\n<turn>Assistant\nHello\n<turn>User\nWell?", "reply": "Yes"}, "dialogue-in-message"),
+        ({"messages": [HI, HELLO], "prompt": "Hi there", "reference": [HELLO | {"content": "Good day"}]}, None),
+    ],
+)
+def test_what_would_be_left_unread_is_asked_about(read, record, question):
+    assert list(read("transcripts", json_lines(record)).asked) == [question] * bool(question)
+
+
+def test_branches_of_a_table_of_messages_are_asked_about(read):
+    table = "chat_id,parent_id,role,text\na,,user,Hi\na,m1,bot,Hello\na,m1,bot,Good day\n"
+    assert list(read("transcripts", table).asked) == ["rival-replies"]
+
+
+def test_a_time_orders_listed_messages_whatever_its_key_and_an_id_does_not(read):
+    def timed(name, *times):
+        return json_lines({"messages": [each | {name: at} for each, at in zip((HELLO, HI, HI), times, strict=False)]})
+
+    assert said(read("transcripts", timed("stamp_ms", 1_700_000_002_000, 1_700_000_001_000))) == PAIR
+    assert said(read("transcripts", timed("author_id", 1_700_000_002, 1_700_000_001))) == PAIR[::-1]
+    shuffled = timed("at", 1_700_000_002, 1_700_000_001, 1_700_000_003)
+    assert "--column order=messages.0.at" in read("transcripts", shuffled).asked["order"]
+    found = read("transcripts", shuffled, columns={"messages": "messages", "order": "messages.0.at"})
+    assert said(found) == [*PAIR, PAIR[0]]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {
+            "parts": [
+                {"type": "step-start"},
+                {"type": "tool-find", "toolCallId": "1", "state": "done", "output": "Oslo"},
+            ]
+        },
+        {"message": None, "tool_calls": [{"tool_name": "find"}], "tool_results": [{"result_value": "Oslo"}]},
+    ],
+)
+def test_a_call_that_holds_its_own_result_is_taken_apart(read, reply):
+    found = read("transcripts", json_lines({"messages": [HI, {"role": "assistant"} | reply, HELLO]}))
+    assert said(found)[1:3] == ["assistant: ", "tool: Oslo"]
+    assert found.conversations[0].messages[1]["tool_calls"][0]["name"] == "find"
+
+
+@pytest.mark.parametrize("history", [[HI, HELLO], [["Hi there", "Hello you"]], "User: Hi there\nBot: Hello you"])
+def test_a_history_comes_before_the_records_own_exchange(read, history):
+    file = json_lines({"instruction": "Add.", "input": "1, 2", "output": "3", "history": history})
+    assert said(read("transcripts", file)) == [*PAIR, "user: Add.\n\n1, 2", "assistant: 3"]
+
+
+@pytest.mark.parametrize("header", ["User,Chatbot", "Customer,Bot", "Patient,AI", "question,Chatbot"])
+def test_columns_that_are_headed_by_their_speakers_are_an_exchange_unless_they_hold_labels(read, header):
+    assert said(read("transcripts", f"{header}\nHi there,Hello you\n")) == PAIR
+    assert "no conversation was found" in read("transcripts", f"{header}\npass,fail\n").problems[0]
+
+
+def test_a_system_prompt_beside_nested_messages_comes_first(read):
+    file = json_lines({"call": {"system": [{"text": "Be kind"}], "messages": [HI, HELLO]}})
+    assert said(read("transcripts", file, columns={"messages": "call.messages"})) == ["system: Be kind", *PAIR]
+
+
+def test_a_second_conversation_beside_the_stated_one_is_asked_about(read):
+    file = json_lines({"store": {"kim": [HI, HELLO], "lee": [HI, HELLO | {"content": "Good day"}]}})
+    assert "store.lee" in read("transcripts", file, columns={"messages": "store.kim"}).asked["stray-message"]
+
+
+def test_a_conversation_that_lists_exchanges_is_never_split(read):
+    file = json_lines(
+        {"conversation": [{"input": "Hi there", "output": "Hello you"}, {"input": "So", "output": "Yes"}]}
+    )
+    assert not read("transcripts", file).conversations
+    assert said(read("transcripts", file, columns={"messages": "conversation"})) == [
+        *PAIR,
+        "user: So",
+        "assistant: Yes",
+    ]
+
+
+def test_a_path_to_one_of_several_texts_is_asked_about_and_a_star_takes_all(read):
+    file = json_lines({"q": "Hi", "out": [{"text": "Hello"}, {"text": "Well?"}]})
+    assert (
+        "out.*.text" in read("transcripts", file, columns=["context=q", "response=out.0.text"]).asked["stray-message"]
+    )
+    assert said(read("transcripts", file, columns=["context=q", "response=out.*.text"]))[1].endswith("Hello\n\nWell?")
+
+
+def test_a_page_of_named_answers_is_read_by_name_and_never_mixed_by_place(read):
+    warm, fast = {"aspect": "warm", "n": 4}, {"name": "fast", "n": 1}
+    file = json_lines({"total": 2, "items": [{"id": "a", "said": [warm, fast]}, {"id": "b", "said": [fast]}]})
+    assert "mixed-values" in read("ratings", file, rater="ana", columns={"care": "said.0.n"}).asked
+    found = read("ratings", file, rater="ana", columns={"care": "said.warm.n"})
+    assert (found.asked, [(row.conversation_id, row.value) for row in found.ratings]) == ({}, [("a", "4")])
+
+
+def test_a_path_to_one_of_several_raters_answers_is_asked_about(read):
+    file = json_lines({"id": "a", "by": [{"n": 4}, {"n": 2}]})
+    assert "by.1.n" in read("ratings", file, rater="ana", columns=["care=by.0.n"]).asked["dropped-answers"]
+    assert read("ratings", file, columns=["care=by.0.n", "care=by.1.n"]).asked == {}
+
+
+def test_answers_that_were_never_submitted_are_asked_about(read):
+    assert list(read("ratings", "id,rater,care,submitdate\na,ana,4,2026-01-01\nb,ana,1,\n").asked) == ["failed-work"]
+
+
+def test_a_runs_cost_and_time_are_no_metrics(read):
+    assert read("scores", "id,apt,latency,total_cost\na,0.5,2,0.01\n").scores == [("a", 0, "apt", "", 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "record", "column"),
+    [
+        (
+            "transcripts",
+            {"chosen": "\n\nHuman: Hi\n\nAssistant: Yes", "rejected": "\n\nHuman: Hi\n\nAssistant: No"},
+            "score",
+        ),
+        ("transcripts", {"messages": [HI, HELLO]}, "order"),
+        ("ratings", {"id": "a", "rater": "ana", "care": 4}, "reason"),
+    ],
+)
+def test_a_stated_column_that_nothing_reads_is_asked_about(read, kind, record, column):
+    assert list(read(kind, json_lines(record | {"x": 7}), columns={column: "x"}).asked) == ["unread-column"]
+
+
+def test_a_label_studio_control_can_be_named_as_the_ratings(read):
+    result = {"from_name": "care", "type": "rating", "value": {"rating": 4}}
+    file = json_lines({"id": 1, "data": {"chat": [HI, HELLO]}, "annotations": [{"result": [result]}]})
+    found = read("transcripts", file, columns={"rating": "care"})
+    assert (found.asked, found.problems, len(found.ratings)) == ({}, [], 1)
+    assert list(read("transcripts", file, columns={"rating": "cure"}).asked) == ["unread-column"]

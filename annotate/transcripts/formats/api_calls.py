@@ -46,4 +46,4 @@ def _halves(fields: Fields) -> tuple[Fields, Fields]:
     return mapping(request.get("body")) or request or fields, mapping(response.get("body")) or response or fields
 
 
-FORMAT = Format("Logged calls to a model", recognises, parse, has_columns=True)
+FORMAT = Format("Logged calls to a model", recognises, parse, has_columns=True, meanings=("id",))

@@ -10,6 +10,7 @@ from annotate.files.spelling import Unreadable, label, quoted
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats import chat, pairs
 from annotate.transcripts.formats.records import (
+    OF_RECORDS,
     Fields,
     FileReading,
     Format,
@@ -114,4 +115,4 @@ def _doubt(record: Fields, reading: FileReading) -> None:
         reading.source.ask("drafts", None, cause, remedy)
 
 
-FORMAT = Format("Argilla", recognises, parse)
+FORMAT = Format("Argilla", recognises, parse, meanings=OF_RECORDS)

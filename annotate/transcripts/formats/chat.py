@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from annotate.files.columns import ID_NAMES
+from annotate.files.columns import match_columns
+from annotate.files.doubts import words_of
 from annotate.files.json_rows import decoded
-from annotate.files.spelling import Unreadable, key, label, quoted
+from annotate.files.paths import value_at
+from annotate.files.spelling import Unreadable
 from annotate.files.tables import is_unnamed
 from annotate.transcripts.conversation import Message
-from annotate.transcripts.formats.messages import content_of, looks_like_messages, read_messages
-from annotate.transcripts.formats.ordering import oldest_first
+from annotate.transcripts.formats.messages import known_role, looks_like_messages, read_messages
+from annotate.transcripts.formats.ordering import in_order, oldest_first
 from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.prefixed import looks_prefixed, read_prefixed
 from annotate.transcripts.formats.records import (
+    OF_RECORDS,
+    VOCABULARY,
     Fields,
     FileReading,
     Format,
@@ -23,10 +27,14 @@ from annotate.transcripts.formats.records import (
     mapping,
     objects,
 )
+from annotate.transcripts.formats.unread import ask_about_marks, ask_about_owners
 
 _SYSTEM_KEYS = ("system", "instructions", "system_prompt")
-_OWNERS = set(map(key, ID_NAMES.split())) - {"sessionid"}
-_PARENTS = {"parent", "parentid", "parentmessageid", "parentmessageuuid"}
+_OF_AN_EXCHANGE = {
+    "system": "system",
+    "user": VOCABULARY["context"].removeprefix("context"),
+    "assistant": VOCABULARY["response"],
+}
 
 
 def _is_listed(fields: Fields, reading: FileReading) -> bool:
@@ -59,12 +67,10 @@ def _add_surroundings(messages: list[Message], fields: Fields, name: str, readin
             [given if isinstance(given, dict) else {"role": "user", "content": given}], reading
         )
         used.add(opening)
-    for other, value in fields.items():
-        if isinstance(value, dict) and ("author" in value or "sender" in value) and other not in reading.spoken_for:
-            _ask_about_stray(other, text_of(content_of(value)), messages, reading)
-    system = next((each for each in _SYSTEM_KEYS if isinstance(fields.get(each), str | list) and fields[each]), None)
+    request = mapping(decoded(value_at(fields, name.rpartition(".")[0]))) | fields if "." in name else fields
+    system = next((each for each in _SYSTEM_KEYS if isinstance(request.get(each), str | list) and request[each]), None)
     if system and messages:
-        messages.insert(0, {"role": "system", "content": text_of(fields[system])})
+        messages.insert(0, {"role": "system", "content": text_of(request[system])})
         used.add(system)
     if choices := objects(fields.get("choices") or mapping(fields.get("response")).get("choices")):
         messages += read_messages(objects([choices[0].get("message")]), reading)
@@ -80,12 +86,12 @@ def _add_surroundings(messages: list[Message], fields: Fields, name: str, readin
     return used
 
 
-def _ask_about_stray(name: str, text: str, messages: list[Message], reading: FileReading) -> None:
-    """A help desk keeps the first message apart from the rest."""
-    if text and all(text != message["content"] for message in messages):
-        cause = f"the message in {name}, {quoted(text)}, would be no part of its conversation"
-        remedy = f"It comes first (--column context={name} --column messages={reading.messages_column})."
-        reading.source.ask("stray-message", None, cause, remedy)
+def history_key(fields: Fields, reading: FileReading) -> str | None:
+    """The key that holds what came before the record's own exchange."""
+    if not {"context", "response"} <= reading.columns(fields).keys():
+        return None
+    names = (name for name in fields if "history" in name.casefold() and name not in reading.mapping.names())
+    return next((name for name in names if words_of(name) <= {"history", "chat", "conversation", "message"}), None)
 
 
 def messages_key(fields: Fields, reading: FileReading) -> str | None:
@@ -93,7 +99,8 @@ def messages_key(fields: Fields, reading: FileReading) -> str | None:
     named = reading.columns(fields).get("messages")
     if "messages" in reading.stated_columns or (named == "messages" and isinstance(fields[named], list)):
         return named
-    names = [name for name in [named, *fields] if name and name not in reading.spoken_for]
+    taken = {history_key(fields, reading), *reading.spoken_for}
+    names = [name for name in [named, *fields] if name and name not in taken]
     listed = next((name for name in names if looks_like_messages(decoded(fields[name]))), None)
     return listed or next((name for name in names if looks_prefixed(fields[name], reading)), None)
 
@@ -104,28 +111,26 @@ def read_any(value: Any, reading: FileReading) -> list[Message]:
         inner = "\n".join(inner)
     if isinstance(inner, str):
         return read_prefixed(inner, reading)
-    if isinstance(inner, list) and inner and len(mapping(inner[0])) > 2:
-        _ask_about_links(objects(inner), reading)
-        inner = oldest_first(inner, reading)
+    if isinstance(inner, list) and inner and not looks_like_messages(inner[:1]):
+        inner = [message for item in inner for message in _sides(item, reading)]
+    if isinstance(inner, list) and sum(map(len, objects(inner))) > 2 * len(inner) and mapping(inner[0]):
+        ask_about_owners(inner, reading)
+        ask_about_marks(objects(inner), reading)
+        is_ordered = reading.stated_columns.get("order") in inner[0]
+        inner = in_order(inner, reading) if is_ordered else oldest_first(inner, reading)
     return read_messages(inner, reading)
 
 
-def splitting_key(messages: list[Fields]) -> str | None:
-    """The one by which a list's messages belong to several conversations."""
-    names = (name for first in messages[:1] for name in first if key(str(name)) in _OWNERS)
-    return next((name for name in names if len({label(each.get(name)) for each in messages} - {""}) > 1), None)
-
-
-def _ask_about_links(messages: list[Fields], reading: FileReading) -> None:
-    if name := splitting_key(messages):
-        cause = f"messages would become one conversation, though their {name} tells them apart"
-        remedy = f"Read each as a row, by its own keys (--column messages= --column id={name} --column role=NAME)."
-        reading.source.ask("one-conversation", None, cause, remedy)
-    for name in (name for name in messages[0] if key(str(name)) in _PARENTS):
-        parents = [label(each[name]) for each in messages if each.get(name) and each.get("role") != "tool"]
-        if 1 < len(set(parents)) < len(parents):
-            cause = f"going by {name}, a conversation has several branches, and they would follow one another"
-            reading.source.ask("rival-replies", None, cause, "Export only the branch that the user was shown.")
+def _sides(item: Any, reading: FileReading) -> list[Any]:
+    """An item of a conversation may be a speaker with a text, or a whole exchange."""
+    if isinstance(item, list | tuple) and len(item) == 2 and all(isinstance(text, str) for text in item):
+        if known_role(item[0], reading):
+            return [{"role": item[0], "content": item[1]}]
+        return [{"role": "user", "content": item[0]}, {"role": "assistant", "content": item[1]}]
+    columns = match_columns(mapping(item), _OF_AN_EXCHANGE, {})
+    if not {"user", "assistant"} <= columns.keys() or not item.keys().isdisjoint(("role", "type")):
+        return [item]
+    return [{"role": role, "content": item[name]} for role, name in columns.items() if item[name]]
 
 
 def metadata_of(fields: Fields, used: set[str | None]) -> Fields:
@@ -136,7 +141,11 @@ def metadata_of(fields: Fields, used: set[str | None]) -> Fields:
     return {name: value for name, value in others.items() if value not in ("", None)} | mapping(own)
 
 
-FORMAT = Format("Lists of messages", _is_listed, parse, has_columns=True)
+FORMAT = Format("Lists of messages", _is_listed, parse, has_columns=True, meanings=OF_RECORDS)
 PREFIXED = Format(
-    "Text with speakers' names", lambda fields, reading: bool(messages_key(fields, reading)), parse, has_columns=True
+    "Text with speakers' names",
+    lambda fields, reading: bool(messages_key(fields, reading)),
+    parse,
+    has_columns=True,
+    meanings=OF_RECORDS,
 )

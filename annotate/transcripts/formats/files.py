@@ -8,23 +8,24 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
-from annotate.files.columns import SAMPLED_ROWS, expected_names, listed
+from annotate.files.columns import SAMPLED_ROWS, expected_names, listed, names_in
 from annotate.files.headers import HEADER_WITHIN, known_names
 from annotate.files.json_rows import is_json
 from annotate.files.mapping import Mapping
 from annotate.files.paths import MISSING, flattened, value_at
 from annotate.files.rows import or_refuse, peek, read_rows, with_later_rows
 from annotate.files.source import MB, Row, open_source
-from annotate.files.spelling import Unreadable, label
+from annotate.files.spelling import Unreadable, key, label
 from annotate.files.writing import json_line
 from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
-from annotate.transcripts.formats import argilla, chat, chatgpt, inspect_log, label_studio
+from annotate.transcripts.formats import argilla, chat, chatgpt, inspect_log, label_studio, pairs
 from annotate.transcripts.formats.messages import known_role, looks_like_messages
 from annotate.transcripts.formats.origins import IN_PARTS, LINE, CopyDoubts, JoinDoubts, once_each, placed, said_in
 from annotate.transcripts.formats.plausibility import Plausibility
 from annotate.transcripts.formats.prefixed import looks_prefixed, starts_with_speaker, text_rows
 from annotate.transcripts.formats.records import VOCABULARY, Fields, FileReading, Format, Item, Rows, objects
+from annotate.transcripts.formats.unread import ask_about_words, is_prose, splitting_key
 
 # A format is a file of this folder with a FORMAT, and its line here. The first that recognises a record reads the
 # file, so the particular come before the general.
@@ -51,6 +52,7 @@ FORMATS: list[Format] = [*(import_module(f"{__package__}.{name}").FORMAT for nam
 SHOWN_ROWS = 20
 _SMALL_FILE = 100 * MB  # A larger one's records may be too large to hold many.
 _COLUMN_NAMES = expected_names(VOCABULARY)
+_ONE_CONVERSATION = {"conversation", "transcript", "dialogue", "dialog", "chat", "turns", "history", "exchanges"}
 _QUOTED_CELL = re.compile(r'[,;\t|\n] ?"')
 
 
@@ -81,7 +83,7 @@ def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
         yield from _unrecognised(rows, reading)
         return
     result, joins = Plausibility(reading.source), JoinDoubts(reading)
-    for row in reading.format.arrange(rows, reading):
+    for count, row in enumerate(reading.format.arrange(rows, reading)):
         if isinstance(row, Problem):
             yield row
             continue
@@ -99,6 +101,8 @@ def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
         for item in items:
             if isinstance(item, Conversation):
                 result.see(row, item)
+                if count < SAMPLED_ROWS and reading.format.has_columns:
+                    ask_about_words(row.fields["rows"][-1] if reading.format in IN_PARTS else row.fields, item, reading)
             yield row.line, item
     joins.ask()
     result.ask()
@@ -170,10 +174,12 @@ def detect(reading: FileReading) -> tuple[Format | None, Rows]:
     if len(first) == 1 and (inner := _unwrapped(first[0], reading)):
         first, rows = inner[:SHOWN_ROWS], iter(inner)
     reading.first_rows, source.columns = first, source.columns or [name for row in first[:1] for name in row.fields]
+    if first and label_studio.FORMAT.reads(first[0].fields, reading):
+        reading.mapping = mapping = label_studio.without_controls(mapping, first)
     reading.sample, rows = peek(mapping.apply(source, rows), SAMPLED_ROWS if source.size < _SMALL_FILE else SHOWN_ROWS)
+    found = _format_of(reading.sample[:SHOWN_ROWS], reading) or _by_speakers(reading)
     if reading.sample:
         source.meanings = source.meanings or reading.columns(reading.sample[0].fields)
-    found = _format_of(reading.sample[:SHOWN_ROWS], reading)
     if found is label_studio.FORMAT and reading.stated_columns:
         rows = (Row(row.line, _in_task(row.fields, reading)) if isinstance(row, Row) else row for row in rows)
     return found, rows
@@ -185,6 +191,24 @@ def _format_of(sample: list[Row], reading: FileReading) -> Format | None:
     in_task = all(name.startswith("data.") for name in said) and any("annotations" in row.fields for row in sample)
     formats = [known for known in FORMATS if known.has_columns or not said or in_task or known is argilla.FORMAT]
     return next((known for row in sample for known in formats if known.reads(row.fields, reading)), None)
+
+
+def _by_speakers(reading: FileReading) -> Format | None:
+    """A sheet may head each side with its speaker. Only the cells tell "Human" and "AI" from two columns of labels."""
+    sample, sides = reading.sample, {}
+    spoken = [
+        name
+        for name in names_in(sample)
+        if name not in reading.spoken_for and sum(is_prose(row.fields.get(name)) for row in sample) > len(sample) / 2
+    ]
+    for meaning, role in [("context", "user"), ("response", "assistant")]:
+        known = [name for name in spoken if reading.columns(sample[0].fields).get(meaning) == name]
+        named = [name for name in spoken if known_role(name, reading) == role and key(name) != "model"]
+        if len(names := known or named) != 1 or reading.stated_columns.get(meaning, names[0]) != names[0]:
+            return None
+        sides[meaning] = names[0]
+    reading.assume(sides)
+    return _format_of(sample[:SHOWN_ROWS], reading)
 
 
 def _in_task(task: Fields, reading: FileReading) -> Fields:
@@ -214,14 +238,15 @@ def _unwrapped(document: Row, reading: FileReading) -> list[Row]:
         return []
     if "messages" in document.fields:
         said = objects(document.fields["messages"])
-        is_log = not reading.stated_columns.get("messages") and chat.splitting_key(said)
+        is_log = not reading.stated_columns.get("messages") and splitting_key(said)
         return [Row(document.line, fields) for fields in said] if is_log else []
-    for value in document.fields.values():
+    for outer, value in document.fields.items():
         rows = [Row(document.line, fields) for fields in objects(value)]
         if rows and len(rows) == len(value) and not looks_like_messages(value):
             names = reading.mapping.names()
             is_meant = not names or any(value_at(rows[0].fields, name) is not MISSING for name in names)
-            if is_meant and _format_of([Row(row.line, widened(row.fields)) for row in rows[:5]], reading):
+            found = is_meant and _format_of([Row(row.line, widened(row.fields)) for row in rows[:5]], reading)
+            if found and not (found is pairs.FORMAT and key(outer) in _ONE_CONVERSATION):
                 return rows
     return []
 

@@ -5,12 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from annotate.files.mapping import Mapping
+from annotate.files.paths import MISSING, value_at
+from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, label, quoted
 from annotate.transcripts.conversation import Conversation, Message
 from annotate.transcripts.formats import pairs
 from annotate.transcripts.formats.chat import messages_key, metadata_of, read_any
 from annotate.transcripts.formats.messages import looks_like_messages, read_messages
 from annotate.transcripts.formats.records import (
+    OF_RECORDS,
     Fields,
     FileReading,
     Format,
@@ -72,6 +76,13 @@ def parse(fields: Fields, reading: FileReading) -> Iterator[Item]:
                 yield Measurement(found.id, f"{work['predicted_by']}.{criterion}", value, turn=turn)
             else:
                 yield Judgment(found.id, turn, _rater(work.get("completed_by")), criterion, value)
+
+
+def without_controls(stated: Mapping, tasks: list[Row]) -> Mapping:
+    """A `rating` that is no path into a task names a control, whose answers are read anyway."""
+    names = (name for name in stated.names("rating") if not name.startswith("data."))
+    controls = [name for name in names if all(value_at(task.fields, name) is MISSING for task in tasks)]
+    return stated.model_copy(update={"columns": tuple(pair for pair in stated.columns if pair[1] not in controls)})
 
 
 def _in_columns(fields: Fields, found: Conversation, reading: FileReading) -> Iterator[Item]:
@@ -206,4 +217,4 @@ def _rater(person: Any) -> str:
     return label(known_as) if person is not None else ""
 
 
-FORMAT = Format("Label Studio", recognises, parse, telltales=("data", "task"), arrange=arrange)
+FORMAT = Format("Label Studio", recognises, parse, telltales=("data", "task"), meanings=OF_RECORDS, arrange=arrange)

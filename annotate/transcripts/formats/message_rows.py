@@ -11,7 +11,8 @@ from annotate.transcripts.formats.chat import metadata_of
 from annotate.transcripts.formats.messages import known_role, read_messages
 from annotate.transcripts.formats.ordering import in_order, watch_dates
 from annotate.transcripts.formats.prefixed import ask_about_handover
-from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, Rows, conversation
+from annotate.transcripts.formats.records import OF_ROWS, Fields, FileReading, Format, Item, Rows, conversation
+from annotate.transcripts.formats.unread import ask_about_marks
 
 _DETAILS = ("name", "tool_calls", "thinking", "refusal")
 
@@ -39,6 +40,7 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
     first, columns = rows[0], reading.columns(rows[0])
     messages = read_messages([_as_message(row, reading) for row in rows], reading)
     ask_about_handover(reading)
+    ask_about_marks(rows, reading)
     used = {columns.get(meaning) for meaning in ("role", "text", "order")} | {_id_column(first, reading), *_DETAILS}
     varying = [
         name for name in first if name not in used and any(row.get(name) not in (first[name], "", None) for row in rows)
@@ -87,4 +89,6 @@ def _as_message(row: Fields, reading: FileReading) -> Fields:
     return message | ({"content": reading.get(row, "text")} if "text" in reading.columns(row) else {})
 
 
-FORMAT = Format("One message a row", recognises, parse, has_columns=True, arrange=arrange)
+FORMAT = Format(
+    "One message a row", recognises, parse, has_columns=True, meanings=(*OF_ROWS, "role", "text"), arrange=arrange
+)

@@ -21,7 +21,7 @@ _NAMES: dict[Role, str] = {
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _PLAIN_ROLES = ("user", "assistant", "system", "tool")
 _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "type")
-_CONTENT_KEYS = ("content", "value", "text", "message", "utterance", "parts", "body")
+_CONTENT_KEYS = ("content", "value", "text", "message", "utterance", "parts", "body", "blocks")
 _DETAIL_KEYS = ("tool_calls", "function_call", "refusal", "audio")
 _NOT_SAID = ("mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "item_reference", "compaction")
 
@@ -106,9 +106,9 @@ def _is_only_thinking(message: Message) -> bool:
     return message.keys() == {"role", "content", "thinking"} and not message["content"]
 
 
-def _speaker_of(item: Fields) -> str:
+def speaker_of(item: Fields) -> str:
     """A chat tool gives the author as an object."""
-    given = next((item[name] for name in _SPEAKER_KEYS if item.get(name)), "")
+    given = next((item[name] for name in _SPEAKER_KEYS if item.get(name) not in (None, "", {}, [])), "")
     return label(first_of(mapping(given), "role", "type", "name", "username") or given)
 
 
@@ -118,7 +118,7 @@ def content_of(item: Fields) -> Any:
 
 def _read_message(item: Fields, position: int, reading: FileReading) -> list[Message]:
     item = unwrapped(item)
-    speaker, content = _speaker_of(item), content_of(item)
+    speaker, content = speaker_of(item), content_of(item)
     if key(speaker) == "functioncall" and "from" in item:
         return [{"role": "assistant", "content": "", "tool_calls": [tool_call(decoded(content))]}]
     if "role" not in item and speaker == item.get("type"):  # The Responses API lists these beside the messages.
@@ -135,6 +135,8 @@ def _read_message(item: Fields, position: int, reading: FileReading) -> list[Mes
         raise Unreadable(f"message {position} has no content", 'Add "content", even if it is empty.')
     messages = from_parts(role, content if isinstance(content, list) else [content])
     _add_details(messages[-1], mapping(item.get("additional_kwargs")) | item)
+    if results := [each | {"type": "tool_result"} for each in objects(item.get("tool_results"))]:
+        return [each for each in messages if each["content"] or len(each) > 2] + from_parts("tool", results)
     return messages
 
 

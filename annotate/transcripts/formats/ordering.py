@@ -1,18 +1,21 @@
 """The order of a conversation's rows, by their column of numbers or times."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from annotate.files.dates import Moment, day_orders, from_serial, looks_dated, read_moment
+from annotate.files.doubts import words_of
+from annotate.files.paths import value_at
 from annotate.files.source import Row
-from annotate.files.spelling import Unreadable, key, label, quoted, read_number
-from annotate.transcripts.formats.records import Fields, FileReading, Rows, objects
+from annotate.files.spelling import Unreadable, label, quoted, read_number
+from annotate.transcripts.formats.records import Fields, FileReading, Rows, mapping
 
 _SERIAL_DAYS = 20_000, 80_000  # From 1954 to 2119.
-_EPOCH_SECONDS = 1e9  # A smaller number may be how long a message took.
-_SENT = {"timestamp", "ts", "time", "date", "created", "createdat", "createtime", "sentat", "datecreated"}
+_EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")  # From 2001 on, in seconds or their thousandths.
+_NOT_SENT = {"id", "by", "user", "author", "from", "to", "sender", "phone", "number", "updated", "edited", "modified"}
 _REMEDY = "Write times as 2026-12-31 15:04:05, or order messages by another column or none (--column order=NAME)."
 
 
@@ -43,19 +46,35 @@ def in_order(rows: list[Fields], reading: FileReading) -> list[Fields]:
 
 
 def oldest_first(messages: list[Any], reading: FileReading) -> list[Any]:
-    """Many an API lists a conversation's newest message first."""
-    for name in (name for name in messages[0] if key(str(name)) in _SENT):
-        cells = [label(message.get(name)) for message in objects(messages)]
-        numbers = _numbers(cells, reading)
-        places = numbers if min(numbers, default=0) > _EPOCH_SECONDS else plain_times(cells)
-        if places and places[0] > places[-1] and all(earlier >= later for earlier, later in pairwise(places)):
+    """Many an API lists a conversation's newest message first. A time is known by its look, whatever its key."""
+    paths = [f"{name}.{inner}" for name, value in messages[0].items() for inner in mapping(value)]
+    timed = (name for name in [*map(str, messages[0]), *paths] if _is_a_time(name, value_at(messages[0], name)))
+    times = {name: plain_times(name, [label(value_at(each, name)) for each in messages]) for name in timed}
+    times = {name: places for name, places in times.items() if len(set(places)) > 1}
+    if not times or any(places == sorted(places) for places in times.values()):
+        return messages
+    for name, places in times.items():
+        if places == sorted(places, reverse=True):
             reading.source.note(f"Messages that are listed newest first were put in the order of their {name}.")
             return messages[::-1]
+    cause, listed = (
+        f"messages would stay in the file's order, though {name} orders them otherwise",
+        reading.messages_column,
+    )
+    remedy = f"Go by that (--column messages={listed} --column order={listed}.0.{name})." if listed else "Sort them."
+    reading.source.ask("order", None, cause, remedy)
     return messages
 
 
-def plain_times(cells: list[str]) -> Sequence[Any]:
+def _is_a_time(name: str, value: Any) -> bool:
+    text = str(value) if isinstance(value, str | int | float) else ""
+    return 7 < len(text) < 50 and bool(_EPOCH.fullmatch(text) or looks_dated(text)) and not words_of(name) & _NOT_SENT
+
+
+def plain_times(name: str, cells: list[str]) -> Sequence[Any]:
     """Nothing, unless each is a full date, and their order is beyond doubt."""
+    if all(map(_EPOCH.fullmatch, cells)):
+        return [] if words_of(name) & _NOT_SENT else list(map(float, cells))
     with suppress(Unreadable):
         possible = {True, False}.intersection(*map(day_orders, cells)) if all(map(looks_dated, cells)) else set()
         ways = [[read_moment(cell, day_first) for cell in cells] for day_first in possible]

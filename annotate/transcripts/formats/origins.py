@@ -75,7 +75,7 @@ class JoinDoubts:
             cells = [label(row.get(name)) for row in rows]
             numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 7]
             is_count = sorted(numbers) in ([*range(len(rows))], [*range(1, len(rows) + 1)])
-            if places := numbers if is_count else plain_times(cells):
+            if places := numbers if is_count else plain_times(name, cells):
                 self._numbering[name] |= places != sorted(places)
             else:
                 del self._numbering[name]

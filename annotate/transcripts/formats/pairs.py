@@ -9,12 +9,13 @@ from annotate.files.rows import grouped, peek
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, label
 from annotate.transcripts.conversation import Message
-from annotate.transcripts.formats.chat import metadata_of
+from annotate.transcripts.formats.chat import history_key, metadata_of, read_any
 from annotate.transcripts.formats.messages import looks_like_messages, read_messages
 from annotate.transcripts.formats.ordering import in_order, watch_dates
-from annotate.transcripts.formats.parts import text_of
+from annotate.transcripts.formats.parts import paragraphs, text_of
 from annotate.transcripts.formats.prefixed import read_prefixed, starts_with_speaker
 from annotate.transcripts.formats.records import (
+    OF_ROWS,
     Fields,
     FileReading,
     Format,
@@ -28,6 +29,7 @@ from annotate.transcripts.formats.records import (
 )
 
 _CONVERSATION_IDS = set(map(key, ID_NAMES.split()))
+_ALPACA = {"instruction", "input", "output"}
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
@@ -37,6 +39,8 @@ def recognises(fields: Fields, reading: FileReading) -> bool:
 
 def arrange(rows: Rows, reading: FileReading) -> Rows:
     sample, rows = peek(rows, 20)
+    if sample and sample[0].fields.keys() >= _ALPACA and not reading.mapping.names("context", "metadata"):
+        rows = (Row(row.line, _instructed(row.fields)) if isinstance(row, Row) else row for row in rows)
     if sample and _is_joined(sample[0].fields, reading):
         return grouped(watch_dates(rows, reading), lambda fields: label(reading.get(fields, "id")) or label(fields))
     if sample and _counts_turns(sample[0].fields, reading) and "id" not in reading.stated_columns:
@@ -60,6 +64,9 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
         history = _continued(history, exchange(reading.get(row, "context"), reading.get(row, "response"), reading))
     columns = reading.columns(fields)
     used = {columns.get("id"), columns["context"], columns["response"], columns.get("order") if earlier else None}
+    if past := history_key(fields, reading):
+        history = history or read_any(decoded(fields[past]) or [], reading)
+        used.add(past)
     given, name = reading.get(fields, "response"), label(reading.get(fields, "id"))
     several = isinstance(given, list) and all(isinstance(reply, str) for reply in given)
     for number, reply in enumerate(given if several else [given], 1):
@@ -71,6 +78,12 @@ def parse(group: Fields, reading: FileReading) -> Iterator[Item]:
         if has_label(fields, reading):
             category, verdict = label(fields.get("category")), label(fields["label"])
             yield Judgment(found.id, 0, "", category, verdict, "", last_reply(found), violated=verdict == "Unsafe")
+
+
+def _instructed(fields: Fields) -> Fields:
+    """Alpaca's user says the instruction, and then any input."""
+    asked = paragraphs(text_of(fields.get("instruction")), text_of(fields.get("input")))
+    return {name: value for name, value in fields.items() if name != "instruction"} | {"input": asked}
 
 
 def _continued(history: list[Message], messages: list[Message]) -> list[Message]:
@@ -116,4 +129,11 @@ def has_label(fields: Fields, reading: FileReading) -> bool:
     return not _is_joined(fields, reading) and not match_columns(fields, RATER, reading.mapping.stated)
 
 
-FORMAT = Format("Context and response", recognises, parse, has_columns=True, arrange=arrange)
+FORMAT = Format(
+    "Context and response",
+    recognises,
+    parse,
+    has_columns=True,
+    meanings=(*OF_ROWS, "context", "response"),
+    arrange=arrange,
+)

@@ -1,5 +1,6 @@
 """The parts of one message: its text, thinking, tool calls and their results, under each vendor's names."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from annotate.files.spelling import key, label
@@ -27,7 +28,7 @@ def from_parts(role: Role, parts: list[Any]) -> list[Message]:
     empty: Message = {"role": role, "content": ""}
     message, after_text = empty.copy(), False
     is_cited = any(part.get("citations") for part in objects(parts))
-    for given in parts:
+    for given in _steps(parts):
         part = _typed(given)
         kind = label(part.get("type")).replace("-", "_")
         if kind.endswith(_RESULT_ENDINGS):
@@ -49,6 +50,18 @@ def from_parts(role: Role, parts: list[Any]) -> list[Message]:
             message["content"] = message["content"] + text if runs_on else paragraphs(message["content"], text)
         after_text = kind in ("", "text")
     return done if done and message == empty else [*done, message]
+
+
+def _steps(parts: list[Any]) -> Iterator[Any]:
+    """The AI SDK marks where each step starts, and keeps a call and its result in one part."""
+    for part in parts:
+        kind, call = label(mapping(part).get("type")), mapping(mapping(part).get("toolInvocation") or part)
+        if "toolCallId" in call and "state" in call:
+            yield {"toolName": kind.removeprefix("tool-")} | call | {"type": "tool_call"}
+            if (result := first_of(call, "output", "result", "errorText")) is not None:
+                yield {"type": "tool_result", "output": result}
+        elif kind != "step-start":
+            yield part
 
 
 def _is_marked_up(parts: list[Any]) -> bool:
@@ -82,9 +95,18 @@ def tool_call(call: Any) -> ToolCall:
     if not isinstance(call, dict):
         return {"name": "tool", "arguments": text_of(call)}
     call = call | mapping(call.get("function"))
-    names = ("arguments", "input", "args", "inputParameters", "server_tool_call", "code")
+    names = (
+        "arguments",
+        "input",
+        "args",
+        "inputParameters",
+        "params_as_json",
+        "parameters",
+        "server_tool_call",
+        "code",
+    )
     arguments = next((call[name] for name in names if name in call), "")
-    name = label(first_of(call, "name", "function", "toolName")) or "tool"
+    name = label(first_of(call, "name", "function", "toolName", "tool_name")) or "tool"
     return {"name": name, "arguments": arguments if isinstance(arguments, str) else label(arguments)}
 
 
@@ -103,7 +125,7 @@ def _typed(part: Any) -> Fields:
 
 
 def _result(part: Fields) -> Message:
-    names = ("content", "output", "response", "result", "server_tool_call_response")
+    names = ("content", "output", "response", "result", "result_value", "server_tool_call_response")
     given = next((part[name] for name in names if part.get(name) is not None), None)
     result: Message = {"role": "tool", "content": text_of(given)}
     if "response" in part and (name := label(part.get("name"))):
@@ -118,6 +140,8 @@ def _thought(part: Fields) -> str:
 
 
 def _text(part: Fields) -> str | None:
+    if isinstance(text := mapping(part.get("text")).get("value"), str):  # OpenAI's Assistants API.
+        return text
     names = ("text", "refusal", "content") if part.get("type") == "text" else ("text", "refusal")
     return next((part[name] for name in names if isinstance(part.get(name), str)), None)
 

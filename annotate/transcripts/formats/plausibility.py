@@ -31,7 +31,10 @@ _PLACEHOLDER = re.compile(
     """,
     re.VERBOSE,
 )
+# What stands among a message's words for a part of an unknown kind, which may have held words too.
+_UNREAD_PART = re.compile(r"(?:^|\n\n)(\[(?![\w-]*(?:image|audio|video|file|document))[a-z][\w-]+\])(?:\n\n|$)")
 _SPEAKER = r"(?:^|(?<=[.?!|]\s)|\\n)[ \t*#]*+(?:{0})\**+[ ]?:|<\|(?:im_start\|>|start_header_id\|>)?(?:{0})\b"
+_SPEAKER += r"|^<\w+> ?(?:{0})$|^[\[<](?:{0})[\]>]"  # As other chat templates mark a speaker.
 _OTHER_SIDE = {
     "user": re.compile(_SPEAKER.format("assistant|bot|chatbot|agent|ai|supporter") + r"|\[/INST\]", re.I | re.M),
     "assistant": re.compile(_SPEAKER.format("user|human|customer|client|patient|seeker") + r"|\[/INST\]", re.I | re.M),
@@ -128,6 +131,8 @@ def _oddities(spoken: list[Message]) -> Iterator[tuple[str, str, str]]:
             yield "json-text", role, text
         elif _PLACEHOLDER.fullmatch(text):
             yield "placeholder-text", role, text
+        elif "[" in text and (part := _UNREAD_PART.search(text)):
+            yield "placeholder-text", role, part[1]
         elif line := _OTHER_SIDE[role].search(text) or _BACK_AND_FORTH.match(text):
             yield "dialogue-in-message", role, text[line.start() :].strip()
     said = Counter((message["role"], message["content"]) for message in spoken)

@@ -28,6 +28,8 @@ VOCABULARY = {
     "context": "context prompt input question query user user_message user_input instruction",
     "response": "response gen_response reply output completion answer assistant bot_response actual_output",
 }
+OF_RECORDS = ("id", "messages", "context", "response")
+OF_ROWS = ("id", "order", "turn", "rater", "metric", "criterion")  # The last three tell a row from its copies.
 
 
 class Judgment(NamedTuple):
@@ -93,6 +95,10 @@ class FileReading:
             self._layouts[names] = match_columns(free, VOCABULARY, {**own, **self.stated_columns})
         return self._layouts[names]
 
+    def assume(self, columns: dict[str, str]) -> None:
+        self.stated_columns |= columns
+        self._layouts.clear()
+
     def get(self, fields: Fields, meaning: str) -> Any:
         return fields.get(name) if (name := self.columns(fields).get(meaning)) else None
 
@@ -106,6 +112,7 @@ class Format:
     parse: Callable[[Fields, FileReading], Iterable[Item]]
     telltales: tuple[str, ...] = ()  # Where a tool fixes the keys: a record with none of these is not tried.
     has_columns: bool = False  # Whether its keys are the user's own choice, as a table's are.
+    meanings: tuple[str, ...] = ()  # Those that it reads from a stated column.
     # Turns the file's rows into the records that `parse` takes, where those are not the same.
     arrange: Callable[[Rows, FileReading], Rows] = lambda rows, _: rows
 

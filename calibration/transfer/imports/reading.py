@@ -23,9 +23,10 @@ from annotate.files.columns import (
 )
 from annotate.files.doubts import ask_about_dropped
 from annotate.files.mapping import REPEATABLE, Mapping
+from annotate.files.paths import flattened
 from annotate.files.rows import peek, read_rows, with_later_rows
 from annotate.files.source import Row, Source
-from annotate.files.spelling import key, label
+from annotate.files.spelling import MAX_ID, key, label
 from annotate.files.tables import is_unnamed
 from annotate.refusals import BadFile, Problem
 from annotate.transcripts.conversation import Conversation
@@ -77,6 +78,8 @@ class FileReader:
         self.format = ""
         self.taken: dict[str, str] = {}  # The meaning of each column that has been found to have one.
         self._values: list[str] = []  # Columns whose values a table has taken, and so no other may.
+        self._read_meanings = {"ignore", "metadata"}
+        self._read_names: set[str] = set()  # Of what a tool's own ratings and scores are about.
 
     @property
     def first_rows(self) -> list[Row]:
@@ -86,8 +89,22 @@ class FileReader:
         self._check_mapping()
         self.taken |= {name: meaning for meaning, name in self.mapping.columns if name}
         if self.options.kind == "transcripts" or self._brings_conversations():
-            return self._with_conversations()
-        return self._answers_alone()
+            return chain(self._with_conversations(), self._unread_columns())
+        self._read_meanings |= records.VOCABULARY.keys()  # The text of stored conversations is not read again.
+        return chain(self._answers_alone(), self._unread_columns())
+
+    def _unread_columns(self) -> Iterator[Entry]:
+        """Asks, once all else has been read, about a stated column that nothing read."""
+        meanings = self._read_meanings.union(self.reading.format.meanings if self.reading.format else ())
+        names = self._read_names.union(self.mapping.in_messages)
+        for meaning, name in self.mapping.columns:
+            if self.format and name and meaning not in meanings and name not in names:
+                cause = f"it is read as {self.format!r}, and nothing would take {name} as the {meaning}"
+                remedy = (
+                    "Leave that column out of the mapping, or say where the conversations are (--column messages=NAME)."
+                )
+                self.source.ask("unread-column", None, cause, remedy)
+        yield from ()
 
     def _check_mapping(self) -> None:
         meanings, criterion = [*self.criteria, *_MEANINGS], self.mapping.criterion
@@ -133,6 +150,8 @@ class FileReader:
             if answers and isinstance(entry, tuple) and isinstance(found := entry[1], Conversation):
                 kept = {name: value for name, value in found.metadata.items() if name not in answers}
                 entry = entry[0], replace(found, metadata=kept)
+            if self.mapping.columns and isinstance(entry, tuple) and not isinstance(given := entry[1], Conversation):
+                self._read_names.add(given.criterion if isinstance(given, Judgment) else given.metric)
             yield entry
         note_ignored(self.source, sorted(self.reading.varying - self.taken.keys()))
         for table in tables or []:
@@ -196,8 +215,22 @@ class FileReader:
 
     def _rows(self, source: Source) -> Rows:
         rows = read_rows(source, _ANSWER_NAMES | set(map(key, [*self.criteria, *self.mapping.names()])))
-        self.reading.first_rows, rows = peek(rows, SHOWN_ROWS)
+        first, rows = peek(rows, SHOWN_ROWS)
+        if len(first) == 1 and (inner := self._unwrapped(first[0])):
+            first, rows = inner[:SHOWN_ROWS], iter(inner)
+            source.columns = names_in(first)
+        self.reading.first_rows = first
         return self.mapping.apply(source, rows)
+
+    def _unwrapped(self, document: Row) -> list[Row]:
+        """The records of a page such as {"items": [...]}, if it is they that name conversations."""
+        lists = [found for value in document.fields.values() if (found := records.objects(value))]
+        if not lists or self.stored_among({label(cell)[:MAX_ID] for cell in document.fields.values()}):
+            return []
+        for found in lists:
+            if self.stored_among({label(cell)[:MAX_ID] for cell in flattened(found[0]).values()}):
+                return [Row(document.line, fields) for fields in found]
+        return []
 
     def _context(self, kind: str, mapping: Mapping) -> Context:
         who = self.options.rater if kind == "ratings" else self.options.metric
@@ -216,6 +249,8 @@ class FileReader:
         finally:  # A refused file is the one whose columns its user must see.
             self.taken = {name: m for name, m in table.taken.items() if name not in PLACED.values()} | self.taken
         self._values += table.layout.targets
+        self._read_meanings |= {*table.layout.columns, *self.criteria}
+        self._read_names |= table.taken.keys()
         return table
 
     def _numbered(self, rows: Rows) -> Rows:
