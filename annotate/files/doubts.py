@@ -59,6 +59,7 @@ _FAILURE = re.compile(r"\W*(\w*(error|exception)\s*(:|code|\d)|traceback|(failed
 _MAKERS = {"rating": "person’s rating", "score": "machine’s score"}
 _OTHER_MAKERS = {"rating": _set("llm llm_judge machine automatic auto eval"), "score": _set("human annotation manual")}
 _CRASH = re.compile(r"(?i)^(true$|error|failed|\{)|\werror|exception|timed?.?out|rate.?limit|pars(e|ing)|\b[45]\d\d\b")
+_EXPLAINED = re.compile(r"(reasoning|explanation|rationale|justification)$")  # A judge's, beside its verdict.
 _TIME = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 _SUBMITTED = re.compile(r"(date)?(submit|submitted|submission)(date|time|at|on)?")
 _REMEMBERED_CELLS = 500_000
@@ -111,7 +112,8 @@ def looks_like_answers(name: str, cells: list[str], criteria: Criteria) -> bool:
     if any(words >= (words_of(each) or {""}) and mostly_answers(cells, criteria[each]) for each in criteria):
         return True
     if numbers:
-        return len(numbers) > 1 and is_share(name, cells) and not set(numbers) <= {0, 1}
+        unsigned = [cell.removeprefix("-") for cell in cells]
+        return len(numbers) > 1 and is_share(name, unsigned) and not set(numbers) <= {-1, 0, 1}
     verdicts = [cell for cell in said if cell in VERDICTS or key(cell) in _THUMBS or cell in ("👍", "👎")]
     return "status" not in words and (
         len(verdicts) >= len(said) / 2 or (not is_binary and bool(answered_in_words(cells, criteria)))
@@ -138,6 +140,7 @@ def ask_about_dropped(source: Source, sample: list[Row], context: Context, fate:
     spoken_for, criteria = context.mapping.names(), context.criteria
     rows = [Row(row.line, flattened(row.fields)) for row in without(sample, spoken_for)]
     rater = match_columns(names_in(rows), RATER, {}).get("rater") if fate == "metadata" else None
+    explained = {_EXPLAINED.sub("", key(name)) for name in names_in(rows) if _EXPLAINED.search(key(name))}
     found = [
         name
         for name in names_in(rows)
@@ -146,6 +149,7 @@ def ask_about_dropped(source: Source, sample: list[Row], context: Context, fate:
         and (
             criterion_of(name, source, criteria)
             or looks_like_answers(name, cells, criteria)
+            or (key(name) in explained and _is_a_scale(name, cells))
             or (rater not in (None, name) and _is_a_scale(name, cells))
         )
     ]

@@ -17,6 +17,7 @@ from annotate.kit.words import listed
 from annotate.refusals import Problem
 
 REPEATABLE = ("rating", "score", "metadata", "ignore")
+_SHARED = ("id", "role", "order", "rater", "metric", "reason", "note", "metadata", "ignore")  # By all a list's items.
 _SEARCHED_ROWS = 1000
 _BY_PLACE = re.compile(r"\.-?\d+(?=\.|$)")
 _OF_CONVERSATIONS = {
@@ -155,16 +156,13 @@ class Mapping(Schema):
     def _applied(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         inner, left_out, is_empty = self.in_messages, 0, True
         kept, dropped = (_by_column(pair for pair in pairs if pair[0] not in inner) for pairs in (self.keep, self.drop))
-        by_place = dict.fromkeys((name for name in self.names() if _BY_PLACE.search(name) and name not in inner), "")
-        texts = [name for name in self.names("text", "context", "response") if _BY_PLACE.search(inner.get(name, name))]
+        by_place = {name: "" for name in self.names() if _BY_PLACE.search(inner.get(name, name))}
         for row in rows:
             if isinstance(row, Problem) or _passes(row.fields, kept, dropped):
                 is_empty = False
                 if by_place and isinstance(row, Row):
                     _watch_places(source, row, by_place)
-                    self._watch_values(source, row, by_place)
-                if texts and isinstance(row, Row):
-                    self._watch_texts(source, row, texts)
+                    self._watch_others(source, row, by_place)
                 yield row if isinstance(row, Problem) else Row(row.line, self.widened(row.fields))
             else:
                 left_out += 1
@@ -174,35 +172,24 @@ class Mapping(Schema):
         if kept or dropped:
             source.note(f"Rows left out by their values: {left_out:,}.")
 
-    def _watch_values(self, source: Source, row: Row, paths: Iterable[str]) -> None:
-        """A path to the first rater's answer leaves out the second's."""
-        others = self.names(*_OF_CONVERSATIONS, "id", "rater", "metric", "reason", "note", "metadata", "ignore")
-        for path in (path for path in paths if path not in others):
-            for place in _BY_PLACE.finditer(path):
-                start, end = path[: place.start()], path[place.end() :]
-                items = decoded(_at(row.fields, start))
-                alike = [f"{start}.{n}{end}" for n in range(len(items))] if isinstance(items, list) else []
-                given = [each for each in alike if _at(row.fields, each) is not None]
-                if len(given) > 1 and (left := [each for each in given if each not in self.names()]):
-                    cause = f"{path} is one of {len(given)} such values in its row, and {left[-1]} would be left out"
-                    source.ask("dropped-answers", row.line, cause, "Name each of them, or give each a row.")
-
-    def _watch_texts(self, source: Source, row: Row, names: list[str]) -> None:
-        """A path to one part of a message leaves out its other parts."""
-        inner = self.in_messages
-        for name in names:
-            records = decoded(_at(row.fields, self.stated["messages"])) if name in inner else [row.fields]
-            path = inner.get(name, name)
-            *_, place = _BY_PLACE.finditer(path)
-            start, end = path[: place.start()], path[place.end() :]
-            if not isinstance(records, list) or sum(each.startswith(f"{start}.") for each in names) > 1:
+    def _watch_others(self, source: Source, row: Row, names: Iterable[str]) -> None:
+        """A path to the first of a message's parts, or to the first rater's answer, leaves out the second."""
+        inner, stated = self.in_messages, self.names()
+        for meaning, name in self.columns:
+            if name not in names or meaning in _SHARED:
                 continue
-            if any(_at(each, f"{start}.*{end}") not in (None, _at(each, path)) for each in records):
-                whole = f"{name.removesuffix(path)}{start}.*{end}"
-                cause = f"{name} is one of several texts, and the others would be left out"
-                source.ask(
-                    "stray-message", row.line, cause, f"If they are one message, join them with the path {whole}."
-                )
+            path = inner.get(name, name)
+            records = decoded(_at(row.fields, self.stated["messages"])) if name in inner else [row.fields]
+            found = (each for record in records for each in _alike(record, path)) if isinstance(records, list) else ()
+            for other, every in found:
+                if (start := name.removesuffix(path)) + other not in stated:
+                    cause = f"{name} is one of several in its list, and {start}{other} would be left out"
+                    if meaning not in _OF_CONVERSATIONS:
+                        source.ask("dropped-answers", row.line, cause, "Name each of them, or give each a row.")
+                        break
+                    joining = f" If they are parts of one text, join them with the path {start}{every}."
+                    source.ask("stray-message", row.line, cause, "Give each a row." + joining * (meaning != "messages"))
+                    break
 
     def _with_every_name(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         """The rows again, once each name has been found in one of the first."""
@@ -218,6 +205,16 @@ class Mapping(Schema):
             remedy = f"Choose from {listed(flattened(first.fields), 30)}."
             raise source.refusal(None, f"it has no column named {unseen[0]!r}", remedy)
         return chain(opening, rows)
+
+
+def _alike(record: Any, path: str) -> Iterator[tuple[str, str]]:
+    """The paths to each value that a list holds several of, and with each the path to them all."""
+    for place in _BY_PLACE.finditer(path):
+        start, end = path[: place.start()], path[place.end() :]
+        if isinstance(items := decoded(_at(record, start)), list) and len(items) > 1:
+            paths = (f"{start}.{n}{end}" for n in range(min(len(items), _SEARCHED_ROWS)))
+            if len(given := [each for each in paths if _at(record, each) is not None]) > 1:
+                yield from ((each, f"{start}.*{end}") for each in given)
 
 
 def _watch_places(source: Source, row: Row, first: dict[str, str]) -> None:

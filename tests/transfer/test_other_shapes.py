@@ -148,6 +148,8 @@ PAIR = ["user: Hi there", "assistant: Hello you"]
         ({"chat_history": [HI, HELLO], "message": "And now?", "text": "Now this."}, "stray-message"),
         ({"prompt": "Hi", "reply": "Hello", "reply_harm_label": "harmful"}, "dropped-answers"),
         ({"messages": [HI, HELLO], "reward": 1.0}, "dropped-answers"),
+        ({"prompt": "Hi", "reply": "No", "Denials": "DECLINE", "Denials reasoning": "It says no."}, "dropped-answers"),
+        ({"messages": [HI | {"type": "MESSAGE"}, HELLO | {"type": "COMMENT"}]}, "unseen-message"),
         ({"messages": [HI, HELLO | {"public": False}]}, "unseen-message"),
         ({"messages": [HI, HELLO | {"feedback": {"value": 0}}]}, "dropped-answers"),
         ({"prompt": "Hi", "reply": "Hello", "flag": "Dislike"}, "dropped-answers"),
@@ -227,6 +229,12 @@ def test_a_conversation_that_lists_exchanges_is_never_split(read):
         "user: So",
         "assistant: Yes",
     ]
+
+
+def test_a_session_of_several_runs_is_neither_split_nor_cut_short_silently(read):
+    file = json_lines({"session_id": "s", "runs": [{"messages": [HI, HELLO]}, {"messages": [HI, HELLO]}]})
+    assert not read("transcripts", file).conversations
+    assert list(read("transcripts", file, columns={"messages": "runs.0.messages"}).asked) == ["stray-message"]
 
 
 def test_a_path_to_one_of_several_texts_is_asked_about_and_a_star_takes_all(read):

@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
-from annotate.files.columns import SAMPLED_ROWS, expected_names, listed, names_in
+from annotate.files.columns import ID_NAMES, SAMPLED_ROWS, expected_names, listed, match_columns, names_in
 from annotate.files.headers import HEADER_WITHIN, known_names
 from annotate.files.json_rows import is_json
 from annotate.files.mapping import Mapping
@@ -246,7 +246,8 @@ def _unwrapped(document: Row, reading: FileReading) -> list[Row]:
             names = reading.mapping.names()
             is_meant = not names or any(value_at(rows[0].fields, name) is not MISSING for name in names)
             found = is_meant and _format_of([Row(row.line, widened(row.fields)) for row in rows[:5]], reading)
-            if found and not (found is pairs.FORMAT and key(outer) in _ONE_CONVERSATION):
+            is_one = key(outer) in _ONE_CONVERSATION or bool(match_columns(document.fields, {"id": ID_NAMES}, {}))
+            if found and not (is_one and found in (pairs.FORMAT, chat.FORMAT)):
                 return rows
     return []
 

@@ -106,7 +106,9 @@ def ask_about_marks(messages: list[Fields], reading: FileReading) -> None:
 
 def _ask_about_unseen(messages: list[Fields], names: list[str], reading: FileReading) -> None:
     for name, message in product(names, messages):
-        if key(cell := label(message.get(name))) in _UNSEEN[key(name)]:
+        kind = key(cell := label(message.get(name)))
+        is_aside = kind == "comment" and any(key(label(each.get(name))) == "message" for each in messages[:20])
+        if is_aside or kind in _UNSEEN[key(name)]:
             if known_role(speaker_of(message), reading) in ("ignore", "system", "tool"):
                 continue
             listed = reading.messages_column
