@@ -44,7 +44,7 @@ def test_an_admin_calibrates_explores_and_releases_a_hand_picked_threshold(insta
     page.keyboard.press("Escape")
 
     page.get_by_role("link", name="advice").click()
-    page.get_by_role("link", name="judge").first.click()
+    page.get_by_role("link", name=re.compile("^judge")).first.click()
     page.wait_for_load_state()
     page.get_by_role("spinbutton").fill("2")
     expect(page.locator("#thousand")).to_contain_text("92%", **PATIENCE)
