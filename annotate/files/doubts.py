@@ -226,6 +226,8 @@ class RowDoubts:
             cell = label(row.fields.get(name))
             if (len(cell) < 20 and key(cell) in markers) or (name in self._flags and is_set(cell)):
                 cause = f"a value would be stored from a row whose {name} is {quoted(cell)}"
+                if self._meaning == "score" and key(cell) == "failed":
+                    cause += ", which is right if that is the grader’s verdict and not its own failure"
                 self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}={cell[:100]}).")
             elif _OTHER_MAKERS[self._meaning] & {
                 cell.casefold(),

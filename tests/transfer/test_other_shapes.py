@@ -289,3 +289,23 @@ def test_a_label_studio_control_can_be_named_as_the_ratings(read):
     found = read("transcripts", file, columns={"rating": "care"})
     assert (found.asked, found.problems, len(found.ratings)) == ({}, [], 1)
     assert list(read("transcripts", file, columns={"rating": "cure"}).asked) == ["unread-column"]
+
+
+@pytest.mark.parametrize("owner", ["chat_session_id", "Ticket ID", "conversationUuid"])
+def test_exchanges_that_share_a_conversation_under_another_name_are_not_split_silently(read, owner):
+    table = f"{owner},prompt,reply\nx,Hi,Hello\nx,Bye,Take care\ny,Hi,Hey\n"
+    assert owner in read("transcripts", table).asked["no-id"]
+    assert [len(found.messages) for found in read("transcripts", table, columns={"id": owner}).conversations] == [4, 2]
+    assert read("transcripts", table.replace("x,Bye", "z,Bye")).asked == {}
+
+
+def test_a_page_of_several_peoples_messages_is_never_joined_silently(read):
+    page = json_lines(
+        {"results": [each | {"contact": {"uuid": who}, "line": who} for each in (HI, HELLO) for who in "xy"]}
+    )
+    assert "contact.uuid" in read("transcripts", page, columns={"messages": "results"}).asked["one-conversation"]
+    assert read("transcripts", page).asked
+    assert [found.id for found in read("transcripts", page, columns={"id": "contact.uuid"}).conversations] == ["x", "y"]
+    page = page.replace("contact", "other")
+    assert "one-conversation" in read("transcripts", page, columns=["messages=results", "id=results.0.line"]).asked
+    assert [found.id for found in read("transcripts", page, columns=["messages=", "id=line"]).conversations] == [*"xy"]

@@ -236,10 +236,12 @@ def _unwrapped(document: Row, reading: FileReading) -> list[Row]:
     widened = reading.mapping.widened
     if _format_of([document], reading) not in (None, chat.FORMAT):
         return []
+    said = objects(document.fields.get("messages") or next(filter(looks_like_messages, document.fields.values()), []))
+    stated = reading.mapping.stated.get("messages")
+    if said and not stated and (stated == "" or splitting_key(said)):
+        return [Row(document.line, fields) for fields in said]
     if "messages" in document.fields:
-        said = objects(document.fields["messages"])
-        is_log = not reading.stated_columns.get("messages") and splitting_key(said)
-        return [Row(document.line, fields) for fields in said] if is_log else []
+        return []
     for outer, value in document.fields.items():
         rows = [Row(document.line, fields) for fields in objects(value)]
         if rows and len(rows) == len(value) and not looks_like_messages(value):

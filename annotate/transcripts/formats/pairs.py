@@ -5,6 +5,7 @@ from typing import Any
 
 from annotate.files.columns import ID_NAMES, RATER, match_columns
 from annotate.files.json_rows import decoded
+from annotate.files.paths import MISSING, value_at
 from annotate.files.rows import grouped, peek
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, key, label
@@ -27,6 +28,7 @@ from annotate.transcripts.formats.records import (
     conversation,
     last_reply,
 )
+from annotate.transcripts.formats.unread import owner_keys
 
 _CONVERSATION_IDS = set(map(key, ID_NAMES.split()))
 _ALPACA = {"instruction", "input", "output"}
@@ -43,12 +45,22 @@ def arrange(rows: Rows, reading: FileReading) -> Rows:
         rows = (Row(row.line, _instructed(row.fields)) if isinstance(row, Row) else row for row in rows)
     if sample and _is_joined(sample[0].fields, reading):
         return grouped(watch_dates(rows, reading), lambda fields: label(reading.get(fields, "id")) or label(fields))
-    if sample and _counts_turns(sample[0].fields, reading) and "id" not in reading.stated_columns:
-        turns = {label(reading.get(row.fields, "order")) for row in sample}
-        if len(turns) > 1 and all(_is_one_message(reading.get(row.fields, "context"), reading) for row in sample):
-            cause = "each row would be a conversation of its own, though its turns are numbered"
-            reading.source.ask("no-id", None, cause, "Say which column holds conversations' ids (--column id=NAME).")
+    if sample and "id" not in reading.stated_columns:
+        _ask_about_splitting([row.fields for row in sample], reading)
     return (Row(row.line, {"rows": [row.fields]}) if isinstance(row, Row) else row for row in rows)
+
+
+def _ask_about_splitting(rows: list[Fields], reading: FileReading) -> None:
+    if history_key(rows[0], reading) or not all(_is_one_message(reading.get(row, "context"), reading) for row in rows):
+        return
+    cause, remedy = "each row would be a conversation of its own", "Say which column holds conversations' ids"
+    for name in (name for name in owner_keys(rows[0]) if name not in reading.spoken_for):
+        owned = ((value_at(row, name), label(reading.get(row, "context"))) for row in rows)
+        said = {(label(owner), context) for owner, context in owned if owner is not MISSING and label(owner)}
+        if len(said) > len(dict(said)):
+            reading.source.ask("no-id", None, f"{cause}, though some share a {name}", f"{remedy} (--column id={name}).")
+    if _counts_turns(rows[0], reading) and len({label(reading.get(row, "order")) for row in rows}) > 1:
+        reading.source.ask("no-id", None, f"{cause}, though its turns are numbered", f"{remedy} (--column id=NAME).")
 
 
 def parse(group: Fields, reading: FileReading) -> Iterator[Item]:

@@ -1,20 +1,21 @@
 """Asks about what was left unread, where that shows that a conversation is not what was said."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from annotate.files.columns import ANSWER, ID_NAMES, expected_names, match_columns
+from annotate.files.columns import ANSWER, expected_names, match_columns
 from annotate.files.doubts import words_of
 from annotate.files.json_rows import decoded
-from annotate.files.paths import value_at
+from annotate.files.paths import MISSING, value_at
 from annotate.files.spelling import key, label, quoted
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats.messages import content_of, known_role, speaker_of, unwrapped
 from annotate.transcripts.formats.parts import text_of
 from annotate.transcripts.formats.records import VOCABULARY, Fields, FileReading, mapping, objects
 
-_OWNERS = set(map(key, ID_NAMES.split())) - {"sessionid"}
+_OWNER = re.compile(r"(conversation|transcript|convo?|chat|dialog(ue)?|thread|ticket|contact|visitor|session)(uu)?id$")
 _PARENTS = {"parent", "parentid", "parentuuid", "parentmessageid", "parentmessageuuid"}
 # A "context" beside a question is what was retrieved, and an "answer" beside a reply is the right one.
 _ASKED = expected_names({"context": VOCABULARY["context"]}) - {"context", "user"}
@@ -84,14 +85,26 @@ def _messages_in(value: Any, reading: FileReading, depth: int = 0) -> Iterator[s
             yield from _messages_in(each, reading, depth + 1)
 
 
+def owner_keys(fields: Fields) -> list[str]:
+    """Those that may say which conversation a record is part of, such as `chat_session_id` or `contact.uuid`."""
+    paths = (f"{name}.{inner}" for name, value in fields.items() for inner in mapping(value))
+    return [name for name in [*map(str, fields), *paths] if _OWNER.search(key(name))]
+
+
 def splitting_key(messages: list[Fields]) -> str | None:
-    """The one by which a list's messages belong to several conversations."""
-    names = (name for first in messages[:1] for name in first if key(str(name)) in _OWNERS)
-    return next((name for name in names if len({label(each.get(name)) for each in messages} - {""}) > 1), None)
+    """The one by which a list's messages belong to several conversations. One may span several sessions."""
+    names = (name for first in messages[:1] for name in owner_keys(first) if "session" not in key(name))
+    return next((name for name in names if _count_of(name, messages) > 1), None)
+
+
+def _count_of(path: str, records: list[Fields]) -> int:
+    return len({label(value) for each in records if (value := value_at(each, path)) is not MISSING} - {""})
 
 
 def ask_about_owners(messages: list[Any], reading: FileReading) -> None:
-    if name := splitting_key(objects(messages)):
+    said, stated = objects(messages), reading.stated_columns.get("id", "").partition(f"{reading.messages_column}.0.")[2]
+    # The first message's own id can name a conversation. One that some share, and others do not, names several.
+    if name := stated if stated and 1 < _count_of(stated, said) < len(said) else splitting_key(said):
         cause = f"messages would become one conversation, though their {name} tells them apart"
         remedy = f"Read each as a row, by its own keys (--column messages= --column id={name} --column role=NAME)."
         reading.source.ask("one-conversation", None, cause, remedy)
