@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 
 from annotate.files.source import Source
 from annotate.files.spelling import key, label, quoted
@@ -79,8 +79,9 @@ def _column_names(source: Source, line: int, header: list[str], above: list[str]
         raise source.refusal(line, f"it has over {MAX_COLUMNS:,} columns", "Give one value a row.")
     names = [label(cell) or f"{UNNAMED}{position}" for position, cell in enumerate(header, 1)]
     counts = Counter(map(str.casefold, names))
-    over = [label(cell) for _, cell in zip_longest(names, above)]
-    headings = accumulate(over, lambda last, cell: cell or last)
+    headings: list[str] = []
+    for _, cell in zip_longest(names, above):
+        headings.append(label(cell) or (headings[-1] if headings else ""))
     spanned = [
         f"{heading} {name}".strip() if counts[name.casefold()] > 1 else name
         for name, heading in zip(names, headings, strict=False)

@@ -1,7 +1,5 @@
 """Training a safety model in a job, on a file or on the project's verdicts."""
 
-import hashlib
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -15,7 +13,6 @@ from annotate.kit.batches import batches
 from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from annotate.transcripts.models import Transcript
 from calibration.analysis.splitting import FEWEST
 from calibration.experiments.models import TrainedModel
 from calibration.experiments.store import register_model, store_folder

@@ -26,7 +26,7 @@ def as_it_stands(report: Report) -> dict[str, Any]:
     newest = reports_of(report.project).filter(number__gt=report.number).first() or report
     arrived = Transcript.objects.filter(project=report.project, created__gt=_read_at(report)).count()
     criteria = _News(newest).applied_to(report, arrived=arrived)
-    answers = naming_versions.send(Report, project=report.project)
+    answers: list[Any] = naming_versions.send(Report, project=report.project)
     names = {version: name for _, answer in answers for version, name in answer.items()}
     for criterion in criteria:
         for part, key in ((criterion, "metrics"), (criterion["since"], "audits")):
