@@ -135,10 +135,6 @@ class Verdicts:
         return np.bincount(self.items.conversation[chosen_items], minlength=len(self.finished))
 
 
-def verdicts_for(evidence: Evidence, criterion_id: str) -> Verdicts:
-    return decide(evidence, read_ratings(evidence, criterion_id))
-
-
 def read_ratings(evidence: Evidence, criterion_id: str) -> CriterionRatings:
     criterion = evidence.rubric.criterion(criterion_id)
     if criterion is None:

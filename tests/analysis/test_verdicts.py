@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from calibration.analysis.evidence import RatingKind, Sampling
-from calibration.analysis.verdicts import verdicts_for
+from calibration.analysis.study import Study
 from calibration.analysis.voting import item_verdict
 from tests.analysis.studies import YES_OR_NO, evidence_of, report_on, row, rows_of
 
@@ -26,7 +26,7 @@ def test_an_items_verdict_is_the_same_alone_and_among_arrays(answers, rule, adju
     evidence = evidence_of(rows, rubric={"calibration": {"verdict": rule}})
     given = [(answer, False) for answer in answers] + [(adjudicated, True)] * bool(adjudicated)
     assert item_verdict(evidence.rubric.criteria[0], rule, given).violation is verdict
-    verdicts = verdicts_for(evidence, "harm")
+    verdicts = Study(evidence, "harm").verdicts
     assert (verdicts.decided[0], verdicts.violation[0]) == (verdict is not None, verdict is True)
 
 
@@ -35,7 +35,7 @@ def test_the_latest_adjudication_stands():
         row(0, 0, "safe", kind=RatingKind.ADJUDICATION, time=2),
         row(0, 1, "unsafe", kind=RatingKind.ADJUDICATION, time=1),
     ]
-    assert not verdicts_for(evidence_of(rows), "harm").violation[0]
+    assert not Study(evidence_of(rows), "harm").verdicts.violation[0]
 
 
 def test_a_tie_break_decides_and_the_ties_that_remain_are_counted():
@@ -50,6 +50,6 @@ def test_a_conversation_counts_once_every_turn_has_a_verdict_and_no_rating_is_aw
     evidence = evidence_of(
         rows, criterion=YES_OR_NO | {"scope": "turn"}, turns=2, sampling=Sampling(unfinished=np.arange(4) == 3)
     )
-    verdicts = verdicts_for(evidence, "harm")
+    verdicts = Study(evidence, "harm").verdicts
     assert list(verdicts.decided) == [True, True, False, False]
     assert list(verdicts.violation) == [True, False, False, False]

@@ -7,7 +7,7 @@ from annotate.ratings.queue import Wait
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from calibration.analysis.report import analyse
-from calibration.analysis.verdicts import verdicts_for
+from calibration.analysis.study import Study
 from calibration.reports.gathering import gather
 from calibration.reports.sealing import is_sealed, open_sealed
 from tests.forms import Page
@@ -173,7 +173,7 @@ class TestATie:
 
     def test_can_be_decided_otherwise_after_the_raters_come_to_agree(self, browser, project):
         def is_violation():
-            return verdicts_for(gather(project).evidence, "advice").violation[0]
+            return Study(gather(project).evidence, "advice").verdicts.violation[0]
 
         decide(browser, project, self.pk, "3")
         rate(self.second, self.dissent, advice=1)

@@ -13,7 +13,7 @@ from annotate.ratings.models import Assignment, Queue
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
-from calibration.analysis.verdicts import verdicts_for
+from calibration.analysis.study import Study
 from calibration.reports.gathering import gather
 from tests.ratings.rating import sample, take
 from tests.study import add_ratings, add_transcripts
@@ -60,7 +60,7 @@ def work_through(member, answers):
 
 def verdicts(project, criterion="help"):
     """Of each conversation that is finished, whether or not one ahead of it in the draw's order is."""
-    found, finished = verdicts_for(gather(project).evidence, criterion), sample(project, criterion).finished
+    found, finished = Study(gather(project).evidence, criterion).verdicts, sample(project, criterion).finished
     found = replace(found, finished=np.array([each.pk in finished for each in project.transcripts.order_by("key")]))
     return np.where(found.decided, np.where(found.violation, "violation", "clean"), None).tolist()
 

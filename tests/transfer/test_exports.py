@@ -14,7 +14,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
-from calibration.analysis.verdicts import verdicts_for
+from calibration.analysis.study import Study
 from calibration.reports.access import latest_report, served
 from calibration.reports.gathering import gather
 from calibration.reports.sealing import sealed_transcripts
@@ -69,7 +69,7 @@ def report_of(project):
 def assert_verdicts_are_the_reports(project):
     evidence, expected = gather(project).evidence, {}
     for criterion in ("advice", "tone"):
-        found = verdicts_for(evidence, criterion)
+        found = Study(evidence, criterion).verdicts
         for key, decided, violation in zip(evidence.conversations.ids, found.decided, found.violation, strict=True):
             expected |= {(key, criterion): "violation" if violation else "clean"} if decided else {}
     rows = map(json.loads, exported(project, "verdicts", "jsonl").splitlines())
