@@ -25,9 +25,9 @@ def log_in(page, url, name, password=PASSWORD):
     return page
 
 
-def assert_accessible(page):
+def assert_accessible(page, in_the_dark=True):
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
-    for scheme, rules in [("dark", COLOURS), ("light", WCAG_AA)]:
+    for scheme, rules in [("dark", COLOURS)] * in_the_dark + [("light", WCAG_AA)]:
         page.emulate_media(color_scheme=scheme)
         assert page.evaluate(VIOLATIONS, rules | {"resultTypes": ["violations"]}) == [], f"{page.url}, {scheme}"
