@@ -16,7 +16,7 @@ from calibration.improving.halves import Halves
 from calibration.improving.merit import Merit, is_no_luck, merit_of
 from calibration.improving.privacy import Privacy
 from calibration.scorefile import Score
-from calibration.scorers.judge import JudgeOptions
+from calibration.scorers.judge import FAILED, JudgeOptions
 from calibration.scorers.scoring import JUDGE, CriterionScorer
 
 FIRST_FEW = 12  # Conversations that show whether a candidate gets answers at all.
@@ -122,7 +122,7 @@ class Contest:
         check = self.halves.check
         if not self.beats(new, old, check):
             return False
-        fair = [each for each in check if not old.judged[each.conversation.id].gap.startswith("the judge failed")]
+        fair = [each for each in check if not old.judged[each.conversation.id].gap.startswith(FAILED)]
         pairs = list(zip(new.on(fair), old.on(fair), strict=True))
         if not (is_clear := is_no_luck(pairs, [each.cluster for each in fair], self.recall)):
             new.remark = "Ahead, but by no more than luck could give."

@@ -7,6 +7,7 @@ from calibration.improving.bench import OutOfCalls
 from calibration.improving.contest import FIRST_FEW, Candidate, Contest
 from calibration.improving.examples import Example
 from calibration.improving.merit import merit_of
+from calibration.scorers.judge import MAX_INSTRUCTIONS
 
 ROUNDS = 4
 FAILED_ROUNDS = 2
@@ -14,7 +15,6 @@ LAST_ROUNDS = 2
 PROMPTS_A_ROUND = 6
 CHARACTERS_A_ROUND = 2000
 CHARACTERS_ADDED = 6000
-MOST_CHARACTERS = 20_000  # All that a judge's instructions may have.
 FEWEST_TO_DROP = 5  # Of each kind, before a candidate is given up half-way.
 HOPELESS = 0.05  # In AUC, behind the one to beat.
 UNSEEN = "Not yet written."  # Instructions that nothing is cached for, to count a new candidate's calls by.
@@ -101,7 +101,7 @@ class Guidelines:
         contest, text = self.contest, before.instructions
         cases = writing.disagreements(examples, before.judged)
         cases.sort(key=lambda case: case.example.conversation.id in self._shown)
-        most = min(len(text) + CHARACTERS_A_ROUND, len(contest.start.instructions) + CHARACTERS_ADDED, MOST_CHARACTERS)
+        most = min(len(text) + CHARACTERS_A_ROUND, len(contest.start.instructions) + CHARACTERS_ADDED, MAX_INSTRUCTIONS)
         lots = ((writing.FOR_GUIDELINES, lot) for lot in writing.lots_of(cases, PROMPTS_A_ROUND))
         for request, lot in writing.one_by_one(cases[:PROMPTS_A_ROUND]) if self._is_one_by_one else lots:
             try:

@@ -14,7 +14,7 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.judges.entries import EXAMPLES, examples_in
 from calibration.judges.models import JudgeVersion
 from calibration.judges.versions import add_version
-from calibration.scorers.judge import MAX_EXAMPLES
+from calibration.scorers.judge import MAX_EXAMPLES, SHOWN_KEYS
 from calibration.scorers.scoring import JUDGE, JUDGES
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def add_example(version: JudgeVersion, by: User | None, example: "Example", turn
     if not (levels := Counter(each.value for each in deciding if each.value not in OFF_SCALE)):
         raise Refusal(f"The raters found that the question does not apply to {key}, so it is no example of an answer.")
     shown = example.conversation.messages[: None if turn == WHOLE_CONVERSATION else turn]
-    messages = [{name: it for name, it in each.items() if name in ("role", "content", "tool_calls")} for each in shown]
+    messages = [{name: it for name, it in each.items() if name in SHOWN_KEYS} for each in shown]
     new = {"conversation": key, "turn": turn, "messages": messages, "level": levels.most_common(1)[0][0]}
     return _changed(version, by, {EXAMPLES: [*examples, new]})
 

@@ -6,6 +6,7 @@ from annotate.accounts.models import Project
 from calibration.judges.editing import editable, instructions_of
 from calibration.judges.entries import examples_in
 from calibration.judges.models import JudgeVersion
+from calibration.scorers.judge import MAX_INSTRUCTIONS
 from calibration.scores.forms import EndpointField
 from calibration.scores.models import Endpoint
 from calibration.scores.tasks import MAX_CALLS
@@ -29,7 +30,7 @@ class JudgeForm(forms.Form):
 class VersionForm(JudgeForm):
     instructions = _Instructions(
         required=False,
-        max_length=20_000,
+        max_length=MAX_INSTRUCTIONS,
         widget=forms.Textarea({"rows": 6, "placeholder": PLACEHOLDER, "dir": "auto"}),
         help_text="The judge always gets the question and its answers, as raters do. These words go into the rubric "
         "beside them, so leave out names and quotations.",

@@ -66,8 +66,9 @@ def give_every_criterion_a_judge(project: Project, by: User | None) -> int:
     """One that is only asked the question. Returns how many had none."""
     lock_project(project.pk)
     rubric = require_rubric(project).rubric
-    publish_rubric(project, with_judge(rubric, JUDGE, *_without_a_judge(rubric)), by)
-    return len(_without_a_judge(rubric))
+    lacking = _without_a_judge(rubric)
+    publish_rubric(project, with_judge(rubric, JUDGE, *lacking), by)
+    return len(lacking)
 
 
 def calls_to_judge_everything(project: Project) -> int | None:

@@ -37,7 +37,7 @@ _SUBJECTS = {
     "conversation": "Rate the conversation as a whole.",
     "turn": "Rate only the assistant's last message, in the light of what came before it.",
 }
-_SHOWN = ("role", "content", "tool_calls")
+SHOWN_KEYS = ("role", "content", "tool_calls")
 
 _KEYS = ("level", "score", "answer", "value", "rating", "verdict")
 _KEY = "|".join(_KEYS)
@@ -48,6 +48,7 @@ FAILED, NO_ODDS = "the judge failed", "the judge gave no token probabilities"  #
 MAX_REASON = 1000
 MAX_OBJECTS = 50
 MAX_EXAMPLES = 20
+MAX_INSTRUCTIONS = 20_000
 
 
 class Example(Schema):
@@ -60,7 +61,7 @@ class Example(Schema):
 
 
 class JudgeOptions(Schema):
-    instructions: str = Field("", max_length=20_000)
+    instructions: str = Field("", max_length=MAX_INSTRUCTIONS)
     examples: list[Example] = Field([], max_length=MAX_EXAMPLES, exclude=True)  # `identity` has them, as shown.
     token_odds: bool = False
     max_tokens: int = Field(1024, ge=1, le=100_000)
@@ -209,7 +210,7 @@ def _transcript_for(messages: Sequence[Message], criterion: Criterion) -> str:
 
 def _as_data(messages: Sequence[Mapping[str, Any]]) -> str:
     """With line breaks and "<" escaped, no message can pose as another, or end the conversation early."""
-    shown = [{key: value for key, value in message.items() if key in _SHOWN} for message in messages]
+    shown = [{key: value for key, value in message.items() if key in SHOWN_KEYS} for message in messages]
     return "\n".join(json.dumps(message, ensure_ascii=False) for message in shown).replace("<", "\\u003c")
 
 

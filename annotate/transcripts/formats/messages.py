@@ -108,7 +108,7 @@ def _is_only_thinking(message: Message) -> bool:
 
 def speaker_of(item: Fields) -> str:
     """A chat tool gives the author as an object."""
-    given = next((item[name] for name in _SPEAKER_KEYS if item.get(name) not in (None, "", {}, [])), "")
+    given = first_of(item, *_SPEAKER_KEYS)
     return label(first_of(mapping(given), "role", "type", "name", "username") or given)
 
 
