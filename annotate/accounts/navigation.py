@@ -1,13 +1,13 @@
 """Links: those that every page of a project shows, and those used from outside."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.functional import SimpleLazyObject
 
 from annotate.accounts.models import Membership
 
@@ -19,23 +19,42 @@ class Link:
     current: bool = False
 
 
+@dataclass
+class Section:
+    """An entry of the sidebar."""
+
+    label: str
+    tabs: list[Link]
+
+    @property
+    def url(self) -> str:
+        return self.tabs[0].url
+
+    @property
+    def current(self) -> bool:
+        return any(tab.current for tab in self.tabs)
+
+
 def navigation(request: HttpRequest) -> dict[str, Any]:
     member = getattr(request, "member", None)
     if member is None:
         return {}
-    # A callable, so that a fragment with no sidebar does not pay for one.
-    return {"member": member, "project": member.project, "sections": partial(_sections, member, request.path)}
+    # Lazy, so that a fragment with no sidebar does not pay for one.
+    sections = SimpleLazyObject(lambda: _sections(member, request.path))
+    return {"member": member, "project": member.project, "sections": sections}
 
 
-def _sections(member: Membership, path: str) -> list[tuple[str, list[Link]]]:
+def _sections(member: Membership, path: str) -> list[Section]:
     slug = [member.project.slug]
     sections = [
-        (heading, [Link(label, reverse(name, args=slug)) for label, name, role in pages if member.is_at_least(role)])
-        for heading, pages in settings.PROJECT_PAGES
+        Section(
+            entry, [Link(label, reverse(name, args=slug)) for label, name, role in tabs if member.is_at_least(role)]
+        )
+        for entry, tabs in settings.PROJECT_PAGES.items()
     ]
-    if enclosing := [link for _, links in sections for link in links if path.startswith(link.url)]:
-        max(enclosing, key=lambda link: len(link.url)).current = True
-    return [(heading, links) for heading, links in sections if links]
+    if enclosing := [tab for section in sections for tab in section.tabs if path.startswith(tab.url)]:
+        max(enclosing, key=lambda tab: len(tab.url)).current = True
+    return [section for section in sections if section.tabs]
 
 
 def address_of(request: HttpRequest, name: str, *arguments: str) -> str:

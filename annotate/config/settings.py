@@ -91,6 +91,7 @@ TEMPLATES = [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
                 "annotate.accounts.form_guard",
+                "annotate.kit.tags",
             ],
         },
     }
@@ -100,34 +101,51 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True  # So that no collectstatic step is needed.
 
-# (heading, [(label, URL name, least role)]). In strings, since the pages belong to both halves.
-PROJECT_PAGES = [
-    ("", [("Overview", "studies:overview", "lead"), ("Rate", "ratings:rate", "rater")]),
-    (
-        "Study",
-        [
-            ("Rubric", "rubrics:rubric", "lead"),
-            ("Transcripts", "studies:transcripts", "lead"),
-            ("Queue", "ratings:queue", "lead"),
-            ("Adjudicate", "ratings:adjudicate", "lead"),
-            ("People", "accounts:people", "lead"),
-        ],
-    ),
-    ("Results", [("Report", "reports:latest", "lead"), ("Thresholds", "reports:releases", "admin")]),
-    (
-        "Engine",
-        [("Metrics", "scores:metrics", "lead"), ("Runs", "runs:list", "lead"), ("Models", "training:models", "lead")],
-    ),
-    (
-        "Data",
-        [
-            ("Import", "studies:import", "lead"),
-            ("Export", "studies:export", "lead"),
-            ("Jobs", "jobs:list", "lead"),
-            ("Activity log", "accounts:audit", "lead"),
-        ],
-    ),
-]
+# The sidebar's entries, each with its tabs: (label, URL name, least role). An entry opens its first tab.
+# In strings, since the pages belong to both halves.
+PROJECT_PAGES = {
+    "Overview": [
+        ("Overview", "studies:overview", "lead"),
+        ("Plan", "reports:plan", "lead"),
+    ],
+    "Conversations": [
+        ("Transcripts", "studies:transcripts", "lead"),
+        ("Import", "studies:import", "lead"),
+        ("Runs", "runs:list", "lead"),
+        ("Scenarios", "runs:scenario_sets", "lead"),
+    ],
+    "Questions": [
+        ("Rubric", "rubrics:rubric", "lead"),
+    ],
+    "Ratings": [
+        ("Queue", "ratings:queue", "lead"),
+        ("Rate", "ratings:rate", "rater"),
+        ("Pilot", "ratings:pilot", "lead"),
+        ("Practice and gold", "ratings:examples", "lead"),
+        ("Adjudicate", "ratings:adjudicate", "lead"),
+        ("Flags", "ratings:flags", "lead"),
+        ("Settings", "ratings:settings", "lead"),
+    ],
+    "Judges": [
+        ("Judges", "judges:judges", "lead"),
+        ("Metrics", "scores:metrics", "lead"),
+        ("Endpoints", "scores:endpoints", "lead"),
+        ("Models", "training:models", "lead"),
+        ("Safety benchmark", "training:benchmarks", "lead"),
+        ("Robustness check", "training:robustness", "lead"),
+    ],
+    "Certificate": [
+        ("Report", "reports:latest", "lead"),
+        ("Thresholds", "reports:releases", "admin"),
+    ],
+    "Watch": [],
+    "Project": [
+        ("People", "accounts:people", "lead"),
+        ("Export", "studies:export", "lead"),
+        ("Jobs", "jobs:list", "lead"),
+        ("Activity log", "accounts:audit", "lead"),
+    ],
+}
 
 # Who gets in.
 AUTH_USER_MODEL = "accounts.User"

@@ -31,6 +31,7 @@ def test_a_lead_uploads_corrects_imports_and_downloads(install, new_page, tmp_pa
     assert_accessible(page)
     page.get_by_role("button", name="Import").click()
     page.get_by_role("link", name="Import another file").wait_for()
+    page.get_by_role("link", name="Project", exact=True).click()
     page.get_by_role("link", name="Export").click()
     with page.expect_download() as started:
         page.get_by_role("button", name="Download the transcripts as JSON Lines").click()

@@ -85,7 +85,7 @@ def test_an_admin_calibrates_explores_and_releases_a_hand_picked_threshold(insta
     page.get_by_role("button", name="Go back to release 1").click()
     page.get_by_text("Release 3 is now in force").wait_for()
 
-    page.get_by_role("link", name="Transcripts").click()
+    page.get_by_role("link", name="Conversations", exact=True).click()
     page.get_by_role("searchbox").fill("c79")
     page.get_by_role("button", name="Search").click()
     page.wait_for_url(re.compile("q=c79"))
