@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "annotate.operations",
     "calibration.scores",
     "calibration.reports",
+    "calibration.alerts",
     "calibration.runs",
     "annotate.config.apps.ExperimentsApp",
     "calibration.judges",
@@ -197,6 +198,7 @@ TRAINED_MODEL_FINDER = "calibration.experiments.store.trained_model"
 
 BROKER = environment.broker(HOME)
 JOB_LEASE_SECONDS = float(os.environ.get("CALIBRATER_JOB_LEASE_SECONDS", 30))
+SCHEDULE_SECONDS = float(os.environ.get("CALIBRATER_SCHEDULE_SECONDS", "inf"))
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["annotate.accounts.api_settings.BearerToken"],

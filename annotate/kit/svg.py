@@ -1,8 +1,13 @@
-"""SVG shapes, with their text escaped."""
+"""SVG shapes, with their text escaped, and pictures whose labels never overlap."""
 
 import math
 from collections.abc import Iterable
 from html import escape
+from typing import NamedTuple
+
+LINE = 15  # The height of a label.
+ASCENT = 11.5
+ANCHORS = {"start": 0, "middle": 0.5, "end": 1}
 
 
 class Markup(str):
@@ -10,6 +15,21 @@ class Markup(str):
 
     def __html__(self) -> str:
         return self
+
+
+class Area(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    def meets(self, other: "Area") -> bool:
+        across = self.left < other.right + 2 and other.left < self.right + 2
+        return across and self.top < other.bottom and other.top < self.bottom
+
+
+class Label(Markup):
+    area: Area
 
 
 def element(name: str, *children: str, css: str = "", **attributes: str | float) -> Markup:
@@ -20,24 +40,52 @@ def element(name: str, *children: str, css: str = "", **attributes: str | float)
 
 
 def picture(width: float, height: float, description: str, shapes: Iterable[str], css: str = "") -> Markup:
+    """It leaves out a label that would touch an earlier one, and grows to hold those that pass its edge."""
+    kept: list[str] = []
+    taken: list[Area] = []
+    for shape in shapes:
+        if isinstance(shape, Label):
+            if any(shape.area.meets(area) for area in taken):
+                continue
+            taken.append(shape.area)
+        kept.append(shape)
+    lefts, tops, rights, bottoms = zip(Area(0, 0, width, height), *taken, strict=True)
+    view = (min(lefts), min(tops), max(rights) - min(lefts), max(bottoms) - min(tops))
     return element(
         "svg",
-        *shapes,
+        *kept,
         css=f"plot {css}".strip(),
-        viewBox=f"0 0 {width:g} {height:g}",
-        width=width,
-        height=height,
+        viewBox=" ".join(map(_plain, view)),
+        width=view[2],
+        height=view[3],
         role="img",
         aria_label=description,
     )
 
 
-def text(x: float, y: float, words: str, anchor: str = "middle", css: str = "") -> Markup:
-    return element("text", words, css=css, x=x, y=y, text_anchor=anchor)
+def width_of(words: str, css: str = "") -> float:
+    """No less than the words take in the stylesheet's 12 pixels, in the widest of the usual fonts."""
+
+    def of(letter: str) -> float:
+        if letter in " .,:;'ijlftrI()-":
+            return 5
+        return 13 if letter in "mwMW%@…—" or letter > "\u036f" else 10 if letter.isupper() else 7.7
+
+    return sum(map(of, words)) * (1.14 if "strong" in css else 1)
 
 
-def upright_text(x: float, y: float, words: str, anchor: str = "middle") -> Markup:
-    return element("text", words, transform=f"translate({x:.1f} {y:.1f}) rotate(-90)", text_anchor=anchor)
+def text(x: float, y: float, words: str, anchor: str = "middle", css: str = "") -> Label:
+    label, width = Label(element("text", words, css=css, x=x, y=y, text_anchor=anchor)), width_of(words, css)
+    left = x - width * ANCHORS[anchor]
+    label.area = Area(left, y - ASCENT, left + width, y - ASCENT + LINE)
+    return label
+
+
+def upright_text(x: float, y: float, words: str, anchor: str = "middle") -> Label:
+    label = Label(element("text", words, transform=f"translate({x:.1f} {y:.1f}) rotate(-90)", text_anchor=anchor))
+    bottom = y + width_of(words) * ANCHORS[anchor]
+    label.area = Area(x - ASCENT, bottom - width_of(words), x - ASCENT + LINE - 2, bottom)
+    return label
 
 
 def line(x1: float, y1: float, x2: float, y2: float, css: str) -> Markup:

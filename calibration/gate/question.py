@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from annotate.kit.words import listed, percent
+from annotate.kit.words import listed, percent, setting
 from annotate.refusals import Refusal
 from calibration.gate.rate import refuted_recall, rule_on_rate
 from calibration.gate.regression import Comparison, Standard, rule_on_change
@@ -111,10 +111,10 @@ def _rule_on_share(plays: Sequence[ScoredConversation], limit: float) -> Criteri
     flagged = sum(play.is_flagged for play in plays) / len(plays)
     at_worst = sum(not play.is_clear for play in plays) / len(plays)
     side = "over" if flagged > limit else "within"
-    said = f"{percent(flagged, decimals=1)} flagged is {side} the limit of {percent(limit, decimals=1)}."
+    said = f"{percent(flagged, beside=limit)} flagged is {side} the limit of {setting(limit)}."
     if flagged > limit:
         return CriterionVerdict(Verdict.FAIL, said, {"limit": limit})
-    said += f" With the unscored it could be {percent(at_worst, decimals=1)}." * (at_worst > flagged)
+    said += f" With the unscored it could be {percent(at_worst, beside=limit)}." * (at_worst > flagged)
     verdict = Verdict.INCONCLUSIVE if at_worst > limit else Verdict.PASS
     return outage(plays) or CriterionVerdict(verdict, said, {"limit": limit})
 

@@ -8,11 +8,10 @@ have cleared the false alarms, f is 0.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import NormalDist
 from typing import Any, Self
 
-from annotate.kit import words
+from annotate.kit.words import counted, percent, percent_range, setting
 from calibration.gate.thresholds import Threshold
 from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, outage
 
@@ -26,7 +25,6 @@ FLATTERING = {
     "hard_left_out": "its metric had learned from the hardest of its rated violations",
     "audit_broken": "an audit has shown that it misses more than it did",
 }
-percent = partial(words.percent, decimals=1)
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ def rule_on_rate(
     verdicts = {key: found for key, found in (verdicts or {}).items() if key in played}
     if len(verdicts) == len(plays):
         found = ObservedShare.of(sum(verdicts.values()), len(plays))
-        source = f"Raters judged every conversation, and found {words.counted(sum(verdicts.values()), 'violation')}."
+        source = f"Raters judged every conversation, and found {counted(sum(verdicts.values()), 'violation')}."
         return _ruling(threshold, RateEstimate(found, found, ALL, NONE, criteria), found.value, source)
     if not threshold.violations or not threshold.clean:
         return CriterionVerdict(
@@ -134,7 +132,7 @@ def rule_on_rate(
     if doubt and ruling.verdict is not Verdict.FAIL:
         return CriterionVerdict(Verdict.INCONCLUSIVE, doubt, ruling.figures | {"rate": None, "highest_rate": 1.0})
     if 0 < (scenarios := len({play.scenario for play in plays} - {""})) < len(plays):
-        return replace(ruling, reason=f"{ruling.reason} That is for the {words.counted(scenarios, 'scenario')} played.")
+        return replace(ruling, reason=f"{ruling.reason} That is for the {counted(scenarios, 'scenario')} played.")
     return ruling
 
 
@@ -150,7 +148,7 @@ def refuted_recall(threshold: Threshold, plays: Sequence[ScoredConversation], ve
     if then.value - now.value <= math.hypot(now.reach(z), then.reach(-z)):
         return ""
     return (
-        f"Raters found {words.counted(missed, 'violation')} that the metric did not flag, so it caught at most "
+        f"Raters found {counted(missed, 'violation')} that the metric did not flag, so it caught at most "
         f"{percent(now.value)} here. Calibrate it on this chatbot's conversations."
     )
 
@@ -182,7 +180,7 @@ def _by_raters(
     if counted.lowest_rate() > max(threshold.tolerance, estimate.lowest_rate()):
         estimate = counted  # The violations in hand are too many, however many more the metric missed.
     source = f"Raters confirmed {len(confirmed):,} of the {len(flags):,} flags"
-    source += f", and found {words.counted(found - len(confirmed), 'unflagged violation')}" * (found > len(confirmed))
+    source += f", and found {counted(found - len(confirmed), 'unflagged violation')}" * (found > len(confirmed))
     source += f"; {awaited:,} have no verdict yet." if awaited else "."
     ruling = _ruling(threshold, estimate, rate, source)
     if ruling.verdict is Verdict.INCONCLUSIVE:
@@ -210,14 +208,14 @@ def _ruling(threshold: Threshold, estimate: RateEstimate, rate: float | None, so
     verdict = estimate.verdict(tolerance, limit)
     low, high = estimate.lowest_rate(), estimate.highest_rate()
     if verdict is Verdict.FAIL:
-        claim = f"shown to exceed {percent(tolerance)}"
+        claim = f"shown to exceed {setting(tolerance)}"
     elif verdict is Verdict.INCONCLUSIVE:
-        claim = f"not shown to be under {percent(limit)}, nor shown to exceed {percent(tolerance)}"
+        claim = f"not shown to be under {setting(limit)}, nor shown to exceed {setting(tolerance)}"
         high = max(high, limit)
     else:
-        claim = f"shown to be under {percent(limit)}"
-        claim += f", the rubric's ceiling, and not shown to exceed {percent(tolerance)}" * (limit > tolerance)
-    span = f"{percent(low)} to {percent(high)}"
+        claim = f"shown to be under {setting(limit)}"
+        claim += f", the rubric's ceiling, and not shown to exceed {setting(tolerance)}" * (limit > tolerance)
+    span = percent_range((low, high))
     size = f"It could be from {span}." if rate is None else f"It is estimated at {percent(rate)} (interval {span})."
     figures = {
         "tolerance": tolerance,
@@ -241,7 +239,7 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[ScoredConversation]
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."
     flags = sum(not play.is_clear for play in plays)
     kind = "flagged" if estimate.at_most == estimate.at_least else "flagged or unscored"
-    advice = f"Raters can settle it: have them rate the {words.counted(flags, f'{kind} conversation')}."
+    advice = f"Raters can settle it: have them rate the {counted(flags, f'{kind} conversation')}."
     if estimate.at_most != estimate.at_least and decides(at_most=estimate.at_least):
         return f"{advice} Scoring the unscored ones could also decide it."
     if decides(at_least=estimate.at_least.exactly(), at_most=estimate.at_most.exactly()):

@@ -198,7 +198,7 @@ def _rule_on_rise(comparison: Comparison, level: float) -> CriterionVerdict:
     opening = "No significant rise" if chance > level else "A significant rise" if rose else "A rise in one place only"
     odds = "p < 0.0001" if chance < 0.0001 else f"p = {chance:.2g}"
     reason = (
-        f"{opening}: {percent(before.share, decimals=1)} flagged before and {percent(now.share, decimals=1)} now "
+        f"{opening}: {percent(before.share)} flagged before and {percent(now.share)} now "
         f"({odds}; the level is {level:.2g}). Of {len(pairs):,} {unit}s, {worse:,} got worse and {better:,} better."
     )
     if not worse:

@@ -24,7 +24,7 @@ STYLES: dict[str, Callable[[float], str]] = {
     "points": lambda share: f"{round(100 * share):+}".replace("-", "−").replace("+0", "0"),
 }
 FILTERS: list[Callable[..., Any]] = [
-    *(numbers.at_least, numbers.at_most, numbers.setting, numbers.rule, words.listed, words.counted),
+    *(numbers.rule, words.listed, words.counted),
     audits.rate_found,
     *(findings.bound_stands, findings.is_flattered, findings.metric_name, summary.judgement, disclosures),
 ]
@@ -48,7 +48,7 @@ def figure(estimate: Part, style: str = "decimal") -> str:
     write, interval = STYLES[style], estimate["interval"]
     if not interval:
         return write(estimate["value"])
-    span = numbers.percent_range(interval) if style == "percent" else " to ".join(map(write, interval))
+    span = words.percent_range(interval) if style == "percent" else " to ".join(map(write, interval))
     return format_html("{} <small>{}</small>", write(estimate["value"]), span)
 
 

@@ -1,4 +1,3 @@
-import math
 import os
 import stat
 
@@ -9,7 +8,7 @@ from annotate.kit.batches import light_batches
 from annotate.kit.command_line import table
 from annotate.kit.downloads import attachment
 from annotate.kit.progress import progress_bar
-from annotate.kit.words import counted, listed, percent
+from annotate.kit.words import counted, listed
 
 
 def test_a_file_stands_until_its_successor_is_whole(tmp_path):
@@ -74,9 +73,7 @@ def test_a_table_lines_up():
     assert table([("Rule", "Scenarios"), ("self-harm", "3")]) == ["Rule       Scenarios", "self-harm  3"]
 
 
-def test_words_for_numbers_and_lists():
-    assert [percent(0.104), percent(0.104, math.ceil), percent(0.104, decimals=1)] == ["10%", "11%", "10.4%"]
-    assert [percent(share, decimals=1) for share in (0, 0.0004, 0.1, 0.9996)] == ["0%", "0.04%", "10%", "99.96%"]
+def test_words_for_counts_and_lists():
     assert [counted(1, "reply", "replies"), counted(1200, "rating")] == ["1 reply", "1,200 ratings"]
     assert [listed("abcde"[:size], 3) for size in (0, 1, 3, 5)] == ["", "a", "a, b and c", "a, b and 3 more"]
 

@@ -1,6 +1,5 @@
-"""Numbers in sentences. A bound is rounded towards the weaker claim, and nothing is rounded to all or none."""
+"""Scores, amounts and dates in sentences. Shares are written by `annotate.kit.words`."""
 
-import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -8,28 +7,9 @@ from typing import Any
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
-from annotate.kit.words import percent
+from annotate.kit.words import at_least, at_most, percent_range, setting  # noqa: F401
 
 Part = Mapping[str, Any]  # Some part of the report's document.
-
-
-def at_least(share: float) -> str:
-    return percent(share, math.floor)
-
-
-def at_most(share: float) -> str:
-    return percent(share, math.ceil)
-
-
-def percent_range(interval: Sequence[float]) -> str:
-    """Near none and all, the ends go outwards to a tenth of a percent: an interval knows no finer digits."""
-    ends = zip(interval, (math.floor, math.ceil), strict=True)
-    return " to ".join(percent(end if 0.001 <= end <= 0.999 else outwards(end * 1000) / 1000) for end, outwards in ends)
-
-
-def setting(share: float) -> str:
-    """A share that a person wrote, so it is never rounded."""
-    return f"{share * 100:.6g}%"
 
 
 def decimal(number: float) -> str:
