@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
@@ -29,7 +29,7 @@ class JobKind:
     def start(self, project: Project, by: User | None, *, title: str = "", **arguments: Any) -> Job:
         """Hands the job to a worker. Its arguments are JSON."""
         job = self._create(project, by, title, arguments)
-        transaction.on_commit(lambda: _wake(job))
+        transaction.on_commit(lambda: wake(job))
         return job
 
     def run(self, project: Project, by: User | None, **arguments: Any) -> Job:
@@ -37,7 +37,7 @@ class JobKind:
         job = self._create(project, by, "", arguments)
         patience = time.monotonic()
         if has_worker(self.lane):
-            _wake(job)
+            wake(job)
             patience += SECONDS_TO_WAIT_FOR_A_WORKER
         while job.unfinished:
             if job.state == Job.State.WAITING and time.monotonic() >= patience:
@@ -91,17 +91,22 @@ def jobs_of(member: Membership) -> QuerySet[Job]:
     return Job.objects.filter(project=member.project).select_related("project", "started_by")
 
 
+def listed_jobs(member: Membership) -> QuerySet[Job]:
+    """Scheduled work shows only while it is failing."""
+    return jobs_of(member).filter(Q(scheduled=False) | Q(state=Job.State.FAILED))
+
+
 def job_of(member: Membership, job_id: int) -> Job:
     return get_object_or_404(jobs_of(member), pk=job_id)
 
 
 @transaction.atomic
 def retry_job(job: Job, by: User | None) -> None:
-    stopped = Job.objects.filter(pk=job.pk, state__in=[Job.State.FAILED, Job.State.CANCELLED])
+    stopped = Job.objects.filter(pk=job.pk, state__in=Job.STOPPED)
     if not stopped.update(state=Job.State.WAITING, attempts_left=ATTEMPTS, cause="", ended=None, due=lease_end()):
         raise Conflict("Only a failed or cancelled job can be tried again.")
     record(job.project, by, "job.retry", f"Retried the job {job.title}")
-    transaction.on_commit(lambda: _wake(job))
+    transaction.on_commit(lambda: wake(job))
 
 
 @transaction.atomic
@@ -115,11 +120,11 @@ def cancel_job(job: Job, by: User) -> None:
 
 def sweep() -> None:
     for job in take_overdue():
-        _wake(job)
+        wake(job)
     expire_uploads()
 
 
-def _wake(job: Job) -> None:
-    from annotate.jobs.broker import wake  # Celery is slow to load, and most commands send nothing.
+def wake(job: Job) -> None:
+    from annotate.jobs import broker  # Celery is slow to load, and most commands send nothing.
 
-    wake(job)
+    broker.wake(job)

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.accounts.api import ProjectAPIView
-from annotate.jobs.actions import cancel_job, job_of, jobs_of, retry_job
+from annotate.jobs.actions import cancel_job, job_of, listed_jobs, retry_job
 from annotate.jobs.models import Job
 
 
@@ -29,7 +29,7 @@ class Jobs(JobView):
     @extend_schema(operation_id="list_jobs", responses=JobSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The project's jobs, oldest first. Leads and admins."""
-        return self.page_of(jobs_of(self.member))
+        return self.page_of(listed_jobs(self.member))
 
 
 class OneJob(JobView):

@@ -23,6 +23,7 @@ class Job(models.Model):
         CANCELLED = "cancelled"
 
     UNFINISHED = (State.WAITING, State.RUNNING)
+    STOPPED = (State.FAILED, State.CANCELLED)
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
@@ -30,6 +31,7 @@ class Job(models.Model):
     title = models.CharField(max_length=200)
     lane = models.CharField(max_length=8, choices=Lane)
     arguments = models.JSONField(default=dict)
+    scheduled = models.BooleanField(default=False, help_text="Nobody started it, and its row is used again.")
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     attempt = models.PositiveIntegerField(default=0, help_text="Only the holder of this number may write the result.")
     attempts_left = models.PositiveIntegerField(default=3)
@@ -46,6 +48,11 @@ class Job(models.Model):
     class Meta:
         db_table = "jobs_job"
         indexes = [models.Index(fields=["state", "due"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "project"], condition=models.Q(scheduled=True), name="one_scheduled_job"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.title

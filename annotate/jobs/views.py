@@ -8,7 +8,7 @@ from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role, User
-from annotate.jobs.actions import cancel_job, job_of, jobs_of, retry_job
+from annotate.jobs.actions import cancel_job, job_of, listed_jobs, retry_job
 from annotate.jobs.models import Job
 from annotate.jobs.work import has_worker
 from annotate.refusals import Conflict
@@ -16,7 +16,8 @@ from annotate.refusals import Conflict
 
 @project_view(Role.LEAD)
 def job_list(request: HttpRequest, member: Membership) -> HttpResponse:
-    jobs = jobs_of(member).exclude(arguments__has_key="helps").order_by("-pk")  # Extra workers are part of another job.
+    # Extra workers are part of another job.
+    jobs = listed_jobs(member).exclude(arguments__has_key="helps").order_by("-created", "-pk")
     return render(request, "jobs/list.html", {"page": Paginator(jobs, 50).get_page(request.GET.get("page"))})
 
 

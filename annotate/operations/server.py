@@ -25,6 +25,7 @@ from django.urls import get_resolver
 
 from annotate.jobs.actions import sweep
 from annotate.jobs.models import Lane
+from annotate.jobs.schedule import start_due
 from annotate.jobs.work import beat, hand_back_running_jobs
 from annotate.operations.backups import clear_abandoned_copies
 from annotate.refusals import Refusal
@@ -177,6 +178,7 @@ def _sweep_for_ever(lane: str) -> NoReturn:
         try:
             beat(lane)
             sweep()
+            start_due(lane)
             clear_abandoned_copies()
         except (OperationalError, InterfaceError):
             log.warning("the sweeper cannot reach the database; it will try again")

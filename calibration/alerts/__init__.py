@@ -1,0 +1,1 @@
+"""Telling people what needs them: alerts, where they go, and each delivery."""
