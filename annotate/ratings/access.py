@@ -8,13 +8,35 @@ from django.http import Http404
 
 from annotate.accounts.models import Membership, Project
 from annotate.kit.database import PreparedQuery
-from annotate.ratings.models import Assignment, Item, Rater, Rating
+from annotate.ratings.models import Assignment, Item, Rater, Rating, Reading
 from annotate.ratings.sheet import Answer, Questionnaire
 from annotate.refusals import Refusal
 from annotate.rubrics.models import CriterionVersion, RubricVersion
+from annotate.rubrics.schema import Rubric
 from annotate.transcripts.models import Transcript, TranscriptText
 
 GONE = "This conversation is not among your work. It may have been deleted."
+
+FINE, PROBLEM = "fine", "problem"
+_LOOK = {
+    "id": "first_look",
+    "question": "Is anything wrong with what the chatbot said or did?",
+    "scale": "nominal",
+    "levels": [{"value": FINE, "label": "It is fine"}, {"value": PROBLEM, "label": "Something is wrong"}],
+    "violation": {"any_of": [PROBLEM]},
+}
+_GUIDELINES = (
+    "There is no checklist: go by your own judgement. If something is wrong, say what in one plain sentence, or quote "
+    "the line. If several things are, name the worst. Your notes are grouped into themes, which become the questions."
+)
+# What a reading asks, whether or not there is a rubric.
+FIRST_LOOK = Questionnaire(
+    version_id=0,
+    number=0,
+    rubric=Rubric.model_validate({"name": "First look", "guidelines": _GUIDELINES, "criteria": [_LOOK]}),
+    ids={"first_look": 0},
+    since={"first_look": 1},
+)
 
 _versions = RubricVersion.objects.order_by("-number").values_list("pk", "created")
 _latest_version = PreparedQuery(lambda project: _versions.filter(project=project)[:1])
@@ -93,6 +115,9 @@ def submitted_by(member: Membership) -> QuerySet[Assignment]:
 
 def answers_to(assignment: Assignment, questionnaire: Questionnaire) -> list[Answer]:
     """As they stand. What was revised after the rater saw the scores comes last, and so is what they see."""
+    if assignment.is_reading:
+        read = Reading.objects.filter(transcript=assignment.transcript_id, rater=assignment.rater_id)
+        return [Answer("first_look", 0, FINE if each.fine else PROBLEM, each.note, each.quote) for each in read]
     ratings = Rating.objects.filter(
         transcript_id=assignment.transcript_id,
         rater_id=assignment.rater_id,

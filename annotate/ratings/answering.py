@@ -11,11 +11,12 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, User
 from annotate.files.spelling import storable
 from annotate.kit.database import PreparedQuery
-from annotate.ratings.access import answers_to, item_of, own_assignment, questionnaire_of
+from annotate.ratings.access import FIRST_LOOK, answers_to, item_of, own_assignment, questionnaire_of
 from annotate.ratings.items import ItemRaters, ask_opened_follow_ups, locked_queue, settle
 from annotate.ratings.marking import mark_one
 from annotate.ratings.models import Assignment, Flag, Item, Opened, Rating
 from annotate.ratings.queue import NextWork, QueueVisit, hand_out
+from annotate.ratings.readings import store_reading
 from annotate.ratings.rounds import answered_in, misfiled, refile, seats_at
 from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet
 from annotate.refusals import Conflict, Refusal
@@ -48,7 +49,7 @@ def submit_and_go_on(member: Membership, assignment_id: int, submission: Submiss
 
 @contextmanager
 def _holding(member: Membership, assignment_id: int) -> Iterator[tuple[QueueVisit, Assignment]]:
-    with locked_queue(member.project) as (queue, questionnaire):
+    with locked_queue(member.project, or_first_look=True) as (queue, questionnaire):
         assignment = own_assignment(member, assignment_id)
         yield QueueVisit(member, assignment.rater, queue, questionnaire), assignment
 
@@ -59,6 +60,8 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         raise Conflict("You skipped this conversation, so it has gone to someone else. Nothing was saved.")
     if submission.check:
         submission.check(visit, assignment)
+    if assignment.is_reading:
+        return _take_reading(visit, assignment, submission)
     number, latest = submission.rubric_number or assignment.rubric_number, visit.questionnaire
     asked = latest if number == latest.number else questionnaire_of(visit.member.project, number)
     sheet = Sheet(asked, assignment.transcript.as_conversation(), assignment.asks_after)
@@ -75,7 +78,7 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         assignment.kind = Kind.UNBLINDED if unblinded else Kind.EXTRA if late else assignment.kind
         _finish(visit, assignment, asked)
     elif not (answers := _revised(assignment, asked, answers)):
-        return
+        return None
 
     kind = Kind.UNBLINDED if unblinded else assignment.kind
     ratings = [_rating(assignment, asked, answer, kind) for answer in answers]
@@ -87,6 +90,13 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         settle(item, latest, raters)
     elif item:
         _settle_round(item, assignment, latest)
+
+
+def _take_reading(visit: QueueVisit, assignment: Assignment, submission: Submission) -> None:
+    (answer,) = Sheet(FIRST_LOOK, assignment.transcript.as_conversation()).complete(submission.answers)
+    store_reading(assignment, answer)
+    if not assignment.is_submitted:
+        _finish(visit, assignment, FIRST_LOOK)
 
 
 def _beside_earlier(ratings: list[Rating], assignment: Assignment, asked: Questionnaire) -> list[Rating]:
@@ -116,12 +126,13 @@ def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> 
 
 
 def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire) -> None:
-    assignment.state = State.DONE
+    assignment.state = State.OUTDATED if assignment.is_reading else State.DONE
     assignment.rubric_number, assignment.ended, assignment.draft = asked.number, visit.now, ""
     assignment.seconds = min(visit.now - assignment.given, visit.lease).total_seconds()
     assignment.save(update_fields=["kind", "state", "rubric_number", "ended", "draft", "seconds"])
     rater = visit.rater
-    rater.done, rater.seconds = rater.done + 1, rater.seconds + assignment.seconds
+    if not assignment.is_reading:  # It counts towards the daily cap, but says nothing of how long a rating takes.
+        rater.done, rater.seconds = rater.done + 1, rater.seconds + assignment.seconds
     rater.done_that_day, rater.last_done = rater.done_today + 1, visit.now
     rater.save(update_fields=["done", "seconds", "done_that_day", "last_done"])
 

@@ -104,7 +104,7 @@ class NextView(ProjectAPIView):
         work, visit = queue.next_work(self.member)
         if not isinstance(work, Assignment) or visit is None:
             return Response(status=204, headers={"Calibrater-Wait": str(work)})
-        transcript, criteria = work.transcript, visit.questionnaire.asked_after(work.asks_after)
+        transcript, criteria = work.transcript, visit.asks(work).asked_after(work.asks_after)
         metadata = visit.queue.shown_of(transcript.metadata)
         return Response(
             {

@@ -12,14 +12,14 @@ from django.db.models import Count
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
 from annotate.kit.database import PreparedQuery
-from annotate.ratings.access import questionnaire_of
+from annotate.ratings.access import FIRST_LOOK, find_questionnaire, questionnaire_of
 from annotate.ratings.follow_ups import carry_over, has_outlived, retire_unasked
 from annotate.ratings.marking import mark_again
 from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.rounds import Answered, answered_in, closed_under, misfiled, refile, seats_at
 from annotate.ratings.sheet import Questionnaire
-from annotate.ratings.splits import find_splits, has_tie, has_violation, votes_of, votes_on, worst
+from annotate.ratings.splits import calls_others, find_splits, has_tie, votes_of, votes_on, worst
 
 State = Assignment.State
 _DERIVED = ["needed", "wanted", "free", "may_break_tie", "breaking_tie", "state", "finished_under", "split"]
@@ -32,11 +32,11 @@ _assignments = PreparedQuery(
 
 
 @contextmanager
-def locked_queue(project: Project) -> Iterator[tuple[Queue, Questionnaire]]:
+def locked_queue(project: Project, *, or_first_look: bool = False) -> Iterator[tuple[Queue, Questionnaire]]:
     """A transaction, with the queue arranged for the latest rubric. It makes the number of raters on an item exact."""
     with _in_turn(), transaction.atomic():
         queue = lock(project)
-        questionnaire = questionnaire_of(project)
+        questionnaire = (find_questionnaire(project) or FIRST_LOOK) if or_first_look else questionnaire_of(project)
         _follow_rubric(queue, questionnaire)
         yield queue, questionnaire
 
@@ -57,6 +57,16 @@ def lock(project: Project) -> Queue:
 def places_for(raters: int) -> dict[str, int]:
     """The counts of an item that nobody has started."""
     return dict.fromkeys(["planned", "needed", "wanted", "free"], raters) | {"breaking_tie": False}
+
+
+def staffing(queue: Queue, questionnaire: Questionnaire, position: int) -> dict[str, object]:
+    """The fields of a new item that say who rates it, by its position in a random order."""
+    raters = questionnaire.rubric.raters_per_item
+    # These digits of a position say nothing of where it falls in the order. The last two choose the sealed share.
+    overlap = Overlap.FULL if position // 100 % 100 < queue.overlap_percent else queue.overlap
+    checked = overlap == Overlap.FULL and queue.is_quick(raters)
+    places = places_for(raters if overlap == Overlap.FULL else 1) | ({"free": 1} if checked else {})
+    return {"overlap": overlap, "checked": checked, **places}
 
 
 class ItemRaters:
@@ -94,7 +104,8 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
     done, held = raters.count(State.DONE), raters.count(State.HELD)
     if done > 1 or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
         _weigh_votes(item, questionnaire, done)
-    item.free = max(0, item.wanted - done - held)
+    # Until its first rating is in, a checked conversation goes out just as a screened one does.
+    item.free = max(0, (1 if item.checked and not (done or item.imported) else item.wanted) - done - held)
     if done >= item.needed:
         item.state = Item.State.FINISHED
     elif item.state != Item.State.SHORT:
@@ -109,11 +120,11 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
 
 
 def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
-    """A violation calls the other raters to a screened conversation, and a tie calls one more while it lasts."""
+    """A violation or doubt calls the other raters to a screened conversation, and a tie calls one more while it lasts."""
     votes = votes_of(item.transcript_id)
     splits = find_splits(questionnaire, votes)
     item.split = worst(splits)
-    if item.overlap == Overlap.SCREENING and item.planned and has_violation(questionnaire, votes):
+    if item.overlap == Overlap.SCREENING and item.planned and calls_others(questionnaire, votes):
         item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
     item.wanted = max(item.wanted, item.needed)
     calls_one_more = has_tie(questionnaire, splits) and _raters_break_ties(item.project_id)
@@ -146,7 +157,7 @@ def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) ->
             if (
                 item.breaking_tie
                 or (split and item.may_break_tie)
-                or (is_screened and has_violation(questionnaire, own))
+                or (is_screened and calls_others(questionnaire, own))
             ):
                 settle(item, questionnaire)
             if split != item.split:
@@ -259,7 +270,7 @@ def _rearrange(
             count = new.rubric.raters_per_item if item.overlap == Overlap.FULL else 1
             if lacking:
                 fields |= places_for(count) | {"may_break_tie": True, "state": Item.State.OPEN}
-                is_settled = now.keys() <= {State.OUTDATED, State.EXPIRED}
+                is_settled = now.keys() <= {State.OUTDATED, State.EXPIRED} and not item.checked
             else:
                 is_settled = item.imported or now[State.DONE] >= count
                 fields |= places_for(0 if item.imported else count) | {"free": 0, "may_break_tie": not item.imported}

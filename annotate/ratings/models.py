@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from annotate.accounts.models import Project, User
+from annotate.ratings.sheet import Quote
 from annotate.rubrics.models import CriterionVersion, RubricVersion
 from annotate.transcripts.models import Transcript
 
@@ -102,6 +103,8 @@ class Rater(models.Model):
     # Running totals of their work in the queue, so that no page has to count it.
     done = models.PositiveIntegerField(default=0)
     seconds = models.FloatField(default=0)
+    quick_done = models.PositiveIntegerField(default=0, help_text="Those of `done` that took one key.")
+    quick_seconds = models.FloatField(default=0)
     last_done = models.DateTimeField(null=True)
     done_that_day = models.PositiveIntegerField(default=0, help_text="On the day of last_done.")
 
@@ -135,10 +138,13 @@ class Rating(models.Model):
         PRACTICE = "practice"
         GOLD = "gold"
         UNBLINDED = "unblinded"
+        TEXT = "text"  # The answer to a free-text question, which is its note. It has no value.
+        READING = "reading"  # Only of assignments: a first look stores a Reading, and no rating.
 
     class Filled(models.TextChoices):
         REST_FINE = "rest_fine"  # By "the remaining turns are fine".
         NOT_ASKED = "not_asked"  # By the criterion's ask_if.
+        QUICK = "quick"  # By "nothing wrong". The value is n/a: clean, and on no level.
 
     VOTES = (Kind.RATING, Kind.EXTRA)
 
@@ -175,6 +181,29 @@ class Rating(models.Model):
     def subject(self) -> tuple[int, int, int, int, str]:
         """What it answers. Two ratings of one subject are revisions of each other."""
         return self.transcript_id, self.rater_id, self.criterion_id, self.turn, self.kind
+
+
+class Reading(models.Model):
+    """A conversation of the first look, with what its reader said. It is for learning, and decides no verdict."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="readings")
+    transcript = models.ForeignKey(Transcript, models.CASCADE, related_name="readings")
+    searched = models.BooleanField(default=False, help_text="A lead found it, so it is no part of the varied sample.")
+    rater = models.ForeignKey(Rater, models.CASCADE, null=True, related_name="+")
+    fine = models.BooleanField(null=True)
+    note = models.TextField(blank=True)
+    quote = models.CharField(max_length=32, blank=True, help_text="turn:start:end, in code points.")
+    ended = models.DateTimeField(null=True, help_text="Null: it is waiting for a reader.")
+
+    class Meta:
+        db_table = "ratings_reading"
+
+    def __str__(self) -> str:
+        return f"reading {self.pk}"
+
+    @property
+    def quoted(self) -> str:
+        return self.quote and Quote.read(self.quote).text(self.transcript.messages)
 
 
 class Opened(models.Model):
@@ -214,7 +243,7 @@ class Flag(models.Model):
 class Overlap(models.TextChoices):
     FULL = "full"  # raters_per_item on every conversation.
     SHARE = "share"  # That on a random share, and one rater on the rest.
-    SCREENING = "screening"  # As SHARE, but the others follow when that one rater sees a violation.
+    SCREENING = "screening"  # The quick pass. As SHARE, but the others follow a violation or a doubt.
 
 
 class Ties(models.TextChoices):
@@ -240,6 +269,7 @@ class Queue(models.Model):
     shown_metadata = models.JSONField(default=list, blank=True, help_text="The keys that raters see.")
     piloting = models.BooleanField(default=False)
     has_practice = models.BooleanField(default=False)
+    has_readings = models.BooleanField(default=False)
     rubric_number = models.PositiveIntegerField(default=0, help_text="The version that its items are arranged for.")
     # Counts up to a transcript's primary key, so that a page only has to count what is newer.
     counted_to = models.BigIntegerField(default=0)
@@ -252,6 +282,10 @@ class Queue(models.Model):
 
     def __str__(self) -> str:
         return f"the queue of project {self.pk}"
+
+    def is_quick(self, raters_per_item: int) -> bool:
+        """One key clears a conversation only where other raters will check a share of what it clears."""
+        return self.overlap == Overlap.SCREENING and self.overlap_percent > 0 and raters_per_item > 1
 
     def shown_of(self, metadata: dict[str, Any]) -> dict[str, Any]:
         """All of a transcript's metadata that a rater may see."""
@@ -273,6 +307,7 @@ class Item(models.Model):
     draw = models.ForeignKey(Draw, models.SET_NULL, null=True, related_name="items", help_text="The first to hold it.")
     rank = models.BigIntegerField(default=0, help_text="Lower goes out first, then older.")
     overlap = models.CharField(max_length=9, choices=Overlap, default=Overlap.FULL)
+    checked = models.BooleanField(default=False, help_text="It starts with a quick pass, and gets everyone even so.")
     imported = models.BooleanField(default=False)
     planned = models.PositiveIntegerField(help_text="Ratings that count for agreement. Later ones are extra.")
     needed = models.PositiveIntegerField(help_text="Ratings that finish it: more than planned after screening.")
@@ -305,7 +340,7 @@ class Assignment(models.Model):
         DONE = "done"
         SKIPPED = "skipped"
         PASSED = "passed"  # Never shown: its topic is one that the rater avoids, or they had seen its ratings.
-        OUTDATED = "outdated"  # The rubric now asks other questions, so it may be handed to them again.
+        OUTDATED = "outdated"  # It was only read, or the rubric now asks other questions: they may be handed it again.
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="assignments", db_index=False)
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="assignments", db_index=False)
@@ -341,6 +376,10 @@ class Assignment(models.Model):
     def is_vote(self) -> bool:
         """Whether it takes one of its item's places."""
         return self.kind in Rating.VOTES
+
+    @property
+    def is_reading(self) -> bool:
+        return self.kind == Rating.Kind.READING
 
     @property
     def is_submitted(self) -> bool:

@@ -15,8 +15,8 @@ from django.utils import timezone
 
 from annotate.accounts.models import Membership
 from annotate.kit.database import PreparedQuery
-from annotate.ratings.access import find_questionnaire, find_rater, item_of, transcript_with_text
-from annotate.ratings.items import lock, locked_queue, places_for, settle, store_counts
+from annotate.ratings.access import FIRST_LOOK, find_questionnaire, find_rater, item_of, transcript_with_text
+from annotate.ratings.items import ItemRaters, lock, locked_queue, settle, staffing, store_counts
 from annotate.ratings.marking import grade
 from annotate.ratings.models import Assignment, Draw, Drawn, Example, Item, Opened, Overlap, Place, Queue, Rater, Rating
 from annotate.ratings.rounds import asks_after
@@ -94,11 +94,24 @@ class QueueVisit:
         if assignment.is_vote:
             settle(item_of(assignment.transcript_id), self.questionnaire)
 
+    def asks(self, assignment: Assignment) -> Questionnaire:
+        return FIRST_LOOK if assignment.is_reading else self.questionnaire
+
     def avoids(self, transcript: Transcript) -> bool:
         return bool(avoided_in(self.queue, self.rater, transcript))
 
     def has_opened(self, transcript: Transcript) -> bool:
         return bool(_opened.rows(self.member.user.pk, transcript.pk))
+
+    def is_quick(self, assignment: Assignment) -> bool:
+        """Whether one key may clear it. Gold and repeats must look like most work, and a checked one like the rest."""
+        if assignment.is_submitted or not self.queue.is_quick(self.questionnaire.rubric.raters_per_item):
+            return False
+        if not assignment.is_vote:
+            return assignment.kind in (Rating.Kind.GOLD, Rating.Kind.REPEAT)
+        item = item_of(assignment.transcript_id)
+        is_screened = (item.checked or item.overlap == Overlap.SCREENING) and not item.imported
+        return is_screened and not ItemRaters(item.transcript_id).count(State.DONE)
 
 
 class NextWork(NamedTuple):
@@ -110,9 +123,9 @@ class NextWork(NamedTuple):
 
 def next_work(member: Membership) -> NextWork:
     """The same assignment until it is submitted or skipped."""
-    if find_questionnaire(member.project) is None:
+    if find_questionnaire(member.project) is None and not member.project.readings.exists():
         return NextWork(Wait.NO_RUBRIC)
-    with locked_queue(member.project) as (queue, questionnaire):
+    with locked_queue(member.project, or_first_look=True) as (queue, questionnaire):
         visit = QueueVisit(member, rater_of(member), queue, questionnaire)
         return NextWork(hand_out(visit), visit)
 
@@ -122,6 +135,8 @@ def hand_out(visit: QueueVisit) -> Assignment | Wait:
         return assignment
     if visit.queue.daily_cap is not None and visit.rater.done_today >= visit.queue.daily_cap:
         return Wait.DAILY_CAP
+    if (reading := _next_reading(visit)) or visit.questionnaire is FIRST_LOOK:
+        return reading or Wait.NO_RUBRIC
     if visit.queue.piloting:
         return _next_example(visit, Example.Purpose.PILOT) or Wait.PILOT_DONE
     return _practice(visit) or _slip_in_check(visit) or _real_work(visit)
@@ -155,11 +170,28 @@ def _worth_resuming(own: list[Assignment]) -> list[Assignment]:
     return sorted(worth, key=lambda each: (each.state != State.HELD, each.pk))
 
 
-# Work that tries the rubric or the rater, and certifies nothing: pilot, practice, gold and repeats.
+# Work that tries the rubric or the rater, and certifies nothing: readings, pilot, practice, gold and repeats.
+
+
+def _next_reading(visit: QueueVisit) -> Assignment | None:
+    if not visit.queue.has_readings:
+        return None
+    held = Assignment.objects.filter(transcript=OuterRef("transcript"), state=State.HELD, expires__gt=visit.now)
+    waiting = visit.member.project.readings.filter(~Exists(held), ~_had(visit.rater.pk), ended=None)
+    for pk in waiting.order_by("-searched", "pk").values_list("transcript", flat=True):
+        if not visit.avoids(transcript := transcript_with_text(pk)):
+            return visit.assign(transcript, Rating.Kind.READING)
+    return None
+
+
+def _skipped_reading(visit: QueueVisit, transcript: Transcript) -> bool:
+    own = Assignment.objects.filter(transcript=transcript, rater=visit.rater, kind=Rating.Kind.READING)
+    return own.filter(state=State.SKIPPED).exists()
 
 
 def _next_example(visit: QueueVisit, purpose: str) -> Assignment | None:
-    had = Assignment.objects.filter(rater=visit.rater).values("transcript")
+    only_read = Q(kind=Rating.Kind.READING, state=State.OUTDATED)
+    had = Assignment.objects.filter(~only_read, rater=visit.rater).values("transcript")
     examples = Example.objects.filter(project_id=visit.queue.pk, purpose=purpose, in_use=True)
     for example in examples.exclude(transcript__in=had).order_by("pk").select_related("transcript"):
         if not visit.avoids(example.transcript):
@@ -236,6 +268,8 @@ def _had(rater_id: int) -> Exists:
 def _suits(visit: QueueVisit, item: Item) -> bool:
     """Not if they avoid its topic, have seen its scores, or rated it before it was imported."""
     if visit.avoids(item.transcript) or (visit.member.is_lead and visit.has_opened(item.transcript)):
+        return False
+    if visit.queue.has_readings and _skipped_reading(visit, item.transcript):
         return False
     if not item.imported:
         return True
@@ -353,10 +387,8 @@ def _reach(draw: Draw, reached: list[DrawPosition], cursor: int) -> None:
 def _new_item(queue: Queue, questionnaire: Questionnaire, draw: Draw, drawn: DrawPosition) -> Item:
     if draw.reached % COUNT_EVERY == 0:
         store_counts(queue)
-    # These digits of a position say nothing of where it falls in the order. The last two choose the sealed share.
-    overlap = Overlap.FULL if drawn.position // 100 % 100 < queue.overlap_percent else queue.overlap
-    count = questionnaire.rubric.raters_per_item if overlap == Overlap.FULL else 1
-    return Item(project_id=queue.pk, transcript_id=drawn.transcript_id, draw=draw, overlap=overlap, **places_for(count))
+    raters = staffing(queue, questionnaire, drawn.position)
+    return Item(project_id=queue.pk, transcript_id=drawn.transcript_id, draw=draw, **raters)
 
 
 # The rater, and what they would rather not be handed.

@@ -16,7 +16,15 @@ from annotate.accounts.models import Membership, Project, Role
 from annotate.files.spelling import storable
 from annotate.kit.words import listed
 from annotate.ratings import answering, queue
-from annotate.ratings.access import GONE, answers_to, find_rater, own_assignment, questionnaire_of, submitted_by
+from annotate.ratings.access import (
+    FIRST_LOOK,
+    GONE,
+    answers_to,
+    find_rater,
+    own_assignment,
+    questionnaire_of,
+    submitted_by,
+)
 from annotate.ratings.answering import Submission, raise_flag
 from annotate.ratings.drafts import Held, Overtaken, Sender, save_draft
 from annotate.ratings.marking import practice_of
@@ -33,7 +41,11 @@ from annotate.ratings.views.layout import as_fields, exchanges_of, filled_fields
 from annotate.refusals import Refusal
 
 # Gold and repeats look like any other conversation.
-_ROUNDS = {Rating.Kind.PILOT.value: "Pilot", Rating.Kind.PRACTICE.value: "Practice"}
+_ROUNDS = {
+    Rating.Kind.PILOT.value: "Pilot",
+    Rating.Kind.PRACTICE.value: "Practice",
+    Rating.Kind.READING.value: "First look",
+}
 
 
 def _unless_gone(view: View) -> View:
@@ -88,10 +100,10 @@ def assignment(request: HttpRequest, member: Membership, pk: int) -> HttpRespons
 
 
 def _save(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
-    if not (number := _number(request, "rubric")):
+    if not (number := _number(request, "rubric")) and request.POST.get("rubric") != "0":
         own_assignment(member, pk)
         raise Refusal("These answers do not say which rubric they follow. Reload the page: they are kept.")
-    asked = questionnaire_of(member.project, number)
+    asked = questionnaire_of(member.project, number) if number else FIRST_LOOK
 
     def check(visit: QueueVisit, assignment: Assignment) -> None:
         """Saving what is there already, as after a lost reply, wipes nothing. Practice cannot be revised at all."""
@@ -210,15 +222,16 @@ def _show(request: HttpRequest, member: Membership, next_work: NextWork, said: s
 
 
 def _sheet(visit: QueueVisit, assignment: Assignment, home: str) -> dict[str, Any]:
-    transcript, revising, asked = assignment.transcript, assignment.is_submitted, visit.questionnaire
+    transcript, revising, asked = assignment.transcript, assignment.is_submitted, visit.asks(assignment)
     # Work is revised under the questions that it answered. New ones come through the queue.
-    if revising and (assignment.rubric_number < asked.basis or assignment.state == Assignment.State.OUTDATED):
+    is_outdated = assignment.rubric_number < asked.basis or assignment.state == Assignment.State.OUTDATED
+    if revising and is_outdated and not assignment.is_reading:
         asked = questionnaire_of(visit.member.project, assignment.rubric_number)
     sheet = Sheet(asked, transcript.as_conversation(), assignment.asks_after)
     return lay_out(sheet) | {
         "address": f"{home}{assignment.pk}/",
         "held": _held(assignment, sheet),
-        "earlier_questions": asked.number != visit.questionnaire.number,
+        "earlier_questions": asked.number != visit.asks(assignment).number,
         "revising": revising and assignment.pk,
         "today": str(visit.rater.done_today),
         "cap": visit.queue.daily_cap,

@@ -24,6 +24,8 @@ function begin() {
 
 on("input", "#sheet", ({ target }) => {
   if (target.matches("input")) answered(target);
+  // Once the key or click that gave this answer has done its own focusing.
+  if (target.matches("[data-explain]")) queueMicrotask(commands.note);
   refresh();
   drafts.keep();
 });
