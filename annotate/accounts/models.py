@@ -42,6 +42,8 @@ class Project(models.Model):
     )
     simulated = models.BooleanField(default=False, help_text="Its ratings were not made by people.")
     draft = models.BooleanField(default=False, help_text="It is still being made from a file, and is hidden.")
+    time_zone = models.CharField(max_length=64, default="UTC", help_text="Of its weeks, and of times that name none.")
+    masks = models.BooleanField(default=False, help_text="Whatever comes in is masked.")
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -89,6 +91,7 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
     read_only = models.BooleanField(default=False)
+    send_only = models.BooleanField(default=False, help_text="It may add conversations, and nothing else.")
     created = models.DateTimeField(default=timezone.now)
     revoked = models.DateTimeField(null=True)
 

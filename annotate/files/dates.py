@@ -9,6 +9,9 @@ from dateutil import parser
 
 from annotate.files.spelling import Unreadable, quoted
 
+SERIAL_DAYS = 20_000, 80_000  # From 1954 to 2119.
+EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")  # From 2001 on, in seconds or their thousandths.
+
 _LOOKS_DATED = re.compile(r"\d:\d\d|\b\d{1,4}[./-]\d\d?[./-]\d{2,4}\b|\b[^\W\d]{3,}\.?,? (\d\d?\w{0,2},? )?\d{4}\b")
 _DAY_AND_MONTH = re.compile(r"(?<![\w:.,/+-])(\d\d?)([./-]) ?(\d\d?)(?:\2 ?\d{2,4}\b|\.?(?= \d))")
 _DOTTED_TIME = re.compile(r"(?<=\d{4} )(\d\d?)\.(\d\d)(?:\.(\d\d))?$")
@@ -33,6 +36,11 @@ def looks_dated(text: str) -> bool:
     return len(text) < 100 and bool(_LOOKS_DATED.search(text))
 
 
+def has_day_and_month(text: str) -> bool:
+    """As two numbers ahead of the year, so in either order."""
+    return len(text) < 100 and bool(_DAY_AND_MONTH.search(text))
+
+
 def day_orders(text: str) -> set[bool]:
     """The values of `day_first` with which it can be read. Both, unless a number over 12 shows which is the day."""
     if len(text) >= 100 or not (match := _DAY_AND_MONTH.search(text)):
@@ -54,6 +62,13 @@ def read_moment(text: str, day_first: bool) -> Moment:
 def from_serial(days: float) -> Moment:
     """A spreadsheet's date, which is a number underneath."""
     return Moment(_SERIAL_ZERO + timedelta(seconds=round(days * 86_400, 3)), "")
+
+
+def from_epoch(number: float) -> datetime:
+    """Seconds since 1970, or their thousandths, millionths or billionths."""
+    while number >= 1e11:
+        number /= 1000
+    return datetime.fromtimestamp(number, UTC)
 
 
 def _zone(name: str | None, offset: int | None) -> timezone | None:

@@ -25,6 +25,7 @@ _OF_CONVERSATIONS = {
     "role": "Speaker of one message",
     "text": "Text of one message",
     "order": "Order of messages",
+    "time": "When it took place",
     "context": "What the user said",
     "response": "The reply",
 }

@@ -1,7 +1,8 @@
 """A transcript as a value, and masking what identifies a person in it. No Django."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal, NotRequired, TypedDict
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -39,6 +40,7 @@ class Conversation:
     id: str
     messages: list[Message]
     metadata: dict[str, Any] = field(default_factory=dict)
+    time: datetime | None = field(default=None, compare=False)  # With no zone, it is in the project's.
 
     @property
     def assistant_turns(self) -> list[int]:
@@ -50,9 +52,18 @@ class Conversation:
         scenario = self.metadata.get("scenario")
         return "" if scenario is None else str(scenario)
 
+    @property
+    def continues(self) -> str:
+        """The id of the conversation that it resumes, if any. Its own is that id, a tilde and a number."""
+        first = self.id.rpartition("~")[0]
+        return first if self.metadata.get("continues") == first else ""
+
 
 def masked(conversation: Conversation) -> Conversation:
-    return Conversation(conversation.id, _masked_value(conversation.messages), _masked_value(conversation.metadata))
+    metadata = _masked_value(conversation.metadata) | (
+        {"continues": first} if (first := conversation.continues) else {}
+    )
+    return replace(conversation, messages=_masked_value(conversation.messages), metadata=metadata)
 
 
 def mask_text(text: str) -> str:

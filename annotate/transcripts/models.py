@@ -19,12 +19,20 @@ class Transcript(models.Model):
     opening = models.CharField(max_length=160, help_text="Its first words, for lists.")
     scenario = models.CharField(max_length=255, blank=True)
     metadata = models.JSONField(default=dict)
+    time = models.DateTimeField(default=timezone.now, help_text="When it took place, or else when it was stored.")
+    continues = models.CharField(max_length=255, blank=True, help_text="The id of the conversation that it resumes.")
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
         db_table = "transcripts_transcript"
         constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_transcript_an_id")]
-        indexes = [models.Index(fields=["project", "position"])]
+        indexes = [
+            models.Index(fields=["project", "position"]),
+            models.Index(fields=["project", "time"], name="transcripts_by_time"),
+            models.Index(
+                fields=["project", "continues"], condition=models.Q(continues__gt=""), name="transcripts_resumed"
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.key
@@ -34,7 +42,7 @@ class Transcript(models.Model):
         return json.loads(self.text.messages)
 
     def as_conversation(self) -> Conversation:
-        return Conversation(self.key, self.messages, self.metadata)
+        return Conversation(self.key, self.messages, self.metadata, self.time)
 
 
 class TranscriptText(models.Model):

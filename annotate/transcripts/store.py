@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from django.db import connection, transaction
 from django.db.models import Model
@@ -27,6 +29,8 @@ class PreparedTranscript(NamedTuple):
     length: int
     opening: str
     scenario: str
+    time: str  # In UTC, as SQLite keeps it. Django has PostgreSQL read it so too.
+    continues: str
     assistant_turns: str
     metadata: str
     messages: str
@@ -41,6 +45,7 @@ def prepare(project: Project, conversation: Conversation) -> PreparedTranscript:
     messages = _canonical_json(conversation.messages)
     spoken = (message["content"] for message in conversation.messages if message["role"] in ("user", "assistant"))
     shuffled = hashlib.sha256(f"{project.seed}:{conversation.id}".encode()).digest()
+    time = conversation.time or datetime.now(UTC)
     return PreparedTranscript(
         key=conversation.id,
         sha256=hashlib.sha256(messages).hexdigest(),
@@ -48,6 +53,8 @@ def prepare(project: Project, conversation: Conversation) -> PreparedTranscript:
         length=len(conversation.messages),
         opening=storable(next(spoken, "")[:160]),
         scenario=storable(conversation.scenario[:255]),
+        time=str(time.replace(tzinfo=time.tzinfo or ZoneInfo(project.time_zone)).astimezone(UTC).replace(tzinfo=None)),
+        continues=conversation.continues,
         assistant_turns=str(conversation.assistant_turns),
         metadata=to_json(storable(conversation.metadata)).decode() if conversation.metadata else "{}",
         messages=messages.decode(),

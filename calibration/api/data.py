@@ -30,6 +30,7 @@ class TranscriptSerializer(serializers.Serializer):
     id = serializers.CharField(source="key")
     messages = serializers.ListField(child=serializers.DictField())
     metadata = serializers.DictField()
+    time = serializers.DateTimeField(help_text="When it took place, or else when it was stored.")
     created = serializers.DateTimeField()
 
 

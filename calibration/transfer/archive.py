@@ -39,6 +39,7 @@ from annotate.ratings.migrations._older_rows import fill_admitted, fill_breaking
 from annotate.ratings.models import Item, Rater
 from annotate.refusals import BadFile, Refusal
 from annotate.rubrics.models import CriterionVersion
+from annotate.transcripts.migrations._older_rows import fill_time
 from annotate.transcripts.models import Transcript
 from calibration.reports.models import Report
 from calibration.transfer.drafts import drafting, empty_draft, finish_draft
@@ -249,6 +250,8 @@ class _Copy:
 
     def fill_newer_columns(self) -> None:
         """As the migrations do, where a default would not be true of an older archive's rows."""
+        if "time" not in self._columns.get(Transcript, ()):
+            fill_time(self._project.transcripts.all())
         if "admitted" not in self._columns.get(Rater, ()):
             fill_admitted(self._project.raters.all())
         if "breaking_tie" not in self._columns.get(Item, ()):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from annotate.files.spelling import quoted
@@ -17,6 +17,7 @@ from annotate.transcripts.formats.records import (
     conversation,
     last_reply,
 )
+from annotate.transcripts.formats.timing import from_seconds
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -125,7 +126,8 @@ def _conversation(name: str, calls: list[Call], reading: FileReading) -> Iterato
         turns.append(next((turn for turn in backwards if history.messages[turn - 1]["role"] == "assistant"), 0))
     if history.system_changed:
         reading.source.note("Where calls repeat the history under a changed system prompt, the first was kept.")
-    yield (found := conversation(name, history.messages, calls[0].metadata))
+    time = next(filter(None, (from_seconds(call.start) for call in calls)), None)
+    yield (found := replace(conversation(name, history.messages, calls[0].metadata), time=time))
     last, is_one_trace = last_reply(found), len({call.trace for call in calls}) == 1
     for call, turn in zip(calls, turns, strict=True):
         for each in call.feedback:

@@ -25,6 +25,7 @@ from annotate.transcripts.formats.origins import IN_PARTS, LINE, CopyDoubts, Joi
 from annotate.transcripts.formats.plausibility import Plausibility
 from annotate.transcripts.formats.prefixed import looks_prefixed, starts_with_speaker, text_rows
 from annotate.transcripts.formats.records import VOCABULARY, Fields, FileReading, Format, Item, Rows, objects
+from annotate.transcripts.formats.timing import timed
 from annotate.transcripts.formats.unread import ask_about_words, is_prose, splitting_key
 
 # A format is a file of this folder with a FORMAT, and its line here. The first that recognises a record reads the
@@ -73,7 +74,8 @@ def read_conversations(path: Path | str, mapping: Mapping | None = None) -> list
 def write_conversations(conversations: Iterable[Conversation], file: TextIO) -> None:
     for conversation in conversations:
         record = {"id": conversation.id, "messages": conversation.messages, "metadata": conversation.metadata}
-        file.write(json_line(record).decode())
+        time = {"time": conversation.time.isoformat()} if conversation.time else {}
+        file.write(json_line(record | time).decode())
 
 
 def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
@@ -92,7 +94,9 @@ def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
             joins.see(row.line, row.fields["rows"])
         met = len(reading.speakers)
         try:
-            items = list(reading.format.parse(row.fields, reading))
+            parts = row.fields["rows"] if reading.format in IN_PARTS else [row.fields]
+            parsed = reading.format.parse(row.fields, reading)
+            items = [timed(item, parts, reading) if isinstance(item, Conversation) else item for item in parsed]
         except Unreadable as error:
             yield replace(reading.source.problem(row.line, error), conversation=_id_of(row.fields, reading))
             continue
@@ -102,7 +106,7 @@ def stream_items(reading: FileReading) -> Iterator[tuple[int, Item] | Problem]:
             if isinstance(item, Conversation):
                 result.see(row, item)
                 if count < SAMPLED_ROWS and reading.format.has_columns:
-                    ask_about_words(row.fields["rows"][-1] if reading.format in IN_PARTS else row.fields, item, reading)
+                    ask_about_words(parts[-1], item, reading)
             yield row.line, item
     joins.ask()
     result.ask()

@@ -1,20 +1,17 @@
 """The order of a conversation's rows, by their column of numbers or times."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from annotate.files.dates import Moment, day_orders, from_serial, looks_dated, read_moment
+from annotate.files.dates import EPOCH, SERIAL_DAYS, Moment, day_orders, from_serial, looks_dated, read_moment
 from annotate.files.doubts import words_of
 from annotate.files.paths import value_at
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, label, quoted, read_number
 from annotate.transcripts.formats.records import Fields, FileReading, Rows, mapping
 
-_SERIAL_DAYS = 20_000, 80_000  # From 1954 to 2119.
-_EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")  # From 2001 on, in seconds or their thousandths.
 _NOT_SENT = {"id", "by", "user", "author", "from", "to", "sender", "phone", "number", "updated", "edited", "modified"}
 _REMEDY = "Write times as 2026-12-31 15:04:05, or order messages by another column or none (--column order=NAME)."
 
@@ -68,12 +65,12 @@ def oldest_first(messages: list[Any], reading: FileReading) -> list[Any]:
 
 def _is_a_time(name: str, value: Any) -> bool:
     text = str(value) if isinstance(value, str | int | float) else ""
-    return 7 < len(text) < 50 and bool(_EPOCH.fullmatch(text) or looks_dated(text)) and not words_of(name) & _NOT_SENT
+    return 7 < len(text) < 50 and bool(EPOCH.fullmatch(text) or looks_dated(text)) and not words_of(name) & _NOT_SENT
 
 
 def plain_times(name: str, cells: list[str]) -> Sequence[Any]:
     """Nothing, unless each is a full date, and their order is beyond doubt."""
-    if all(map(_EPOCH.fullmatch, cells)):
+    if all(map(EPOCH.fullmatch, cells)):
         return [] if words_of(name) & _NOT_SENT else list(map(float, cells))
     with suppress(Unreadable):
         possible = {True, False}.intersection(*map(day_orders, cells)) if all(map(looks_dated, cells)) else set()
@@ -123,6 +120,6 @@ def _times(cells: list[str], column: str, reading: FileReading) -> Sequence[Mome
 
 
 def _moment(cell: str, day_first: bool, reading: FileReading) -> Moment:
-    if (number := _numbers([cell], reading)) and _SERIAL_DAYS[0] < number[0] < _SERIAL_DAYS[1]:
+    if (number := _numbers([cell], reading)) and SERIAL_DAYS[0] < number[0] < SERIAL_DAYS[1]:
         return from_serial(number[0])
     return read_moment(cell, day_first)

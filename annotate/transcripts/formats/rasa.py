@@ -1,11 +1,13 @@
 """Rasa's trackers: what the user and the bot said, among a conversation's other events."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from annotate.files.json_rows import decoded
 from annotate.transcripts.conversation import Message
 from annotate.transcripts.formats.parts import paragraphs, text_of
 from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, conversation, mapping, objects
+from annotate.transcripts.formats.timing import from_seconds
 
 
 def recognises(fields: Fields, reading: FileReading) -> bool:
@@ -15,7 +17,8 @@ def recognises(fields: Fields, reading: FileReading) -> bool:
 def parse(tracker: Fields, reading: FileReading) -> Iterator[Item]:
     events = objects(decoded(tracker.get("events")))
     if messages := [_message(event) for event in events if event.get("event") in ("user", "bot")]:
-        yield conversation(tracker.get("sender_id"), messages)
+        start = next((event["timestamp"] for event in events if isinstance(event.get("timestamp"), int | float)), 0)
+        yield replace(conversation(tracker.get("sender_id"), messages), time=from_seconds(start))
     else:
         reading.source.note("Trackers in which nobody said anything were left out.")
 

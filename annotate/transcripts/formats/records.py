@@ -74,6 +74,7 @@ class FileReading:
     messages_column: str = ""  # Where the conversation was found in the records so far.
     speakers: dict[str, str | None] = field(default_factory=dict)  # Each name met, and its role if that is known.
     varying: set[str] = field(default_factory=set)  # Columns that differ within a conversation, so are no metadata.
+    day_first: dict[str, set[bool]] = field(default_factory=dict)  # The readings that a column's first dates allow.
     _layouts: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -81,7 +82,8 @@ class FileReading:
         implied = {"order": stated["turn"]} if stated.get("turn") else {}
         implied |= {"messages": ""} if stated.get("context") else {}
         self.stated_columns = implied | {meaning: name for meaning, name in stated.items() if meaning in VOCABULARY}
-        self.spoken_for = set(self.mapping.names()) - set(self.stated_columns.values())
+        self.stated_time = stated.get("time")  # That column may order the messages too.
+        self.spoken_for = set(self.mapping.names()) - set(self.stated_columns.values()) - {self.stated_time}
         self.assistants = [name for name, role in self.mapping.speakers if role == "assistant"]
 
     def columns(self, fields: Fields) -> dict[str, str]:

@@ -62,7 +62,7 @@ def calls_of(steps: Iterable[Step], reading: FileReading) -> list[Call]:
 
 
 def _seconds(time: Any) -> float:
-    """Serves only to order steps. A tool writes all of its times in one unit."""
+    """A tool writes all of its times in one unit."""
     with suppress(Unreadable):
         return read_number(time)
     if not (text := label(time)):

@@ -35,7 +35,7 @@ from calibration.transfer.exports.pseudonyms import Pseudonyms
 from calibration.transfer.imports.provenance import AuditDetails, Provenance, Tries, checksum
 from calibration.transfer.imports.rating_table import DETAILS, IN_VIEW, PROVENANCE, RETIRED
 
-MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
+MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata", "time"]
 _ANSWER_COLUMNS = ["conversation_id", "turn", "rater", "criterion", "value", "note"]
 RATING_COLUMNS = [*_ANSWER_COLUMNS, *DETAILS, "rubric_version", "created", IN_VIEW, PROVENANCE]
 HISTORY_COLUMNS = [*RATING_COLUMNS, "revision"]
@@ -53,21 +53,28 @@ def json_lines(project: Project) -> Iterator[bytes]:
     """The stored JSON is passed on as it is, never parsed."""
     for page in _pages(project):
         yield b"".join(
-            b'{"id":%b,"messages":%b,"metadata":%b}\n' % (to_json(key), messages.encode(), metadata.encode())
-            for key, messages, metadata in page
+            b'{"id":%b,"messages":%b,"metadata":%b,"time":%b}\n'
+            % (to_json(key), messages.encode(), metadata.encode(), to_json(time))
+            for key, messages, metadata, time in page
         )
 
 
 def message_rows(project: Project) -> Iterator[list[object]]:
     for page in _pages(project):
-        for key, messages, metadata in page:
+        for key, messages, metadata, time in page:
             for turn, message in enumerate(json.loads(messages), 1):
                 shared = metadata if turn == 1 and metadata != "{}" else None
-                yield [key, turn, *map(message.get, MESSAGE_COLUMNS[2:-1]), shared]
+                yield [
+                    key,
+                    turn,
+                    *map(message.get, MESSAGE_COLUMNS[2:-2]),
+                    shared,
+                    time.isoformat() if turn == 1 else None,
+                ]
 
 
 def _pages(project: Project) -> Iterator[list[tuple]]:
-    return pages(project.transcripts.all(), "key", "text__messages", Cast("metadata", TextField()), size=_PAGE)
+    return pages(project.transcripts.all(), "key", "text__messages", Cast("metadata", TextField()), "time", size=_PAGE)
 
 
 def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterator[list[object]]:

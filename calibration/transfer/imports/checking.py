@@ -311,6 +311,7 @@ class _FileCheck:
         count.found += 1
         if count.found <= EXAMPLES:
             example = asdict(conversation) | {"messages": conversation.messages[:PREVIEW_MESSAGES]}
+            example["time"] = conversation.time and conversation.time.isoformat(" ", "minutes")
             self.findings.examples.setdefault("transcripts", []).append(example | {"length": prepared.length})
         if earlier:
             return []

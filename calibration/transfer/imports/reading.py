@@ -56,7 +56,7 @@ from calibration.transfer.imports.rating_table import (
 Entry = tuple[int, Item | RatingRow | Score] | Problem
 
 _ANSWER_NAMES = expected_names(VOCABULARY) | expected_names(scorefile.VOCABULARY)
-_MEANINGS = list(dict.fromkeys([*records.VOCABULARY, *REPEATABLE, *VOCABULARY, *scorefile.VOCABULARY]))
+_MEANINGS = list(dict.fromkeys([*records.VOCABULARY, "time", *REPEATABLE, *VOCABULARY, *scorefile.VOCABULARY]))
 # Langfuse, Phoenix and MLflow keep people's and machines' answers in one table, and say whose each row is.
 _MAKER_COLUMNS = {"source", "annotatorkind", "sourcetype"}
 _MAKERS = dict.fromkeys(["ANNOTATION", "HUMAN"], "ratings") | dict.fromkeys(
@@ -78,7 +78,7 @@ class FileReader:
         self.format = ""
         self.taken: dict[str, str] = {}  # The meaning of each column that has been found to have one.
         self._values: list[str] = []  # Columns whose values a table has taken, and so no other may.
-        self._read_meanings = {"ignore", "metadata"}
+        self._read_meanings = {"ignore", "metadata", "time"}
         self._read_names: set[str] = set()  # Of what a tool's own ratings and scores are about.
 
     @property

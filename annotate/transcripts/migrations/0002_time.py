@@ -1,0 +1,40 @@
+from typing import Any
+
+import django.utils.timezone
+from django.db import migrations, models
+
+from annotate.transcripts.migrations._older_rows import fill_time
+
+
+def fill(apps: Any, schema_editor: Any) -> None:
+    fill_time(apps.get_model("transcripts", "Transcript").objects.all())
+
+
+class Migration(migrations.Migration):
+    dependencies = [("transcripts", "0001_initial")]
+
+    operations = [
+        migrations.AddField(
+            model_name="transcript",
+            name="time",
+            field=models.DateTimeField(
+                default=django.utils.timezone.now, help_text="When it took place, or else when it was stored."
+            ),
+        ),
+        migrations.AddField(
+            model_name="transcript",
+            name="continues",
+            field=models.CharField(blank=True, help_text="The id of the conversation that it resumes.", max_length=255),
+        ),
+        migrations.AddIndex(
+            model_name="transcript", index=models.Index(fields=["project", "time"], name="transcripts_by_time")
+        ),
+        migrations.AddIndex(
+            model_name="transcript",
+            index=models.Index(
+                condition=models.Q(("continues__gt", "")), fields=["project", "continues"], name="transcripts_resumed"
+            ),
+        ),
+        # Last, since PostgreSQL alters no table that has rows waiting for a constraint's check.
+        migrations.RunPython(fill, migrations.RunPython.noop),
+    ]
