@@ -120,7 +120,7 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
 
 
 def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
-    """A violation or doubt calls the other raters to a screened conversation, and a tie calls one more while it lasts."""
+    """A violation or doubt calls the others to a screened conversation, and a tie calls one more while it lasts."""
     votes = votes_of(item.transcript_id)
     splits = find_splits(questionnaire, votes)
     item.split = worst(splits)

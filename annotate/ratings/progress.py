@@ -181,8 +181,10 @@ def paces(project: Project) -> list[RaterPace]:
 
 
 def seconds_per_conversation(project: Project) -> float | None:
-    """One rater's mean time."""
-    totals = Rater.objects.filter(project=project).aggregate(total=Sum("seconds"), count=Sum("done"))
+    """One rater's mean time on a full sheet."""
+    totals = project.raters.aggregate(
+        total=Sum("seconds") - Sum("quick_seconds"), count=Sum("done") - Sum("quick_done")
+    )
     return totals["total"] / totals["count"] if totals["count"] else None
 
 

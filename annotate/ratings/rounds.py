@@ -12,7 +12,7 @@ from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from annotate.kit.batches import batches
 from annotate.ratings.models import Assignment, Item, Overlap, Rating
-from annotate.ratings.sheet import Questionnaire
+from annotate.ratings.sheet import Questionnaire, is_clean
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -26,7 +26,7 @@ class Answered:
     questionnaire: Questionnaire
     asked: list[str]  # Those that were looked up, less any that this conversation has no turn for.
     raters: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    violated: set[str] = field(default_factory=set)
+    not_clean: set[str] = field(default_factory=set)
 
     def newer_than(self, number: int) -> list[str]:
         return [key for key in self.asked if self.questionnaire.since[key] > number]
@@ -35,7 +35,7 @@ class Answered:
         return [key for key in self.newer_than(number) if rater_id not in self.raters[key]]
 
     def is_enough(self, item: Item, key: str) -> bool:
-        called = item.overlap == Overlap.SCREENING and not self.violated.isdisjoint(
+        called = item.overlap == Overlap.SCREENING and not self.not_clean.isdisjoint(
             self.newer_than(item.finished_under)
         )
         gets_all = item.overlap == Overlap.FULL or called
@@ -52,8 +52,8 @@ def answered_in(questionnaire: Questionnaire, transcript_ids: Collection[int], a
     votes = _votes.filter(transcript__in=transcript_ids, criterion__in=criteria)
     for transcript_id, pk, rater_id, value in votes.values_list("transcript", "criterion", "rater", "value"):
         found[transcript_id].raters[criteria[pk].id].add(rater_id)
-        if criteria[pk].is_violation(value):
-            found[transcript_id].violated.add(criteria[pk].id)
+        if not is_clean(criteria[pk], value):
+            found[transcript_id].not_clean.add(criteria[pk].id)
     return found
 
 

@@ -156,6 +156,11 @@ def fine_answer(criterion: Criterion) -> str | None:
     return criterion.read_answer(criterion.fine) if criterion.scope == "turn" and criterion.fine is not None else None
 
 
+def is_clean(criterion: Criterion, answer: str) -> bool:
+    """Neither a violation nor a doubt."""
+    return answer != CANNOT_JUDGE and not criterion.is_violation(answer)
+
+
 def _unasked(criterion: Criterion, turn: int, deciding: Answer, given: Answer | None) -> Answer:
     # n/a counts as "no violation", which a rater who could not judge the first question has not said.
     value = CANNOT_JUDGE if deciding.value == CANNOT_JUDGE else NOT_APPLICABLE

@@ -11,7 +11,7 @@ from annotate.accounts.models import Project
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import Item, Rating
-from annotate.ratings.sheet import Questionnaire
+from annotate.ratings.sheet import Questionnaire, is_clean
 from annotate.ratings.withheld import withheld
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion
 
@@ -106,9 +106,11 @@ def has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> boo
     return any(questionnaire.rubric.settings_for(criterion).verdict == "majority" for criterion in tied)
 
 
-def has_violation(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
+def calls_others(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
     criteria = questionnaire.criteria
-    return any(vote.criterion_id in criteria and criteria[vote.criterion_id].is_violation(vote.value) for vote in votes)
+    return any(
+        vote.criterion_id in criteria and not is_clean(criteria[vote.criterion_id], vote.value) for vote in votes
+    )
 
 
 def split_items(project: Project, *, sealed: bool = False) -> QuerySet[Item]:

@@ -1,0 +1,64 @@
+"""Turning the quick pass on, what it has cleared, and how long it takes. `QueueVisit.is_quick` says who gets it."""
+
+from typing import NamedTuple
+
+from django.db.models import Q, Sum
+
+from annotate.accounts.models import Project, User
+from annotate.kit.database import stream
+from annotate.ratings.access import questionnaire_of
+from annotate.ratings.draws import change_settings
+from annotate.ratings.models import Overlap, Rating
+from annotate.ratings.sheet import is_clean
+from annotate.refusals import Refusal
+
+
+def start_quick_pass(project: Project, by: User | None, checked_percent: int = 20) -> bool:
+    """For what is drawn from now on. False: it was so already."""
+    if not 1 <= checked_percent <= 100:
+        raise Refusal("A quick pass needs a share that every rater checks. Give one from 1 to 100 percent.")
+    return bool(change_settings(project, by, {"overlap": Overlap.SCREENING, "overlap_percent": checked_percent}))
+
+
+class Cleared(NamedTuple):
+    """Transcripts whose first rater saw no violation and had no doubt, whether by one key or on the full sheet."""
+
+    alone: set[int]
+    checked: set[int]  # Those that went to everyone even so, by chance alone.
+
+
+def cleared_in(project: Project) -> Cleared:
+    criteria = questionnaire_of(project).criteria
+    screened = Q(transcript__item__overlap=Overlap.SCREENING) | Q(transcript__item__checked=True)
+    votes = Rating.objects.filter(screened, criterion__in=criteria, kind__in=Rating.VOTES).order_by("pk")
+    rows = votes.values_list("transcript", "transcript__item__checked", "criterion", "rater", "value", "current")
+    cleared, passed_on, first = Cleared(set(), set()), set(), dict[tuple[int, int], int]()
+    for pk, checked, criterion, rater, value, current in stream(rows):
+        if first.setdefault((pk, criterion), rater) == rater and current:
+            (cleared.checked if checked else cleared.alone).add(pk)
+            if not is_clean(criteria[criterion], value):
+                passed_on.add(pk)
+    return Cleared(cleared.alone - passed_on, cleared.checked - passed_on)
+
+
+class Timing(NamedTuple):
+    conversations: int
+    seconds: float
+
+    @property
+    def minutes(self) -> float | None:
+        """One rater's mean for one conversation."""
+        return self.seconds / self.conversations / 60 if self.conversations else None
+
+
+class Timings(NamedTuple):
+    quick: Timing
+    full: Timing
+
+
+def timings_of(project: Project) -> Timings:
+    names = ["quick_done", "quick_seconds", "done", "seconds"]
+    quick, quick_seconds, done, seconds = project.raters.aggregate(*(Sum(name) for name in names)).values()
+    if not done:
+        return Timings(Timing(0, 0), Timing(0, 0))
+    return Timings(Timing(quick, quick_seconds), Timing(done - quick, seconds - quick_seconds))
