@@ -61,7 +61,8 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
     if submission.check:
         submission.check(visit, assignment)
     if assignment.is_reading:
-        return _take_reading(visit, assignment, submission)
+        _take_reading(visit, assignment, submission)
+        return
     number, latest = submission.rubric_number or assignment.rubric_number, visit.questionnaire
     asked = latest if number == latest.number else questionnaire_of(visit.member.project, number)
     sheet = Sheet(asked, assignment.transcript.as_conversation(), assignment.asks_after)
@@ -78,7 +79,7 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         assignment.kind = Kind.UNBLINDED if unblinded else Kind.EXTRA if late else assignment.kind
         _finish(visit, assignment, asked)
     elif not (answers := _revised(assignment, asked, answers)):
-        return None
+        return
 
     kind = Kind.UNBLINDED if unblinded else assignment.kind
     ratings = [_rating(assignment, asked, answer, kind) for answer in answers]
