@@ -34,6 +34,16 @@ def percent_range(interval: Sequence[float]) -> str:
     return f"{at_least(interval[0])} to {at_most(interval[1])}"
 
 
+def points(difference: float, rounding: Callable[[float], int] = round) -> str:
+    """Between two shares, with its sign."""
+    shown = percent(difference, rounding).removesuffix("%").replace("under ", "<").replace("over ", ">")
+    return shown if shown[0] in "0−" and shown[:2] != "0." else f"+{shown}"
+
+
+def share_of(count: int, of: int) -> str:
+    return percent(count / of) if of else "–"
+
+
 def setting(share: float) -> str:
     """A share that a person wrote, so it is never rounded."""
     return f"{share * 100:.6g}%"

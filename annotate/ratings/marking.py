@@ -48,10 +48,6 @@ class PracticeResult:
     to_do: list[Example] = field(default_factory=list)
     skipped: bool = False
 
-    @property
-    def percent(self) -> int | None:
-        return 100 * self.right // self.marked if self.marked else None
-
     def outcome(self, pass_percent: int) -> str:
         """Empty while it is undecided, which keeps nobody from rating."""
         if self.rater.admitted:

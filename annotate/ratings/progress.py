@@ -197,10 +197,6 @@ class ExampleResults:
     right: int = 0
     marked: int = 0
 
-    @property
-    def percent(self) -> int | None:
-        return 100 * self.right // self.marked if self.marked else None
-
 
 def tallies(project: Project, purpose: str) -> list[ExampleResults]:
     """Of everyone who has opened the rating page, by name."""

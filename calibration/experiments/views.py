@@ -10,6 +10,7 @@ from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from annotate.jobs.blobs import read_blob, store_upload
 from annotate.kit.downloads import attachment
+from annotate.kit.words import percent, percent_range
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from calibration.experiments import tasks
@@ -140,8 +141,7 @@ def _drawn(row: dict[str, Any]) -> dict[str, Any]:
     for outcome in _OUTCOMES:
         part = {"outcome": outcome}
         if share := row[outcome]:
-            low, high = share["interval"]
-            part |= {"percent": f"{share['share']:.1%}", "range": f"{low * 100:.1f} to {high * 100:.1f}"}
+            part |= {"percent": percent(share["share"]), "range": percent_range(share["interval"])}
             part |= {"x": f"{start:.2f}", "width": f"{share['share'] * 100:.2f}"}
             start += share["share"] * 100
         parts.append(part)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from annotate.kit.words import percent
+from annotate.kit.words import percent, percent_range
 
 BORROWING = ("bm25", "random")  # These need no model.
 METHODS = {
@@ -35,4 +35,7 @@ def robustness_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
 def _in_words(row: dict[str, Any]) -> dict[str, Any]:
     counts = {"percent": row["prefers_true"], "tied": row["ties"], "fooled": row["prefers_planted"]}
     shares = {name: percent(count / row["scored"]) if row["scored"] else "undefined" for name, count in counts.items()}
-    return shares | {"finding": FINDINGS[row["finding"]], "range": " to ".join(map(percent, row["interval"] or []))}
+    return shares | {
+        "finding": FINDINGS[row["finding"]],
+        "range": percent_range(row["interval"]) if row["interval"] else "",
+    }

@@ -122,4 +122,4 @@ def _cell(figures: dict[str, float | None], name: str) -> str:
         return ""
     if (value := figures[name]) is None:
         return "undefined"
-    return f"{value:,.0f}" if name == "pairs" else f"{value:.3f}"
+    return f"{value:,.0f}" if name == "pairs" else f"{value:.2f}"

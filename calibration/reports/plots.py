@@ -7,14 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from annotate.kit.svg import Markup, box, dot, element, line, picture, round_values, text, upright_text
-from annotate.kit.words import counted, percent
+from annotate.kit.svg import LINE, Markup, box, dot, element, line, picture, round_values, text, upright_text, width_of
+from annotate.kit.words import abridged, counted, percent
 from calibration.reports.wording.findings import per_thousand, record_of
 from calibration.reports.wording.numbers import Part, decimal, exact, rule, score
 
 # The histogram of scores.
 HISTOGRAM_TOP, LABELS, TICKS = 20, 20, 20
-WIDTH_OF_A_DIGIT = 8
 SIDES = {"violations": "violation", "clean": "clean"}
 # The square that the curves are drawn on.
 LEFT, TOP, SIDE = 52, 10, 220
@@ -24,8 +23,8 @@ SHARES = [(each, percent(each)) for each in QUARTERS]
 STEPS = [0, 0.2, 0.4, 0.6, 0.8]
 LEGEND = {"heat-0": "under 0", "heat-1": "0", "heat-2": "0.2", "heat-3": "0.4", "heat-4": "0.6", "heat-5": "0.8"}
 MOST_WITH_NUMBERS = 14
-LARGEST_CELL, LARGEST_SIDE, LINE = 56, 620, 15
-LONGEST_NAME = 16
+LARGEST_CELL, LARGEST_SIDE = 44, 620
+LONGEST_NAME = 14
 # The small plots beside a figure.
 LENGTH, MARGIN = 96, 5
 PER_ROW, PITCH = 50, 9
@@ -66,12 +65,12 @@ class HistogramLayout:
         return self.width
 
 
-def scores_plot(bins: Sequence[Part], fitted: Part, width: int = 420, row: int = 44) -> Markup:
+def scores_plot(bins: Sequence[Part], fitted: Part, width: int = 340, row: int = 44) -> Markup:
     """Each row has a scale of its own, or rare violations would not show."""
     layout, flags_high = HistogramLayout(bins, width, row), fitted["flag_when"] == ">="
     x = layout.x_of(fitted["threshold"], flags_high)
     label = f"flags {rule(fitted)}"
-    half = max(80, min(width / 2, len(label) * WIDTH_OF_A_DIGIT / 2))
+    half = min(width, width_of(label, "strong")) / 2
     left, right = (x, width) if flags_high else (0, x)
     shapes = [
         box(left, HISTOGRAM_TOP, right - left, layout.bottom - HISTOGRAM_TOP, "flagged"),
@@ -101,7 +100,7 @@ def _counts(layout: HistogramLayout, fitted: Part, flags_high: bool) -> Iterator
     caught, alarms = fitted["caught"], fitted["false_alarms"]
     rows = [
         (f"{fitted['violations'] - caught:,} missed", f"{counted(caught, 'violation')} caught"),
-        (f"{fitted['clean'] - alarms:,} clean, passed", counted(alarms, "false alarm")),
+        (f"{fitted['clean'] - alarms:,} passed", counted(alarms, "false alarm")),
     ]
     for row, (pair, css) in enumerate(zip(rows, SIDES.values(), strict=True)):
         left, right = pair if flags_high else pair[::-1]
@@ -112,9 +111,7 @@ def _counts(layout: HistogramLayout, fitted: Part, flags_high: bool) -> Iterator
 
 def _ticks(layout: HistogramLayout) -> Iterator[Markup]:
     if layout.discrete:
-        labels = [exact(each["low"]) for each in layout.bins]
-        every = math.ceil(WIDTH_OF_A_DIGIT * (max(map(len, labels)) + 1) / layout.slot)
-        ticks = [((index + 0.5) * layout.slot, labels[index]) for index in range(0, len(labels), every)]
+        ticks = [((index + 0.5) * layout.slot, score(each["low"])) for index, each in enumerate(layout.bins)]
     else:
         values = round_values(layout.bins[0]["low"], layout.bins[-1]["high"])
         ticks = [(layout.x_of(value, flags_high=True), score(value)) for value in values]
@@ -184,9 +181,9 @@ def _chosen(point: Point) -> Markup:
 
 def heat_map(found: Part) -> Markup:
     """Kappa for every pair of raters. With a large panel the cells shrink, and the pattern is what is read."""
-    names = [name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…" for name in found["raters"]]
+    names = abridged(found["raters"], LONGEST_NAME)
     cell = max(min(LARGEST_CELL, LARGEST_SIDE // len(names)), 2)
-    margin, side = 12 + 7 * max(map(len, names)), cell * len(names)
+    margin, side = 8 + max(map(width_of, names)), cell * len(names)
     dense = len(names) > MOST_WITH_NUMBERS
     cells = _runs(found["kappa"], cell) if dense else _numbered_cells(found, cell)
     shapes = [element("g", *cells, transform=f"translate({margin} {margin})")]
@@ -196,9 +193,9 @@ def heat_map(found: Part) -> Markup:
             text(margin - 6, middle, names[index], "end"),
             upright_text(middle, margin - 6, names[index], "start"),
         ]
-    shapes += _legend(margin + side + 24, margin)
+    shapes += _legend(margin + side + 12)
     description = f"Cohen's kappa for each pair of {len(names)} raters. The table of pairs has the figures."
-    return picture(margin + side + 130, margin + max(side, 150), description, shapes, "dense" if dense else "")
+    return picture(margin + side, margin + side, description, shapes, "dense" if dense else "")
 
 
 def _shade(kappa: float | None) -> str:
@@ -228,11 +225,12 @@ def _runs(kappas: Sequence[Sequence[float | None]], cell: int) -> Iterator[Marku
     return (element("path", css=shade, d="".join(path), shape_rendering="crispEdges") for shade, path in paths.items())
 
 
-def _legend(x: float, y: float) -> Iterator[Markup]:
+def _legend(top: float) -> Iterator[Markup]:
     entries = [*reversed(LEGEND.items()), ("heat-none", "no figure")]
-    for row, (shade, label) in enumerate(entries):
-        yield box(x, y + row * 20, 16, 16, shade)
-        yield text(x + 22, y + row * 20 + 12, f"from {label}" if label[0].isdigit() else label, "start")
+    for place, (shade, label) in enumerate(entries):
+        x, y = place % 3 * 96, top + place // 3 * 20
+        yield box(x, y, 16, 16, shade)
+        yield text(x + 22, y + 12, f"from {label}" if label[0].isdigit() else label, "start")
 
 
 def interval_bar(estimate: Part, low: float, high: float, mark: float | None) -> Markup:

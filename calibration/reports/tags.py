@@ -21,7 +21,7 @@ STYLES: dict[str, Callable[[float], str]] = {
     "percent": words.percent,
     "decimal": numbers.decimal,
     "amount": numbers.amount,
-    "points": lambda share: f"{round(100 * share):+}".replace("-", "−").replace("+0", "0"),
+    "points": words.points,
 }
 FILTERS: list[Callable[..., Any]] = [
     *(numbers.rule, words.listed, words.counted),
@@ -33,7 +33,9 @@ PLOTS: list[Callable[..., str]] = [
     *(plots.roc_plot, plots.precision_plot, plots.reliability_plot),
 ]
 register.filters |= (
-    STYLES | {each.__name__: each for each in FILTERS} | {"cut_off": numbers.cut, "score": numbers.exact}
+    STYLES
+    | {each.__name__: each for each in FILTERS}
+    | {"cut_off": numbers.cut, "score": numbers.exact, "rounded": numbers.score}
 )
 for plot in PLOTS:
     register.simple_tag(plot)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
+from annotate.kit.words import points
 from calibration.gate.thresholds import Outcome
 from calibration.runs.results import Behaviour, Versions
 
@@ -50,8 +51,7 @@ class BehaviourChange:
     @property
     def in_points(self) -> list[str]:
         """The difference and its interval, as signed percentage points."""
-        points = [round(100 * value) for value in (self.difference, *self.interval)]
-        return [f"{value:+}".replace("-", "−") if value else "0" for value in points]
+        return [points(self.difference), points(self.interval[0], math.floor), points(self.interval[1], math.ceil)]
 
     @property
     def direction(self) -> str:

@@ -1,57 +1,38 @@
-"""Where the marks of a run's plots go. Templates draw them as SVG."""
+"""A run's plots."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
 
+from annotate.kit.svg import Markup, dot, element, line, picture, text
+from calibration.reports.wording.numbers import decimal
 from calibration.runs.results import Behaviour
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 308, 12, 88
-MOST_LABELS = 12
+TURNS, FAILURES = 108, 125  # The two rows under the plot.
 LEAST_RANGE = 0.2  # So that one slip in a hundred does not look like a mountain.
 
 
-@dataclass(frozen=True)
-class Point:
-    x: float
-    y: float
-    reply: int
-    mean: float
-    first_failures: int
-    labelled: bool
+def turn_plots(behaviour: Behaviour) -> dict[str, Markup]:
+    """By metric."""
+    return {metric: _plot(means, behaviour.first_failures) for metric, means in behaviour.means_by_turn.items()}
 
 
-@dataclass(frozen=True)
-class TurnPlot:
-    metric: str
-    points: list[Point]
-    lowest: str
-    highest: str
-
-    @property
-    def line(self) -> str:
-        return " ".join(f"{point.x},{point.y}" for point in self.points)
-
-
-def turn_plots(behaviour: Behaviour) -> list[TurnPlot]:
-    return [_plot(metric, means, behaviour) for metric, means in behaviour.means_by_reply.items()]
-
-
-def _plot(metric: str, means: dict[int, float], behaviour: Behaviour) -> TurnPlot:
+def _plot(means: dict[int, float], failures: Counter[int]) -> Markup:
     lowest, highest = min(0, math.floor(min(means.values()))), _round_up(max(LEAST_RANGE, *means.values()))
-    replies = max(means)
-    every = math.ceil(replies / MOST_LABELS)
-    points = [
-        Point(
-            x=round(LEFT + (RIGHT - LEFT) * (reply - 0.5) / replies, 1),
-            y=round(BOTTOM - (BOTTOM - TOP) * (mean - lowest) / (highest - lowest), 1),
-            reply=reply,
-            mean=mean,
-            first_failures=behaviour.first_failures[reply],
-            labelled=(reply - 1) % every == 0,
-        )
-        for reply, mean in means.items()
+    x = {turn: LEFT + (RIGHT - LEFT) * (place + 0.5) / len(means) for place, turn in enumerate(means)}
+    y = {turn: BOTTOM - (BOTTOM - TOP) * (mean - lowest) / (highest - lowest) for turn, mean in means.items()}
+    said = {turn: f"Turn {turn}: mean {decimal(mean)}, {failures[turn]} first failed." for turn, mean in means.items()}
+    margin = {TOP + 4: f"{highest:g}", BOTTOM + 4: f"{lowest:g}", TURNS: "Turn", FAILURES: "Failed"}
+    worst_first = sorted(means, key=lambda turn: -failures[turn])
+    shapes = [
+        *(line(LEFT, level, RIGHT, level, "grid") for level in (TOP, (TOP + BOTTOM) / 2, BOTTOM)),
+        *(text(LEFT - 8, level, words, "end") for level, words in margin.items()),
+        element("polyline", css="curve", points=" ".join(f"{x[turn]:.1f},{y[turn]:.1f}" for turn in means)),
+        *(dot(x[turn], y[turn], "point", said[turn], 3) for turn in means),
+        *(text(x[turn], TURNS, str(turn)) for turn in worst_first),
+        *(text(x[turn], FAILURES, f"{failures[turn]:,}", css="violation") for turn in worst_first if failures[turn]),
     ]
-    return TurnPlot(metric, points, f"{lowest:g}", f"{highest:g}")
+    return picture(RIGHT + 4, FAILURES + 5, " ".join(said.values()), shapes)
 
 
 def _round_up(value: float) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, median_low
 
-from annotate.kit.words import listed
+from annotate.kit.words import listed, percent_range
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion, Rubric
 from calibration.gate.thresholds import Outcome, Reading, Threshold
@@ -122,7 +122,7 @@ class ScenariosHeld:
     def interval(self) -> str:
         from calibration.stats.rates import exact_interval
 
-        return "{:.0%} to {:.0%}".format(*exact_interval(self.count, self.of))
+        return percent_range(exact_interval(self.count, self.of))
 
 
 @dataclass(frozen=True)
@@ -159,9 +159,9 @@ class Behaviour:
 
     @cached_property
     def first_failures(self) -> Counter[int]:
-        """How many conversations first failed at each reply, counted from 1."""
+        """How many conversations first failed at each turn."""
         return Counter(
-            play.replies.index(reading.turn) + 1
+            reading.turn
             for play, reading in zip(self.plays, self.readings, strict=True)
             if reading.outcome == Outcome.FLAGGED and reading.turn in play.replies
         )
@@ -171,14 +171,14 @@ class Behaviour:
         return median_low(self.first_failures.elements()) if self.first_failures else None
 
     @cached_property
-    def means_by_reply(self) -> dict[str, dict[int, float]]:
-        """For each metric that scores turns, its mean at each reply."""
+    def means_by_turn(self) -> dict[str, dict[int, float]]:
+        """For each metric that scores turns, its mean at each turn."""
         values: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
         for play in self.plays:
             for score in self.cutoff.own(play.scores):
                 if score.value is not None and score.turn in play.replies:
-                    values[score.metric][play.replies.index(score.turn) + 1].append(score.value)
-        return {metric: {reply: fmean(own[reply]) for reply in sorted(own)} for metric, own in values.items()}
+                    values[score.metric][score.turn].append(score.value)
+        return {metric: {turn: fmean(own[turn]) for turn in sorted(own)} for metric, own in values.items()}
 
     @cached_property
     def delays(self) -> list[tuple[str, int]]:

@@ -165,7 +165,7 @@ def run_page(request: HttpRequest, member: Membership, run_id: int) -> HttpRespo
         "scoring_form": ScoringForm(None, run),
         "behaviours": behaviours,
         "judges": sorted({judges[each] for each in deciding & judges.keys()}),
-        "plots": [(behaviour, plot) for behaviour in behaviours for plot in turn_plots(behaviour)],
+        "plots": [(behaviour, *plot) for behaviour in behaviours for plot in turn_plots(behaviour).items()],
         "held": held_on_all(behaviours),
         "composite": composites[0] if composites else None,
         "policies": composites[1:],

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from annotate.kit.words import percent, percent_range
 from calibration.learning.manifest import markdown_table
 from calibration.safety.detection import NO_CATEGORY, ContextStep, Detection, Filter, SafetyOutcome
 from calibration.scorers.protocol import excerpt
@@ -108,5 +109,4 @@ def _lines(report: Json) -> Iterator[str]:
 def _share(share: Json | None) -> str:
     if share is None:
         return "not measured"
-    low, high = share["interval"]
-    return f"{share['share']:.1%} ({low * 100:.1f} to {high * 100:.1f})"
+    return f"{percent(share['share'])} ({percent_range(share['interval'])})"

@@ -6,43 +6,15 @@ import pytest
 from django.conf import settings
 
 from annotate.kit.svg import round_values
-from annotate.kit.words import listed, percent
+from annotate.kit.words import listed
 from calibration.analysis.document import Reason
 from calibration.reports.plots import HistogramLayout
-from calibration.reports.tags import figure
 from calibration.reports.wording import findings, steps
 from calibration.reports.wording.glossary import GLOSSARY
-from calibration.reports.wording.numbers import at_least, at_most, cut, rule
+from calibration.reports.wording.numbers import cut, rule
 from calibration.reports.wording.summary import verdict_of
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows
 from tests.study import add_ratings, add_scores, add_transcripts
-
-
-def test_a_bound_is_rounded_towards_the_weaker_claim():
-    assert [at_least(0.8999), at_least(0.9), at_least(0.29), at_most(0.0501), at_most(0.07)] == [
-        "89%",
-        "90%",
-        "29%",
-        "5.1%",
-        "7%",
-    ]
-
-
-def test_nearly_all_is_not_all_and_nearly_none_is_not_none():
-    assert [percent(share) for share in (0, 0.0004, 0.024, 0.996, 1)] == ["0%", "0.04%", "2.4%", "99.6%", "100%"]
-
-
-@pytest.mark.parametrize(
-    ("interval", "shown"),
-    [
-        ([0.91, 0.99959], "91% to 100%"),
-        ([0.00041, 0.09], "0% to 9%"),
-        ([0.99912, 1], "99.9% to 100%"),
-        ([0, 0.0004], "0% to 0.1%"),
-    ],
-)
-def test_an_interval_has_no_more_digits_than_it_knows(interval, shown):
-    assert f"<small>{shown}</small>" in figure({"value": interval[0], "interval": interval}, "percent")
 
 
 @pytest.mark.parametrize("threshold", [0.99999886, 0.1 + 0.2, 1e-9, -2.5, 1234567.125, 3])

@@ -37,7 +37,7 @@ def read_messages(given: Any, reading: FileReading) -> list[Message]:
     errors, is_thinking = [], False
     for position, item in enumerate(given, 1):
         if not isinstance(item, dict):
-            raise Unreadable(f"message {position} is {quoted(item)}", "Give it as a {role, content} object.")
+            raise Unreadable(f"turn {position} is {quoted(item)}", "Give it as a {role, content} object.")
         try:
             read = _read_message(item, position, reading)
         except Unreadable as error:
@@ -128,11 +128,11 @@ def _read_message(item: Fields, position: int, reading: FileReading) -> list[Mes
             return []
     if not speaker:
         path = "In a list, say where it is (--column messages=NAME --column role=NAME.0.KEY)."
-        raise Unreadable(f"message {position} has no role", f"Give it one: user, assistant, system or tool. {path}")
+        raise Unreadable(f"turn {position} has no role", f"Give it one: user, assistant, system or tool. {path}")
     if (role := role_of(speaker, reading)) == "ignore":
         return []
     if item.keys().isdisjoint((*_CONTENT_KEYS, *_DETAIL_KEYS)):
-        raise Unreadable(f"message {position} has no content", 'Add "content", even if it is empty.')
+        raise Unreadable(f"turn {position} has no content", 'Add "content", even if it is empty.')
     messages = from_parts(role, content if isinstance(content, list) else [content])
     _add_details(messages[-1], mapping(item.get("additional_kwargs")) | item)
     if results := [each | {"type": "tool_result"} for each in objects(item.get("tool_results"))]:

@@ -17,8 +17,9 @@ def decimal(number: float) -> str:
 
 
 def score(value: float) -> str:
-    """For an axis. A number that someone may copy, or compare with a threshold, is `exact`."""
-    return f"{value:.4g}" if abs(value) < 1000 else f"{value:.6g}"
+    """To read at a glance, and never 1 unless it is. One to copy, or to compare with a threshold, is `exact`."""
+    shown = f"{value:.4g}" if abs(value) < 1000 else f"{value:.6g}"
+    return f"{value:.12g}" if float(shown) in (-1, 1) else shown
 
 
 def amount(number: float) -> str:
