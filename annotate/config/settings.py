@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "calibration.runs",
     "annotate.config.apps.ExperimentsApp",
     "calibration.judges",
+    "calibration.monitoring",
     "annotate.config.apps.TransferApp",
 ]
 MIDDLEWARE = [
@@ -86,6 +87,7 @@ TEMPLATES = [
                 "reports": "calibration.reports.tags",
                 "robustness": "calibration.experiments.tags",
                 "judges": "calibration.judges.tags",
+                "monitoring": "calibration.monitoring.tags",
                 "urgent": "calibration.dashboard.tags",
             },
             "builtins": [
@@ -139,7 +141,9 @@ PROJECT_PAGES = {
         ("Report", "reports:latest", "lead"),
         ("Thresholds", "reports:releases", "admin"),
     ],
-    "Watch": [],
+    "Watch": [
+        ("Set-up", "monitoring:setup", "lead"),
+    ],
     "Project": [
         ("People", "accounts:people", "lead"),
         ("Export", "studies:export", "lead"),

@@ -13,6 +13,7 @@ PAGES = [
     "calibration.runs",
     "calibration.experiments",
     "calibration.judges",
+    "calibration.monitoring",
 ]
 # These two rooms share one namespace for their routes' names.
 STUDY_PAGES = [path("", include(f"{room}.urls")) for room in ["calibration.dashboard", "calibration.transfer"]]

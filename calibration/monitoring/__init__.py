@@ -1,0 +1,1 @@
+"""Watching production: each week's flags, its review, and what is worth an alert."""

@@ -1,0 +1,219 @@
+"""Counting each week's conversations by the gate's own rule. Only what has changed is read again."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, F, Max, Q, QuerySet
+
+from annotate.accounts.models import ActivityEntry, Project, lock_project
+from annotate.kit.batches import batches
+from annotate.kit.database import Pacer, snapshot
+from annotate.kit.progress import Progress, silent
+from annotate.ratings.models import Draw, Drawn, Place
+from annotate.rubrics.versions import current_rubric
+from annotate.transcripts.models import Transcript
+from annotate.transcripts.store import insert_rows
+from calibration.gate import Outcome, Threshold
+from calibration.monitoring.access import deciding, monday_of, production, thresholds_in_force, watch_of
+from calibration.monitoring.models import Watch, Watched, Week
+from calibration.scorefile import Score
+from calibration.scores.models import StoredScore
+
+Rules = Mapping[str, dict[str, Any] | None]  # For each criterion, what decides a flag.
+
+BATCH = 500
+CHATBOT_KEYS = ("chatbot", "model", "version", "chatbot_version", "prompt_version", "app_version")
+NEARLY_ALL = 0.9
+SMALLEST_STUDY = 10
+_READ = ("week_id", "flagged", "severity", "turn", "chatbot", "resumed")
+_COMPARED = Q(flagged__isnull=False, studied=False)
+_SUMS = {
+    "conversations": None,
+    "flagged": Q(flagged=True),
+    "unscored": Q(flagged=None),
+    "studied": Q(studied=True),
+    "resumed": Q(resumed=True),
+    "compared": _COMPARED,
+    "compared_flagged": _COMPARED & Q(flagged=True),
+}
+
+
+def count_weeks(project: Project, thresholds: Sequence[Threshold], progress: Progress = silent) -> None:
+    rules, pacer = {each.criterion: deciding(each) for each in thresholds}, Pacer()
+    with transaction.atomic():
+        # Writers hold this lock too, so none of the project's rows under these marks is still to be committed.
+        project = lock_project(project.pk)
+        before, now = watch_of(project).counted, _marks(project, rules)
+    weeks, anew = Week.objects.filter(project=project), {"transcripts": 0, "scores": now["scores"]}
+    is_anew = before.get("by") != now["by"]
+    since = anew if is_anew else before
+    scores = StoredScore.objects.filter(pk__gt=since["scores"], pk__lte=now["scores"], metric__project=project)
+    rescored = scores.filter(transcript__lte=since["transcripts"]).values_list("transcript", flat=True)
+    touched = weeks.filter(pk__in=Watched.objects.filter(transcript__in=rescored).values("week"))
+    if _take_up(project, rules, weeks if is_anew else touched):
+        since, rescored = anew, rescored.none()
+    new = production(project).filter(pk__gt=since["transcripts"], pk__lte=now["transcripts"])
+    due = sorted({*rescored, *new.values_list("pk", flat=True)})
+    for number, pks in enumerate(batches(due, BATCH)):
+        progress(number * BATCH, len(due), "Counting the weeks")
+        with pacer.transaction():
+            _read(lock_project(project.pk), rules, pks)
+    if since.get("studies") != now["studies"]:
+        _mark_studies(project)
+    if any(since.get(mark) != now[mark] for mark in ("studies", "deleted")):
+        weeks.update(changes=F("changes") + 1)
+    for week in weeks.filter(changes__gt=0):
+        _add_up(week)
+    Watch.objects.update_or_create({"counted": now}, project=project)
+
+
+@transaction.atomic
+def keep_counts(project: Project, pks: Sequence[int]) -> None:
+    """Call it in the transaction that deletes these for their age, just before. Their weeks go on counting them."""
+    project, version = lock_project(project.pk), current_rubric(project)
+    # Those with no threshold too, or once they had one, the few conversations that stay would pass for the week.
+    rules: Rules = dict.fromkeys(version.criterion_ids if version else ())
+    _read(project, {**rules, **{each.criterion: deciding(each) for each in thresholds_in_force(project)}}, pks)
+    rows = Watched.objects.filter(transcript__in=pks)
+    for week in Week.objects.filter(pk__in=rows.values("week")):
+        week.kept = _sums(week, rows.filter(week=week))
+        week.save(update_fields=["kept"])
+    rows.delete()
+
+
+def _marks(project: Project, rules: Rules) -> dict[str, Any]:
+    """When `by` changes, everything is read again."""
+
+    def last(action: str) -> str:
+        return str(ActivityEntry.objects.filter(project=project, action=action).aggregate(at=Max("at"))["at"])
+
+    # These take rows back, or bring them under other keys, and leave no newer row to be noticed by.
+    undone = project.jobs.filter(kind__in=["undo_import", "remove_metric"]).aggregate(at=Max("ended"))["at"]
+    imported = Draw.objects.filter(project=project, imported=True).order_by("pk").values_list("drawn", "reached")
+    return {
+        "by": [rules, project.time_zone, last("project.import"), str(undone)],
+        "transcripts": Transcript.objects.aggregate(last=Max("pk"))["last"] or 0,
+        "scores": StoredScore.objects.aggregate(last=Max("pk"))["last"] or 0,
+        "studies": list(map(list, imported)),
+        "deleted": last("transcript.delete"),
+    }
+
+
+def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
+    """Gives weeks the threshold in force, and says if any took it. A past week waits until that can score it."""
+
+    def can_take(week: Week) -> bool:
+        threshold, had = Threshold.model_validate(rules[week.criterion]), week.conversations - week.unscored
+        scores = _scores(project, threshold).filter(
+            transcript__in=week.watched.values("transcript"), value__isnull=False
+        )
+        counts = [scores.filter(metric__name=part.metric).values("transcript").distinct() for part in threshold.parts]
+        return week.start >= monday_of(project) or all(each.count() >= NEARLY_ALL * had for each in counts)
+
+    behind = (week for week in weeks.filter(criterion__in=rules) if week.threshold != rules[week.criterion])
+    if not (taking := list(filter(can_take, behind))):
+        return False
+    with transaction.atomic():
+        lock_project(project.pk)
+        for week in Week.objects.filter(pk__in=[each.pk for each in taking]):
+            gone = {name: week.kept[name] for name in ("conversations", "studied", "resumed") if week.kept}
+            week.threshold, week.kept = rules[week.criterion], gone and gone | {"unscored": gone["conversations"]}
+            week.save(update_fields=["threshold", "kept"])
+        Watch.objects.filter(project=project).update(counted={})  # Should this be cut short.
+    return True
+
+
+def _read(project: Project, rules: Rules, pks: Collection[int]) -> None:
+    """Under the project's lock. Each conversation is read by its week's threshold."""
+    by_start: dict[Any, dict[int, tuple[str, bool]]] = defaultdict(dict)
+    facts = production(project).filter(pk__in=pks).values_list("pk", "time", "continues", "metadata")
+    for pk, time, continues, metadata in facts:
+        by_start[monday_of(project, time)][pk] = _chatbot_in(metadata), bool(continues)
+    for criterion, rule in rules.items():
+        rows, own = {}, {"project": project, "criterion": criterion}
+        for start, about in by_start.items():
+            week, _ = Week.objects.get_or_create({"threshold": rule}, **own, start=start)
+            readings = _readings(project, week, about)
+            rows |= {pk: (week.pk, *readings.get(pk, (None, None, 0)), *about[pk]) for pk in about}
+        stored = Watched.objects.filter(transcript__in=pks, week__criterion=criterion)
+        earlier = {pk: rest for pk, *rest in stored.values_list("transcript", "studied", "done", *_READ)}
+        changed = {pk: row for pk, row in rows.items() if list(row) != earlier.get(pk, [])[2:]}
+        left = {earlier[pk][2] for pk in changed if pk in earlier}
+        Week.objects.filter(pk__in=left | {row[0] for row in changed.values()}).update(changes=F("changes") + 1)
+        stored.filter(transcript__in=changed.keys() & earlier.keys()).delete()
+        new = ((pk, *earlier.get(pk, (False, False))[:2], *row) for pk, row in changed.items())
+        insert_rows(Watched, ["transcript_id", "studied", "done", *_READ], new)
+
+
+def _readings(project: Project, week: Week, pks: Collection[int]) -> dict[int, tuple[bool, float, int]]:
+    """For each that is scored: whether it is flagged, how far beyond the threshold, and at which turn."""
+    if week.threshold is None:
+        return {}
+    threshold, scores = Threshold.model_validate(week.threshold), defaultdict(list)
+    stored = _scores(project, threshold).filter(transcript__in=list(pks)).order_by("turn")
+    for pk, *score in stored.values_list("transcript", "turn", "metric__name", "criterion", "value"):
+        scores[pk].append(Score("", *score))
+    sign, readings = 1 if threshold.flag_when == ">=" else -1, {pk: threshold.read(own) for pk, own in scores.items()}
+    return {
+        pk: (reading.outcome is Outcome.FLAGGED, sign * (reading.value - threshold.threshold), reading.turn)
+        for pk, reading in readings.items()
+        if reading.value is not None
+    }
+
+
+def _scores(project: Project, threshold: Threshold) -> QuerySet[StoredScore]:
+    """Of the very versions that it was fitted to. Another's say nothing, as in the gate."""
+    versions = Q()
+    for part in threshold.parts:
+        versions |= Q(metric__name=part.metric, metric__fingerprint=part.fingerprint or "")
+    named = Q(criterion__iexact=threshold.criterion) | Q(criterion="")
+    return StoredScore.objects.filter(versions, named, metric__project=project, current=True)
+
+
+def _chatbot_in(metadata: dict[str, Any]) -> str:
+    named = (metadata.get(key) for key in CHATBOT_KEYS)
+    return " ".join(str(each) for each in named if isinstance(each, str | int | float)).strip()[:100]
+
+
+def _mark_studies(project: Project) -> None:
+    """A study's conversations may have been picked for their faults, or bear only the day of their import.
+
+    They are known by having come in a batch that was mostly rated elsewhere. Those that a lead picks out of
+    production are a small part of their batch, and so go on being compared.
+    """
+    rated = Place.objects.filter(draw__project=project, draw__imported=True)
+    untimed = Q(transcript__time__gt=F("transcript__created") - timedelta(hours=1))
+    doubtful = dict(
+        rated.filter(untimed | ~Q(draw__drawn=Drawn.RANDOM)).values_list("transcript", "transcript__created")
+    )
+    counts = Counter(doubtful.values())
+    large = project.transcripts.filter(created__in=[batch for batch in counts if counts[batch] >= SMALLEST_STUDY])
+    mostly = {batch for batch, size in large.values_list("created").annotate(Count("pk")) if 2 * counts[batch] > size}
+    studied = {pk for pk, batch in doubtful.items() if batch in mostly}
+    marked = set(Watched.objects.filter(week__project=project, studied=True).values_list("transcript", flat=True))
+    for value, pks in ((True, studied), (False, marked - studied)):
+        for batch in batches(pks, BATCH):
+            Watched.objects.filter(transcript__in=batch).update(studied=value)
+
+
+def _sums(week: Week, rows: QuerySet[Watched]) -> dict[str, int]:
+    """Of these rows and what the week has kept."""
+    sums = rows.aggregate(**{f"{name}_sum": Count("pk", filter=which) for name, which in _SUMS.items()})
+    return {name: sums[f"{name}_sum"] + week.kept.get(name, 0) for name in _SUMS}
+
+
+def _add_up(week: Week) -> None:
+    """It takes no lock, since a large week is slow to add up. What changes meanwhile is left for the next time."""
+    with snapshot():
+        week.refresh_from_db()
+        rows, figures = week.watched.all(), dict[str, Any]()
+        if not (week.kept and week.chatbot):  # Those that stay are too few to tell.
+            named = rows.exclude(chatbot="").values_list("chatbot").annotate(count=Count("pk"))
+            figures["chatbot"], _ = named.order_by("-count", "chatbot").first() or ("", 0)
+        if not week.kept.get("compared"):
+            figures["values"] = rows.filter(_COMPARED).values("severity").distinct().count()
+        figures |= _sums(week, rows)
+    Week.objects.filter(pk=week.pk, changes=week.changes).update(**figures, changes=0)

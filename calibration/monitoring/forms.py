@@ -1,0 +1,26 @@
+from zoneinfo import available_timezones
+
+from django import forms
+
+from calibration.monitoring.models import Watch
+
+
+class WatchForm(forms.ModelForm):
+    time_zone = forms.ChoiceField(
+        choices=lambda: [(name, name) for name in sorted(available_timezones() - {"localtime"})],
+        help_text="A week starts on Monday there.",
+    )
+
+    class Meta:
+        model = Watch
+        fields = ["review_hours", "scoring", "daily_cap"]
+        labels = {
+            "review_hours": "Hours of rating a week",
+            "scoring": "Score conversations as they come",
+            "daily_cap": "Most calls to judges in a day",
+        }
+        help_texts = {
+            "review_hours": "For all raters together. Each Monday they get a sample of the week before. 0: no review.",
+            "scoring": "With the metrics in force. A judge’s calls may cost money.",
+            "daily_cap": "Beyond it, a random share is scored.",
+        }
