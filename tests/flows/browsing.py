@@ -31,3 +31,9 @@ def assert_accessible(page, in_the_dark=True):
     for scheme, rules in [("dark", COLOURS)] * in_the_dark + [("light", WCAG_AA)]:
         page.emulate_media(color_scheme=scheme)
         assert page.evaluate(VIOLATIONS, rules | {"resultTypes": ["violations"]}) == [], f"{page.url}, {scheme}"
+
+
+def intercept_once(page, url, handle):
+    """Call it before the page loads. Switching interception on or off later lets a request slip past now and then."""
+    unused = [handle]
+    page.route(url, lambda route: unused.pop()(route) if unused else route.continue_())

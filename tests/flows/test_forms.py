@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.flows.browsing import log_in
+from tests.flows.browsing import intercept_once, log_in
 from tests.study import PASSWORD
 
 pytestmark = pytest.mark.flow
@@ -99,10 +99,10 @@ def test_a_rubrics_draft_and_an_adjudicators_reason_outlive_every_detour(server,
     server.python(A_RUBRIC_AND_A_TIE)
     page, held = log_in(new_page(), server.url, "editor"), []
     page.on("dialog", lambda dialog: dialog.accept())
+    intercept_once(page, "**/rubric/edit/", held.append)
     page.goto(editor := f"{server.url}/p/tied/rubric/edit/?question=0")
     name, question = page.locator("#name"), page.locator('[name="criteria.0.question"]')
 
-    page.route("**/rubric/edit/", lambda route: held.append(route), times=1)
     page.get_by_role("button", name="Add an answer").first.click()
     with page.expect_response("**/preview/"):
         question.fill("Typed during a slow reply")

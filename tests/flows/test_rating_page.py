@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.flows.browsing import assert_accessible, log_in
+from tests.flows.browsing import assert_accessible, intercept_once, log_in
 from tests.study import PASSWORD
 
 pytestmark = pytest.mark.flow
@@ -30,9 +30,11 @@ def cookies(server, chromium):
 
 @pytest.fixture
 def rating_page(server, cookies, new_page):
-    def open_page(slug):
+    def open_page(slug, first_save=None):
         page = new_page()
         page.context.add_cookies(cookies)
+        if first_save:
+            intercept_once(page, lambda url: url.split("/")[-2].isdigit(), first_save)
         page.goto(f"{server.url}/p/{slug}/rate/")
         return page
 
@@ -119,8 +121,7 @@ def test_every_answer_outlives_the_login_the_csrf_token_and_the_lease(server, ra
 
 
 def test_a_lost_response_is_not_called_saved_and_sending_again_stores_one_set(server, rating_page):
-    page = rating_page("lost")
-    page.route(lambda url: url.split("/")[-2].isdigit(), lambda route: (route.fetch(), route.abort()), times=1)
+    page = rating_page("lost", first_save=lambda route: (route.fetch(), route.abort()))
     press(page, "2", "Enter")
     expect(page.get_by_text("Not saved. The server cannot be reached.")).to_be_visible()
     expect(page.locator("#toast")).to_be_empty()
@@ -132,6 +133,7 @@ def test_a_lost_response_is_not_called_saved_and_sending_again_stores_one_set(se
 def test_a_draft_survives_a_dropped_connection_a_reload_and_another_tab(rating_page):
     page = rating_page("offline")
     page.route("**/draft/", lambda route: route.abort())
+    page.reload()  # A page that is already loaded may get a request past a new route.
     press(page, "4")
     expect(page.get_by_text("Kept in this tab only")).to_be_visible()
     page.reload()
@@ -283,9 +285,8 @@ def test_a_flag_and_a_revision_last_until_they_are_sent_or_cancelled(server, rat
 
 
 def test_a_save_that_hangs_says_so_and_gives_the_sheet_back(server, rating_page):
-    page, hanging = rating_page("hung"), []
+    page = rating_page("hung", first_save=lambda route: None)
     page.clock.install()
-    page.route(lambda url: url.split("/")[-2].isdigit(), lambda route: hanging.append(route), times=1)
     press(page, "2", "Enter")
     page.clock.fast_forward(2000)
     expect(page.get_by_text("Still saving")).to_be_visible()
