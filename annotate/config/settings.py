@@ -38,6 +38,7 @@ INSTALLED_APPS = [
     "calibration.runs",
     "annotate.config.apps.ExperimentsApp",
     "calibration.judges",
+    "calibration.themes",
     "calibration.monitoring",
     "annotate.config.apps.TransferApp",
 ]
@@ -87,6 +88,7 @@ TEMPLATES = [
                 "reports": "calibration.reports.tags",
                 "robustness": "calibration.experiments.tags",
                 "judges": "calibration.judges.tags",
+                "alerts": "calibration.alerts.tags",
                 "monitoring": "calibration.monitoring.tags",
                 "urgent": "calibration.dashboard.tags",
             },
@@ -119,13 +121,15 @@ PROJECT_PAGES = {
     ],
     "Questions": [
         ("Rubric", "rubrics:rubric", "lead"),
+        ("First look", "themes:first_look", "lead"),
     ],
     "Ratings": [
         ("Queue", "ratings:queue", "lead"),
         ("Rate", "ratings:rate", "rater"),
         ("Pilot", "ratings:pilot", "lead"),
         ("Practice and gold", "ratings:examples", "lead"),
-        ("Adjudicate", "ratings:adjudicate", "lead"),
+        ("Disputes", "ratings:adjudicate", "lead"),
+        ("Notes", "ratings:notes", "lead"),
         ("Flags", "ratings:flags", "lead"),
         ("Settings", "ratings:settings", "lead"),
     ],
@@ -142,6 +146,7 @@ PROJECT_PAGES = {
         ("Thresholds", "reports:releases", "admin"),
     ],
     "Watch": [
+        ("Alerts", "alerts:list", "lead"),
         ("Set-up", "monitoring:setup", "lead"),
     ],
     "Project": [
@@ -200,6 +205,14 @@ ALLOWED_PRIVATE_HOSTS = environment.listed("CALIBRATER_ALLOWED_PRIVATE_HOSTS")
 ALLOWED_MODELS = environment.listed("CALIBRATER_ALLOWED_MODELS")
 TRAINED_MODEL_FINDER = "calibration.experiments.store.trained_model"
 
+_MAIL = environment.mail()
+EMAIL_HOST, EMAIL_PORT, EMAIL_TIMEOUT = _MAIL["host"], _MAIL["port"], 10
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _MAIL["login"]
+EMAIL_USE_SSL, EMAIL_USE_TLS = _MAIL["tls"]
+DEFAULT_FROM_EMAIL = (
+    os.environ.get("CALIBRATER_EMAIL_FROM") or f"calibrater@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
+)
+
 BROKER = environment.broker(HOME)
 JOB_LEASE_SECONDS = float(os.environ.get("CALIBRATER_JOB_LEASE_SECONDS", 30))
 SCHEDULE_SECONDS = float(os.environ.get("CALIBRATER_SCHEDULE_SECONDS", "inf"))
@@ -236,6 +249,7 @@ LOGGING = {
         "django": {"handlers": []},
         "django.request": {"level": "ERROR"},
         "celery": {"level": "WARNING"},
+        "httpcore": {"level": "WARNING"},  # It would name a webhook's host.
         "waitress.queue": {"level": "ERROR"},
     },
 }

@@ -10,9 +10,11 @@ PAGES = [
     "annotate.operations",
     "calibration.scores",
     "calibration.reports",
+    "calibration.alerts",
     "calibration.runs",
     "calibration.experiments",
     "calibration.judges",
+    "calibration.themes",
     "calibration.monitoring",
 ]
 # These two rooms share one namespace for their routes' names.
@@ -22,6 +24,7 @@ API = [
     "annotate.jobs.api",
     "annotate.operations.api",
     "calibration.reports.api",
+    "calibration.alerts.api",
     "calibration.api.urls",
 ]
 

@@ -3,14 +3,17 @@
 from typing import Any
 
 from django.db import models
+from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.models import Project, User
-from annotate.ratings.sheet import Quote
+from annotate.ratings.sheet import NOTHING_WRONG, Quote
 from annotate.rubrics.models import CriterionVersion, RubricVersion
+from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
 
 ALL_TRANSCRIPTS = "all transcripts"
+was_read = Signal()  # Sent inside the transaction, with the `reading`, whenever one is saved or revised.
 
 
 class Drawn(models.TextChoices):
@@ -181,6 +184,14 @@ class Rating(models.Model):
     def subject(self) -> tuple[int, int, int, int, str]:
         """What it answers. Two ratings of one subject are revisions of each other."""
         return self.transcript_id, self.rater_id, self.criterion_id, self.turn, self.kind
+
+    @property
+    def said(self) -> tuple[str, str, str, bool]:
+        """What a revision must change."""
+        return self.value, self.note, self.quote, self.filled == self.Filled.QUICK
+
+    def title_in(self, criterion: Criterion) -> str:
+        return NOTHING_WRONG if self.filled == self.Filled.QUICK else criterion.title_of(self.value)
 
 
 class Reading(models.Model):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import Avg, Count, Q, QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.activity import record
@@ -13,7 +12,7 @@ from annotate.accounts.models import Project, User
 from annotate.kit.words import counted
 from annotate.ratings.access import FINE
 from annotate.ratings.items import lock
-from annotate.ratings.models import Assignment, Rating, Reading
+from annotate.ratings.models import Assignment, Rating, Reading, was_read
 from annotate.ratings.sheet import Answer
 from annotate.ratings.withheld import withheld
 from annotate.refusals import Refusal
@@ -21,9 +20,6 @@ from annotate.rubrics.schema import OFF_SCALE
 from annotate.transcripts.models import Transcript
 
 USUAL_SECONDS = 120  # For a plan, until some have been timed.
-
-# Sent inside the transaction, with the `reading`, whenever one is saved or revised.
-was_read = Signal()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
@@ -10,7 +10,7 @@ from django.db import transaction
 from annotate.accounts.models import User, lock_project
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import OFF_SCALE, ScorerSpec
-from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
 from calibration.judges.entries import EXAMPLES, examples_in
 from calibration.judges.models import JudgeVersion
 from calibration.judges.versions import add_version
@@ -47,7 +47,9 @@ def edit_version(
     spec = editable(version)
     changes: dict[str, Any] = {}
     if instructions != instructions_of(version):
-        _refuse_quotations(_runs(instructions) - _runs(instructions_of(version)), learning)
+        refuse_quotations(
+            instructions, ((each.cluster, each.conversation) for each in learning), instructions_of(version)
+        )
         changes["instructions"] = instructions
     if (left := [each for each in examples_in(spec) if str(each.get("conversation")) in examples]) != examples_in(spec):
         changes[EXAMPLES] = left
@@ -72,11 +74,15 @@ def add_example(version: JudgeVersion, by: User | None, example: "Example", turn
     given = [each for each in example.answers if (each.turn, each.is_violation) == (turn, example.violation)]
     deciding = [each for each in given if each.is_adjudication][-1:] or given
     if not (levels := Counter(each.value for each in deciding if each.value not in OFF_SCALE)):
-        raise Refusal(f"The raters found that the question does not apply to {key}, so it is no example of an answer.")
-    shown = example.conversation.messages[: None if turn == WHOLE_CONVERSATION else turn]
-    messages = [{name: it for name, it in each.items() if name in SHOWN_KEYS} for each in shown]
-    new = {"conversation": key, "turn": turn, "messages": messages, "level": levels.most_common(1)[0][0]}
+        raise Refusal(f"The raters chose no level for {key}, so it is no example of an answer.")
+    new = as_example(example.conversation, levels.most_common(1)[0][0], turn)
     return _changed(version, by, {EXAMPLES: [*examples, new]})
+
+
+def as_example(conversation: Conversation, level: str, turn: int = WHOLE_CONVERSATION) -> dict[str, Any]:
+    shown = conversation.messages[: None if turn == WHOLE_CONVERSATION else turn]
+    messages = [{name: it for name, it in each.items() if name in SHOWN_KEYS} for each in shown]
+    return {"conversation": conversation.id, "turn": turn, "messages": messages, "level": level}
 
 
 @transaction.atomic
@@ -90,13 +96,13 @@ def _changed(version: JudgeVersion, by: User | None, changes: dict[str, Any]) ->
     return add_version(version.project, version.criterion, new, by, parent=version, source=JudgeVersion.Source.HAND)
 
 
-def _refuse_quotations(written: set[tuple[str, ...]], learning: Iterable["Example"]) -> None:
-    """Instructions go into the rubric, and would stay there after the conversation was deleted."""
-    holders: dict[tuple[str, ...], dict[int, str]] = {}
-    for example in learning if written else ():
-        for message in example.conversation.messages:
+def refuse_quotations(text: str, clustered: Iterable[tuple[Hashable, Conversation]], before: str = "") -> None:
+    """Of what is new in words for the rubric, which would stay there after the conversation was deleted."""
+    written, holders = _runs(text) - _runs(before), dict[tuple[str, ...], dict[Hashable, str]]()
+    for cluster, conversation in clustered if written else ():
+        for message in conversation.messages:
             for run in written & _runs(message["content"]):
-                holders.setdefault(run, {})[example.cluster] = example.transcript.key
+                holders.setdefault(run, {})[cluster] = conversation.id
     for run, keys in holders.items():
         if len(keys) < STOCK:
             raise Refusal(

@@ -201,6 +201,8 @@ def _gather_sampling(project: Project, transcripts: _Positions, history: History
     """The fields of `Evidence` that say so."""
     samples, in_view, times = read_samples(project), np.full(len(transcripts), np.nan), history.in_view
     in_view[transcripts.of(np.fromiter(times, np.int64))] = list(times.values())
+    for sample in samples.values():  # A first look picks its conversations too, and a draw may reach them since.
+        sample.targeted.update(*(history.read & start.drawn for start in sample.draws))
     # A criterion that was added in mid-study has fewer finished conversations than the rest.
     usual = max(samples.values(), key=lambda sample: len(sample.finished))
     return {

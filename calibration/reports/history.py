@@ -24,7 +24,7 @@ from annotate.transcripts.models import Transcript
 from calibration.analysis.earlier import Look, Target, Trial
 from calibration.reports.access import take_marks
 from calibration.reports.models import Exposure, ImportedLook, Origin, Report, Seal, SeenAndDeleted, SetAside
-from calibration.reports.sealing import like, read_since, share_of
+from calibration.reports.sealing import first_look_transcripts, like, read_since, share_of
 from calibration.scorers.scoring import recipes_of
 from calibration.scores.models import MetricVersion, StoredScore
 
@@ -87,6 +87,11 @@ class History:
             for sha256, key in like(self.project, rows).values_list("sha256", "key").order_by("key"):
                 keys[sha256].append(key)
         return [(row.criterion, key, row.at.timestamp()) for row in rows for key in keys[row.sha256][:1]]
+
+    @cached_property
+    def read(self) -> set[int]:
+        """The transcripts of the first look."""
+        return set(first_look_transcripts(self.project).values_list("pk", flat=True) if self._has_learning_set else ())
 
     def seen_by(self, origin: Origin) -> set[int]:
         """The rated transcripts that were in view at an edit by hand."""

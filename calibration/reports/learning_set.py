@@ -28,7 +28,7 @@ from calibration.analysis.splitting import choose_for_learning, violations_neede
 from calibration.analysis.study import Study
 from calibration.reports.gathering import gather
 from calibration.reports.models import SetAside
-from calibration.reports.sealing import learning_transcripts, seal_the_rest, standing_seal
+from calibration.reports.sealing import first_look_transcripts, learning_transcripts, seal_the_rest, standing_seal
 from calibration.stats.arrays import Bools, Ints
 
 
@@ -66,6 +66,7 @@ class LearningSet:
             self.pks = np.array([row[1] for row in rows], np.int64)
             self.texts = [row[2:] for row in rows]
             self.aside = self._among(learning_transcripts(project, self.criterion.id))
+            self.read = self._among(first_look_transcripts(project))
         self.members = self.aside & self.study.everything & ~self.study.audited & ~self.study.sealed
 
     def __len__(self) -> int:
@@ -109,7 +110,7 @@ class LearningSet:
 
     def topped_up(self, percent: int = 0) -> Bools:
         """What it would hold after `set_aside`. A share that was sealed by hand gives nothing."""
-        chosen = choose_for_learning(self.study, self._lots, self.members, self.needed, percent)
+        chosen = choose_for_learning(self.study, self._lots, self.members | self.read, self.needed, percent)
         if (seal := standing_seal(self.project)) and seal.percent:
             chosen &= ~self.study.sealed
         return chosen | self.members
@@ -122,7 +123,7 @@ class LearningSet:
 
     def _answer(self, rating: Rating, conversation: Conversation) -> Answer:
         quote = Quote.read(rating.quote).text(conversation.messages) if rating.quote else ""
-        said = self.criterion.title_of(rating.value), self.criterion.is_violation(rating.value), rating.note, quote
+        said = rating.title_in(self.criterion), self.criterion.is_violation(rating.value), rating.note, quote
         return Answer(rating.rater.name, rating.turn, rating.value, *said, rating.kind == Rating.Kind.ADJUDICATION)
 
     @cached_property

@@ -74,6 +74,8 @@ class SetAside(models.Model):
     It names no transcript, so that deleting one and importing it again does not make it new to a judge.
     """
 
+    FIRST_LOOK = "(first look)"  # In place of a criterion. Like any id that the rubric lacks, it holds for them all.
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     criterion = models.CharField(max_length=100, help_text="Its id in the rubric.")
     sha256 = models.CharField(max_length=64)

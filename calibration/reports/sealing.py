@@ -10,7 +10,7 @@ from django.utils import timezone
 from annotate.accounts.activity import record
 from annotate.accounts.models import ActivityEntry, Project, User, lock_project
 from annotate.kit.words import counted
-from annotate.ratings.models import Draw, Drawn, Opened, Place, Rating
+from annotate.ratings.models import Draw, Drawn, Opened, Place, Rating, Reading
 from annotate.ratings.withheld import withholds
 from annotate.transcripts.models import Transcript
 from calibration.reports.models import Exposure, Opening, Report, Seal, SeenAndDeleted, SetAside
@@ -23,6 +23,11 @@ def learning_transcripts(project: Project, criterion_id: str) -> QuerySet[Transc
     """Those set aside for learning that leads may read."""
     aside = like(project, SetAside.objects.filter(project=project, criterion=criterion_id))
     return aside.exclude(pk__in=sealed_transcripts(project))
+
+
+def first_look_transcripts(project: Project) -> QuerySet[Transcript]:
+    """Those that were read. They were picked, and are in every criterion's learning set once they are rated."""
+    return like(project, SetAside.objects.filter(project=project, criterion=SetAside.FIRST_LOOK))
 
 
 def like(project: Project, aside: QuerySet) -> QuerySet[Transcript]:
@@ -54,7 +59,8 @@ def read_since(seal: Seal) -> QuerySet[Opened]:
 def sealed_transcripts(project: Project | int) -> QuerySet[Transcript]:
     if (seal := standing_seal(project)) is None:
         return Transcript.objects.none()
-    sealed = share_of(seal)
+    # What the first look has read certifies no later version, so its notes stay in view.
+    sealed = share_of(seal).exclude(Exists(Reading.objects.filter(transcript=OuterRef("pk"), ended__isnull=False)))
     for seen in (seal.openings, Exposure.objects, read_since(seal)) if seal.percent else (seal.openings,):
         sealed = sealed.exclude(Exists(seen.filter(transcript=OuterRef("pk"))))
     return sealed
