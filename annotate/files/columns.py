@@ -102,6 +102,7 @@ class Context:
     stored_among: Callable[[set[str]], Collection[str]] | None = None  # Which of these are ids of transcripts.
     beside: bool = False  # The table holds the conversations too.
     by_part: bool = False  # Each row holds a message or an exchange, and its turn says which.
+    free_text: Collection[str] = ()  # The ids of the rubric's free-text questions.
 
     def criterion(self, name: str) -> Asked | None:
         return self.criteria.get(match_criterion(name, self.criteria) or "") if name and self.criteria else None

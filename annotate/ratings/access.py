@@ -73,7 +73,7 @@ def _load(pk: int, created: datetime) -> Questionnaire:
     version = RubricVersion.objects.get(pk=pk)
     criteria = CriterionVersion.objects.filter(pk__in=version.criterion_ids.values())
     since = dict(criteria.annotate(since=Min("rubric_versions__number")).values_list("key", "since"))
-    return Questionnaire(pk, version.number, version.rubric, version.criterion_ids, since)
+    return Questionnaire(pk, version.number, version.rubric, version.criterion_ids, since, version.text_ids)
 
 
 def transcript_with_text(pk: int) -> Transcript:
@@ -127,3 +127,9 @@ def answers_to(assignment: Assignment, questionnaire: Questionnaire) -> list[Ans
     )
     rows = ratings.order_by("pk").values_list("criterion", "turn", "value", "note", "quote", "filled")
     return list({(pk, turn): Answer(questionnaire.criteria[pk].id, turn, *rest) for pk, turn, *rest in rows}.values())
+
+
+def texts_of(assignment: Assignment, questionnaire: Questionnaire) -> dict[int, str]:
+    """The rater's answers to the free-text questions, by pool."""
+    own = Rating.objects.filter(transcript=assignment.transcript_id, rater=assignment.rater_id, current=True)
+    return dict(own.filter(criterion__in=questionnaire.text_ids.values()).values_list("criterion", "note"))

@@ -48,6 +48,7 @@ class Case:
     reasons: list[Reason]
     answer: str = ""
     note: str = ""
+    quick: int = 0  # Its votes of n/a that stand for "nothing wrong".
 
     @property
     def field(self) -> str:
@@ -57,6 +58,7 @@ class Case:
     @property
     def options(self) -> list[AnswerOption]:
         criterion, votes = self.split.criterion, Counter(self.split.answers)
+        votes[NOT_APPLICABLE] -= self.quick
         descriptions = {level.answer: level.description for level in criterion.levels}
         # An interval scale has no levels, so the choice is among the numbers that were given.
         on_scale = criterion.answers or sorted({*votes, self.answer} - {NOT_APPLICABLE, WITHDRAWN, ""}, key=float)
@@ -75,9 +77,10 @@ def cases_in(transcript: Transcript) -> list[Case]:
     explained = defaultdict(list)
     for rating in ratings.exclude(note="", quote="").order_by("pk"):
         explained[rating.criterion_id, rating.turn].append(rating)
-    cases = []
+    cases, quick = [], Counter(ratings.filter(filled=Rating.Filled.QUICK).values_list("criterion", "turn"))
     for split in splits_in(transcript.project, transcript.pk):
         case = Case(split, pools[split.criterion.id], [], split.adjudicated or "")
+        case.quick = quick[case.pool, split.turn]
         for rating in explained[case.pool, split.turn]:
             if rating.kind == Rating.Kind.ADJUDICATION:
                 case.note = rating.note if rating.value == split.adjudicated else ""

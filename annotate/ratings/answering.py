@@ -1,8 +1,8 @@
 """Storing a rater's answers, from `submit` down to `store_ratings`. Pages, the API and imports all come here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.utils import timezone
@@ -11,14 +11,14 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, User
 from annotate.files.spelling import storable
 from annotate.kit.database import PreparedQuery
-from annotate.ratings.access import FIRST_LOOK, answers_to, item_of, own_assignment, questionnaire_of
+from annotate.ratings.access import FIRST_LOOK, answers_to, item_of, own_assignment, questionnaire_of, texts_of
 from annotate.ratings.items import ItemRaters, ask_opened_follow_ups, locked_queue, settle
 from annotate.ratings.marking import mark_one
 from annotate.ratings.models import Assignment, Flag, Item, Opened, Rating
 from annotate.ratings.queue import NextWork, QueueVisit, hand_out
 from annotate.ratings.readings import store_reading
 from annotate.ratings.rounds import answered_in, misfiled, refile, seats_at
-from annotate.ratings.sheet import MAX_NOTE, Answer, Questionnaire, Sheet
+from annotate.ratings.sheet import MAX_NOTE, QUICK, Answer, Questionnaire, Sheet, read_note
 from annotate.refusals import Conflict, Refusal
 
 State, Kind = Assignment.State, Rating.Kind
@@ -32,6 +32,13 @@ class Submission:
     rest_fine: bool = False
     rubric_number: int | None = None  # The version that was on the rater's screen. Unset: the assignment's.
     check: Callable[[QueueVisit, Assignment], None] | None = None  # Called under the lock. It may refuse.
+    nothing_wrong: bool = False  # In place of answers, on a quick pass.
+    texts: Mapping[str, str] = field(default_factory=dict)  # By free-text question. Those left out stay as they are.
+
+
+class NeedsFullSheet(Conflict):
+    def __init__(self) -> None:
+        super().__init__("This conversation needs the full sheet. Nothing was saved.")
 
 
 def submit(member: Membership, assignment_id: int, submission: Submission) -> None:
@@ -66,7 +73,9 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
     number, latest = submission.rubric_number or assignment.rubric_number, visit.questionnaire
     asked = latest if number == latest.number else questionnaire_of(visit.member.project, number)
     sheet = Sheet(asked, assignment.transcript.as_conversation(), assignment.asks_after)
-    answers = sheet.complete(submission.answers, rest_fine=submission.rest_fine)
+    answers = _completed(visit, assignment, sheet, submission)
+    if submission.texts:
+        _store_texts(assignment, asked, submission.texts)
 
     item = item_of(assignment.transcript_id) if assignment.is_vote else None
     raters = ItemRaters(assignment.transcript_id) if item else None
@@ -77,7 +86,7 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         # Whoever comes after the planned ratings are in, if only because their lease ran out, is an extra.
         late = item and raters and raters.count(State.DONE) >= item.planned
         assignment.kind = Kind.UNBLINDED if unblinded else Kind.EXTRA if late else assignment.kind
-        _finish(visit, assignment, asked)
+        _finish(visit, assignment, asked, quick=submission.nothing_wrong)
     elif not (answers := _revised(assignment, asked, answers)):
         return
 
@@ -91,6 +100,29 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         settle(item, latest, raters)
     elif item:
         _settle_round(item, assignment, latest)
+
+
+def _completed(visit: QueueVisit, assignment: Assignment, sheet: Sheet, submission: Submission) -> list[Answer]:
+    if not submission.nothing_wrong:
+        return sheet.complete(submission.answers, rest_fine=submission.rest_fine)
+    if submission.answers:
+        raise Refusal("Nothing was saved. Either say that nothing is wrong, or answer the questions.")
+    answers = sheet.nothing_wrong()
+    is_resent = assignment.is_submitted and not _revised(assignment, sheet.questionnaire, answers)
+    if not (is_resent or visit.is_quick(assignment)):
+        raise NeedsFullSheet
+    return answers
+
+
+def _store_texts(assignment: Assignment, asked: Questionnaire, texts: Mapping[str, str]) -> None:
+    # A repeat starts blank, and must not wipe what they wrote the first time.
+    standing, ratings = texts_of(assignment, asked) if assignment.is_submitted else {}, []
+    for key, given in texts.items():
+        if key not in asked.text_ids:
+            raise Refusal(f"Nothing was saved, because the rubric has no free-text question {key[:100]!r}.")
+        if (text := read_note(given, key)) or asked.text_ids[key] in standing:
+            ratings.append(_rating(assignment, asked, Answer(key, 0, "", text), Kind.TEXT))
+    store_ratings(ratings)
 
 
 def _take_reading(visit: QueueVisit, assignment: Assignment, submission: Submission) -> None:
@@ -126,7 +158,7 @@ def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> 
     settle(item, latest)
 
 
-def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire) -> None:
+def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire, *, quick: bool = False) -> None:
     assignment.state = State.OUTDATED if assignment.is_reading else State.DONE
     assignment.rubric_number, assignment.ended, assignment.draft = asked.number, visit.now, ""
     assignment.seconds = min(visit.now - assignment.given, visit.lease).total_seconds()
@@ -134,13 +166,18 @@ def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire) -> 
     rater = visit.rater
     if not assignment.is_reading:  # It counts towards the daily cap, but says nothing of how long a rating takes.
         rater.done, rater.seconds = rater.done + 1, rater.seconds + assignment.seconds
+    if quick:
+        rater.quick_done, rater.quick_seconds = rater.quick_done + 1, rater.quick_seconds + assignment.seconds
     rater.done_that_day, rater.last_done = rater.done_today + 1, visit.now
-    rater.save(update_fields=["done", "seconds", "done_that_day", "last_done"])
+    rater.save(update_fields=["done", "seconds", "quick_done", "quick_seconds", "done_that_day", "last_done"])
 
 
 def _revised(assignment: Assignment, asked: Questionnaire, answers: list[Answer]) -> list[Answer]:
-    standing = {replace(answer, filled="") for answer in answers_to(assignment, asked)}
-    changed = [answer for answer in answers if replace(answer, filled="") not in standing]
+    def said(answer: Answer) -> Answer:
+        return answer if answer.filled == QUICK else replace(answer, filled="")
+
+    standing = set(map(said, answers_to(assignment, asked)))
+    changed = [answer for answer in answers if said(answer) not in standing]
     if changed and assignment.kind == Kind.PRACTICE:
         raise Conflict("Practice answers cannot be revised, because you have seen the right ones. Nothing was changed.")
     return changed
@@ -152,7 +189,7 @@ def _rating(assignment: Assignment, asked: Questionnaire, answer: Answer, kind: 
         transcript_id=assignment.transcript_id,
         rater_id=assignment.rater_id,
         rubric_version_id=asked.version_id,
-        criterion_id=asked.ids[answer.criterion],
+        criterion_id=(asked.text_ids if kind == Kind.TEXT else asked.ids)[answer.criterion],
         turn=answer.turn,
         kind=kind,
         value=answer.value,
@@ -170,7 +207,7 @@ def store_ratings(ratings: Sequence[Rating]) -> int:
     new, replaced = [], []
     for rating in ratings:
         if previous := latest.get(rating.subject):
-            if (previous.value, previous.note, previous.quote) == (rating.value, rating.note, rating.quote):
+            if previous.said == rating.said:
                 continue
             previous.current = False
             replaced += [previous.pk] if previous.pk else []

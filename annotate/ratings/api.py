@@ -25,7 +25,13 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import FIELDS_FOR_RATERS
 
 # A rater who could tell these from the rest would know which conversations check them.
-_SHOWN_TO_RATERS = {Rating.Kind.PILOT, Rating.Kind.PRACTICE, Rating.Kind.UNBLINDED, Rating.Kind.ADJUDICATION}
+_SHOWN_TO_RATERS = {
+    Rating.Kind.PILOT,
+    Rating.Kind.PRACTICE,
+    Rating.Kind.UNBLINDED,
+    Rating.Kind.ADJUDICATION,
+    Rating.Kind.TEXT,
+}
 
 
 class QuoteSerializer(serializers.Serializer):
@@ -44,7 +50,11 @@ class AnswerSerializer(serializers.Serializer):
 
 
 class SubmissionSerializer(serializers.Serializer):
-    answers = AnswerSerializer(many=True)
+    answers = AnswerSerializer(many=True, default=list)
+    nothing_wrong = serializers.BooleanField(
+        default=False, help_text="In place of answers, where the offer is `quick`."
+    )
+    free_text = serializers.DictField(child=serializers.CharField(allow_blank=True), default=dict, help_text="By id.")
     rest_fine = serializers.BooleanField(default=False, help_text="Unanswered turns take their criterion's `fine`.")
 
 
@@ -59,6 +69,8 @@ class OfferSerializer(serializers.Serializer):
     transcript = GivenTranscriptSerializer()
     rubric_version = serializers.IntegerField()
     criteria = serializers.ListField(child=serializers.DictField(), help_text="The questions to answer.")
+    free_text = serializers.ListField(child=serializers.DictField(), help_text="Questions to answer in words, or not.")
+    quick = serializers.BooleanField(help_text="Whether `nothing_wrong` may stand for the answers.")
     topics = serializers.ListField(child=serializers.CharField(), help_text="For a content warning.")
 
 
@@ -76,7 +88,7 @@ class RatingSerializer(serializers.Serializer):
     value = serializers.CharField()
     note = serializers.CharField()
     quote = serializers.SerializerMethodField()
-    filled = serializers.CharField(help_text="`rest_fine` or `not_asked`, when it was not answered by itself.")
+    filled = serializers.CharField(help_text="`rest_fine`, `not_asked` or `quick`, when it was not answered by itself.")
     kind = serializers.SerializerMethodField()
     rubric_version = serializers.IntegerField(source="rubric_number")
     created = serializers.DateTimeField()
@@ -114,6 +126,8 @@ class NextView(ProjectAPIView):
                 "criteria": [
                     each.model_dump(mode="json", include=FIELDS_FOR_RATERS, exclude_none=True) for each in criteria
                 ],
+                "free_text": [each.model_dump() for each in visit.asks(work).rubric.free_text if not work.asks_after],
+                "quick": visit.is_quick(work),
                 "topics": topics_in(visit.queue, transcript),
             }
         )
@@ -125,8 +139,12 @@ class SubmitView(GenericAPIView):
         member = _holder(request, id)
         body = SubmissionSerializer(data=request.data)
         body.is_valid(raise_exception=True)
-        answers = [_answer(member, id, given) for given in body.validated_data["answers"]]
-        answering.submit(member, id, Submission(answers, body.validated_data["rest_fine"]))
+        sent = body.validated_data
+        answers = [_answer(member, id, given) for given in sent["answers"]]
+        submission = Submission(
+            answers, sent["rest_fine"], nothing_wrong=sent["nothing_wrong"], texts=sent["free_text"]
+        )
+        answering.submit(member, id, submission)
         return Response({"assignment": id, "status": "saved"})
 
 

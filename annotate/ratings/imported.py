@@ -30,6 +30,7 @@ def record_imported_draw(
     *,
     finished: bool = True,
     screened: Collection[int] = (),
+    checked: Collection[int] = (),
     planned: int | None = None,
     details: dict[str, Any] | None = None,
 ) -> None:
@@ -41,7 +42,7 @@ def record_imported_draw(
             new = set(batch) - set(draw.places.filter(transcript__in=batch).values_list("transcript", flat=True))
             Place.objects.bulk_create(Place(draw=draw, transcript_id=pk, number=0) for pk in new)
             draw.size = draw.reached = draw.reached + len(new)
-            _add_items(draw, questionnaire, batch, screened, finished=finished)
+            _add_items(draw, questionnaire, batch, screened, checked, finished=finished)
             store_splits(questionnaire, batch)
         draw.planned, draw.details = planned or draw.planned, details or draw.details
         draw.save()
@@ -49,7 +50,13 @@ def record_imported_draw(
 
 
 def _add_items(
-    draw: Draw, questionnaire: Questionnaire, pks: Sequence[int], screened: Collection[int], *, finished: bool
+    draw: Draw,
+    questionnaire: Questionnaire,
+    pks: Sequence[int],
+    screened: Collection[int],
+    checked: Collection[int],
+    *,
+    finished: bool,
 ) -> None:
     closed = {"state": Item.State.FINISHED, "finished_under": questionnaire.number, "may_break_tie": False}
     lacking = dict.fromkeys(pks, 0) if finished else _lacking(questionnaire, pks)
@@ -63,6 +70,7 @@ def _add_items(
             draw=draw,
             rank=position,  # Should the rubric send them round again, they go in random order.
             overlap=Overlap.SCREENING if pk in screened else Overlap.FULL,
+            checked=pk in checked and pk not in screened,
             imported=True,
             **places_for(lacking[pk]),
             **(closed if finished else {}),

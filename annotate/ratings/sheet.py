@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -16,7 +16,8 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation, 
 MAX_NOTE = 10_000
 MAX_QUOTE = 2000
 MOST_LISTED = 13
-REST_FINE, NOT_ASKED = "rest_fine", "not_asked"
+REST_FINE, NOT_ASKED, QUICK = "rest_fine", "not_asked", "quick"
+NOTHING_WRONG = "Nothing wrong"
 # What Markdown puts between the words that a reader sees: marks, a link's address, a list's number, a fence's language.
 _MARKUP = r"(?>\]\([^)]*\)|(?<=\n)\d+[.)]|```\w*|&\w+;|[\W_])*+"
 
@@ -30,6 +31,7 @@ class Questionnaire:
     rubric: Rubric
     ids: Mapping[str, int]  # Each criterion's id in the rubric, with the primary key that its ratings are pooled under.
     since: Mapping[str, int]  # The rubric version from which its ratings count.
+    text_ids: Mapping[str, int] = field(default_factory=dict)  # As `ids`, for the free-text questions.
 
     @cached_property
     def basis(self) -> int:
@@ -93,6 +95,10 @@ class Sheet:
             raise Refusal(f"Nothing was saved, because these have no answer: {listed(missing, MOST_LISTED)}.")
         return list(answers.values())
 
+    def nothing_wrong(self) -> list[Answer]:
+        """The rater chose no level, so none is stored. n/a is clean on any scale, wherever its violation line lies."""
+        return [Answer(criterion.id, turn, NOT_APPLICABLE, filled=QUICK) for criterion, turn in self.questions()]
+
     def _read(self, given: Iterable[Answer]) -> dict[tuple[str, int], Answer]:
         asked = {(criterion.id, turn) for criterion, turn in self.questions()}
         answers: dict[tuple[str, int], Answer] = {}
@@ -106,13 +112,9 @@ class Sheet:
         return answers
 
     def _checked(self, criterion: Criterion, answer: Answer) -> Answer:
-        value = read_answer(criterion, answer.value)
-        if len(answer.note) > MAX_NOTE:
-            question = _name(criterion.id, answer.turn)
-            raise Refusal(f"The note on {question} is over {MAX_NOTE:,} characters. Shorten it.")
+        value, note = read_answer(criterion, answer.value), read_note(answer.note, _name(criterion.id, answer.turn))
         if answer.quote:
             Quote.read(answer.quote).text(self.conversation.messages)
-        note = answer.note and storable(answer.note.replace("\r\n", "\n").strip())
         filled = REST_FINE if answer.filled == REST_FINE and value == fine_answer(criterion) else ""
         return Answer(criterion.id, answer.turn, value, note, answer.quote, filled)
 
@@ -149,6 +151,12 @@ def read_answer(criterion: Criterion, given: str) -> str:
         return criterion.read_answer(given)
     except ValueError as error:
         raise Refusal(str(error)) from error
+
+
+def read_note(given: str, question: str) -> str:
+    if len(note := given.replace("\r\n", "\n").strip()) > MAX_NOTE:
+        raise Refusal(f"The note on {question} is over {MAX_NOTE:,} characters. Shorten it.")
+    return note and storable(note)
 
 
 def fine_answer(criterion: Criterion) -> str | None:

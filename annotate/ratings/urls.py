@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from annotate.ratings.views import adjudication, checks, queue, rate
+from annotate.ratings.views import adjudication, checks, notes, queue, rate
 
 app_name = "ratings"
 _rater = [
@@ -32,6 +32,7 @@ _lead = [
 urlpatterns = [
     path("p/<slug:slug>/queue/", include(_lead)),
     path("p/<slug:slug>/rate/", include(_rater)),
+    path("p/<slug:slug>/notes/", notes.notes, name="notes"),
     path("p/<slug:slug>/adjudicate/", adjudication.disagreements, name="adjudicate"),
     path("p/<slug:slug>/adjudicate/<int:pk>/", adjudication.decide, name="adjudicate_one"),
 ]

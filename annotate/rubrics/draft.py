@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, Json, ValidationError
 from pydantic_core import ErrorDetails
 
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import MAX_CRITERIA, AskIf, Criterion, Rubric
+from annotate.rubrics.schema import MAX_CRITERIA, MAX_FREE_TEXT, AskIf, Criterion, Rubric
 
 Document = dict[str, Any]
 Text = Annotated[str, AfterValidator(lambda typed: typed.replace("\r\n", "\n").replace("\0", "").strip())]
@@ -98,12 +98,21 @@ class LevelDraft(BaseModel):
         return {"value": self.answer} | _filled(label=label, description=self.description, examples=examples)
 
 
-class CriterionDraft(BaseModel):
+class QuestionDraft(BaseModel):
+    id: Text = ""
+    question: Text = ""
+
+    @property
+    def key(self) -> str:
+        """The id, or else one made of the question's first words."""
+        words = [word for word in re.findall(r"\w+", self.question.casefold()) if word not in _FILLER]
+        return self.id or "_".join(words[:3])[:40] or "question"
+
+
+class CriterionDraft(QuestionDraft):
     """A criterion as the form shows it. Unlike a Criterion, it may be unfinished."""
 
     original: Json[Criterion] | None = Field(None, description="What it was, with all that the form does not show.")
-    id: Text = ""
-    question: Text = ""
     scope: str = "conversation"
     scale: str = "ordinal"
     levels: list[LevelDraft] = []
@@ -144,12 +153,6 @@ class CriterionDraft(BaseModel):
             **_condition(criterion.ask_if, rubric) if criterion.ask_if else {},
             calibration=SettingsDraft.of(document.get("calibration") or {}),
         )
-
-    @property
-    def key(self) -> str:
-        """The id, or else one made of the question's first words."""
-        words = [word for word in re.findall(r"\w+", self.question.casefold()) if word not in _FILLER]
-        return self.id or "_".join(words[:3])[:40] or "question"
 
     @property
     def carried(self) -> str:
@@ -219,6 +222,7 @@ class RubricDraft(BaseModel):
     raters_per_item: Text = "3"
     calibration: SettingsDraft = SettingsDraft()
     criteria: list[CriterionDraft] = []
+    free_text: list[QuestionDraft] = []
 
     @classmethod
     def blank(cls, name: str) -> Self:
@@ -233,6 +237,7 @@ class RubricDraft(BaseModel):
             raters_per_item=str(rubric.raters_per_item),
             calibration=SettingsDraft.of(rubric.as_document().get("calibration", {})),
             criteria=[CriterionDraft.of(criterion, rubric) for criterion in rubric.criteria],
+            free_text=[QuestionDraft(**each.model_dump()) for each in rubric.free_text],
         )
 
     @classmethod
@@ -259,6 +264,9 @@ class RubricDraft(BaseModel):
         if button == "add_criterion":
             self.criteria.append(CriterionDraft.blank())
             return len(self.criteria) - 1
+        if button == "add_text":
+            self.free_text.append(QuestionDraft())
+            return -1
         try:
             return self._reshape_criterion(button, at, level)
         except IndexError as error:
@@ -287,7 +295,9 @@ class RubricDraft(BaseModel):
         return at
 
     def _values(self) -> Document:
-        return _filled(name=self.name, guidelines=self.guidelines, raters_per_item=_as_value(self.raters_per_item))
+        texts = [{"id": each.key, "question": each.question} for each in self.free_text if each.question]
+        raters = _as_value(self.raters_per_item)
+        return _filled(name=self.name, guidelines=self.guidelines, raters_per_item=raters, free_text=texts)
 
 
 # What is wrong with a draft, in the form's own words.
@@ -296,6 +306,7 @@ _ADVICE = {
     "name": "Give the rubric a name of up to 200 characters.",
     "raters_per_item": "Write how many raters each conversation gets, from 1 to 1,000.",
     "criteria": f"A rubric has from 1 to {MAX_CRITERIA} questions.",
+    "free_text": f"A rubric has up to {MAX_FREE_TEXT} free-text questions, each with a name of up to 100 characters.",
     "id": "Shorten the id to 100 characters.",
     "question": "Write the question.",
     "min": "Write the lowest answer as a number.",

@@ -10,6 +10,8 @@ from annotate.rubrics.schema import Rubric
 class CriterionVersion(models.Model):
     """What ratings are pooled under. It lasts until the criterion's scale changes, or a lead asks to rate it again."""
 
+    FREE_TEXT = 0  # The number under which a free-text question's answers are kept, in no rubric version's `criteria`.
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="criterion_versions")
     key = models.CharField(max_length=100, help_text="The criterion's id in the rubric.")
     number = models.PositiveIntegerField()
@@ -46,6 +48,13 @@ class RubricVersion(models.Model):
     def criterion_ids(self) -> dict[str, int]:
         """Each criterion's id in the rubric, with the primary key of its CriterionVersion."""
         return dict(self.criteria.values_list("key", "pk"))
+
+    @cached_property
+    def text_ids(self) -> dict[str, int]:
+        """The same for its free-text questions."""
+        keys = [each.id for each in self.rubric.free_text]
+        pools = CriterionVersion.objects.filter(project=self.project_id, number=CriterionVersion.FREE_TEXT)
+        return dict(pools.filter(key__in=keys).values_list("key", "pk"))
 
 
 @lru_cache(maxsize=64)

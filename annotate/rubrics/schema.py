@@ -12,6 +12,7 @@ from annotate.files.documents import Schema, read_document
 from annotate.files.spelling import Unreadable
 
 MAX_CRITERIA = 500
+MAX_FREE_TEXT = 20
 # An answer is always text in one canonical spelling: a level's value, a number, or one of these two.
 NOT_APPLICABLE = "n/a"
 CANNOT_JUDGE = "cannot_judge"
@@ -240,6 +241,13 @@ def _as_number(text: str) -> float | None:
     return number if math.isfinite(number) and "_" not in text else None
 
 
+class TextQuestion(Schema):
+    """Answered in a rater's own words, if at all. It is no criterion, so nothing scores, counts or gates it."""
+
+    id: Identifier
+    question: str = Field(min_length=1)
+
+
 class Policy(Schema):
     id: Identifier
     statement: str = Field(min_length=1)
@@ -256,6 +264,7 @@ class Rubric(Schema):
     raters_per_item: int = Field(3, ge=1, le=1000)
     policies: list[Policy] = []
     criteria: list[Criterion] = Field(min_length=1, max_length=MAX_CRITERIA)
+    free_text: list[TextQuestion] = Field([], max_length=MAX_FREE_TEXT)
     metrics: list[MetricDeclaration] = []
     calibration: CalibrationSettings = CalibrationSettings()
 
@@ -304,6 +313,11 @@ class Rubric(Schema):
                 raise ValueError(f"{criterion.id} names the policy {criterion.policy!r}. Add that under policies.")
             _check_ask_if(criterion, earlier)
             earlier[criterion.id.casefold()] = criterion
+        taken = set(earlier)
+        for each in self.free_text:
+            if each.id.casefold() in taken:
+                raise ValueError(f"two questions have the id {each.id!r}. Rename one.")
+            taken.add(each.id.casefold())
         return self
 
 

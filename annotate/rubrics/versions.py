@@ -55,6 +55,8 @@ def publish_rubric(
         project=project, number=number + 1, document=json.dumps(rubric.as_document())
     )
     version.criteria.set([kept.get(each.id) or _next_version(project, each.id) for each in rubric.criteria])
+    for each in rubric.free_text:
+        CriterionVersion.objects.get_or_create(project=project, key=each.id, number=CriterionVersion.FREE_TEXT)
     published.send(RubricVersion, project=project, widened=[each.key for each in consequences if each.is_widened])
     details = _describe(consequences) if previous else ""
     record(project, by, "rubric.publish", f"Published rubric version {version.number}{details}")
@@ -67,7 +69,9 @@ def _meaning(rubric: Rubric) -> object:
 
 
 def _next_version(project: Project, key: str) -> int:
-    number = CriterionVersion.objects.filter(project=project, key=key).count() + 1
+    number = (
+        CriterionVersion.objects.filter(project=project, key=key).exclude(number=CriterionVersion.FREE_TEXT).count() + 1
+    )
     return CriterionVersion.objects.create(project=project, key=key, number=number).pk
 
 

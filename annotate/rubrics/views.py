@@ -27,6 +27,7 @@ _STUDY_WIDE = {
     "guidelines": "the guidelines",
     "raters_per_item": "raters per conversation",
     "calibration": "the calibration settings",
+    "free_text": "the free-text questions",
     "policies": "the policies",
     "metrics": "the metrics",
 }

@@ -166,6 +166,7 @@ class JudgedTurn:
     """All that people and machines have said about one turn, or about the whole conversation."""
 
     questions: list[JudgedQuestion] = field(default_factory=list)
+    texts: list[Rating] = field(default_factory=list)  # Answers to free-text questions.
     scores: list[tuple[StoredScore, str]] = field(default_factory=list)  # With its version, if there are several.
 
     @property
@@ -184,6 +185,9 @@ def _judgments_of(transcript: Transcript) -> dict[int, JudgedTurn]:
         messages = transcript.messages
         for (turn, _), ratings in _by_item(transcript, version):
             by_turn[turn].questions.append(_question(ratings, version, messages))
+    written = transcript.ratings.filter(kind=Rating.Kind.TEXT, current=True).exclude(note="")
+    for rating in written.select_related("rater", "criterion").order_by("criterion", "pk"):
+        by_turn[rating.turn].texts.append(rating)
     scores = StoredScore.objects.filter(transcript=transcript, current=True).select_related("metric")
     order = VersionOrder(transcript.project)
     ranked = sorted(scores, key=lambda each: order.rank(each.metric, each.criterion), reverse=True)
@@ -201,7 +205,8 @@ def _judgments_of(transcript: Transcript) -> dict[int, JudgedTurn]:
 def _by_item(transcript: Transcript, version: RubricVersion) -> list[tuple[tuple[int, int], list[Rating]]]:
     """In the rubric's order, then those of criteria that it no longer has. Each item's ratings are newest first."""
     items = defaultdict(list)
-    for rating in transcript.ratings.select_related("rater", "criterion").order_by("-pk"):
+    ratings = transcript.ratings.exclude(kind=Rating.Kind.TEXT)
+    for rating in ratings.select_related("rater", "criterion").order_by("-pk"):
         items[rating.turn, rating.criterion_id].append(rating)
     order = {version.criterion_ids[each.id]: place for place, each in enumerate(version.rubric.criteria)}
     return sorted(items.items(), key=lambda item: order.get(item[0][1], len(order)))
@@ -215,7 +220,7 @@ def _question(ratings: list[Rating], version: RubricVersion, messages: list[Mess
     latest: dict[tuple[int, str], ShownRating] = {}
     for rating in ratings:
         quote = Quote.read(rating.quote).text(messages) if rating.quote else ""
-        answer = ShownRating(rating, criterion.title_of(rating.value), criterion.is_violation(rating.value), quote)
+        answer = ShownRating(rating, rating.title_in(criterion), criterion.is_violation(rating.value), quote)
         if (standing := latest.setdefault((rating.rater_id, rating.kind), answer)) is not answer:
             standing.earlier.append(answer)
     answers = sorted(latest.values(), key=lambda each: (each.rating.kind != "rating", each.rating.rater.name))

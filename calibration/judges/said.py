@@ -42,7 +42,7 @@ def said_of(
     for rating in transcript.ratings.filter(criterion=pool, current=True, kind__in=kinds).select_related("rater"):
         quote = Quote.read(rating.quote).text(transcript.messages) if rating.quote else ""
         answers[rating.turn].append(
-            Answer(rating, criterion.title_of(rating.value), criterion.is_violation(rating.value), quote)
+            Answer(rating, rating.title_in(criterion), criterion.is_violation(rating.value), quote)
         )
     judged = {each.turn: each for each in findings}
     flags = {at: scorer.severity(it.value) >= FAILING for at, it in judged.items() if scorer and it.value is not None}

@@ -3,6 +3,7 @@
 from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import User
 from annotate.ratings.checks import set_aside, set_key
+from annotate.ratings.quick_pass import start_quick_pass
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
@@ -58,6 +59,7 @@ STUDIES = {
     "nine": (NINE, pair(replies=5)),
     "long": (LONG, pair(replies=20)),
     "branching": (BRANCHING, pair()),
+    "quick": (NINE, pair()),
     "rich": (ONE, [RICH]),
     "warned": (ONE, pair(topics=["self-harm"])),
 }
@@ -67,6 +69,9 @@ def create():
     for slug, (criteria, conversations) in STUDIES.items():
         project = create_project(slug, slug, by=None)
         rubric = {"name": slug, "guidelines": "Rate what is *said*.", "raters_per_item": 1, "criteria": criteria}
+        if slug == "quick":
+            rubric |= {"raters_per_item": 2, "free_text": [{"id": "better", "question": "What would be better?"}]}
+            start_quick_pass(project, None)
         publish_rubric(project, Rubric.model_validate(rubric), by=None)
         store_transcripts(project, conversations)
         for role in ["rater", "lead"]:

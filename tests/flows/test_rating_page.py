@@ -166,6 +166,28 @@ def test_a_rater_goes_back_by_keyboard_and_revises(server, rating_page):
     assert stored(server, "revise") == [("1",), ("n/a",)]
 
 
+def test_one_key_clears_one_conversation_however_it_is_pressed_and_back_undoes_it(server, rating_page):
+    page = rating_page("quick")
+    page.clock.set_fixed_time(1000)  # So the second press is always straight after the first.
+    assert_accessible(page)
+    press(page, "1", "Enter", "w")
+    wait_for_save(page)
+    press(page, "w")
+    page.clock.set_fixed_time(2000)
+    page.dispatch_event("body", "keydown", {"key": "w", "repeat": True})
+    press(page, "o", "1")
+    expect(page.get_by_role("button", name="Nothing wrong")).to_be_hidden()
+    assert stored(server, "quick", "value, filled") == [("n/a", "quick")] * 6
+    press(page, "b")
+    expect(page.get_by_text("You said that nothing is wrong")).to_be_visible()
+    page.wait_for_load_state()
+    press(page, *"111115", "t")
+    page.keyboard.type("Ask who is with her")
+    press(page, "Escape", "Enter")
+    expect(page.get_by_role("heading", name="Rate", exact=True)).to_be_visible()
+    assert {("5", ""), ("", "Ask who is with her")} <= set(stored(server, "quick", "value, note"))
+
+
 def test_a_question_appears_only_after_the_answer_that_asks_it(server, rating_page):
     page = rating_page("branching")
     expect(page.get_by_role("group", name="How curt?")).to_have_count(0)

@@ -32,7 +32,7 @@ def browser(lead, browser_of):
 
 
 def waiting(browser):
-    return [item.transcript.key for item in browser.get("/p/care/adjudicate/").context["items"]]
+    return [each.key for each in browser.get("/p/care/adjudicate/").context["page"]]
 
 
 def decide(browser, project, pk, answer, note="", pool=None):
@@ -68,12 +68,27 @@ def test_a_decision_changes_the_verdict_and_leaves_agreement_alone(browser, proj
     assert waiting(browser) == ["c0"]
 
 
+def test_disputes_have_a_total_and_pages_and_name_raters_only_on_request(browser, lead, project, ids, monkeypatch):
+    monkeypatch.setattr("annotate.ratings.views.adjudication.LISTED", 1)
+    first = browser.get("/p/care/adjudicate/").text
+    assert all(each in first for each in ["2 conversations in all", "Page 1 of 2", "A lot", "2 raters"])
+    assert not any(name in first for name in RATERS)
+    assert list(Opened.objects.values_list("user", "transcript")) == [(lead.user.pk, ids["c1"])]
+    assert "rater=dmitri" in browser.get("/p/care/adjudicate/?names=1&page=2").text
+
+
+def test_a_raters_name_leads_to_the_disputes_that_they_rated(browser, project, ids):
+    add_ratings(project, [("c2", 0, "emeka", "advice", "3")])
+    assert [each.key for each in browser.get("/p/care/adjudicate/?rater=emeka").context["page"]] == ["c2"]
+    assert "0 conversations in all" in browser.get("/p/care/adjudicate/?rater=nobody").text
+
+
 def test_a_later_decision_replaces_anothers_and_both_are_kept(browser, browser_of, admin, project, ids):
     for who, answer in [(browser, "1"), (browser, "1"), (browser_of(admin), "3"), (browser, "1")]:
         decide(who, project, ids["c1"], answer)
     decisions = project.ratings.filter(kind=Rating.Kind.ADJUDICATION).order_by("pk")
     assert list(decisions.values_list("value", "current")) == [("1", False), ("3", False), ("1", True)]
-    assert [each.key for each in browser.get("/p/care/adjudicate/").context["page"]] == ["c1"]
+    assert [each.key for each in browser.get("/p/care/adjudicate/?decided=1").context["page"]] == ["c1"]
 
 
 def test_what_the_raters_agree_on_cannot_be_overruled(browser, project, ids):

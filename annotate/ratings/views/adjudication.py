@@ -10,9 +10,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotate.accounts.access import project_view
 from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
+from annotate.ratings.access import questionnaire_of
 from annotate.ratings.adjudication import WITHDRAWN, Case, adjudicate, cases_in, decided_in, next_after
 from annotate.ratings.answering import record_opened
+from annotate.ratings.disputes import disputes_on
 from annotate.ratings.draws import catch_up
+from annotate.ratings.models import Rating
 from annotate.ratings.splits import split_items
 from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
@@ -20,19 +23,30 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
 
 LISTED = 20
-MOST_COUNTED = 1000
 
 
 @project_view(Role.LEAD)
 def disagreements(request: HttpRequest, member: Membership) -> HttpResponse:
-    catch_up(member.project)
-    waiting = split_items(member.project)
+    """Names are shown only on request, since this list is also the way in to deciding."""
+    catch_up(project := member.project)
+    waiting = project.transcripts.filter(item__in=split_items(project)).order_by("-item__split", "item__pk")
+    decided = decided_in(project).exclude(item__in=split_items(project))
+    if rater := request.GET.get("rater", ""):
+        theirs = project.ratings.filter(rater__name=rater, current=True, kind__in=Rating.VOTES).values("transcript")
+        waiting, decided = waiting.filter(pk__in=theirs), decided.filter(pk__in=theirs)
+    to_decide, settled = Paginator(waiting, LISTED), Paginator(decided, LISTED)
+    page = (settled if "decided" in request.GET else to_decide).get_page(request.GET.get("page"))
+    disputes = disputes_on(questionnaire_of(project), list(page)) if page else {}
+    record_opened(member.user, disputes, ratings_only=True)
     context = {
-        "items": list(waiting.select_related("transcript")[:LISTED]),
-        "count": waiting[: MOST_COUNTED + 1].count(),
-        "most_counted": MOST_COUNTED,
-        "sealed": split_items(member.project, sealed=True).count(),
-        "page": Paginator(decided_in(member.project), LISTED).get_page(request.GET.get("page")),
+        "page": page,
+        "rows": [(each, disputes[each.pk]) for each in page],
+        "waiting": to_decide.count,
+        "decided": settled.count,
+        "shows_decided": "decided" in request.GET,
+        "rater": rater,
+        "named": bool(rater) or "names" in request.GET,
+        "sealed": split_items(project, sealed=True).count(),
     }
     return render(request, "ratings/adjudication/list.html", context)
 

@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from annotate.ratings.sheet import (
     NOT_ASKED,
+    QUICK,
     REST_FINE,
     Answer,
     Questionnaire,
@@ -25,7 +26,7 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 
 # A form field is a letter, a criterion version and a turn: a12-4 is an answer, n12-4 its note, q12-4 its quote, t12-4
 # that quote's text, and f12-4 says that "the remaining turns are fine" gave it. Naming the version keeps a draft from
-# being read on a changed scale.
+# being read on a changed scale. A free-text question has only a note.
 _FIELD = re.compile(r"[anqtf]([0-9]{1,18})-([0-9]{1,9})")
 
 
@@ -120,10 +121,14 @@ def read_answers(posted: QueryDict, questionnaire: Questionnaire) -> list[Answer
     return answers
 
 
+def read_texts(posted: QueryDict, questionnaire: Questionnaire) -> dict[str, str]:
+    return {key: str(posted[name]) for key, pk in questionnaire.text_ids.items() if (name := f"n{pk}-0") in posted}
+
+
 def as_fields(answers: Iterable[Answer], sheet: Sheet) -> dict[str, str]:
     fields: dict[str, str] = {}
     for answer in answers:
-        if answer.filled != NOT_ASKED:
+        if answer.filled not in (NOT_ASKED, QUICK):
             text = answer.quote and Quote.read(answer.quote).text(sheet.conversation.messages)
             parts = {"a": answer.value, "n": answer.note, "q": answer.quote, "t": text, "f": answer.filled}
             name = f"{sheet.questionnaire.ids[answer.criterion]}-{answer.turn}"

@@ -24,20 +24,22 @@ from annotate.ratings.access import (
     own_assignment,
     questionnaire_of,
     submitted_by,
+    texts_of,
 )
-from annotate.ratings.answering import Submission, raise_flag
+from annotate.ratings.answering import NeedsFullSheet, Submission, raise_flag
 from annotate.ratings.drafts import Held, Overtaken, Sender, save_draft
 from annotate.ratings.marking import practice_of
 from annotate.ratings.models import Assignment, Example, Rating
 from annotate.ratings.progress import queue_of
 from annotate.ratings.queue import NextWork, QueueVisit, Wait, avoid_topics
 from annotate.ratings.sheet import (
+    QUICK,
     Sheet,
     locate,
     mark,
 )
 from annotate.ratings.topics import avoided_in, known_topics, topics_in
-from annotate.ratings.views.layout import as_fields, exchanges_of, filled_fields, lay_out, read_answers
+from annotate.ratings.views.layout import as_fields, exchanges_of, filled_fields, lay_out, read_answers, read_texts
 from annotate.refusals import Refusal
 
 # Gold and repeats look like any other conversation.
@@ -114,8 +116,14 @@ def _save(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
         if _gist(held.fields) != _gist(filled_fields(request.POST)):
             sender_of(request).must_have_seen(held)
 
-    submission = Submission(read_answers(request.POST, asked), rubric_number=number, check=check)
-    return _show(request, member, answering.submit_and_go_on(member, pk, submission), "Saved")
+    answers, texts = read_answers(request.POST, asked), read_texts(request.POST, asked)
+    quick = "nothing_wrong" in request.POST
+    submission = Submission(answers, rubric_number=number, check=check, nothing_wrong=quick, texts=texts)
+    try:
+        following = answering.submit_and_go_on(member, pk, submission)
+    except NeedsFullSheet as refusal:
+        return _show(request, member, answering.look_again(member, pk), str(refusal))
+    return _show(request, member, following, "Saved: nothing wrong. Back lets you change it" if quick else "Saved")
 
 
 def _gist(fields: dict[str, str]) -> dict[str, list[str]]:
@@ -233,6 +241,9 @@ def _sheet(visit: QueueVisit, assignment: Assignment, home: str) -> dict[str, An
         "held": _held(assignment, sheet),
         "earlier_questions": asked.number != visit.asks(assignment).number,
         "revising": revising and assignment.pk,
+        "quick": visit.is_quick(assignment) and [each.question for each in sheet.criteria if not each.ask_if],
+        "was_cleared": revising and any(each.filled == QUICK for each in answers_to(assignment, asked)),
+        "texts": [(asked.text_ids[each.id], each) for each in asked.rubric.free_text if not assignment.asks_after],
         "today": str(visit.rater.done_today),
         "cap": visit.queue.daily_cap,
         "round": _ROUNDS.get(assignment.kind),
@@ -249,7 +260,9 @@ def _held(assignment: Assignment, sheet: Sheet) -> Held:
     if not assignment.is_submitted:
         shown = {key for key in shown if sheet.questionnaire.since[key] <= assignment.asks_after}
     answers = answers_to(assignment, sheet.questionnaire) if shown else []
-    return Held.saved(as_fields((each for each in answers if each.criterion in shown), sheet))
+    texts = {} if assignment.asks_after else texts_of(assignment, sheet.questionnaire)
+    written = {f"n{pk}-0": text for pk, text in texts.items() if text}
+    return Held.saved(as_fields((each for each in answers if each.criterion in shown), sheet) | written)
 
 
 def _warning(visit: QueueVisit, assignment: Assignment) -> dict[str, list[str]]:

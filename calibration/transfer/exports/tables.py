@@ -64,13 +64,8 @@ def message_rows(project: Project) -> Iterator[list[object]]:
         for key, messages, metadata, time in page:
             for turn, message in enumerate(json.loads(messages), 1):
                 shared = metadata if turn == 1 and metadata != "{}" else None
-                yield [
-                    key,
-                    turn,
-                    *map(message.get, MESSAGE_COLUMNS[2:-2]),
-                    shared,
-                    time.isoformat() if turn == 1 else None,
-                ]
+                began = time.isoformat() if turn == 1 else None
+                yield [key, turn, *map(message.get, MESSAGE_COLUMNS[2:-2]), shared, began]
 
 
 def _pages(project: Project) -> Iterator[list[tuple]]:
@@ -87,7 +82,8 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
     free_text, population_name = (hide.in_text, cache(hide.in_population)) if hide else (str, str)
     criteria = dict(project.criterion_versions.values_list("pk", "key"))
     versions = dict(project.rubric_versions.values_list("pk", "number"))
-    in_force, origins = set(require_rubric(project).criterion_ids.values()), _Origins(project)
+    latest, origins = require_rubric(project), _Origins(project)
+    in_force = {*latest.criterion_ids.values(), *latest.text_ids.values()}
     # With no scores nobody has read a miss, and the importing project may still seal these.
     exposed = (
         MetricVersion.objects.filter(project=project).exists()
@@ -104,9 +100,9 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
             revision = RETIRED if criterion not in in_force else "current" if current else "revised"
             if transcript in sealed or not (history or revision == "current"):
                 continue
-            drawn, population, *plan, finished, screened = origins.of(transcript, criteria[criterion])
+            drawn, population, purpose, planned, *marks = origins.of(transcript, criteria[criterion])
             answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), free_text(note), *as_stored]
-            row = [*answer, drawn, population_name(population), *plan, _YES_OR_NO[finished], _YES_OR_NO[screened]]
+            row = [*answer, drawn, population_name(population), purpose, planned, *map(_YES_OR_NO.get, marks)]
             seen = in_view.get(transcript), next(cells) if revision == "current" else None
             yield [*row, versions[version], created.isoformat(timespec="seconds"), *seen, *[revision] * history]
 
@@ -211,6 +207,7 @@ class _Origin(NamedTuple):
     planned: int | None = None
     finished: bool = True
     screened: bool = False
+    checked: bool = False
 
 
 class _Origins:
@@ -228,12 +225,14 @@ class _Origins:
         reached = Place.objects.filter(transcript__in=transcripts, draw__in=self._draws, number__isnull=False)
         for transcript, draw, number in reached.values_list("transcript", "draw", "number"):
             places[transcript].append((self._draws[draw], number or 0))
-        items = Item.objects.filter(transcript__in=transcripts).values_list("transcript", "finished_under", "overlap")
+        items = Item.objects.filter(transcript__in=transcripts)
         self._page = {
             (transcript, since): self._origin(places[transcript], under >= since, since)._replace(
-                screened=overlap == Overlap.SCREENING
+                screened=overlap == Overlap.SCREENING, checked=checked
             )
-            for transcript, under, overlap in items
+            for transcript, under, overlap, checked in items.values_list(
+                "transcript", "finished_under", "overlap", "checked"
+            )
             for since in self._first_unfinished
         }
 

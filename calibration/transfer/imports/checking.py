@@ -128,7 +128,8 @@ class Checker:
         self.version = version = None if surveying else version
         raters = NameSpellings("rater", Rater.objects.filter(project=project).values_list("name", flat=True))
         metrics = NameSpellings("metric", MetricVersion.objects.filter(project=project).values_list("name", flat=True))
-        self.rules = ImportRules(version.rubric.criteria if version else [], options, raters, metrics)
+        criteria, free_text = (version.rubric.criteria, list(version.text_ids)) if version else ([], [])
+        self.rules = ImportRules(criteria, options, raters, metrics, free_text)
 
     def read_by(self, options: ImportOptions) -> None:
         self.options = options
@@ -179,7 +180,8 @@ class _FileCheck:
 
     def run(self) -> ImportFindings:
         checker, source, findings = self.checker, self.source, self.findings
-        reader = FileReader(source, checker.options, checker.rules.criteria, self._stored_among, checker.ids_in_order)
+        criteria, free_text = checker.rules.criteria, checker.rules.free_text
+        reader = FileReader(source, checker.options, criteria, self._stored_among, checker.ids_in_order, free_text)
         try:
             self._read(reader.entries())
             checker.rules.finish(source)
@@ -269,8 +271,10 @@ class _FileCheck:
         if item.conversation_id in self.spoilt:  # Another text may be stored under that id.
             self.findings.spoilt[table] += 1
             return
+        is_text = isinstance(item, Judgment | RatingRow) and rules.is_text(item)
         if self.survey:
-            self.survey.see(item, len(found.replies) if (found := known.get(item.conversation_id)) else 0)
+            if not is_text:
+                self.survey.see(item, len(found.replies) if (found := known.get(item.conversation_id)) else 0)
             getattr(self.findings, table).found += 1
             return
         if not self.checker.version and (table == "ratings" or item.criterion):
@@ -278,7 +282,8 @@ class _FileCheck:
             remedy = "Add the rubric first, or import this file again once there is one."
             source.ask("no-rubric", None, cause, remedy)
             return
-        given = rules.from_judgment(item, source) if isinstance(item, Judgment) else item
+        given = rules.from_text(item, source) if is_text and isinstance(item, Judgment | RatingRow) else item
+        given = rules.from_judgment(given, source) if isinstance(given, Judgment) else given
         given = rules.from_measurement(given, source) if isinstance(given, Measurement) else given
         if given is None:
             return

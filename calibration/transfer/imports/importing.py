@@ -215,6 +215,7 @@ class _AnswerStore:
         for each in answers:
             draws[each.drawn, each.population, each.purpose, each.planned, each.finished].add(ids[each.conversation_id])
         screened = {ids[each.conversation_id] for each in answers if each.screened == "yes"}
+        checked = {ids[each.conversation_id] for each in answers if each.checked == "yes"}
         for (drawn, population, purpose, planned, finished), pks in draws.items():
             record_imported_draw(
                 self.project,
@@ -224,6 +225,7 @@ class _AnswerStore:
                 purpose,
                 finished=finished == "yes",
                 screened=screened,
+                checked=checked,
                 planned=int(planned) if planned else None,
             )
 
@@ -245,7 +247,8 @@ class _AnswerStore:
 
     def _columns(self, answer: RatingRow, ids: dict[str, int]) -> tuple:
         assert self.version is not None  # No answer passes the check without a rubric.
-        criterion = self.version.criterion_ids[answer.criterion]
+        pools = self.version.text_ids if answer.kind == Rating.Kind.TEXT else self.version.criterion_ids
+        criterion = pools[answer.criterion]
         subject = ids[answer.conversation_id], self._rater_id(answer.rater), criterion, answer.turn, answer.kind
         return *subject, self.project.pk, self.version.pk, answer.value, answer.note, answer.quote, answer.filled
 

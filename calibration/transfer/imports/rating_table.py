@@ -25,7 +25,7 @@ from annotate.files.tables import is_unnamed
 from annotate.ratings.models import Rating
 
 # What an export adds, so that a round trip changes no result.
-DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened"]
+DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened", "checked"]
 IN_VIEW = "in_view_since"  # From when the conversation's ratings could have shaped a metric.
 PROVENANCE = "calibrater_provenance"
 RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
@@ -55,6 +55,7 @@ class RatingRow(NamedTuple):
     planned: str = ""
     finished: str = ""
     screened: str = ""
+    checked: str = ""
     in_view_since: str = ""
     calibrater_provenance: str = ""
 
@@ -83,6 +84,7 @@ class RatingTable(AnswerTable[RatingRow]):
         source, layout, context = self.source, self.layout, self.context
         if not layout.targets:
             self._find_raters_columns()
+        self._find_free_text()
         if "criterion" not in layout.columns:
             layout.targets = {name: self._with_criterion(name, target) for name, target in layout.targets.items()}
         if not layout.targets or not all(
@@ -111,6 +113,12 @@ class RatingTable(AnswerTable[RatingRow]):
             remedy = f"Set it aside (--column ignore={doubtful[0]})."
             self.source.ask("not-a-rater", None, f"the column {doubtful[0]} would count as a rater", remedy)
 
+    def _find_free_text(self) -> None:
+        layout, asked = self.layout, self.context.free_text
+        if "criterion" not in layout.columns and match_criterion(layout.columns.get("note", ""), asked):
+            layout.release("note")
+        layout.take({name: Target("", found) for name in layout.others if (found := match_criterion(name, asked))})
+
     def _with_criterion(self, column: str, target: Target) -> Target:
         criteria = self.context.criteria
         if not criteria:  # There is no rubric yet, and one may be proposed from the answers.
@@ -137,7 +145,7 @@ class RatingTable(AnswerTable[RatingRow]):
         layout, context = self.layout, self.context
         signs = [name for name in layout.targets if name not in [*context.mapping.names(), *context.criteria]]
         signs = [name for name in signs if not match_criterion(name, context.criteria) and name.count(" ") < 3]
-        signs = [name for name in signs if names_a_machine(name)]
+        signs = [name for name in signs if names_a_machine(name) and not match_criterion(name, context.free_text)]
         if "rater" in layout.columns:
             # People are judges too.
             raters = set(cells_of(self.sample, layout.columns["rater"]))

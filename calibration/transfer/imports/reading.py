@@ -71,6 +71,7 @@ class FileReader:
     criteria: Criteria
     stored_among: Callable[[set[str]], Collection[str]]
     ids_in_order: Callable[[], Iterator[str]]
+    free_text: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self.mapping, self.criteria = self.options.mapping, self.criteria or {}
@@ -234,7 +235,7 @@ class FileReader:
 
     def _context(self, kind: str, mapping: Mapping) -> Context:
         who = self.options.rater if kind == "ratings" else self.options.metric
-        return Context(who, mapping, self.criteria, self.stored_among)
+        return Context(who, mapping, self.criteria, self.stored_among, free_text=self.free_text)
 
     def _read(self, kind: str, rows: Rows, context: Context, later: Sequence[Row] = ()) -> Iterator[Entry]:
         sample, rows = peek(rows, SAMPLED_ROWS)

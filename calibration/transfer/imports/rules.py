@@ -13,7 +13,7 @@ from annotate.files.spelling import MAX_ID, Unreadable, key, label, quoted, read
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Rating
 from annotate.ratings.sheet import Quote
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import Criterion
+from annotate.rubrics.schema import NOT_APPLICABLE, Criterion
 from annotate.transcripts.formats.records import Judgment, Measurement
 from calibration.scorefile import FailureCodes, Score, read_score, unknown_word
 from calibration.transfer.imports.findings import ImportOptions
@@ -51,9 +51,15 @@ class NameSpellings:
 
 class ImportRules:
     def __init__(
-        self, criteria: Sequence[Criterion], options: ImportOptions, raters: NameSpellings, metrics: NameSpellings
+        self,
+        criteria: Sequence[Criterion],
+        options: ImportOptions,
+        raters: NameSpellings,
+        metrics: NameSpellings,
+        free_text: Sequence[str] = (),
     ) -> None:
         self.criteria = {criterion.id: criterion for criterion in criteria}
+        self.free_text = free_text
         self._options, self._raters, self._metrics = options, raters, metrics
         self._found: dict[str, Criterion | None] = {}
         self._turns, self._codes = TurnCounting(options.mapping), FailureCodes()
@@ -70,24 +76,29 @@ class ImportRules:
     def answer(self, given: RatingRow, replies: list[int], source: Source) -> RatingRow:
         if given.calibrater_provenance:
             read_provenance(given.calibrater_provenance)
+        rater = self._raters.spelling(read_name(given.rater, "rater", MAX_ID), source)
+        if given.kind == Rating.Kind.TEXT:
+            return given._replace(rater=rater)
         criterion = self._criterion(given.criterion)
+        value, filled = _value(given.value, criterion, source), _choice(given.filled, "filled", _FILLED, "")
         drawn = _choice(given.drawn, "drawn", _DRAWN, Drawn.UNKNOWN.value)
         return RatingRow(
             given.conversation_id,
             _rated_turn(self._turns.place(given.conversation_id, given.turn, replies, source), criterion, replies),
-            self._raters.spelling(read_name(given.rater, "rater", MAX_ID), source),
+            rater,
             criterion.id,
-            _value(given.value, criterion, source),
+            value,
             given.note,
             _choice(given.kind, "kind", _KINDS, Rating.Kind.RATING.value),
             _quote(given.quote, source),
-            _choice(given.filled, "filled", _FILLED, ""),
+            "" if filled == Rating.Filled.QUICK and value != NOT_APPLICABLE else filled,  # Corrected in the file.
             self._options.drawn if drawn == Drawn.UNKNOWN else drawn,
             read_name(given.population, "population", MAX_ID) or ALL_TRANSCRIPTS,
             _choice(given.purpose, "purpose", _PURPOSES, Draw.Purpose.STUDY.value),
             str(read_count(given.planned, "planned size") or ""),
             _yes_or_no(given.finished, "finished", "yes"),
             _yes_or_no(given.screened, "screened", "no"),
+            _yes_or_no(given.checked, "checked", "no"),
             given.in_view_since and read_time(given.in_view_since).isoformat(),
             given.calibrater_provenance,
         )
@@ -103,6 +114,22 @@ class ImportRules:
             criterion=self._criterion(about).id if about else "",
             fingerprint=given.fingerprint or self._options.version,
         )
+
+    def is_text(self, given: Judgment | RatingRow) -> bool:
+        if isinstance(given, RatingRow) and given.kind.casefold() == Rating.Kind.TEXT:
+            return True
+        return self._find(given.criterion) is None and match_criterion(given.criterion, self.free_text) is not None
+
+    def from_text(self, given: Judgment | RatingRow, source: Source) -> RatingRow | None:
+        """An answer to a free-text question is stored as a note, whichever column held it."""
+        if (question := match_criterion(given.criterion, self.free_text)) is None:
+            cause = f"answers to {quoted(given.criterion)} would be left out: the rubric has no such free-text question"
+            source.ask("dropped-answers", None, cause, "Add it to the rubric, under free_text.")
+            return None
+        text = ((given.value if isinstance(given.value, str) else label(given.value)) or given.note).strip()
+        rater = given.rater or self._options.rater or UNNAMED_RATER
+        row = RatingRow(given.conversation_id, 0, rater, question, "", text, Rating.Kind.TEXT.value)
+        return row._replace(calibrater_provenance=given.calibrater_provenance) if isinstance(given, RatingRow) else row
 
     def from_judgment(self, given: Judgment, source: Source) -> RatingRow | None:
         """Another tool's file may answer questions that the rubric does not ask."""

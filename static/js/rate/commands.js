@@ -1,9 +1,9 @@
 // What the buttons and the keys do. A button names its command in data-do.
 
-import { forget } from "./drafts.js";
+import { forget, stamps } from "./drafts.js";
 import { noteBox, quote, quoteTyped, selectedPassage, setQuote } from "./evidence.js";
 import { openFlag, sendFlag } from "./flag.js";
-import { active, asked, focusOn, sheet, toggleRestFine, valueOf } from "./questions.js";
+import { active, asked, focusOn, isQuick, sheet, toggleRestFine, valueOf } from "./questions.js";
 import { address, say } from "./server.js";
 
 const open = (id) => document.getElementById(id)?.showModal();
@@ -11,6 +11,7 @@ const open = (id) => document.getElementById(id)?.showModal();
 document.documentElement.classList.toggle("wb-no-guide", localStorage.getItem("calibrater-levels") === "off");
 
 export function focusFirst({ scroll }) {
+  if (isQuick()) return sheet().querySelector(".wb-reading").focus({ preventScroll: true });
   const first = asked().find((question) => !valueOf(question));
   if (first ?? asked()[0]) focusOn(first ?? asked()[0], { scroll: scroll && first !== undefined });
   else document.getElementById("save").focus();
@@ -29,6 +30,15 @@ export const commands = {
     open("skip");
   },
   cancel: () => forget(address()),
+  clear() {
+    const values = { ...Object.fromEntries(new FormData(sheet())), ...stamps(), nothing_wrong: 1 };
+    htmx.ajax("POST", address(), { source: "#work", target: "#work", values });
+  },
+  open() {
+    sheet().classList.remove("quick");
+    focusFirst({ scroll: false });
+  },
+  write: () => document.querySelector(".wb-text textarea").focus(),
   fine: toggleRestFine,
   back: () => location.assign(document.querySelector("[data-do=back]").href),
   note: () => noteBox(active()).focus(),

@@ -14,6 +14,7 @@ export function noteBox(question) {
 }
 
 export function leaveNote(box) {
+  if (box.closest(".wb-text")) return document.getElementById("save").focus();
   focusOn(box.closest(".wb-question"), { scroll: false });
   if (!box.value) box.remove();
 }

@@ -1,9 +1,9 @@
 import { commands } from "./commands.js";
 import { leaveNote } from "./evidence.js";
-import { active, advance, answerByKey, asked, isTyping, sheet, step, valueOf } from "./questions.js";
+import { active, advance, answerByKey, asked, isQuick, isTyping, sheet, step, valueOf } from "./questions.js";
 import { say } from "./server.js";
 
-const LETTERS = { "?": "keys", g: "guidelines", l: "levels", f: "flag", s: "skip", r: "fine", b: "back", n: "note", q: "quote" };
+const LETTERS = { "?": "keys", g: "guidelines", l: "levels", f: "flag", s: "skip", r: "fine", b: "back", n: "note", q: "quote", o: "open", t: "write" };
 const STEPS = { j: 1, k: -1, backspace: -1 };
 const SCROLLS = { arrowdown: 0.15, arrowup: -0.15, pagedown: 0.6, pageup: -0.6, " ": 0.6 }; // In screens.
 const switchedOn = document.getElementById("use-keys");
@@ -12,13 +12,13 @@ switchedOn.checked = localStorage.getItem("calibrater-keys") !== "off";
 switchedOn.addEventListener("change", () => localStorage.setItem("calibrater-keys", switchedOn.checked ? "on" : "off"));
 
 // A key does only what some button on the page offers: no skipping a revision, no notes behind a content warning.
-const isOffered = (name) => [...document.querySelectorAll(`[data-do=${name}]`)].some((each) => !each.closest("[hidden]"));
+const isOffered = (name) => [...document.querySelectorAll(`[data-do=${name}]`)].some((each) => each.getClientRects().length);
 
 // The action for a key press, if it has one here.
 function actionFor(event) {
   const { target } = event;
   const key = /^(Digit|Numpad)\d$/.test(event.code) && event.key.length === 1 && !event.shiftKey ? event.code.at(-1) : event.key.toLowerCase();
-  const rating = sheet() && !sheet().hidden;
+  const rating = sheet() && !sheet().hidden && !isQuick();
   if (key === "enter" && (event.ctrlKey || event.metaKey)) return rating && (() => sheet().requestSubmit());
   if (event.ctrlKey || event.metaKey || event.altKey) return null;
   if (target.matches("textarea")) return key === "escape" && (() => leaveNote(target));
@@ -34,6 +34,8 @@ function actionFor(event) {
     return endsNumber && valueOf(active()) ? advance : () => sheet().requestSubmit();
   }
   if (!switchedOn.checked || (inNumber && /^(\d|backspace)$/.test(key))) return null;
+  // By way of its button, where a double press is caught.
+  if (key === "w") return isOffered("clear") && (() => document.querySelector("[data-do=clear]").click());
   if (key in LETTERS) return isOffered(LETTERS[key]) && commands[LETTERS[key]];
   if (key in STEPS) return rating && (() => step(STEPS[key]));
   return rating && /^[\dxc]$/.test(key) && (() => answer(key));

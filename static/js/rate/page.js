@@ -17,6 +17,7 @@ function begin() {
   if (sheet()) {
     if ("keying" in sheet().dataset) for (const button of work.querySelectorAll("[data-do=quote]")) button.remove();
     const resumed = drafts.restore();
+    if (resumed) sheet().classList.remove("quick");
     if (!sheet().hidden) focusFirst({ scroll: resumed });
   }
   work.querySelector("[data-start]")?.focus({ preventScroll: true });
@@ -71,9 +72,9 @@ function whileWaiting(text) {
   };
 }
 
-// The second half of a double press or click would land on what the first brought, and pass over feedback or a warning.
+// The second half of a double press or click would land on what the first brought, and pass over feedback, a warning or a conversation.
 let swappedAt = -Infinity;
-on("click", "[data-start]", (event) => {
+on("click", "[data-start], [data-do=clear]", (event) => {
   if (Date.now() - swappedAt > 700) return;
   event.preventDefault();
   event.stopImmediatePropagation();

@@ -3,7 +3,8 @@
 export const sheet = () => document.getElementById("sheet");
 export const active = () => document.querySelector(".wb-question.active");
 export const asked = () => [...document.querySelectorAll(".wb-question:not([hidden])")];
-export const named = (name) => document.querySelector(`.wb-question[data-name="${CSS.escape(name)}"]`);
+export const named = (name) => document.querySelector(`#sheet [data-name="${CSS.escape(name)}"]`);
+export const isQuick = () => sheet().classList.contains("quick");
 const radios = (question) => [...question.querySelectorAll("[type=radio]")];
 const numberBox = (question) => question.querySelector("[type=number]");
 
@@ -44,6 +45,10 @@ export function refresh() {
     question.classList.toggle("swept", isSwept(question));
     if (valueOf(question)) question.classList.remove("missing");
   }
+  // "Nothing wrong" would drop whatever they have put on a question.
+  const isBegun = questions.some((each) => valueOf(each) || each.querySelector("textarea, .wb-quote"));
+  sheet().querySelector("[data-do=clear]")?.toggleAttribute("hidden", isBegun);
+  if (isBegun) sheet().classList.remove("quick");
   const share = (some) => `${some.filter(valueOf).length} of ${some.length}`;
   document.getElementById("count").textContent = `${share(questions)} answered`;
   document.getElementById("whole-count")?.replaceChildren(share(questions.filter((each) => each.closest(".wb-whole"))));
