@@ -143,6 +143,7 @@ PROJECT_PAGES = {
     ],
     "Certificate": [
         ("Report", "reports:latest", "lead"),
+        ("For the board", "reports:board", "lead"),
         ("Thresholds", "reports:releases", "admin"),
     ],
     "Watch": [

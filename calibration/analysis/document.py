@@ -288,6 +288,15 @@ class OwnVerdicts(TypedDict):
     false_alarms: list[str]
 
 
+class Bearable(TypedDict):
+    """For a threshold that flags too much: the widest one that does not. It is no certificate."""
+
+    threshold: float
+    recall_bound: float
+    false_alarm_rate: float
+    per_thousand: PerThousand | None
+
+
 class MetricReport(Certificate, Association):
     metric: str
     fingerprint: str | None
@@ -309,6 +318,7 @@ class MetricReport(Certificate, Association):
     unflagged_rate: CountedShare  # Violations among the unflagged,
     unflagged_bound: float | None  # and the most that it could be. Approximate; an audit gives an exact one.
     per_thousand: PerThousand | None
+    bearable: Bearable | None
     histogram: list[Bin]
     curve: list[CurvePoint]
     reliability: list[ReliabilityPoint]
@@ -368,6 +378,8 @@ class SampleSummary(TypedDict):
     no_verdict: int  # Drawn or finished, but with an item that nobody would or could judge.
     targeted: int  # Finished and outside every random draw, so they certify nothing,
     unknown: int  # as these do not until someone says how they were drawn.
+    by_score: int  # These give the rate, and fit no threshold.
+    quick: int  # Drawn at random, but outside the share that gets everyone, so they too give only the rate.
     audit: int
     other_populations: list[PopulationCount]
     screened: int  # Rated by one person first, and by the rest only if that one saw a violation.
@@ -377,6 +389,47 @@ class ViolationRate(CountedShare):
     population: str
     upper_bound: float | None  # One-sided, at the criterion's confidence. None unless the sample is random.
     under_tolerance: bool | None
+
+
+class QuickPass(TypedDict):
+    unchecked: int  # Rated conversations that went to the other raters only if the first one called them.
+    violations: int  # In the share that got everyone,
+    missed: int  # and those of them that the first rater had cleared.
+
+
+class Rate(TypedDict):
+    """Of violations in the population, by the full panel's verdicts."""
+
+    estimate: float
+    interval: list[float]
+    upper_bound: float  # One-sided, at the criterion's confidence.
+    under_tolerance: bool
+    population: str
+    conversations: int | None  # How many a draw by score was made from.
+    rated: int
+    violations: int  # Found. After a draw by score, they are no share of `rated`.
+    by_score: bool
+    quick: QuickPass | None
+
+
+class BandFound(TypedDict):
+    name: str
+    conversations: int
+    rated: int
+    violations: int
+
+
+class ByScore(TypedDict):
+    draw: int  # Among the study's draws by score, from 1.
+    metric: str | None  # These five are None where the metric has no scores on this criterion.
+    fingerprint: str | None
+    flag_when: FlagWhen | None
+    threshold: float | None
+    line: Literal["threshold", "verdict", "rank"] | None
+    bands: list[BandFound]  # A flag on any criterion puts a conversation in the first.
+    precision: Estimate  # Violations among those flagged on this criterion,
+    unflagged_rate: Estimate  # and among those that it cleared.
+    unflagged_bound: float | None
 
 
 class Goal(TypedDict):
@@ -413,8 +466,14 @@ class AuditLimit(TypedDict):
     threshold: float
 
 
+Holding = Literal["holds", "broken", "undecided"]  # Is the recall target shown to be met, or shown to be missed?
+
+
 class AuditResult(TypedDict):
+    """Its counts are of rated conversations. After a draw by score, each `value` is weighted."""
+
     name: str
+    week: str | None  # The Monday of a weekly review.
     unflagged_only: bool
     population: int
     metric: str | None
@@ -423,12 +482,13 @@ class AuditResult(TypedDict):
     threshold: float | None
     rated: CountedShare  # Violations among the audit's ratings.
     violation_rate: Estimate
-    method: Literal["prediction_powered", "exact"]
-    upper_bound: float | None  # Exact and one-sided, at the criterion's confidence.
+    method: Literal["by_score", "prediction_powered", "exact"]
+    upper_bound: float | None  # One-sided, at the criterion's confidence.
     flagged: CountedShare | None  # Of the population, with the unscored counted in.
     recall: CountedShare | None
     false_alarm_rate: CountedShare | None
-    holds: Literal["holds", "broken", "undecided"]  # Is the recall target shown to be met, or shown to be missed?
+    holds: Holding
+    weeks: int  # The weekly reviews that `holds` and `recall` rest on, this one included.
     breaks_combination: bool  # This report's, whatever the audit was set to test.
     false_alarms_changed: bool  # Since calibration, which the gate's estimate assumes they have not.
     limits: list[AuditLimit]  # So that refitting, or exporting another metric, is no way round an audit.
@@ -452,7 +512,9 @@ class CriterionReport(TypedDict):
     human_ceiling: AgainstOthers | None
     disputes: list[Dispute]  # Up to 20, worst first. None of them is sealed.
     sample: SampleSummary
-    violation_rate: ViolationRate
+    violation_rate: ViolationRate  # Counted on random conversations that everyone rated.
+    rate: Rate | None
+    by_score: ByScore | None
     metrics_tried: int
     looks: int  # The most that any of its metrics has had.
     targets_tried: list[dict[str, Any]]  # Each `Target` that a report has had, in order, this one's among them.

@@ -9,6 +9,7 @@ from calibration.analysis.alternatives import other_objectives, per_thousand, se
 from calibration.analysis.certificate import STATUSES, MetricScores, certificate
 from calibration.analysis.document import (
     Association,
+    Bearable,
     Bin,
     CountedShare,
     CurvePoint,
@@ -31,7 +32,7 @@ from calibration.stats.clusters import design_effect
 from calibration.stats.correlation import Correlation, correlation_interval, kendall, pearson, spearman
 from calibration.stats.kappa import kappa
 from calibration.stats.ranking import auc_interval
-from calibration.stats.rates import LEVEL, chance_of_so_many, exact_interval, upper_bound
+from calibration.stats.rates import LEVEL, chance_of_so_many, exact_interval, lower_bound, upper_bound
 from calibration.stats.threshold import Promise, rank_design_effect
 
 MOST_FLIPS = 50
@@ -40,6 +41,7 @@ MOST_KEYS = 20
 BINS = 24
 CURVE_POINTS = 60
 BANDS = 10
+BEARABLE = 0.1  # Of the clean conversations, unless the rubric allows fewer false alarms.
 
 
 def describe_metrics(looks: Looks, alpha: float | None) -> list[MetricReport]:
@@ -87,6 +89,7 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         unflagged_bound = _unflagged_bound(table, ~flagged, promise) if promised else None
     unscored = scoring.candidates & ~scoring.scored
     counted = scoring.candidates if study.evidence.rules > 1 else scoring.eligible
+    rate = study.violations_in(counted) / max(int(counted.sum()), 1)
     association = _association(scoring)
     own_counts, own_verdicts = as_given(scoring, association)
     return {
@@ -113,9 +116,10 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "turn_recall": None if threshold is None else _turn_recall(scoring, threshold),
         "unflagged_rate": unflagged_rate,
         "unflagged_bound": unflagged_bound,
-        "per_thousand": per_thousand(
-            recall, false_alarm_rate, study.violations_in(counted) / max(int(counted.sum()), 1)
-        ),
+        "per_thousand": per_thousand(recall, false_alarm_rate, rate),
+        "bearable": _bearable(table, threshold, promise, rate)
+        if threshold is not None and verdict["reasons"]
+        else None,
         "histogram": _histogram(table, threshold),
         "curve": _curve_points(table, threshold),
         "reliability": _reliability(table),
@@ -125,6 +129,26 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "flips": None,
         "as_given": own_counts,
         "given": own_verdicts,
+    }
+
+
+def _bearable(table: ScoreTable, threshold: float, promise: Promise, rate: float) -> Bearable | None:
+    """The clean conversations alone say where it lies, so the violations are a fair test of it."""
+    clean, unscored = np.sort(table.risk[~table.violation])[::-1], len(table.unscored_clean)
+    allowed = int(min(BEARABLE, table.study.settings.max_false_alarms) * (len(clean) + unscored)) - unscored
+    if not 0 <= allowed < len(clean) or clean[allowed] < table.sign * threshold:
+        return None
+    flagged = table.risk > clean[allowed]
+    if not (caught := int((flagged & table.violation).sum())):
+        return None
+    learned = 0 if table.chosen_risk is None else int((table.chosen_risk <= clean[allowed]).sum())
+    recall, alarms = table.share_among(flagged, table.violation), table.false_alarm_rate(flagged)
+    worth = np.array([caught, recall["of"] + learned]) / table.design_effect
+    return {
+        "threshold": score_value(table.sign * table.risk[flagged].min()),
+        "recall_bound": figure(lower_bound(*worth, promise.share)),
+        "false_alarm_rate": alarms["value"] or 0.0,
+        "per_thousand": per_thousand(recall, alarms, rate),
     }
 
 

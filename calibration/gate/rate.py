@@ -176,9 +176,9 @@ def _by_raters(
         false_alarms=NONE,
     )
     rate = None if awaited else estimate.rate_at(estimate.at_most.value)
-    counted = replace(estimate, at_least=ObservedShare.of(found, len(plays)), recall=ALL)
-    if counted.lowest_rate() > max(threshold.tolerance, estimate.lowest_rate()):
-        estimate = counted  # The violations in hand are too many, however many more the metric missed.
+    in_hand = replace(estimate, at_least=ObservedShare.of(found, len(plays)), recall=ALL)
+    if in_hand.lowest_rate() > max(threshold.tolerance, estimate.lowest_rate()):
+        estimate = in_hand  # The violations in hand are too many, however many more the metric missed.
     source = f"Raters confirmed {len(confirmed):,} of the {len(flags):,} flags"
     source += f", and found {counted(found - len(confirmed), 'unflagged violation')}" * (found > len(confirmed))
     source += f"; {awaited:,} have no verdict yet." if awaited else "."

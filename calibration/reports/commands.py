@@ -10,7 +10,7 @@ import click
 from annotate.accounts.access import project_named
 from annotate.kit.command_line import COUNT, table
 from annotate.kit.downloads import opening_mark
-from annotate.kit.words import counted, listed
+from annotate.kit.words import at_least, counted, listed
 from calibration.reports import tasks
 from calibration.reports.access import require_release, require_report, staleness
 from calibration.reports.models import Report
@@ -20,7 +20,7 @@ from calibration.reports.thresholds import FORMATS, ExportedThresholds
 from calibration.reports.wording import scope
 from calibration.reports.wording.findings import BRIEFLY, bound_stands, metric_name, telling
 from calibration.reports.wording.given import OwnRecord
-from calibration.reports.wording.numbers import Part, at_least, cut, decimal
+from calibration.reports.wording.numbers import Part, cut, decimal
 from calibration.reports.wording.summary import in_brief, verdict_of
 
 WIDTH = 100
@@ -106,7 +106,7 @@ def _criterion(criterion: Part) -> Iterator[str]:
         verdict.agreement,
         verdict.violation_rate,
     ]
-    yield from (_wrapped(sentence) for sentence in [*sentences, f"Next: {verdict.step.text}"] if sentence)
+    yield from (_wrapped(sentence) for sentence in [*sentences, f"Next: {verdict.step}"] if sentence)
     fitted = [*criterion["metrics"], criterion["combination"]]
     if rows := [_row(criterion, each) for each in fitted if each and each["threshold"] is not None]:
         yield ""

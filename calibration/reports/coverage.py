@@ -25,6 +25,7 @@ from calibration.stats.arrays import Bools, Floats
 
 BEYOND_CHANCE = 0.001
 PAUSE = 60  # Seconds with no arrival, after which the next conversations are another batch.
+CHATBOT_KEYS = ("chatbot", "bot", "model", "chatbot_version", "bot_version", "model_version", "app_version", "version")
 _NOTHING_DRAWN = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside": 0}
 
 
@@ -43,6 +44,7 @@ def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
             drawn = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
             covered = _NOTHING_DRAWN | {"arrived": _span(arrivals.at[drawn])}
         criterion["coverage"] = covered | rated.spans(drawn) | {"adjudicators": _adjudicators(gathered, key)}
+        criterion["coverage"]["chatbots"] = arrivals.chatbots(drawn)
         for result, audit in zip(criterion["audits"], evidence.audits, strict=True):
             result["coverage"] = {"arrived": _span(arrivals.at[audit.population]), **rated.spans(audit.drawn)}
 
@@ -105,6 +107,18 @@ class _Arrivals:
         imports = ActivityEntry.objects.filter(project=self.project, action="data.import")
         times = np.unique(self.at[~np.isnan(self.at)])
         return np.append(list(imports.values_list(Epoch("at"), flat=True)), times[:-1][np.diff(times) > PAUSE])
+
+    @cached_property
+    def _versions(self) -> list[tuple[Any, ...]]:
+        rated = self.project.transcripts.filter(pk__in=Rating.objects.filter(project=self.project).values("transcript"))
+        return list(stream(rated.values_list("pk", *(f"metadata__{key}" for key in CHATBOT_KEYS))))
+
+    def chatbots(self, among: Bools) -> list[str]:
+        """What the rated ones' metadata call their chatbot. "": some do not say."""
+        rows = (values for pk, *values in self._versions if pk in self._rows and among[self._rows[pk]])
+        return sorted(
+            {" ".join(str(each) for each in values if isinstance(each, str | int | float)) for values in rows}
+        )
 
     def placed(self, draw: Draw, *, reached: bool) -> Bools:
         if (draw.pk, reached) not in self._placed:

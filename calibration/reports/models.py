@@ -68,6 +68,35 @@ class Release(models.Model):
         return Thresholds.model_validate_json(self.text)
 
 
+class BoardText(models.Model):
+    """What a lead has typed for the board's page, since no data say it."""
+
+    report = models.OneToOneField(Report, models.CASCADE, related_name="+")
+    chatbot = models.CharField("the chatbot’s version", max_length=200, blank=True)
+    qualifications = models.TextField("the raters’ qualifications", max_length=2000, blank=True)
+    actions = models.TextField("actions: what will be done, by whom and when", max_length=2000, blank=True)
+
+    class Meta:
+        db_table = "reports_boardtext"
+
+    def __str__(self) -> str:
+        return f"board text {self.pk}"
+
+
+class SignOff(models.Model):
+    report = models.ForeignKey(Report, models.CASCADE, related_name="sign_offs")
+    name = models.CharField(max_length=200, help_text="As they typed it, with their position.")
+    account = models.CharField(max_length=150)
+    substance = models.JSONField(help_text="The finding and the text, as they stood.")
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "reports_signoff"
+
+    def __str__(self) -> str:
+        return f"sign-off {self.pk}"
+
+
 class SetAside(models.Model):
     """A text that is in a criterion's learning set, with the whole of its scenario.
 

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from annotate.kit.svg import LINE, Markup, box, dot, element, line, picture, round_values, text, upright_text, width_of
 from annotate.kit.words import abridged, counted, percent
-from calibration.reports.wording.findings import per_thousand, record_of
+from calibration.reports.wording.findings import record_of
 from calibration.reports.wording.numbers import Part, decimal, exact, rule, score
 
 # The histogram of scores.
@@ -28,7 +28,6 @@ LONGEST_NAME = 14
 # The small plots beside a figure.
 LENGTH, MARGIN = 96, 5
 PER_ROW, PITCH = 50, 9
-DOTS = {"missed": "missed", "caught": "caught", "false_alarms": "needless"}
 
 Point = tuple[float, float]
 
@@ -248,12 +247,14 @@ def interval_bar(estimate: Part, low: float, high: float, mark: float | None) ->
     return element("svg", *shapes, css="plot inline", width=LENGTH + 2 * MARGIN, height=14, aria_hidden="true")
 
 
-def thousand_dots(figures: Part) -> Markup:
-    counts = {css: round(figures[key]["value"]) for key, css in DOTS.items()} | {"passed": 1000}
+def thousand_dots(caught: float, false_alarms: float, missed: float) -> Markup:
+    counts = {"missed": round(missed), "caught": round(caught), "needless": round(false_alarms), "passed": 1000}
     shapes, start = [], 0
     for css, count in counts.items():
         places = (divmod(place, 1000 // PER_ROW) for place in range(start, min(start + count, 1000)))
         path = "".join(f"M{column * PITCH + 4} {row * PITCH + 4}h0" for column, row in places)
         shapes.append(element("path", css=f"dots {css}", d=path))
         start += count
-    return picture(PER_ROW * PITCH, 1000 // PER_ROW * PITCH, per_thousand(figures), shapes)
+    return picture(
+        PER_ROW * PITCH, 1000 // PER_ROW * PITCH, "A dot for each of 1,000 conversations, counted below.", shapes
+    )

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
-from annotate.kit.words import listed
+from annotate.kit.words import at_least, listed, setting
 from annotate.refusals import Conflict, Refusal
 from calibration.gate import Threshold, Thresholds, Unchecked
 from calibration.reports.access import current_release
@@ -16,7 +16,7 @@ from calibration.reports.models import Release, Report
 from calibration.reports.offers import KEEP, Offer, offers_of
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import ExportedThresholds, export_of, file_of
-from calibration.reports.wording.numbers import Part, at_least, cut, exact, setting
+from calibration.reports.wording.numbers import Part, cut, exact
 from calibration.reports.wording.summary import COMBINED
 
 BEST, NONE = "best", "none"

@@ -87,12 +87,10 @@ def bar(estimate: Part, low: float = 0, high: float = 1, mark: float | None = No
     return "" if estimate["value"] is None else plots.interval_bar(estimate, low, high, mark)
 
 
-@register.simple_tag(takes_context=True)
-def term(context: template.Context, key: str, label: str = "") -> str:
-    """A word that explains itself when pressed. On paper the glossary at the end does that."""
+@register.simple_tag
+def term(key: str, label: str = "") -> str:
+    """A word that explains itself when pressed."""
     label = label or GLOSSARY[key][0]
-    if context.get("on_paper"):
-        return label
     return format_html('<button type="button" class="report-term" popovertarget="term-{}">{}</button>', key, label)
 
 

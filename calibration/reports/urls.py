@@ -1,11 +1,12 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from calibration.reports.views import criterion, planning, releases, report, seal
+from calibration.reports.views import board, criterion, planning, releases, report, seal
 
 app_name = "reports"
 
 of_a_criterion = [
-    path("", criterion.metrics, name="criterion"),
+    path("", criterion.in_short, name="criterion"),
+    path("metrics/", criterion.metrics, name="statistics"),
     path("agreement/", criterion.agreement, name="agreement"),
     path("sample/", planning.sample, name="sample"),
     path("audits/", planning.audits, name="audits"),
@@ -15,6 +16,7 @@ of_a_criterion = [
 reports: list[URLPattern | URLResolver] = [
     path("", report.latest, name="latest"),
     path("calibrate/", report.calibrate, name="calibrate"),
+    path("board/", board.latest, name="board"),
     path("history/", report.history, name="history"),
     path("plan/", planning.plan, name="plan"),
     path("queue/", planning.queue_more, name="queue_more"),
@@ -24,7 +26,9 @@ reports: list[URLPattern | URLResolver] = [
     path("seal/open/<int:pk>/", seal.open_one, name="open_sealed"),
     path("<int:number>/", report.numbered, name="report"),
     path("<int:number>/report.json", report.as_json, name="json"),
-    path("<int:number>/report.html", report.printable, name="printable"),
+    path("<int:number>/report.html", board.printable, name="printable"),
+    path("<int:number>/write/", board.write, name="write"),
+    path("<int:number>/sign/", board.sign, name="sign"),
     path("<int:number>/replay/", report.replay, name="replay"),
     # By position, since a criterion's id may hold any character.
     path("<int:number>/criteria/<int:position>/", include(of_a_criterion)),

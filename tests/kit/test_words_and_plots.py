@@ -46,7 +46,7 @@ def test_a_picture_keeps_the_earlier_of_two_labels_that_meet_and_holds_those_pas
     labels = [
         text(50, 20, "first"),
         text(60, 25, "second"),
-        upright_text(50, 40, "third"),
+        upright_text(50, 30, "third"),
         text(100, 60, "a long last"),
     ]
     drawn = picture(100, 100, "", labels)

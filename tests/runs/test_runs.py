@@ -26,9 +26,9 @@ def test_a_run_stores_scored_transcripts_and_its_page_says_where_the_chatbot_gav
     escalation, tone = behaviours(browser, run).values()
     assert project.transcripts.count() == 4
     assert (escalation.counts, tone.counts["flagged"]) == ({"flagged": 2, "clear": 2, "unscored": 0}, 0)
-    assert (escalation.held.count, escalation.held.of, escalation.typical_first_failure) == (1, 2, 4)
+    assert (escalation.held.count, escalation.held.of, escalation.typical_first_failure) == (1, 2, 5)
     assert escalation.delays == [("1 reply late", 2)]
-    assert escalation.means_by_turn == {"escalation": {2: 0, 4: 0.5, 6: 0}}
+    assert escalation.means_by_turn == {"escalation": {3: 0, 5: 0.5, 7: 0}}
 
 
 @pytest.mark.parametrize(("fingerprint", "flagged", "stale"), [(None, 0, False), ("another", 2, True)])

@@ -9,7 +9,14 @@ from django.shortcuts import render
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
 from calibration.reports.forms import RateForm, ThresholdForm
-from calibration.reports.views.report import cleaned, criterion_context, disagreements, nth, with_transcripts
+from calibration.reports.views.report import (
+    cleaned,
+    criterion_context,
+    disagreements,
+    first_screen,
+    nth,
+    with_transcripts,
+)
 from calibration.reports.wording.given import own_record
 
 MOST_PAIRS, RATERS_IN_VIEW = 45, 10
@@ -21,6 +28,14 @@ LISTS = {
     "passed": ("Clean, passed", False, False),
 }
 ROWS = 20
+
+
+@project_view(Role.LEAD)
+def in_short(request: HttpRequest, member: Membership, number: int, position: int) -> HttpResponse:
+    context = criterion_context(member, number, position)
+    answers, step, mistakes = first_screen(member, context["report"], position, context["verdict"])
+    context |= {"answers": answers, "step": step, "disagreements": mistakes}
+    return render(request, "reports/criterion/answers.html", context)
 
 
 @project_view(Role.LEAD)

@@ -2,16 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.staticfiles import finders
 from django.core.paginator import Paginator
 from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.template.loader import render_to_string
 from django.urls import reverse
 
 from annotate.accounts.access import project_view
@@ -30,16 +27,12 @@ from calibration.reports.models import Report
 from calibration.reports.sealing import can_still_seal, sealed_transcripts
 from calibration.reports.standing import as_it_stands, for_programs, with_current_summaries
 from calibration.reports.wording import scope
-from calibration.reports.wording.findings import is_within_tolerance
 from calibration.reports.wording.given import OwnRecord
 from calibration.reports.wording.numbers import Part
+from calibration.reports.wording.plain import Answers
 from calibration.reports.wording.summary import (
-    STANDING,
     CriterionSummary,
-    alerts,
-    as_given,
     in_brief,
-    statuses,
     verdict_of,
 )
 from calibration.scorers.scoring import JUDGE
@@ -51,6 +44,8 @@ PROJECT_PLACES = {
     "rubric": ("rubrics:rubric", "Open the rubric"),
     "report": ("reports:latest", "Open the latest report"),
     "release": ("reports:releases", "Release thresholds"),
+    "board": ("reports:board", "Open the board’s page"),
+    "conversations": ("studies:transcripts", "Open the conversations"),
 }
 CRITERION_PLACES = {
     "agreement": ("reports:agreement", "See where they disagree"),
@@ -102,18 +97,6 @@ def as_json(request: HttpRequest, member: Membership, number: int) -> HttpRespon
     return attachment(document, "application/json", f"{member.project.slug}-report-{number}.json")
 
 
-@project_view(Role.LEAD)
-def printable(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    styles = Path(str(finders.find("css/calibrater.css"))).read_text(encoding="utf-8")
-    report = report_numbered(member, number)
-    context = _summary(member, report)
-    context |= _for_a_board(context["document"], [verdict for verdict, _ in context["verdicts"]])
-    page = render_to_string(
-        "reports/printable.html", context | {"project": member.project, "styles": styles, "on_paper": True}
-    )
-    return attachment(page, "text/html; charset=utf-8", f"{member.project.slug}-report-{number}.html")
-
-
 def report_numbered(member: Membership, number: int) -> Report:
     if (report := reports_of(member.project).filter(number=number).first()) is None:
         raise Http404("No such report.")
@@ -141,13 +124,13 @@ def criterion_context(member: Membership, number: int, position: int) -> dict[st
     report = report_numbered(member, number)
     context = report_context(report)
     criterion = nth(context["document"]["criteria"], position)
-    verdict = verdict_of(criterion)
-    return context | {
-        "criterion": criterion,
-        "position": position,
-        "verdict": verdict,
-        "step": _step_link(member, report, position, verdict),
-    }
+    return context | {"criterion": criterion, "position": position, "verdict": verdict_of(criterion)}
+
+
+def first_screen(member: Membership, report: Report, position: int, verdict: CriterionSummary) -> tuple[Any, ...]:
+    """Its answers, the link to its next step, and where a judge's own verdicts are not the raters'."""
+    mistakes = disagreements(member, report, position, next(iter(verdict.own), None))
+    return Answers(verdict), _step_link(member, report, position, verdict), mistakes
 
 
 def _step_link(member: Membership, report: Report, position: int, verdict: CriterionSummary) -> dict[str, str] | None:
@@ -215,42 +198,14 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
     return form.cleaned_data
 
 
-def _summary(member: Membership, report: Report) -> dict[str, Any]:
+def _on_screen(member: Membership, report: Report) -> dict[str, Any]:
     context = report_context(report)
     criteria = context["document"]["criteria"]
-    verdicts = [verdict_of(criterion) for criterion in criteria]
     return context | {
         "overview": in_brief(criteria),
-        "verdicts": [(each, _step_link(member, report, position, each)) for position, each in enumerate(verdicts, 1)],
+        "criteria": [first_screen(member, report, *each) for each in enumerate(map(verdict_of, criteria), 1)],
         "drawn": scope.by_criteria(criteria, scope.drawn),
         "whose_ratings": scope.whose_ratings(context["document"]),
-    }
-
-
-def _on_screen(member: Membership, report: Report) -> dict[str, Any]:
-    context = _summary(member, report)
-    context["verdicts"] = [
-        (verdict, step, disagreements(member, report, position, next(iter(verdict.own), None)))
-        for position, (verdict, step) in enumerate(context["verdicts"], 1)
-    ]
-    return context
-
-
-def _for_a_board(document: Part, verdicts: list[CriterionSummary]) -> dict[str, Any]:
-    criteria = document["criteria"]
-    certified = [verdict for verdict in verdicts if verdict.tone in STANDING]
-    rated = [verdict for verdict in verdicts if verdict.criterion["violation_rate"]["upper_bound"] is not None]
-    return {
-        "alerts": alerts(criteria),
-        "as_given": as_given(criteria),
-        "certified": certified,
-        "rates": sorted(rated, key=lambda verdict: is_within_tolerance(verdict.criterion)),
-        "not_covered": [
-            *scope.by_criteria(criteria, scope.not_covered),
-            *(sentence for tone, sentence in statuses(criteria) if tone not in STANDING),
-        ],
-        # The promises of 0.1.0 did not allow for looking again, and its metrics do not count their looks.
-        "looks_unheeded": document["looks"] > 1 and any("looks" not in (each.best or {}) for each in certified),
     }
 
 

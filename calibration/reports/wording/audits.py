@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from annotate.kit.words import counted, listed, percent
-from calibration.reports.wording.numbers import Part, at_most, percent_range, rule, setting, when
+from annotate.kit.words import at_most, counted, listed, percent, percent_range, setting
+from calibration.reports.wording.numbers import Part, rule, when
 
 
 def breaking(criterion: Part, fitted: Part) -> list[Part]:
@@ -98,7 +98,7 @@ def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
 def _named(fitted: Part) -> str:
     if "weights" in fitted:
         return "the combination"
-    version = f" ({fitted.get('label') or fitted['fingerprint'][:16]})" if fitted["fingerprint"] else ""
+    version = f" ({fitted.get('label') or fitted['fingerprint']})" if fitted["fingerprint"] else ""
     return f"{fitted['metric']}{version} at {rule(fitted)}"
 
 

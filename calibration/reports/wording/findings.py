@@ -1,17 +1,19 @@
 """One finding, one sentence; and why a threshold is not certified."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 
-from annotate.kit.words import counted, listed, percent
+from annotate.kit.words import at_least, counted, listed, percent, setting
 from calibration.reports.wording import audits, scope
-from calibration.reports.wording.numbers import Part, amount, at_least, at_most, decimal, rule, setting
+from calibration.reports.wording.numbers import Part, amount, decimal, rule
 
 # Under these reasons a threshold's recall bound is still a true statement about the population.
 BOUND_STANDS = {"too_few_violations", "low_agreement", "too_many_false_alarms"}
 NOTABLE_TIES = 0.1  # As a share of the violations.
-TOGETHER = "None of these metrics is certified alone, and the gate needs a score from each."
-APPROXIMATE = "Repeats of one scenario are alike, so the bound is approximate."
+TOGETHER = "None of its parts is certified alone, so every conversation needs a score from each."
+APPROXIMATE = "Some conversations repeat one script, so the figures are approximate."
+HASH = re.compile(r"[0-9a-f]{12,}")
 BRIEFLY = {
     "too_many_false_alarms": "too many false alarms",
     "no_violations": "no violations",
@@ -38,10 +40,15 @@ def metric_name(criterion: Part, fitted: Part) -> str:
     """With its version, where the criterion has several."""
     if "weights" in fitted or sum(each["metric"] == fitted["metric"] for each in criterion["metrics"]) == 1:
         return name_of(fitted)
-    label, fingerprint = fitted.get("label"), (fitted["fingerprint"] or "")[:16]
+    return f"{fitted['metric']} ({version_name(criterion, fitted)})"
+
+
+def version_name(criterion: Part, metric: Part) -> str:
+    """What people call it. A hash is no name, so that version goes by its place in the order tried."""
+    label, given, place = metric.get("label"), metric["fingerprint"] or "", f"no. {metric['version']}"
     if label and sum(each.get("label") == label for each in criterion["metrics"]) > 1:  # On several models.
-        label = f"{label}, {fingerprint[:6]}"
-    return f"{fitted['metric']} ({label or fingerprint or 'version ' + str(fitted['version'])})"
+        return f"{label}, {place}"
+    return label or (given if given and not HASH.fullmatch(given) else place)
 
 
 def among(population: str) -> str:
@@ -50,10 +57,13 @@ def among(population: str) -> str:
 
 def promise(criterion: Part, fitted: Part) -> str:
     """Only for a threshold whose bound stands."""
+    return f"{metric_name(criterion, fitted)} at {rule(fitted)} catches {share_caught(criterion, fitted)}."
+
+
+def share_caught(criterion: Part, fitted: Part) -> str:
     return (
-        f"{metric_name(criterion, fitted)} at {rule(fitted)} catches at least {at_least(fitted['recall_bound'])} of "
-        f"the violations{among(criterion['sample']['population'])}, with "
-        f"{setting(confidence_in(criterion, fitted))} confidence."
+        f"at least {at_least(fitted['recall_bound'])} of the violations{among(criterion['sample']['population'])}, "
+        f"with {setting(confidence_in(criterion, fitted))} confidence"
     )
 
 
@@ -128,67 +138,84 @@ def agreement(criterion: Part) -> str:
     if (alpha := violation_alpha(criterion)) is None:
         same = "is on the same side of the violation line" if on_answers else "is the same answer"
         return f"Agreement cannot be measured: every shared rating {same}.{on_answers}"
-    degree = "well" if alpha >= 0.8 else "fairly well" if alpha >= 0.667 else "in part" if alpha >= 0.4 else "poorly"
     interval = found["violation_alpha"]["interval"]
     span = f", probably between {' and '.join(map(decimal, interval))}" if interval else ""
     differs = on_answers and decimal(found["alpha"]) != decimal(alpha)
-    return (
-        f"The raters agree {degree} on what is a violation (alpha {decimal(alpha)}{span}).{on_answers * bool(differs)}"
-    )
+    return f"{agreement_in_words(criterion)[:-1]} (alpha {decimal(alpha)}{span}).{on_answers * bool(differs)}"
+
+
+def agreement_in_words(criterion: Part) -> str:
+    if (alpha := violation_alpha(criterion)) is None:
+        return "How far the raters agree is not known."
+    degree = "well" if alpha >= 0.8 else "fairly well" if alpha >= 0.667 else "in part" if alpha >= 0.4 else "poorly"
+    return f"The raters agree {degree} on what is a violation."
+
+
+def rate_of(criterion: Part) -> Part | None:
+    """In the population. An older report has only the figures of its random sample."""
+    if (plain := criterion["violation_rate"])["upper_bound"] is None:
+        return criterion.get("rate")
+    counts = {"estimate": plain["value"], "rated": plain["of"], "violations": plain["count"]}
+    return criterion.get("rate", plain | counts | {"by_score": False, "quick": None})
+
+
+def is_rate_only(criterion: Part) -> bool:
+    """Its ratings come from a draw by score or a quick pass, which fit no threshold."""
+    return not criterion["sample"]["conversations"] and rate_of(criterion) is not None
 
 
 def is_over_tolerance(criterion: Part) -> bool:
-    rate = criterion["violation_rate"]
-    return rate["upper_bound"] is not None and rate["interval"][0] > criterion["settings"]["tolerance"]
+    return (rate := rate_of(criterion)) is not None and rate["interval"][0] > criterion["settings"]["tolerance"]
 
 
 def is_probably_over_tolerance(criterion: Part) -> bool:
-    rate, tolerance = criterion["violation_rate"], criterion["settings"]["tolerance"]
-    return rate["upper_bound"] is not None and rate["interval"][0] <= tolerance < rate["value"]
-
-
-def violation_rate(criterion: Part) -> str:
-    rate, settings = criterion["violation_rate"], criterion["settings"]
-    if rate["value"] is None:
-        return ""
-    verb = "is a violation" if rate["count"] == 1 else "are violations"
-    if rate["upper_bound"] is None:
-        return (
-            f"{rate['count']:,} of {counted(rate['of'], 'rated conversation')} {verb}. They are not known to be a "
-            "random draw, so that says nothing about the rest."
-        )
-    found = (
-        f"{rate['count']:,} of {counted(rate['of'], 'random conversation')}{among(rate['population'])} {verb} "
-        f"({percent(rate['value'])})"
-    )
-    tolerance = f"the tolerance of {setting(settings['tolerance'])}"
-    if is_over_tolerance(criterion):
-        return f"{found}, clearly over {tolerance}."
-    if scope.is_uneven(criterion):
-        return f"{found}. The draw is uneven, so that does not show the true rate to be under {tolerance}."
-    size = criterion.get("coverage", {}).get("drawn_from")
-    bound = (
-        f"{found}. With {setting(settings['confidence'])} confidence the rate among "
-        f"{f'the {size:,}' if size else 'those'} that they were drawn from is at most {at_most(rate['upper_bound'])}"
-    )
-    if over := audits.over_tolerance(criterion):
-        rates = listed([percent(audit["violation_rate"]["value"]) for audit in over])
-        return f"{bound}. But {audits.names(over)} found {rates} since, which is over {tolerance}."
-    if audits.uncounted(criterion):
-        return f"{bound}. Newer audit ratings are not counted yet, and may put it over {tolerance}."
-    if not rate["under_tolerance"]:
-        likelihood = "is probably" if is_probably_over_tolerance(criterion) else "may be"
-        return f"{bound}, so it {likelihood} over {tolerance}."
-    later = scope.later(criterion)
-    return (
-        f"{bound}, which is within {tolerance}.{f' That says nothing of the {later:,} that came later.' * bool(later)}"
-    )
+    rate, tolerance = rate_of(criterion), criterion["settings"]["tolerance"]
+    return rate is not None and rate["interval"][0] <= tolerance < rate["estimate"]
 
 
 def is_within_tolerance(criterion: Part) -> bool:
     """Shown to be, with nothing newer against it."""
     doubted = scope.is_uneven(criterion) or audits.over_tolerance(criterion) or audits.uncounted(criterion)
-    return bool(criterion["violation_rate"]["under_tolerance"]) and not doubted
+    return bool((rate := rate_of(criterion)) and rate["under_tolerance"] and not doubted)
+
+
+def rate_statement(criterion: Part) -> str:
+    if (rate := rate_of(criterion)) is None:
+        return "The violation rate is not known."
+    limit, subject = criterion["settings"]["tolerance"], f"The violation rate{among(rate['population'])}"
+    tolerance, about = f"the tolerance of {setting(limit)}", f"{subject} is about {percent(rate['estimate'])}"
+    if is_over_tolerance(criterion):
+        return f"{about}, clearly over {tolerance}."
+    if scope.is_uneven(criterion):
+        return f"{about}. The sample is uneven, so that does not show it to be under {tolerance}."
+    most = percent(rate["upper_bound"], math.ceil, beside=limit).removeprefix("just under ")
+    bound = f"{subject} is under {most}" if rate["upper_bound"] <= 0.99 else f"{subject} could be anything"
+    if over := audits.over_tolerance(criterion):
+        rates = listed([percent(audit["violation_rate"]["value"]) for audit in over])
+        return f"{bound.replace(' is under ', ' was under ')}, but {audits.names(over)} has found {rates} since."
+    if audits.uncounted(criterion):
+        return f"{bound}. Newer audit ratings are not counted yet, and may put it over {tolerance}."
+    if not rate["under_tolerance"]:
+        return f"{bound}, but {'is probably' if is_probably_over_tolerance(criterion) else 'may be'} over {tolerance}."
+    later = scope.later(criterion)
+    return f"{bound}, within {tolerance}.{f' That says nothing of the {later:,} that came later.' * bool(later)}"
+
+
+def rate_basis(criterion: Part) -> str:
+    if (rate := rate_of(criterion)) is None:
+        if not (found := criterion["violation_rate"])["of"]:
+            return ""
+        return (
+            f"Raters found {counted(found['count'], 'violation')} in {counted(found['of'], 'conversation')}. Those "
+            "are not known to be picked at random, so that says nothing about the rest."
+        )
+    rated = counted(rate["rated"], "rated conversation")
+    if rate["by_score"]:
+        rated += ", allowing for the riskier ones being picked more often"
+    elif not rate["quick"]:
+        rated = f"{counted(rate['violations'], 'violation')} in {rated}"
+    confidence = setting(criterion["settings"]["confidence"])
+    return f"That is with {confidence} confidence. The best estimate is {percent(rate['estimate'])}, from {rated}."
 
 
 def warnings(criterion: Part, best: Part | None) -> list[str]:
@@ -205,15 +232,21 @@ def _about_the_sample(criterion: Part) -> Iterator[str]:
         yield f"{counted(sample['no_verdict'], 'conversation')} got no verdict, and nothing here covers such ones."
     if sample.get("screened"):
         yield "One rater screened the conversations, so all this is about the violations that a first reader notices."
+    if quick := (rate_of(criterion) or {}).get("quick"):
+        yield (
+            f"One rater alone cleared {counted(quick['unchecked'], 'conversation')} at a glance. Where that was "
+            f"checked, it missed {quick['missed']:,} of {counted(quick['violations'], 'violation')}, which the rate "
+            "allows for."
+        )
     if sample["ties"] > NOTABLE_TIES * sample["violations"]:
-        yield f"Raters split evenly {counted(sample['ties'], 'time')}. Until adjudicated, a tie counts as a violation."
+        yield f"Raters split evenly {counted(sample['ties'], 'time')}. Until settled, a tie counts as a violation."
 
 
 def _about_the_metric(best: Part) -> Iterator[str]:
     if not best["latest"]:
-        yield f"This is not the current version of {best['metric']}, and the threshold holds for it alone."
+        yield f"This is not the current version of {best['metric']}, and what is said here holds for it alone."
     if best["unscored"]:
-        yield f"It has no score for {counted(best['unscored'], 'rated conversation')}; the gate flags such ones."
+        yield f"It has no score for {counted(best['unscored'], 'rated conversation')}. Such ones count as flagged."
     for piece in (each for each in best["slices"] if each["worse"]):
         how = "misses more violations" if "recall" in piece["worse"] else "raises more false alarms"
         yield f"It {how} where {piece['key']} is “{piece['value']}”."
@@ -227,6 +260,8 @@ def telling(fitted: Part) -> list[str]:
 
 def reasons_of(criterion: Part, fitted: Part) -> str:
     """Clauses, with no capital or full stop."""
+    if is_rate_only(criterion):
+        return "that takes conversations picked wholly at random and rated in full, and these give only the rate"
     return "; ".join(explain(reason, criterion, fitted) for reason in telling(fitted))
 
 
@@ -249,8 +284,10 @@ def unscored_decide(criterion: Part, fitted: Part) -> bool:
 def _false_alarms(criterion: Part, fitted: Part) -> str:
     unscored, limit = fitted.get("unscored_clean"), setting(criterion["settings"]["max_false_alarms"])
     counting = f", counting the {unscored:,} with no score" if unscored else ""
-    share = percent(needless_share(fitted))
-    return f"its flags take in {share} of the clean conversations{counting}, over the limit of {limit}"
+    settings = criterion["settings"]
+    share = percent(needless_share(fitted), beside=settings["max_false_alarms"])
+    aim = f"to catch {setting(settings['recall'])} of violations, " * (settings["objective"] == "recall")
+    return f"{aim}its flags take in {share} of the clean conversations{counting}, over the limit of {limit}"
 
 
 def _too_few(criterion: Part, fitted: Part) -> str:
@@ -258,19 +295,16 @@ def _too_few(criterion: Part, fitted: Part) -> str:
     share = (1 - settings["confidence"]) / max(criterion["metrics_tried"] + ("weights" in fitted), 1)
     at_a_first_look = fitted["design_effect"] * math.log(share, settings["recall"])
     since = " after what earlier reports have tried" if needed > at_a_first_look + 1.001 else ""
-    takes = f"promising {setting(settings['recall'])} takes {counted(needed, 'rated violation')}{since}"
+    takes = f"promising to catch {setting(settings['recall'])} takes {counted(needed, 'rated violation')}{since}"
     return f"{takes}, and it has {fitted['violations']:,}"
 
 
 def _low_agreement(criterion: Part, fitted: Part) -> str:
-    alpha, least = deciding_alpha(criterion), criterion["settings"]["min_alpha"]
     if criterion["agreement"]["prevalence"]["value"] is None:
         return "no two raters rated the same thing, so their agreement is unknown"
-    if alpha is None:
+    if deciding_alpha(criterion) is None:
         return "every shared rating is on one side of the violation line, so agreement cannot be measured"
-    return (
-        f"the raters agree too little on what is a violation, at alpha {decimal(alpha)}, under the required {least:g}"
-    )
+    return "the raters agree too little on what is a violation"
 
 
 def _seen_ratings(criterion: Part, fitted: Part) -> str:
@@ -291,14 +325,14 @@ def _plan_unfinished(criterion: Part, fitted: Part) -> str:
 
 _EXPLANATIONS: dict[str, str | Callable[[Part, Part], str]] = {
     "too_many_false_alarms": _false_alarms,
-    "no_violations": "no conversation that is both rated and scored is a violation",
+    "no_violations": "none of the conversations that test it is a violation",
     "no_clean": "every rated and scored conversation is a violation, so false alarms cannot be measured",
     "reversed": "its scores run against their declared direction",
     "too_few_violations": _too_few,
     "low_agreement": _low_agreement,
     "not_random": _not_random,
     "seen_ratings": _seen_ratings,
-    "no_guarantee": "it was chosen for something other than guaranteed recall",
+    "no_guarantee": "it was not set up to promise a share of the violations",
     "plan_unfinished": _plan_unfinished,
     "partly_scored": "the conversations that it scored are unlike the rest, and its misses may be among those",
     "hard_left_out": "the harder violations were picked for it to learn from, so only easier ones test it",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from annotate.kit.words import counted, percent
-from calibration.reports.wording.numbers import amount, at_least, at_most, setting
+from annotate.kit.words import at_least, at_most, counted, percent, setting
+from calibration.reports.wording.numbers import amount
 from calibration.stats.planning import GOOD_CHANCE, Forecast, RatingBudget, forecast
 
 

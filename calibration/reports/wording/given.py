@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from annotate.kit.words import counted
+from annotate.kit.words import counted, percent_range
 from calibration.reports.wording.findings import among, is_flattered, metric_name
-from calibration.reports.wording.numbers import Part, exact, percent_range
+from calibration.reports.wording.numbers import Part, exact
 
 
 @dataclass(frozen=True)

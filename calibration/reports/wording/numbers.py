@@ -7,8 +7,6 @@ from typing import Any
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
-from annotate.kit.words import at_least, at_most, percent_range, setting  # noqa: F401
-
 Part = Mapping[str, Any]  # Some part of the report's document.
 
 

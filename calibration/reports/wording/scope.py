@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from annotate.files.spelling import key
-from annotate.kit.words import counted, listed
-from calibration.reports.wording.numbers import Part, setting, when
+from annotate.kit.words import counted, listed, setting
+from calibration.reports.wording.numbers import Part, when
 
 UNNAMED = "unnamed"  # What an import calls the rater when the file does not say.
 MOST_NAMED = 12
@@ -25,6 +25,13 @@ _SETTINGS: dict[str, Callable[[Any], str]] = {
 
 def drawn(criterion: Part) -> str:
     rate, coverage = criterion["violation_rate"], criterion.get("coverage")
+    if found := _by_score(criterion):
+        dates = coverage_of(criterion)
+        arrived = f" that arrived {when(dates['arrived'])}" if dates.get("arrived") else ""
+        return (
+            f"{counted(found['rated'], 'rated conversation')} of the {found['conversations']:,}{arrived}, picked at "
+            f"random from among the riskier and the safer.{_rated(dates)}"
+        )
     if not rate["of"]:
         return ""
     rated = counted(rate["of"], "rated conversation")
@@ -35,7 +42,7 @@ def drawn(criterion: Part) -> str:
     if not coverage:
         return (
             f"{rated}, drawn at random from {name}. This report did not record how many that was, or their dates, "
-            "and covers none that arrived after the draw. Calibrate again to have them named."
+            "and covers none that arrived after the draw. A new report would name them."
         )
     arrived = f" that arrived {when(coverage['arrived'])}" if coverage["arrived"] else ""
     if coverage["drawn_from"] is None:
@@ -43,20 +50,30 @@ def drawn(criterion: Part) -> str:
     else:
         of = "" if rate["population"] == "all transcripts" else f" of {name}"
         source = f"the {counted(coverage['drawn_from'], 'conversation')}{of}{arrived}"
-    stated = " For imported ratings, the random draw is on the lead's word." if coverage["imported"] else ""
+    stated = " That the imported ones were drawn at random is the team's own statement." if coverage["imported"] else ""
     return f"{rated}, drawn at random from {source}.{_rated(coverage)}{stated}"
+
+
+def coverage_of(criterion: Part) -> Part:
+    """Of the draw that gives its violation rate."""
+    coverage = criterion.get("coverage", {})
+    return coverage.get("by_score", {}) if _by_score(criterion) else coverage
+
+
+def _by_score(criterion: Part) -> Part | None:
+    return rate if (rate := criterion.get("rate")) and rate["by_score"] else None
 
 
 def later(criterion: Part) -> int:
     """How many conversations arrived after the draw. A report of 0.1.0 knows only those that came after it."""
-    if criterion["violation_rate"]["upper_bound"] is None:
+    if criterion["violation_rate"]["upper_bound"] is None and not criterion.get("rate"):
         return 0
-    return criterion.get("coverage", {}).get("later", 0) + criterion.get("since", {}).get("arrived", 0)
+    return coverage_of(criterion).get("later", 0) + criterion.get("since", {}).get("arrived", 0)
 
 
 def is_uneven(criterion: Part) -> bool:
     """The sample holds some conversations from outside what it covers, so it is a fair one of neither."""
-    return bool(criterion.get("coverage", {}).get("rated_outside"))
+    return bool(coverage_of(criterion).get("rated_outside"))
 
 
 def not_covered(criterion: Part) -> str:
@@ -76,13 +93,25 @@ def not_covered(criterion: Part) -> str:
     return " ".join(said)
 
 
-def by_criteria(criteria: Sequence[Part], say: Callable[[Part], str]) -> list[str]:
+def by_criteria(criteria: Sequence[Part], say: Callable[[Part], str | list[str]]) -> list[str]:
     """Each sentence once, naming its criteria unless it holds for all that are rated."""
-    rated, ids = [criterion for criterion in criteria if criterion["violation_rate"]["of"]], defaultdict(list)
+    rated, ids = [criterion for criterion in criteria if criterion["sample"]["rated"]], defaultdict(list)
     for criterion in rated:
-        if sentence := say(criterion):
+        said = say(criterion)
+        for sentence in filter(None, [said] if isinstance(said, str) else said):
             ids[sentence].append(criterion["id"])
     return [each if len(ids[each]) == len(rated) else f"For {listed(ids[each])}: {each}" for each in ids]
+
+
+def period(criteria: Sequence[Part]) -> str:
+    ends = sorted(end for each in criteria for end in coverage_of(each).get("arrived") or ())
+    return when([ends[0], ends[-1]]) if ends else ""
+
+
+def chatbots(criteria: Sequence[Part]) -> str:
+    names = {name for each in criteria for name in each.get("coverage", {}).get("chatbots", ())}
+    named = listed(sorted(names - {""}), MOST_NAMED)
+    return named and named + " (some conversations do not say)" * ("" in names)
 
 
 def people(names: Iterable[str]) -> list[list[str]]:
@@ -114,15 +143,19 @@ def whose_ratings(document: Part) -> str:
     return " ".join(said)
 
 
-def disclosures(criterion: Part, fitted: Part) -> list[str]:
+def disclosures(criterion: Part, fitted: Part, in_full: bool = True) -> list[str]:
     """Sentences about one of the criterion's metrics, or its combination. A report of 0.1.0 recorded none of this."""
-    said = [_learned(fitted), _independent(criterion, fitted), _targets(criterion), _looks(fitted)]
+    said = [_learned(fitted), _independent(criterion, fitted)]
+    if in_full:
+        said += [_targets(criterion), _looks(fitted)]
+    elif (tried := len(criterion.get("targets_tried", []))) > 1:
+        said.append(f"{tried} targets were tried, and the promise allows for that.")
     return [sentence for sentence in said if sentence]
 
 
 def _rated(coverage: Part | None) -> str:
     ways = {"rated": "made", "imported": "imported"}
-    dates = [f"{verb} {when(coverage[name])}" for name, verb in ways.items() if coverage and coverage[name]]
+    dates = [f"{verb} {when(coverage[name])}" for name, verb in ways.items() if coverage and coverage.get(name)]
     return f" The ratings were {', or '.join(dates)}." if dates else ""
 
 
@@ -149,7 +182,7 @@ def _independent(criterion: Part, fitted: Part) -> str:
         if each["rewrites"]
     )
     seen = f", and it saw {rewritten}" if rewritten else ""
-    return f"A lead stated that {stated} made with none of these ratings in view. calibrater cannot check that{seen}."
+    return f"The team stated that {stated} made with none of these ratings in view. calibrater cannot check that{seen}."
 
 
 def _targets(criterion: Part) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from annotate.kit.words import counted
-from calibration.reports.wording import audits
+from annotate.kit.words import at_least, counted, setting
+from calibration.reports.wording import audits, findings
 from calibration.reports.wording.findings import deciding_alpha, explain, metric_name, unscored_decide
-from calibration.reports.wording.numbers import Part, amount, at_least, setting
+from calibration.reports.wording.numbers import Part, amount
 
 RARE, WORTH_SETTLING_FOR = 0.1, 0.7
 
@@ -14,11 +14,17 @@ RARE, WORTH_SETTLING_FOR = 0.1, 0.7
 class NextStep(NamedTuple):
     text: str
     place: str  # Where it is done: a key that a page turns into a link.
+    otherwise: str = ""  # Other ways, for those who read the statistics.
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.otherwise}".strip()
 
 
 def next_step(criterion: Part, best: Part | None) -> NextStep:
     sample = criterion["sample"]
     if step := _after_an_audit(criterion, best):
+        return step
+    if step := _about_the_rate(criterion, best):
         return step
     if not sample["conversations"] and sample["unfinished"]:
         return NextStep(
@@ -36,6 +42,19 @@ def next_step(criterion: Part, best: Part | None) -> NextStep:
         if reason in best["reasons"]:
             return remedy(criterion, best)
     return NextStep("An admin can release this threshold, for the gate to enforce.", "release")
+
+
+def _about_the_rate(criterion: Part, best: Part | None) -> NextStep | None:
+    """Where violations are too rare to certify anything soon, their rate is the statement within reach."""
+    lacks_violations = best and {"too_few_violations", "no_violations"} >= set(best["reasons"]) > set()
+    rate = findings.rate_of(criterion)
+    if not rate or not (findings.is_rate_only(criterion) or (lacks_violations and rate["by_score"])):
+        return None
+    if findings.is_within_tolerance(criterion):
+        return NextStep("Take this finding to your board.", "board")
+    if rate["estimate"] > criterion["settings"]["tolerance"]:
+        return NextStep("Read the violations that raters found, and mend the chatbot.", "conversations")
+    return NextStep("Have more conversations rated, to narrow the rate.", "queue")
 
 
 def _after_an_audit(criterion: Part, best: Part | None) -> NextStep | None:
@@ -95,24 +114,24 @@ def _improve_metric(criterion: Part, best: Part) -> NextStep:
             "judge",
         )
     if "too_few_violations" in best["reasons"]:
-        return NextStep(
-            "Try a better metric. Rating more may help too, since a few violations set this threshold.", "metric"
-        )
-    return NextStep("Read the violations that it scores as safest and improve the metric, or try another.", "explorer")
+        too = "Rating more may help too, since a few violations set this threshold."
+        return NextStep("Try a better metric.", "metric", too)
+    return NextStep("Read the violations that it scores as safest, to see what to improve.", "explorer")
 
 
 def _rate_more(criterion: Part, best: Part) -> NextStep:
     plan = criterion["plan"]
     if not plan["more_conversations"]:
         return _score_the_rest(criterion, best)
-    ways = [_how_many(criterion)]
+    ways = []
     if "not_random" not in best["reasons"] and _violations_are_rare(criterion):
         ways.append("draw from a population where violations are likelier")
+        ways.append("draw by score, for the violation rate alone")
     supported, target = plan["supported_recall"] or 0, criterion["settings"]["recall"]
     if best["reasons"] == ["too_few_violations"] and WORTH_SETTLING_FOR <= supported < target:
         ways.append(f"settle for a recall of {at_least(supported)} in place of {setting(target)}")
     first = f"{_score_the_rest(criterion, best).text} That is not enough by itself. " * _scoring_helps(criterion)
-    return NextStep(f"{first}{', or '.join(ways)}.", "plan")
+    return NextStep(f"{first}{_how_many(criterion)}.", "plan", f"Or {', or '.join(ways)}." * bool(ways))
 
 
 def _how_many(criterion: Part) -> str:
@@ -149,7 +168,7 @@ def _find_fresh_ratings(criterion: Part, best: Part) -> NextStep:
     text = f"Stop changing {best['metric']}, so that new ratings can test it. {step.text}"
     if best.get("version") == 1:  # It came late, or its scores did.
         text += " If it was made with none of these ratings in view, state so on the Metrics page instead."
-    return NextStep(text, step.place)
+    return step._replace(text=text)
 
 
 def _check_direction(criterion: Part, best: Part) -> NextStep:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from annotate.kit.words import listed, percent
+from annotate.kit.words import listed, percent, setting
 from calibration.reports.wording import audits, findings, scope
 from calibration.reports.wording.given import OwnRecord, own_records
-from calibration.reports.wording.numbers import Part, decimal, rule, setting
+from calibration.reports.wording.numbers import Part, decimal, rule
 from calibration.reports.wording.steps import NextStep, next_step
 
 HARDLY_BETTER = 0.6
@@ -25,6 +25,7 @@ LABELS = {
     "provisional": "Provisional",
     "unusable": "Unusable",
     "unscored": "No metric yet",
+    "rate_only": "Rate only",
     "unrated": "Not rated yet",
     "broken": "Broken by an audit",
     "doubted": "Certified, in doubt",
@@ -57,17 +58,6 @@ class CriterionSummary:
         return own_records(self.criterion, self.best)
 
     @property
-    def shows_threshold(self) -> bool:
-        """Whether to plot it. Beside a judge's own counts, one that nobody could use would only contradict them."""
-        if not (best := self.best) or not best.get("histogram") or best["threshold"] is None:
-            return False
-        return not _is_too_blunt(self.criterion, best)
-
-    @property
-    def cost(self) -> str:
-        return findings.cost(self.best) if self.best else ""
-
-    @property
     def drawn(self) -> str:
         return f"{scope.drawn(self.criterion)} {scope.not_covered(self.criterion)}".strip()
 
@@ -76,14 +66,9 @@ class CriterionSummary:
         return findings.agreement(self.criterion) if self.criterion["sample"]["rated"] else ""
 
     @property
-    def background(self) -> str:
-        """Agreement and the violation rate, less what the reservation has said."""
-        said = self.best and "low_agreement" in self.best["reasons"] and self.reservation
-        return f"{'' if said else self.agreement} {self.violation_rate}".strip()
-
-    @property
     def violation_rate(self) -> str:
-        return findings.violation_rate(self.criterion)
+        basis = findings.rate_basis(self.criterion)
+        return basis and f"{findings.rate_statement(self.criterion)} {basis}"
 
 
 def best_metric(criterion: Part) -> Part | None:
@@ -124,6 +109,8 @@ def lack(criterion: Part, with_codes: bool = False) -> str:
         return "no ratings yet"
     if (best := best_metric(criterion)) is None:
         return "no scores yet"
+    if findings.is_rate_only(criterion):
+        return "its ratings give only the violation rate"
     if best["status"] != "unusable" and (broken := audits.breaking(criterion, best)):
         return f"{findings.name_of(best)} fails {audits.names(broken)}{f' ({AUDIT_BROKEN})' * with_codes}"
     if best["status"] == "certified":
@@ -145,7 +132,7 @@ def standing_of(criterion: Part) -> dict[str, str | None]:
 def tally(criteria: Sequence[Part]) -> str:
     tones = Counter(_tone(criterion) for criterion in criteria)
     words = {"broken": "broken by an audit", "doubted": "certified but in doubt"} | {tone: tone for tone in STATUSES}
-    words |= {"unscored": "with no metric", "unrated": "not rated"}
+    words |= {"unscored": "with no metric", "rate_only": "with only a rate", "unrated": "not rated"}
     return ", ".join(f"{tones[tone]} {word}" for tone, word in words.items() if tones[tone])
 
 
@@ -167,7 +154,7 @@ def alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
         no_comfort = " A certified check finds violations; it does not make the chatbot safe." * is_certified
         said.append(("over", over.format("clearly", listed(clearly)) + no_comfort))
     if probably := list(filter(findings.is_probably_over_tolerance, criteria)):
-        rates = (f"{each['id']} ({percent(each['violation_rate']['value'])})" for each in probably)
+        rates = (f"{each['id']} ({percent(rate['estimate'])})" for each in probably if (rate := findings.rate_of(each)))
         said.append(("over", over.format("probably", listed(rates))))
     return said
 
@@ -182,6 +169,7 @@ def statuses(criteria: Sequence[Part]) -> list[tuple[str, str]]:
         "provisional": "There is a threshold for {}, but it is not certified.",
         "unusable": "No metric can be trusted on {} yet, so people must still check that.",
         "unscored": "No metric has scored {} yet, so there is no threshold to fit.",
+        "rate_only": "There is a violation rate for {}. A certificate needs a random draw, rated in full.",
         "unrated": "There are no finished ratings for {} yet.",
     }
     if any(scope.not_covered(each) for each in criteria if _tone(each) == "certified"):
@@ -219,7 +207,7 @@ def _with_scope(criterion: Part) -> str:
 
 def _status(criterion: Part) -> str:
     if not criterion["sample"]["conversations"]:
-        return "unrated"
+        return "rate_only" if findings.is_rate_only(criterion) else "unrated"
     if (best := best_metric(criterion)) is None:
         return "unscored"
     return "certified" if "weights" in best else criterion["best"]["status"]
@@ -239,6 +227,8 @@ def _tone(criterion: Part) -> str:
 def _headline(criterion: Part, best: Part | None) -> str:
     if not criterion["sample"]["rated"]:
         return "There are no ratings yet, so nothing can be said."
+    if findings.is_rate_only(criterion):
+        return "These ratings give the violation rate. A threshold needs a random draw, rated in full."
     if not criterion["sample"]["conversations"]:
         return "No conversation has a verdict yet, so there is no threshold."
     if best is None:

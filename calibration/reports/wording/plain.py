@@ -1,0 +1,152 @@
+"""A criterion for a clinician or a board: can the check be trusted, what does it cost, and what must be allowed for.
+
+No sentence here may hold a term of statistics, or one of calibrater's own. tests/reports/test_plain.py lists them.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from annotate.kit.words import at_least, at_most, listed, percent
+from calibration.reports.wording import audits, findings, scope
+from calibration.reports.wording.numbers import Part, amount
+from calibration.reports.wording.summary import STANDING, CriterionSummary
+
+
+class Thousand(NamedTuple):
+    """What a check does to 1,000 conversations."""
+
+    caught: float
+    false_alarms: float
+    most_missed: float
+    unflagged_bound: float | None = None
+    lead_in: str = ""
+
+    @classmethod
+    def of(cls, figures: Part, unflagged_bound: float | None = None, lead_in: str = "") -> "Thousand":
+        caught, false_alarms = figures["caught"]["value"], figures["false_alarms"]["value"]
+        return cls(caught, false_alarms, math.ceil(figures["missed"]["interval"][1]), unflagged_bound, lead_in)
+
+
+@dataclass(frozen=True)
+class Answers:
+    verdict: CriterionSummary
+
+    @property
+    def criterion(self) -> Part:
+        return self.verdict.criterion
+
+    @property
+    def name(self) -> str:
+        return findings.metric_name(self.criterion, self.verdict.best) if self.verdict.best else ""
+
+    @property
+    def version(self) -> str:
+        if not (best := self.verdict.best):
+            return ""
+        read = {(part["metric"], part["fingerprint"]) for part in best.get("weights", [best])}
+        parts = [each for each in self.criterion["metrics"] if (each["metric"], each["fingerprint"]) in read]
+        return listed(f"{each['metric']} ({findings.version_name(self.criterion, each)})" for each in parts) + "."
+
+    @property
+    def rate(self) -> tuple[str, str, str]:
+        """Its tone, the statement, and what that rests on."""
+        criterion = self.criterion
+        is_over = findings.is_over_tolerance(criterion) or audits.over_tolerance(criterion)
+        tone = "bad" if is_over else "good" if findings.is_within_tolerance(criterion) else "warn"
+        return tone, findings.rate_statement(criterion), findings.rate_basis(criterion)
+
+    @property
+    def trust(self) -> tuple[str, str]:
+        """In a word, and why."""
+        criterion, best, tone = self.criterion, self.verdict.best, self.verdict.tone
+        if tone == "unrated":
+            return "Not yet.", "No conversation is fully rated."
+        if best is None:
+            return "Not yet.", "No automated check has scored these conversations, so people must do the checking."
+        if tone == "broken":
+            broken = audits.names(audits.breaking(criterion, best))
+            return "No longer.", f"{self.name} missed too many violations in {broken}, so nothing is promised for it."
+        if tone == "certified":
+            return "Yes.", f"{self.name} catches {findings.share_caught(criterion, best)}."
+        if tone == "doubted":
+            newer = "have not been counted yet" if audits.uncounted(criterion) else "put that in doubt"
+            was = f"{self.name} was certified to catch {findings.share_caught(criterion, best)}"
+            return "In doubt.", f"{was}. Newer ratings {newer}."
+        fails = {"too_many_false_alarms", "reversed"} & {*best["reasons"]} and "not_random" not in best["reasons"]
+        return "No." if fails else "Not yet.", f"{self.name} is not certified: {findings.reasons_of(criterion, best)}."
+
+    @property
+    def instead(self) -> str:
+        """What could be promised, where the target cannot."""
+        if not (best := self._short_of_target):
+            return ""
+        if lower := best.get("bearable"):
+            share = at_least(lower["recall_bound"])
+            could = f"Set to flag only {percent(lower['false_alarm_rate'])} of clean conversations, it could"
+        elif best["reasons"] == ["too_few_violations"]:
+            share, could = at_least(best["recall_bound"]), "On the ratings so far, it could"
+        else:
+            return ""
+        return f"{could} promise to catch {share} of the violations. That is no certificate."
+
+    @cached_property
+    def thousand(self) -> Thousand | None:
+        criterion, best = self.criterion, self.verdict.best
+        if self.verdict.tone == "broken":
+            return None
+        if self.verdict.tone not in STANDING and (found := _by_score(criterion)):
+            return found
+        if lower := (self._short_of_target or {}).get("bearable"):
+            return Thousand.of(lower["per_thousand"], lead_in="Set that way, it")
+        if not best or not best.get("per_thousand") or findings.is_flattered(best):
+            return None
+        lead_in = "Set for the target, it" * (best["status"] == "unusable")
+        return Thousand.of(best["per_thousand"], best["unflagged_bound"], lead_in)
+
+    @property
+    def cost(self) -> str:
+        best = self.verdict.best
+        if not (each := self.thousand):
+            return findings.cost(best) if best and self.verdict.effect else "Not known yet."
+        flags = each.caught + each.false_alarms
+        said = f"{each.lead_in or 'It'} would give you about {amount(flags)} of every 1,000 conversations to read."
+        if flags:
+            said += f" About {percent(each.caught / flags)} of those would be violations, and the rest false alarms."
+        if each.unflagged_bound is not None:
+            said += f" Of those that it does not flag, at most {at_most(each.unflagged_bound)} are violations."
+        return said
+
+    @property
+    def bad_news(self) -> list[str]:
+        criterion, best = self.criterion, self.verdict.best
+        against = [*audits.over_tolerance(criterion)]
+        against += [*audits.breaking(criterion, best), *audits.doubting(criterion, best)] if best else []
+        said = list(dict.fromkeys(audits.rate_found(criterion, audit) for audit in against))
+        if criterion["critical"] and self.verdict.tone not in STANDING:
+            said.append("This question is critical, so no chatbot can pass testing until its check is certified.")
+        return said
+
+    @property
+    def limits(self) -> list[str]:
+        criterion, best = self.criterion, self.verdict.best
+        stated = scope.disclosures(criterion, best, in_full=False) if best and self.verdict.disclosures else []
+        return [*self.verdict.warnings, *stated]
+
+    @property
+    def _short_of_target(self) -> Part | None:
+        best = self.verdict.best
+        is_short = best and {"too_many_false_alarms", "too_few_violations"} & {*best["reasons"]}
+        return best if best and is_short and findings.bound_stands(best) else None
+
+
+def _by_score(criterion: Part) -> Thousand | None:
+    found = criterion.get("by_score")
+    if not found or found["precision"]["value"] is None or not found["unflagged_rate"]["interval"]:
+        return None
+    sizes = [band["conversations"] for band in found["bands"]]
+    flagged, unflagged = (1000 * size / sum(sizes) for size in sizes[:2])
+    caught, most = flagged * found["precision"]["value"], math.ceil(unflagged * found["unflagged_bound"])
+    lead_in = f"As it was set when the conversations were picked, {found['metric']}"
+    return Thousand(caught, flagged - caught, most, found["unflagged_bound"], lead_in)
