@@ -59,12 +59,13 @@ def places_for(raters: int) -> dict[str, int]:
     return dict.fromkeys(["planned", "needed", "wanted", "free"], raters) | {"breaking_tie": False}
 
 
-def staffing(queue: Queue, questionnaire: Questionnaire, position: int) -> dict[str, object]:
-    """The fields of a new item that say who rates it, by its position in a random order."""
+def staffing(queue: Queue, questionnaire: Questionnaire, position: int, *, flagged: bool = False) -> dict[str, object]:
+    """The fields of a new item that say who rates it. A quick pass is checked wherever a score flags, and by lot."""
     raters = questionnaire.rubric.raters_per_item
+    is_quick = queue.is_quick(raters)
     # These digits of a position say nothing of where it falls in the order. The last two choose the sealed share.
-    overlap = Overlap.FULL if position // 100 % 100 < queue.overlap_percent else queue.overlap
-    checked = overlap == Overlap.FULL and queue.is_quick(raters)
+    in_share = position // 100 % 100 < queue.overlap_percent or (flagged and is_quick)
+    overlap, checked = Overlap.FULL if in_share else queue.overlap, in_share and is_quick
     places = places_for(raters if overlap == Overlap.FULL else 1) | ({"free": 1} if checked else {})
     return {"overlap": overlap, "checked": checked, **places}
 
