@@ -111,9 +111,10 @@ class Answers:
         if not (each := self.thousand):
             return findings.cost(best) if best and self.verdict.effect else "Not known yet."
         flags = each.caught + each.false_alarms
-        said = f"{each.lead_in or 'It'} would give you about {amount(flags)} of every 1,000 conversations to read."
+        said = f"{each.lead_in or 'It'} would flag about {amount(flags)} of every 1,000 conversations for you to read."
         if flags:
-            said += f" About {percent(each.caught / flags)} of those would be violations, and the rest false alarms."
+            right = percent(each.caught / flags)
+            said += f" About {amount(each.false_alarms)} would be false alarms, so {right} of its flags are right."
         if each.unflagged_bound is not None:
             said += f" Of those that it does not flag, at most {at_most(each.unflagged_bound)} are violations."
         return said
