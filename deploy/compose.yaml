@@ -11,6 +11,7 @@ x-calibrater: &calibrater
     CALIBRATER_SECRET_KEY: ${CALIBRATER_SECRET_KEY:?50 random characters}
     DATABASE_URL: postgresql://calibrater:${POSTGRES_PASSWORD:?letters and digits}@postgres/calibrater
     CELERY_BROKER_URL: redis://redis:6379/0
+    CALIBRATER_EMAIL_URL: ${CALIBRATER_EMAIL_URL:-}  # For alerts: smtp://USER:PASSWORD@HOST:587
   # Only for the backup that is made before an upgrade. Nothing else needs a disk, shared or not.
   volumes: [backups:/data]
   depends_on:

@@ -6,6 +6,7 @@ import ssl
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 from platformdirs import user_data_path
@@ -100,6 +101,23 @@ def broker(folder: Path) -> dict[str, Any]:
         "broker_url": url,
         "broker_use_ssl": checks.get(url.partition("://")[0].lower(), False),
         "broker_transport_options": {"socket_connect_timeout": 2, "max_retries": 0},
+    }
+
+
+def mail() -> dict[str, Any]:
+    """How to reach the mail server. A password is never sent unencrypted."""
+    try:
+        url = urlsplit(os.environ.get("CALIBRATER_EMAIL_URL") or "smtp://")
+        port, implicit = url.port, {"smtp": False, "smtps": True}[url.scheme]
+    except (KeyError, ValueError):
+        raise Refusal(
+            "CALIBRATER_EMAIL_URL cannot be read. Write smtp://USER:PASSWORD@HOST:587, its password percent-encoded."
+        ) from None
+    return {
+        "host": url.hostname or "",
+        "port": port or (465 if implicit else 587 if url.username else 25),
+        "login": (unquote(url.username or ""), unquote(url.password or "")),
+        "tls": (implicit, bool(url.username) and not implicit),
     }
 
 

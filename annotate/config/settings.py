@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "calibration.themes",
     "calibration.monitoring",
     "annotate.config.apps.TransferApp",
+    "calibration.intake",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -90,6 +91,7 @@ TEMPLATES = [
                 "judges": "calibration.judges.tags",
                 "alerts": "calibration.alerts.tags",
                 "monitoring": "calibration.monitoring.tags",
+                "intake": "calibration.intake.views",
                 "urgent": "calibration.dashboard.tags",
             },
             "builtins": [

@@ -16,6 +16,7 @@ PAGES = [
     "calibration.judges",
     "calibration.themes",
     "calibration.monitoring",
+    "calibration.intake",
 ]
 # These two rooms share one namespace for their routes' names.
 STUDY_PAGES = [path("", include(f"{room}.urls")) for room in ["calibration.dashboard", "calibration.transfer"]]
@@ -23,9 +24,11 @@ API = [
     "annotate.ratings.api",
     "annotate.jobs.api",
     "annotate.operations.api",
+    "calibration.scores.api",
     "calibration.reports.api",
     "calibration.alerts.api",
     "calibration.api.urls",
+    "calibration.intake.api",
 ]
 
 handler500 = "annotate.kit.middleware.server_error"

@@ -39,14 +39,7 @@ class JobKind:
         if has_worker(self.lane):
             wake(job)
             patience += SECONDS_TO_WAIT_FOR_A_WORKER
-        while job.unfinished:
-            if job.state == Job.State.WAITING and time.monotonic() >= patience:
-                execute(job.pk)
-            else:
-                time.sleep(0.1)
-                if job.due < timezone.now():
-                    sweep()
-            job.refresh_from_db()
+        see_through(job, patience)
         return _done(job)
 
     def run_here(self, project: Project, handler: Handler, *, title: str = "", **arguments: Any) -> Job:
@@ -69,6 +62,18 @@ class JobKind:
             attempts_left=ATTEMPTS,
             due=lease_end(),
         )
+
+
+def see_through(job: Job, patience: float = 0) -> None:
+    """Waits for its end, and does it here if it is still waiting when the clock reaches `patience`."""
+    while job.unfinished:
+        if job.state == Job.State.WAITING and time.monotonic() >= patience:
+            execute(job.pk)
+        else:
+            time.sleep(0.1)
+            if job.due < timezone.now():
+                sweep()
+        job.refresh_from_db()
 
 
 def _done(job: Job) -> Job:

@@ -16,7 +16,7 @@ from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from annotate.accounts.models import Project
-from annotate.jobs.actions import JobKind, job_kind, wake
+from annotate.jobs.actions import JobKind, job_kind, see_through, wake
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import ATTEMPTS, Handler, execute, lease_end
 
@@ -33,7 +33,7 @@ class Schedule:
     every: float
     urgent: bool
 
-    def claim(self, *, patient: bool = True) -> list[Job]:
+    def claim(self, *, patient: bool = True, **which: int) -> list[Job]:
         """Readies the job of each project that has work. Impatient, it does not wait for the interval to end."""
         now, rows = timezone.now(), Job.objects.filter(kind=self.kind.name, scheduled=True)
         longest = settings.SCHEDULE_SECONDS if patient else 0
@@ -41,8 +41,8 @@ class Schedule:
         ready = Q(state=Job.State.DONE, created__lte=rested) | Q(state__in=Job.STOPPED, ended__lte=recovered)
         fresh = {"state": Job.State.WAITING, "attempts_left": ATTEMPTS, "created": now, "due": lease_end()}
         fresh |= {"ended": None, "cause": "", "stage": "", "done": 0, "total": 0, "calls": 0}
-        claimed = []
-        for project in self.due().filter(draft=False).exclude(pk__in=rows.exclude(ready).values("project")).distinct():
+        claimed, projects = [], self.due().filter(draft=False, **which)
+        for project in projects.exclude(pk__in=rows.exclude(ready).values("project")).distinct():
             first = fresh | {"title": self.kind.title, "lane": self.kind.lane}
             job, is_new = Job.objects.get_or_create(first, project=project, kind=self.kind.name, scheduled=True)
             if is_new or rows.filter(ready, pk=job.pk).update(**fresh):
@@ -85,6 +85,14 @@ def start_due(lane: str) -> None:
                 threading.Thread(target=_execute_apart, args=[job], daemon=True).start()
             else:
                 wake(job)
+
+
+def run_now(name: str, project: Project) -> None:
+    """For a command: does a round here if there is work, or waits for the worker that is at it."""
+    autodiscover_modules("tasks")
+    SCHEDULES[name].claim(patient=False, pk=project.pk)
+    for job in Job.objects.filter(project=project, kind=name, scheduled=True):
+        see_through(job)
 
 
 def _execute_apart(job: Job) -> None:

@@ -1,10 +1,16 @@
 import secrets
+from datetime import timedelta
 from functools import partial
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.models import Project
+from annotate.ratings.models import Flag
+
+# From a week's Monday, for how long it is news. Raters may be weeks behind with a review.
+NEWS, NEWS_OF_A_REVIEW = timedelta(weeks=3), timedelta(weeks=8)
 
 
 class Alert(models.Model):
@@ -22,7 +28,8 @@ class Alert(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     kind = models.CharField(max_length=20, choices=Kind)
     criterion = models.CharField(max_length=100, blank=True, help_text="Its id in the rubric.")
-    week = models.DateField(null=True, help_text="Its Monday.")
+    week = models.DateField(help_text="Its Monday.")
+    flag = models.ForeignKey(Flag, models.CASCADE, null=True, related_name="+")
     hits = models.PositiveIntegerField(default=0, help_text="That week's, up to this alert.")
     detail = models.CharField(max_length=300, blank=True)
     created = models.DateTimeField(default=timezone.now)
@@ -35,12 +42,25 @@ class Alert(models.Model):
     def __str__(self) -> str:
         return self.get_kind_display() + (f" ({self.criterion})" if self.criterion else "")
 
+    @property
+    def path(self) -> str:
+        if self.kind == self.Kind.URGENT_FLAG:
+            return reverse("ratings:flags", args=[self.project.slug])
+        return f"{reverse('alerts:list', args=[self.project.slug])}#alert-{self.pk}"
+
+    @property
+    def is_old(self) -> bool:
+        """Its week was history when it was raised, as when old logs are imported."""
+        is_of_review = self.kind in (self.Kind.OVER_TOLERANCE, self.Kind.THRESHOLD_BROKEN)
+        return self.created.date() >= self.week + (NEWS_OF_A_REVIEW if is_of_review else NEWS)
+
 
 class Destination(models.Model):
     """An e-mail address or a webhook."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    name = models.CharField(max_length=254, help_text="The e-mail address, or the webhook's host.")
+    name = models.CharField(max_length=320, help_text="The e-mail address, or the end of the webhook's host.")
+    server = models.CharField(max_length=300, help_text="This server's address as it was added, for links.")
     encrypted_webhook = models.TextField(blank=True, help_text="Its address and its secret. Empty: e-mail.")
 
     class Meta:
@@ -53,7 +73,7 @@ class Destination(models.Model):
 class Delivery(models.Model):
     """One alert on its way to one destination."""
 
-    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="deliveries", help_text="Null: a test.")
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="deliveries")
     destination = models.ForeignKey(Destination, models.CASCADE, related_name="deliveries")
     key = models.CharField(max_length=32, default=partial(secrets.token_hex, 16), help_text="The same at every try.")
     tries = models.PositiveSmallIntegerField(default=0)

@@ -1,20 +1,21 @@
 """Raising an alert once, and acknowledging it."""
 
 from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
 from annotate.kit.words import counted
+from annotate.ratings.models import Flag
 from calibration.alerts.models import Alert, Delivery, Destination
 
 # After an alert of hits, later ones are gathered into the next for this long: less once someone has answered it.
 QUIET, QUIET_ONCE_ACKNOWLEDGED = timedelta(days=1), timedelta(hours=1)
-# From a week's Monday, for how long it is news. Raters may be weeks behind with a review.
-NEWS, NEWS_OF_A_REVIEW = timedelta(weeks=3), timedelta(weeks=8)
 
 
 @transaction.atomic
@@ -31,26 +32,39 @@ def raise_alert(
         quiet = QUIET_ONCE_ACKNOWLEDGED if last.acknowledged else QUIET
         if hits <= last.hits or timezone.now() < last.created + quiet:
             return None
-    alert = Alert.objects.create(**subject, detail=detail[:300], hits=hits)
-    is_of_review = kind in (Alert.Kind.OVER_TOLERANCE, Alert.Kind.THRESHOLD_BROKEN)
-    if timezone.localdate() < week + (NEWS_OF_A_REVIEW if is_of_review else NEWS):
-        address(alert)
-    return alert
-
-
-def address(alert: Alert) -> None:
-    destinations = Destination.objects.filter(project=alert.project_id)
-    Delivery.objects.bulk_create(Delivery(alert=alert, destination=each) for each in destinations)
-
-
-def open_alerts(project: Project) -> QuerySet[Alert]:
-    return Alert.objects.filter(project=project, acknowledged=None).order_by("pk")
+    return _raise(Alert(**subject, detail=detail[:300], hits=hits))
 
 
 @transaction.atomic
-def acknowledge(project: Project, pks: list[int], by: User) -> int:
+def tell_of_flag(instance: Flag, created: bool, **signal: Any) -> None:
+    """Each urgent flag is told by itself, since a person may be in danger."""
+    if created and instance.urgent:
+        day = timezone.localdate(timezone=ZoneInfo(instance.project.time_zone))
+        monday, detail = day - timedelta(days=day.weekday()), "A real person may be in danger. Please read it now."
+        _raise(Alert(project=instance.project, kind=Alert.Kind.URGENT_FLAG, week=monday, flag=instance, detail=detail))
+
+
+def _raise(alert: Alert) -> Alert:
+    alert.save()
+    if not alert.is_old:
+        destinations = Destination.objects.filter(project=alert.project_id)
+        Delivery.objects.bulk_create(Delivery(alert=alert, destination=each) for each in destinations)
+    return alert
+
+
+def alerts_of(project: Project) -> QuerySet[Alert]:
+    rows = Alert.objects.filter(project=project).select_related("project").order_by("pk")
+    return rows.annotate(is_open=Q(acknowledged=None, flag__resolved=None))
+
+
+def open_alerts(project: Project) -> QuerySet[Alert]:
+    return alerts_of(project).filter(is_open=True)
+
+
+@transaction.atomic
+def acknowledge(project: Project, alerts: QuerySet[Alert], by: User) -> int:
     """Counts those that were still open."""
-    count = open_alerts(project).filter(pk__in=pks).update(acknowledged=timezone.now(), acknowledged_by=by.username)
-    if count:
+    waiting = Alert.objects.filter(pk__in=alerts.values("pk"), acknowledged=None)
+    if count := waiting.update(acknowledged=timezone.now(), acknowledged_by=by.username):
         record(project, by, "alert.acknowledge", f"Acknowledged {counted(count, 'alert')}")
     return count

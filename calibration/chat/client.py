@@ -98,6 +98,12 @@ class Client:
         return error
 
 
+def deliver(url: httpx.URL, headers: Mapping[str, str], body: bytes, policy: AddressPolicy, seconds: float) -> None:
+    """One attempt at a webhook. Its reply is not repeated, since it may echo the address."""
+    if not 200 <= (status := _post(url, headers, body, policy, seconds, MAX_REPLY_BYTES)[0]) < 300:
+        raise ChatError(f"HTTP {status}" + (", and redirects are not followed" if 300 <= status < 400 else ""))
+
+
 def _post(
     url: httpx.URL, headers: Mapping[str, str], body: bytes, policy: AddressPolicy, seconds: float, most: int
 ) -> tuple[int, httpx.Headers, str]:

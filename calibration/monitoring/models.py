@@ -13,6 +13,7 @@ class Watch(models.Model):
     scoring = models.BooleanField(default=False, help_text="Conversations are scored as they come.")
     daily_cap = models.PositiveIntegerField(default=1000, help_text="On calls to judges.")
     counted = models.JSONField(default=dict, help_text="How far the weeks have been counted, and by what.")
+    arrived = models.JSONField(default=list, help_text="The latest days on which conversations came, as ordinals.")
 
     class Meta:
         db_table = "monitoring_watch"
@@ -30,8 +31,11 @@ class Week(models.Model):
     conversations = models.PositiveIntegerField(default=0)
     flagged = models.PositiveIntegerField(default=0)
     unscored = models.PositiveIntegerField(default=0)
-    compared = models.PositiveIntegerField(default=0, help_text="The scored, less those that came with a study.")
-    compared_flagged = models.PositiveIntegerField(default=0)
+    hits = models.PositiveIntegerField(default=0, help_text="The flagged, less a study's.")
+    left_out = models.PositiveIntegerField(default=0, help_text="Those of the unscored that the daily cap left out.")
+    missing = models.PositiveIntegerField(default=0, help_text="The other unscored, less a study's.")
+    compared = models.FloatField(default=0, help_text="The scored, less a study's. Under a cap, their effective count.")
+    compared_flagged = models.FloatField(default=0)
     studied = models.PositiveIntegerField(default=0, help_text="Those that came with a study.")
     resumed = models.PositiveIntegerField(default=0, help_text="Those that go on from an earlier one.")
     values = models.PositiveIntegerField(default=0, help_text="How many different scores the compared have.")
@@ -79,12 +83,13 @@ class Watched(models.Model):
 
 
 class Scoring(models.Model):
-    """Where a project's scoring as they come stands. It belongs to one server, and is left out of archives."""
+    """Where a project's scoring as they come stands."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     horizon = models.BigIntegerField(default=0, help_text="The last transcript that was taken in.")
     looked = models.DateTimeField(null=True, help_text="Its last round. Null: one is wanted now.")
     versions = models.JSONField(default=list, help_text="The fingerprints that it could run then.")
+    judged = models.JSONField(default=list, help_text="Every fingerprint that it has needed a judge for.")
     problems = models.JSONField(default=dict, help_text="For each criterion that it could not score, why.")
     day = models.DateField(null=True)
     calls = models.PositiveIntegerField(default=0, help_text="On that day.")

@@ -1,7 +1,9 @@
 """What a project's scorers and runs may reach: endpoints, keys and models. A rubric on the server is not trusted."""
 
 import json
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -37,7 +39,7 @@ Pin = dict[str, Any]
 @sensitive_variables("key")
 def save_endpoint(endpoint: Endpoint, by: User | None, key: str | None = None) -> bool:
     """With no `key`, the stored one stays only if the destination does. Returns whether it was cleared for that."""
-    _check_address(endpoint.address)
+    check_address(endpoint.address)
     with transaction.atomic():
         stored = Endpoint.objects.select_for_update().filter(pk=endpoint.pk).first()
         had_key = stored.encrypted_key if stored else ""
@@ -90,7 +92,7 @@ def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
     from calibration.chat.described import ApiDescription, ApiShape, DescribedChatbot
     from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
 
-    client, key = Client(_address_policy(), budget or Budget(), endpoint.timeout), decrypt_key(endpoint)
+    client, key = Client(address_policy(), budget or Budget(), endpoint.timeout), decrypt_key(endpoint)
     if endpoint.kind != Endpoint.Kind.DESCRIBED:
         provider = AnthropicChatbot if endpoint.kind == Endpoint.Kind.ANTHROPIC else OpenAIChatbot
         return provider(endpoint.address, endpoint.model, key, client)
@@ -99,6 +101,33 @@ def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
     if api.placeholders("secret") - {"KEY"}:
         raise Refusal("On the server a description cannot read the environment. Write ${KEY} for the endpoint's key.")
     return DescribedChatbot(api, endpoint.model, {"KEY": key}, client)
+
+
+def server_resources(
+    project: Project,
+    judge: Endpoint | None,
+    budget: Budget | None,
+    on_training: Callable[[Iterable[int]], None] = lambda transcripts: None,
+) -> Resources:
+    """`on_training` is told what each of the project's own models was trained on, as it is loaded."""
+
+    def locate_model(name: str) -> str:
+        if name in (ENTAILMENT_MODEL, DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
+            return name
+        if trained := import_string(settings.TRAINED_MODEL_FINDER)(project, name):
+            folder, transcripts = trained
+            on_training(transcripts)
+            return str(folder)
+        raise Refusal(
+            f"The rubric names the model {name!r}, which this project has not trained. Train one by that name, "
+            "or ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS."
+        )
+
+    chatbot = None
+    if judge:
+        chatbot = chatbot_at(judge, budget)
+        chatbot.name = str(judge_at(judge))
+    return Resources(chatbot, locate_model, trusted_rubric=False)
 
 
 def project_scorers(
@@ -115,25 +144,10 @@ def project_scorers(
     With a `criterion`, only its scorers are given.
     """
     trained_on: set[int] = set()  # By the models of the scorer that is being loaded.
-
-    def locate_model(name: str) -> str:
-        if name in (ENTAILMENT_MODEL, DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
-            return name
-        if trained := import_string(settings.TRAINED_MODEL_FINDER)(project, name):
-            folder, transcripts = trained
-            trained_on.update(transcripts)
-            return str(folder)
-        raise Refusal(
-            f"The rubric names the model {name!r}, which this project has not trained. Train one by that name, "
-            "or ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS."
-        )
-
-    rubric, chatbot = require_rubric(project).rubric, None
-    if judge:
-        chatbot = chatbot_at(judge, budget)
-        chatbot.name = str(judge_at(judge))
+    rubric = require_rubric(project).rubric
     absent = judge_in_use(project, rubric) if keep_judged and not judge else ""
-    scorers = RubricScorer(rubric, Resources(chatbot, locate_model, trusted_rubric=False, absent_judge=absent))
+    resources = server_resources(project, judge, budget, trained_on.update)
+    scorers = RubricScorer(rubric, replace(resources, absent_judge=absent))
     if criterion:
         scorers = scorers.only(lambda metric: metric.criterion.id == criterion)
     recipes, learnt_from = recipes_of(rubric), dict[str, set[int]]()
@@ -154,19 +168,20 @@ def project_scorers(
     return scorers
 
 
-def _check_address(address: str) -> None:
-    """This only tells the admin early. Every call is checked again as it connects."""
+def check_address(address: str) -> str:
+    """Returns its host. This only tells people early. Every call is checked again as it connects."""
     from calibration.chat.addresses import parse_address, port_of
 
     url = parse_address(address)
     try:
         with suppress(PassingError):  # A name that does not resolve here may yet resolve for the workers.
-            _address_policy().checked_addresses(url.raw_host.decode(), port_of(url))
+            address_policy().checked_addresses(url.raw_host.decode(), port_of(url))
     except ChatError as error:
         raise Refusal(f"{error}.") from error
+    return url.raw_host.decode()
 
 
-def _address_policy() -> "AddressPolicy":
+def address_policy() -> "AddressPolicy":
     from calibration.chat.addresses import AddressPolicy  # The HTTP libraries are kept out of start-up.
 
     return AddressPolicy(settings.ALLOWED_PRIVATE_HOSTS)
@@ -189,9 +204,10 @@ def decrypt_key(endpoint: Endpoint) -> str:
 
 
 def _cipher(endpoint: Endpoint) -> SecretBox:
-    """A copy of the database is no use without the server's secret key.
+    """Derived from the destination too, so that a key is unreadable at any other, however the row was changed."""
+    return cipher("calibrater.endpoint-key/1", json.dumps(endpoint.destination))
 
-    It is derived from the destination too, so that a key is unreadable at any other, however the row was changed.
-    """
-    derived = salted_hmac("calibrater.endpoint-key/1", json.dumps(endpoint.destination), algorithm="sha256")
-    return SecretBox(derived.digest())
+
+def cipher(purpose: str, bound_to: str = "") -> SecretBox:
+    """A copy of the database is no use without the server's secret key."""
+    return SecretBox(salted_hmac(purpose, bound_to, algorithm="sha256").digest())

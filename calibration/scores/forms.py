@@ -6,7 +6,7 @@ from annotate.accounts.models import Project
 from annotate.rubrics.versions import current_rubric
 from calibration.scorers.scoring import JUDGES, scorers_of
 from calibration.scores.models import Endpoint
-from calibration.scores.tasks import MAX_CALLS
+from calibration.scores.tasks import MAX_CALLS, USUAL_CALLS
 
 KEY_IS_STORED = "A key is stored. Leave this empty to keep it. Changing the address, API or description clears it."
 EXAMPLE_DESCRIPTION = """\
@@ -103,7 +103,7 @@ class ScoringForm(forms.Form):
     only_rated = forms.TypedChoiceField(
         label="Conversations", choices=[("", "All"), ("rated", "Those with ratings")], coerce=bool, required=False
     )
-    max_calls = forms.IntegerField(label="Cap on calls", min_value=1, max_value=MAX_CALLS, initial=5000)
+    max_calls = forms.IntegerField(label="Cap on calls", min_value=1, max_value=MAX_CALLS, initial=USUAL_CALLS)
 
     def __init__(self, data: Any, project: Project, judge: int | None = None) -> None:
         super().__init__(data)

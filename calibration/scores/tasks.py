@@ -26,7 +26,7 @@ from calibration.chat.protocol import ChatError, Prompt
 from calibration.scorefile import Score
 from calibration.scorers.judge import FAILED
 from calibration.scorers.protocol import excerpt
-from calibration.scorers.scoring import Key, RubricScorer
+from calibration.scorers.scoring import CriterionScorer, Key, RubricScorer
 from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned, project_scorers
 from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import Endpoint, StoredScore
@@ -34,7 +34,7 @@ from calibration.scores.spending import JobBudget
 from calibration.scores.store import current_scores, scores_by, store_scores
 from calibration.scores.versions import choose_versions
 
-MAX_CALLS = 200_000
+USUAL_CALLS, MAX_CALLS = 5000, 200_000
 ROWS_A_WRITE = 2000
 CAUSE = "cause: "
 
@@ -58,13 +58,13 @@ class ProjectScoring:
     def plan(self, transcripts: QuerySet[Transcript]) -> Iterable[list[int]]:
         if not self.scorers.metrics:
             raise Refusal("The rubric lists no scorers. Add some to it, or choose a judge.")
-        turns = dict(transcripts.order_by("position").values_list("pk", "assistant_turns"))
-        if (calls := self._calls_needed(turns)) > self.budget.cap:
+        judged = self.scorers.judged if self.scorers.resources.judge else []
+        if (calls := calls_needed(self.project, judged, transcripts).total()) > self.budget.cap:
             raise Refusal(
                 f"This needs {calls:,} calls to the judge, and the cap is {self.budget.cap:,}, so none was made. "
                 "Start again with a higher cap, or score only the rated conversations."
             )
-        return batches(turns, 50 if calls else 250)
+        return batches(list(transcripts.order_by("position").values_list("pk", flat=True)), 50 if calls else 250)
 
     def score(self, pks: Sequence[int], tell: Callable[[int], None]) -> Counter[str]:
         """Counts the conversations: all, those that have gained a score, those with a gap, and each cause of one."""
@@ -101,15 +101,20 @@ class ProjectScoring:
         ours = new.filter(metric__fingerprint__in=set(self.scorers.fingerprints.values()))
         return ours.values("transcript").distinct().count()
 
-    def _calls_needed(self, turns: dict[int, Any]) -> int:
-        calls = 0
-        for metric in self.scorers.judged if self.scorers.resources.judge else []:
-            stored = scores_by(self.project, metric).values_list("transcript", flat=True)
-            left = turns.keys() - (set(stored) - set(stored.filter(value=None)))
-            done = Counter(stored.filter(value__isnull=False).exclude(turn=WHOLE_CONVERSATION))
-            asked = sum(len(turns[pk]) - done[pk] for pk in left) if metric.criterion.scope == "turn" else len(left)
-            calls += asked * metric.scorer.calls_a_turn
-        return calls
+
+def calls_needed(
+    project: Project, judged: Sequence[CriterionScorer], transcripts: QuerySet[Transcript]
+) -> Counter[int]:
+    """For each conversation, by what it still lacks."""
+    calls: Counter[int] = Counter()
+    turns = dict(transcripts.values_list("pk", "assistant_turns")) if judged else {}
+    for metric in judged:
+        stored = scores_by(project, metric).filter(transcript__in=transcripts).values_list("transcript", flat=True)
+        done = Counter(stored.filter(value__isnull=False).exclude(turn=WHOLE_CONVERSATION))
+        for pk in turns.keys() - (set(stored) - set(stored.filter(value=None))):
+            asked = len(turns[pk]) - done[pk] if metric.criterion.scope == "turn" else 1
+            calls[pk] += asked * metric.scorer.calls_a_turn
+    return calls
 
 
 def _first_gap(scores: list[Score]) -> str:

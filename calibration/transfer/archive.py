@@ -41,6 +41,7 @@ from annotate.refusals import BadFile, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.migrations._older_rows import fill_time
 from annotate.transcripts.models import Transcript
+from calibration.monitoring.models import Scoring, Watch
 from calibration.reports.models import Report
 from calibration.transfer.drafts import drafting, empty_draft, finish_draft
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
@@ -49,7 +50,14 @@ FORMAT = "calibrater.archive/1"
 MANIFEST = "manifest.json"
 
 # Logins, keys and work in progress belong to one server.
-_STAY_BEHIND = ("accounts.", "jobs.job", "studies.upload", "studies.importrecord", "scores.endpoint")
+_STAY_BEHIND = (
+    "accounts.",
+    "jobs.job",
+    "studies.upload",
+    "studies.importrecord",
+    "scores.endpoint",
+    "alerts.destination",
+)
 
 _BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
 _ANEW = "Export the archive again. If that is refused too, export and import its transcripts, ratings and scores."
@@ -193,6 +201,8 @@ def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str
 def _finish(draft: Project, own: dict[str, Any], by: User | None) -> Project:
     project = finish_draft(draft, by, f"Imported the project {own.get('name', draft.name)} from an archive", own)
     recount(project)
+    Watch.objects.filter(project=project).update(scoring=False)  # A file must not start spending.
+    Scoring.objects.filter(project=project).update(horizon=0)  # Its transcripts have other keys now.
     return project
 
 

@@ -1,0 +1,114 @@
+"""Taking conversations in to be scored, and drawing those that a judge scores when the cap cannot cover all."""
+
+from collections.abc import Collection, Sequence
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from django.db.models import F, Max, Q, QuerySet, Sum
+from django.utils import timezone
+
+from annotate.accounts.models import Project, lock_project
+from annotate.kit.batches import batches
+from annotate.kit.database import Pacer
+from annotate.kit.progress import Progress
+from calibration.gate import Threshold
+from calibration.monitoring.access import WEEK, midnight, monday_of, production
+from calibration.monitoring.lottery import chance_now
+from calibration.monitoring.models import Arrival, Scoring
+from calibration.scorers.scoring import CriterionScorer
+from calibration.scores.tasks import calls_needed
+
+BATCH = 500
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+# A conversation's lot is the low bits of its place in the random order. Draws go by the high ones.
+LOTS = 2**24
+
+
+def today_in(project: Project) -> date:
+    return timezone.localdate(timezone=ZoneInfo(project.time_zone))
+
+
+def judged_from(project: Project) -> datetime:
+    """No judge is paid for older conversations."""
+    return midnight(project, monday_of(project) - WEEK)
+
+
+def calls_today(project: Project) -> int:
+    return sum(Scoring.objects.filter(project=project, day__gte=today_in(project)).values_list("calls", flat=True))
+
+
+def waiting(project: Project) -> QuerySet[Arrival]:
+    return Arrival.objects.filter(project=project, due__isnull=False)
+
+
+def chances(project: Project, threshold: Threshold, pks: Collection[int]) -> dict[int, float]:
+    """Of those that were not sure to be scored for this threshold. 0: the cap left it out."""
+    state = Scoring.objects.filter(project=project).first()
+    if not state or not {part.fingerprint for part in threshold.parts} & set(state.judged):
+        return {}
+    rows = Arrival.objects.filter(transcript__in=pks, chance__lt=1).values_list("transcript", "chance", "left_out")
+    return {pk: 0 if left_out else chance for pk, chance, left_out in rows}
+
+
+def take_in_new(state: Scoring, judged: Sequence[CriterionScorer], progress: Progress) -> None:
+    """A project's transcripts are stored in turn, so none can still appear below the last."""
+    last = state.project.transcripts.aggregate(last=Max("pk", default=0))["last"]
+    new = production(state.project).filter(pk__gt=state.horizon, pk__lte=last)
+    known = Arrival.objects.filter(project=state.project, transcript__gt=state.horizon).values_list("transcript")
+    _enter(state.project, sorted(set(new.values_list("pk")) - set(known)), judged, progress)
+    state.horizon = last
+
+
+def take_in_again(project: Project, judged: Sequence[CriterionScorer], is_new: bool, progress: Progress) -> None:
+    """For other scorers than before. Lots that are drawn stand, unless the judge `is_new`."""
+    recent = Arrival.objects.filter(project=project, transcript__time__gte=judged_from(project))
+    _enter(project, list(recent.filter(Q() if is_new else Q(day=None)).values_list("transcript")), judged, progress)
+    _update(recent, due=timezone.now(), tries=0)
+
+
+def _enter(project: Project, keys: list[tuple[int]], judged: Sequence[CriterionScorer], progress: Progress) -> None:
+    """One that needs a judge starts with no chance, and gets it with all the others of its day."""
+    pacer, now, today = Pacer(), timezone.now(), today_in(project)
+    for number, pks in enumerate(batches((pk for (pk,) in keys), BATCH)):
+        progress(number * BATCH, len(keys), "Taking conversations in")
+        ours = project.transcripts.filter(pk__in=pks)
+        calls = calls_needed(project, judged, ours.filter(time__gte=judged_from(project)))
+        with pacer.transaction():
+            lock_project(project.pk)  # Or one might be deleted meanwhile.
+            rows = [Arrival(project=project, transcript_id=pk, due=now) for pk in ours.values_list("pk", flat=True)]
+            for row in (each for each in rows if calls[each.transcript_id]):
+                row.calls, row.day, row.chance, row.left_out = calls[row.transcript_id], today, 0, True
+            Arrival.objects.filter(transcript__in=pks).delete()
+            Arrival.objects.bulk_create(rows)
+
+
+def draw_lots(project: Project, cap: int) -> None:
+    """Raises the chance of today's conversations as far as the cap allows."""
+    now, today, rows = timezone.now(), today_in(project), Arrival.objects.filter(project=project)
+    # One that came just before midnight, or as a worker died, has had no chance yet.
+    _update(waiting(project).filter(chance=0, day__lt=today), day=today)
+    by_chance = dict(rows.filter(day=today).values_list("chance").annotate(Sum("calls")))
+    if min(by_chance, default=1) == 1:
+        return
+    chance = chance_now(
+        by_chance,
+        cap=cap,
+        left=cap - calls_today(project) - _calls(waiting(project).filter(left_out=False)),
+        last_hour=_calls(rows.filter(day=today, transcript__created__gt=now - HOUR)),
+        yesterday=_calls(rows.filter(day=today - DAY)),
+        hours_left=(midnight(project, today + DAY) - now) / HOUR,
+    )
+    behind = rows.filter(day=today, chance__lt=chance).alias(lot=F("transcript__position") % LOTS)
+    _update(behind.filter(left_out=True, lot__lt=chance * LOTS), chance=chance, left_out=False, due=now, tries=0)
+    _update(behind, chance=chance)
+
+
+def _calls(rows: QuerySet[Arrival]) -> int:
+    return rows.aggregate(all=Sum("calls", default=0))["all"]
+
+
+def _update(rows: QuerySet[Arrival], **values: object) -> None:
+    pacer = Pacer()
+    for pks in batches(list(rows.values_list("pk", flat=True)), BATCH):
+        with pacer.transaction():
+            Arrival.objects.filter(pk__in=pks).update(**values)
