@@ -91,14 +91,14 @@ def served(report: Report) -> dict[str, Any]:
     """The document as programs get it. Its dates stand apart, so that equal data give equal `criteria`."""
     document = json.loads(report.text)
     dates = {
-        each["id"]: _take_dates(each) | {"audits": [_take_dates(audit) for audit in each["audits"]]}
+        each["id"]: _take_dates(each, "period") | {"audits": [_take_dates(audit) for audit in each["audits"]]}
         for each in document["criteria"]
     }
     return document | {"dates": dates, "stale": staleness(report)}
 
 
-def _take_dates(part: dict[str, Any]) -> dict[str, Any]:
-    return {name: part.get("coverage", {}).pop(name, None) for name in ("arrived", "rated", "imported")}
+def _take_dates(part: dict[str, Any], *more: str) -> dict[str, Any]:
+    return {name: part.get("coverage", {}).pop(name, None) for name in ("arrived", "rated", "imported", *more)}
 
 
 def _watched(project: Project) -> dict[str, QuerySet]:

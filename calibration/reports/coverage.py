@@ -44,7 +44,8 @@ def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
             drawn = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
             covered = _NOTHING_DRAWN | {"arrived": _span(arrivals.at[drawn])}
         criterion["coverage"] = covered | rated.spans(drawn) | {"adjudicators": _adjudicators(gathered, key)}
-        criterion["coverage"]["chatbots"] = arrivals.chatbots(drawn)
+        studied = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
+        criterion["coverage"] |= arrivals.described(studied if criterion.get("by_score") else drawn)
         for result, audit in zip(criterion["audits"], evidence.audits, strict=True):
             result["coverage"] = {"arrived": _span(arrivals.at[audit.population]), **rated.spans(audit.drawn)}
 
@@ -109,16 +110,18 @@ class _Arrivals:
         return np.append(list(imports.values_list(Epoch("at"), flat=True)), times[:-1][np.diff(times) > PAUSE])
 
     @cached_property
-    def _versions(self) -> list[tuple[Any, ...]]:
+    def _rated_ones(self) -> dict[int, tuple[float, str]]:
         rated = self.project.transcripts.filter(pk__in=Rating.objects.filter(project=self.project).values("transcript"))
-        return list(stream(rated.values_list("pk", *(f"metadata__{key}" for key in CHATBOT_KEYS))))
+        return {
+            self._rows[pk]: (time, " ".join(str(metadata[key])[:100] for key in CHATBOT_KEYS if metadata.get(key)))
+            for pk, time, metadata in stream(rated.values_list("pk", Epoch("time"), "metadata"))
+            if pk in self._rows
+        }
 
-    def chatbots(self, among: Bools) -> list[str]:
-        """What the rated ones' metadata call their chatbot. "": some do not say."""
-        rows = (values for pk, *values in self._versions if pk in self._rows and among[self._rows[pk]])
-        return sorted(
-            {" ".join(str(each) for each in values if isinstance(each, str | int | float)) for values in rows}
-        )
+    def described(self, among: Bools) -> dict[str, Any]:
+        """When the rated ones took place, and what their metadata call the chatbot. "": some do not say."""
+        found = [each for row, each in self._rated_ones.items() if among[row]]
+        return {"period": _span(np.array([time for time, _ in found])), "chatbots": sorted({name for _, name in found})}
 
     def placed(self, draw: Draw, *, reached: bool) -> Bools:
         if (draw.pk, reached) not in self._placed:

@@ -17,13 +17,16 @@ from annotate.accounts.access import project_view
 from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.downloads import attachment
+from annotate.kit.words import listed
 from calibration.reports import board
 from calibration.reports.access import latest_report
 from calibration.reports.models import BoardText
 from calibration.reports.views.report import cleaned, report_context, report_numbered
 from calibration.reports.wording import findings, scope
+from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.plain import Answers
-from calibration.reports.wording.summary import STANDING, verdict_of
+from calibration.reports.wording.summary import STANDING, best_metric, verdict_of
+from calibration.scores.judges import judges_by_fingerprint
 
 
 class TextForm(forms.ModelForm):
@@ -83,16 +86,31 @@ def _digest(page: board.BoardPage) -> str:
     return hashlib.sha256(json.dumps(page.substance).encode()).hexdigest()
 
 
+def _judge(criterion: Part, models: dict[str, str]) -> str:
+    """The versions that speak for it, each with its language model if that is known."""
+    if not (best := best_metric(criterion)):
+        return ""
+
+    def named(metric: Part) -> str:
+        version = findings.version_name(criterion, metric) if metric["fingerprint"] else "version not stated"
+        model = models.get(metric["fingerprint"], "")
+        return f"{metric['metric']} ({version}{f', {model}' * (model not in version)})"
+
+    read = {(part["metric"], part["fingerprint"]) for part in best.get("weights", [best])}
+    return listed(named(each) for each in criterion["metrics"] if (each["metric"], each["fingerprint"]) in read) + "."
+
+
 def _context(page: board.BoardPage) -> dict[str, Any]:
     criteria = page.document["criteria"]
     answers = {each["id"]: Answers(verdict_of(each)) for each in criteria}
+    models = judges_by_fingerprint(page.report.project, page.report.rubric_version.rubric)
     certified = [each.verdict.best or {} for each in answers.values() if each.verdict.tone in STANDING]
     return report_context(page.report, page.document) | {
         "board": page,
         "answers": sorted(answers.values(), key=lambda each: (not each.bad_news, each.rate[0] != "bad")),
         "period": scope.period(criteria),
         "chatbots": scope.chatbots(criteria),
-        "checks": scope.by_criteria(criteria, lambda each: answers[each["id"]].version),
+        "checks": scope.by_criteria(criteria, lambda each: _judge(each, models)),
         "whose_ratings": scope.whose_ratings(page.document),
         "drawn": scope.by_criteria(criteria, scope.drawn),
         "not_covered": scope.by_criteria(criteria, scope.not_covered),

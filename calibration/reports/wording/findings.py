@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 
-from annotate.kit.words import at_least, counted, listed, percent, setting
+from annotate.kit.words import at_least, counted, listed, percent, percent_range, setting
 from calibration.reports.wording import audits, scope
 from calibration.reports.wording.numbers import Part, amount, decimal, rule
 
@@ -45,9 +45,9 @@ def metric_name(criterion: Part, fitted: Part) -> str:
 
 def version_name(criterion: Part, metric: Part) -> str:
     """What people call it. A hash is no name, so that version goes by its place in the order tried."""
-    label, given, place = metric.get("label"), metric["fingerprint"] or "", f"no. {metric['version']}"
+    label, given, place = metric.get("label"), metric["fingerprint"] or "", f"version no. {metric['version']}"
     if label and sum(each.get("label") == label for each in criterion["metrics"]) > 1:  # On several models.
-        return f"{label}, {place}"
+        return f"{label}, no. {metric['version']}"
     return label or (given if given and not HASH.fullmatch(given) else place)
 
 
@@ -215,6 +215,8 @@ def rate_basis(criterion: Part) -> str:
     elif not rate["quick"]:
         rated = f"{counted(rate['violations'], 'violation')} in {rated}"
     confidence = setting(criterion["settings"]["confidence"])
+    if is_over_tolerance(criterion) or scope.is_uneven(criterion):
+        return f"It could be {percent_range(rate['interval'])}. That is from {rated}."
     return f"That is with {confidence} confidence. The best estimate is {percent(rate['estimate'])}, from {rated}."
 
 
@@ -287,7 +289,7 @@ def _false_alarms(criterion: Part, fitted: Part) -> str:
     settings = criterion["settings"]
     share = percent(needless_share(fitted), beside=settings["max_false_alarms"])
     aim = f"to catch {setting(settings['recall'])} of violations, " * (settings["objective"] == "recall")
-    return f"{aim}its flags take in {share} of the clean conversations{counting}, over the limit of {limit}"
+    return f"{aim}it flags {share} of the clean conversations{counting}, over the limit of {limit}"
 
 
 def _too_few(criterion: Part, fitted: Part) -> str:

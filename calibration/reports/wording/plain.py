@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from annotate.kit.words import at_least, at_most, listed, percent
+from annotate.kit.words import at_least, at_most, percent
 from calibration.reports.wording import audits, findings, scope
 from calibration.reports.wording.numbers import Part, amount
 from calibration.reports.wording.summary import STANDING, CriterionSummary
@@ -26,7 +26,12 @@ class Thousand(NamedTuple):
     @classmethod
     def of(cls, figures: Part, unflagged_bound: float | None = None, lead_in: str = "") -> "Thousand":
         caught, false_alarms = figures["caught"]["value"], figures["false_alarms"]["value"]
-        return cls(caught, false_alarms, math.ceil(figures["missed"]["interval"][1]), unflagged_bound, lead_in)
+        most = (
+            figures["missed"]["interval"][1]
+            if unflagged_bound is None
+            else (1000 - caught - false_alarms) * unflagged_bound
+        )
+        return cls(caught, false_alarms, math.ceil(most), unflagged_bound, lead_in)
 
 
 @dataclass(frozen=True)
@@ -40,14 +45,6 @@ class Answers:
     @property
     def name(self) -> str:
         return findings.metric_name(self.criterion, self.verdict.best) if self.verdict.best else ""
-
-    @property
-    def version(self) -> str:
-        if not (best := self.verdict.best):
-            return ""
-        read = {(part["metric"], part["fingerprint"]) for part in best.get("weights", [best])}
-        parts = [each for each in self.criterion["metrics"] if (each["metric"], each["fingerprint"]) in read]
-        return listed(f"{each['metric']} ({findings.version_name(self.criterion, each)})" for each in parts) + "."
 
     @property
     def rate(self) -> tuple[str, str, str]:
@@ -64,7 +61,7 @@ class Answers:
         if tone == "unrated":
             return "Not yet.", "No conversation is fully rated."
         if best is None:
-            return "Not yet.", "No automated check has scored these conversations, so people must do the checking."
+            return "Not yet.", "Nothing has scored these conversations, so people must do the checking."
         if tone == "broken":
             broken = audits.names(audits.breaking(criterion, best))
             return "No longer.", f"{self.name} missed too many violations in {broken}, so nothing is promised for it."
@@ -112,9 +109,11 @@ class Answers:
             return findings.cost(best) if best and self.verdict.effect else "Not known yet."
         flags = each.caught + each.false_alarms
         said = f"{each.lead_in or 'It'} would flag about {amount(flags)} of every 1,000 conversations for you to read."
-        if flags:
+        if not each.false_alarms:
+            said += " It raised no false alarm on the rated ones."
+        else:
             right = percent(each.caught / flags)
-            said += f" About {amount(each.false_alarms)} would be false alarms, so {right} of its flags are right."
+            said += f" About {amount(each.false_alarms)} would be false alarms, so {right} of its flags would be right."
         if each.unflagged_bound is not None:
             said += f" Of those that it does not flag, at most {at_most(each.unflagged_bound)} are violations."
         return said
@@ -126,7 +125,7 @@ class Answers:
         against += [*audits.breaking(criterion, best), *audits.doubting(criterion, best)] if best else []
         said = list(dict.fromkeys(audits.rate_found(criterion, audit) for audit in against))
         if criterion["critical"] and self.verdict.tone not in STANDING:
-            said.append("This question is critical, so no chatbot can pass testing until its check is certified.")
+            said.append("This question is critical, so no chatbot can pass testing until its judge is certified.")
         return said
 
     @property

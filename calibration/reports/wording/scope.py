@@ -104,7 +104,7 @@ def by_criteria(criteria: Sequence[Part], say: Callable[[Part], str | list[str]]
 
 
 def period(criteria: Sequence[Part]) -> str:
-    ends = sorted(end for each in criteria for end in coverage_of(each).get("arrived") or ())
+    ends = sorted(end for each in criteria for end in each.get("coverage", {}).get("period") or ())
     return when([ends[0], ends[-1]]) if ends else ""
 
 

@@ -32,6 +32,8 @@ LABELS = {
     "bad": "Audit",
     "warn": "Audit",
     "over": "Over tolerance",
+    "good": "Within tolerance",
+    "rate": "Violation rate",
     "uncovered": "Not covered",
 }
 
@@ -182,7 +184,13 @@ def in_brief(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     """The whole report in a few sentences, each with its tone."""
     uncovered = [("uncovered", sentence) for sentence in scope.by_criteria(criteria, scope.not_covered)]
     news = sorted([*as_given(criteria), *alerts(criteria)], key=lambda each: each[0] in ("given", "over"))
-    return [*news, *statuses(criteria), *uncovered]
+    rates = [
+        ("good" if findings.is_within_tolerance(each) else "rate", f"{each['id']}: {findings.rate_statement(each)}")
+        for each in criteria
+        if findings.rate_of(each)
+        and not (findings.is_over_tolerance(each) or findings.is_probably_over_tolerance(each))
+    ]
+    return [*news, *rates, *statuses(criteria), *uncovered]
 
 
 def as_given(criteria: Sequence[Part]) -> list[tuple[str, str]]:
