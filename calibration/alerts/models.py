@@ -33,6 +33,7 @@ class Alert(models.Model):
     hits = models.PositiveIntegerField(default=0, help_text="That week's, up to this alert.")
     detail = models.CharField(max_length=300, blank=True)
     created = models.DateTimeField(default=timezone.now)
+    lapsed = models.BooleanField(default=False, help_text="What it told of no longer holds.")
     acknowledged = models.DateTimeField(null=True)
     acknowledged_by = models.CharField(max_length=150, blank=True)
 
@@ -40,6 +41,8 @@ class Alert(models.Model):
         db_table = "alerts_alert"
 
     def __str__(self) -> str:
+        if self.kind == self.Kind.SILENT and not self.criterion:
+            return "Conversations have stopped coming"
         return self.get_kind_display() + (f" ({self.criterion})" if self.criterion else "")
 
     @property

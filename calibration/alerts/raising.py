@@ -54,7 +54,7 @@ def _raise(alert: Alert) -> Alert:
 
 def alerts_of(project: Project) -> QuerySet[Alert]:
     rows = Alert.objects.filter(project=project).select_related("project").order_by("pk")
-    return rows.annotate(is_open=Q(acknowledged=None, flag__resolved=None))
+    return rows.annotate(is_open=Q(acknowledged=None, lapsed=False, flag__resolved=None))
 
 
 def open_alerts(project: Project) -> QuerySet[Alert]:

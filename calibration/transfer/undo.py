@@ -307,7 +307,9 @@ def _in_use(project: Project, names: set[str]) -> str:
 
 
 def _busy(project: Project, own: Job | None) -> str:
-    other = project.jobs.filter(state__in=Job.UNFINISHED).exclude(pk__in=[own.pk] if own else []).first()
+    other = (
+        project.jobs.filter(state__in=Job.UNFINISHED, scheduled=False).exclude(pk__in=[own.pk] if own else []).first()
+    )
     return f"The job “{other}” is under way. Let it finish first." if other else ""
 
 

@@ -58,7 +58,7 @@ def in_force(project, endpoint, monkeypatch):
 def arrive(project, number, days_ago=0):
     time, before = timezone.now() - timedelta(days=days_ago), project.transcripts.count()
     new = [replace(conversation(f"c{before + each}", 1), time=time) for each in range(number)]
-    pks = list(store_transcripts(project, new).values())
+    pks = sorted(store_transcripts(project, new).values())
     project.transcripts.filter(pk__in=pks).update(created=timezone.now())
     return pks
 

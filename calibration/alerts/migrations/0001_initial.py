@@ -41,6 +41,7 @@ class Migration(migrations.Migration):
                 ("hits", models.PositiveIntegerField(default=0, help_text="That week's, up to this alert.")),
                 ("detail", models.CharField(blank=True, max_length=300)),
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
+                ("lapsed", models.BooleanField(default=False, help_text="What it told of no longer holds.")),
                 ("acknowledged", models.DateTimeField(null=True)),
                 ("acknowledged_by", models.CharField(blank=True, max_length=150)),
                 (
