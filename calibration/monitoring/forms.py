@@ -21,6 +21,6 @@ class WatchForm(forms.ModelForm):
         }
         help_texts = {
             "review_hours": "For all raters together. Each Monday they get a sample of the week before. 0: no review.",
-            "scoring": "With the metrics in force. A judge is sent those of this week and last, and its calls may cost money.",
+            "scoring": "With the metrics in force. A judge is sent this week’s and last week’s, which may cost money.",
             "daily_cap": "Beyond it, a random share is scored.",
         }
