@@ -170,12 +170,12 @@ def test_one_key_clears_one_conversation_however_it_is_pressed_and_back_undoes_i
     page = rating_page("quick")
     page.clock.set_fixed_time(1000)  # So the second press is always straight after the first.
     assert_accessible(page)
-    press(page, "1", "Enter", "w")
+    press(page, "1", "w")
     wait_for_save(page)
     press(page, "w")
     page.clock.set_fixed_time(2000)
     page.dispatch_event("body", "keydown", {"key": "w", "repeat": True})
-    press(page, "o", "1")
+    press(page, "Enter", "1")
     expect(page.get_by_role("button", name="Nothing wrong")).to_be_hidden()
     assert stored(server, "quick", "value, filled") == [("n/a", "quick")] * 6
     press(page, "b")

@@ -241,8 +241,8 @@ def _sheet(visit: QueueVisit, assignment: Assignment, home: str) -> dict[str, An
         "held": _held(assignment, sheet),
         "earlier_questions": asked.number != visit.asks(assignment).number,
         "revising": revising and assignment.pk,
-        "quick": visit.is_quick(assignment) and [each.question for each in sheet.criteria if not each.ask_if],
-        "was_cleared": revising and any(each.filled == QUICK for each in answers_to(assignment, asked)),
+        "quick": visit.is_quick(assignment) and [each.question for each in sheet.criteria],
+        "was_cleared": revising and _was_cleared(assignment, asked),
         "texts": [(asked.text_ids[each.id], each) for each in asked.rubric.free_text if not assignment.asks_after],
         "today": str(visit.rater.done_today),
         "cap": visit.queue.daily_cap,
@@ -250,6 +250,11 @@ def _sheet(visit: QueueVisit, assignment: Assignment, home: str) -> dict[str, An
         "new_questions": bool(assignment.asks_after),
         "metadata": [(key, _text(value)) for key, value in visit.queue.shown_of(transcript.metadata).items()],
     }
+
+
+def _was_cleared(assignment: Assignment, asked: Questionnaire) -> bool:
+    answers = answers_to(assignment, asked)
+    return any(each.filled == QUICK and asked.since[each.criterion] > assignment.asks_after for each in answers)
 
 
 def _held(assignment: Assignment, sheet: Sheet) -> Held:

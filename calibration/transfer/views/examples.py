@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from annotate.accounts.models import Project
+from annotate.ratings.models import Rating
 from annotate.rubrics.schema import Criterion
 from calibration.transfer.imports.findings import ImportFindings
 
@@ -22,6 +23,8 @@ def answers_shown(
 
 def _described(row: dict[str, Any], criterion: Criterion | None, messages: dict[str, list]) -> dict[str, Any]:
     turn, value = row["turn"], row["value"]
+    if row.get("kind") == Rating.Kind.TEXT:
+        return row | {"reply": "", "question": row["criterion"], "value": row["note"], "note": ""}
     reply = next((each["content"] for each in messages.get(row["conversation_id"], [])[turn - 1 : turn]), "")
     shown = row | {"reply": reply, "question": criterion.question if criterion else row["criterion"]}
     if criterion and "rater" in row:

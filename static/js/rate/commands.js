@@ -36,7 +36,7 @@ export const commands = {
   },
   open() {
     sheet().classList.remove("quick");
-    focusFirst({ scroll: false });
+    focusFirst({ scroll: true });
   },
   write: () => document.querySelector(".wb-text textarea").focus(),
   fine: toggleRestFine,

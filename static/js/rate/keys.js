@@ -3,7 +3,7 @@ import { leaveNote } from "./evidence.js";
 import { active, advance, answerByKey, asked, isQuick, isTyping, sheet, step, valueOf } from "./questions.js";
 import { say } from "./server.js";
 
-const LETTERS = { "?": "keys", g: "guidelines", l: "levels", f: "flag", s: "skip", r: "fine", b: "back", n: "note", q: "quote", o: "open", t: "write" };
+const LETTERS = { "?": "keys", g: "guidelines", l: "levels", f: "flag", s: "skip", r: "fine", b: "back", n: "note", q: "quote", t: "write" };
 const STEPS = { j: 1, k: -1, backspace: -1 };
 const SCROLLS = { arrowdown: 0.15, arrowup: -0.15, pagedown: 0.6, pageup: -0.6, " ": 0.6 }; // In screens.
 const switchedOn = document.getElementById("use-keys");
@@ -29,7 +29,8 @@ function actionFor(event) {
     return () => scrollBy({ top: SCROLLS[key] * innerHeight * (event.shiftKey ? -1 : 1), behavior: event.repeat ? "instant" : "auto" });
   }
   if (key === "enter") {
-    if (!rating || target.matches("button, a, summary")) return null;
+    if (target.matches("button, a, summary")) return null;
+    if (!rating) return isOffered("open") && commands.open;
     const endsNumber = inNumber || (isTyping() && !asked().every(valueOf));
     return endsNumber && valueOf(active()) ? advance : () => sheet().requestSubmit();
   }
