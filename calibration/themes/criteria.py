@@ -18,7 +18,7 @@ from calibration.judges.editing import as_example, refuse_quotations
 from calibration.judges.entries import EXAMPLES
 from calibration.scorers.judge import MAX_EXAMPLES
 from calibration.scorers.scoring import JUDGE
-from calibration.themes.models import LONGEST_NAME, Change, Theme
+from calibration.themes.models import LONGEST_NAME, Change
 from calibration.themes.sorting import Board, Pile, keep
 
 NOTES_OFFERED = 3
@@ -29,12 +29,6 @@ NO, YES = "no", "yes"
 def privacy_of(notes: Sequence[Reading]) -> Privacy:
     examples = [Example(each.transcript.as_conversation(), {}, each.transcript.sha256, [each.note]) for each in notes]
     return Privacy(examples, {each.rater.name for each in notes if each.rater})
-
-
-def criterion_made_from(theme: Theme) -> Criterion | None:
-    """None again once the rubric has dropped it."""
-    stored = current_rubric(theme.project) if theme.criterion else None
-    return stored.rubric.criterion(theme.criterion) if stored else None
 
 
 def proposal(pile: Pile) -> dict[str, str]:
@@ -55,7 +49,7 @@ def make_criterion(
     lock_project(project.pk)
     board = Board(project)
     pile, stored = board.pile(pk), current_rubric(project)
-    if made := criterion_made_from(pile.theme):
+    if made := pile.criterion:
         raise Conflict(f"This theme is the question {made.id} already, so nothing was added.")
     chosen = {each.transcript.key: each.transcript for each in pile.notes if each.pk in shown}
     if len(chosen) > MAX_EXAMPLES:

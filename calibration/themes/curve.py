@@ -9,6 +9,7 @@ from annotate.kit.words import counted
 
 FEWEST_PROBLEMS = 10
 STILL_NEW = 0.1  # The chance that the next problem is of a new kind, from which more reading pays.
+QUIET = 0.25  # The last share of the reading, which must have brought no new theme.
 LEFT, TOP, RIGHT, BOTTOM = 40, 24, 330, 150
 
 
@@ -26,15 +27,21 @@ class Curve:
             return f"Read more if you can: with {found}, it is too early to tell what kinds there are."
         if alone >= STILL_NEW * problems:
             return (
-                f"Read more: {alone} of the {problems:,} problems are the only one of their kind, so others are likely."
+                f"Read more: {alone} of the {problems:,} problems are alone in their theme, so other kinds are likely."
             )
-        return (
-            "You can stop reading: new themes have all but stopped turning up, though a rare one may still be unseen."
-        )
+        quiet = len(self.themes) - self.firsts[-1]
+        if quiet < QUIET * len(self.themes):
+            return f"Read a little more: a new theme turned up within the last {counted(quiet + 1, 'conversation')}."
+        return f"You can stop: the last {quiet:,} conversations brought no new theme, though a rare one may be unseen."
+
+    @property
+    def firsts(self) -> list[int]:
+        """How many had been read when each theme turned up."""
+        return sorted(self.themes.index(theme) + 1 for theme in set(self.themes) - {None})
 
     @property
     def picture(self) -> svg.Markup:
-        firsts = sorted({theme: read for read, theme in reversed([*enumerate(self.themes, 1)]) if theme}.values())
+        firsts = self.firsts
         across, up = max(len(self.themes), 4), max(len(firsts), 4)
 
         def x(read: float) -> float:

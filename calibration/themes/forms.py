@@ -6,11 +6,11 @@ from annotate.accounts.models import Project
 from calibration.scores.forms import EndpointField
 from calibration.themes.models import LONGEST_NAME
 from calibration.themes.sorting import Pile, text_of
-from calibration.themes.tasks import MAX_SIZE, USUAL_SIZE
+from calibration.themes.tasks import MAX_SIZE
 
 
 class SizeForm(forms.Form):
-    size = forms.IntegerField(label="How many", min_value=1, max_value=MAX_SIZE, initial=USUAL_SIZE)
+    size = forms.IntegerField(label="How many", min_value=1, max_value=MAX_SIZE)
 
 
 class GroupingForm(forms.Form):

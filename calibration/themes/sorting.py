@@ -14,6 +14,8 @@ from annotate.kit.words import counted
 from annotate.ratings.models import Reading
 from annotate.ratings.readings import notes_of
 from annotate.refusals import Conflict, Refusal
+from annotate.rubrics.schema import Criterion
+from annotate.rubrics.versions import current_rubric
 from calibration.reports.models import SetAside
 from calibration.themes.models import LONGEST_NAME, Change, Filing, Theme
 
@@ -36,6 +38,12 @@ class Pile:
         """A note is shown and not copied, so that it goes when its conversation does."""
         first = " ".join(text_of(self.notes[0]).split()) if self.notes else "Unnamed"
         return self.theme.name or Truncator(first).chars(90)
+
+    @property
+    def criterion(self) -> Criterion | None:
+        """The one that was made from it, unless the rubric has dropped that."""
+        stored = current_rubric(self.theme.project) if self.theme.criterion else None
+        return stored.rubric.criterion(self.theme.criterion) if stored else None
 
 
 class Board:
@@ -133,7 +141,7 @@ def merge(project: Project, by: User, pk: int, into: int) -> None:
         source, target = board.pile(pk), board.pile(into).theme
         if source.theme == target:
             raise Refusal("Choose another theme to merge it with.")
-        if source.theme.criterion:
+        if source.criterion:
             raise Refusal("This theme is a question of the rubric, so it stays. Merge the other one into it.")
         _file([each.pk for each in source.notes], target)
         source.theme.delete()

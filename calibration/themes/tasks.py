@@ -1,6 +1,5 @@
 """The first look's jobs: choosing the sample, grouping the notes, and searching. They load SciPy only when they run."""
 
-import json
 import math
 
 from django.db import transaction
@@ -20,8 +19,6 @@ from calibration.themes.criteria import privacy_of
 from calibration.themes.sorting import Board, keep, regroup, text_of
 
 USUAL_SIZE, MAX_SIZE = 100, 1000
-POOL = 5000  # The sample is chosen among so many, taken at random.
-LONGEST = 6000  # Characters of a conversation that are compared.
 FINDS = 20
 
 
@@ -33,7 +30,12 @@ def start_once(kind: JobKind, project: Project, by: User | None, **arguments: ob
     return next((job for job in going if job.arguments == arguments), None) or kind.start(project, by, **arguments)
 
 
-def start_first_look(project: Project, by: User | None, size: int = USUAL_SIZE) -> Job:
+def usual_size(project: Project) -> int:
+    """What is read can no longer certify, so a small project keeps two thirds."""
+    return min(USUAL_SIZE, math.ceil(unread(project).count() / 3))
+
+
+def start_first_look(project: Project, by: User | None, size: int) -> Job:
     """If there is one already, it adds so many."""
     if not 0 < size <= MAX_SIZE:
         raise Refusal(f"A first look takes from 1 to {MAX_SIZE:,} conversations at a time.")
@@ -48,23 +50,12 @@ def _page_of(project: Project) -> str:
 
 @job_kind("themes.sample", "Choosing conversations for a first look", Lane.QUICK)
 def choose_sample(work: Work) -> None:
-    from calibration.themes.likeness import varied
-    from calibration.themes.searching import passages_of
+    from calibration.themes.sampling import varied_sample
 
-    def spoken(stored: str) -> str:
-        return " ".join(each.text for each in passages_of(json.loads(stored)))[:LONGEST]
-
-    # From the end of the random order, which a draw reaches last: what is read can no longer certify.
-    rows = unread(work.project).order_by("-position").values_list("pk", "sha256", "text__messages")[:POOL]
-    earlier = work.project.readings.values_list("transcript__sha256", "transcript__text__messages")
-    taken = {sha256: spoken(stored) for sha256, stored in earlier.iterator(100)}
-    pool = [
-        *{sha256: (pk, spoken(stored)) for pk, sha256, stored in rows.iterator(100) if sha256 not in taken}.values()
-    ]
     work.progress(0, 0, "Comparing their words")
-    chosen = varied([text for _, text in pool], work.arguments["size"], [*taken.values()])
+    chosen = varied_sample(work.project, work.arguments["size"])
     with work.finishing() as outcome:
-        if not (sent := send_to_read(work.project, work.by, [pool[at][0] for at in chosen])):
+        if not (sent := send_to_read(work.project, work.by, chosen)):
             raise Refusal("Every conversation that is left is a copy of one in the first look. Import others.")
         outcome.update(summary=f"Sent {counted(sent, 'conversation')} to be read.", url=_page_of(work.project))
 

@@ -23,12 +23,12 @@ from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
 from calibration.scores.endpoints import pinned
 from calibration.themes import sorting
-from calibration.themes.criteria import criterion_made_from, make_criterion, proposal
+from calibration.themes.criteria import make_criterion, proposal
 from calibration.themes.curve import Curve
 from calibration.themes.forms import CriterionForm, GroupingForm, SizeForm
 from calibration.themes.models import Theme
 from calibration.themes.sorting import Board
-from calibration.themes.tasks import find_more, group_notes, start_first_look, start_once, start_search
+from calibration.themes.tasks import find_more, group_notes, start_first_look, start_once, start_search, usual_size
 
 EXAMPLES_SHOWN = 3
 
@@ -82,8 +82,8 @@ def first_look(request: HttpRequest, member: Membership) -> HttpResponse:
     project, board = member.project, Board(member.project)
     theme_of = {note.pk: pile.theme.pk for pile in board.piles for note in pile.notes}
     sample = project.readings.filter(searched=False).exclude(ended=None).order_by("ended", "pk")
-    rows = [(pile, pile.notes[:EXAMPLES_SHOWN], criterion_made_from(pile.theme)) for pile in board.piles]
-    _shows(member, [*(note for _, notes, _ in rows for note in notes), *board.ungrouped, *board.left_out])
+    rows = [(pile, pile.notes[:EXAMPLES_SHOWN]) for pile in board.piles]
+    _shows(member, [*(note for _, notes in rows for note in notes), *board.ungrouped, *board.left_out])
     change, grouped = sorting.last_change(project), _last_done(project, group_notes.name)
     context = {
         "look": first_look_of(project),
@@ -91,7 +91,7 @@ def first_look(request: HttpRequest, member: Membership) -> HttpResponse:
         "rows": rows,
         "curve": Curve([theme_of.get(pk) for pk in sample.values_list("pk", flat=True)]),
         "has_unread": unread(project).exists(),
-        "size_form": SizeForm(),
+        "size_form": SizeForm(initial={"size": usual_size(project)}),
         "grouping_form": GroupingForm(None, project),
         "grouped": grouped and grouped.outcome.get("how"),
         "change": change,
@@ -128,10 +128,10 @@ def undo(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @_door("POST")
 def move(request: HttpRequest, member: Membership, pk: int | None = None) -> HttpResponse:
-    to, name = request.POST.get("to", ""), request.POST.get("new", "").strip()
-    place = name or (None if to == "none" else key_in(to) or "")
+    to, name = request.POST.get("to", ""), request.POST.get("new", "")
+    place = key_in(to) if to else name
     moved = sorting.move(member.project, member.user, _keys(request, "note"), place)
-    messages.success(request, f"{'Made the theme, with' if name else 'Moved'} {counted(moved, 'note')}.")
+    messages.success(request, f"{'Made the theme, with' if not to else 'Moved'} {counted(moved, 'note')}.")
     emptied = all(each.theme.pk != pk for each in Board(member.project).piles)
     return _back(member, None if emptied else pk)
 
@@ -194,7 +194,7 @@ def theme(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
         "pile": pile,
         "others": [each for each in board.piles if each is not pile],
         "form": form,
-        "criterion": criterion_made_from(pile.theme),
+        "criterion": pile.criterion,
         "searched": searched,
         "finds": _finds(project, searched.outcome["finds"]) if searched else [],
         "has_rubric": current_rubric(project) is not None,

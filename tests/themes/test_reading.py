@@ -14,12 +14,14 @@ from annotate.ratings.readings import first_look_of, notes_of, send_to_read, sto
 from annotate.ratings.withheld import withheld
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
+from annotate.transcripts.store import store_transcripts
 from calibration.analysis.certificate import MetricScores
 from calibration.reports.learning_set import LearningSet, set_aside
 from calibration.themes.criteria import make_criterion
+from calibration.themes.sampling import varied_sample
 from calibration.themes.sorting import Board, move
 from tests.forms import Page
-from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
+from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, conversation
 from tests.themes.conftest import add, read, read_next
 
 RATE = "/p/care/rate/"
@@ -28,7 +30,9 @@ RATE = "/p/care/rate/"
 def test_one_step_gives_each_reader_other_conversations_with_no_rubric(project, lead, rater, browser_of, run_jobs):
     add(project, a="Rest.", b="Walk.", c="Sleep.", copy="Sleep.")
     leads, raters = browser_of(lead), browser_of(rater)
-    Page(leads.get("/p/care/first-look/")).form_with("size").send(leads)
+    start = Page(leads.get("/p/care/first-look/")).form_with("size")
+    assert start.values["size"] == ["2"]  # Most are kept to certify.
+    start.send(leads, size=100)
     assert run_jobs()[0].outcome["summary"] == "Sent 3 conversations to be read."
     sheet = Page(raters.get(RATE)).form_with("rubric")
     assert read_next(lead) != next_work(rater).work.transcript
@@ -49,6 +53,15 @@ def test_one_step_gives_each_reader_other_conversations_with_no_rubric(project, 
     assert look.seconds_each is not None
     assert seconds_per_conversation(project) is None
     assert not Rating.objects.exists()
+
+
+def test_a_sample_leaves_most_scenarios_to_certify_unless_it_needs_them(project):
+    store_transcripts(project, [conversation(f"c{number}", 1) for number in range(24)])
+    for number, transcript in enumerate(project.transcripts.all()):
+        project.transcripts.filter(pk=transcript.pk).update(scenario=f"s{number % 6}")
+    for size, scenarios in [(6, 2), (9, 3)]:
+        chosen = project.transcripts.filter(pk__in=varied_sample(project, size))
+        assert (len(chosen), len({each.scenario for each in chosen})) == (size, scenarios)
 
 
 def test_readers_keep_their_opt_outs_warnings_and_daily_cap(project, rater, second_rater, browser_of):

@@ -9,6 +9,7 @@ from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from calibration.chat.protocol import Reply
 from calibration.learning import hub
+from calibration.scores.models import Endpoint
 from calibration.themes import sorting
 from calibration.themes.asking import ask_for_groups
 from calibration.themes.curve import Curve
@@ -84,6 +85,15 @@ def test_a_model_can_neither_invent_a_note_nor_file_one_twice():
         ask_for_groups(Answering("Sure!"), ["x"], [])
 
 
+def test_an_endpoint_names_the_themes_and_no_person(project, lead, grouped, browser_of, run_jobs, monkeypatch):
+    answer = {"themes": [{"name": "Doses for Priya", "notes": [1, 2]}, {"name": "Cold", "notes": [3]}]}
+    monkeypatch.setattr("calibration.themes.tasks.chatbot_at", lambda *_: Answering(json.dumps(answer)))
+    endpoint = Endpoint.objects.create(project=project, name="ours", address="https://llm.example.com/v1", model="m")
+    browser_of(lead).post(f"{HOME}group/", {"endpoint": endpoint.pk})
+    assert run_jobs()[0].outcome["summary"] == "Grouped by asking ours. There are 2 themes. 1 note is not grouped."
+    assert piles(project) == {"Doses for [name]": {"a", "b"}, "Cold": {"c"}}
+
+
 def test_grouping_again_undoes_nothing_that_was_done_by_hand(project, lead, rater, grouped):
     assert sorted(map(sorted, piles(project).values())) == [["a", "b"], ["c", "d"]]
     sorting.rename(project, lead.user, theme_with(project, "a").pk, "Dosing")
@@ -111,9 +121,10 @@ def test_each_change_is_undone_once_and_in_order(project, lead, grouped, browser
     assert piles(project) == {"By hand": {"a"}}
 
 
-def test_the_advice_is_to_stop_only_when_few_problems_are_alone_in_their_theme():
+def test_the_advice_is_to_stop_only_when_no_theme_is_recent_and_few_are_of_one_note():
     assert "too early" in Curve([None] * 200 + [1, 1]).advice
     assert Curve([1] * 17 + [2, 3, 4]).advice.startswith("Read more: 3 of the 20")
+    assert "within the last 2 conversations" in Curve([1] * 20 + [2, 2]).advice
     assert Curve([1, 2, None] * 10).advice.startswith("You can stop")
     assert "2 themes in 4 conversations, the latest at number 3" in Curve([7, None, 5, 7]).picture
 
