@@ -1,7 +1,6 @@
 """A lead's ways to put work in the queue, and to arrange it."""
 
 import json
-import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
@@ -29,7 +29,16 @@ from annotate.ratings.models import ALL_TRANSCRIPTS, Assignment, Draw, Drawn, It
 from annotate.ratings.outcomes import AskedAgain, Queued, Sent
 from annotate.ratings.progress import abandoned_items, progress_of, queue_of
 from annotate.ratings.queue import START
-from annotate.ratings.reach import Reach, held_by, limit_for, reach_of, study_draw, study_draws
+from annotate.ratings.reach import (
+    Reach,
+    held_by,
+    is_automatic,
+    limit_for,
+    promised_in,
+    reach_of,
+    study_draw,
+    study_draws,
+)
 from annotate.ratings.topics import carry_opt_outs, mentions
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
@@ -72,11 +81,11 @@ def queue_random(
     `more` gives raters that many new conversations. With neither, a draw that has no fixed size runs to the end of its
     population.
     """
-    _check_sizes(planned, more)
-    name = _name(population.name) if population else ALL_TRANSCRIPTS
+    check_sizes(planned, more)
+    name = population_name(population.name) if population else ALL_TRANSCRIPTS
     members = _members(project, population) if population else {}
     with locked_queue(project):
-        by_default = progress_of(project).not_started if population and not study_draws(project).exists() else 0
+        by_default = progress_of(project).not_started if population and is_automatic(project) else 0
         details = population.filter if population else {}
         draw = study_draw(project, name) or project.draws.create(
             drawn=Drawn.RANDOM, population=name, details=details, size=0, limit=0
@@ -128,7 +137,7 @@ def keeping_fixed_sizes(project: Project) -> Iterator[None]:
 
 def extend_draw(project: Project, by: User | None, draw: Draw, more: int) -> Queued:
     """Gives raters `more` new conversations, beyond those that are waiting."""
-    _check_sizes(more)
+    check_sizes(more)
     with locked_queue(project):
         draw.refresh_from_db()
         if draw.imported or draw.drawn != Drawn.RANDOM:
@@ -138,7 +147,7 @@ def extend_draw(project: Project, by: User | None, draw: Draw, more: int) -> Que
 
 def extend_sample(project: Project, by: User | None, population: str, more: int, size_seen: int | None) -> Queued:
     """As `extend_draw`, for a plan. What has joined the sample since it had `size_seen` counts towards `more`."""
-    _check_sizes(more)
+    check_sizes(more)
     with locked_queue(project):
         if (draw := study_draw(project, population)) is None:
             raise Refusal(f"“{population}” was drawn outside calibrater. Declare it on the Queue page first.")
@@ -160,36 +169,32 @@ def _extend(draw: Draw, by: User | None, before: Reach, more: int, overtaken: in
     return queued
 
 
-def queue_audit(
-    project: Project,
-    by: User | None,
-    name: str,
-    transcript_ids: Iterable[int],
-    size: int,
-    details: dict[str, Any] | None = None,
-) -> Queued:
-    """Fresh ratings of `size` of these, in a random order of its own. What a study drew already is left out."""
-    _check_sizes(size)
-    members = _members(project, Population(name, transcript_ids=list(transcript_ids)))
+def queue_next(project: Project, by: User | None, size: int) -> Queued:
+    """Gives raters just `size` new conversations, at random from all transcripts, ahead of other draws."""
+    check_sizes(size)
     with locked_queue(project):
-        studied = Place.objects.filter(
-            draw__project=project, draw__drawn=Drawn.RANDOM, draw__purpose=Draw.Purpose.STUDY, number__isnull=False
-        )
-        fresh = members.keys() - set(studied.values_list("transcript", flat=True))
-        if not fresh:
-            raise Refusal("An audit needs fresh conversations, and the study has drawn all of these. Import more.")
-        draw = project.draws.create(
-            drawn=Drawn.RANDOM, purpose=Draw.Purpose.AUDIT, population=_name(name), details=details or {}, limit=size
-        )
-        _add_members(draw, {pk: secrets.randbits(56) for pk in fresh})
-        record(project, by, "draw.audit", f"Started an audit of {min(size, len(fresh)):,} conversations: {name}")
-        return Queued(draw, Reach(0, 0, 0, 0, None), reach_of(draw))
+        waited, promised = progress_of(project).not_started, promised_in(project)
+        draw = study_draw(project, ALL_TRANSCRIPTS)
+        assert draw is not None
+        resumed, draw.paused, draw.queued = draw.paused, False, timezone.now()
+        draw.limit = limit_for(draw, new=size, size=reach_of(draw).fixed, promised=promised)
+        draw.save()
+        now, new = reach_of(draw), len(promised_in(project) - promised)
+        if new:
+            record(project, by, "draw.extend", f"Queued {new:,} more at random from {draw.population}")
+        displaced = max(0, waited - progress_of(project).not_started)
+        return Queued(draw, replace(now, coming=now.coming - new), now, size, resumed=resumed, displaced=displaced)
 
 
 def queue_chosen(project: Project, by: User | None, transcript_ids: Iterable[int], reason: str = CHOSEN) -> Sent:
     """Sends these ahead of other work, recorded as targeted. What is rated or waiting already is not added again."""
     with locked_queue(project) as (_, questionnaire):
-        how = {"drawn": Drawn.TARGETED, "purpose": Draw.Purpose.STUDY, "population": _name(reason), "imported": False}
+        how = {
+            "drawn": Drawn.TARGETED,
+            "purpose": Draw.Purpose.STUDY,
+            "population": population_name(reason),
+            "imported": False,
+        }
         places = places_for(questionnaire.rubric.raters_per_item)
         draw, sent, waiting = project.draws.get_or_create(**how, defaults={"size": 0})[0], 0, 0
         for batch in batches(dict.fromkeys(transcript_ids), 500):
@@ -241,12 +246,12 @@ def pause_draw(project: Project, by: User | None, draw: Draw, *, paused: bool) -
     return bool(changed)
 
 
-def _check_sizes(*sizes: int | None) -> None:
+def check_sizes(*sizes: int | None) -> None:
     if any(size is not None and not 0 < size <= MAX_SIZE for size in sizes):
         raise Refusal(f"A draw takes from 1 to {MAX_SIZE:,} conversations.")
 
 
-def _name(given: str) -> str:
+def population_name(given: str) -> str:
     name = " ".join(given.replace("\0", "").split())[:200]
     if not name or name.casefold() == ALL_TRANSCRIPTS:
         raise Refusal("These conversations need a name of their own, which reports will show. Say what they share.")

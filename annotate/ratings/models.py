@@ -22,8 +22,17 @@ class Drawn(models.TextChoices):
     UNKNOWN = "unknown"
 
 
+class Band(models.IntegerChoices):
+    FLAGGED = 0
+    UNFLAGGED = 1
+    UNSCORED = 2
+
+
 class Draw(models.Model):
-    """A set of conversations that were chosen in one way, for one purpose. Only a random one can certify."""
+    """A set of conversations that were chosen in one way, for one purpose. Only a random one can certify.
+
+    One by score has `bands`, and is targeted to all that do not weigh them. Only what it took has a place.
+    """
 
     class Purpose(models.TextChoices):
         STUDY = "study"
@@ -42,6 +51,9 @@ class Draw(models.Model):
     reached = models.PositiveIntegerField(default=0, help_text="How many conversations it has drawn.")
     cursor = models.BigIntegerField(default=-1, help_text="The position up to which its order has been used.")
     horizon = models.BigIntegerField(default=0, help_text="The newest transcript when the cursor last started out.")
+    bands = models.JSONField(null=True, help_text="The size of each `Band` when it was drawn by score.")
+    findings = models.JSONField(default=dict, help_text="What a weekly review had shown when it was last read.")
+    queued = models.DateTimeField(default=timezone.now, help_text="Raters get the latest first.")
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -49,6 +61,11 @@ class Draw(models.Model):
 
     def __str__(self) -> str:
         return f"{self.purpose}: {self.drawn}, {self.population}"
+
+    @property
+    def is_handed_out(self) -> bool:
+        """One conversation at a time, along a random order."""
+        return not self.imported and (self.drawn == Drawn.RANDOM or self.bands is not None)
 
 
 class Place(models.Model):
@@ -58,6 +75,7 @@ class Place(models.Model):
     transcript = models.ForeignKey(Transcript, models.CASCADE, related_name="places")
     position = models.BigIntegerField(default=0, help_text="In the draw's random order.")
     number = models.PositiveIntegerField(null=True, help_text="It was the nth to be drawn. Null: not reached yet.")
+    band = models.PositiveSmallIntegerField(null=True, choices=Band, help_text="Number 0 in one: it was rated before.")
 
     class Meta:
         db_table = "ratings_place"

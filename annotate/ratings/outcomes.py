@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from annotate.kit.words import counted
-from annotate.ratings.models import ALL_TRANSCRIPTS, Draw
+from annotate.kit.words import counted, listed
+from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw
 from annotate.ratings.reach import Reach
 
 
@@ -34,7 +34,7 @@ class AskedAgain(NamedTuple):
 
 @dataclass(frozen=True)
 class Queued:
-    """What became of a random draw."""
+    """What became of a draw at random or by score."""
 
     draw: Draw
     before: Reach
@@ -81,13 +81,14 @@ class Queued:
                 said.append(f"It certifies nothing until you import {lacking:,} more, or fix a smaller size.")
         elif after.planned and after.spare:
             said.append(f"Its fixed size of {after.planned:,} is reached. “Draw more” takes it further.")
-        elif self.draw.purpose == Draw.Purpose.AUDIT and after.size < (self.draw.limit or 0):
-            said.append(f"The audit can draw from only {after.size:,}.")
         return said
 
     def _added(self, asked: int) -> list[str]:
         new, after = counted(self.new, "new conversation"), self.after
-        said = [f"Queued {new}, drawn at random from {self._source}." if self.new else "Nothing new was queued."]
+        how = "by score" if self.draw.bands else "at random"
+        said = [f"Queued {new}, drawn {how} from {self._source}." if self.new else "Nothing new was queued."]
+        if self.draw.bands:
+            said.append(bands_in_words(self.draw))
         if self.overtaken:
             said.append(f"{self.overtaken:,} had been queued since that page was opened.")
         if self.new < asked - self.overtaken:
@@ -97,10 +98,19 @@ class Queued:
         return said
 
 
+def bands_in_words(draw: Draw) -> str:
+    bands = listed([f"{size:,} {band.label.lower()}" for band, size in zip(Band, draw.bands, strict=True) if size])
+    rules = dict.fromkeys(
+        f"{rule['metric']} at {rule['threshold']:g} or {'more' if rule['flag_when'] == '>=' else 'less'}"
+        for rule in draw.details["rules"].values()
+    )
+    return f"Its bands hold {bands}, going by {listed(list(rules), 3)}."
+
+
 def why_no_more(draw: Draw, reach: Reach) -> str:
     if reach.fixed and reach.size >= reach.fixed:
         return f"The sample’s size is fixed at {reach.fixed:,}, so it goes no further until those are rated."
-    if draw.size is None:
+    if draw.population == ALL_TRANSCRIPTS:
         return "Every other transcript is rated, waiting or set aside."
     said = f"Every other conversation of “{draw.population}” is rated, waiting or set aside."
     if draw.purpose == Draw.Purpose.STUDY and not draw.details.get("given"):

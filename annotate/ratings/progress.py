@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.access import find_questionnaire
-from annotate.ratings.models import Assignment, Draw, Drawn, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
-from annotate.ratings.reach import ahead_of, reach_of, within_limit
+from annotate.ratings.models import Assignment, Draw, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
+from annotate.ratings.reach import ahead_of, draws_as_they_count, handed_out, reach_of, within_limit
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -84,7 +84,7 @@ def _unrated(project: Project, queue: Queue) -> int:
 
 
 def _not_started(project: Project, unrated: int) -> int:
-    draws = Draw.objects.filter(project=project, imported=False, drawn=Drawn.RANDOM)
+    draws = handed_out(project)
     if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
         return unrated
     return _coming([draw for draw in draws if not draw.paused], unrated)
@@ -142,24 +142,29 @@ class DrawProgress:
     @property
     def can_grow(self) -> bool:
         has_more = self.spare or (self.draw.paused and self.left)
-        return bool(has_more and (not self.draw.planned or reach_of(self.draw).room))
+        return bool(has_more and not self.draw.bands and (not self.draw.planned or reach_of(self.draw).room))
 
 
 def draws_of(project: Project, progress: RatingProgress) -> list[DrawProgress]:
-    """The newest first, which is the order in which they are served."""
+    """The latest first, which is the order in which they are served."""
     unfinished = Item.objects.filter(project=project, state=Item.State.OPEN).values("transcript")
     places = Place.objects.filter(transcript__in=unfinished, number__isnull=False)
     waiting = dict(places.values_list("draw").annotate(Count("pk")))
     unrated = progress.not_started + progress.undrawn
     return [
-        DrawProgress(draw, waiting.get(draw.pk, 0), *_left_and_spare(draw, unrated), draw.size or progress.transcripts)
-        for draw in project.draws.order_by("imported", "-pk")
+        DrawProgress(
+            draw,
+            waiting.get(draw.pk, 0),
+            *_left_and_spare(draw, unrated),
+            sum(draw.bands) if draw.bands else draw.size or progress.transcripts,
+        )
+        for draw in sorted(draws_as_they_count(project), key=lambda each: (not each.imported, each.queued))[::-1]
         if draw.reached or not (draw.imported or draw.size == 0)
     ]
 
 
 def _left_and_spare(draw: Draw, unrated: int) -> tuple[int, int]:
-    if draw.imported or draw.drawn != Drawn.RANDOM:
+    if not draw.is_handed_out:
         return 0, 0
     left = _coming([draw], unrated)
     return left, (unrated if draw.size is None else ahead_of(draw).filter(item=None).count()) - left

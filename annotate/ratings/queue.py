@@ -18,7 +18,21 @@ from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import FIRST_LOOK, find_questionnaire, find_rater, item_of, transcript_with_text
 from annotate.ratings.items import ItemRaters, lock, locked_queue, settle, staffing, store_counts
 from annotate.ratings.marking import grade
-from annotate.ratings.models import Assignment, Draw, Drawn, Example, Item, Opened, Overlap, Place, Queue, Rater, Rating
+from annotate.ratings.models import (
+    Assignment,
+    Band,
+    Draw,
+    Drawn,
+    Example,
+    Item,
+    Opened,
+    Overlap,
+    Place,
+    Queue,
+    Rater,
+    Rating,
+)
+from annotate.ratings.reach import handed_out
 from annotate.ratings.rounds import asks_after
 from annotate.ratings.sheet import Questionnaire
 from annotate.ratings.topics import avoided_in, topic_name
@@ -42,7 +56,7 @@ _unsent = PreparedQuery(
         Q(rater=rater) | Q(state=State.HELD, kind__in=Rating.VOTES, expires__lt=Now())
     )
 )
-_draws = PreparedQuery(lambda pk: Draw.objects.filter(project=pk, drawn=Drawn.RANDOM, imported=False).order_by("-pk"))
+_draws = PreparedQuery(lambda pk: handed_out(pk).defer("details", "findings"))
 _newer = PreparedQuery(lambda project, pk: Transcript.objects.filter(project=project, pk__gt=pk).values_list("pk")[:1])
 
 
@@ -299,10 +313,11 @@ class DrawPosition(NamedTuple):
     imported: bool | None  # None: it has no item, so nobody has been asked to rate it.
     example_id: int | None
     place_id: int | None = None
+    band: int | None = None
 
 
 def _draw_next(queue: Queue, questionnaire: Questionnaire) -> Item | None:
-    """An unsaved item for the next conversation of the newest draw that has one."""
+    """An unsaved item for the next conversation of the latest draw that has one."""
     draws = _draws.all(queue.pk)
     if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
         draws.append(Draw(project_id=queue.pk, drawn=Drawn.RANDOM))
@@ -368,7 +383,9 @@ def _of_all(project_id: int, draw_id: int, cursor: int) -> QuerySet[Transcript, 
 @PreparedQuery
 def _declared(draw_id: int, cursor: int) -> QuerySet[Place, Any]:
     places = Place.objects.filter(draw=draw_id, number=None, position__gt=cursor).order_by("position")[:STRIDE]
-    return places.values_list("transcript", "position", "transcript__item__imported", "transcript__example", "pk")
+    return places.values_list(
+        "transcript", "position", "transcript__item__imported", "transcript__example", "pk", "band"
+    )
 
 
 def _reach(draw: Draw, reached: list[DrawPosition], cursor: int) -> None:
@@ -387,7 +404,7 @@ def _reach(draw: Draw, reached: list[DrawPosition], cursor: int) -> None:
 def _new_item(queue: Queue, questionnaire: Questionnaire, draw: Draw, drawn: DrawPosition) -> Item:
     if draw.reached % COUNT_EVERY == 0:
         store_counts(queue)
-    raters = staffing(queue, questionnaire, drawn.position)
+    raters = staffing(queue, questionnaire, drawn.position, flagged=drawn.band == Band.FLAGGED)
     return Item(project_id=queue.pk, transcript_id=drawn.transcript_id, draw=draw, **raters)
 
 

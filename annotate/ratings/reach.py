@@ -1,25 +1,53 @@
 """How far a random draw reaches. Its limit counts places in its order, and some of those are rated already."""
 
+import math
+from collections.abc import Container
 from dataclasses import dataclass
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Place
 from annotate.transcripts.models import Transcript
 
 
+def handed_out(project: Project | int) -> QuerySet[Draw]:
+    """The queue's own draws, at random or by score, in the order that raters get them."""
+    own = Draw.objects.filter(Q(drawn=Drawn.RANDOM) | Q(bands__isnull=False), project=project, imported=False)
+    return own.order_by("-queued", "-pk")
+
+
+def is_automatic(project: Project) -> bool:
+    """Until the study has a draw, all transcripts are waiting."""
+    return not handed_out(project).filter(purpose=Draw.Purpose.STUDY).exists()
+
+
 def study_draws(project: Project) -> QuerySet[Draw]:
-    """The queue's own random draws, one for each population. While there is none, all transcripts are waiting."""
+    """The queue's own random draws, one for each population."""
     return project.draws.filter(drawn=Drawn.RANDOM, purpose=Draw.Purpose.STUDY, imported=False)
+
+
+def draws_as_they_count(project: Project) -> list[Draw]:
+    """Whatever was said of an import, it is targeted if it holds too much of what was drawn by score for chance."""
+    draws = list(project.draws.order_by("pk"))
+    if not (population := sum(sum(draw.bands) for draw in draws if draw.bands)):
+        return draws
+    taken = Place.objects.filter(draw__project=project, band__isnull=False).exclude(number=0)
+    chance = taken.count() / population
+    shared = Place.objects.filter(draw__imported=True, transcript__in=taken.values("transcript"))
+    counts = dict(shared.values_list("draw").annotate(Count("pk")))
+    for draw in draws:
+        expected = draw.reached * chance
+        if counts.get(draw.pk, 0) > expected + 4 * math.sqrt(expected) + 2:
+            draw.drawn = Drawn.TARGETED
+    return draws
 
 
 def study_draw(project: Project, population: str) -> Draw | None:
     """The one of all transcripts needs no declaring, and is unsaved until it has been used."""
-    draws = study_draws(project)
-    if (draw := draws.filter(population=population).first()) or population != ALL_TRANSCRIPTS:
+    if (draw := study_draws(project).filter(population=population).first()) or population != ALL_TRANSCRIPTS:
         return draw
-    return Draw(project=project, drawn=Drawn.RANDOM, limit=0 if draws.exists() else None)
+    return Draw(project=project, drawn=Drawn.RANDOM, limit=None if is_automatic(project) else 0)
 
 
 def ahead_of(draw: Draw) -> QuerySet[Transcript]:
@@ -34,6 +62,13 @@ def within_limit(draw: Draw) -> Q:
     """The transcripts that it has yet to reach, and will unless it is paused."""
     ahead = ahead_of(draw).values("pk")
     return Q(pk__in=ahead if draw.limit is None else ahead[: max(0, draw.limit - draw.reached)])
+
+
+def promised_in(project: Project) -> set[int]:
+    """The unrated transcripts that raters will get from a running draw of so many."""
+    going = handed_out(project).filter(paused=False, limit__gt=F("reached"))
+    unrated = project.transcripts.filter(item=None).values_list("pk", flat=True)
+    return {pk for draw in going for pk in unrated.filter(within_limit(draw))}
 
 
 @dataclass(frozen=True)
@@ -69,7 +104,7 @@ def reach_of(draw: Draw) -> Reach:
     return Reach(**counts, spare=spare, planned=planned)
 
 
-def limit_for(draw: Draw, *, new: int | None = None, size: int | None = None) -> int:
+def limit_for(draw: Draw, *, new: int | None = None, size: int | None = None, promised: Container[int] = ()) -> int:
     """The limit that gives raters `new` conversations, or its sample this `size`, whichever comes first.
 
     The order is cut by what is rated, and never by a verdict or a score, so the sample stays a random one.
@@ -80,12 +115,12 @@ def limit_for(draw: Draw, *, new: int | None = None, size: int | None = None) ->
         if unrated == new or (size is not None and len(held) >= size):
             break
         held.add(pk)
-        limit, unrated = limit + 1, unrated + (item is None)
+        limit, unrated = limit + 1, unrated + (item is None and pk not in promised)
     return limit
 
 
 def _pooled(draw: Draw) -> QuerySet[Draw]:
-    if draw.purpose == Draw.Purpose.AUDIT:
+    if draw.purpose == Draw.Purpose.AUDIT or draw.bands:
         return Draw.objects.filter(pk=draw.pk)
     how = {"drawn": Drawn.RANDOM, "purpose": Draw.Purpose.STUDY, "population": draw.population}
     return Draw.objects.filter(project=draw.project_id, **how)

@@ -81,7 +81,7 @@ def agreement(overlap: SharedRatings) -> Agreement:
     headline, (pairs, heat_map) = overlap.alpha(), _compare_pairs(study, overlap.chosen)
     raw, gwet, fleiss = _beside_alpha(overlap)
     icc, icc_name, forms = _icc(overlap)
-    votes = study.ratings.violation[sides.chosen]
+    votes = study.ratings.violation[sides.chosen & ~study.banded[study.ratings.items.conversation][study.ratings.item]]
     return {
         "alpha": headline["value"],
         "interval": headline["interval"],
@@ -93,7 +93,7 @@ def agreement(overlap: SharedRatings) -> Agreement:
         "violation_alpha": sides.alpha(),
         "raw_agreement": raw,
         "violation_raw_agreement": estimate(lambda: raw_agreement(sides.rows)),
-        "prevalence": estimate(votes.mean) if len(votes) else undefined("no_overlap"),
+        "prevalence": estimate(votes.mean) if len(votes) else undefined("by_score" if len(sides.row) else "no_overlap"),
         "gwet": gwet,
         "gwet_name": "AC2" if study.ratings.ordered else "AC1",
         "fleiss": fleiss,

@@ -66,7 +66,7 @@ def sensitivity(scoring: MetricScores, promise: Promise) -> list[Variation]:
         variations.append(
             {"change": "without_rater", "name": name, **_refit(scoring, promise, without, scoring.eligible)}
         )
-    everything = study.everything & scoring.scored
+    everything = study.everything & ~study.banded & scoring.scored
     if (everything != scoring.eligible).any():
         variations.append(
             {"change": "all_ratings", "name": "all ratings", **_refit(scoring, promise, verdicts, everything)}

@@ -7,7 +7,7 @@ conversation. Times are seconds since the epoch.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 from annotate.rubrics.schema import Rubric
 from calibration.analysis.earlier import Look
@@ -73,6 +73,34 @@ class RandomDraw:
 
 
 @dataclass(frozen=True)
+class FlagRule:
+    metric: str
+    fingerprint: str
+    flag_when: FlagWhen
+    threshold: float
+    line: Literal["threshold", "verdict", "rank"] = "threshold"  # Fitted, the judge's own, or the riskiest few.
+    parts: Sequence[Mapping[str, Any]] = ()  # A combination's weights,
+    intercept: float = 0.0  # and what they are added to.
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Of a draw by score: the finished start of each band's random order."""
+
+    sizes: Sequence[int]  # When it was drawn: the flagged, the unflagged and the unscored.
+    conversation: Ints
+    band: Ints
+    early: bool  # Easy conversations finish first, and some band has too few yet.
+
+
+@dataclass(frozen=True)
+class ScoreDraw:
+    number: int  # Among the study's draws by score, from 1.
+    bands: Bands
+    rules: Mapping[str, FlagRule]  # By criterion id.
+
+
+@dataclass(frozen=True)
 class Sampling:
     """How the rated conversations came to be rated. One outside every draw and not targeted is of unknown origin."""
 
@@ -81,6 +109,12 @@ class Sampling:
     unfinished: Bools | None = None  # Still waiting for ratings, so it has no verdict yet. Imports are finished.
     out_of_agreement: Bools | None = None  # Under screening: all but the share that gets every rater.
     first_rated: Floats | None = None  # When its first rating was stored. NaN or unset: before any metric was tried.
+    by_score: Sequence[ScoreDraw] = ()
+    banded: Bools | None = None  # Rated because a draw by score took it, for the study or an audit.
+    # The quick pass:
+    unchecked: Bools | None = None  # It went to the other raters only if the first one called them.
+    checked: Bools | None = None  # It went to them by lot, whatever the first one said,
+    cleared: Bools | None = None  # and that one saw nothing wrong.
 
 
 @dataclass(frozen=True)
@@ -114,14 +148,6 @@ class ScoredVersion:
 
 
 @dataclass(frozen=True)
-class FlagRule:
-    metric: str
-    fingerprint: str
-    flag_when: FlagWhen
-    threshold: float
-
-
-@dataclass(frozen=True)
 class Audit:
     """Fresh random ratings that check a threshold, and that therefore never help to fit one."""
 
@@ -130,6 +156,8 @@ class Audit:
     drawn: Bools  # The finished start of the audit's random order.
     rules: Mapping[str, FlagRule] = field(default_factory=dict)  # By criterion id. Missing: the report's best metric.
     unflagged_only: bool = False  # The population holds only what the rule did not flag.
+    bands: Bands | None = None  # With these, `population` holds only what was taken. 0.1.0 drew without.
+    week: str = ""  # The Monday of a weekly review.
 
 
 @dataclass(frozen=True)

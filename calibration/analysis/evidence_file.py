@@ -28,6 +28,8 @@ PARTS: dict[str, type] = {
     "Scores": evidence.Scores,
     "Audit": evidence.Audit,
     "FlagRule": evidence.FlagRule,
+    "Bands": evidence.Bands,
+    "ScoreDraw": evidence.ScoreDraw,
     "Look": earlier.Look,
     "Target": earlier.Target,
     "Trial": earlier.Trial,

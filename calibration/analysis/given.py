@@ -40,8 +40,8 @@ def as_given(scoring: MetricScores, association: Association) -> tuple[AsGiven |
 def _violating(scoring: MetricScores, values: Floats, association: Association) -> Bools | None:
     """Which of its distinct values say "violation"."""
     criterion, sign = scoring.study.criterion, sign_of(scoring.flag_when)
-    on_scale = _as_answers(criterion, values)
-    if on_scale is not None and _worse_end(criterion) == -sign:
+    on_scale = as_answers(criterion, values)
+    if on_scale is not None and worse_end(criterion) == -sign:
         if not scoring.declared:
             # Ratings that merely lean the other way show a poor judge. Beyond chance, they may show another scale.
             return None if association["intervals"].get("auc", [0])[0] > 0.5 else on_scale
@@ -53,7 +53,7 @@ def _violating(scoring: MetricScores, values: Floats, association: Association) 
     return verdicts if on_scale is None or (on_scale == verdicts).all() else None
 
 
-def _as_answers(criterion: Criterion, values: Floats) -> Bools | None:
+def as_answers(criterion: Criterion, values: Floats) -> Bools | None:
     """Levels in words count by their position, as a judge's scores do."""
     if criterion.min is not None and criterion.max is not None:
         # A probability lies within many a range, so the scores must also spread over it.
@@ -68,7 +68,7 @@ def _as_answers(criterion: Criterion, values: Floats) -> Bools | None:
     return np.array([criterion.is_violation(answers[each]) for each in values.tolist()])
 
 
-def _worse_end(criterion: Criterion) -> int:
+def worse_end(criterion: Criterion) -> int:
     """1 if the scale's highest answer is a violation and its lowest is not, -1 the other way round, and else 0."""
     ends = sorted(criterion.answers, key=lambda answer: criterion.number(answer) or 0)
     ends = ends or [str(score_value(end or 0)) for end in (criterion.min, criterion.max)]

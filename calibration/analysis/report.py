@@ -5,13 +5,14 @@ from dataclasses import asdict
 from annotate.kit.progress import Progress, silent
 from annotate.rubrics.schema import Criterion
 from calibration.analysis.agreement import SharedRatings, agreement, disputes
-from calibration.analysis.audits import describe_audit
+from calibration.analysis.audits import describe_audits
 from calibration.analysis.combination import combine
 from calibration.analysis.document import FORMAT, BestMetric, CriterionReport, MetricReport, ReportDocument
 from calibration.analysis.earlier import violation_line
 from calibration.analysis.evidence import Evidence
 from calibration.analysis.looks import Looks
 from calibration.analysis.metrics import best_of, describe_metrics
+from calibration.analysis.rate import by_score, population_rate
 from calibration.analysis.raters import describe_raters
 from calibration.analysis.sample import plan, summarise_sample, violation_rate
 from calibration.analysis.study import Study
@@ -55,6 +56,8 @@ def _analyse_criterion(study: Study) -> CriterionReport:
         "disputes": disputes(study),
         "sample": summarise_sample(study),
         "violation_rate": violation_rate(study),
+        "rate": population_rate(study),
+        "by_score": by_score(study),
         "metrics_tried": study.metrics_tried,
         "looks": looks.count,
         "targets_tried": [asdict(target) for target in looks.targets_tried],
@@ -62,7 +65,7 @@ def _analyse_criterion(study: Study) -> CriterionReport:
         "best": None if index is None else _pointer(metrics[index], index),
         "combination": combination,
         "plan": plan(looks, metrics, index),
-        "audits": [describe_audit(study, audit, looks.scorings, best, combination) for audit in study.evidence.audits],
+        "audits": describe_audits(study, looks.scorings, best, combination),
         "violating_answers": _violating_answers(study.criterion),
     }
 

@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from calibration.analysis.document import Goal, MetricReport, RatingPlan, SampleSummary, ViolationRate, figure
+from calibration.analysis.document import Goal, MetricReport, RatingPlan, SampleSummary, ViolationRate
 from calibration.analysis.evidence import ALL_TRANSCRIPTS
 from calibration.analysis.looks import Looks
 from calibration.analysis.study import Study, clustered_share
+from calibration.analysis.weighting import Weighted
 from calibration.stats.arrays import Bools, Undefined
-from calibration.stats.clusters import design_effect
 from calibration.stats.planning import conversations_to_find, plausible_rates
-from calibration.stats.rates import upper_bound
 from calibration.stats.threshold import Promise
 
 MISSES_TO_PLAN_FOR = (0, 1, 2, 5)
@@ -34,7 +33,9 @@ def summarise_sample(study: Study) -> SampleSummary:
         "rated": int(rated.sum()),
         "unfinished": int((rated & ~verdicts.finished).sum()),
         "no_verdict": int(((rated | drawn) & verdicts.finished & ~verdicts.decided).sum()),
-        "targeted": int((study.everything & ~drawn & targeted).sum()),
+        "targeted": int((study.everything & ~drawn & targeted & ~study.banded).sum()),
+        "by_score": int((study.everything & study.banded).sum()),
+        "quick": int((drawn & verdicts.decided & study.unchecked).sum()),
         "unknown": int(study.of_unknown_origin.sum()),
         "audit": int((study.audited & verdicts.decided).sum()),
         "other_populations": [
@@ -54,21 +55,13 @@ def violation_rate(study: Study) -> ViolationRate:
     """From the random draw whenever there is one, even one with no violation: that is a finding too."""
     drawn = study.random_sample
     sample = drawn if drawn and drawn.members.any() else study.sample
-    bound = rate_bound(study, sample.members) if sample.draw else None
+    bound = Weighted.at_random(study, sample.members).rate_bound() if sample.draw else None
     return {
         **clustered_share(study.verdicts.violation[sample.members], study.clusters[sample.members]),
         "population": sample.population,
         "upper_bound": bound,
         "under_tolerance": None if bound is None else bound < study.settings.tolerance,
     }
-
-
-def rate_bound(study: Study, conversations: Bools) -> float | None:
-    violation = study.verdicts.violation[conversations]
-    if not len(violation):
-        return None
-    shrink = design_effect(violation.astype(float), study.clusters[conversations])
-    return figure(upper_bound(violation.sum() / shrink, len(violation) / shrink, 1 - study.settings.confidence))
 
 
 def plan(looks: Looks, metrics: list[MetricReport], index: int | None) -> RatingPlan:

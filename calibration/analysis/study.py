@@ -125,9 +125,18 @@ class Study:
 
     @cached_property
     def draws(self) -> list[CertifyingSample]:
-        return [
-            CertifyingSample(draw.population, draw.drawn & self.verdicts.decided, draw) for draw in self.sampling.draws
-        ]
+        """Less the unchecked: the violations that a quick pass finds may be just those that a metric finds too."""
+        by_everyone = self.verdicts.decided & ~self.unchecked
+        return [CertifyingSample(draw.population, draw.drawn & by_everyone, draw) for draw in self.sampling.draws]
+
+    @cached_property
+    def unchecked(self) -> Bools:
+        return self.mask(self.sampling.unchecked)
+
+    @cached_property
+    def banded(self) -> Bools:
+        """These count only by their band's weight."""
+        return self.mask(self.sampling.banded) & ~self.in_a_draw
 
     @cached_property
     def random_sample(self) -> CertifyingSample | None:
@@ -161,10 +170,10 @@ class Study:
     @cached_property
     def sample(self) -> CertifyingSample:
         """One random draw alone. Only when that can give no threshold do the other ratings give a provisional one."""
-        drawn = self.random_sample
-        if drawn and (self.has_both_kinds(drawn.members) or not self.has_both_kinds(self.everything)):
+        drawn, others = self.random_sample, self.everything & ~self.banded
+        if drawn and (self.has_both_kinds(drawn.members) or not self.has_both_kinds(others)):
             return drawn
-        return CertifyingSample(NOT_RANDOM_POPULATION, self.everything, None)
+        return CertifyingSample(NOT_RANDOM_POPULATION, others, None)
 
     def index_of(self, metric: str, fingerprint: str | None) -> int:
         """Among `versions`."""

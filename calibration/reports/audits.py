@@ -1,31 +1,26 @@
 """Starting an audit: its thresholds are fixed now, before anyone has rated for it."""
 
 import json
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
 from uuid import uuid4
 
 from django.db import transaction
-from django.db.models import Q
 
 from annotate.accounts.models import Project, User
-from annotate.ratings.draws import Population, members_of, queue_audit
+from annotate.ratings.draws import Population, check_sizes, members_of, population_name
 from annotate.ratings.items import lock
-from annotate.ratings.models import Draw, Place
+from annotate.ratings.models import Band, Draw, Drawn, Place
 from annotate.ratings.outcomes import Queued
 from annotate.ratings.reach import reach_of
 from annotate.refusals import Conflict, Refusal
-from calibration.gate import Outcome, Threshold
+from calibration.gate import Threshold
 from calibration.reports.access import current_release, require_report
+from calibration.reports.drawing import bands_under, drawable, queue_bands, rules_of, stored_rules
 from calibration.reports.standing import as_it_stands, audits_of, released_file
 from calibration.reports.thresholds import export_of
 from calibration.reports.wording.summary import AUDIT_BROKEN
-from calibration.scorefile import Score
-from calibration.scores.models import StoredScore
 
 
-@transaction.atomic
 def start_audit(
     project: Project,
     by: User | None,
@@ -42,7 +37,6 @@ def start_audit(
     return _queue(project, by, name, size, members, population | {"unflagged_only": unflagged_only})
 
 
-@transaction.atomic
 def audit_again(project: Project, by: User | None, number: int, size: int) -> Queued:
     """Of the same population as that audit, counting from 1, so that it can answer what that one found."""
     draws = list(audits_of(project))
@@ -52,38 +46,44 @@ def audit_again(project: Project, by: User | None, number: int, size: int) -> Qu
     population_id = earlier.details.setdefault("population_id", uuid4().hex)  # 0.1.0 recorded none.
     earlier.save(update_fields=["details"])
     name, metadata = f"{earlier.population[:180]} (audit {len(draws) + 1})", earlier.details.get("metadata", {})
-    members = (
-        members_of(project, Population(name, metadata))
-        if metadata
-        else earlier.places.values_list("transcript", flat=True)
-    )
+    if metadata:
+        members = set(members_of(project, Population(name, metadata)))
+    elif week := earlier.details.get("week"):
+        members = set(drawable(project.transcripts.filter(time__date__gte=week, scenario="")))
+    elif earlier.bands:
+        members = set(drawable(project.transcripts.filter(pk__lte=earlier.horizon)))
+    else:
+        members = set(earlier.places.values_list("transcript", flat=True))
     details = {"population_id": population_id, "metadata": metadata, "unflagged_only": False}
-    return _queue(project, by, name, size, set(members), details)
+    return _queue(project, by, name, size, members, details)
 
 
 def _queue(project: Project, by: User | None, name: str, size: int, members: set[int], details: dict) -> Queued:
-    thresholds = _to_audit(project)
-    if details["unflagged_only"]:
-        members = members.intersection(_cleared(project, thresholds))
-    if not members:
+    check_sizes(size)
+    rules, name = rules_of(_to_audit(project)), population_name(name)
+    bands = bands_under(project, rules, project.transcripts.all(), members)
+    if not (members := {pk for pk, band in bands.items() if band == Band.UNFLAGGED or not details["unflagged_only"]}):
         raise Refusal("No conversation matches. Check the metadata key and value, and that they have been scored.")
-    rules = {
-        each.criterion: {"metric": each.metric, "fingerprint": each.fingerprint or ""}
-        | {"flag_when": each.flag_when, "threshold": each.threshold}
-        for each in thresholds
-        if not each.combination
-    }
-    lock(project)  # So that of two leads who start the same audit, the second sees the first's.
-    same = [each for each in audits_of(project) if each.details.get("population_id") == details["population_id"]]
-    alike = [*same, *audits_of(project).filter(population=name)]
+    with transaction.atomic():
+        lock(project)  # So that of two leads who start the same audit, the second sees the first's.
+        fresh = _fresh(project, members, name, details["population_id"], stored_rules(rules))
+        audit = Draw(project=project, purpose=Draw.Purpose.AUDIT, population=name, details=details)
+        return queue_bands(project, by, {pk: band for pk, band in bands.items() if pk in fresh}, rules, size, audit)
+
+
+def _fresh(project: Project, members: set[int], name: str, population_id: str, rules: dict) -> set[int]:
+    """Less those that a threshold was fitted on, or may have been tuned to since an earlier audit."""
+    same = [each for each in audits_of(project) if each.details.get("population_id") == population_id]
+    alike = [each for each in [*same, *audits_of(project).filter(population=name)] if "week" not in each.details]
     if waiting := next((each for each in alike if each.details.get("rules") == rules and _is_under_way(each)), None):
         raise Conflict(f"The audit “{waiting.population}” is still being rated. Let it finish first.")
-    # Thresholds that have changed since an audit of this population may be tuned to what it rated.
+    reached = Place.objects.filter(draw__project=project, number__isnull=False).values_list("transcript", flat=True)
     earlier = [each for each in same if each.details.get("rules") != rules]
-    seen = Place.objects.filter(draw__in=earlier, number__isnull=False)
-    if not (fresh := members.difference(seen.values_list("transcript", flat=True))):
+    if not (fresh := members.difference(reached.filter(draw__in=earlier))):
         raise Refusal("Earlier audits drew all of these, and the thresholds have changed since. Import more of them.")
-    return queue_audit(project, by, name, fresh, size, details | {"rules": rules})
+    if not (fresh := fresh.difference(reached.filter(draw__drawn=Drawn.RANDOM, draw__purpose=Draw.Purpose.STUDY))):
+        raise Refusal("An audit needs fresh conversations, and the study has drawn all of these. Import more.")
+    return fresh
 
 
 def _is_under_way(audit: Draw) -> bool:
@@ -102,21 +102,3 @@ def _to_audit(project: Project) -> list[Threshold]:
     with suppress(Refusal):  # The latest report has no threshold.
         successors = {each.criterion: each for each in latest()}
     return [successors.get(each.criterion, each) if AUDIT_BROKEN in each.reasons else each for each in released]
-
-
-def _cleared(project: Project, thresholds: Sequence[Threshold]) -> Iterator[int]:
-    """The transcripts that the gate would pass on every criterion."""
-    read = Q()
-    for part in (part for threshold in thresholds for part in threshold.parts):
-        read |= Q(metric__name=part.metric, metric__fingerprint=part.fingerprint or "")
-    stored = StoredScore.objects.filter(read, metric__project=project, current=True).order_by("transcript")
-    rows = stored.values_list("transcript", "turn", "metric__name", "criterion", "value", "metric__fingerprint")
-    for transcript, its_rows in groupby(rows.iterator(), key=lambda row: row[0]):
-        scores = [Score("", *row[1:]) for row in its_rows]
-        if all(each.read(_own_versions(each, scores)).outcome == Outcome.CLEAR for each in thresholds):
-            yield transcript
-
-
-def _own_versions(threshold: Threshold, scores: list[Score]) -> list[Score]:
-    versions = {(part.metric, part.fingerprint or "") for part in threshold.parts}
-    return [score for score in scores if (score.metric, score.fingerprint) in versions]

@@ -1,26 +1,28 @@
 """The database's rows as `Evidence`, streamed into arrays: time and memory grow in step with the rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
-from django.db.models import Case, FloatField, When
+from django.db.models import Case, FloatField, Q, QuerySet, When
 from django.db.models.functions import Cast
 
 from annotate.accounts.models import Project
 from annotate.kit.database import Epoch, snapshot, stream
 from annotate.ratings.models import Rater, Rating
 from annotate.ratings.progress import seconds_per_conversation
-from annotate.ratings.sample import AuditStart, RatedSample, read_samples
+from annotate.ratings.sample import AuditStart, BandedStart, RatedSample, read_samples
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.schema import MetricDeclaration, Rubric
 from annotate.rubrics.versions import require_rubric
+from annotate.transcripts.models import Transcript
 from calibration.analysis.evidence import (
     Audit,
+    Bands,
     Conversations,
     Evidence,
     FlagRule,
@@ -29,6 +31,7 @@ from calibration.analysis.evidence import (
     RatingKind,
     Ratings,
     Sampling,
+    ScoreDraw,
     ScoredVersion,
     Scores,
 )
@@ -60,7 +63,7 @@ class Gathered:
 def gather(project: Project) -> Gathered:
     with snapshot():
         version, history = require_rubric(project), History(project)
-        conversations, transcripts = _gather_conversations(project)
+        conversations, transcripts = _gather_conversations(project, project.transcripts.all())
         raters, ratings = _gather_ratings(project, version, transcripts)
         versions = _versions_tried(project, history)
         evidence = Evidence(
@@ -79,6 +82,31 @@ def gather(project: Project) -> Gathered:
     return Gathered(evidence, version, history.marks)
 
 
+def gather_among(
+    project: Project, among: QuerySet[Transcript], metrics: Collection[str] | None = None
+) -> tuple[Evidence, list[int]]:
+    """Of some conversations, with their primary keys. It lacks the history, so nothing may be certified on it."""
+    with snapshot():
+        version, only = require_rubric(project), Q(transcript__in=among.values("pk"))
+        conversations, transcripts = _gather_conversations(project, among)
+        raters, ratings = _gather_ratings(project, version, transcripts, only)
+        stored = sorted(MetricVersion.objects.filter(project=project), key=VersionOrder(project).rank)
+        versions = [each for each in stored if metrics is None or each.name in metrics]
+        evidence = Evidence(
+            project=project.slug,
+            rubric=_with_directions(version.rubric, versions),
+            raters=raters,
+            conversations=conversations,
+            ratings=ratings,
+            metrics=[
+                ScoredVersion(each.name, _scores(each, version.rubric, transcripts, only), each.fingerprint, rank)
+                for rank, each in enumerate(versions)
+            ],
+            **_as_evidence(read_samples(project), transcripts, None),
+        )
+    return evidence, transcripts.keys.tolist()
+
+
 def as_columns(rows: Iterable[tuple], **types: Any) -> np.ndarray:
     return np.fromiter(rows, np.dtype(list(types.items())))
 
@@ -87,9 +115,9 @@ class _Positions:
     """Turns primary keys into positions in a list."""
 
     def __init__(self, keys: Iterable[int]) -> None:
-        listed = np.fromiter(keys, np.int64)
-        self._order = np.argsort(listed).astype(np.int32)
-        self._sorted = listed[self._order]
+        self.keys = np.fromiter(keys, np.int64)
+        self._order = np.argsort(self.keys).astype(np.int32)
+        self._sorted = self.keys[self._order]
 
     def __len__(self) -> int:
         return len(self._order)
@@ -98,9 +126,7 @@ class _Positions:
         return self._order[np.searchsorted(self._sorted, keys)]
 
     def mask(self, keys: Iterable[int]) -> np.ndarray:
-        marked = np.zeros(len(self), bool)
-        marked[self.of(np.fromiter(keys, np.int64))] = True
-        return marked
+        return np.isin(self.keys, np.fromiter(keys, np.int64))
 
 
 class _Labeller:
@@ -116,9 +142,9 @@ class _Labeller:
         return Labels(names, codes[order])
 
 
-def _gather_conversations(project: Project) -> tuple[Conversations, _Positions]:
+def _gather_conversations(project: Project, among: QuerySet[Transcript]) -> tuple[Conversations, _Positions]:
     """In the order of their ids, so that the order of importing changes no result."""
-    found = project.transcripts.values_list("pk", "key", "assistant_turns", "scenario", "metadata")
+    found = among.values_list("pk", "key", "assistant_turns", "scenario", "metadata")
     keys, ids, turns, scenarios = [], [], [], _Labeller()
     by_key: dict[str, _Labeller] = {}
     for row, (pk, key, assistant_turns, scenario, metadata) in enumerate(stream(found)):
@@ -152,19 +178,20 @@ def _note_metadata(by_key: dict[str, _Labeller], metadata: dict[str, Any], row: 
 
 
 def _gather_ratings(
-    project: Project, version: RubricVersion, transcripts: _Positions
+    project: Project, version: RubricVersion, transcripts: _Positions, *only: Q
 ) -> tuple[list[str], dict[str, Ratings]]:
     """The raters' names, and the ratings that count under this rubric."""
     people = sorted(Rater.objects.filter(project=project).values_list("name", "pk"))
     raters = _Positions(pk for _, pk in people)
     ratings = {
-        each.id: _ratings_of(version.criterion_ids[each.id], transcripts, raters) for each in version.rubric.criteria
+        each.id: _ratings_of(version.criterion_ids[each.id], transcripts, raters, *only)
+        for each in version.rubric.criteria
     }
     return [name for name, _ in people], ratings
 
 
-def _ratings_of(criterion: int, transcripts: _Positions, raters: _Positions) -> Ratings:
-    counting = Rating.objects.filter(criterion=criterion, current=True, kind__in=KINDS)
+def _ratings_of(criterion: int, transcripts: _Positions, raters: _Positions, *only: Q) -> Ratings:
+    counting = Rating.objects.filter(*only, criterion=criterion, current=True, kind__in=KINDS)
     in_order = When(kind=Rating.Kind.ADJUDICATION, then=Cast("pk", FloatField()))  # One file's share a time.
     rated_at = Case(in_order, When(queued=True, then=Epoch("created")))
     found = counting.values_list("transcript", "turn", "rater", "value", "kind", rated_at)
@@ -203,6 +230,12 @@ def _gather_sampling(project: Project, transcripts: _Positions, history: History
     in_view[transcripts.of(np.fromiter(times, np.int64))] = list(times.values())
     for sample in samples.values():  # A first look picks its conversations too, and a draw may reach them since.
         sample.targeted.update(*(history.read & start.drawn for start in sample.draws))
+    return _as_evidence(samples, transcripts, in_view)
+
+
+def _as_evidence(
+    samples: Mapping[str, RatedSample], transcripts: _Positions, in_view: np.ndarray | None
+) -> dict[str, Any]:
     # A criterion that was added in mid-study has fewer finished conversations than the rest.
     usual = max(samples.values(), key=lambda sample: len(sample.finished))
     return {
@@ -216,7 +249,7 @@ def _gather_sampling(project: Project, transcripts: _Positions, history: History
     }
 
 
-def _sampling(sample: RatedSample, transcripts: _Positions, in_view: np.ndarray) -> Sampling:
+def _sampling(sample: RatedSample, transcripts: _Positions, in_view: np.ndarray | None) -> Sampling:
     starts = sorted(sample.draws, key=lambda start: start.population)
     return Sampling(
         draws=[RandomDraw(start.population, transcripts.mask(start.drawn), start.planned) for start in starts],
@@ -225,6 +258,14 @@ def _sampling(sample: RatedSample, transcripts: _Positions, in_view: np.ndarray)
         unfinished=transcripts.mask(sample.unfinished | sample.ahead),
         out_of_agreement=transcripts.mask(sample.out_of_agreement),
         first_rated=in_view,
+        by_score=[
+            ScoreDraw(number, _bands(start, transcripts), _rules(start.rules))
+            for number, start in enumerate(sample.by_score, 1)
+        ],
+        banded=transcripts.mask(sample.banded),
+        unchecked=transcripts.mask(sample.unchecked),
+        checked=transcripts.mask(sample.checked),
+        cleared=transcripts.mask(sample.cleared),
     )
 
 
@@ -233,9 +274,21 @@ def _audit(start: AuditStart, transcripts: _Positions) -> Audit:
         name=start.name,
         population=transcripts.mask(start.population),
         drawn=transcripts.mask(start.drawn),
-        rules={criterion: FlagRule(**rule) for criterion, rule in sorted(start.details.get("rules", {}).items())},
+        rules=_rules(start.details.get("rules", {})),
         unflagged_only=bool(start.details.get("unflagged_only")),
+        bands=start.bands and _bands(start.bands, transcripts),
+        week=start.details.get("week", ""),
     )
+
+
+def _bands(start: BandedStart, transcripts: _Positions) -> Bands:
+    rows = np.flatnonzero(transcripts.mask(start.drawn))
+    band = np.array([start.drawn[pk] for pk in transcripts.keys[rows].tolist()], np.int64)
+    return Bands(start.sizes, rows, band, start.early)
+
+
+def _rules(stored: Mapping[str, Any]) -> dict[str, FlagRule]:
+    return {criterion: FlagRule(**rule) for criterion, rule in sorted(stored.items())}
 
 
 def _with_directions(rubric: Rubric, versions: list[MetricVersion]) -> Rubric:
@@ -287,8 +340,8 @@ def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positi
     )
 
 
-def _scores(version: MetricVersion, rubric: Rubric, transcripts: _Positions) -> dict[str, Scores]:
-    found = version.scores.filter(current=True).values_list("transcript", "turn", "criterion", "value")
+def _scores(version: MetricVersion, rubric: Rubric, transcripts: _Positions, *only: Q) -> dict[str, Scores]:
+    found = version.scores.filter(*only, current=True).values_list("transcript", "turn", "criterion", "value")
     codes: defaultdict[str, int] = defaultdict(count().__next__)
     rows = as_columns(
         (

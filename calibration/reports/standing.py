@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from copy import copy
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
 from annotate.ratings.models import Draw, Drawn, Item, Place, Rating
@@ -80,8 +81,7 @@ class _News:
         stated = MetricVersion.objects.filter(project=newest.project, independent=True)
         self.independent = stated.values_list("name", "fingerprint")
         self.imports = Draw.objects.filter(project=newest.project, imported=True).order_by("pk")
-        draws = audits_of(newest.project) if any(self.audits.values()) else []
-        self.population_ids = dict(enumerate(draw.details.get("population_id") for draw in draws))
+        self.draws = list(audits_of(newest.project))
 
     def applied_to(self, report: Report, **since: int) -> list[dict[str, Any]]:
         # An archive keeps the draws' order, and not their keys.
@@ -107,7 +107,23 @@ class _News:
 
     def _of(self, criterion: Part) -> list[Part]:
         audits = self.audits.get(criterion["id"]) or criterion["audits"]
-        return [{**audit, "population_id": self.population_ids.get(index)} for index, audit in enumerate(audits)]
+        found = []
+        for reported, draw in zip_longest(audits, self.draws):
+            read = draw and draw.findings.get("criteria", {}).get(criterion["id"])
+            if audit := _later(reported, read) if reported and read else reported or read:
+                found.append({**audit, "population_id": draw and draw.details.get("population_id")})
+        return found
+
+
+def _later(reported: Part, read: Part) -> Part:
+    """A weekly review is also read between reports, but only a report knows every metric that there is to test."""
+    if read["rated"] != reported["rated"] or read["holds"] == "broken" != reported["holds"]:
+        return (
+            {**read, "coverage": reported.get("coverage", {})}
+            if read["rated"]["of"] >= reported["rated"]["of"]
+            else reported
+        )
+    return reported
 
 
 def _as_drawn(criterion: dict[str, Any], undrawn: set[str]) -> dict[str, Any]:
@@ -115,6 +131,8 @@ def _as_drawn(criterion: dict[str, Any], undrawn: set[str]) -> dict[str, Any]:
     sample, rate = criterion["sample"], criterion["violation_rate"]
     if rate["population"] in undrawn:
         criterion = criterion | {"violation_rate": rate | {"upper_bound": None, "under_tolerance": None}}
+    if (found := criterion.get("rate")) and not found["by_score"] and found["population"] in undrawn:
+        criterion = criterion | {"rate": None}
     if not sample["random"] or sample["population"] not in undrawn:
         return criterion
     fallen = _fallen(criterion, "not_random", lambda _: True, unflagged_bound=None)
@@ -209,7 +227,8 @@ def _at_the_gates_cost(metric: dict[str, Any]) -> dict[str, Any]:
 def _uncounted_audits(report: Report) -> dict[str, int]:
     """By name, how many of each audit's finished conversations have ratings that are newer than the report."""
     newer = Rating.objects.filter(transcript=OuterRef("transcript"), created__gt=_read_at(report))
-    audited = Place.objects.filter(draw__project=report.project, draw__purpose=Draw.Purpose.AUDIT, number__isnull=False)
+    audits = audits_of(report.project).exclude(details__has_key="week")  # A weekly review is read as it goes.
+    audited = Place.objects.filter(Q(number__isnull=False) | Q(band__isnull=False), draw__in=audits)
     finished = audited.filter(Exists(newer), transcript__item__state__in=[Item.State.FINISHED, Item.State.SHORT])
     return dict(finished.values_list("draw__population").annotate(Count("pk")).order_by("draw__population"))
 

@@ -60,7 +60,7 @@ def banded_rate(bands: Sequence[BandCount], risk: float = TAIL, finite: bool = T
     known, population = sum(band.size for band in rated), sum(band.size for band in bands)
     if not known or (blank := 1 - known / population) > MOST_BLANK:
         raise Undefined("nothing_to_count")
-    pooled = _caught(rated, risk)
+    pooled = _caught(bands, risk)
     catches = [own if (own := _caught([band], risk))[0] < pooled[1] else pooled for band in rated]
 
     def joined(end: int) -> Floats:

@@ -5,7 +5,6 @@ from annotate.ratings.draws import (
     ask_another_rating,
     extend_draw,
     pause_draw,
-    queue_audit,
     queue_chosen,
     queue_random,
 )
@@ -188,20 +187,6 @@ def test_a_conversation_that_two_draws_will_reach_is_counted_once(project, rater
     queue_random(project, None, Population("a run", transcript_ids=in_order(project)[2:]), more=3)
     assert (progress_of(project).not_started, progress_of(project).undrawn) == (5, 3)
     assert len(rated(rater)) == 5
-
-
-def test_an_audit_rates_fresh_conversations_and_stays_apart_from_the_study(project, rater):
-    add_transcripts(project, 8)
-    queue_random(project, None, planned=2)
-    studied = set(rated(rater))
-    queue_audit(project, None, "unflagged", in_order(project), 3, {"unflagged_only": True})
-    audited = set(rated(rater))
-    (audit,) = sample(project).audits
-    assert (len(audited), audit.drawn, audit.details) == (3, audited, {"unflagged_only": True})
-    assert audit.population == set(in_order(project)) - studied
-    assert sample(project).draws[0].drawn == studied
-    with pytest.raises(Refusal, match="fresh"):
-        queue_audit(project, None, "again", studied, 1)
 
 
 def test_another_projects_transcripts_cannot_be_queued(project, outsider, rater):

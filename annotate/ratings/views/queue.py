@@ -25,7 +25,7 @@ from annotate.ratings.draws import MAX_SIZE, Population
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Draw, Drawn, Example, Flag, Overlap, Queue, Ties
 from annotate.ratings.progress import draws_of, expected_finish, expected_raters, open_flags, progress_of, queue_of
-from annotate.ratings.reach import study_draws
+from annotate.ratings.reach import is_automatic, study_draws
 from annotate.ratings.topics import metadata_values, topic_name
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
@@ -46,7 +46,7 @@ def queue(request: HttpRequest, member: Membership) -> HttpResponse:
         "progress": progress,
         "finish": expected_finish(project, progress),
         "draws": rows,
-        "automatic": not study_draws(project).exists(),
+        "automatic": is_automatic(project),
         "raters": expected_raters(project.pk).count(),
         "urgent": open_flags(project).filter(urgent=True).count(),
     }

@@ -17,17 +17,25 @@ def over_tolerance(criterion: Part) -> list[Part]:
     return _unanswered(
         criterion,
         lambda audit: _is_over(criterion, audit),
-        lambda audit: audit["upper_bound"] < tolerance and not audit["unflagged_only"],
+        lambda audit: (
+            audit["violation_rate"]["value"] <= tolerance
+            if audit.get("week")
+            else audit["upper_bound"] < tolerance and not audit["unflagged_only"]
+        ),
     )
 
 
 def doubting(criterion: Part, fitted: Part) -> list[Part]:
     """The audits with bad news of a population in which this threshold has not been shown to hold."""
     over = over_tolerance(criterion)
+
+    def settles(audit: Part) -> bool:
+        """Weekly reviews are too small to uphold it soon, and go on testing it."""
+        is_watched = audit.get("week") and _is_of(audit, fitted) and audit["holds"] != "broken" and audit not in over
+        return bool(is_watched) or _upholds(audit, fitted)
+
     return _unanswered(
-        criterion,
-        lambda audit: (audit in over or audit["holds"] == "broken") and not _upholds(audit, fitted),
-        lambda audit: _upholds(audit, fitted),
+        criterion, lambda audit: (audit in over or audit["holds"] == "broken") and not settles(audit), settles
     )
 
 
@@ -37,11 +45,16 @@ def survives(audit: Part, fitted: Part) -> bool:
 
 
 def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
-    """Every audit's finding with its tone, newest first. Bad news that a later audit has answered is still told."""
+    """Every audit's finding with its tone, newest first. Bad news that a later audit has answered is still told.
+
+    Of the weekly reviews, only the latest is, and bad news that stands.
+    """
     over = over_tolerance(criterion)
     unproven = [*breaking(criterion, best), *doubting(criterion, best)] if best else []
-    said = []
+    said, latest = [], next((audit for audit in _newest_first(criterion) if audit.get("week")), None)
     for audit in _newest_first(criterion):
+        if audit.get("week") and audit not in [latest, *over, *unproven]:
+            continue
         sentences, stands = [rate_found(criterion, audit)], audit in over
         if _is_over(criterion, audit) and not stands:
             sentences.append("A later audit of the same population found a rate within it.")
@@ -69,6 +82,7 @@ def rate_found(criterion: Part, audit: Part) -> str:
     dates = audit.get("coverage", {})
     arrived = f" that arrived {when(dates['arrived'])}" if dates.get("arrived") else ""
     on = f" {when(dates['rated'])}" if dates.get("rated") else ""
+    how = "by score" if audit["method"] == "by_score" else "at random"
     if _is_over(criterion, audit):
         standing = "clearly over" if rate["interval"][0] > settings["tolerance"] else "probably over"
     elif audit["upper_bound"] < settings["tolerance"]:
@@ -76,14 +90,22 @@ def rate_found(criterion: Part, audit: Part) -> str:
     else:
         standing = "which may be over"
     return (
-        f"The audit “{audit['name']}” found violations in {percent(rate['value'])} "
+        f"T{names([audit])[1:]} found violations in {percent(rate['value'])} "
         f"({percent_range(rate['interval'])}) of {among}{arrived}, {standing} the tolerance of "
-        f"{setting(settings['tolerance'])}. That rests on {rated['of']:,} of them, drawn at random and rated{on}."
+        f"{setting(settings['tolerance'])}. That rests on {rated['of']:,} of them, drawn {how} and rated{on}."
     )
 
 
 def names(audits: Sequence[Part]) -> str:
-    return f"the audit{'s' * (len(audits) > 1)} " + listed(f"“{audit['name']}”" for audit in audits)
+    named = [f"“{audit['name']}”" for audit in audits if not audit.get("week")]
+    reviews = [f"the review of {audit['name']}" for audit in audits if audit.get("week")]
+    return listed([f"the audit{'s' * (len(named) > 1)} {listed(named)}"] * bool(named) + reviews)
+
+
+def is_over(audit: Part, tolerance: float) -> bool:
+    """A weekly review is small and comes often, so its estimate would be over by chance. Its interval must be."""
+    rate = audit["violation_rate"]
+    return rate["value"] is not None and (rate["interval"][0] if audit.get("week") else rate["value"]) > tolerance
 
 
 def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
@@ -91,8 +113,11 @@ def _threshold_found(criterion: Part, audit: Part, fitted: Part) -> str:
     recall = audit["recall"]
     is_its_own = recall and _is_of(audit, fitted) and audit["threshold"] == fitted["threshold"]
     record = f": it caught {recall['count']:,} of {counted(recall['of'], 'violation')}" if is_its_own else ""
-    target = setting(criterion["settings"]["recall"])
-    return f"It shows that {_named(fitted)} misses the target of {target} recall there{record}."
+    target, weeks = setting(criterion["settings"]["recall"]), audit.get("weeks", 1)
+    if record and recall["value"] != round(recall["count"] / recall["of"], 6):
+        record = f": it catches about {percent(recall['value'])} of violations"
+    subject = "It" if weeks == 1 else f"With the {counted(weeks - 1, 'review')} before, it"
+    return f"{subject} shows that {_named(fitted)} misses the target of {target} recall there{record}."
 
 
 def _named(fitted: Part) -> str:
@@ -115,13 +140,15 @@ def _unanswered(criterion: Part, finds: Callable[[Part], bool], answers: Callabl
         if finds(audit):
             if population not in answered:
                 found.append(audit)
+            if audit.get("week"):  # It speaks for the weeks before.
+                answered.add(population)
         elif population and answers(audit):
             answered.add(population)
     return found
 
 
 def _is_over(criterion: Part, audit: Part) -> bool:
-    return audit["violation_rate"]["value"] > criterion["settings"]["tolerance"]
+    return is_over(audit, criterion["settings"]["tolerance"])
 
 
 def _upholds(audit: Part, fitted: Part) -> bool:

@@ -109,6 +109,7 @@ GLOSSARY = {
 
 UNDEFINED = {
     "no_overlap": "no shared items",
+    "by_score": "drawn by score",
     "no_variation": "no variation",
     "unequal_raters": "needs as many ratings on every item",
     "interval_scale": "not for a numeric scale",

@@ -1,0 +1,159 @@
+"""Drawing by score, for the study or an audit. The bands are fixed now, before anyone has rated for them."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Max, QuerySet
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, User
+from annotate.kit.words import listed
+from annotate.ratings.draws import check_sizes, queue_next
+from annotate.ratings.items import locked_queue
+from annotate.ratings.models import Band, Draw, Drawn, Place
+from annotate.ratings.outcomes import Queued
+from annotate.ratings.progress import progress_of
+from annotate.ratings.reach import Reach, is_automatic, promised_in, reach_of
+from annotate.refusals import Refusal
+from annotate.transcripts.models import Transcript
+from calibration.gate import Threshold
+from calibration.reports.access import current_release, latest_report
+from calibration.scores.models import MetricVersion
+
+if TYPE_CHECKING:
+    from calibration.analysis.evidence import FlagRule
+
+Rules = Mapping[str, "FlagRule"]
+
+
+def scored_metrics(project: Project) -> list[str]:
+    return sorted({each.name for each in MetricVersion.objects.filter(project=project) if each.has_values})
+
+
+def draw(project: Project, by: User | None, size: int, metric: str | None = None) -> Queued:
+    """Gives raters `size` new conversations, ahead of other draws. With no metric, at random."""
+    if metric is None:
+        return queue_next(project, by, size)
+    check_sizes(size)
+    if metric not in (known := scored_metrics(project)):
+        others = f"It has scores of {listed(known, 10)}." if known else "Score them, or import their scores."
+        raise Refusal(f"This project's conversations have no scores of {metric[:100]!r}. {others}")
+    members = drawable(project.transcripts.all())
+    # One order for all of the study's draws, so that a second goes on where the first stopped. The random draw goes by
+    # a position's high digits.
+    order = sorted(members, key=lambda pk: members[pk] % 2**32)
+    bands, rules = _bands_by(project, metric, order)
+    return queue_bands(project, by, bands, rules, size, Draw(project=project))
+
+
+def drawable(transcripts: QuerySet[Transcript]) -> dict[int, int]:
+    """Those that are not set aside, each with its position."""
+    return dict(transcripts.exclude(example__isnull=False, item=None).values_list("pk", "position"))
+
+
+def rules_of(thresholds: Iterable[Threshold]) -> Rules:
+    from calibration.analysis.evidence import FlagRule  # It loads numpy, as do the imports below.
+
+    return {
+        each.criterion: FlagRule(
+            each.metric,
+            each.fingerprint or "",
+            each.flag_when,
+            each.threshold,
+            **(each.combination.model_dump(include={"parts", "intercept"}) if each.combination else {}),
+        )
+        for each in thresholds
+    }
+
+
+def stored_rules(rules: Rules) -> dict[str, dict[str, Any]]:
+    """Less the fields that are at their defaults, which 0.1.0 lacked."""
+    unsaid = [("line", "threshold"), ("parts", ()), ("intercept", 0)]
+    return {key: dict(each for each in asdict(rule).items() if each not in unsaid) for key, rule in rules.items()}
+
+
+def bands_under(
+    project: Project, rules: Rules, among: QuerySet[Transcript], members: Collection[int]
+) -> dict[int, int]:
+    """Each member's band, in a new random order. `among` holds them all."""
+    from calibration.analysis.flagging import bands_of
+    from calibration.reports.gathering import gather_among
+
+    metrics = {part["metric"] for rule in rules.values() for part in rule.parts} | {r.metric for r in rules.values()}
+    evidence, pks = gather_among(project, among, metrics)
+    band = dict(zip(pks, bands_of(evidence, rules).tolist(), strict=True))
+    return {pk: band[pk] for pk in sorted(band.keys() & members, key=lambda _: secrets.randbits(56))}
+
+
+def _bands_by(project: Project, metric: str, order: Sequence[int]) -> tuple[dict[int, int], Rules]:
+    import numpy as np
+
+    from calibration.analysis.flagging import bands_of, rule_by
+    from calibration.analysis.study import Study
+    from calibration.reports.gathering import gather_among
+
+    evidence, pks = gather_among(project, project.transcripts.all(), [metric])
+    members, known = np.isin(pks, order), list(_thresholds_so_far(project))
+    rules = {
+        each.id: rule
+        for each in evidence.rubric.criteria
+        if (rule := rule_by(Study(evidence, each.id), metric, members, (r for key, r in known if key == each.id)))
+    }
+    if not rules:
+        raise Refusal(f"{metric} has scored no conversation that can be drawn, on any criterion that may use it.")
+    band = dict(zip(pks, bands_of(evidence, rules).tolist(), strict=True))
+    return {pk: band[pk] for pk in order if pk in band}, rules
+
+
+def _thresholds_so_far(project: Project) -> Iterator[tuple[str, "FlagRule"]]:
+    """The release's, and then the latest report's, the newer version first."""
+    from calibration.analysis.evidence import FlagRule
+
+    if release := current_release(project):
+        yield from rules_of(release.thresholds.thresholds).items()
+    for criterion in report.document["criteria"] if (report := latest_report(project)) else ():
+        for each in reversed(criterion["metrics"]):
+            if each["status"] != "unusable":
+                version = each["metric"], each["fingerprint"] or ""
+                yield criterion["id"], FlagRule(*version, each["flag_when"], each["threshold"])
+
+
+def queue_bands(
+    project: Project, by: User | None, bands: Mapping[int, int], rules: Rules, size: int, draw: Draw
+) -> Queued:
+    """Takes the start of each band's order, up to `size` that raters would not have got. `draw` is not saved yet."""
+    from calibration.stats.bands import allocate
+
+    orders = [[pk for pk, its_band in bands.items() if its_band == band] for band in Band]
+    with locked_queue(project) as (queue, questionnaire):
+        rated, promised = set(project.items.values_list("transcript", flat=True)), promised_in(project)
+        by_default = progress_of(project).not_started if is_automatic(project) else 0
+        new = [[at for at, pk in enumerate(order) if pk not in rated and pk not in promised] for order in orders]
+        counts = allocate(size, list(map(len, new)), queue.is_quick(questionnaire.rubric.raters_per_item))
+        places = [
+            place
+            for band, order, free, count in zip(Band, orders, new, counts, strict=True)
+            for place in _places(draw, band, order[: free[count]] if count < len(free) else order, rated)
+        ]
+        draw.drawn, draw.bands = Drawn.TARGETED, list(map(len, orders))
+        draw.details |= {"rules": stored_rules(rules)}
+        draw.size = draw.limit = len(places)
+        draw.reached = sum(place.number == 0 for place in places)
+        draw.horizon = project.transcripts.aggregate(last=Max("pk", default=0))["last"]
+        draw.save()
+        Place.objects.bulk_create(places, batch_size=2000)
+        action = "draw.audit" if draw.purpose == Draw.Purpose.AUDIT else "draw.by_score"
+        record(project, by, action, f"Drew {sum(counts):,} conversations by score from {draw.population}")
+        now = reach_of(draw)
+        displaced = by_default and by_default - progress_of(project).not_started
+        return Queued(draw, Reach(0, 0, now.coming - sum(counts), 0, None), now, size, displaced=displaced)
+
+
+def _places(draw: Draw, band: Band, taken: Sequence[int], rated: Collection[int]) -> Iterator[Place]:
+    """Random positions mix the bands for raters, and keep each band's order, so a half-rated draw is a smaller one."""
+    positions = iter(sorted(secrets.randbits(56) for pk in taken if pk not in rated))
+    for pk in taken:
+        how = {"number": 0} if pk in rated else {"position": next(positions)}
+        yield Place(draw=draw, transcript_id=pk, band=band, **how)
