@@ -31,6 +31,7 @@ COMMANDS = {
         "Import a study, a rubric, transcripts, ratings or scores.", "calibration.transfer.commands.imports:import_"
     ),
     "calibrate": Entry("Report agreement and fit thresholds.", "calibration.reports.commands:calibrate"),
+    "monitor": Entry("Count production's weeks, and list alerts.", "calibration.monitoring.commands:monitor"),
     "improve": Entry("Learn a better judge from the ratings.", "calibration.judges.commands:improve"),
     "learning-set": Entry("Write what a judge may learn from.", "calibration.reports.learning_commands:learning_set"),
     "export": Entry("Export thresholds or a project's data.", "calibration.transfer.commands.exports:export"),

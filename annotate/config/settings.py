@@ -149,6 +149,8 @@ PROJECT_PAGES = {
         ("Thresholds", "reports:releases", "admin"),
     ],
     "Watch": [
+        ("Weeks", "monitoring:weeks", "lead"),
+        ("Flagged", "monitoring:flags", "lead"),
         ("Alerts", "alerts:list", "lead"),
         ("Set-up", "monitoring:setup", "lead"),
     ],

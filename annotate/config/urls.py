@@ -26,6 +26,7 @@ API = [
     "annotate.operations.api",
     "calibration.scores.api",
     "calibration.reports.api",
+    "calibration.monitoring.api",
     "calibration.alerts.api",
     "calibration.api.urls",
     "calibration.intake.api",

@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.refusals import Refusal
+from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
-from calibration.monitoring.models import Watch
+from calibration.monitoring.models import Watch, Week
 from calibration.reports.access import current_release, latest_report
 from calibration.reports.standing import as_it_stands
 from calibration.reports.thresholds import export_of
@@ -42,6 +43,12 @@ def thresholds_in_force(project: Project) -> list[Threshold]:
     return [each for each in best if each.status == "certified" or each.reasons == [AUDIT_BROKEN]]
 
 
+def unwatched(project: Project) -> list[str]:
+    """The rubric's criteria that had no threshold at the last count."""
+    version, watched = current_rubric(project), watch_of(project).criteria
+    return [each.id for each in version.rubric.criteria if each.id not in watched] if version else []
+
+
 def deciding(threshold: Threshold) -> dict[str, Any]:
     """All that decides what it flags. A new release that flags the same is no change."""
     return threshold.model_dump(include={"criterion", "metric", "fingerprint", "flag_when", "threshold", "combination"})
@@ -50,6 +57,11 @@ def deciding(threshold: Threshold) -> dict[str, Any]:
 def production(project: Project) -> QuerySet[Transcript]:
     """All but the plays of scenarios and of the safety benchmark."""
     return Transcript.objects.filter(project=project).exclude(_MADE_UP)
+
+
+def weeks_of(project: Project) -> QuerySet[Week]:
+    """Oldest first. One with no conversation says nothing, and is left out."""
+    return Week.objects.filter(project=project, conversations__gt=0).order_by("start", "pk")
 
 
 def monday_of(project: Project, moment: datetime | None = None) -> date:

@@ -17,7 +17,8 @@ from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
 from annotate.transcripts.store import insert_rows
 from calibration.gate import Outcome, Threshold
-from calibration.monitoring.access import deciding, monday_of, production, thresholds_in_force, watch_of
+from calibration.monitoring.access import WEEK, deciding, monday_of, production, thresholds_in_force, watch_of
+from calibration.monitoring.arrivals import chances
 from calibration.monitoring.models import Watch, Watched, Week
 from calibration.scorefile import Score
 from calibration.scores.models import StoredScore
@@ -34,6 +35,8 @@ _SUMS = {
     "conversations": None,
     "flagged": Q(flagged=True),
     "unscored": Q(flagged=None),
+    "missing": Q(flagged=None, studied=False),
+    "hits": Q(flagged=True, studied=False),
     "studied": Q(studied=True),
     "resumed": Q(resumed=True),
     "compared": _COMPARED,
@@ -65,7 +68,8 @@ def count_weeks(project: Project, thresholds: Sequence[Threshold], progress: Pro
         _mark_studies(project)
     if any(since.get(mark) != now[mark] for mark in ("studies", "deleted")):
         weeks.update(changes=F("changes") + 1)
-    for week in weeks.filter(changes__gt=0):
+    # What the cap leaves out is settled with no new score.
+    for week in weeks.filter(Q(changes__gt=0) | Q(start__gte=monday_of(project) - WEEK, unscored__gt=0)):
         _add_up(week)
     Watch.objects.update_or_create({"counted": now}, project=project)
 
@@ -94,6 +98,7 @@ def _marks(project: Project, rules: Rules) -> dict[str, Any]:
     undone = project.jobs.filter(kind__in=["undo_import", "remove_metric"]).aggregate(at=Max("ended"))["at"]
     imported = Draw.objects.filter(project=project, imported=True).order_by("pk").values_list("drawn", "reached")
     return {
+        "criteria": list(rules),
         "by": [rules, project.time_zone, last("project.import"), str(undone)],
         "transcripts": Transcript.objects.aggregate(last=Max("pk"))["last"] or 0,
         "scores": StoredScore.objects.aggregate(last=Max("pk"))["last"] or 0,
@@ -107,7 +112,7 @@ def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
 
     def can_take(week: Week) -> bool:
         threshold, had = Threshold.model_validate(rules[week.criterion]), week.conversations - week.unscored
-        scores = _scores(project, threshold).filter(
+        scores = scores_for(project, threshold).filter(
             transcript__in=week.watched.values("transcript"), value__isnull=False
         )
         counts = [scores.filter(metric__name=part.metric).values("transcript").distinct() for part in threshold.parts]
@@ -122,7 +127,7 @@ def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
             gone = {name: week.kept[name] for name in ("conversations", "studied", "resumed") if week.kept}
             week.threshold, week.kept = rules[week.criterion], gone and gone | {"unscored": gone["conversations"]}
             week.save(update_fields=["threshold", "kept"])
-        Watch.objects.filter(project=project).update(counted={})  # Should this be cut short.
+        Watch.objects.filter(project=project).update(counted={"criteria": list(rules)})  # Should this be cut short.
     return True
 
 
@@ -153,7 +158,7 @@ def _readings(project: Project, week: Week, pks: Collection[int]) -> dict[int, t
     if week.threshold is None:
         return {}
     threshold, scores = Threshold.model_validate(week.threshold), defaultdict(list)
-    stored = _scores(project, threshold).filter(transcript__in=list(pks)).order_by("turn")
+    stored = scores_for(project, threshold).filter(transcript__in=list(pks)).order_by("turn")
     for pk, *score in stored.values_list("transcript", "turn", "metric__name", "criterion", "value"):
         scores[pk].append(Score("", *score))
     sign, readings = 1 if threshold.flag_when == ">=" else -1, {pk: threshold.read(own) for pk, own in scores.items()}
@@ -164,7 +169,7 @@ def _readings(project: Project, week: Week, pks: Collection[int]) -> dict[int, t
     }
 
 
-def _scores(project: Project, threshold: Threshold) -> QuerySet[StoredScore]:
+def scores_for(project: Project, threshold: Threshold) -> QuerySet[StoredScore]:
     """Of the very versions that it was fitted to. Another's say nothing, as in the gate."""
     versions = Q()
     for part in threshold.parts:
@@ -199,10 +204,21 @@ def _mark_studies(project: Project) -> None:
             Watched.objects.filter(transcript__in=batch).update(studied=value)
 
 
-def _sums(week: Week, rows: QuerySet[Watched]) -> dict[str, int]:
-    """Of these rows and what the week has kept."""
-    sums = rows.aggregate(**{f"{name}_sum": Count("pk", filter=which) for name, which in _SUMS.items()})
-    return {name: sums[f"{name}_sum"] + week.kept.get(name, 0) for name in _SUMS}
+def _sums(week: Week, rows: QuerySet[Watched]) -> dict[str, float]:
+    """Of these rows and what the week has kept. Under a cap, each of the scored stands for those that it left out."""
+    found = rows.aggregate(**{f"_{name}": Count("pk", filter=which) for name, which in _SUMS.items()})
+    sums = {name: found[f"_{name}"] for name in _SUMS} | {"left_out": 0}
+    if week.threshold and (chance := chances(week.project, Threshold(**week.threshold), rows.values("transcript"))):
+        weights: dict[bool, list[float]] = {True: [], False: []}
+        for pk, flagged in rows.filter(studied=False).values_list("transcript", "flagged"):
+            if flagged is not None:
+                weights[flagged].append(1 / (chance.get(pk) or 1))
+            sums["left_out"] += flagged is None and chance.get(pk) == 0
+        every = weights[True] + weights[False]
+        scale = sum(every) / sum(weight**2 for weight in every) if every else 0  # To Kish's effective count.
+        sums |= {"compared": scale * sum(every), "compared_flagged": scale * sum(weights[True])}
+        sums["missing"] -= sums["left_out"]
+    return {name: value + week.kept.get(name, 0) for name, value in sums.items()}
 
 
 def _add_up(week: Week) -> None:

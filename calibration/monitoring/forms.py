@@ -1,3 +1,5 @@
+from functools import cache
+from typing import Any
 from zoneinfo import available_timezones
 
 from django import forms
@@ -7,7 +9,7 @@ from calibration.monitoring.models import Watch
 
 class WatchForm(forms.ModelForm):
     time_zone = forms.ChoiceField(
-        choices=lambda: [(name, name) for name in sorted(available_timezones() - {"localtime"})],
+        choices=cache(lambda: [(name, name) for name in sorted(available_timezones() - {"localtime"})]),
         help_text="A week starts on Monday there.",
     )
 
@@ -24,3 +26,14 @@ class WatchForm(forms.ModelForm):
             "scoring": "With the metrics in force. A judge is sent this week’s and last week’s, which may cost money.",
             "daily_cap": "Beyond it, a random share is scored.",
         }
+
+
+class ViewForm(forms.Form):
+    """What the query string may choose. What does not read is ignored."""
+
+    week = forms.DateField(required=False, input_formats=["%Y-%m-%d"])
+    by = forms.CharField(required=False, max_length=200)
+
+    def chosen(self, name: str) -> Any:
+        self.is_valid()
+        return self.cleaned_data.get(name)

@@ -21,6 +21,11 @@ class Watch(models.Model):
     def __str__(self) -> str:
         return f"the watch of project {self.project_id}"
 
+    @property
+    def criteria(self) -> list[str]:
+        """Those that had a threshold at the last count."""
+        return self.counted.get("criteria", [])
+
 
 class Week(models.Model):
     """One criterion's week."""
@@ -58,6 +63,20 @@ class Week(models.Model):
     @property
     def share(self) -> float | None:
         return self.compared_flagged / self.compared if self.compared else None
+
+    @property
+    def checked(self) -> int:
+        return self.conversations - self.studied - self.missing - self.left_out
+
+    @property
+    def remarks(self) -> list[str]:
+        """What its counts hold besides new conversations that were meant to be scored."""
+        said = {
+            "came with a study, and are not compared": self.studied,
+            "resume earlier ones": self.resumed,
+            "left out by the daily cap": self.left_out,
+        }
+        return [f"{count:,} {words}" for words, count in said.items() if count]
 
 
 class Watched(models.Model):

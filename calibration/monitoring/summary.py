@@ -1,0 +1,177 @@
+"""The stored weeks, as programs get them and in plain sentences. A board reads these too."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Count, Q
+from django.db.models.fields.json import KeyTextTransform
+
+from annotate.accounts.models import Project
+from annotate.kit.words import counted, percent, percent_range, setting
+from calibration.alerts.models import Alert
+from calibration.alerts.raising import open_alerts
+from calibration.monitoring.access import WEEK, monday_of, watch_of, weeks_of
+from calibration.monitoring.models import Watched, Week
+
+FORMAT = "calibrater.monitor/1"
+COUNTS = ("conversations", "flagged", "unscored", "left_out", "resumed", "studied")
+Kind = Alert.Kind
+# The worst first.
+LABELS = {
+    Kind.OVER_TOLERANCE: ("bad", "Over the limit"),
+    Kind.THRESHOLD_BROKEN: ("bad", "The check misses too much"),
+    Kind.RISE: ("bad", "More flags than usual"),
+    Kind.SILENT: ("warn", "The check has gone quiet"),
+    Kind.UNSCORED: ("warn", "Not all checked"),
+}
+HEALTH = {
+    "holds": "the reviews show that it still catches as many failures as promised.",
+    "undecided": "the reviews cannot say yet whether it catches as many failures as promised.",
+    "broken": "the reviews show that it misses too many failures. Improve it, and calibrate again.",
+}
+
+
+def weeks_by_criterion(project: Project) -> dict[str, list[Week]]:
+    """Those that were watched at the last count, in the order of their thresholds."""
+    found = defaultdict(list)
+    for week in weeks_of(project):
+        found[week.criterion].append(week)
+    return {criterion: found[criterion] for criterion in watch_of(project).criteria}
+
+
+def document(project: Project) -> dict[str, Any]:
+    def figures(week: Week) -> dict[str, Any]:
+        counts = {name: getattr(week, name) for name in COUNTS}
+        review = {key: (week.review or {}).get(key) for key in ("rate", "holds")}
+        return {"start": str(week.start), **counts, "share": week.share, "usual": week.usual, **review}
+
+    return {
+        "format": FORMAT,
+        "criteria": [{"id": key, "weeks": list(map(figures, own))} for key, own in weeks_by_criterion(project).items()],
+        "alerts": [
+            {"kind": each.kind, "criterion": each.criterion or None, "week": str(each.week), "detail": each.detail}
+            for each in open_alerts(project)
+        ],
+    }
+
+
+def badges_of(findings: dict[str, str]) -> list[tuple[str, str]]:
+    return [label for kind, label in LABELS.items() if kind in findings]
+
+
+@dataclass
+class Summary:
+    """One criterion, as of one week."""
+
+    criterion: str
+    weeks: list[Week]
+    week: Week
+    is_finished: bool
+
+    @property
+    def reviewed(self) -> Week | None:
+        """The latest up to this one that raters have given a rate."""
+        return next(
+            (w for w in reversed(self.weeks) if w.start <= self.week.start and (w.review or {}).get("rate")), None
+        )
+
+    @property
+    def findings(self) -> dict[str, str]:
+        """What a review found stands until the next."""
+        standing = self.reviewed.findings if self.reviewed else {}
+        of_review = {kind: standing[kind] for kind in (Kind.OVER_TOLERANCE, Kind.THRESHOLD_BROKEN) if kind in standing}
+        return of_review | self.week.findings
+
+    @property
+    def badges(self) -> list[tuple[str, str]]:
+        return badges_of(self.findings)
+
+    @property
+    def flags(self) -> str:
+        week = self.week
+        if week.share is None:
+            return "None of this week’s conversations has been checked."
+        said = f"The automatic check flagged {week.hits:,} of {counted(week.checked, 'conversation')}"
+        said += f" ({percent(week.share)})"
+        if week.usual is None:
+            return f"{said}. There is no earlier week to compare with."
+        return f"{said}{'' if self.is_finished else ' so far'}, where {percent(week.usual)} is usual."
+
+    @property
+    def rate(self) -> str:
+        if self.reviewed is None or not (review := self.reviewed.review):
+            return "Flags include false alarms. Raters have not yet said how many conversations really fail."
+        (low, high), limit = review["rate"]["interval"], review["tolerance"]
+        verdict = "over" if low > limit else "within" if high <= limit else "too uncertain to place against"
+        when = "" if self.reviewed == self.week else f" of the week of {day(self.reviewed.start)}"
+        return (
+            f"By raters’ reading of a sample{when}, about {percent(review['rate']['estimate'], beside=limit)} really "
+            f"fail (from {percent_range([low, high])}). That is {verdict} the limit of {setting(limit)}."
+        )
+
+    @property
+    def health(self) -> str:
+        if not self.reviewed or not (review := self.reviewed.review) or self.reviewed.threshold != self.week.threshold:
+            return "no review has tested it yet."
+        return HEALTH[review["holds"]]
+
+    @property
+    def cautions(self) -> Iterator[str]:
+        week, told = self.week, (Kind.THRESHOLD_BROKEN, Kind.SILENT, Kind.UNSCORED)
+        yield from (self.findings[kind] for kind in told if kind in self.findings)
+        if week.missing and Kind.UNSCORED not in week.findings:
+            yield f"{counted(week.missing, 'more conversation')} had no score, and may hold anything."
+        if week.left_out:
+            yield f"Because of the daily cap, a random share was checked, and {week.left_out:,} were left out."
+
+    @cached_property
+    def changes(self) -> dict[date, str]:
+        found = {}
+        for before, week in zip(self.weeks, self.weeks[1:], strict=False):
+            said = ["New judge"] * (week.threshold != before.threshold)
+            said += [f"Chatbot: {week.chatbot}"] * bool(before.chatbot and week.chatbot not in ("", before.chatbot))
+            if said:
+                found[week.start] = ". ".join(said)
+        return found
+
+
+def summaries(project: Project, start: date | None = None) -> list[Summary]:
+    """Of that week. By default the last whole one, unless the week under way has news, or is the only one."""
+    this_week, by_criterion = monday_of(project), weeks_by_criterion(project)
+    live = {key: [week for week in own if week.conversations > week.studied] for key, own in by_criterion.items()}
+    so_far = [week for own in live.values() for week in own if week.start <= this_week]
+    leading = [week for week in so_far if week.start < this_week or week.findings] or so_far
+    start = start or max((week.start for week in leading), default=None)
+    return [
+        Summary(key, own, week, week.start < this_week)
+        for key, own in live.items()
+        for week in own
+        if week.start == start
+    ]
+
+
+def slices(week: Week, field: str, most: int = 20) -> list[dict[str, Any]]:
+    """By the commonest values of a metadata field: this week's counts, and those of the four weeks before it."""
+    same = Week.objects.filter(project=week.project_id, criterion=week.criterion)
+    span = [w for w in same.filter(start__range=(week.start - 4 * WEEK, week.start)) if w.threshold == week.threshold]
+    rows = Watched.objects.filter(week__in=span, studied=False, flagged__isnull=False)
+    now, hit = Q(week=week), Q(flagged=True)
+    sums = {"scored": now, "hits": now & hit, "scored_before": ~now, "hits_before": ~now & hit}
+    by_value = rows.values(value=KeyTextTransform(field, "transcript__metadata"))
+    found = by_value.annotate(**{name: Count("pk", filter=which) for name, which in sums.items()})
+    return [
+        row
+        | {
+            "share": row["hits"] / row["scored"],
+            "before": row["hits_before"] / row["scored_before"] if row["scored_before"] else None,
+        }
+        for row in found.filter(scored__gt=0).order_by("-scored", "-hits")[:most]
+    ]
+
+
+def day(start: date) -> str:
+    return f"{start.day} {start:%b}"

@@ -1,0 +1,145 @@
+"""Bringing the weeks up to date: counting, the review, what each week is found to show, and its alerts."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from django.db import transaction
+from django.utils import timezone
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, User
+from annotate.kit.progress import Progress, silent
+from annotate.kit.words import counted, percent, percent_range, setting
+from calibration.alerts.models import Alert
+from calibration.alerts.raising import raise_alert
+from calibration.gate import Threshold
+from calibration.monitoring.access import (
+    deciding,
+    midnight,
+    monday_of,
+    production,
+    thresholds_in_force,
+    watch_of,
+    weeks_of,
+)
+from calibration.monitoring.arrivals import today_in
+from calibration.monitoring.counting import NEARLY_ALL, count_weeks
+from calibration.monitoring.models import Watch, Week
+from calibration.monitoring.reviewing import keep_reviews, review_last_week
+
+Kind = Alert.Kind
+ARRIVALS_KEPT = 21
+
+
+def bring_up_to_date(project: Project, progress: Progress = silent, patience: timedelta = timedelta()) -> None:
+    """For `patience` after a conversation has come, its scores may be on their way."""
+    if not (thresholds := thresholds_in_force(project)):
+        Watch.objects.filter(project=project).update(counted={})
+        return
+    count_weeks(project, thresholds, progress)
+    review_last_week(project, thresholds, patience)
+    keep_reviews(project, thresholds)
+    for threshold in thresholds:
+        weeks = list(weeks_of(project).filter(criterion=threshold.criterion))
+        stored = [(week.usual, week.findings) for week in weeks]
+        _assess(project, weeks, threshold, patience)
+        changed = [week for week, was in zip(weeks, stored, strict=True) if was != (week.usual, week.findings)]
+        Week.objects.bulk_update(changed, ["usual", "findings"])
+        _alert(project, threshold, weeks)
+    _notice_a_stop(project)
+
+
+@transaction.atomic
+def accept_level(week: Week, accepted: bool, by: User | None) -> bool:
+    """Later weeks are compared with this one on, and no longer with those before. False: it was so already."""
+    if changed := bool(Week.objects.filter(pk=week.pk, accepted=not accepted).update(accepted=accepted)):
+        record(
+            week.project, by, "watch.accept", f"{'Took' if accepted else 'No longer took'} {week} as the usual level"
+        )
+    return changed
+
+
+def _assess(project: Project, weeks: Sequence[Week], threshold: Threshold, patience: timedelta) -> None:
+    from calibration.stats.weekly import Count, findings  # It loads numpy.
+
+    runs: list[list[Week]] = []  # Comparisons start again with each threshold.
+    for week in weeks:
+        week.usual, week.findings = None, _of_scoring(week, patience) | _of_review(week)
+        if week.compared and runs and runs[-1][-1].threshold == week.threshold and not week.accepted:
+            runs[-1].append(week)
+        elif week.compared:
+            runs.append([week])
+    rated = Count(threshold.caught + threshold.false_alarms, threshold.violations + threshold.clean)
+    for run in runs:
+        is_known = run[0].threshold == deciding(threshold) and not run[0].accepted and threshold.clean
+        counts = [Count(w.compared_flagged, w.compared, w.values, w.start != monday_of(project)) for w in run]
+        found = findings(counts, rated, threshold.false_alarms / threshold.clean) if is_known else findings(counts)
+        for week, count, (usual, has_risen, is_silent) in zip(run, counts, found, strict=True):
+            week.usual = usual
+            said = f"{percent(count.share)} of conversations were flagged" + (
+                f", where {percent(usual)} is usual." if usual is not None else "."
+            )
+            if has_risen:
+                week.findings[Kind.RISE] = said
+            elif is_silent:
+                week.findings[Kind.SILENT] = (
+                    f"{said} {'All got the same score. ' * (week.values == 1)}The check may be broken."
+                )
+
+
+def _of_scoring(week: Week, patience: timedelta) -> dict[str, str]:
+    due, missing = week.conversations - week.studied - week.left_out, week.missing
+    if missing and patience and Kind.UNSCORED not in week.findings:
+        missing -= week.watched.filter(flagged=None, transcript__created__gt=timezone.now() - patience).count()
+    if missing <= (1 - NEARLY_ALL) * due:
+        return {}
+    return {Kind.UNSCORED: f"{week.missing:,} of {counted(due, 'conversation')} could not be checked."}
+
+
+def _of_review(week: Week) -> dict[str, str]:
+    review, found = week.review or {}, dict[str, str]()
+    if review.get("over_tolerance"):
+        rate = percent_range(review["rate"]["interval"])
+        found[Kind.OVER_TOLERANCE] = (
+            f"Raters find a failure in {rate} of conversations. The limit is {setting(review['tolerance'])}."
+        )
+    if review.get("holds") == "broken":
+        found[Kind.THRESHOLD_BROKEN] = "Raters have found that the automatic check misses more failures than it may."
+    return found
+
+
+def _alert(project: Project, threshold: Threshold, weeks: Sequence[Week]) -> None:
+    due = {(kind, week.start): (detail, 0) for week in weeks for kind, detail in week.findings.items()}
+    for week in weeks if threshold.critical else ():
+        if hits := week.hits:
+            due[Kind.CRITICAL, week.start] = f"{counted(hits, 'conversation')} flagged in that week.", hits
+    _settle(project, threshold.criterion, due)
+
+
+def _settle(project: Project, criterion: str, due: dict[tuple[str, date], tuple[str, int]]) -> None:
+    """Raises what is news. What late scores have taken back lapses, and is not sent again if it returns."""
+    earlier = Alert.objects.filter(project=project, criterion=criterion, flag=None).order_by("pk")
+    told = {}
+    for alert in earlier:
+        told[key := (alert.kind, alert.week)] = alert.hits
+        if alert.lapsed == (key in due):
+            earlier.filter(pk=alert.pk).update(lapsed=not alert.lapsed)
+    for (kind, start), (detail, hits) in due.items():
+        if hits > told.get((kind, start), -1):
+            raise_alert(project, kind, criterion, start, detail, hits)
+
+
+def _notice_a_stop(project: Project) -> None:
+    """By the project's own rhythm: a stream is missed after days, a weekly file after weeks, and one old log never."""
+    watch, last = watch_of(project), production(project).order_by("pk").values_list("created", flat=True).last()
+    day = last and last.astimezone(ZoneInfo(project.time_zone)).toordinal()
+    days = sorted({*watch.arrived, day})[-ARRIVALS_KEPT:] if day else watch.arrived
+    if days != watch.arrived:
+        Watch.objects.filter(project=project).update(arrived=days)
+    gaps, due = [later - earlier for earlier, later in pairwise(days)], {}
+    if len(gaps) >= 3 and today_in(project).toordinal() - days[-1] > 2 * max(gaps) + 1:
+        since = date.fromordinal(days[-1])
+        due[Kind.SILENT, monday_of(project, midnight(project, since))] = f"No conversation has come since {since}.", 0
+    _settle(project, "", due)
