@@ -240,6 +240,7 @@ def look_again(member: Membership, assignment_id: int) -> NextWork:
         return NextWork(assignment, visit)
 
 
+@transaction.atomic
 def raise_flag(assignment: Assignment, note: str, *, urgent: bool) -> Flag:
     """Sending the same flag twice raises it once."""
     if len(note) > MAX_NOTE:
