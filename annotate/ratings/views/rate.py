@@ -34,6 +34,7 @@ from annotate.ratings.progress import queue_of
 from annotate.ratings.queue import NextWork, QueueVisit, Wait, avoid_topics
 from annotate.ratings.sheet import (
     QUICK,
+    Questionnaire,
     Sheet,
     locate,
     mark,
