@@ -10,7 +10,7 @@ from django.http import HttpRequest
 
 @dataclass(frozen=True)
 class KeyPage:
-    """For key_pager.html. A list that is cheap to count, or in another order, takes Django's Paginator."""
+    """For pager.html. A list that is cheap to count, or in another order, takes Django's Paginator."""
 
     rows: list[Any]
     after: int | None
