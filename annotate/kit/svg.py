@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 LINE = 15  # The height of a label.
 ASCENT = 11.5
+GAP = 6  # Between labels on one line.
 ANCHORS = {"start": 0, "middle": 0.5, "end": 1}
 
 
@@ -24,7 +25,7 @@ class Area(NamedTuple):
     bottom: float
 
     def meets(self, other: "Area") -> bool:
-        across = self.left < other.right + 2 and other.left < self.right + 2
+        across = self.left < other.right + GAP and other.left < self.right + GAP
         return across and self.top < other.bottom and other.top < self.bottom
 
 
@@ -84,7 +85,7 @@ def text(x: float, y: float, words: str, anchor: str = "middle", css: str = "") 
 def upright_text(x: float, y: float, words: str, anchor: str = "middle") -> Label:
     label = Label(element("text", words, transform=f"translate({x:.1f} {y:.1f}) rotate(-90)", text_anchor=anchor))
     bottom = y + width_of(words) * ANCHORS[anchor]
-    label.area = Area(x - ASCENT, bottom - width_of(words), x - ASCENT + LINE - 2, bottom)
+    label.area = Area(x - ASCENT, bottom - width_of(words), x - ASCENT + LINE - GAP, bottom)
     return label
 
 

@@ -430,6 +430,7 @@ class ByScore(TypedDict):
     precision: Estimate  # Violations among those flagged on this criterion,
     unflagged_rate: Estimate  # and among those that it cleared.
     unflagged_bound: float | None
+    shares: list[float]  # Of the population: those flagged on this criterion, and those cleared.
 
 
 class Goal(TypedDict):

@@ -61,6 +61,7 @@ def by_score(study: Study) -> ByScore | None:
         "precision": undefined("nothing_to_count"),
         "unflagged_rate": undefined("nothing_to_count"),
         "unflagged_bound": None,
+        "shares": [],
     }
     if rule := draw.rules.get(study.criterion.id):
         flagged, scored = flags_of(study, rule)
@@ -69,4 +70,5 @@ def by_score(study: Study) -> ByScore | None:
         found["flag_when"], found["threshold"], found["line"] = rule.flag_when, rule.threshold, rule.line
         found["precision"] = sample.among(flagged).rate()
         found["unflagged_rate"], found["unflagged_bound"] = unflagged.rate(), unflagged.rate_bound()
+        found["shares"] = [figure(part.sizes.sum() / sample.sizes.sum()) for part in (sample.among(flagged), unflagged)]
     return found

@@ -129,6 +129,11 @@ class Answers:
         return said
 
     @property
+    def other_news(self) -> list[str]:
+        """What the newest audit found, unless it is among the bad news."""
+        return [sentence for tone, sentence in self.verdict.news[:1] if not tone]
+
+    @property
     def limits(self) -> list[str]:
         criterion, best = self.criterion, self.verdict.best
         stated = scope.disclosures(criterion, best, in_full=False) if best and self.verdict.disclosures else []
@@ -143,10 +148,9 @@ class Answers:
 
 def _by_score(criterion: Part) -> Thousand | None:
     found = criterion.get("by_score")
-    if not found or found["precision"]["value"] is None or not found["unflagged_rate"]["interval"]:
+    if not found or found["precision"]["value"] is None or found["unflagged_bound"] is None:
         return None
-    sizes = [band["conversations"] for band in found["bands"]]
-    flagged, unflagged = (1000 * size / sum(sizes) for size in sizes[:2])
+    flagged, unflagged = (1000 * share for share in found["shares"])
     caught, most = flagged * found["precision"]["value"], math.ceil(unflagged * found["unflagged_bound"])
     lead_in = f"As it was set when the conversations were picked, {found['metric']}"
     return Thousand(caught, flagged - caught, most, found["unflagged_bound"], lead_in)
