@@ -32,10 +32,16 @@ class BearerTokenScheme(OpenApiAuthenticationExtension):
 
 
 class TokenAllows(BasePermission):
-    message = "This token may only read."
+    message = ""
 
     def has_permission(self, request: Any, view: Any) -> bool:
-        return request.auth is not None and (request.method in SAFE_METHODS or not request.auth.read_only)
+        if request.auth is None:
+            return False
+        if request.auth.send_only:
+            self.message = "This token may only send conversations."
+            return request.method == "POST" and getattr(view, "takes_conversations", False)
+        self.message = "This token may only read."
+        return request.method in SAFE_METHODS or not request.auth.read_only
 
 
 class AlwaysJson(DefaultContentNegotiation):

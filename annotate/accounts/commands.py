@@ -32,9 +32,10 @@ def add(name: str, project: str, role: str, password_stdin: bool) -> None:
 @click.argument("name")
 @click.option("--name", "label", default="command line", help="What the token is for.")
 @click.option("--read-only", is_flag=True)
-def token(name: str, label: str, read_only: bool) -> None:
+@click.option("--send-only", is_flag=True, help="For a chatbot: it may add conversations, and reads nothing.")
+def token(name: str, label: str, read_only: bool, send_only: bool) -> None:
     """Print a new API token for NAME."""
-    click.echo(issue_token(user_named(name), label[:100], read_only=read_only))
+    click.echo(issue_token(user_named(name), label[:100], read_only=read_only, send_only=send_only))
 
 
 @user.command("password")

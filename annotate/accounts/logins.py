@@ -31,6 +31,7 @@ Link = TypeVar("Link", bound=SecretLink)
 INVITATION_LIFETIME = timedelta(days=7)
 SETUP_LIFETIME = timedelta(days=1)
 RESET_LIFETIME = timedelta(days=1)
+BOTH_LIMITS = "A token that may only read cannot send. Choose one of the two limits."
 
 
 class DeadLink(Refusal):
@@ -183,10 +184,12 @@ def _withdraw_resets(user: User) -> None:
 
 
 @transaction.atomic
-def issue_token(user: User, name: str, *, read_only: bool = False) -> str:
+def issue_token(user: User, name: str, *, read_only: bool = False, send_only: bool = False) -> str:
     """Returns the secret, which is stored only as its hash."""
+    if read_only and send_only:
+        raise Refusal(BOTH_LIMITS)
     secret = f"cal_{secrets.token_urlsafe(32)}"
-    Token.objects.create(user=user, name=name, digest=digest_of(secret), read_only=read_only)
+    Token.objects.create(user=user, name=name, digest=digest_of(secret), read_only=read_only, send_only=send_only)
     record(None, user, "token.issue", f"Made the API token {name}")
     return secret
 

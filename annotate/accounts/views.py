@@ -214,6 +214,11 @@ def password(request: HttpRequest) -> HttpResponse:
 class TokenForm(forms.Form):
     name = forms.CharField(label="What it is for", max_length=100)
     read_only = forms.BooleanField(label="It may only read", required=False)
+    send_only = forms.BooleanField(label="It may only send conversations, as a chatbot does", required=False)
+
+    def clean(self) -> None:
+        if self.cleaned_data["read_only"] and self.cleaned_data["send_only"]:
+            raise forms.ValidationError(logins.BOTH_LIMITS)
 
 
 @require_POST

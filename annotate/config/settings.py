@@ -87,6 +87,7 @@ TEMPLATES = [
                 "markdown": "annotate.transcripts.tags",
                 "rubrics": "annotate.rubrics.tags",
                 "reports": "calibration.reports.tags",
+                "drawing": "calibration.reports.views.drawing",
                 "robustness": "calibration.experiments.tags",
                 "judges": "calibration.judges.tags",
                 "alerts": "calibration.alerts.tags",

@@ -54,13 +54,19 @@ class Caps(NamedTuple):
 
 
 def read_capped(
-    name: str, size: int, read: Callable[..., T], *arguments: Any, setup: str = "", remedy: str = _SMALLER
+    name: str,
+    size: int,
+    read: Callable[..., T],
+    *arguments: Any,
+    setup: str = "",
+    remedy: str = _SMALLER,
+    memory: int = 0,
 ) -> T:
     """Returns read(*arguments), or refuses the file of that name and size for the cap that it blew.
 
     All of them cross by pickle. `setup` names a function that must be called before they can be loaded.
     """
-    caps = Caps(MEMORY, min(SECONDS + SECONDS_A_MB * size / MB, MOST_SECONDS), DISK + DISK_A_BYTE * size)
+    caps = Caps(memory or MEMORY, min(SECONDS + SECONDS_A_MB * size / MB, MOST_SECONDS), DISK + DISK_A_BYTE * size)
     call, reader, reusable = pickle.dumps((Path.cwd(), read, arguments)), _Reader.take(), False
     try:
         error, result, reusable = reader.ask(setup, caps, call)

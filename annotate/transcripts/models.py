@@ -56,3 +56,18 @@ class TranscriptText(models.Model):
 
     def __str__(self) -> str:
         return f"the text of transcript {self.pk}"
+
+
+class Expired(models.Model):
+    """A transcript that was deleted for its age. Its week still counts it, so it must not come in again."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    position = models.BigIntegerField(help_text="It stands for the conversation's id, which is not kept.")
+    sha256 = models.CharField(max_length=64)
+
+    class Meta:
+        db_table = "transcripts_expired"
+        indexes = [models.Index(fields=["project", "position"], name="expired_by_position")]
+
+    def __str__(self) -> str:
+        return f"the transcript that was at {self.position}"

@@ -15,7 +15,7 @@ from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
 from annotate.refusals import Conflict
 from annotate.transcripts.conversation import Conversation, Message
-from annotate.transcripts.models import Transcript, TranscriptText
+from annotate.transcripts.models import Expired, Transcript, TranscriptText
 
 _KEY_ORDER = ("role", "content", "name", "tool_calls", "thinking")
 
@@ -44,12 +44,11 @@ def store_transcripts(project: Project, conversations: Sequence[Conversation]) -
 def prepare(project: Project, conversation: Conversation) -> PreparedTranscript:
     messages = _canonical_json(conversation.messages)
     spoken = (message["content"] for message in conversation.messages if message["role"] in ("user", "assistant"))
-    shuffled = hashlib.sha256(f"{project.seed}:{conversation.id}".encode()).digest()
     time = conversation.time or datetime.now(UTC)
     return PreparedTranscript(
         key=conversation.id,
         sha256=hashlib.sha256(messages).hexdigest(),
-        position=int.from_bytes(shuffled[:7]),
+        position=position_of(project, conversation.id),
         length=len(conversation.messages),
         opening=storable(next(spoken, "")[:160]),
         scenario=storable(conversation.scenario[:255]),
@@ -59,6 +58,20 @@ def prepare(project: Project, conversation: Conversation) -> PreparedTranscript:
         metadata=to_json(storable(conversation.metadata)).decode() if conversation.metadata else "{}",
         messages=messages.decode(),
     )
+
+
+def position_of(project: Project, key: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{project.seed}:{key}".encode()).digest()[:7])
+
+
+def expired_among(project: Project, keys: Collection[str]) -> set[tuple[int, str]]:
+    """The position and hash of each that was deleted for its age."""
+    found = Expired.objects.filter(project=project, position__in=[position_of(project, key) for key in keys])
+    return set(found.values_list("position", "sha256"))
+
+
+def sha256_of(messages: list[Message]) -> str:
+    return hashlib.sha256(_canonical_json(messages)).hexdigest()
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from typing import IO, Any, get_args
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
@@ -21,7 +22,7 @@ from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from calibration.transfer.imports.findings import Kind
 from calibration.transfer.imports.importing import BODY
-from calibration.transfer.imports.mappings import options_for
+from calibration.transfer.imports.mappings import mapping_names, options_for
 from calibration.transfer.tasks import import_now, import_upload, receive, start
 
 
@@ -96,7 +97,12 @@ def describe_import(kind: Kind) -> Callable:
 def import_body(request: Request, member: Membership, kind: Kind) -> Response:
     given = query_of(request, ImportParameters)
     dry_run, background = given.pop("dry_run"), given.pop("background")
-    options = options_for(member.project, kind=kind, **given)
+    if is_sender := getattr(request.auth, "send_only", False):
+        if given["mapping"] and given["mapping"] not in mapping_names(member.project):  # The usual refusal lists them.
+            raise Refusal("The project has no mapping of that name.")
+        if dry_run:
+            raise PermissionDenied("This token may only send conversations. A dry run would tell which are stored.")
+    options = options_for(member.project, kind=kind, only_conversations=is_sender, **given)
     if kind == "ratings":
         require_rubric(member.project)
     upload = receive(member.project, BODY, _body(request), options, member.user)

@@ -43,6 +43,7 @@ def _transcripts(member: Membership) -> QuerySet[Transcript]:
 
 
 class Transcripts(ProjectAPIView):
+    takes_conversations = True
     serializer_class = TranscriptSerializer
 
     @extend_schema(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
+from annotate.accounts.models import Project
 from annotate.transcripts.models import Transcript
 from calibration.experiments.models import Benchmark, PlantedReply
 from calibration.experiments.wording import BORROWING
@@ -18,6 +19,13 @@ def forget_transcript(transcript: Transcript) -> None:
     for benchmark in Benchmark.objects.select_for_update().filter(project=transcript.project_id):
         if _strike(benchmark, said):
             benchmark.save(update_fields=["document"])
+
+
+def may_be_quoted(project: Project) -> bool:
+    return (
+        PlantedReply.objects.filter(robustness__project=project).exists()
+        or Benchmark.objects.filter(project=project).exists()
+    )
 
 
 def said_in(transcript: Transcript) -> set[str]:

@@ -18,6 +18,7 @@ from annotate.kit.words import counted
 from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
 from annotate.refusals import Refusal
+from annotate.transcripts.resuming import with_later_parts
 from calibration.experiments.forgetting import forget_transcript
 from calibration.judges.forgetting import forget_examples
 from calibration.reports.history import remember_seen
@@ -31,10 +32,13 @@ class Deleted(NamedTuple):
     uploads_dropped: int
     uploads_being_read: int
     changed_a_judge: bool = False
+    later_parts: int = 0
 
     def effects(self) -> str:
         """What else it did. Empty if nothing."""
         said = []
+        if self.later_parts:
+            said.append(f"Deleted {counted(self.later_parts, 'later part')} too, which repeated the same messages.")
         if self.uploads_dropped:
             said.append(f"Dropped {counted(self.uploads_dropped, 'unimported upload')} that might have held a copy.")
         if self.uploads_being_read:
@@ -53,9 +57,9 @@ def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) ->
         return Deleted(0, 0, 0)
     dropped, left = _drop_uploads(project)
     _forget_quotes_of_files(project)
-    pacer, deleted = Pacer(), dict[str, bool]()
+    pacer, deleted, every = Pacer(), dict[str, bool](), with_later_parts(project, pks)
     try:
-        for pk in pks:
+        for pk in every:
             with pacer.transaction():
                 gone = _delete_one(project, pk, by)
             deleted |= gone
@@ -65,7 +69,8 @@ def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) ->
         raise Refusal(f"Deleted only {', '.join(deleted)}. Then the database refused: {error}.") from error
     finally:
         empty_the_log()
-    return Deleted(len(deleted), dropped, left, any(deleted.values()))
+    later = len(every) - len(pks)
+    return Deleted(max(0, len(deleted) - later), dropped, left, any(deleted.values()), later)
 
 
 def _delete_one(project: Project, pk: int, by: User | None) -> dict[str, bool]:

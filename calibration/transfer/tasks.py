@@ -93,7 +93,7 @@ def import_upload(work: Work) -> JobOutcome:
     upload, project = _upload(work), work.project
     url = reverse("reports:latest", args=[project.slug]) if project.draft else upload.get_absolute_url()
     if not upload.imported:
-        upload.findings = _import(upload, work).to_keep(masked=upload.options["mask"])
+        upload.findings = _import(upload, work).to_keep(masked=upload.options["mask"] or project.masks)
         with transaction.atomic():
             _row(upload).update(findings=upload.findings, imported=True)
             if project.draft:

@@ -1,12 +1,13 @@
 """A chatbot's calls, joined into conversations, with the feedback that each call got. It reads no file."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from annotate.files.spelling import quoted
-from annotate.transcripts.conversation import Message
+from annotate.transcripts.conversation import Conversation, Message
 from annotate.transcripts.formats.history import History, openings, spoken, system_of
 from annotate.transcripts.formats.records import (
     Fields,
@@ -63,18 +64,29 @@ class Call:
 
 
 def conversations(calls: Iterable[Call], reading: FileReading) -> Iterator[Item]:
+    for name, own in named_calls(calls, reading):
+        yield from _with_feedback(*joined(name, own, reading), own, reading)
+
+
+def peers_of(call: Call) -> str:
+    """What every call that may share a conversation with this one has too."""
+    opening = next((message["content"].strip() for message in call.messages if message["role"] == "user"), "")
+    return call.session or hashlib.sha256(repr((call.user, call.system, opening)).encode()).hexdigest()
+
+
+def named_calls(calls: Iterable[Call], reading: FileReading) -> Iterator[tuple[str, list[Call]]]:
     """One for each session and user. Calls with no session are joined only where one repeats all of another."""
     for session, members in by(in_order(calls), lambda call: call.session).items():
         users = by(members, lambda call: call.user)
         if not session:
             for thread in threads(members, lambda call: (call.user, call.system)):
-                yield from _conversation(thread[0].id, thread, reading)
+                yield thread[0].id, thread
         elif len(users.keys() - {""}) < 2:
-            yield from _conversation(session, members, reading)
+            yield session, members
         else:
             reading.source.note("Where several users share a session's id, each got a conversation: SESSION-USER.")
             for user, own in users.items():
-                yield from _conversation(f"{session}-{user}" if user else session, own, reading)
+                yield (f"{session}-{user}" if user else session), own
 
 
 def threads(calls: list[Call], alike: Callable[[Call], Hashable] = lambda _: None) -> list[list[Call]]:
@@ -116,7 +128,8 @@ def _taken(items: list[T] | None) -> Iterator[T]:
         yield items.pop()
 
 
-def _conversation(name: str, calls: list[Call], reading: FileReading) -> Iterator[Item]:
+def joined(name: str, calls: list[Call], reading: FileReading) -> tuple[Conversation, list[int]]:
+    """The conversation, and the turn of each call's reply."""
     history, turns = History(), []
     for call in calls:
         history.add(call.asked)
@@ -127,7 +140,11 @@ def _conversation(name: str, calls: list[Call], reading: FileReading) -> Iterato
     if history.system_changed:
         reading.source.note("Where calls repeat the history under a changed system prompt, the first was kept.")
     time = next(filter(None, (from_seconds(call.start) for call in calls)), None)
-    yield (found := replace(conversation(name, history.messages, calls[0].metadata), time=time))
+    return replace(conversation(name, history.messages, calls[0].metadata), time=time), turns
+
+
+def _with_feedback(found: Conversation, turns: list[int], calls: list[Call], reading: FileReading) -> Iterator[Item]:
+    yield found
     last, is_one_trace = last_reply(found), len({call.trace for call in calls}) == 1
     for call, turn in zip(calls, turns, strict=True):
         for each in call.feedback:

@@ -62,6 +62,10 @@ def spoken(messages: list[Message]) -> list[Message]:
     return [message for message in messages if message["role"] == "user" or _is_reply(_said(message))]
 
 
+def words_of(messages: list[Message]) -> list[Said]:
+    return list(map(_said, spoken(messages)))
+
+
 def _said(message: Message) -> Said:
     return message["role"], message["content"].strip()
 

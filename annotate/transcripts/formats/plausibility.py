@@ -118,7 +118,7 @@ class Plausibility:
     def _is_our_export(self) -> bool:
         """What we wrote was stored or played just so, and nothing in it had to be guessed."""
         source = self._source
-        if source.columns == _OUR_COLUMNS:
+        if source.columns in (_OUR_COLUMNS, [*_OUR_COLUMNS, "time"]):
             return True
         return source.signature == b'{"id' and bool(_OUR_JSON.match(source.head))
 

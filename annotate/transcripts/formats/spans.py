@@ -29,6 +29,11 @@ _SESSION_NAMES = (
     "traceloop.association.properties.session_id",
 )
 _USER_NAMES = ("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
+_VERSION_NAMES = ("service.version", "langfuse.release", "langfuse.version", "gen_ai.agent.version")
+_ENVIRONMENT_NAMES = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
+_OF_THE_SERVICE = ("service.name", *_VERSION_NAMES, *_ENVIRONMENT_NAMES)
+_APPS_OWN = ("metadata", "langfuse.trace.metadata", "traceloop.association.properties")
+_MOST_METADATA, _LONGEST_METADATA = 40, 200
 _NOTHING: tuple[Any, ...] = (None, "", [], {}, "__REDACTED__")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
@@ -45,6 +50,7 @@ class Span(TypedDict):
     trace: str
     parent: str
     start: Any
+    end: Any
     failed: bool
     attributes: Fields
     events: list[Event]
@@ -53,7 +59,7 @@ class Span(TypedDict):
 def otlp_spans(request: Fields) -> Iterator[Span]:
     """Takes OTLP's JSON, or protobuf's dict of the same."""
     for resource in _members(request, "resourcespans", "resourcelogs", "batches"):
-        service = present(attributes_of(mapping(resource.get("resource")).get("attributes")), "service.name")
+        service = present(attributes_of(mapping(resource.get("resource")).get("attributes")), *_OF_THE_SERVICE)
         for scope in _members(resource, "scopespans", "scopelogs", "instrumentationlibraryspans"):
             for span in _members(scope, "spans", "logrecords"):
                 found = span_of(span)
@@ -80,6 +86,7 @@ def span_of(record: Fields) -> Span:
         "trace": label(first_of(own, "traceid", "contexttraceid")),
         "parent": label(first_of(own, "parentspanid", "parentid")),
         "start": first_of(own, "starttimeunixnano", "starttime", "timeunixnano", "observedtimeunixnano", "timestamp"),
+        "end": own.get("endtimeunixnano"),
         "failed": label(status).upper() in ("2", "ERROR", "STATUS_CODE_ERROR"),
         "attributes": present(attributes, *(name for name in attributes if name not in ("attributes", "events"))),
         "events": events,
@@ -216,8 +223,14 @@ def _metadata(attributes: Fields) -> Fields:
         "model": _first(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"),
         "service": _first(attributes, "service.name"),
         "user_id": _first(attributes, *_USER_NAMES),
+        "version": _first(attributes, *_VERSION_NAMES),
+        "environment": _first(attributes, *_ENVIRONMENT_NAMES),
+        "agent": _first(attributes, "gen_ai.agent.name"),
+        "tags": decoded(_first(attributes, "tag.tags", "langfuse.trace.tags")),
     }
-    return present(found, *found)
+    own = mapping(decoded(_first(attributes, *_APPS_OWN)))
+    short = [name for name in own if not isinstance(own[name], dict) and len(label(own[name])) <= _LONGEST_METADATA]
+    return present(own, *short[:_MOST_METADATA]) | present(found, *found)
 
 
 def _evaluations(events: list[Event]) -> Iterator[Feedback]:

@@ -8,7 +8,7 @@ from annotate.files.columns import match_criterion
 from annotate.files.rows import grouped
 from annotate.files.source import Row
 from annotate.files.spelling import Unreadable, label, quoted
-from annotate.transcripts.formats.calls import Call, Feedback, conversations
+from annotate.transcripts.formats.calls import Call, Feedback, conversations, peers_of
 from annotate.transcripts.formats.records import Fields, FileReading, Format, Item, Rows
 from annotate.transcripts.formats.traces import Step, calls_of
 
@@ -64,16 +64,10 @@ def _calls(traces: Rows, steps: Steps, reading: FileReading) -> Rows:
             continue
         own = list(steps([each["record"] for each in row.fields["rows"]], reading))
         try:
-            yield from [Row(row.line, {"with": _peers(call), "call": vars(call)}) for call in calls_of(own, reading)]
+            yield from [Row(row.line, {"with": peers_of(call), "call": vars(call)}) for call in calls_of(own, reading)]
         except Unreadable as error:  # It spoils its whole conversation.
             for session in {step.session for step in own} - {""} or {f"line {row.line}"}:
                 yield Row(row.line, {"with": session, "fault": [error.cause, error.remedy]})
-
-
-def _peers(call: Call) -> str:
-    """What every call that may share a conversation with this one has too."""
-    opening = next((message["content"].strip() for message in call.messages if message["role"] == "user"), "")
-    return call.session or label(hash((call.user, call.system, opening)))
 
 
 def _parse(group: Fields, reading: FileReading) -> Iterator[Item]:

@@ -12,7 +12,7 @@ from annotate.files.spelling import Unreadable, label, quoted, read_number
 from annotate.transcripts.formats.calls import Call, Feedback, by, in_order, leave_out, threads
 from annotate.transcripts.formats.history import spoken
 from annotate.transcripts.formats.payloads import plainly_said, somehow_said
-from annotate.transcripts.formats.records import Fields, FileReading
+from annotate.transcripts.formats.records import Fields, FileReading, present
 
 # "aside": a tool, retriever or guardrail, under which nothing is said to the user.
 # "summary": the app's own account of the whole trace. "wrapper": any other step.
@@ -79,15 +79,17 @@ def _outermost(steps: dict[str, Step]) -> Iterable[list[Step]]:
     sessions, users = ({getattr(step, name) for step in steps.values()} - {""} for name in ("session", "user"))
     shared = (sessions.pop() if len(sessions) == 1 else "", users.pop() if len(users) == 1 else "")
     found: dict[str, list[Step]] = {}
-    waiting = [(step, "", shared) for step in children.get(None, [])]
-    for given, outer, (session, user) in waiting:  # It grows as it is walked.
+    waiting = [(step, "", shared, Fields()) for step in children.get(None, [])]
+    for given, outer, (session, user), above in waiting:  # It grows as it is walked.
         if given.kind == "aside":
             continue
-        step = replace(given, session=given.session or session, user=given.user or user)
+        step = replace(
+            given, session=given.session or session, user=given.user or user, metadata=above | given.metadata
+        )
         if outer := outer or (step.id if step.given or step.returned or step.kind == "summary" else ""):
             found.setdefault(outer, []).append(step)
         if step.kind != "model" or not (step.given or step.returned):
-            waiting += [(child, outer, (step.session, step.user)) for child in children.get(step.id, [])]
+            waiting += [(child, outer, (step.session, step.user), step.metadata) for child in children.get(step.id, [])]
     return found.values()
 
 
@@ -101,6 +103,7 @@ def _calls_under(outer: Step, steps: list[Step], reading: FileReading) -> list[C
         return [call] if (call := _call(outer, reading)).messages else []
     if len({(call.session, call.user) for call in inner}) > 1:
         return inner
+    own.metadata = present(inner[-1].metadata, "model") | own.metadata
     if not own.messages:
         return [replace(call, metadata=own.metadata) for call in inner]
     last = next((call for call in inner[::-1] if own.reply and call.reply == own.reply), None)

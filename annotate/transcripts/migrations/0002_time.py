@@ -35,6 +35,27 @@ class Migration(migrations.Migration):
                 condition=models.Q(("continues__gt", "")), fields=["project", "continues"], name="transcripts_resumed"
             ),
         ),
+        migrations.CreateModel(
+            name="Expired",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "position",
+                    models.BigIntegerField(help_text="It stands for the conversation's id, which is not kept."),
+                ),
+                ("sha256", models.CharField(max_length=64)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False, on_delete=models.CASCADE, related_name="+", to="accounts.project"
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "transcripts_expired",
+                "indexes": [models.Index(fields=["project", "position"], name="expired_by_position")],
+            },
+        ),
         # Last, since PostgreSQL alters no table that has rows waiting for a constraint's check.
         migrations.RunPython(fill, migrations.RunPython.noop),
     ]

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from django.db.models import Min, TextField
+from django.db.models import Min, Q, TextField
 from django.db.models.functions import Cast
 from pydantic_core import to_json
 
@@ -20,6 +20,7 @@ from annotate.kit.database import snapshot
 from annotate.kit.paging import pages
 from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rating
+from annotate.ratings.reach import draws_as_they_count
 from annotate.ratings.sample import read_samples
 from annotate.rubrics.versions import require_rubric
 from calibration import scorefile
@@ -32,7 +33,8 @@ from calibration.scorers.protocol import may_never_fail
 from calibration.scores.models import MetricVersion
 from calibration.scores.versions import VersionOrder
 from calibration.transfer.exports.pseudonyms import Pseudonyms
-from calibration.transfer.imports.provenance import AuditDetails, Provenance, Tries, checksum
+from calibration.transfer.imports.banded import AuditDetails, banded_parts
+from calibration.transfer.imports.provenance import Provenance, Tries, checksum
 from calibration.transfer.imports.rating_table import DETAILS, IN_VIEW, PROVENANCE, RETIRED
 
 MESSAGE_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata", "time"]
@@ -168,7 +170,8 @@ def _of_the_ratings(project: Project, rows: int, population_name: Callable[[str]
     with snapshot():
         samples, history = read_samples(project), History(project)
         whole = Provenance.model_validate({"draws": list(draws_for_export(require_rubric(project), samples))})
-        audits = next(iter(samples.values())).audits
+        audits = [audit for audit in next(iter(samples.values())).audits if audit.bands is None]
+        whole.by_score = list(banded_parts(project, IDS_A_CELL, rows, population_name))
         keys = dict(project.transcripts.values_list("pk", "key")) if audits else {}
     for draw in whole.draws:
         draw.population = population_name(draw.population)
@@ -216,13 +219,15 @@ class _Origins:
     def __init__(self, project: Project) -> None:
         # A criterion that was added in mid-study is finished only where the conversation has been rated since.
         self._since = questionnaire_of(project).since
-        self._draws = {draw.pk: draw for draw in project.draws.all()}
+        self._draws = {draw.pk: draw for draw in draws_as_they_count(project)}
         self._first_unfinished = {since: _first_unfinished(project, since) for since in set(self._since.values())}
         self._page: dict[tuple[int, int], _Origin] = {}
 
     def turn_to(self, transcripts: Collection[int]) -> None:
         places = defaultdict(list)
-        reached = Place.objects.filter(transcript__in=transcripts, draw__in=self._draws, number__isnull=False)
+        # A draw by score answers for what it took, wherever that was rated, and not for what was rated before it.
+        taken = Q(band=None, number__isnull=False) | (Q(band__isnull=False) & ~Q(number=0))
+        reached = Place.objects.filter(taken, transcript__in=transcripts, draw__in=self._draws)
         for transcript, draw, number in reached.values_list("transcript", "draw", "number"):
             places[transcript].append((self._draws[draw], number or 0))
         items = Item.objects.filter(transcript__in=transcripts)

@@ -24,7 +24,9 @@ from annotate.rubrics.versions import current_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation, mask_text, masked
 from annotate.transcripts.formats import records
 from annotate.transcripts.formats.records import Item, Judgment, Measurement
-from annotate.transcripts.store import PreparedTranscript, prepare, stored_among
+from annotate.transcripts.models import Expired
+from annotate.transcripts.resuming import as_part, parts_and_next
+from annotate.transcripts.store import PreparedTranscript, expired_among, prepare, sha256_of, stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
@@ -37,6 +39,8 @@ from calibration.transfer.imports.rules import ImportRules, NameSpellings
 BATCH_ROWS = 1000
 BATCH_CHARACTERS = 4_000_000
 PREVIEW_MESSAGES = 40
+
+Answer = Judgment | Measurement | RatingRow | Score
 
 SCORE_FIELDS = [field.name for field in fields(Score)]
 _score_columns = attrgetter(*SCORE_FIELDS)
@@ -119,21 +123,28 @@ class Checker:
         previewing: bool,
         surveying: bool,
     ) -> None:
-        self.project, self.options, self.staging, self.progress = project, options, staging, progress
+        self.project, self.staging, self.progress = project, staging, progress
+        self.options = self._as_the_project_wants(options)
         self.previewing = previewing
         self._stored_among = Callback(partial(stored_among, project))
+        self.parts_and_next = Callback(partial(parts_and_next, project))
+        has_expired = Expired.objects.filter(project=project).exists()
+        self.expired_among = Callback(partial(expired_among, project)) if has_expired else None
         self._keys_after = Callback(partial(_keys_after, project))
         self.labels = Labels() if surveying else None  # A survey counts answers, and holds them to no rubric.
         version = require_rubric(project) if options.kind == "ratings" else current_rubric(project)
-        self.version = version = None if surveying else version
+        self.version = version = None if surveying or options.only_conversations else version
         raters = NameSpellings("rater", Rater.objects.filter(project=project).values_list("name", flat=True))
         metrics = NameSpellings("metric", MetricVersion.objects.filter(project=project).values_list("name", flat=True))
         criteria, free_text = (version.rubric.criteria, list(version.text_ids)) if version else ([], [])
         self.rules = ImportRules(criteria, options, raters, metrics, free_text)
 
     def read_by(self, options: ImportOptions) -> None:
-        self.options = options
+        self.options = self._as_the_project_wants(options)
         self.rules.read_by(options)
+
+    def _as_the_project_wants(self, options: ImportOptions) -> ImportOptions:
+        return options.model_copy(update={"mask": True}) if self.project.masks else options
 
     def check(self, source: Source, file: int) -> ImportFindings:
         """A copy of this checker does it in a capped process, which reaches the database only by a Callback."""
@@ -177,11 +188,15 @@ class _FileCheck:
         self.pending: list[Entry] = []
         self.ordinals: Counter[str] = Counter()
         self.spoilt: set[str] = set()  # The ids of conversations that have a problem.
+        self.expired: set[tuple[int, str]] = set()  # Among those that are being staged.
+        self.stored_as: dict[str, str] = {}  # Where that is not the file's id. "": deleted for its age.
 
     def run(self) -> ImportFindings:
         checker, source, findings = self.checker, self.source, self.findings
         criteria, free_text = checker.rules.criteria, checker.rules.free_text
         reader = FileReader(source, checker.options, criteria, self._stored_among, checker.ids_in_order, free_text)
+        if checker.project.masks:
+            source.note("This project masks e-mail addresses, phone and card numbers in all that comes in.")
         try:
             self._read(reader.entries())
             checker.rules.finish(source)
@@ -226,9 +241,9 @@ class _FileCheck:
         if self.source.is_dialogue:
             entries = list(map(self._as_first_stored, entries))
         items = [entry[1] for entry in entries if isinstance(entry, tuple)]
-        known = self.checker.known(
-            {item.id if isinstance(item, Conversation) else item.conversation_id for item in items}
-        )
+        ids = {item.id if isinstance(item, Conversation) else item.conversation_id for item in items}
+        known = self.checker.known(ids | {self.stored_as[key] for key in ids & self.stored_as.keys()})
+        self.expired = self.checker.expired_among(ids) if self.checker.expired_among else set()
         staged: dict[str, list[tuple]] = {"transcripts": [], "ratings": [], "scores": []}
         for entry in entries:
             if isinstance(entry, Problem):
@@ -268,6 +283,9 @@ class _FileCheck:
         rules, source = self.checker.rules, self.source
         table = "ratings" if isinstance(item, Judgment | RatingRow) else "scores"
         self.ordinals[table] += 1
+        if table == "scores" and self.stored_as.get(item.conversation_id) == "":
+            return
+        item = self._about_its_part(item)
         if item.conversation_id in self.spoilt:  # Another text may be stored under that id.
             self.findings.spoilt[table] += 1
             return
@@ -295,6 +313,16 @@ class _FileCheck:
             score = rules.score(replace(given, reason=self._masked(given.reason)), replies, source)
             self._keep(table, SCORE_FIELDS, _score_columns(score), staged)
 
+    def _about_its_part(self, item: Answer) -> Answer:
+        if self.checker.options.only_conversations:
+            raise Unreadable("this token may only send conversations, and no ratings or scores", "Leave those out.")
+        if not (key := self.stored_as.get(item.conversation_id)):
+            return item
+        if isinstance(item, Judgment | RatingRow):
+            cause = f"ratings of {quoted(item.conversation_id)} would be tied to its longer text, {quoted(key)}"
+            self.source.ask("grown", None, cause, "Leave out those that were given before it grew.")
+        return replace(item, conversation_id=key) if isinstance(item, Score) else item._replace(conversation_id=key)
+
     def _masked(self, text: str) -> str:
         return mask_text(text) if self.checker.options.mask else text
 
@@ -308,9 +336,15 @@ class _FileCheck:
     def _transcript(self, given: Conversation, known: dict[str, KnownConversation]) -> list[PreparedTranscript]:
         conversation = masked(given) if self.checker.options.mask else given
         prepared, earlier = prepare(self.checker.project, conversation), known.get(conversation.id)
-        if earlier and earlier.sha256 != prepared.sha256:
-            raise self._clash(given, earlier)
         replies, count = conversation.assistant_turns, self.findings.transcripts
+        is_stored = earlier and earlier.sha256 == prepared.sha256
+        if not is_stored and (prepared.position, prepared.sha256) in self.expired:
+            self.source.note("Conversations that were deleted for their age were left out, with their scores.")
+            self.stored_as[given.id], count.found = "", count.found + 1
+            return []
+        if earlier and not is_stored:
+            conversation, earlier = self._as_a_part(given, conversation, earlier, known)
+            prepared = prepare(self.checker.project, conversation)
         if not replies:
             self.source.note("Some conversations have no assistant turn. Check which speaker is the assistant.")
         count.found += 1
@@ -323,6 +357,31 @@ class _FileCheck:
         count.new += 1
         known[conversation.id] = KnownConversation(prepared.sha256, replies, False)
         return [prepared]
+
+    def _as_a_part(
+        self, given: Conversation, whole: Conversation, first: KnownConversation, known: dict[str, KnownConversation]
+    ) -> tuple[Conversation, KnownConversation | None]:
+        """A known id with other messages is refused, unless they are one of its parts, or go on from the latest."""
+        parts, free = self.checker.parts_and_next(given.id)
+        forms = [whole.messages, *([given.messages] if self.checker.project.masks else [])]  # Before it did, too.
+        same = [key for key, sha256, _ in parts if sha256 in map(sha256_of, forms)]
+        if not same and not any(
+            sha256_of(form[:length]) == sha256 for _, sha256, length in parts[-1:] for form in forms
+        ):
+            raise self._clash(given, first)
+        if (key := same[0] if same else free) == given.id:
+            return whole, first
+        known |= self.checker.known([key])
+        if not same and key in known and known[key].sha256 != sha256_of(whole.messages):
+            raise self._clash(given, known[key])
+        if not same:
+            grown = f"the id {quoted(given.id)} is already stored with different messages"
+            if not given.time:  # Nothing then shows that the file is a running chatbot's log.
+                cause = f"{grown}. These go on from those, and would be stored beside them as {quoted(key)}"
+                self.source.ask("grown", None, cause, "Ratings stay tied to the text that was rated.")
+            self.source.note("Conversations that have grown are stored again, as ID~2. Ratings stay with the first.")
+        self.stored_as[given.id] = key
+        return as_part(whole, key), known.get(key)
 
     def _clash(self, given: Conversation, earlier: KnownConversation) -> Unreadable:
         """Where only masking differs, a new id would leave an unmasked copy in the project."""

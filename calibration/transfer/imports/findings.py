@@ -43,6 +43,7 @@ class ImportOptions(Schema):
     for_current_rubric: bool = False
     in_order: bool = False
     skip_invalid: bool = False
+    only_conversations: bool = False  # Its sender may add no ratings or scores.
     violations: tuple[str, ...] = ()  # These two are a study's. See study/proposal.py.
     about: dict[str, str] = {}
 

@@ -11,6 +11,7 @@ from annotate.jobs.blobs import uploads
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
+from annotate.transcripts.resuming import with_later_parts
 from calibration.scores.models import MetricVersion
 from calibration.transfer import deletion
 from calibration.transfer.archive import export_archive
@@ -71,6 +72,7 @@ def delete_transcript_page(request: HttpRequest, member: Membership, pk: int) ->
         if transcript:
             waiting = uploads().filter(project=member.project).count()
             context |= {"ratings": transcript.ratings.filter(current=True).count(), "uploads": waiting}
+            context["later"] = len(with_later_parts(member.project, [pk])) - 1
         return render(request, "transfer/delete_transcript.html", context, status=200 if transcript else 404)
     if transcript and (deleted := deletion.delete_transcripts(member.project, [pk], member.user)).transcripts:
         level = messages.WARNING if deleted.uploads_being_read or deleted.changed_a_judge else messages.SUCCESS

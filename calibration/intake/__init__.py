@@ -1,0 +1,1 @@
+"""Conversations that flow in from a running chatbot, and how long they are kept."""

@@ -1,0 +1,94 @@
+"""Deleting, for their age, the conversations that nobody has worked on."""
+
+import math
+import time
+from datetime import timedelta
+
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from annotate.accounts.activity import record
+from annotate.accounts.models import Project, lock_project
+from annotate.jobs.blobs import empty_the_log
+from annotate.kit.batches import batches
+from annotate.kit.database import Pacer
+from annotate.kit.words import counted
+from annotate.ratings.draws import keeping_fixed_sizes
+from annotate.ratings.items import lock, recount
+from annotate.ratings.models import Draw, Drawn
+from annotate.ratings.reach import study_draws, within_limit
+from annotate.transcripts.models import Expired, Transcript, TranscriptText
+from annotate.transcripts.store import position_of
+from calibration.experiments.forgetting import forget_transcript, may_be_quoted
+from calibration.intake.models import Ending, Intake, Span
+from calibration.intake.tallies import EXPIRED, Tallies
+from calibration.monitoring.counting import keep_counts
+from calibration.monitoring.models import Arrival, Watched
+from calibration.scores.models import StoredScore
+from calibration.transfer.deletion import erase_rows
+from calibration.transfer.ownership import keys_of, project_tables
+
+FEWEST_DAYS = 14  # A week is reviewed in the next.
+SPANS_KNOWN_FOR = timedelta(days=2)  # Longer than an exporter goes on trying.
+# A row of any other table that points to a conversation is somebody's work on it.
+_GO_WITH_IT = (TranscriptText, StoredScore, Watched, Arrival, Ending, Span)
+
+
+def aged(project: Project, days: int) -> QuerySet[Transcript]:
+    """An old log gets its days too, in which it can be scored and drawn from."""
+    before = timezone.now() - timedelta(days=days)
+    return Transcript.objects.filter(project=project, time__lt=before, created__lt=before)
+
+
+def unneeded(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Transcript]:
+    for model in (table.model for table in project_tables() if table.model not in _GO_WITH_IT):
+        for key in (key for key in keys_of(model) if key.related_model is Transcript):
+            transcripts = transcripts.exclude(Exists(model._base_manager.filter(**{key.name: OuterRef("pk")})))
+    for draw in study_draws(project).filter(size=None, paused=False).exclude(limit=None):
+        transcripts = transcripts.exclude(within_limit(draw))
+    # A sample speaks for all that it was drawn from. Alone, it would pass for the whole of that.
+    samples = project.draws.filter(purpose=Draw.Purpose.STUDY, reached__gt=0).exclude(drawn=Drawn.TARGETED)
+    for draw in samples.filter(Q(imported=True) | Q(size=None)).annotate(last=Max("places__transcript", default=0)):
+        transcripts = transcripts.filter(pk__gt=max(draw.horizon, draw.last))
+        transcripts = transcripts.filter(created__gt=draw.created) if draw.imported else transcripts
+    # While a later part repeats it, its id must stay taken.
+    later = Transcript.objects.filter(project=project, continues__gt="", continues=OuterRef("key"))
+    return transcripts.exclude(Exists(later))
+
+
+def delete_aged(project: Project, seconds: float = math.inf) -> int:
+    intake, deadline, pacer, deleted = Intake.objects.get(project=project), time.monotonic() + seconds, Pacer(), 0
+    erase_rows(Span.objects.filter(project=project, size=0, arrived__lt=timezone.now() - SPANS_KNOWN_FOR))
+    if intake.keep_days is None:
+        return 0
+    found = unneeded(old := aged(project, intake.keep_days), project).values_list("pk", flat=True)
+    for batch in batches(list(found), 200):
+        with pacer.transaction():
+            lock_project(project.pk)
+            lock(project)  # A rater may have been handed one meanwhile, or the setting changed.
+            if time.monotonic() > deadline or Intake.objects.get(pk=intake.pk).keep_days != intake.keep_days:
+                break
+            deleted += _delete(project, list(unneeded(old.filter(pk__in=batch), project)))
+    if deleted:
+        with pacer.transaction():
+            recount(project)
+            said = f"Deleted {counted(deleted, 'unrated conversation')} over {intake.keep_days:,} days old"
+            record(project, None, "transcript.expire", said)
+        empty_the_log()
+    return deleted
+
+
+def _delete(project: Project, going: list[Transcript]) -> int:
+    keep_counts(project, pks := [each.pk for each in going])
+    for transcript in going if may_be_quoted(project) else []:
+        forget_transcript(transcript)
+    Expired.objects.bulk_create(
+        Expired(project=project, position=position_of(project, each.continues or each.key), sha256=each.sha256)
+        for each in going
+    )
+    with keeping_fixed_sizes(project):
+        Transcript.objects.filter(pk__in=pks).delete()
+    tallies = Tallies(project)
+    tallies.add(EXPIRED, len(going))
+    tallies.save()
+    return len(going)
