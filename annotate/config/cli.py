@@ -30,6 +30,7 @@ COMMANDS = {
     "import": Entry(
         "Import a study, a rubric, transcripts, ratings or scores.", "calibration.transfer.commands.imports:import_"
     ),
+    "draw": Entry("Give raters conversations, at random or by score.", "calibration.reports.commands:draw"),
     "calibrate": Entry("Report agreement and fit thresholds.", "calibration.reports.commands:calibrate"),
     "monitor": Entry("Count production's weeks, and list alerts.", "calibration.monitoring.commands:monitor"),
     "improve": Entry("Learn a better judge from the ratings.", "calibration.judges.commands:improve"),

@@ -37,7 +37,7 @@ def record_imported_draw(
     """Notes how conversations that were rated elsewhere had been chosen. Call it after storing their ratings."""
     how = {"project": project, "imported": True, "drawn": drawn, "population": population, "purpose": purpose}
     with locked_queue(project) as (queue, questionnaire), keeping_fixed_sizes(project):
-        draw = Draw.objects.filter(**how).first() or Draw.objects.create(**how)
+        draw = Draw.objects.filter(**how, bands__isnull=True).first() or Draw.objects.create(**how)
         for batch in batches(transcript_ids, 500):
             new = set(batch) - set(draw.places.filter(transcript__in=batch).values_list("transcript", flat=True))
             Place.objects.bulk_create(Place(draw=draw, transcript_id=pk, number=0) for pk in new)
@@ -104,7 +104,7 @@ def set_imported_draw(
     if drawn not in Drawn.values:
         raise Refusal(f"{drawn[:40]!r} is not a way of drawing conversations. Use random or targeted.")
     with locked_queue(project), keeping_fixed_sizes(project):
-        imported = Draw.objects.filter(project=project, imported=True, purpose=Draw.Purpose.STUDY)
+        imported = Draw.objects.filter(project=project, imported=True, purpose=Draw.Purpose.STUDY, bands__isnull=True)
         draws = list(imported.filter(drawn=Drawn.UNKNOWN) if draw_id is None else imported.filter(pk=draw_id))
         name = population.strip()[:200] or ALL_TRANSCRIPTS
         imported.filter(pk__in=[draw.pk for draw in draws]).update(drawn=drawn, population=name)

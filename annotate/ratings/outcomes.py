@@ -104,7 +104,7 @@ def bands_in_words(draw: Draw) -> str:
         f"{rule['metric']} at {rule['threshold']:g} or {'more' if rule['flag_when'] == '>=' else 'less'}"
         for rule in draw.details["rules"].values()
     )
-    return f"Its bands hold {bands}, going by {listed(list(rules), 3)}."
+    return f"Going by {listed(list(rules), 3)}, there were {bands}."
 
 
 def why_no_more(draw: Draw, reach: Reach) -> str:

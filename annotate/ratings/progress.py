@@ -11,6 +11,7 @@ from django.utils import timezone
 from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.models import Assignment, Draw, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
+from annotate.ratings.outcomes import bands_in_words
 from annotate.ratings.reach import ahead_of, draws_as_they_count, handed_out, reach_of, within_limit
 from annotate.transcripts.models import Transcript
 
@@ -138,6 +139,10 @@ class DrawProgress:
     @property
     def goal(self) -> int:
         return self.draw.reached + self.left
+
+    @property
+    def bands(self) -> str:
+        return bands_in_words(self.draw)
 
     @property
     def can_grow(self) -> bool:

@@ -36,6 +36,8 @@ class Weighted:
         """Empty until every band has enough to speak for it."""
         kept = study.verdicts.decided[bands.conversation] & (not bands.early)
         found = cls(study, bands.conversation[kept], bands.band[kept], np.array(bands.sizes, float), finite)
+        if len(found) == sum(bands.sizes) and not finite:  # All were rated, and one band has exact limits.
+            return replace(found, band=np.zeros(len(found), int), sizes=np.array([len(found)], float))
         return found if found.rate()["value"] is not None else found.thinned(study.mask(None))
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Reports, thresholds and releases, through the API."""
+"""Draws, reports, thresholds and releases, through the API."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from rest_framework.response import Response
 
 from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Project, Role
+from calibration.reports import drawing
 from calibration.reports.access import current_release, latest_report, releases_of, reports_of
 from calibration.reports.models import Release, Report
 from calibration.reports.releases import CHOICES, go_back_to, latest_file, note_export, release_thresholds
@@ -53,6 +54,26 @@ class ReleaseSerializer(serializers.ModelSerializer):
     class Meta:
         model = Release
         fields = ["number", "created", "released_by", "report", "restores", "note"]
+
+
+class NewDrawSerializer(serializers.Serializer):
+    size = serializers.IntegerField(min_value=1, help_text="How many conversations raters newly get.")
+    by_score = serializers.CharField(default=None, allow_null=True, help_text="A metric. Default: at random.")
+
+
+class DrawnSerializer(serializers.Serializer):
+    queued = serializers.IntegerField()
+    summary = serializers.CharField()
+    conversations = serializers.ListField(child=serializers.CharField(), help_text="All that the draw has waiting.")
+
+
+class Draws(ProjectAPIView):
+    @extend_schema(operation_id="draws_create", request=NewDrawSerializer, responses={201: DrawnSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Give raters more conversations, at random or by score, ahead of other draws."""
+        asked = _valid(NewDrawSerializer(data=request.data))
+        queued = drawing.draw(self.member.project, self.member.user, asked["size"], asked["by_score"])
+        return Response(drawing.for_programs(queued), 201)
 
 
 class Reports(ProjectAPIView):
@@ -163,6 +184,7 @@ def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
 
 
 urlpatterns = [
+    path("projects/<slug:slug>/draws", Draws.as_view(), name="api-draws"),
     path("projects/<slug:slug>/reports", Reports.as_view(), name="api-reports"),
     path("projects/<slug:slug>/reports/latest", LatestReport.as_view(), name="api-latest-report"),
     path("projects/<slug:slug>/reports/<int:number>", NumberedReport.as_view(), name="api-report"),

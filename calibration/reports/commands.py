@@ -1,4 +1,4 @@
-"""`calibrater calibrate` and `export thresholds`, and the report as text."""
+"""`calibrater draw`, `calibrate` and `export thresholds`, and the report as text."""
 
 import json
 import textwrap
@@ -11,7 +11,7 @@ from annotate.accounts.access import project_named
 from annotate.kit.command_line import COUNT, table
 from annotate.kit.downloads import opening_mark
 from annotate.kit.words import at_least, counted, listed
-from calibration.reports import tasks
+from calibration.reports import drawing, tasks
 from calibration.reports.access import require_release, require_report, staleness
 from calibration.reports.models import Report
 from calibration.reports.releases import latest_file, note_export
@@ -25,6 +25,20 @@ from calibration.reports.wording.summary import in_brief, verdict_of
 
 WIDTH = 100
 COLUMNS = ["metric", "status", "flags", "caught", "false alarms", "recall bound", "AUC", ""]
+
+
+@click.command()
+@click.argument("project")
+@click.option("--size", type=COUNT, required=True, metavar="N", help="How many conversations raters newly get.")
+@click.option("--by-score", metavar="METRIC", help="Take more of what this metric flags. Default: at random.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with the ids that the draw has waiting.")
+def draw(project: str, size: int, by_score: str | None, as_json: bool) -> None:
+    """Give PROJECT's raters more conversations, ahead of other draws.
+
+    A draw by score finds more violations and gives their rate. Only a random one can certify a threshold.
+    """
+    queued = drawing.draw(project_named(project), None, size, by_score)
+    click.echo(json.dumps(drawing.for_programs(queued), indent=2) if as_json else _printable(str(queued)))
 
 
 @click.command()
@@ -86,8 +100,12 @@ def as_text(document: Part) -> str:
     lines += ["", *(_wrapped(sentence, "") for sentence in about)]
     for criterion in document["criteria"]:
         lines += ["", *_criterion(criterion)]
-    # Names come from users' files, and must not be able to steer the terminal.
-    return "".join(each if each.isprintable() or each == "\n" else " " for each in "\n".join(lines))
+    return _printable("\n".join(lines))
+
+
+def _printable(text: str) -> str:
+    """Names come from users' files, and must not be able to steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
 
 
 def _criterion(criterion: Part) -> Iterator[str]:

@@ -46,8 +46,18 @@ def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
         criterion["coverage"] = covered | rated.spans(drawn) | {"adjudicators": _adjudicators(gathered, key)}
         studied = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
         criterion["coverage"] |= arrivals.described(studied if criterion.get("by_score") else drawn)
+        if by_score := criterion["by_score"]:
+            criterion["coverage"]["by_score"] = _by_score(arrivals, rated, by_score["draw"])
         for result, audit in zip(criterion["audits"], evidence.audits, strict=True):
             result["coverage"] = {"arrived": _span(arrivals.at[audit.population]), **rated.spans(audit.drawn)}
+
+
+def _by_score(arrivals: "_Arrivals", rated: "_Rated", number: int) -> dict[str, Any]:
+    project = arrivals.project
+    draw = project.draws.filter(bands__isnull=False, purpose=Draw.Purpose.STUDY).order_by("pk")[number - 1]
+    later = arrivals.mask(project.transcripts.filter(pk__gt=draw.horizon).values_list("pk", flat=True))
+    taken = rated.spans(arrivals.placed(draw, reached=False))
+    return {"arrived": _span(arrivals.at[~later]), "later": int(later.sum()), **taken}
 
 
 def draws_for_export(version: RubricVersion, samples: Mapping[str, RatedSample]) -> Iterator[dict[str, Any]]:

@@ -15,7 +15,7 @@ from annotate.ratings.items import locked_queue
 from annotate.ratings.models import Band, Draw, Drawn, Place
 from annotate.ratings.outcomes import Queued
 from annotate.ratings.progress import progress_of
-from annotate.ratings.reach import Reach, is_automatic, promised_in, reach_of
+from annotate.ratings.reach import Reach, ahead_of, is_automatic, promised_in, reach_of, within_limit
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
@@ -46,6 +46,12 @@ def draw(project: Project, by: User | None, size: int, metric: str | None = None
     order = sorted(members, key=lambda pk: members[pk] % 2**32)
     bands, rules = _bands_by(project, metric, order)
     return queue_bands(project, by, bands, rules, size, Draw(project=project))
+
+
+def for_programs(queued: Queued) -> dict[str, Any]:
+    """The ids are in the order that raters get them, which says nothing of their bands."""
+    waiting = ahead_of(queued.draw).filter(within_limit(queued.draw), item=None)
+    return {"queued": queued.new, "summary": str(queued), "conversations": list(waiting.values_list("key", flat=True))}
 
 
 def drawable(transcripts: QuerySet[Transcript]) -> dict[int, int]:

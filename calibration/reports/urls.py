@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from calibration.reports.views import board, criterion, planning, releases, report, seal
+from calibration.reports.views import board, criterion, drawing, planning, releases, report, seal
 
 app_name = "reports"
 
@@ -20,6 +20,7 @@ reports: list[URLPattern | URLResolver] = [
     path("history/", report.history, name="history"),
     path("plan/", planning.plan, name="plan"),
     path("queue/", planning.queue_more, name="queue_more"),
+    path("draw/", drawing.draw, name="draw"),
     path("drawn/", planning.explain_imports, name="drawn"),
     path("learning-set/", seal.set_aside, name="set_aside"),
     path("seal/lift/", seal.lift, name="lift_seal"),

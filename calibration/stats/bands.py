@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from calibration.stats.arrays import Bools, Floats, Undefined
 from calibration.stats.rates import TAIL, lower_bound, upper_bound
@@ -55,6 +55,7 @@ def banded_rate(bands: Sequence[BandCount], risk: float = TAIL, finite: bool = T
 
     The bands' Clopper-Pearson limits are joined as by Zou and Donner (2008), and then with those of the share of
     violations that the quick pass catches. That share is measured on all bands together, but for one that belies it.
+    Unless it is `finite`, the rate is that of conversations like these, so the bands' sizes are uncertain too.
     """
     rated = [band for band in bands if band.size and band.rated]
     known, population = sum(band.size for band in rated), sum(band.size for band in bands)
@@ -65,8 +66,10 @@ def banded_rate(bands: Sequence[BandCount], risk: float = TAIL, finite: bool = T
 
     def joined(end: int) -> Floats:
         found = [_rate(band, caught[end], risk, finite) for band, caught in zip(rated, catches, strict=True)]
-        parts = np.array(found) * [[band.size / known] for band in rated]
-        return parts[:, 0].sum() + np.sqrt(((parts - parts[:, :1]) ** 2).sum(axis=0)) * [0, -1, 1]
+        rates, weights = np.array(found), np.array([band.size / known for band in rated])
+        rate = weights @ rates[:, 0]
+        from_sizes = 0 if finite else ndtri(risk) ** 2 * weights @ (rates[:, 0] - rate) ** 2 / known
+        return rate + np.sqrt(weights**2 @ (rates - rates[:, :1]) ** 2 + from_sizes) * [0, -1, 1]
 
     (rate, _, high), low = joined(0), joined(2)[1]
     high = rate + math.hypot(high - rate, joined(1)[2] - high)

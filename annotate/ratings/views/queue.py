@@ -250,10 +250,13 @@ class SettingsForm(forms.Form):
         choices=[
             (Overlap.FULL, "All of them. The surest verdicts, and the most hours."),
             (Overlap.SHARE, "A random share. The rest get one rater."),
-            (Overlap.SCREENING, "A random share, and any in which the first rater sees a violation."),
+            (
+                Overlap.SCREENING,
+                "A quick pass: a random share, and any in which the first rater sees or suspects a violation.",
+            ),
         ],
-        help_text="The last is screening: the best use of hours when violations are rare, but its guarantee covers "
-        "only violations that the first rater notices. A change applies to conversations drawn from now on.",
+        help_text="A quick pass is the cheapest way to measure the violation rate, and the report allows for what it "
+        "misses. Only its random share can certify a threshold. A change applies to conversations drawn from now on.",
     )
     overlap_percent = _percent_field("That share, in percent", "Agreement is measured on this share alone.")
     ties = forms.ChoiceField(

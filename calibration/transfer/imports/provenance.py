@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from annotate.accounts.models import Project, User
 from annotate.files.spelling import Unreadable, quoted
@@ -22,13 +22,12 @@ from calibration.reports.models import Exposure, ImportedCoverage, ImportedLook,
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.scores.store import declare_independent
+from calibration.transfer.imports.banded import AuditDetails, BandedPart, CriterionId, Size, store_banded
 from calibration.transfer.imports.rating_table import PROVENANCE, RatingRow
 
 _REMEDY = "Export the file again, and leave that column as it is."
 
-CriterionId = Annotated[Text, Field(min_length=1, max_length=100)]
 Name = Annotated[Text, Field(max_length=255)]
-Size = Annotated[int, Field(ge=0, lt=2**31)]
 Moment = Annotated[AwareDatetime, Field(gt=datetime.fromtimestamp(0, UTC), lt=datetime.fromtimestamp(2**33, UTC))]
 
 
@@ -56,21 +55,6 @@ class DrawCoverage(BaseModel):
     arrived: tuple[Moment, Moment] | None
 
 
-class AuditedRule(BaseModel):
-    metric: Text
-    fingerprint: Text
-    flag_when: Literal[">=", "<="]
-    threshold: FiniteFloat
-
-
-class AuditDetails(BaseModel):
-    name: Name
-    unflagged_only: bool = False
-    rules: dict[CriterionId, AuditedRule] = {}
-    population_id: Text | None = None
-    metadata: dict[Text, list[Text]] = {}
-
-
 class Provenance(BaseModel):
     """One cell of the column. Each list is spread over many rows, since a spreadsheet's cell is small."""
 
@@ -85,6 +69,7 @@ class Provenance(BaseModel):
     draws: list[DrawCoverage] = []
     audits: list[AuditDetails] = []
     audited: list[tuple[Name, list[Text]]] = []  # Parts of each audit's population.
+    by_score: list[BandedPart] = []
 
 
 def read_provenance(cell: str) -> Provenance:
@@ -124,6 +109,7 @@ class ProvenanceStore:
         self._audits = project.draws.filter(imported=True, drawn=Drawn.RANDOM, purpose=Draw.Purpose.AUDIT)
         self._checks: dict[str, dict[str, Any]] = {}
         self._audited: list[tuple[str, list[str]]] = []
+        self._banded: list[BandedPart] = []
 
     def ratings(self, rows: Sequence[RatingRow], ids: Mapping[str, int]) -> None:
         """Before their draws are recorded, so that an audit can reach what an earlier export left waiting."""
@@ -159,6 +145,7 @@ class ProvenanceStore:
 
     def finish(self) -> None:
         self._store_audits()
+        store_banded(self.project, self._banded, self._ids)
         if not self._accounted:  # The ratings were in view beside scores, and nothing says that no report showed them.
             self._store_looks([(key, min(at.timestamp() + 0.001, time.time())) for key, at in self._in_view.items()])
         for version in MetricVersion.objects.filter(pk__in=self._tried).order_by("pk"):
@@ -218,7 +205,8 @@ class ProvenanceStore:
                 project=self.project, criterion=draw.criterion, population=draw.population, details=details
             )
         self._audited += given.audited
-        self._checks |= {audit.name: audit.model_dump(exclude={"name"}, exclude_none=True) for audit in given.audits}
+        self._banded += given.by_score
+        self._checks |= {audit.name: audit.stored for audit in given.audits}
 
     def _store_audits(self) -> None:
         """The file's rows have made their draws, which hold only what was rated."""
