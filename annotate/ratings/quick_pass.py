@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from django.db.models import Q, Sum
+from django.db.models import Sum
 
 from annotate.accounts.models import Project, User
 from annotate.kit.database import stream
@@ -20,25 +20,16 @@ def start_quick_pass(project: Project, by: User | None, checked_percent: int = 2
     return bool(change_settings(project, by, {"overlap": Overlap.SCREENING, "overlap_percent": checked_percent}))
 
 
-class Cleared(NamedTuple):
-    """Transcripts whose first rater saw no violation and had no doubt, whether by one key or on the full sheet."""
-
-    alone: set[int]
-    checked: set[int]  # Those that went to everyone even so, by chance alone.
-
-
-def cleared_in(project: Project) -> Cleared:
+def cleared_in(project: Project) -> set[int]:
+    """The checked transcripts whose first rater saw no violation and had no doubt. A violation there is a miss."""
     criteria = questionnaire_of(project).criteria
-    screened = Q(transcript__item__overlap=Overlap.SCREENING) | Q(transcript__item__checked=True)
-    votes = Rating.objects.filter(screened, criterion__in=criteria, kind__in=Rating.VOTES).order_by("pk")
-    rows = votes.values_list("transcript", "transcript__item__checked", "criterion", "rater", "value", "current")
-    cleared, passed_on, first = Cleared(set(), set()), set(), dict[tuple[int, int], int]()
-    for pk, checked, criterion, rater, value, current in stream(rows):
+    votes = Rating.objects.filter(transcript__item__checked=True, criterion__in=criteria, kind__in=Rating.VOTES)
+    rows = votes.order_by("pk").values_list("transcript", "criterion", "rater", "value", "current")
+    first, cleared = dict[tuple[int, int], int](), dict[int, bool]()
+    for pk, criterion, rater, value, current in stream(rows):
         if first.setdefault((pk, criterion), rater) == rater and current:
-            (cleared.checked if checked else cleared.alone).add(pk)
-            if not is_clean(criteria[criterion], value):
-                passed_on.add(pk)
-    return Cleared(cleared.alone - passed_on, cleared.checked - passed_on)
+            cleared[pk] = cleared.get(pk, True) and is_clean(criteria[criterion], value)
+    return {pk for pk, is_cleared in cleared.items() if is_cleared}
 
 
 class Timing(NamedTuple):

@@ -92,7 +92,7 @@ def _quick_pass(project: Project) -> dict[str, Any]:
     if not checked and not project.ratings.filter(filled=Rating.Filled.QUICK).exists():
         return {}
     short = set(items.filter(checked=True, state=Item.State.SHORT))
-    return {"unchecked": screened | short, "checked": checked - short, "cleared": cleared_in(project).checked}
+    return {"unchecked": screened | short, "checked": checked - short, "cleared": cleared_in(project)}
 
 
 def _progress(items: list[tuple[int, int, str, str]], since: int) -> RatedSample:

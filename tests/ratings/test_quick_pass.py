@@ -52,14 +52,12 @@ def test_nothing_wrong_finishes_a_conversation_as_clean_with_no_level(project, t
     study = Study(gather(project).evidence, "advice")
     assert (study.verdicts.decided.tolist(), study.verdicts.violation.tolist()) == ([True], [False])
     assert np.isnan(study.ratings.mean_rating).all()
-    assert cleared_in(project) == ({assignment.transcript_id}, set())
 
 
 @pytest.mark.parametrize(("advice", "calls"), [("3", True), ("cannot_judge", True), ("2", False)])
 def test_a_violation_or_a_doubt_goes_to_the_others_on_full_sheets(project, three, advice, calls):
     start_quick_pass(project, None, ALONE)
     rate(three[0], advice=advice)
-    assert bool(cleared_in(project).alone) != calls
     for other in three[1:]:
         assert not is_quick(other) if calls else take(other) == Wait.ALL_DONE
 
@@ -87,13 +85,22 @@ def test_the_checked_share_shows_what_the_quick_pass_missed_here_and_after_an_ex
     with pytest.raises(NeedsFullSheet):
         clear(three[2])
     rate(three[2], advice=3)
-    assert cleared_in(project) == (set(), {assignment.transcript_id})
+    assert cleared_in(project) == {assignment.transcript_id}
     copy = create_project("copy", "Copy", by=None)
     publish(copy, raters_per_item=3)
     ids = add_transcripts(copy, 1)
     bring(copy, tmp_path, "ratings", exported(project, "ratings"))
-    assert cleared_in(copy) == (set(), {ids["c0"]})
+    assert cleared_in(copy) == {ids["c0"]}
     assert copy.ratings.filter(filled="quick").count() == 3
+
+
+@pytest.mark.parametrize(("advice", "cleared"), [("3", False), ("cannot_judge", False), ("2", True)])
+def test_only_the_first_raters_answers_say_whether_a_checked_one_was_cleared(project, three, advice, cleared):
+    start_quick_pass(project, None, CHECKED)
+    first = clear(three[0])
+    rate(three[1], advice=3 if cleared else 1)
+    rate(three[0], first, advice=advice)
+    assert bool(cleared_in(project)) == cleared
 
 
 def test_a_late_second_quick_pass_is_given_the_full_sheet(project, three, browser_of):
