@@ -226,7 +226,8 @@ def _dispute(study: Study, item: int) -> Dispute:
 
     def title(value: float) -> str:
         if np.isnan(value):
-            return criterion.title_of(NOT_APPLICABLE)
+            is_quick = study.sampling.checked is not None and (study.sampling.checked | study.unchecked).any()
+            return "Nothing wrong, or does not apply" if is_quick else criterion.title_of(NOT_APPLICABLE)
         return criterion.levels[int(value)].title if criterion.levels else f"{value:.15g}"
 
     return {
