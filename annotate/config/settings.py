@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "annotate.config.apps.ExperimentsApp",
     "calibration.judges",
     "calibration.themes",
+    "calibration.plans",
     "calibration.monitoring",
     "annotate.config.apps.TransferApp",
     "calibration.intake",
@@ -114,7 +115,7 @@ WHITENOISE_USE_FINDERS = True  # So that no collectstatic step is needed.
 PROJECT_PAGES = {
     "Overview": [
         ("Overview", "studies:overview", "lead"),
-        ("Plan", "reports:plan", "lead"),
+        ("Plan", "plans:plan", "lead"),
     ],
     "Conversations": [
         ("Transcripts", "studies:transcripts", "lead"),
@@ -218,6 +219,7 @@ EMAIL_USE_SSL, EMAIL_USE_TLS = _MAIL["tls"]
 DEFAULT_FROM_EMAIL = (
     os.environ.get("CALIBRATER_EMAIL_FROM") or f"calibrater@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
 )
+IDLE_CLOSER = "calibration.intake.closing.close_idle"
 
 BROKER = environment.broker(HOME)
 JOB_LEASE_SECONDS = float(os.environ.get("CALIBRATER_JOB_LEASE_SECONDS", 30))

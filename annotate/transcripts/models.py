@@ -29,6 +29,7 @@ class Transcript(models.Model):
         indexes = [
             models.Index(fields=["project", "position"]),
             models.Index(fields=["project", "time"], name="transcripts_by_time"),
+            models.Index(fields=["project", "id"], name="transcripts_in_order"),
             models.Index(
                 fields=["project", "continues"], condition=models.Q(continues__gt=""), name="transcripts_resumed"
             ),

@@ -18,13 +18,14 @@ from calibration.intake.storing import Closed, store
 from calibration.intake.tallies import Tallies
 from calibration.intake.wire import new_reading
 
-# The spans of a conversation that ended long ago, as after an outage, still get this long to come together.
-GRACE = timedelta(seconds=30)
 LONGEST = timedelta(days=1)  # A session that is never idle must still be scored.
 
 
-def close_idle(project: Project, grace: timedelta = GRACE, seconds: float = math.inf) -> None:
-    """Reads what has arrived, and then stores what is idle, giving each at most `seconds`."""
+def close_idle(project: Project, grace: timedelta = timedelta(), seconds: float = math.inf) -> None:
+    """Reads what has arrived, and then stores what is idle, giving each at most `seconds`.
+
+    The spans of a conversation that ended long ago, as after an outage, still get `grace` to come together.
+    """
     if (intake := Intake.objects.select_related("project").filter(project=project).first()) is None:
         return
     _in_rounds(intake, read_some, seconds)

@@ -22,6 +22,8 @@ from annotate.transcripts.store import position_of
 from calibration.experiments.forgetting import forget_transcript, may_be_quoted
 from calibration.intake.models import Ending, Intake, Span
 from calibration.intake.tallies import EXPIRED, Tallies
+from calibration.monitoring import arrivals
+from calibration.monitoring.access import watch_of
 from calibration.monitoring.counting import keep_counts
 from calibration.monitoring.models import Arrival, Watched
 from calibration.scores.models import StoredScore
@@ -46,6 +48,8 @@ def unneeded(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Tr
             transcripts = transcripts.exclude(Exists(model._base_manager.filter(**{key.name: OuterRef("pk")})))
     for draw in study_draws(project).filter(size=None, paused=False).exclude(limit=None):
         transcripts = transcripts.exclude(within_limit(draw))
+    if watch_of(project).scoring:
+        transcripts = transcripts.exclude(pk__in=arrivals.waiting(project).values("transcript"))
     # A sample speaks for all that it was drawn from. Alone, it would pass for the whole of that.
     samples = project.draws.filter(purpose=Draw.Purpose.STUDY, reached__gt=0).exclude(drawn=Drawn.TARGETED)
     for draw in samples.filter(Q(imported=True) | Q(size=None)).annotate(last=Max("places__transcript", default=0)):

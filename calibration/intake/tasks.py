@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.accounts.models import Project
@@ -20,7 +22,7 @@ def _with_intake() -> QuerySet[Project]:
 
 @scheduled("intake.close", "Closing idle conversations", _with_spans)
 def close(work: Work) -> None:
-    close_idle(work.project, seconds=10)
+    close_idle(work.project, grace=timedelta(seconds=30), seconds=10)
 
 
 @scheduled("intake.expire", "Deleting old unrated conversations", _with_intake, every=3600, lane=Lane.LONG)

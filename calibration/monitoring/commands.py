@@ -3,6 +3,8 @@
 import json
 
 import click
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from annotate.accounts.access import project_named
 from annotate.accounts.models import Project
@@ -29,10 +31,12 @@ def monitor(project: str, as_json: bool) -> None:
     It uses the release in force or, with none, the latest report's certified thresholds.
     """
     found = project_named(project)
+    import_string(settings.IDLE_CLOSER)(found)
     scoring.catch_up(found)
     with progress_bar() as progress:
         bring_up_to_date(found, progress)
     run_now("alerts.send", found)
+    run_now("intake.expire", found)
     if lacking := unwatched(found):
         click.echo(f"Warning: not watched, for want of a certified or released threshold: {listed(lacking)}.", err=True)
     for criterion, problem in scoring.problems(found).items():

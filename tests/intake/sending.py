@@ -3,7 +3,7 @@
 import json
 import time
 import zlib
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from calibration.intake.api import keep_spans
 from calibration.intake.closing import close_idle
@@ -52,7 +52,7 @@ def arrive(project, *spans):
 def close(project, *spans):
     """Returns what each stored conversation says."""
     arrive(project, *spans)
-    close_idle(project, grace=timedelta())
+    close_idle(project)
     return {each.key: [message["content"] for message in each.messages] for each in project.transcripts.all()}
 
 

@@ -58,6 +58,12 @@ def test_old_spans_that_have_only_just_come_wait_for_the_rest(project):
     assert run_due("intake.close") == []
 
 
+def test_monitor_closes_what_is_idle_with_no_worker(project, calibrater):
+    arrive(project, *turns())
+    assert calibrater("monitor", "care").exit_code == 0
+    assert project.transcripts.get().length == 6
+
+
 def test_one_busy_user_holds_up_nobody_who_began_with_the_same_words(project):
     busy, done = span("a", "Hi", "Hello", session="", minute=None), span("b", "Hi", "Good day", session="")
     assert list(close(project, busy, done).values()) == [["Hi", "Good day"]]

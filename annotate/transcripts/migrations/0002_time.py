@@ -35,6 +35,9 @@ class Migration(migrations.Migration):
                 condition=models.Q(("continues__gt", "")), fields=["project", "continues"], name="transcripts_resumed"
             ),
         ),
+        migrations.AddIndex(
+            model_name="transcript", index=models.Index(fields=["project", "id"], name="transcripts_in_order")
+        ),
         migrations.CreateModel(
             name="Expired",
             fields=[

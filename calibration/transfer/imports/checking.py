@@ -186,6 +186,7 @@ class _FileCheck:
         self.findings = ImportFindings(name=source.name, labels=checker.labels or Labels())
         self.survey = checker.labels and Survey(self.findings.labels, checker.options.kind == "transcripts")
         self.pending: list[Entry] = []
+        self.line = 0  # Of the entry that is being staged.
         self.ordinals: Counter[str] = Counter()
         self.spoilt: set[str] = set()  # The ids of conversations that have a problem.
         self.expired: set[tuple[int, str]] = set()  # Among those that are being staged.
@@ -249,11 +250,12 @@ class _FileCheck:
             if isinstance(entry, Problem):
                 self._add_problem(entry, entry.conversation)
                 continue
-            line, item = entry
+            self.line, item = entry
             try:
                 self._stage(item, known, staged)
             except Unreadable as error:
-                self._add_problem(self.source.problem(line, error), item.id if isinstance(item, Conversation) else "")
+                spoils = item.id if isinstance(item, Conversation) else ""
+                self._add_problem(self.source.problem(self.line, error), spoils)
         for table, rows in staged.items():
             self.checker.staging.add(table, self.file, rows)
         self.checker.progress(self.source.bytes_read, self.source.size, f"Checking {self.source.name}")
@@ -320,7 +322,7 @@ class _FileCheck:
             return item
         if isinstance(item, Judgment | RatingRow):
             cause = f"ratings of {quoted(item.conversation_id)} would be tied to its longer text, {quoted(key)}"
-            self.source.ask("grown", None, cause, "Leave out those that were given before it grew.")
+            self.source.ask("grown", self.line, cause, "Leave out those that were given before it grew.")
         return replace(item, conversation_id=key) if isinstance(item, Score) else item._replace(conversation_id=key)
 
     def _masked(self, text: str) -> str:
@@ -375,10 +377,12 @@ class _FileCheck:
         if not same and key in known and known[key].sha256 != sha256_of(whole.messages):
             raise self._clash(given, known[key])
         if not same:
-            grown = f"the id {quoted(given.id)} is already stored with different messages"
+            options, clash = self.checker.options, self._clash(given, first)
             if not given.time:  # Nothing then shows that the file is a running chatbot's log.
-                cause = f"{grown}. These go on from those, and would be stored beside them as {quoted(key)}"
-                self.source.ask("grown", None, cause, "Ratings stay tied to the text that was rated.")
+                if options.skip_invalid and "grown" not in options.mapping.accept:
+                    raise clash
+                cause = f"{clash.cause}. These go on from those, and would be stored beside them as {quoted(key)}"
+                self.source.ask("grown", self.line, cause, "Ratings stay tied to the text that was rated.")
             self.source.note("Conversations that have grown are stored again, as ID~2. Ratings stay with the first.")
         self.stored_as[given.id] = key
         return as_part(whole, key), known.get(key)
