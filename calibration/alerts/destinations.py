@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+from itertools import chain, count
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -49,6 +50,8 @@ def add_destination(project: Project, address: str, server: str, by: User) -> tu
             raise Conflict(f"Alerts already go to {new}.")
         if len(present) >= MOST:
             raise Refusal(f"Alerts go to at most {MOST} places. Remove one, or use a mailing list.")
+        names = chain([new.name], (f"{new.name} ({number})" for number in count(2)))
+        new.name = next(name for name in names if name not in {each.name for each in present})
         new.save()
         record(project, by, "alert.destination", f"Had alerts sent to {new}")
     return new, secret

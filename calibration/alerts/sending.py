@@ -8,6 +8,7 @@ import smtplib
 import time
 from dataclasses import dataclass, field
 from datetime import datetime
+from email.utils import parseaddr
 from typing import Any
 
 from django.conf import settings
@@ -45,7 +46,8 @@ def _mail(notice: Notice, destination: Destination, subject: str, link: str) -> 
     if not settings.EMAIL_HOST:
         raise Refusal(NO_MAIL)
     body = "\n\n".join(filter(None, [subject, notice.detail, link]))
-    headers = {"Message-ID": f"<{notice.key}@calibrater>", "Auto-Submitted": "auto-generated"}
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    headers = {"Message-ID": f"<{notice.key}@{domain}>", "Auto-Submitted": "auto-generated"}
     try:
         EmailMessage(subject, body, to=[destination.name], headers=headers).send()
     except smtplib.SMTPRecipientsRefused as error:
@@ -72,7 +74,7 @@ def _post(notice: Notice, destination: Destination, subject: str, link: str) -> 
     try:
         deliver(url, headers, body.encode(), address_policy(), SECONDS)
     except ChatError as error:
-        raise Refusal(f"The webhook failed: {str(error).replace(url.raw_host.decode(), destination.name)}.") from None
+        raise Refusal(f"The webhook failed: {str(error).replace(url.raw_host.decode(), 'its host')}.") from None
 
 
 def _payload(notice: Notice, destination: Destination, subject: str, link: str) -> dict[str, Any]:

@@ -173,6 +173,7 @@ def standing(project: Project) -> dict[str, Any]:
     today = Arrival.objects.filter(project=project, day=arrivals.today_in(project))
     return {
         "watch": watch_of(project),
+        "has_thresholds": bool(thresholds_in_force(project)),
         "calls": arrivals.calls_today(project),
         "waiting": arrivals.waiting(project).count(),
         "judgeable": today.count(),

@@ -180,3 +180,10 @@ def test_a_mail_password_is_sent_only_encrypted_and_is_not_repeated_in_an_error(
     with pytest.raises(Refusal) as refused:
         environment.mail()
     assert "hidden" not in str(refused.value)
+
+
+def test_two_webhooks_at_one_host_are_told_apart_and_each_secret_is_shown_once(lead, hook, browser_of):
+    page = browser_of(lead).post("/p/care/alerts/destinations/", {"key": hook.url + "2"}).text
+    assert "127.0.0.1 (2)" in page
+    assert "whsec_" in page
+    assert "whsec_" not in browser_of(lead).get("/p/care/watch/setup/").text
