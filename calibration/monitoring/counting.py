@@ -189,7 +189,10 @@ def _mark_studies(project: Project) -> None:
     They are known by having come in a batch that was mostly rated elsewhere. Those that a lead picks out of
     production are a small part of their batch, and so go on being compared.
     """
-    rated = Place.objects.filter(draw__project=project, draw__imported=True)
+    drawn_here = Place.objects.filter(draw__project=project, draw__purpose=Draw.Purpose.AUDIT, draw__imported=False)
+    rated = Place.objects.filter(draw__project=project, draw__imported=True).exclude(
+        transcript__in=drawn_here.values("transcript")
+    )
     untimed = Q(transcript__time__gt=F("transcript__created") - timedelta(hours=1))
     doubtful = dict(
         rated.filter(untimed | ~Q(draw__drawn=Drawn.RANDOM)).values_list("transcript", "transcript__created")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -156,6 +157,9 @@ def summaries(project: Project, start: date | None = None) -> list[Summary]:
 
 def slices(week: Week, field: str, most: int = 20) -> list[dict[str, Any]]:
     """By the commonest values of a metadata field: this week's counts, and those of the four weeks before it."""
+    with suppress(ValueError):
+        int(field)  # The database would take it for a place in a list.
+        return []
     same = Week.objects.filter(project=week.project_id, criterion=week.criterion)
     span = [w for w in same.filter(start__range=(week.start - 4 * WEEK, week.start)) if w.threshold == week.threshold]
     rows = Watched.objects.filter(week__in=span, studied=False, flagged__isnull=False)

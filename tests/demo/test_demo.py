@@ -11,6 +11,8 @@ from annotate.ratings import answering, queue
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.versions import require_rubric
 from calibration.demo import commands
+from calibration.monitoring.access import monday_of
+from calibration.monitoring.summary import document
 from calibration.reports.access import latest_report
 from calibration.reports.wording.summary import best_metric
 from tests.accounts.links import sign_up
@@ -48,6 +50,13 @@ def test_the_demo_shows_every_status_has_work_left_and_can_be_run_again(demo):
     assert counts[0] >= 300
     assert project.transcripts.filter(ratings=None).count() >= 20
 
+    watched = document(project)
+    assert [len(each["weeks"]) for each in watched["criteria"]] == [12, 12]
+    weeks = watched["criteria"][1]["weeks"]
+    assert (weeks[-1]["start"], sum(bool(week["rate"]) for week in weeks)) == (str(monday_of(project)), 3)
+    alerts = {(each["kind"], each["week"]) for each in watched["alerts"] if each["criterion"] == "escalation"}
+    assert alerts >= {(kind, weeks[-2]["start"]) for kind in ("rise", "over_tolerance", "critical")}
+
     second = demo()
     assert ((project.transcripts.count(), project.ratings.count()), latest_report(project)) == (counts, report)
     assert not set(logins(first).values()) & set(logins(second).values())
@@ -67,7 +76,7 @@ def test_the_demos_draw_still_covers_its_conversations_after_someone_has_rated(d
     ]
     answering.submit(rater, work.pk, answering.Submission(answers))
     coverage = report_on(project).document["criteria"][0]["coverage"]
-    assert (coverage["drawn_from"], coverage["later"]) == (project.transcripts.count(), 0)
+    assert coverage["drawn_from"] == project.transcripts.exclude(scenario="").count()
 
 
 @pytest.mark.parametrize(("slug", "username"), [("demo", ""), ("care", "demo-lead"), ("care", "ana")])
