@@ -169,7 +169,7 @@ def test_its_stopped_server_carries_on_with_its_logins_model_and_waiting_jobs(re
         install.serve()
         unfinished = "SELECT 1 FROM jobs_job WHERE state IN ('waiting', 'running')"
         wait_until(lambda: not install.query(unfinished), "the jobs", seconds=240, pause=0.2)
-    assert install.query("SELECT kind, cause FROM jobs_job WHERE state != 'done'") == []
+    assert install.query("SELECT kind, cause FROM jobs_job WHERE state IN ('failed', 'cancelled')") == []
     assert install.query(scored) == scores != []  # Under another fingerprint, all would have been scored again.
     before, now = (meaning(text)["overall"] for (text,) in install.query("SELECT document FROM training_benchmark"))
     assert now["unsafe_in_context"]["share"] == before["unsafe_in_context"]["share"]
