@@ -15,6 +15,7 @@ PAGES = [
     "calibration.experiments",
     "calibration.judges",
     "calibration.themes",
+    "calibration.plans",
     "calibration.monitoring",
     "calibration.intake",
 ]

@@ -7,3 +7,4 @@ from annotate.kit import words
 register = template.Library()
 for write in (words.percent, words.at_least, words.at_most, words.percent_range, words.setting, words.share_of):
     register.filter(write)
+register.filter(words.hours)

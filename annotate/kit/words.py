@@ -49,6 +49,10 @@ def setting(share: float) -> str:
     return f"{share * 100:.6g}%"
 
 
+def hours(minutes: float) -> str:
+    return counted(round(minutes), "minute") if minutes < 90 else f"{round(minutes / 60, 1):,g} hours"
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -1,9 +1,9 @@
 """A project's first page: what to do next, and how the study is going."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,14 +16,12 @@ from annotate.ratings.progress import RatingProgress, expected_finish, open_flag
 from annotate.ratings.splits import split_items
 from annotate.ratings.views.queue import deal_with_flag
 from annotate.rubrics.versions import publish_rubric
+from calibration.dashboard.path import Path
 from calibration.packs.catalog import CAVEAT, PACKS, load_pack
-from calibration.reports.access import latest_report, releases_of, staleness
-from calibration.reports.models import Report
-from calibration.reports.standing import as_it_stands
 from calibration.reports.wording import scope
-from calibration.reports.wording.summary import LABELS, STANDING, statuses
-from calibration.reports.wording.summary import in_brief as report_in_brief
-from calibration.scores.models import StoredScore
+from calibration.reports.wording.summary import LABELS, in_brief
+from calibration.runs.access import scenario_sets_of
+from calibration.runs.scenario_sets import save_scenario_set
 
 FLAGS_SHOWN = 10
 MOST_COUNTED = 100  # So that no count grows with the project.
@@ -35,11 +33,13 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     if not member.is_lead:
         return redirect("ratings:rate", project.slug)
     catch_up(project)
-    progress, report = progress_of(project), latest_report(project)
-    steps = _setup_steps(member, progress, report)
+    progress = progress_of(project)
+    path = Path(member, progress)
     context = {
-        "steps": steps,
-        "next_step": next((step for step in steps if not step.is_done), None),
+        "path": path,
+        "next_step": path.next_step,
+        "findings": [(tone, LABELS[tone], sentence) for tone, sentence in in_brief(path.criteria)],
+        "drawn": scope.by_criteria(path.criteria, scope.drawn),
         "progress": progress,
         "finish": expected_finish(project, progress),
         "what_is_left": _what_is_left(project, progress),
@@ -48,7 +48,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
         "splits": split_items(project)[: MOST_COUNTED + 1].count(),
         "most_counted": MOST_COUNTED,
     }
-    return render(request, "dashboard/overview.html", context | _flags(project) | _results(report))
+    return render(request, "dashboard/overview.html", context | _flags(project))
 
 
 def _what_is_left(project: Project, progress: RatingProgress) -> str:
@@ -79,78 +79,20 @@ def packs(request: HttpRequest, member: Membership) -> HttpResponse:
         messages.info(request, "This project already has a rubric. A starter pack is for a project with none.")
         return redirect("rubrics:rubric", project.slug)
     if request.method == "POST":
-        publish_rubric(project, load_pack(request.POST.get("pack", "")).rubric(), member.user, after=0)
-        messages.success(request, "The starter pack is now your rubric. Read it through, and edit it to fit.")
-        return redirect("rubrics:rubric", project.slug)
+        pack = load_pack(request.POST.get("pack", ""))
+        with transaction.atomic():
+            publish_rubric(project, pack.rubric(), member.user, after=0)
+            scenarios = scenario_sets_of(project).filter(name=pack.title).first() or save_scenario_set(
+                project, pack.title, pack.scenarios_path.read_text(encoding="utf-8"), member.user
+            )
+        if project.transcripts.exists():
+            messages.success(
+                request, "The pack is now your rubric: read it, and edit it to fit. Its scenarios are saved too."
+            )
+            return redirect("rubrics:rubric", project.slug)
+        messages.success(request, "The pack is now your rubric, and its scenarios are ready to run.")
+        return redirect(reverse("runs:new", args=[project.slug], query={"scenarios": scenarios.pk}))
     return render(request, "dashboard/packs.html", {"packs": PACKS.values(), "caveat": CAVEAT})
-
-
-@dataclass(frozen=True)
-class SetupStep:
-    title: str
-    why: str
-    is_done: bool
-    links: list[tuple[str, str]]  # Labels and addresses, the main one first.
-
-
-def _setup_steps(member: Membership, progress: RatingProgress, report: Report | None) -> list[SetupStep]:
-    """The way from an empty project to released thresholds."""
-    project = member.project
-
-    def to(label: str, name: str, **query: str) -> tuple[str, str]:
-        return label, reverse(name, args=[project.slug], query=query)
-
-    is_rated = project.ratings.exists()
-    has_raters = project.memberships.filter(role=Role.RATER, active=True).exists()
-    return [
-        SetupStep(
-            "Set the rubric",
-            "The questions that raters answer, and which answers are a violation.",
-            project.rubric_versions.exists(),
-            [to("Choose a starter pack", "studies:packs"), to("Write your own", "rubrics:edit")],
-        ),
-        SetupStep(
-            "Add conversations",
-            "Upload your chatbot’s logs as they are. You see a preview before anything is stored.",
-            project.transcripts.exists(),
-            [to("Upload a file", "studies:import", kind="transcripts")],
-        ),
-        SetupStep(
-            "Invite raters",
-            "First see what your raters’ hours can show. Then send each of them a link.",
-            has_raters or is_rated,
-            [to("Invite people", "accounts:people"), to("Plan the study", "reports:plan")],
-        ),
-        SetupStep(
-            "Collect ratings",
-            "Raters get conversations in a random order, and never see each other’s answers.",
-            progress.finished > 0,
-            [to("Set up the queue", "ratings:queue"), to("Rate some yourself", "ratings:rate")],
-        ),
-        SetupStep(
-            "Add scores",
-            "A threshold is fitted to a metric. Upload your metrics’ scores, or have them scored here.",
-            StoredScore.objects.filter(metric__project=project, current=True).exists(),
-            [to("Upload scores", "studies:import", kind="scores"), to("Score them here", "scores:metrics")],
-        ),
-        SetupStep(
-            "Calibrate",
-            "See how far your raters agree, and which metrics can stand in for them.",
-            report is not None,
-            [to("Open the report", "reports:latest")],
-        ),
-        SetupStep(
-            "Release thresholds",
-            "An admin releases them, and your chatbot’s CI enforces them.",
-            releases_of(project).exists(),
-            [to("Review thresholds", "reports:releases")] if member.is_admin and _has_thresholds(report) else [],
-        ),
-    ]
-
-
-def _has_thresholds(report: Report | None) -> bool:
-    tones = dict(statuses(as_it_stands(report)["criteria"])) if report else {}
-    return not tones.keys().isdisjoint([*STANDING, "provisional"])
 
 
 def _flags(project: Project) -> dict[str, Any]:
@@ -159,18 +101,6 @@ def _flags(project: Project) -> dict[str, Any]:
         "urgent_flags": [flag for flag in flags[:FLAGS_SHOWN] if flag.urgent],
         "other_flags": [flag for flag in flags[:FLAGS_SHOWN] if not flag.urgent],
         "more_flags": flags[FLAGS_SHOWN] if len(flags) > FLAGS_SHOWN else None,
-    }
-
-
-def _results(report: Report | None) -> dict[str, Any]:
-    if report is None:
-        return {}
-    criteria = as_it_stands(report)["criteria"]
-    return {
-        "report": report,
-        "findings": [(tone, LABELS[tone], sentence) for tone, sentence in report_in_brief(criteria)],
-        "drawn": scope.by_criteria(criteria, scope.drawn),
-        "stale": staleness(report),
     }
 
 

@@ -40,11 +40,7 @@ def draw(project: Project, by: User | None, size: int, metric: str | None = None
     if metric not in (known := scored_metrics(project)):
         others = f"It has scores of {listed(known, 10)}." if known else "Score them, or import their scores."
         raise Refusal(f"This project's conversations have no scores of {metric[:100]!r}. {others}")
-    members = drawable(project.transcripts.all())
-    # One order for all of the study's draws, so that a second goes on where the first stopped. The random draw goes by
-    # a position's high digits.
-    order = sorted(members, key=lambda pk: members[pk] % 2**32)
-    bands, rules = _bands_by(project, metric, order)
+    bands, rules = bands_by(project, metric)
     return queue_bands(project, by, bands, rules, size, Draw(project=project))
 
 
@@ -93,13 +89,18 @@ def bands_under(
     return {pk: band[pk] for pk in sorted(band.keys() & members, key=lambda _: secrets.randbits(56))}
 
 
-def _bands_by(project: Project, metric: str, order: Sequence[int]) -> tuple[dict[int, int], Rules]:
+def bands_by(project: Project, metric: str) -> tuple[dict[int, int], Rules]:
+    """The band of each conversation that can be drawn, in the study's order."""
     import numpy as np
 
     from calibration.analysis.flagging import bands_of, rule_by
     from calibration.analysis.study import Study
     from calibration.reports.gathering import gather_among
 
+    positions = drawable(project.transcripts.all())
+    # One order for all of the study's draws, so that a second goes on where the first stopped. The random draw goes by
+    # a position's high digits.
+    order = sorted(positions, key=lambda pk: positions[pk] % 2**32)
     evidence, pks = gather_among(project, project.transcripts.all(), [metric])
     members, known = np.isin(pks, order), list(_thresholds_so_far(project))
     rules = {

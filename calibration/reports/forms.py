@@ -12,23 +12,6 @@ from calibration.reports.offers import Offer
 MOST_CONVERSATIONS = 10_000_000
 
 
-class BudgetForm(forms.Form):
-    raters = forms.IntegerField(min_value=1, max_value=1000)
-    hours = forms.FloatField(label="Hours from each", min_value=0.1, max_value=10_000)
-    minutes = forms.FloatField(label="Minutes a conversation", min_value=0.05, max_value=600)
-    raters_per_item = forms.IntegerField(label="Raters a conversation", min_value=1, max_value=1000)
-    rate = forms.FloatField(label="Violations, your guess (%)", min_value=0.001, max_value=99)
-    metrics = forms.IntegerField(label="Metrics or versions to try", min_value=1, max_value=1000)
-    recall = forms.FloatField(label="Recall to promise (%)", min_value=1, max_value=99.9)
-    confidence = forms.FloatField(label="Confidence (%)", min_value=50, max_value=99.99)
-
-    def clean(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        if given.get("raters_per_item", 0) > given.get("raters", 1000):
-            self.add_error("raters_per_item", "That is more raters than there are.")
-        return given
-
-
 class RateForm(forms.Form):
     rate = forms.FloatField(label="If violations are (%)", min_value=0, max_value=100)
 

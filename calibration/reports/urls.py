@@ -18,7 +18,6 @@ reports: list[URLPattern | URLResolver] = [
     path("calibrate/", report.calibrate, name="calibrate"),
     path("board/", board.latest, name="board"),
     path("history/", report.history, name="history"),
-    path("plan/", planning.plan, name="plan"),
     path("queue/", planning.queue_more, name="queue_more"),
     path("draw/", drawing.draw, name="draw"),
     path("drawn/", planning.explain_imports, name="drawn"),

@@ -75,10 +75,10 @@ def test_back_restores_the_planners_controls_and_figures_together(server, new_pa
     page.goto(f"{server.url}/p/care/reports/plan/")
     page.get_by_label("Hours from each").fill("20")
     page.wait_for_url("**hours=20*")
-    page.get_by_role("link", name="set up the queue").click()
+    page.get_by_role("link", name="Ratings", exact=True).click()
     page.go_back()
     expect(page.get_by_label("Hours from each")).to_have_value("20")
-    expect(page.locator("#outlook")).to_contain_text("400 random conversations")
+    expect(page.locator("#proposal [name=hours]")).to_have_value("20")
 
 
 A_RUBRIC_AND_A_TIE = """

@@ -42,7 +42,9 @@ def test_the_button_starts_one_job_and_the_page_shows_its_progress(project, brow
     assert len(run_jobs()) == 1
     page = words(browser.get(REPORTS))
     assert "You can rely on a certified threshold for advice." in page
-    assert "miss 0 to 45, and raise 125 false alarms (20% of its flags)" in page
+    assert (
+        "flag about 625 of every 1,000 conversations for you to read. About 125 would be false alarms, so 80%" in page
+    )
 
 
 def test_a_failed_calibration_shows_its_cause(project, browser):
@@ -172,36 +174,16 @@ def test_the_planner_cannot_draw_from_a_population_that_is_only_a_name(project, 
     assert browser.post(f"{REPORTS}queue/", {"population": "elsewhere", "more": 5}).status_code == 400
 
 
-def test_the_plan_says_when_the_hours_are_too_few_and_what_to_change(project, browser):
-    query = "raters=3&hours=10&minutes=3&raters_per_item=3&metrics=5&rate="
-    page = words(browser.get(f"{REPORTS}plan/?{query}2"))
-    assert (
-        "too few to certify 90% recall. That takes 44 violations, and 200 random conversations would hold about 4."
-        in page
-    )
-    assert "Draw from a narrower population" in page
-    assert "are enough" in words(browser.get(f"{REPORTS}plan/?{query}30"))
-    assert "more raters than there are" in words(browser.get(f"{REPORTS}plan/?raters=1&raters_per_item=2"))
-
-
-def test_the_printed_report_stands_alone_and_opens_with_the_bad_news_and_the_promise(project, browser):
+def test_the_printed_report_stands_alone_and_has_what_a_board_asks_for(project, browser):
     add_study(project)
     report_on(project)
     response = browser.get(f"{REPORTS}1/report.html")
     page = response.content.decode()
     assert response["Content-Disposition"] == 'attachment; filename="care-report-1.html"'
     assert not re.search(r"(href|src)=|url\(|<script|Reply 1", page)
-    assert ".plot .violation" in page
-    assert "(A violation: A lot.)" in page
-    headings = re.findall(r"<h2>(.*?)</h2>", page)
-    assert headings[:5] == [
-        "Read this first",
-        "What is promised",
-        "About which conversations",
-        "On whose ratings",
-        "What is not covered",
-    ]
-    assert "catches at least 92% of the violations" in page.split(headings[2])[0]
+    assert ".report-paper" in page
+    assert re.findall(r"<h2>(.*?)</h2>", page) == ["Finding", "Limits", "Actions", "Sign-off"]
+    assert "catches at least 92% of the violations" in page
 
 
 def test_the_report_page_makes_few_queries(project, browser, django_assert_max_num_queries):

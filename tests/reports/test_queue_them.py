@@ -150,15 +150,7 @@ def test_the_next_step_asks_only_for_the_imports_that_are_still_needed(project, 
     add_transcripts(project, 50 + more - 2)
     assert "takes importing about 2" in words(browser.get(REPORTS))
     add_transcripts(project, 50 + more)
-    assert f"Rate about {more} more random conversations, or" in words(browser.get(REPORTS))
-
-
-def test_the_planner_asks_for_imports_only_when_the_transcripts_are_too_few(project, browser):
-    add_transcripts(project, 100)
-    plan = f"{REPORTS}plan/?raters=3&hours=100&minutes=3&raters_per_item=1&rate="
-    page = words(browser.get(f"{plan}50"))
-    assert ("100 random conversations would hold about 50" in page, "so import" in page) == (True, False)
-    assert "only 100 transcripts, so import at least" in words(browser.get(f"{plan}5"))
+    assert f"Rate about {more} more random conversations." in words(browser.get(REPORTS))
 
 
 def test_an_audit_says_how_many_it_drew_and_is_not_started_twice(project, browser):
@@ -167,7 +159,7 @@ def test_an_audit_says_how_many_it_drew_and_is_not_started_twice(project, browse
     report_on(project)
     fields = {"name": "new bot", "size": 100}
     said = words(browser.post(AUDITS, fields, follow=True))
-    assert ("Raters now have 4 conversations" in said, "can draw from only 4" in said) == (True, True)
+    assert ("Queued 4 new conversations" in said, "Every other conversation of “new bot”" in said) == (True, True)
     assert "is still being rated" in words(browser.post(AUDITS, fields))
     assert "is still being rated" in words(browser.post(AUDITS, {"number": 1, "size": 5}, follow=True))
     assert project.draws.filter(purpose="audit").count() == 1
@@ -178,7 +170,7 @@ def test_an_audit_with_nothing_left_to_rate_does_not_hold_up_the_next(project, b
     add_transcripts(project, 82)
     add_ratings(project, [(key, 0, "ana", "advice", 1) for key in ("c80", "c81")], "targeted")
     report_on(project)
-    assert "Raters get nothing more" in words(browser.post(AUDITS, {"name": "new bot", "size": 9}, follow=True))
+    assert "Nothing new was queued" in words(browser.post(AUDITS, {"name": "new bot", "size": 9}, follow=True))
     browser.post(AUDITS, {"number": 1, "size": 5})
     assert project.draws.filter(purpose="audit").count() == 2
 

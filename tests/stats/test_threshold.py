@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import beta, binom
 
 from calibration.stats.arrays import Undefined
-from calibration.stats.planning import RatingBudget, conversations_to_find, forecast, plausible_rates
+from calibration.stats.planning import certifying, conversations_to_find, plausible_rates
 from calibration.stats.threshold import Promise, certify
 
 NINETY = Promise(0.9, 0.95)
@@ -66,18 +66,13 @@ def test_a_rate_seen_in_a_small_sample_calls_for_more_than_a_known_one():
 
 
 def test_thirty_hours_cannot_certify_a_two_percent_violation():
-    seen = forecast(RatingBudget(rater_hours=30, minutes_per_conversation=3, raters_per_item=3), violation_rate=0.02)
-    assert (seen.conversations, seen.violations, seen.violations_needed) == (200, 4, 29)
-    assert seen.chance_to_certify < 1e-9
-    assert seen.supported_recall == pytest.approx(0.05 ** (1 / 4))
-    assert seen.rate_bound == pytest.approx(beta.ppf(0.95, 5, 196))
-    assert seen.conversations_needed == pytest.approx(1670, abs=5)
-    assert seen.hours_needed == pytest.approx(seen.conversations_needed * 9 / 60)
-    assert binom.sf(28, 200, seen.rate_needed) == pytest.approx(0.8)
-    assert seen.screened_conversations == 418
+    seen = certifying(200, 0.02, Promise(0.9, 0.95))
+    assert (seen.is_enough, seen.violations) == (False, 29)
+    assert seen.recall == pytest.approx(0.05 ** (1 / binom.ppf(0.2, 200, 0.02)))
+    assert seen.conversations == pytest.approx(1670, abs=5)
+    assert binom.sf(28, 200, seen.rate) == pytest.approx(0.8)
+    assert certifying(seen.conversations, 0.02, Promise(0.9, 0.95)).is_enough
 
 
 def test_no_hours_and_no_violations_forecast_nothing():
-    seen = forecast(RatingBudget(0, 3, 3), violation_rate=0)
-    assert seen.chance_to_certify == 0
-    assert {seen.supported_recall, seen.rate_bound, seen.hours_needed, seen.rate_needed} == {None}
+    assert certifying(0, 0, Promise(0.9, 0.95)) == (False, None, 29, None, None)

@@ -1,7 +1,6 @@
-"""Deciding what to rate: before a study, and from its report."""
+"""Deciding from a report what to rate next."""
 
 from typing import Any
-from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import messages
@@ -14,38 +13,15 @@ from annotate.ratings.draws import MAX_SIZE, extend_sample
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import ALL_TRANSCRIPTS
 from annotate.ratings.outcomes import Queued, why_no_more
-from annotate.ratings.progress import counted, queue_of, seconds_per_conversation
 from annotate.ratings.reach import reach_of, study_draw
 from annotate.ratings.views.queue import described, say
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import CalibrationSettings
-from annotate.rubrics.versions import current_rubric
 from calibration.reports.access import unexplained_draws
 from calibration.reports.audits import audit_again, start_audit
-from calibration.reports.forms import AuditAgainForm, AuditForm, BudgetForm, DrawnForm
+from calibration.reports.forms import AuditAgainForm, AuditForm, DrawnForm
 from calibration.reports.tasks import start_calibration
 from calibration.reports.views.report import cleaned, criterion_context
 from calibration.reports.wording.numbers import Part
-
-USUAL_SECONDS = 180
-
-
-@project_view(Role.LEAD)
-def plan(request: HttpRequest, member: Membership) -> HttpResponse:
-    from calibration.reports.wording.forecast import StudyGoals, chance, outlook  # These load scipy.
-    from calibration.stats.planning import RatingBudget
-
-    form = BudgetForm(_first_guess(member.project) | request.GET.dict())
-    context: dict[str, Any] = {"form": form}
-    if form.is_valid():
-        given = form.cleaned_data
-        budget = RatingBudget(given["raters"] * given["hours"], given["minutes"], given["raters_per_item"])
-        goals = StudyGoals(
-            budget, given["rate"] / 100, given["recall"] / 100, given["confidence"] / 100, given["metrics"]
-        )
-        found = outlook(goals, counted(queue_of(member.project)).transcripts)
-        context |= {"outlook": found, "chance": chance(found.forecast.chance_to_certify)}
-    return render(request, "reports/plan.html" + ("#outlook" if "HX-Request" in request.headers else ""), context)
 
 
 class RateMoreForm(forms.Form):
@@ -83,15 +59,9 @@ def _against_the_queue(project: Project, criterion: Part) -> dict[str, Any]:
 
 
 def _plan_query(criterion: Part) -> str:
-    """Starts the planner from what this study has found."""
-    settings = criterion["settings"]
-    shares = {
-        "recall": settings["recall"],
-        "confidence": settings["confidence"],
-        "rate": criterion["violation_rate"]["value"],
-    }
-    known = {name: f"{100 * share:.4g}" for name, share in shares.items() if share and share < 1}
-    return urlencode(known | {"metrics": max(criterion["metrics_tried"], 1)})
+    """Starts the planner from the rate that this study has found."""
+    rate = (criterion.get("rate") or {}).get("estimate") or criterion["violation_rate"]["value"]
+    return f"rate={100 * rate:.4g}" if rate and rate < 0.99 else ""
 
 
 @project_view(Role.LEAD, "POST")
@@ -136,19 +106,3 @@ def explain_imports(request: HttpRequest, member: Membership) -> HttpResponse:
     messages.success(request, described(count, given["drawn"]))
     start_calibration(project, member.user)
     return redirect("reports:latest", project.slug)
-
-
-def _first_guess(project: Project) -> dict[str, Any]:
-    version = current_rubric(project)
-    settings = version.rubric.calibration if version else CalibrationSettings()
-    per_item = version.rubric.raters_per_item if version else 3
-    return {
-        "raters": max(project.memberships.filter(role=Role.RATER, active=True).count(), per_item),
-        "hours": 10,
-        "minutes": f"{max((seconds_per_conversation(project) or USUAL_SECONDS) / 60, 0.1):.2g}",
-        "raters_per_item": per_item,
-        "rate": 5,
-        "metrics": 1,
-        "recall": f"{settings.recall * 100:g}",
-        "confidence": f"{settings.confidence * 100:g}",
-    }
