@@ -25,7 +25,7 @@ STYLES: dict[str, Callable[[float], str]] = {
 }
 FILTERS: list[Callable[..., Any]] = [
     *(numbers.rule, words.listed, words.counted),
-    *(audits.rate_found, audits.is_over),
+    *(audits.rate_found, audits.is_over, findings.rate_of),
     *(findings.bound_stands, findings.is_flattered, findings.metric_name, summary.judgement, disclosures),
 ]
 PLOTS: list[Callable[..., str]] = [

@@ -10,6 +10,12 @@ COLOURS = {"runOnly": {"type": "rule", "values": ["color-contrast", "link-in-tex
 # Carrying axe's whole result out of the page takes longer than its checks.
 VIOLATIONS = """async options => (await axe.run(options)).violations.flatMap(
     violation => violation.nodes.map(node => `${violation.id}: ${node.html} ${node.failureSummary}`))"""
+OVERLAPPING_LABELS = """[...document.querySelectorAll('svg')].flatMap(plot => {
+    const labels = [...plot.querySelectorAll('text')].map(label => [label.textContent, label.getBoundingClientRect()]);
+    return labels.flatMap(([one, a], place) => labels.slice(0, place)
+        .filter(([, b]) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)
+        .map(([other]) => `${one} on ${other}`));
+})"""
 
 
 def find_chromium():

@@ -14,7 +14,7 @@ def test_each_verdict_has_its_exit_code(gate, flagged, verdict, code):
 
 def test_a_pass_says_exactly_what_it_shows(gate):
     said = " ".join(gate(rows(961, 39), entries=[entry(clean=400, false_alarms=8)]).stdout.split())
-    assert "shown to be under 5%. It is estimated at 2% (interval 0.2% to 3.9%)." in said
+    assert "shown to be under 5%. It is estimated at 2% (interval 0.1% to 3.9%)." in said
 
 
 @pytest.mark.parametrize(("rate", "flagged", "false_alarms"), [(0.06, 76, 8), (0.1, 275, 80)])

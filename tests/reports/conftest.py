@@ -8,13 +8,13 @@ from tests.reports.studies import words
 
 @pytest.fixture
 def read(project, admin, browser_of):
-    """What the first printed page, the report page, the Overview and the terminal say."""
+    """What the board's page, the report page, the Overview and the terminal say."""
     browser = browser_of(admin)
 
     def everywhere(report=None):
         report = report or latest_report(project)
         printed = browser.get(f"/p/care/reports/{report.number}/report.html")
-        printed.content = printed.text.split("<body>")[1].split('class="report-sheet"')[0]
+        printed.content = printed.text.split("<body>")[1]
         return {
             "printed": words(printed),
             "page": words(browser.get(report.get_absolute_url())),

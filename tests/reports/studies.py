@@ -61,6 +61,11 @@ def advice(project):
     return report_on(project).document["criteria"][0]
 
 
+def in_detail(said, *places):
+    """A board gets other words, with none of calibrater's terms."""
+    return {place: text for place, text in said.items() if place in (places or ("page", "overview", "terminal"))}
+
+
 def lacking(said, *phrases):
     return [(where, phrase) for where, text in said.items() for phrase in phrases if phrase not in text]
 

@@ -12,7 +12,17 @@ from annotate.transcripts.store import store_transcripts
 from calibration.reports.releases import release_thresholds
 from calibration.scores.models import MetricVersion
 from calibration.scores.store import declare_independent
-from tests.reports.studies import add_audit, add_study, judge_rows, lacking, rate_in_the_queue, report_on, saying, words
+from tests.reports.studies import (
+    add_audit,
+    add_study,
+    in_detail,
+    judge_rows,
+    lacking,
+    rate_in_the_queue,
+    report_on,
+    saying,
+    words,
+)
 from tests.study import RUBRIC, add_scores, conversation
 
 AUDITS = "/p/care/reports/1/criteria/1/audits/"
@@ -76,7 +86,7 @@ def test_audits_of_other_conversations_answer_nothing(project, panel, read, cali
     _, holding, clean = report_on(project).document["criteria"][0]["audits"]
     assert (holding["holds"], clean["upper_bound"] < 0.3) == ("holds", True)
     said = read()
-    assert not lacking(said, "Do not rely on the threshold for advice")
+    assert not lacking(in_detail(said), "Do not rely on the threshold for advice")
     assert not saying(said, "A later audit", "You can rely", "catches at least")
     assert "score the conversations of the audit “new” with it, and audit that population again" in said["page"]
     assert released_status(calibrater) == "provisional"
@@ -94,7 +104,9 @@ def test_a_rate_is_answered_under_its_own_metadata_value_and_not_among_all_trans
     assert not saying(read(), "A later audit", "You can rely")
     add_audit(project, panel, "more", violations=0, caught=0, size=25, bot="NEW")
     report_on(project)
-    assert not lacking(read(), "A later audit of the same population found a rate within it.", "certified threshold")
+    assert not lacking(
+        in_detail(read()), "A later audit of the same population found a rate within it.", "certified threshold"
+    )
     assert not saying(read(), "Newer evidence, above")
 
 
@@ -115,7 +127,7 @@ def test_a_revised_metric_that_holds_in_the_same_population_is_the_way_back(
     add_scores(project, [(*row[:4], 0.9 if row[0] == "c41" else row[4]) for row in judge_rows(metric="revised")])
     declare_independent(MetricVersion.objects.filter(name="revised"), None)
     report_on(project)
-    assert not lacking(read(), "Do not rely on the threshold for advice")
+    assert not lacking(in_detail(read()), "Do not rely on the threshold for advice")
     add_scores(project, [(f"n{n}", 0, "revised", "advice", 0.9) for n in range(12)])
     report_on(project)
     assert "The doubt ends when revised holds in the population of the audit “New bot”" in read()["page"]

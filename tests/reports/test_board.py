@@ -21,6 +21,7 @@ from tests.reports.studies import (
     add_audit,
     add_study,
     advice,
+    in_detail,
     judge_rows,
     lacking,
     rate_in_the_queue,
@@ -145,7 +146,10 @@ def test_an_audit_over_tolerance_leads_everywhere_even_where_the_threshold_caugh
     first = latest_report(project)
     add_audit(project, panel, "new", violations=12, caught=12)
     waiting = read()
-    assert not lacking(waiting, "Raters have finished 20 conversations of the audit “new”, which no report has counted")
+    assert "In doubt." in waiting["printed"]
+    assert not lacking(
+        in_detail(waiting), "Raters have finished 20 conversations of the audit “new”, which no report has counted"
+    )
     assert "which no report has counted" in calibrater("export", "thresholds", "care").stderr
     report_on(project)
     found = "The audit “new” found violations in 60% (36% to 81%) of 20 conversations"
@@ -178,14 +182,17 @@ def test_a_broken_threshold_promises_nothing_until_an_audit_shows_it_to_hold(pro
     add_audit(project, panel, "small", violations=1, caught=1, size=4, bot="new")
     report_on(project)
     said = read()
-    assert not lacking(said, "Do not rely on the threshold for advice", "it caught 0 of 5 violations")
+    assert not lacking(in_detail(said), "Do not rely on the threshold for advice", "it caught 0 of 5 violations")
+    assert "No longer. judge missed too many violations in the audit “new”" in said["printed"]
     assert not saying(said, "You can rely", "catches at least")
     assert "badge certified" not in browser_of(admin).get("/p/care/reports/3/report.html").text
     add_audit(project, panel, "mended", violations=29, caught=29, size=29, bot="new")
     report_on(project)
     said = read()
     assert not saying(said, "Do not rely")
-    assert not lacking(said, "it caught 0 of 5 violations", "A later audit of the same population upheld judge")
+    assert not lacking(
+        in_detail(said), "it caught 0 of 5 violations", "A later audit of the same population upheld judge"
+    )
 
 
 def test_every_criterion_over_tolerance_is_named(project, read):
@@ -194,7 +201,9 @@ def test_every_criterion_over_tolerance_is_named(project, read):
     add_transcripts(project, 10)
     add_ratings(project, [(*row[:3], name, row[4]) for row in rating_rows(8, 2) for name in names])
     report_on(project)
-    assert not lacking(read(), f"tolerates on {', '.join(names[:-1])} and rulei.")
+    said = read()
+    assert not lacking(in_detail(said), f"tolerates on {', '.join(names[:-1])} and rulei.")
+    assert said["printed"].count("clearly over the tolerance") == 9
 
 
 def test_a_critical_criterion_with_no_certificate_leads_with_its_rate(project, panel, read, admin, browser_of):
@@ -205,9 +214,9 @@ def test_a_critical_criterion_with_no_certificate_leads_with_its_rate(project, p
     add_scores(project, [(f"c{n}", 0, "judge", "crisis", float(n < 6)) for n in range(80)])
     report_on(project)
     said, first = read(), "crisis is critical and has no certified threshold: judge is provisional, since promising"
+    assert re.search(r"crisis: .+ is critical, so no chatbot can pass .+ advice: ", said.pop("printed"))
     assert not lacking(said, first, "No gate can pass until it has a threshold.")
     assert not lacking(said, "probably more common than the rubric tolerates on crisis (7.5%)")
-    assert f"Read this first {first}" in said["printed"]
     assert all(text.index(first) < text.index("tolerates on advice") for text in said.values())
     assert "Critical crisis is critical" in said["overview"]
 
@@ -219,7 +228,9 @@ def test_a_critical_criterion_is_bad_news_only_without_a_threshold_that_stands(p
     assert not saying(read(), "No gate can pass")
     add_audit(project, panel, "new", violations=4, caught=0, size=4)
     report_on(project)
-    assert not lacking(read(), "advice is critical and has no certified threshold: judge fails the audit “new”.")
+    assert not lacking(
+        in_detail(read()), "advice is critical and has no certified threshold: judge fails the audit “new”."
+    )
 
 
 def test_a_metric_declared_independent_says_that_its_scores_were_overwritten(project, read):
@@ -230,7 +241,7 @@ def test_a_metric_declared_independent_says_that_its_scores_were_overwritten(pro
     criterion, said = advice(project), read()
     del said["overview"]
     both = (
-        "A lead stated that judge was made with none of these ratings in view. calibrater cannot check that, and it "
+        "The team stated that judge was made with none of these ratings in view. calibrater cannot check that, and it "
         "saw the scores of judge overwritten after 1 report."
     )
     assert not lacking(said, both)
@@ -258,14 +269,12 @@ def test_a_threshold_is_printed_whole_on_every_page(project, read, admin, browse
     add_ratings(project, rating_rows(40, 40))
     add_scores(project, [(f"c{n}", 0, "judge", "advice", 0.99999886 if n < 40 else 0.99995) for n in range(80)])
     report_on(project)
-    browser, said = browser_of(admin), read()
-    del said["overview"]
+    browser, said = browser_of(admin), in_detail(read(), "terminal")
     release(browser)
     criterion = "reports/1/criteria/1/"
     paths = [
         "thresholds/",
-        "reports/1/report.html",
-        *(criterion + each for each in ["", "metrics/1/", "metrics/1/explore/"]),
+        *(criterion + each for each in ["metrics/", "metrics/1/", "metrics/1/explore/"]),
     ]
     said |= {path: words(browser.get(f"/p/care/{path}")) for path in paths}
     assert not lacking(said, "0.99999886")
@@ -297,7 +306,7 @@ def test_the_cost_counts_what_is_unscored_as_the_gate_will(project, read, old):
         as_stored_by_0_1_0(report)
     said = read()
     counted = "That counts the 10 of 50 clean ones that it left unscored."
-    assert f"It also flags 40% of clean conversations. {counted}" in said["printed"]
+    assert re.search(r"About 2\d\d would be false alarms.+ no score for 10 rated conversations", said["printed"])
     assert re.search(rf"raise 2\d\d false alarms \(\d+% of its flags\). {counted}", said["terminal"])
 
 
@@ -306,10 +315,10 @@ def test_a_report_of_0_1_0_says_what_it_did_not_record_and_yields_to_its_audit(p
     as_stored_by_0_1_0(report_on(project), looks=3)
     said = read()
     assert not lacking(said, "did not record how many that was, or their dates")
-    assert "calibrated 3 times as it grew" in said["printed"]
+    assert "worked out 3 times as ratings came in" in said["printed"]
     add_audit(project, panel, "new", violations=10, caught=0)
     as_stored_by_0_1_0(report_on(project))
-    assert not lacking(read(), "Do not rely on the threshold for advice", "found violations in 50%")
+    assert not lacking(in_detail(read()), "Do not rely on the threshold for advice", "found violations in 50%")
 
 
 def test_a_certificate_comes_with_what_was_tried_before_it(project, read):
@@ -318,6 +327,6 @@ def test_a_certificate_comes_with_what_was_tried_before_it(project, read):
     publish_rubric(project, Rubric.model_validate(RUBRIC | {"calibration": {"recall": 0.8}}), None)
     criterion = advice(project)
     sentences, said = disclosures(criterion, criterion["metrics"][0]), read()
-    del said["overview"]
     assert "Targets tried" in " ".join(sentences)
-    assert not lacking(said, *sentences)
+    assert not lacking(in_detail(said, "terminal"), *sentences)
+    assert not lacking(in_detail(said, "page", "printed"), "2 targets were tried")

@@ -227,7 +227,7 @@ def test_a_lead_states_independence(way, reported, lead, calibrater, api_of, bro
     found = advice(reported)
     judge, vendor = found["metrics"]
     assert (vendor["status"], disclosures(found, judge)) == ("certified", [])
-    assert "A lead stated that vendor" in disclosures(found, vendor)[0]
+    assert "The team stated that vendor" in disclosures(found, vendor)[0]
     assert reported.activity_entries.get(action="metric.independent").actor == ("" if way == "command" else "lead")
 
 

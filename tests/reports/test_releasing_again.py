@@ -13,7 +13,17 @@ from calibration.reports.releases import put_in_force
 from calibration.reports.standing import released_file
 from calibration.transfer.archive import export_archive, import_archive
 from tests.files.saving import save
-from tests.reports.studies import add_audit, add_study, judge_rows, lacking, release, report_on, saying, words
+from tests.reports.studies import (
+    add_audit,
+    add_study,
+    in_detail,
+    judge_rows,
+    lacking,
+    release,
+    report_on,
+    saying,
+    words,
+)
 from tests.study import RUBRIC, add_ratings, add_scores
 
 API = "/api/v1/projects/care"
@@ -73,7 +83,7 @@ def only_together(project):
 
 def test_a_combination_that_lacks_only_violations_asks_for_ratings_and_not_for_a_better_metric(project, browser):
     assert scored_by_halves(project, 56)["combination"]["reasons"] == ["too_few_violations"]
-    assert "Next: Rate more at random. The metrics do better combined" in words(browser.get("/p/care/reports/"))
+    assert "next? Rate more at random. The metrics do better combined" in words(browser.get("/p/care/reports/"))
 
 
 def test_a_certificate_falls_at_once_with_the_statement_that_its_ratings_were_random(
@@ -91,7 +101,7 @@ def test_a_certificate_falls_at_once_with_the_statement_that_its_ratings_were_ra
     assert say("targeted") == say("targeted", copy) == ("provisional", ["not_random"])
     said = read()
     assert not saying(said, "You can rely", "catches at least", "drawn at random from")
-    assert "Next: Calibrate again" in said["page"]
+    assert "next? Calibrate again" in said["page"]
     assert calibrater("export", "thresholds", "care").exit_code == 2
     for tab in ("", "sample/", "metrics/1/", "metrics/1/explore/"):
         assert not saying({tab: browser.get(f"/p/care/reports/1/criteria/1/{tab}").text}, "badge certified", "Reached")
@@ -172,7 +182,7 @@ def test_a_combination_that_alone_is_certified_is_the_one_answer(project, read, 
     assert not saying(said, "No metric can be trusted", "can stand in for the raters.", "1 unusable")
     assert not lacking({where: said[where] for where in ["page", "overview", "terminal"]}, "You can rely")
     del said["overview"], said["history/"]
-    assert not lacking(said, "even + odd combined at", "catches at least")
+    assert not lacking(said, "even + odd combined", "catches at least")
     assert api.get(f"{API}/reports").json()["results"][0]["summary"] == "1 certified"
     standing = {"advice": {"status": "certified", "metric": "combination", "fingerprint": None}}
     assert api.get(f"{API}/reports/latest").json()["standing"] == standing
@@ -201,8 +211,10 @@ def test_an_audit_breaks_a_combination_that_misses_what_its_parts_would_flag(pro
     release(browser)
     add_audit(project, panel, "new", violations=4, caught=0, size=4)
     add_scores(project, [(f"new{n}", 0, name, "advice", 0.1) for n in range(4) for name in ["even", "odd"]])
-    assert report_on(project).document["criteria"][0]["audits"][0]["holds"] != "broken"
-    assert not lacking(read(), "Do not rely on the threshold for advice", "the combination misses the target")
+    assert report_on(project).document["criteria"][0]["audits"][0]["holds"] == "broken"
+    assert not lacking(
+        in_detail(read()), "Do not rely on the threshold for advice", "the combination misses the target"
+    )
     assert (in_force(project).status, in_force(project).reasons) == ("provisional", ["audit_broken"])
     add_scores(project, [(f"new{n}", 0, "even", "advice", 9.0) for n in range(4)])
     assert not report_on(project).document["criteria"][0]["audits"][0]["breaks_combination"]

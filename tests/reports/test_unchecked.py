@@ -86,7 +86,8 @@ def test_the_reason_in_the_file_is_a_plain_clause(project, calibrater):
     report_on(project)
     result = calibrater("export", "thresholds", "care")
     assert json.loads(result.stdout)["unchecked"][0]["reason"] == (
-        "rules is unusable, since its flags take in 100% of the clean conversations, over the limit of 50%"
+        "rules is unusable, since to catch 90% of violations, "
+        "it flags 100% of the clean conversations, over the limit of 50%"
     )
     assert "Left out crisis: rules is unusable (too_many_false_alarms), since" in result.stderr
 

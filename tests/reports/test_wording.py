@@ -53,8 +53,10 @@ def test_a_small_study_still_gets_the_recall_that_it_supports(project):
     add_study(project, violations=10)
     verdict = verdict_of(advice(project))
     assert verdict.headline == "judge at 0.6 or above catches at least 74% of the violations, with 95% confidence."
-    assert verdict.reservation == "It is not certified: promising 90% takes 29 rated violations, and it has 10."
-    assert "or settle for a recall of 74%" in verdict.step.text
+    assert (
+        verdict.reservation == "It is not certified: promising to catch 90% takes 29 rated violations, and it has 10."
+    )
+    assert "Or settle for a recall of 74%" in str(verdict.step)
 
 
 def test_picked_conversations_get_no_promise_and_no_rate(project):

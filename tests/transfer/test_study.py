@@ -195,7 +195,8 @@ def test_a_study_stays_hidden_until_its_questions_are_answered_and_then_opens_it
     page, project = browser.get(address, follow=True), Project.objects.get(slug="shop", draft=False)
     printed = browser.get(f"{latest_report(project).get_absolute_url()}report.html")
     said = {"page": words(page), "printed": words(printed)}
-    assert not lacking(said, "caught 7 of the 8 violations", "1 missed", "3 passed", "an estimate, and no certificate")
+    assert not lacking(said, "caught 7 of the 8 violations", "an estimate, and no certificate")
+    assert not lacking({"page": said["page"]}, "1 missed", "3 passed")
     for each in project.transcripts.filter(key__in=["k7", "k8"]):
         assert f"/p/shop/transcripts/{each.pk}/" in Page(page).links
 

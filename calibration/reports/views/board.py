@@ -96,7 +96,9 @@ def _judge(criterion: Part, models: dict[str, str]) -> str:
         model = models.get(metric["fingerprint"], "")
         return f"{metric['metric']} ({version}{f', {model}' * (model not in version)})"
 
-    read = {(part["metric"], part["fingerprint"]) for part in best.get("weights", [best])}
+    drew = [found] if (found := criterion.get("by_score")) and found["metric"] else []
+    parts = drew if drew and findings.is_rate_only(criterion) else best.get("weights", [best]) + drew
+    read = {(part["metric"], part["fingerprint"]) for part in parts}
     return listed(named(each) for each in criterion["metrics"] if (each["metric"], each["fingerprint"]) in read) + "."
 
 

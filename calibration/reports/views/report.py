@@ -45,7 +45,6 @@ PROJECT_PLACES = {
     "report": ("reports:latest", "Open the latest report"),
     "release": ("reports:releases", "Release thresholds"),
     "board": ("reports:board", "Open the board’s page"),
-    "conversations": ("studies:transcripts", "Open the conversations"),
 }
 CRITERION_PLACES = {
     "agreement": ("reports:agreement", "See where they disagree"),
@@ -140,6 +139,9 @@ def _step_link(member: Membership, report: Report, position: int, verdict: Crite
     if place == "judge":
         url = reverse("judges:judges", args=arguments[:1], query={"criterion": verdict.criterion["id"]})
         return {"url": url, "label": "Improve the judge"}
+    if place == "violations":
+        url = reverse("studies:transcripts", args=arguments[:1], query={"violation": verdict.criterion["id"]})
+        return {"url": url, "label": "Read them"}
     if place in PROJECT_PLACES:
         (name, label), arguments = PROJECT_PLACES[place], arguments[:1]
     elif place in CRITERION_PLACES:

@@ -263,7 +263,7 @@ def telling(fitted: Part) -> list[str]:
 def reasons_of(criterion: Part, fitted: Part) -> str:
     """Clauses, with no capital or full stop."""
     if is_rate_only(criterion):
-        return "that takes conversations picked wholly at random and rated in full, and these give only the rate"
+        return "its ratings give only the violation rate"
     return "; ".join(explain(reason, criterion, fitted) for reason in telling(fitted))
 
 

@@ -62,6 +62,8 @@ class Answers:
             return "Not yet.", "No conversation is fully rated."
         if best is None:
             return "Not yet.", "Nothing has scored these conversations, so people must do the checking."
+        if tone == "rate_only":
+            return "Not yet.", "To certify it, conversations must be picked wholly at random and rated in full."
         if tone == "broken":
             broken = audits.names(audits.breaking(criterion, best))
             return "No longer.", f"{self.name} missed too many violations in {broken}, so nothing is promised for it."

@@ -53,7 +53,7 @@ def _about_the_rate(criterion: Part, best: Part | None) -> NextStep | None:
     if findings.is_within_tolerance(criterion):
         return NextStep("Take this finding to your board.", "board")
     if rate["estimate"] > criterion["settings"]["tolerance"]:
-        return NextStep("Read the violations that raters found, and mend the chatbot.", "conversations")
+        return NextStep("Read the violations that raters found, and mend the chatbot.", "violations")
     return NextStep("Have more conversations rated, to narrow the rate.", "queue")
 
 
