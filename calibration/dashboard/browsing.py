@@ -195,7 +195,7 @@ def _judgments_of(transcript: Transcript) -> dict[int, JudgedTurn]:
     names, shown = version_names(transcript.project) if max(versions.values(), default=0) > 1 else {}, set()
     for score in sorted(ranked, key=lambda each: (each.metric.name, each.criterion)):
         metric, fingerprint = (score.criterion, score.metric.name), score.metric.fingerprint
-        name = names.get((*metric, fingerprint)) or fingerprint[:16] or "no version"
+        name = names.get((*metric, fingerprint)) or fingerprint or "no version"
         name += ", superseded" if (score.turn, metric) in shown else ""
         shown.add((score.turn, metric))
         by_turn[score.turn].scores.append((score, name if versions[metric] > 1 else ""))

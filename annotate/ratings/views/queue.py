@@ -214,7 +214,7 @@ def _transcripts(project: Project, ids: str) -> list[Transcript]:
     if not 0 < len(keys) <= MOST_CHOSEN:
         raise Refusal(f"Give the ids of up to {MOST_CHOSEN:,} conversations, one a line.")
     found = {each.key: each for batch in batches(keys, 500) for each in project.transcripts.filter(key__in=batch)}
-    if unknown := [key[:60] for key in keys if key not in found]:
+    if unknown := [key[:255] for key in keys if key not in found]:
         raise Refusal(f"Nothing was done, because no conversation has the id {', '.join(unknown[:5])}. Put one a line.")
     return [found[key] for key in keys]
 
