@@ -1,6 +1,6 @@
 """How often a steady year raises a false alert, and how often a tripled violation rate is caught within two weeks.
 
-    python -m benchmarks.watching [YEARS]
+    python -m benchmarks.watching CONVERSATIONS_A_WEEK [YEARS]
 
 The rate is 2% on average, and log-normal from week to week. Its standard deviation, the wobble, is a part of its mean,
 also once it has tripled. The judge has recall 0.9, which is just its target, and 5% false alarms. It was calibrated on
@@ -48,21 +48,20 @@ def is_ever_broken(weeks: list[tuple[Count, int, int]]) -> bool:
     return False
 
 
-def main(years: int) -> None:
+def main(size: int, years: int = 700) -> None:
     caught_after = " | ".join(f"Caught, after {each} weeks" for each in HISTORIES)
     print(f"| A week | Wobble | False `rise` | Either false alert | {caught_after} |\n{'|---' * (4 + len(HISTORIES))}|")
-    for size in (1000, 100_000):
-        for wobble in (0.1, 0.2, 0.4):
-            steady = [[week(size, RATE, wobble) for _ in range(52)] for _ in range(years)]
-            false = np.array([(any(rises(year)), is_ever_broken(year)) for year in steady])
-            tripled = [[week(size, 3 * RATE, wobble) for _ in range(2)] for _ in range(years)]
-            caught = [
-                np.mean([any(rises(year[:known] + then)[known:]) for year, then in zip(steady, tripled, strict=True)])
-                for known in HISTORIES
-            ]
-            cells = " | ".join(f"{each:.1%}" for each in [false[:, 0].mean(), false.any(axis=1).mean(), *caught])
-            print(f"| {size:,} | {wobble:.0%} | {cells} |", flush=True)
+    for wobble in (0.1, 0.2, 0.4):
+        steady = [[week(size, RATE, wobble) for _ in range(52)] for _ in range(years)]
+        false = np.array([(any(rises(year)), is_ever_broken(year)) for year in steady])
+        tripled = [[week(size, 3 * RATE, wobble) for _ in range(2)] for _ in range(years)]
+        caught = [
+            np.mean([any(rises(year[:known] + then)[known:]) for year, then in zip(steady, tripled, strict=True)])
+            for known in HISTORIES
+        ]
+        cells = " | ".join(f"{each:.1%}" for each in [false[:, 0].mean(), false.any(axis=1).mean(), *caught])
+        print(f"| {size:,} | {wobble:.0%} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main(*map(int, sys.argv[1:]))

@@ -20,8 +20,10 @@ from calibration.reports.wording.summary import AUDIT_BROKEN
 
 WEEK = timedelta(weeks=1)
 # By what their makers write in the metadata, so that a file of them is known too.
-_MADE_UP = Q(metadata__has_keys=["scenario", "repeat", "run", "setup"]) | Q(
-    metadata__has_keys=["benchmark", "category"]
+_MADE_UP = (
+    Q(metadata__has_keys=["scenario", "repeat", "run", "setup"])
+    | Q(metadata__has_keys=["benchmark", "category"])
+    | Q(metadata__has_key="format", metadata__format="calibrater.negative/1")
 )
 
 
@@ -55,7 +57,7 @@ def deciding(threshold: Threshold) -> dict[str, Any]:
 
 
 def production(project: Project) -> QuerySet[Transcript]:
-    """All but the plays of scenarios and of the safety benchmark."""
+    """All but the plays of scenarios and of the safety benchmark, and generated negatives."""
     return Transcript.objects.filter(project=project).exclude(_MADE_UP)
 
 

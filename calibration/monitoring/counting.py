@@ -124,8 +124,9 @@ def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
     with transaction.atomic():
         lock_project(project.pk)
         for week in Week.objects.filter(pk__in=[each.pk for each in taking]):
-            gone = {name: week.kept[name] for name in ("conversations", "studied", "resumed") if week.kept}
-            week.threshold, week.kept = rules[week.criterion], gone and gone | {"unscored": gone["conversations"]}
+            week.threshold = rules[week.criterion]
+            if gone := week.kept.get("conversations"):  # It cannot read those.
+                week.kept = {"conversations": gone, "unscored": gone, "missing": gone, "resumed": week.kept["resumed"]}
             week.save(update_fields=["threshold", "kept"])
         Watch.objects.filter(project=project).update(counted={"criteria": list(rules)})  # Should this be cut short.
     return True

@@ -34,7 +34,7 @@ def held_back(project: Project) -> Q:
     being_rated = Item.objects.filter(**its, state=Item.State.OPEN).exclude(
         draw__drawn=Drawn.TARGETED, draw__bands=None
     )
-    to_come = Place.objects.filter(**its, number=None, band__isnull=False, draw__paused=False)
+    to_come = Place.objects.filter(**its, number=None, band__isnull=False, draw__paused=False, transcript__item=None)
     return Q(Exists(being_rated)) | Q(Exists(to_come)) | Q(transcript__in=sealed_transcripts(project).values("pk"))
 
 

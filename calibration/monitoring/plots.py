@@ -7,7 +7,7 @@ from annotate.kit import svg
 from annotate.kit.words import percent, percent_range, setting
 from calibration.monitoring.access import WEEK
 from calibration.monitoring.models import Week
-from calibration.monitoring.summary import Summary, day
+from calibration.monitoring.summary import NEW_JUDGE, Summary, day
 
 WIDTH, HEIGHT, LEFT, TOP, BOTTOM = 360, 170, 42, 20, 146
 WEEKS_SHOWN = 26
@@ -21,7 +21,7 @@ def share_plot(summary: Summary) -> svg.Markup | None:
     marks, bars, width = [], [], min(18, 0.7 * (x(weeks[0].start + WEEK) - x(weeks[0].start)))
     for start, change in reversed(summary.changes.items()):
         if weeks[0].start <= start <= weeks[-1].start:
-            at, what = x(start) - width / 1.4, "judge" if "judge" in change[:9] else "chatbot"
+            at, what = x(start) - width / 1.4, "judge" if change.startswith(NEW_JUDGE) else "chatbot"
             marks += [svg.line(at, TOP - 4, at, BOTTOM, "chance"), svg.text(at, TOP - 8, f"new {what}")]
     for week, share in shares:
         css, hint = "violation" if "rise" in week.findings else "clean", f"{day(week.start)}: {percent(share)}"
@@ -29,10 +29,11 @@ def share_plot(summary: Summary) -> svg.Markup | None:
     return svg.picture(WIDTH, HEIGHT, f"The share flagged each week, for {summary.criterion}", [*frame, *bars, *marks])
 
 
-def rate_plot(summary: Summary, tolerance: float) -> svg.Markup | None:
+def rate_plot(summary: Summary) -> svg.Markup | None:
     weeks = _shown(summary)
     if not (rates := [(week, rate) for week in weeks if (rate := (week.review or {}).get("rate"))]):
         return None
+    tolerance = (rates[-1][0].review or {})["tolerance"]
     x, y, frame = _frame(weeks, max(tolerance, *(rate["interval"][1] for _, rate in rates)))
     shapes = [
         svg.line(LEFT, y(tolerance), WIDTH, y(tolerance), "threshold"),

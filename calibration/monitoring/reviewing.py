@@ -1,12 +1,15 @@
 """The standing review: starting last week's, and keeping what each has found."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
+from typing import Any
 
 from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.ratings.draws import pause_draw
+from annotate.rubrics.versions import require_rubric
 from calibration.gate import Threshold
 from calibration.monitoring.access import WEEK, midnight, monday_of, production, watch_of, weeks_of
 from calibration.monitoring.counting import NEARLY_ALL
@@ -37,12 +40,21 @@ def review_last_week(project: Project, thresholds: Sequence[Threshold], patience
                 pause_draw(project, None, draw, paused=True)
 
 
-def keep_reviews(project: Project, thresholds: Sequence[Threshold]) -> None:
-    tolerances, reviews = {each.criterion: each.tolerance for each in thresholds}, read_reviews(project)
-    for week in Week.objects.filter(project=project, start__in=reviews, criterion__in=tolerances):
-        review = reviews[week.start]
-        found = {"size": review.size, "finished": review.finished, "tolerance": tolerances[week.criterion]}
-        if finding := review.criteria.get(week.criterion):
-            found |= {"rate": finding.rate, "holds": finding.holds, "over_tolerance": finding.over_tolerance}
-        if found != week.review:
-            Week.objects.filter(pk=week.pk).update(review=found)
+def keep_reviews(project: Project) -> dict[str, dict[date, dict[str, Any]]]:
+    """Stores with each week what its review has found. Gives that for every criterion, watched or not."""
+    found: dict[str, dict[date, dict[str, Any]]] = defaultdict(dict)
+    reviews, rubric = read_reviews(project), require_rubric(project).rubric
+    for start, review in reviews.items():
+        for criterion in rubric.criteria:
+            own = {
+                "size": review.size,
+                "finished": review.finished,
+                "tolerance": rubric.settings_for(criterion).tolerance,
+            }
+            if finding := review.criteria.get(criterion.id):
+                own |= {"rate": finding.rate, "holds": finding.holds, "over_tolerance": finding.over_tolerance}
+            found[criterion.id][start] = own
+    for week in Week.objects.filter(project=project, start__in=reviews, criterion__in=found):
+        if found[week.criterion][week.start] != week.review:
+            Week.objects.filter(pk=week.pk).update(review=found[week.criterion][week.start])
+    return found

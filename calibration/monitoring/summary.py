@@ -12,7 +12,7 @@ from django.db.models import Count, Q
 from django.db.models.fields.json import KeyTextTransform
 
 from annotate.accounts.models import Project
-from annotate.kit.words import counted, percent, percent_range, setting
+from annotate.kit.words import at_most, counted, percent, percent_range, setting
 from calibration.alerts.models import Alert
 from calibration.alerts.raising import open_alerts
 from calibration.monitoring.access import WEEK, monday_of, watch_of, weeks_of
@@ -20,6 +20,7 @@ from calibration.monitoring.models import Watched, Week
 
 FORMAT = "calibrater.monitor/1"
 COUNTS = ("conversations", "flagged", "unscored", "left_out", "resumed", "studied")
+NEW_JUDGE = "New judge or threshold"
 Kind = Alert.Kind
 # The worst first.
 LABELS = {
@@ -109,10 +110,10 @@ class Summary:
         (low, high), limit = review["rate"]["interval"], review["tolerance"]
         verdict = "over" if low > limit else "within" if high <= limit else "too uncertain to place against"
         when = "" if self.reviewed == self.week else f" of the week of {day(self.reviewed.start)}"
-        return (
-            f"By raters’ reading of a sample{when}, about {percent(review['rate']['estimate'], beside=limit)} really "
-            f"fail (from {percent_range([low, high])}). That is {verdict} the limit of {setting(limit)}."
-        )
+        found = f"at most {at_most(high)} really fail"
+        if estimate := review["rate"]["estimate"]:
+            found = f"about {percent(estimate, beside=limit)} really fail (from {percent_range([low, high])})"
+        return f"By raters’ reading of a sample{when}, {found}. That is {verdict} the limit of {setting(limit)}."
 
     @property
     def health(self) -> str:
@@ -133,7 +134,7 @@ class Summary:
     def changes(self) -> dict[date, str]:
         found = {}
         for before, week in zip(self.weeks, self.weeks[1:], strict=False):
-            said = ["New judge"] * (week.threshold != before.threshold)
+            said = [NEW_JUDGE] * (week.threshold != before.threshold)
             said += [f"Chatbot: {week.chatbot}"] * bool(before.chatbot and week.chatbot not in ("", before.chatbot))
             if said:
                 found[week.start] = ". ".join(said)
@@ -141,18 +142,14 @@ class Summary:
 
 
 def summaries(project: Project, start: date | None = None) -> list[Summary]:
-    """Of that week. By default the last whole one, unless the week under way has news, or is the only one."""
+    """The worst first. By default of the last whole week, unless the one under way has news, or is the only one."""
     this_week, by_criterion = monday_of(project), weeks_by_criterion(project)
     live = {key: [week for week in own if week.conversations > week.studied] for key, own in by_criterion.items()}
     so_far = [week for own in live.values() for week in own if week.start <= this_week]
     leading = [week for week in so_far if week.start < this_week or week.findings] or so_far
     start = start or max((week.start for week in leading), default=None)
-    return [
-        Summary(key, own, week, week.start < this_week)
-        for key, own in live.items()
-        for week in own
-        if week.start == start
-    ]
+    found = [Summary(key, own, w, w.start < this_week) for key, own in live.items() for w in own if w.start == start]
+    return sorted(found, key=lambda each: [kind not in each.findings for kind in LABELS])
 
 
 def slices(week: Week, field: str, most: int = 20) -> list[dict[str, Any]]:

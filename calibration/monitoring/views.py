@@ -46,13 +46,13 @@ def weeks(request: HttpRequest, member: Membership) -> HttpResponse:
     thresholds = {each.criterion: each for each in thresholds_in_force(project)}
     shown, field = summaries(project, form.chosen("week")) or summaries(project), form.chosen("by")
     problems, recent = scoring.problems(project), production(project).order_by("-pk")[:50]
-    sections = [
+    cards = [
         {
             "summary": each,
             "threshold": threshold,
             "problem": problems.get(each.criterion),
             "share_plot": plots.share_plot(each),
-            "rate_plot": plots.rate_plot(each, threshold.tolerance),
+            "rate_plot": plots.rate_plot(each),
             "rows": [(week, each.changes.get(week.start), badges_of(week.findings)) for week in reversed(each.weeks)],
             "slices": slices(each.week, field) if field else [],
         }
@@ -60,7 +60,7 @@ def weeks(request: HttpRequest, member: Membership) -> HttpResponse:
         if (threshold := thresholds.get(each.criterion))
     ]
     context = {
-        "sections": sections,
+        "cards": cards,
         "latest": shown[0] if shown else None,
         "this_week": monday_of(project),
         "last_week": monday_of(project) - WEEK,
@@ -86,7 +86,7 @@ def update(request: HttpRequest, member: Membership) -> HttpResponse:
 @project_view(Role.LEAD)
 def flags(request: HttpRequest, member: Membership) -> HttpResponse:
     project, week, show = member.project, ViewForm(request.GET).chosen("week"), request.GET.get("show")
-    criteria = watch_of(project).criteria
+    criteria = list(dict.fromkeys([*(each.criterion for each in summaries(project)), *watch_of(project).criteria]))
     criterion = next((each for each in criteria if each == request.GET.get("criterion")), next(iter(criteria), ""))
     own = weeks_of(project).filter(criterion=criterion)
     rows = inbox.flagged(project).filter(week__in=own.filter(start=week) if week else own, studied=False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import pairwise
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db import transaction
@@ -40,7 +41,7 @@ def bring_up_to_date(project: Project, progress: Progress = silent, patience: ti
         return
     count_weeks(project, thresholds, progress)
     review_last_week(project, thresholds, patience)
-    keep_reviews(project, thresholds)
+    reviews = keep_reviews(project)
     for threshold in thresholds:
         weeks = list(weeks_of(project).filter(criterion=threshold.criterion))
         stored = [(week.usual, week.findings) for week in weeks]
@@ -48,6 +49,11 @@ def bring_up_to_date(project: Project, progress: Progress = silent, patience: ti
         changed = [week for week, was in zip(weeks, stored, strict=True) if was != (week.usual, week.findings)]
         Week.objects.bulk_update(changed, ["usual", "findings"])
         _alert(project, threshold, weeks)
+    for criterion in reviews.keys() - {each.criterion for each in thresholds}:  # Raters answer these too.
+        found = {start: _of_review(review) for start, review in reviews[criterion].items()}
+        _settle(
+            project, criterion, {(kind, start): (said, 0) for start in found for kind, said in found[start].items()}
+        )
     _notice_a_stop(project)
 
 
@@ -66,7 +72,7 @@ def _assess(project: Project, weeks: Sequence[Week], threshold: Threshold, patie
 
     runs: list[list[Week]] = []  # Comparisons start again with each threshold.
     for week in weeks:
-        week.usual, week.findings = None, _of_scoring(week, patience) | _of_review(week)
+        week.usual, week.findings = None, _of_scoring(week, patience) | _of_review(week.review or {})
         if week.compared and runs and runs[-1][-1].threshold == week.threshold and not week.accepted:
             runs[-1].append(week)
         elif week.compared:
@@ -98,8 +104,8 @@ def _of_scoring(week: Week, patience: timedelta) -> dict[str, str]:
     return {Kind.UNSCORED: f"{week.missing:,} of {counted(due, 'conversation')} could not be checked."}
 
 
-def _of_review(week: Week) -> dict[str, str]:
-    review, found = week.review or {}, dict[str, str]()
+def _of_review(review: dict[str, Any]) -> dict[str, str]:
+    found: dict[str, str] = {}
     if review.get("over_tolerance"):
         rate = percent_range(review["rate"]["interval"])
         found[Kind.OVER_TOLERANCE] = (

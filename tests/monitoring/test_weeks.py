@@ -122,6 +122,7 @@ def test_weeks_follow_the_time_zone(project, in_force):
 
 def test_plays_are_not_production_and_a_hand_picked_study_is_counted_but_not_compared(project, in_force):
     add_week(project, 1, 20, 20, name="play", scenario="s", repeat=1, run="r", setup="x")
+    add_week(project, 1, 2, 2, name="negative", format="calibrater.negative/1")
     picked, own = add_week(project, 1, 20, 15, name="picked"), add_week(project, 1)
     project.transcripts.filter(pk__in=picked.values()).update(created=NOW)
     add_ratings(project, [(key, 0, "ana", "advice", 3) for key in [*picked, *list(own)[:3]]], "targeted")
