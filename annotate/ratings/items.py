@@ -1,7 +1,7 @@
 """What each conversation still needs from raters, and the one lock under which that changes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
@@ -15,7 +15,7 @@ from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import FIRST_LOOK, find_questionnaire, questionnaire_of
 from annotate.ratings.follow_ups import carry_over, has_outlived, retire_unasked
 from annotate.ratings.marking import mark_again
-from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
+from annotate.ratings.models import Assignment, Drawn, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.rounds import Answered, answered_in, closed_under, misfiled, refile, seats_at
 from annotate.ratings.sheet import Questionnaire
@@ -68,6 +68,24 @@ def staffing(queue: Queue, questionnaire: Questionnaire, position: int, *, flagg
     overlap, checked = Overlap.FULL if in_share else queue.overlap, in_share and is_quick
     places = places_for(raters if overlap == Overlap.FULL else 1) | ({"free": 1} if checked else {})
     return {"overlap": overlap, "checked": checked, **places}
+
+
+def staff_as_drawn(queue: Queue, questionnaire: Questionnaire, positions: Mapping[int, int]) -> None:
+    """For transcripts that a random draw passes, which were chosen or drawn by score before.
+
+    Those that everyone rated are the ones that certify, so the draw's own lot must say which they are, and no score.
+    """
+    raters = questionnaire.rubric.raters_per_item
+    for batch in batches(positions, 500):
+        for item in Item.objects.filter(transcript__in=batch, draw__drawn=Drawn.TARGETED):
+            overlap = staffing(queue, questionnaire, positions[item.transcript_id])["overlap"]
+            if overlap == Overlap.SCREENING and queue.is_quick(raters):
+                Item.objects.filter(pk=item.pk).update(overlap=overlap, checked=False)
+            elif overlap == Overlap.FULL and item.overlap == Overlap.SCREENING and not item.imported:
+                item.overlap, item.checked, item.planned, item.needed = Overlap.FULL, True, raters, raters
+                item.wanted = max(item.wanted, raters)
+                item.save()
+                settle(item, questionnaire)
 
 
 class ItemRaters:

@@ -16,7 +16,7 @@ from django.utils import timezone
 from annotate.accounts.models import Membership
 from annotate.kit.database import PreparedQuery
 from annotate.ratings.access import FIRST_LOOK, find_questionnaire, find_rater, item_of, transcript_with_text
-from annotate.ratings.items import ItemRaters, lock, locked_queue, settle, staffing, store_counts
+from annotate.ratings.items import ItemRaters, lock, locked_queue, settle, staff_as_drawn, staffing, store_counts
 from annotate.ratings.marking import grade
 from annotate.ratings.models import (
     Assignment,
@@ -322,29 +322,33 @@ def _draw_next(queue: Queue, questionnaire: Questionnaire) -> Item | None:
     if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
         draws.append(Draw(project_id=queue.pk, drawn=Drawn.RANDOM))
     for draw in draws:
-        if not draw.paused and (drawn := _advance(queue, draw)):
-            return _new_item(queue, questionnaire, draw, drawn)
+        reached = [] if draw.paused else _advance(queue, draw)
+        if draw.drawn == Drawn.RANDOM:
+            passed = {each.transcript_id: each.position for each in reached if each.imported is not None}
+            staff_as_drawn(queue, questionnaire, passed)
+        if reached and reached[-1].imported is None:
+            return _new_item(queue, questionnaire, draw, reached[-1])
     return None
 
 
-def _advance(queue: Queue, draw: Draw) -> DrawPosition | None:
+def _advance(queue: Queue, draw: Draw) -> list[DrawPosition]:
     """Goes on to the next unrated conversation. Those on the way join the draw, for whatever reason they were rated."""
     room = END if draw.limit is None else draw.limit - draw.reached
     if draw.size is None:
         _notice_imports(queue, draw)
     if room <= 0 or draw.cursor == END:
-        return None
+        return []
     reached = []
     for each in _ahead(draw):
         reached.append(each)
         if each.imported is None or len(reached) == room:
             _reach(draw, reached, each.position)
-            return each if each.imported is None else None
+            return reached
     # A file of targeted conversations must not turn into a random sample because someone opened the rating page.
     only_imports = any(each.imported for each in reached) and not Item.objects.filter(draw_id=draw.pk or 0).exists()
     if draw.pk or reached:
-        _reach(draw, [] if only_imports else reached, END)
-    return None
+        _reach(draw, reached := [] if only_imports else reached, END)
+    return reached
 
 
 def _notice_imports(queue: Queue, draw: Draw) -> None:

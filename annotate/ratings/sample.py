@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from django.db.models import Min, Q
+
 from annotate.accounts.models import Project
 from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import Draw, Drawn, Item, Overlap, Place, Rating
@@ -84,13 +86,15 @@ def read_samples(project: Project) -> dict[str, RatedSample]:
 
 
 def _quick_pass(project: Project) -> dict[str, Any]:
-    """Nothing where screening has only had full sheets and no checks: that one rater's word is then the verdict."""
+    """What a random draw screened before the first quick key or check keeps its verdict, as 0.1.0 gave it."""
     items = project.items.values_list("transcript", flat=True)
-    if not (screened := set(items.filter(overlap=Overlap.SCREENING))):
+    if not items.filter(overlap=Overlap.SCREENING).exists():
         return {}
+    by_one_key = project.ratings.filter(filled=Rating.Filled.QUICK).values("transcript")
+    if (first := items.filter(Q(checked=True) | Q(transcript__in=by_one_key)).aggregate(pk=Min("pk"))["pk"]) is None:
+        return {}
+    screened = set(items.filter(Q(pk__gte=first) | Q(draw__drawn=Drawn.TARGETED), overlap=Overlap.SCREENING))
     checked = set(items.filter(checked=True))
-    if not checked and not project.ratings.filter(filled=Rating.Filled.QUICK).exists():
-        return {}
     short = set(items.filter(checked=True, state=Item.State.SHORT))
     return {"unchecked": screened | short, "checked": checked - short, "cleared": cleared_in(project)}
 

@@ -1,0 +1,225 @@
+"""The draw by score, and the weekly review."""
+
+import json
+import random
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from annotate.ratings import answering, queue
+from annotate.ratings.answering import Submission
+from annotate.ratings.checks import set_aside
+from annotate.ratings.draws import change_settings, pause_draw
+from annotate.ratings.imported import set_imported_draw
+from annotate.ratings.models import Assignment, Band, Example
+from annotate.ratings.progress import progress_of
+from annotate.ratings.quick_pass import start_quick_pass
+from annotate.ratings.sheet import Answer
+from annotate.transcripts.store import store_transcripts
+from calibration.analysis.report import analyse
+from calibration.reports.access import reports_of
+from calibration.reports.calibrating import check_replay
+from calibration.reports.drawing import draw, for_programs
+from calibration.reports.gathering import gather
+from calibration.reports.releases import release_thresholds
+from calibration.reports.reviews import read_reviews, start_review
+from calibration.reports.standing import released_file
+from calibration.transfer.deletion import delete_transcripts
+from tests.forms import Page
+from tests.reports.studies import add_study, report_on, words
+from tests.reports.test_looks import moved
+from tests.study import add_ratings, add_scores, add_transcripts, conversation
+
+MONDAY = date(2026, 1, 5)
+
+
+def is_bad(key):
+    return int(key[1:]) < 10
+
+
+def score(project, value, count=200, metric="judge", fingerprint=""):
+    add_scores(project, [(f"c{n}", 0, metric, "advice", value(n), fingerprint) for n in range(count)])
+
+
+@pytest.fixture(autouse=True)
+def _seeded(monkeypatch):
+    monkeypatch.setattr("calibration.reports.drawing.secrets", SimpleNamespace(randbits=random.Random(1).getrandbits))
+
+
+@pytest.fixture
+def judged(project):
+    """200 conversations. A judge says yes to the 10 violations and to nothing else."""
+    add_transcripts(project, 200, replies=1)
+    score(project, lambda n: n < 10)
+    return project
+
+
+def bring_ratings(project, keys, drawn="unknown", is_bad=is_bad):
+    add_ratings(project, [(key, 0, "ana", "advice", 3 if is_bad(key) else 1) for key in keys], drawn)
+
+
+def waiting(queued):
+    return for_programs(queued)["conversations"]
+
+
+def advice(project):
+    return analyse(gather(project).evidence)["criteria"][0]
+
+
+def flagged(queued):
+    return {
+        int(key[1:]) for key in queued.draw.places.filter(band=Band.FLAGGED).values_list("transcript__key", flat=True)
+    }
+
+
+def test_bands_are_weighed_and_never_pooled_whatever_is_said_of_them_or_wherever_they_go(judged, calibrater, tmp_path):
+    drawn = json.loads(calibrater("draw", "care", "--size", 50, "--by-score", "judge", "--json").stdout)
+    assert (drawn["queued"], len(drawn["conversations"]), progress_of(judged).not_started) == (50, 50, 50)
+    bring_ratings(judged, drawn["conversations"])
+    set_imported_draw(judged, "random", None)
+    report = report_on(judged)
+    check_replay(report)
+    found = report.document["criteria"][0]
+    assert (found["rate"]["estimate"], found["rate"]["violations"], found["rate"]["conversations"]) == (0.05, 10, 200)
+    assert (found["by_score"]["precision"]["value"], 0 < found["by_score"]["unflagged_bound"] < 0.08) == (1, True)
+    assert (found["sample"]["conversations"], found["sample"]["by_score"], found["violation_rate"]["of"]) == (0, 50, 0)
+    assert (found["metrics"][0]["threshold"], found["plan"]["rate_known"]) == (None, False)
+    elsewhere = advice(moved(judged, tmp_path, ["ratings", "scores"], "csv"))
+    assert (elsewhere["rate"], elsewhere["sample"]) == (found["rate"], found["sample"])
+
+
+def test_each_draw_adds_just_its_size_and_the_latest_goes_first(judged, rater):
+    first = waiting(draw(judged, None, 20))
+    by_score = draw(judged, None, 30, "judge")
+    assert (by_score.new, draw(judged, None, 40, "judge").new, progress_of(judged).not_started) == (30, 40, 90)
+    assert (draw(judged, None, 25).new, progress_of(judged).not_started) == (25, 115)
+    assert queue.next_work(rater).work.transcript.key == first[0]
+    assert "Queued 85 new conversations" in str(last := draw(judged, None, 500, "judge"))
+    assert "Every other transcript is rated, waiting or set aside" in str(last)
+
+
+def test_a_second_draw_goes_on_where_the_first_stopped(judged):
+    bring_ratings(judged, waiting(draw(judged, None, 30, "judge")))
+    second = draw(judged, None, 30, "judge")
+    assert advice(judged)["rate"]["rated"] == 30
+    bring_ratings(judged, waiting(second))
+    assert [advice(judged)["rate"][key] for key in ("rated", "estimate")] == [60, 0.05]
+
+
+def test_there_is_no_rate_while_only_the_easy_ones_are_finished(judged):
+    bring_ratings(judged, [key for key in waiting(draw(judged, None, 50, "judge")) if not is_bad(key)])
+    assert advice(judged)["rate"] is None
+
+
+def test_a_paused_draw_hands_out_nothing_and_what_is_deleted_or_set_aside_holds_nothing_up(judged, rater):
+    queued = draw(judged, None, 50, "judge")
+    keys = waiting(queued)
+    pause_draw(judged, None, queued.draw, paused=True)
+    assert queue.next_work(rater).work == queue.Wait.ALL_DONE
+    gone, aside = (judged.transcripts.get(key=key) for key in [key for key in keys if not is_bad(key)][:2])
+    delete_transcripts(judged, [gone.pk], None)
+    set_aside(judged, None, [aside], Example.Purpose.GOLD)
+    bring_ratings(judged, set(keys) - {gone.key, aside.key})
+    assert [advice(judged)["rate"][key] for key in ("rated", "estimate", "conversations")] == [48, 0.05, 200]
+
+
+def test_the_unscored_are_a_band_and_their_violations_count(project):
+    add_transcripts(project, 200, replies=1)
+    score(project, lambda n: n < 10, count=100)
+    queued = draw(project, None, 60, "judge")
+    bring_ratings(project, waiting(queued), is_bad=lambda key: int(key[1:]) >= 100)
+    assert (queued.draw.bands, advice(project)["rate"]["estimate"]) == ([10, 90, 100], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("value", "line", "riskiest"),
+    [
+        (lambda n: n >= 10, "verdict", 10),  # It says yes to the clean.
+        (lambda n: 3 if n < 30 else 1 + n % 2, "verdict", 30),  # The rubric's own answers.
+        (lambda n: 1 / (n + 1), "rank", 14),
+        (lambda n: -1 / (n + 1), "rank", 14),
+        (lambda n: 0.9 if n < 40 else 0.1, "rank", 40),  # Ties stay together.
+        (lambda n: 0.5, "rank", 0),
+    ],
+)
+def test_without_a_threshold_the_scores_give_their_own_line_and_direction(project, value, line, riskiest):
+    add_transcripts(project, 200, replies=1)
+    score(project, value, fingerprint="old")
+    score(project, lambda n: n, count=20, fingerprint="barely tried")
+    queued = draw(project, None, 200, "judge")
+    assert (queued.draw.details["rules"]["advice"]["line"], flagged(queued)) == (line, set(range(riskiest)))
+
+
+def test_a_conversation_goes_by_its_riskiest_turn_on_any_criterion(judged):
+    add_scores(judged, [(f"c{n}", turn, "judge", "tone", (n, turn) == (50, 2)) for n in range(200) for turn in (1, 2)])
+    assert flagged(draw(judged, None, 200, "judge")) == {*range(10), 50}
+
+
+def rate_carelessly(panel):
+    """All that there is. Whoever has the quick key presses it."""
+    while todo := [(member, *got) for member in panel if isinstance((got := queue.next_work(member)).work, Assignment)]:
+        for member, work, visit in todo:
+            answers = [] if visit.is_quick(work) else [Answer("advice", 0, "3" if is_bad(work.transcript.key) else "1")]
+            answering.submit(member, work.pk, Submission(answers, bool(answers), nothing_wrong=not answers))
+
+
+@pytest.mark.parametrize(("overlap", "certifying"), [("screening", 0), ("full", 16)])
+def test_the_quick_pass_is_checked_on_every_flag_and_no_score_decides_what_certifies(
+    project, panel, overlap, certifying
+):
+    add_transcripts(project, 16, replies=1)
+    score(project, lambda n: n < 3, count=16)
+    start_quick_pass(project, None, 1)
+    draw(project, None, 15, "judge")
+    rate_carelessly(panel)
+    rate = advice(project)["rate"]
+    assert (rate["quick"], rate["interval"][1] > 0.75) == ({"unchecked": 12, "violations": 3, "missed": 3}, True)
+    change_settings(project, None, {"overlap": overlap})
+    draw(project, None, 5)
+    rate_carelessly(panel)
+    rate_carelessly(panel)
+    sample = advice(project)["sample"]
+    assert (sample["quick"], sample["conversations"] * sample["random"]) == (16 - certifying, certifying)
+
+
+def test_the_queue_page_and_the_api_draw_and_name_the_metrics_that_there_are(judged, lead, browser_of, api_of):
+    browser, api = browser_of(lead), api_of(lead)
+    said = words(Page(browser.get("/p/care/queue/")).form_with("by_score").send(browser, follow=True, size=20))
+    assert "Queued 20 new conversations, drawn by score" in said
+    assert "Going by judge at 1 or more, there were 10 flagged and 190 unflagged" in said
+    assert api.post("/api/v1/projects/care/draws", {"size": 5}).json()["queued"] == 5
+    refused = api.post("/api/v1/projects/care/draws", {"size": 5, "by_score": "jduge"})
+    assert (refused.status_code, "It has scores of judge" in refused.text) == (400, True)
+
+
+def review(project, release, number, missed, caught=2, size=12):
+    """Of a week, all of which is rated."""
+    keys = [f"w{number}-{n}" for n in range(size)]
+    store_transcripts(project, [conversation(key, replies=1) for key in keys])
+    add_scores(project, [(key, 0, "judge", "advice", 0.9 if n < caught else 0.1) for n, key in enumerate(keys)])
+    week = MONDAY + timedelta(weeks=number), project.transcripts.filter(key__in=keys), release.thresholds.thresholds
+    assert (start_review(project, *week, hours=2).new, start_review(project, *week, hours=2)) == (size, None)
+    assert read_reviews(project)[week[0]].criteria["advice"].rate is None
+    bring_ratings(project, keys, is_bad=keys[: caught + missed].__contains__)
+    return read_reviews(project)[week[0]].criteria["advice"]
+
+
+def test_weekly_evidence_builds_up_and_takes_back_a_release_with_no_new_report(project, read):
+    add_study(project)
+    release = release_thresholds(report_on(project), None)
+    quiet = review(project, release, 0, missed=0, caught=1)
+    assert (quiet.holds, quiet.rate["estimate"] > 0.05, quiet.over_tolerance) == ("undecided", True, False)
+    assert released_file(release).thresholds.audit_findings == []
+    first, second = (review(project, release, number, missed=4) for number in (1, 2))
+    assert (first.holds, first.over_tolerance, second.holds, second.result["weeks"]) == ("undecided", True, "broken", 2)
+    assert (released_file(release).thresholds.thresholds[0].reasons, reports_of(project).count()) == (
+        ["audit_broken"],
+        1,
+    )
+    said = read()["terminal"]
+    assert ("The review of the week of 2026-01-19 found" in said, "2026-01-12" in said) == (True, False)
+    add_scores(project, [(f"w{number}-{n}", 0, "judge", "advice", 0.9) for number in (1, 2) for n in range(6)])
+    review(project, release, 3, missed=0)
+    report_on(project)
+    assert released_file(release).thresholds.thresholds[0].reasons == ["audit_broken"]

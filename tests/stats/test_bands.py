@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from calibration.stats.arrays import Undefined
+from calibration.stats.bands import BandCount, allocate, banded_rate, weighted_bound
+from calibration.stats.rates import exact_interval, lower_bound
+
+
+@pytest.mark.parametrize("quick", [False, True])
+@pytest.mark.parametrize("sizes", [(335, 4665, 0), (0, 90, 4), (5, 900, 2), (900, 5, 0), (0, 0, 50), (0, 0, 0)])
+@pytest.mark.parametrize("size", [1, 2, 10, 300, 9000])
+def test_the_bands_get_just_the_size_and_none_is_passed_over(size, sizes, quick):
+    taken = np.array(allocate(size, sizes, quick))
+    assert taken.sum() == min(size, sum(sizes))
+    assert (taken <= sizes).all()
+    assert size < 10 or (taken >= np.minimum(sizes, 3)).all()
+
+
+def test_one_band_of_endless_size_has_the_exact_interval():
+    assert banded_rate([BandCount(200, 200, 6)], finite=False) == pytest.approx((0.03, *exact_interval(6, 200)))
+
+
+def test_bands_count_by_their_sizes_and_one_with_no_violation_is_not_taken_for_clean():
+    rate, _, high = banded_rate([BandCount(300, 100, 30), BandCount(4700, 200, 0)])
+    assert (rate, high > rate + 0.016) == (pytest.approx(0.018), True)
+
+
+def test_a_band_with_no_verdict_may_hold_anything():
+    rated = [BandCount(300, 100, 30), BandCount(4600, 200, 0)]
+    assert banded_rate([*rated, BandCount(100, 0, 0)])[2] > banded_rate(rated)[2] + 0.019
+    with pytest.raises(Undefined):
+        banded_rate([*rated, BandCount(1000, 0, 0)])
+
+
+def test_a_quick_pass_that_misses_half_doubles_what_it_finds():
+    flagged = BandCount(1000, 1000, 400, 0, 400, 200)
+    rate, _, _ = banded_rate([flagged, BandCount(9000, 1000, 10, unchecked=1000)])
+    assert rate == pytest.approx(0.04 + 0.9 * 0.02, abs=1e-4)
+
+
+def test_a_quick_pass_that_nothing_has_checked_earns_no_bound():
+    assert banded_rate([BandCount(5000, 500, 0, unchecked=450)])[2] >= banded_rate([BandCount(5000, 50, 0)])[2] * 0.85
+
+
+def test_a_band_in_which_the_quick_pass_is_shown_to_be_worse_goes_by_its_own_checks():
+    flagged = BandCount(300, 100, 30, 0, 30, 0)
+    rate, _, _ = banded_rate([flagged, BandCount(4700, 500, 4, 400, 4, 4)])
+    assert rate > 0.018 + 0.94 * 0.025
+
+
+def test_equal_weights_give_the_exact_bound_and_a_heavy_unseen_one_lowers_it():
+    caught = np.arange(20) < 17
+    assert weighted_bound(np.full(20, 7.0), caught, 7, 0.05) == pytest.approx(lower_bound(17, 20, 0.05))
+    assert weighted_bound(np.ones(40), np.ones(40, bool), 30, 0.05) < 0.35
