@@ -16,6 +16,8 @@ class Refusal(Exception):
 class Conflict(Refusal):
     """The request was fine, but the stored state no longer allows it."""
 
+    code = "conflict"  # What the API calls it.
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -1,7 +1,8 @@
 """What every API route is built on: an authorised project, and one shape for errors."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
@@ -14,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from annotate.accounts.access import membership
+from annotate.accounts.idempotency import once
 from annotate.accounts.models import Membership, Role
 from annotate.kit.middleware import UNAVAILABLE
 from annotate.refusals import BadFile, Conflict, Refusal
@@ -21,13 +23,29 @@ from annotate.refusals import BadFile, Conflict, Refusal
 log = logging.getLogger(__name__)
 
 
-class ProjectAPIView(GenericAPIView):
-    # A route under projects/{slug}. Its handlers find the checked membership in `member`.
+class OnceAPIView(GenericAPIView):
+    # Any route. Whatever it changes honours an Idempotency-Key, once the request has been authorised.
     # (Not a docstring: the schema would show one for every route that lacks its own.)
+
+    member: Membership  # Set by a route that belongs to a project.
+    writes_in_steps = False  # Too long for one transaction, so it makes a repeat safe by itself.
+    quotes_conversations = False
+
+    def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method in self.allowed_methods and not (request.method in SAFE_METHODS or self.writes_in_steps):
+            setattr(self, method := request.method.lower(), partial(self._once, getattr(self, method)))
+
+    def _once(self, handler: Callable[..., Response], request: Any, **route: Any) -> Response:
+        project = self.member.project if hasattr(self, "member") else None
+        return once(request, project, lambda: handler(request, **route), quotes=self.quotes_conversations)
+
+
+class ProjectAPIView(OnceAPIView):
+    # A route under projects/{slug}. Its handlers find the checked membership in `member`.
 
     role: str = Role.LEAD
     role_to_write: str = ""  # Empty: the same.
-    member: Membership
 
     def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -46,7 +64,7 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
     if isinstance(error, RequestDataTooBig | RecursionError):
         return Response(error_body("too_large", "The request is too large or too deeply nested."), status=413)
     if isinstance(error, Conflict):
-        return Response(error_body("conflict", str(error)), status=409)
+        return Response(error_body(error.code, str(error)), status=409)
     if isinstance(error, Refusal):
         problems = [str(problem) for problem in error.problems] if isinstance(error, BadFile) else []
         return Response(error_body("invalid", str(error), problems), status=400)

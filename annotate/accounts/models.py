@@ -184,6 +184,23 @@ class Submission(models.Model):
         return self.key
 
 
+class KeyedRequest(models.Model):
+    """A request to the API that came with an idempotency key lately, and its answer."""
+
+    key = models.CharField(max_length=64, unique=True, help_text="A digest of its user, project and key.")
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="keyed_requests")
+    fingerprint = models.CharField(max_length=64, help_text="Of its method, address and body.")
+    answer = models.BinaryField(help_text="Encrypted.")
+    quotes = models.BooleanField(help_text="The answer may hold a conversation, so it goes when any is deleted.")
+    sent = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        db_table = "accounts_keyedrequest"
+
+    def __str__(self) -> str:
+        return self.key
+
+
 def lock_project(pk: int) -> Project:
     """Makes those who call it take turns, each until its transaction ends. Rows that point to it can still be added."""
     return Project.objects.select_for_update(no_key=True).get(pk=pk)

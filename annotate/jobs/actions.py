@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from annotate.accounts.activity import record
+from annotate.accounts.idempotency import expire_keys
 from annotate.accounts.models import Membership, Project, User
 from annotate.jobs.blobs import expire_uploads
 from annotate.jobs.models import Job, Lane
@@ -35,12 +36,9 @@ class JobKind:
     def run(self, project: Project, by: User | None, **arguments: Any) -> Job:
         """Waits for the job, and does it here when no worker takes it. Raises its cause if it fails."""
         job = self._create(project, by, "", arguments)
-        patience = time.monotonic()
         if has_worker(self.lane):
             wake(job)
-            patience += SECONDS_TO_WAIT_FOR_A_WORKER
-        see_through(job, patience)
-        return _done(job)
+        return wait_for(job)
 
     def run_here(self, project: Project, handler: Handler, *, title: str = "", **arguments: Any) -> Job:
         """For a command that holds what no worker may be given, such as a key. It brings its own handler."""
@@ -62,6 +60,12 @@ class JobKind:
             attempts_left=ATTEMPTS,
             due=lease_end(),
         )
+
+
+def wait_for(job: Job) -> Job:
+    """Does it here when no worker takes it. Raises its cause if it fails."""
+    see_through(job, time.monotonic() + SECONDS_TO_WAIT_FOR_A_WORKER * has_worker(job.lane))
+    return _done(job)
 
 
 def see_through(job: Job, patience: float = 0) -> None:
@@ -127,6 +131,7 @@ def sweep() -> None:
     for job in take_overdue():
         wake(job)
     expire_uploads()
+    expire_keys()
 
 
 def wake(job: Job) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from django.apps import apps
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -117,7 +117,9 @@ def _erase(blobs: Iterable[Blob]) -> None:
 
 def empty_the_log() -> None:
     """SQLite's write-ahead log still holds the pages of what was deleted."""
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+    if connection.in_atomic_block:
+        transaction.on_commit(empty_the_log)
+    elif connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
             # It holds writers up while it waits for readers. If it gives up, later writes overwrite the log.

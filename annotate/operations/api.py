@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 from drf_spectacular.generators import SchemaGenerator
 
 from annotate.accounts.api import error_body
+from annotate.accounts.idempotency import HEADER
 
 Json = dict[str, Any]
 
@@ -25,12 +26,15 @@ _ERROR = {
         "problems": {"type": "array", "items": {"type": "string"}, "description": "Each bad row or field."},
     },
 }
+_KEY = {"in": "header", "name": HEADER, "schema": {"type": "string"}, "description": "Makes a retry safe, for a day."}
 
 
 def add_errors(result: Json, **context: Any) -> Json:
     result["components"]["schemas"]["Error"] = _ERROR
     content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
-    for _, _, operation in _operations(result):
+    for _, method, operation in _operations(result):
+        if method != "get":
+            operation.setdefault("parameters", []).append(_KEY)
         operation["responses"]["4XX"] = {"description": "A refusal.", "content": content}
     return result
 

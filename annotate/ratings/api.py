@@ -8,12 +8,11 @@ from django.http import Http404
 from django.urls import path
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
-from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.accounts.access import membership
-from annotate.accounts.api import ProjectAPIView
+from annotate.accounts.api import OnceAPIView, ProjectAPIView
 from annotate.accounts.models import Membership, Role
 from annotate.ratings import answering, queue
 from annotate.ratings.access import GONE, own_assignment
@@ -105,7 +104,7 @@ class RatingSerializer(serializers.Serializer):
 
 
 class NextView(ProjectAPIView):
-    role = Role.RATER
+    role, quotes_conversations = Role.RATER, True
 
     @extend_schema(
         summary="Get the next conversation to rate",
@@ -133,10 +132,19 @@ class NextView(ProjectAPIView):
         )
 
 
-class SubmitView(GenericAPIView):
+class AssignmentView(OnceAPIView):
+    def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        own = Assignment.objects.filter(pk=kwargs["id"], rater__user=request.user)
+        if (slug := own.values_list("project__slug", flat=True).first()) is None:
+            raise Http404(GONE)
+        self.member = membership(request.user, slug, Role.RATER)
+
+
+class SubmitView(AssignmentView):
     @extend_schema(summary="Submit or revise answers", request=SubmissionSerializer, responses=OutcomeSerializer)
     def post(self, request: Request, id: int) -> Response:
-        member = _holder(request, id)
+        member = self.member
         body = SubmissionSerializer(data=request.data)
         body.is_valid(raise_exception=True)
         sent = body.validated_data
@@ -148,10 +156,10 @@ class SubmitView(GenericAPIView):
         return Response({"assignment": id, "status": "saved"})
 
 
-class SkipView(GenericAPIView):
+class SkipView(AssignmentView):
     @extend_schema(summary="Skip a conversation", request=None, responses=OutcomeSerializer)
     def post(self, request: Request, id: int) -> Response:
-        answering.skip(_holder(request, id), id)
+        answering.skip(self.member, id)
         return Response({"assignment": id, "status": "skipped"})
 
 
@@ -175,13 +183,6 @@ class RatingsView(ProjectAPIView):
             ratings = ratings.filter(rater__user=self.member.user).exclude(kind=Rating.Kind.ADJUDICATION)
         ratings = ratings.annotate(rubric_number=F("rubric_version__number"))
         return ratings.select_related("transcript", "rater", "criterion").defer("transcript__metadata")
-
-
-def _holder(request: Any, assignment_id: int) -> Membership:
-    own = Assignment.objects.filter(pk=assignment_id, rater__user=request.user)
-    if (slug := own.values_list("project__slug", flat=True).first()) is None:
-        raise Http404(GONE)
-    return membership(request.user, slug, Role.RATER)
 
 
 def _answer(member: Membership, assignment_id: int, given: dict[str, Any]) -> Answer:

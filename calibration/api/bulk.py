@@ -13,17 +13,21 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
+from annotate.accounts.idempotency import REPLAYED, free_key, once
 from annotate.accounts.models import Membership
 from annotate.files.documents import MAX_DOCUMENT_BYTES
 from annotate.files.mapping import Counting
+from annotate.jobs.actions import job_of
 from annotate.jobs.api import JobSerializer
+from annotate.jobs.blobs import discard_uploads
 from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from calibration.transfer.imports.findings import Kind
+from calibration.transfer.imports.findings import ImportOptions, Kind
 from calibration.transfer.imports.importing import BODY
 from calibration.transfer.imports.mappings import mapping_names, options_for
-from calibration.transfer.tasks import import_now, import_upload, receive, start
+from calibration.transfer.models import Upload
+from calibration.transfer.tasks import findings_of, import_upload, preview_upload, receive, start
 
 
 def _repeated(help_text: str) -> serializers.ListField:
@@ -82,7 +86,7 @@ def describe_import(kind: Kind) -> Callable:
         operation_id=f"add_{kind}",
         description=(
             f"Add {kind}: a JSON array, or any file that `calibrater import {kind}` reads, as the body. "
-            "With a bad row or an open question nothing is stored. Sending the same body again changes nothing. "
+            "With a bad row or an open question nothing is stored. What it says replaces what stands. "
             "Leads and admins."
         ),
         parameters=[ImportParameters],
@@ -106,9 +110,30 @@ def import_body(request: Request, member: Membership, kind: Kind) -> Response:
     if kind == "ratings":
         require_rubric(member.project)
     upload = receive(member.project, BODY, _body(request), options, member.user)
-    if background and not dry_run:
-        return Response(JobSerializer(start(import_upload, upload, options, member.user)).data, status=202)
-    return Response(ImportedSerializer(import_now(upload, dry_run)).data)
+    if dry_run:
+        return Response(ImportedSerializer(findings_of(start(preview_upload, upload, options, member.user))).data)
+    started = _start_once(request, upload, options)
+    if background:
+        return started
+    try:
+        findings = findings_of(job_of(member, started.data["id"]))
+    except Refusal:
+        free_key(request, member.project)
+        raise
+    return Response(ImportedSerializer(findings).data, headers={REPLAYED: "true"} if REPLAYED in started else {})
+
+
+def _start_once(request: Request, upload: Upload, options: ImportOptions) -> Response:
+    """A key stands for the job, which outlives a crash. So it keeps none of what the answer quotes of the body."""
+
+    def act() -> Response:
+        return Response(JobSerializer(start(import_upload, upload, options, upload.by)).data, 202)
+
+    try:
+        return once(request, upload.project, act, sha256=upload.kept_file().sha256)
+    finally:
+        if Upload.objects.filter(pk=upload.pk, job=None).delete()[0]:
+            discard_uploads(upload.project, upload.blob_id)
 
 
 @contextmanager

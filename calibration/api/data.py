@@ -43,7 +43,7 @@ def _transcripts(member: Membership) -> QuerySet[Transcript]:
 
 
 class Transcripts(ProjectAPIView):
-    takes_conversations = True
+    takes_conversations = writes_in_steps = True
     serializer_class = TranscriptSerializer
 
     @extend_schema(
@@ -78,7 +78,7 @@ class OneTranscript(ProjectAPIView):
 class ProjectRatings(RatingsView):
     """A rater gets their own. A lead gets what an export holds, on the same terms."""
 
-    role_to_write = Role.LEAD
+    role_to_write, writes_in_steps = Role.LEAD, True
 
     def visible(self) -> QuerySet[Rating]:
         if not self.member.is_lead:
@@ -117,7 +117,7 @@ class ScoreFilter(serializers.Serializer):
 
 
 class ProjectScores(ProjectAPIView):
-    serializer_class = ScoreSerializer
+    serializer_class, writes_in_steps = ScoreSerializer, True
 
     @extend_schema(operation_id="list_scores", parameters=[ScoreFilter], responses=ScoreSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:

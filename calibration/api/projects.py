@@ -6,12 +6,11 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound, PermissionDenied
-from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.accounts.access import may_create_projects, memberships, user_of
-from annotate.accounts.api import ProjectAPIView
+from annotate.accounts.api import OnceAPIView, ProjectAPIView
 from annotate.accounts.members import create_project
 from annotate.accounts.models import Membership, Project, Role
 from annotate.refusals import Refusal
@@ -39,7 +38,7 @@ def _described(members: list[Membership], projects: Any, many: bool = False) -> 
     return ProjectSerializer(projects, many=many, context={"roles": roles}).data
 
 
-class Projects(GenericAPIView):
+class Projects(OnceAPIView):
     serializer_class = ProjectSerializer
 
     @extend_schema(operation_id="list_projects", responses=ProjectSerializer(many=True))
@@ -62,6 +61,7 @@ class Projects(GenericAPIView):
 
 class OneProject(ProjectAPIView):
     role, role_to_write = Role.RATER, Role.ADMIN
+    writes_in_steps = True  # Its keys go with it, and a repeat finds nothing to delete.
     serializer_class = ProjectSerializer
 
     @extend_schema(operation_id="get_project")

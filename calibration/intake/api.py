@@ -30,7 +30,7 @@ _MEMORY = 600 * MB
 
 
 class Traces(ProjectAPIView):
-    takes_conversations = True
+    takes_conversations = writes_in_steps = True  # A span is stored once, by its id.
 
     @extend_schema(
         operation_id="send_traces",

@@ -82,6 +82,7 @@ def _delete_one(project: Project, pk: int, by: User | None) -> dict[str, bool]:
     record(project, by, "transcript.delete", f"Deleted the transcript {transcript.key} and its {ratings}")
     remember_seen(transcript)
     forget_transcript(transcript)
+    project.keyed_requests.filter(quotes=True).delete()
     changed_a_judge = forget_examples(transcript, by)
     with keeping_fixed_sizes(project):
         transcript.delete()

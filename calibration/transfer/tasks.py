@@ -10,7 +10,7 @@ from django.urls import reverse
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.files.spelling import storable
-from annotate.jobs.actions import JobKind, job_kind
+from annotate.jobs.actions import JobKind, job_kind, wait_for
 from annotate.jobs.blobs import PREFIX, blob_as_file, discard_uploads, store_blob
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
@@ -42,11 +42,12 @@ def start(kind: JobKind, upload: Upload, options: ImportOptions, by: User | None
     return job
 
 
-def import_now(upload: Upload, dry_run: bool) -> ImportFindings:
-    """Waits for the job, and keeps no file whatever comes of it."""
-    kind, failure, blob = preview_upload if dry_run else import_upload, "", upload.blob_id
+def findings_of(job: Job) -> ImportFindings:
+    """Waits for a job that `start` gave, and keeps no file whatever comes of it."""
+    upload, blob, failure = Upload.objects.get(pk=job.arguments["upload"]), job.arguments["blob"], ""
+    dry_run = job.kind == preview_upload.name
     try:
-        _in_its_lane(kind, upload).run(upload.project, upload.by, upload=upload.pk, blob=blob)
+        wait_for(job)
     except Refusal as refusal:
         failure = str(refusal)
     upload.refresh_from_db()

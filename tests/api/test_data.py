@@ -54,14 +54,6 @@ def test_an_admin_deletes_a_transcript_and_then_the_project(admin, api_of):
     assert [api.delete(CARE).status_code, api.get(CARE).status_code] == [204, 404]
 
 
-def test_ratings_go_in_in_bulk_and_a_retry_does_not_undo_a_later_correction(lead, api_of):
-    add_transcripts(lead.project, 1)
-    api, row = api_of(lead), {"conversation_id": "c0", "rater": "first", "criterion": "advice"}
-    for value in ["A lot", 1, "A lot"]:
-        assert api.post(f"{CARE}/ratings?drawn=random", [row | {"value": value}]).status_code == 200
-    assert [each["value"] for each in every_page(api, f"{CARE}/ratings")] == ["1"]
-
-
 def test_scores_go_in_as_json_or_csv_and_an_empty_one_stays_unscored(lead, api_of):
     add_transcripts(lead.project, 2)
     api = api_of(lead)

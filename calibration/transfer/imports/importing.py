@@ -128,11 +128,13 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
         if checker.options.mask:
             findings.notes += mask_earlier_copies(checker, number, by)
         memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
-        store = _AnswerStore(project, checker.version, memory, pacer, by)
+        store = _AnswerStore(project, checker.version, memory, pacer, by, afresh=findings.name == BODY)
         stated = store.stated()
         findings.ratings.new = sum(map(store.ratings, staged("ratings")))
         findings.scores.new = sum(map(store.scores, staged("scores")))
         store.provenance.finish()
+        if store.afresh and findings.seen_before and findings.ratings.new + findings.scores.new:
+            findings.notes.append("This body was imported before, and what it says now stands again.")
         if checker.options.independent:
             findings.notes += map(store.state_independence, store.metrics())
         for version in sorted(stated - store.stated(), key=str):
@@ -146,6 +148,7 @@ class _AnswerStore:
 
     A row that an earlier import of this file has passed may only fill a gap. So it never undoes a correction, and yet
     it is stored if it was skipped then and is valid now. After a crash, a second run completes the import.
+    A request's body is stored `afresh`, since the API knows a retry by its idempotency key.
     """
 
     project: Project
@@ -153,6 +156,7 @@ class _AnswerStore:
     memory: ImportedFile
     pacer: Pacer
     by: User | None
+    afresh: bool
 
     def __post_init__(self) -> None:
         self._rater_id = cache(lambda name: imported_rater(self.project, name).pk)
@@ -167,6 +171,8 @@ class _AnswerStore:
         ids = self._transcript_ids(rows)
         ratings = [self._columns(answer, ids) for answer in answers]
         nearby = Rating.objects.filter(transcript__in=ids.values())
+        if self.afresh and self.memory.finished:  # Its own revisions are on record already.
+            ratings = list({_subject(rating): rating for rating in ratings}.values())
         if passed := self._passed(rows, self.memory.ratings_stored):
             answered = set(nearby.filter(pk__lte=self._last_rating).values_list(*_SUBJECT))
             ratings[:passed] = [rating for rating in ratings[:passed] if _subject(rating) not in answered]
@@ -230,6 +236,8 @@ class _AnswerStore:
             )
 
     def _passed(self, rows: list[tuple], stored: int) -> int:
+        if self.afresh:
+            return 0
         return len(rows) if self.memory.finished else sum(row[0] <= stored for row in rows)
 
     def _advance(self, counter: str, rows: list[tuple]) -> None:
