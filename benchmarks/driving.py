@@ -79,8 +79,8 @@ class Browser:
 
 
 class Study:
-    def __init__(self, install: Install, raters: int) -> None:
-        token, *sessions = json.loads(install.python(_SET_UP.format(rubric=RUBRIC, raters=raters)))
+    def __init__(self, install: Install, raters: int, rubric: dict = RUBRIC) -> None:
+        token, *sessions = json.loads(install.python(_SET_UP.format(rubric=rubric, raters=raters)))
         self.admin, *self.raters = (Browser(install, session) for session in sessions)
         self.api = httpx.Client(
             base_url=f"{install.url}/api/v1/projects/work/",

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 
-from django.db.models import Min
 from django.utils import timezone
 
 from annotate.accounts.models import Project
@@ -29,8 +28,8 @@ def close_idle(project: Project, grace: timedelta = timedelta(), seconds: float 
     if (intake := Intake.objects.select_related("project").filter(project=project).first()) is None:
         return
     _in_rounds(intake, read_some, seconds)
-    unread = Span.objects.filter(project=project, read=False).aggregate(first=Min("arrived"))
-    now = unread["first"] or timezone.now()  # Any of those may belong to a conversation that looks idle.
+    unread = Span.objects.filter(project=project, read=False).order_by("pk").values_list("arrived", flat=True)
+    now = unread.first() or timezone.now()  # Any of those may belong to a conversation that looks idle.
     idle = timedelta(seconds=intake.idle_seconds)
     _in_rounds(intake, lambda tallies: _close_some(tallies, now - idle, now - min(grace, idle)), seconds)
 

@@ -154,7 +154,8 @@ def _under(fields: Fields, name: str) -> Any:
     if name in fields:
         return fields[name]
     prefix = f"{name}."
-    if inner := {other.removeprefix(prefix): fields[other] for other in fields if other.startswith(prefix)}:
+    longer = fields if prefix in "".join(fields) else ()  # Most names are absent, which this tells at once.
+    if inner := {other.removeprefix(prefix): fields[other] for other in longer if other.startswith(prefix)}:
         numbered = by(inner, lambda other: other.partition(".")[0])
         places = sorted(filter(str.isdecimal, numbered), key=lambda place: (len(place), place))
         return [_under({other: inner[other] for other in numbered[place]}, place) for place in places] or inner
