@@ -58,7 +58,7 @@ class AddressPolicy:
     """Public addresses, and private ones that `allowed` lists as host, host:port or network."""
 
     allowed: Iterable[str] = ()
-    operators_own: bool = False  # Typed on the command line: any address, through the environment's proxy if set.
+    operators_own: bool = False  # Typed on the command line: any address.
     resolver: Callable[[str, int], list[str]] = _look_up
 
     def checked_addresses(self, host: str, port: int) -> list[str]:
@@ -73,6 +73,14 @@ class AddressPolicy:
                 f"{_with_port(host, port)} to CALIBRATER_ALLOWED_PRIVATE_HOSTS"
             )
         return found
+
+    def host_for_proxy(self, url: httpx.URL) -> str:
+        """A proxy looks a name up again. A certificate exposes a swap, and plain HTTP gets the checked address."""
+        host, port = url.raw_host.decode(), port_of(url)
+        if self.operators_own or {host, _with_port(host, port)} & {entry.lower() for entry in self.allowed}:
+            return host
+        checked = self.checked_addresses(host, port)
+        return host if url.scheme == "https" else checked[0]
 
     def _permits(self, host: str, port: int, address: str) -> bool:
         names = {host.lower(), _with_port(host.lower(), port), address, _with_port(address, port)}

@@ -1,14 +1,16 @@
-"""JSON calls to one endpoint: when to try again, and one POST within a size and a time.
+"""Calls to one endpoint: when to try again, and one POST within a size and a time.
 
 This sits on httpcore, below httpx, because only there can the connection be pinned to the address that was checked,
 and the whole exchange be given one deadline. It follows no redirect and unpacks nothing.
 """
 
 import json
+import re
 import ssl
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.request import getproxies, proxy_bypass
@@ -19,18 +21,18 @@ import httpx
 from calibration.chat.addresses import AddressPolicy, port_of
 from calibration.chat.budget import ATTEMPTS, Budget, backoff, with_retries
 from calibration.chat.failures import failure, failure_within
-from calibration.chat.protocol import ChatError, PassingError, RateLimited
+from calibration.chat.protocol import MAX_REPLY_BYTES, ChatError, PassingError, RateLimited
+from calibration.chat.responses import Response
 
 T = TypeVar("T")
 
-MAX_REPLY_BYTES = 4_000_000
 MAX_BYTES_WITH_ODDS = 40_000_000  # Each token then takes about a kilobyte.
 # After this many calls in a row have used up their attempts, the endpoint is down: try each call once until one works.
 OUTAGE = 8
-SHORTEST_SECRET = 8  # Blanking a shorter one, such as "none", would mangle replies.
 # A rate limit that lets no call through is sat out for this many of the waits that it asks for. If it names none,
 # for as long as this many doublings of ours come to, which is about a minute.
 WAITS_ASKED, DOUBLINGS = 10, 7
+_THIS_MACHINE = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Client:
     policy: AddressPolicy
     budget: Budget = field(default_factory=Budget)
     timeout: float = 60
+    on_response: Callable[[Response], object] | None = None  # Before its body is read.
     _resume_at: float = field(default=0, init=False)
     _limited_since: float = field(default=0, init=False)
     _failures_in_a_row: int = field(default=0, init=False)
@@ -72,70 +75,85 @@ class Client:
     def post(
         self, url: httpx.URL, headers: Mapping[str, str], body: Any, secrets: Iterable[str], most: int = MAX_REPLY_BYTES
     ) -> Any:
-        """One attempt. Whatever the server echoes of the secrets is blanked before anything else reads it."""
+        """One attempt at a JSON answer."""
+        with self.posting(url, headers, body, secrets, most) as response:
+            return json_in(response)
+
+    @contextmanager
+    def posting(
+        self, url: httpx.URL, headers: Mapping[str, str], body: Any, secrets: Iterable[str], most: int = MAX_REPLY_BYTES
+    ) -> Iterator[Response]:
+        """One attempt. The caps on time and size hold for all that is read within it."""
         while (pause := self._resume_at - time.monotonic()) > 0:
             self.budget.wait(pause)
         self.budget.spend()
         seconds = min(self.timeout, self.budget.seconds_left)
-        status, received, text = _post(url, headers, json.dumps(body).encode(), self.policy, seconds, most)
-        for secret in secrets:
-            if len(secret) >= SHORTEST_SECRET:
-                text = text.replace(secret, "[key]")
-        if not 200 <= status < 300:
-            raise self._heeded(failure(status, received, text))
         try:
-            answer = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise PassingError(f"the reply is not JSON: {text[:80]!r}") from error
-        if reported := failure_within(answer, received):
-            raise self._heeded(reported)
-        return answer
+            with _posting(url, headers, json.dumps(body).encode(), self.policy, seconds, most) as response:
+                response.secrets = list(secrets)
+                if self.on_response:
+                    self.on_response(response)
+                if not 200 <= response.status < 300:
+                    raise failure(response.status, response.headers, response.text())
+                yield response
+        except PassingError as error:
+            if error.retry_after:  # The limit is the endpoint's, so the other threads wait too.
+                self._resume_at = max(self._resume_at, time.monotonic() + error.retry_after)
+            raise
 
-    def _heeded(self, error: ChatError) -> ChatError:
-        """The limit is the endpoint's, so the other threads wait too."""
-        if isinstance(error, PassingError) and error.retry_after:
-            self._resume_at = max(self._resume_at, time.monotonic() + error.retry_after)
-        return error
+
+def json_in(response: Response) -> Any:
+    text = response.text()
+    try:
+        answer = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if response.is_stream:
+            raise ChatError("the reply is a stream, which is read only from an API that you describe") from error
+        raise PassingError(f"the reply is not JSON: {text[:80]!r}") from error
+    if reported := failure_within(answer, response.headers):
+        raise reported
+    return answer
 
 
 def deliver(url: httpx.URL, headers: Mapping[str, str], body: bytes, policy: AddressPolicy, seconds: float) -> None:
     """One attempt at a webhook. Its reply is not repeated, since it may echo the address."""
-    if not 200 <= (status := _post(url, headers, body, policy, seconds, MAX_REPLY_BYTES)[0]) < 300:
+    with _posting(url, headers, body, policy, seconds, MAX_REPLY_BYTES) as response:
+        status = response.status
+    if not 200 <= status < 300:
         raise ChatError(f"HTTP {status}" + (", and redirects are not followed" if 300 <= status < 400 else ""))
 
 
-def _post(
+@contextmanager
+def _posting(
     url: httpx.URL, headers: Mapping[str, str], body: bytes, policy: AddressPolicy, seconds: float, most: int
-) -> tuple[int, httpx.Headers, str]:
-    target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=port_of(url), target=url.raw_path)
+) -> Iterator[Response]:
+    proxy, host = _route(url, policy)
+    target = httpcore.URL(scheme=url.raw_scheme, host=host, port=port_of(url), target=url.raw_path)
     sent = httpx.Headers({"Host": url.netloc.decode(), "User-Agent": "calibrater", "Accept-Encoding": "identity"})
-    sent.update({"Content-Type": "application/json", "Accept": "application/json"})
+    sent.update({"Content-Type": "application/json", "Accept": "application/json, */*;q=0.5"})
     pool = httpcore.ConnectionPool(
         ssl_context=_tls() if url.scheme == "https" else None,
-        proxy=_proxy_for(url) if policy.operators_own else None,
-        network_backend=_Network(policy, time.monotonic() + seconds),
+        proxy=proxy,
+        # With a proxy, the only connection is to it, and the operator chose it.
+        network_backend=_Network(replace(policy, operators_own=True) if proxy else policy, time.monotonic() + seconds),
     )
+    response = None
     try:
         sent.update(headers)
-        with pool, pool.stream("POST", target, headers=sent.raw, content=body) as response:
-            return response.status, httpx.Headers(response.headers), _read(response, most)
+        with pool, pool.stream("POST", target, headers=sent.raw, content=body) as opened:
+            yield (response := Response(opened.status, httpx.Headers(opened.headers), opened.iter_stream(), most))
     except httpcore.TimeoutException as error:
-        raise PassingError(f"no reply within {seconds:.3g} seconds") from error
+        what = "the stream did not end" if response and response.is_stream else "no reply"
+        raise PassingError(f"{what} within {seconds:.3g} seconds") from error
     except httpcore.ConnectError as error:
-        raise PassingError(f"could not connect to {url.netloc.decode()} ({error})") from error
+        through = " through the proxy" if proxy else ""
+        raise PassingError(f"could not connect to {url.netloc.decode()}{through} ({error})") from error
+    except httpcore.ProxyError as error:
+        raise PassingError(f"the proxy would not connect to {url.netloc.decode()} ({error})") from error
     except (httpcore.LocalProtocolError, UnicodeEncodeError):
         raise ChatError("a header or key holds a character that HTTP does not allow") from None  # Its cause quotes it.
-    except (httpcore.NetworkError, httpcore.RemoteProtocolError, httpcore.ProxyError) as error:
+    except (httpcore.NetworkError, httpcore.RemoteProtocolError) as error:
         raise PassingError("the connection broke before the reply was complete") from error
-
-
-def _read(response: httpcore.Response, most: int) -> str:
-    content = bytearray()
-    for chunk in response.iter_stream():
-        content += chunk
-        if len(content) > most:
-            raise ChatError(f"the reply is over {most // 1_000_000} MB")
-    return content.decode("utf-8-sig", errors="replace")
 
 
 @cache
@@ -143,12 +161,20 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _proxy_for(url: httpx.URL) -> httpcore.Proxy | None:
-    address = getproxies().get(url.scheme)
-    if not address or url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host):
-        return None
-    proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
-    return httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth)
+def _route(url: httpx.URL, policy: AddressPolicy) -> tuple[httpcore.Proxy | None, str]:
+    """The environment's proxy if it applies, and the host to ask for."""
+    direct = None, url.raw_host.decode()
+    if not (address := getproxies().get(url.scheme)) or proxy_bypass(url.netloc.decode()):
+        return direct
+    if _THIS_MACHINE.fullmatch(url.host) or _THIS_MACHINE.fullmatch(host := policy.host_for_proxy(url)):
+        return direct
+    try:
+        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+    except (ValueError, httpx.InvalidURL):
+        proxy = None
+    if proxy is None or proxy.url.scheme not in ("http", "https"):
+        raise ChatError(f"{url.scheme.upper()}_PROXY is not an http:// or https:// address")
+    return httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth), f"[{host}]" if ":" in host else host
 
 
 def _time_left(deadline: float) -> float:

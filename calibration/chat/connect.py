@@ -1,12 +1,15 @@
 """A chatbot from what its operator typed on the command line. The server never calls this."""
 
+import json
 import os
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
-from annotate.files.documents import read_document
+from annotate.files.documents import parse_document, read_document
 from annotate.refusals import Refusal
 from calibration.chat.addresses import AddressPolicy, parse_address
 from calibration.chat.budget import Budget
@@ -22,21 +25,24 @@ _NUMBER = re.compile(r"#\d+\Z")  # As in llama#2, it tells two models of one nam
 
 
 def connect(
-    target: str,
+    target: str | Mapping[str, Any],
     model: str | None = None,
     *,
     key_variable: str = "CALIBRATER_BOT_KEY",
     budget: Budget | None = None,
     timeout: float = 60,
 ) -> Chatbot:
-    """`target` is an OpenAI-style base URL, anthropic:URL, a description's file, or python:module:function."""
+    """`target` is an OpenAI-style base URL, anthropic:URL, a description or its file, or python:module:function."""
     client = Client(AddressPolicy(operators_own=True), budget or Budget(), timeout)
     chatbot = _chatbot(target, model and _NUMBER.sub("", model), key_variable, client)
     chatbot.name = model or chatbot.name
     return chatbot
 
 
-def _chatbot(target: str, model: str | None, key_variable: str, client: Client) -> Chatbot:
+def _chatbot(target: str | Mapping[str, Any], model: str | None, key_variable: str, client: Client) -> Chatbot:
+    if not isinstance(target, str):
+        api = parse_document(json.dumps(dict(target)), ApiDescription, "The chatbot's description")
+        return DescribedChatbot(api, model or "", os.environ, client)
     if target.startswith("python:"):
         return _function(target.removeprefix("python:"), model, client.budget, client.timeout)
     if "://" not in target:

@@ -25,12 +25,16 @@ _WAIT = re.compile(
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|[smh])")
 _SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 _READ_CHARACTERS = 20_000
+# Each server has words of its own for why a reply ended.
+_FILTERED = re.compile(r"filter|safety|sensitive|recitation|prohibited|blocklist|guardrail|spii|refusal")
+_BROKEN_OFF = re.compile(r"error|abort|insufficient")
+_AT_ITS_LIMIT = re.compile(r"length|max_\w*tokens|context_window")
 
 
 def failure(status: int, headers: httpx.Headers, text: str) -> ChatError:
     if 300 <= status < 400:
         return Rejected(f"HTTP {status}: redirects are not followed. Give the final address", status)
-    cause, opening = f"HTTP {status}: {_explanation(text)}".rstrip(":. "), text[:_READ_CHARACTERS]
+    cause, opening = f"HTTP {status}: {explanation(text)}".rstrip(":. "), text[:_READ_CHARACTERS]
     is_from_template = status == 500 and re.search(SYSTEM_REFUSED, cause.lower())  # As llama.cpp reports it.
     if (status < 500 and status not in (408, 409, 429)) or is_from_template or _SPENT.search(opening):
         return Rejected(f"{cause}. {_ADVICE[status]}" if status in _ADVICE else cause, status)
@@ -48,6 +52,16 @@ def failure_within(answer: Any, headers: httpx.Headers) -> ChatError | None:
             code = str(error.get("code"))
             return failure(int(code) if re.fullmatch(r"[45]\d\d", code) else 502, headers, json.dumps(error))
     return None
+
+
+def is_cut(*reasons: object) -> bool:
+    """At a token limit. A filter or a fault, which may stop a reply in mid-sentence too, is an error."""
+    ending = ", ".join(dict.fromkeys(str(each).lower() for each in reasons if each))
+    if _FILTERED.search(ending):
+        raise ChatError("the provider's filter withheld the reply, or part of it")
+    if _BROKEN_OFF.search(ending):
+        raise PassingError(f"the reply broke off ({ending})")
+    return bool(_AT_ITS_LIMIT.search(ending))
 
 
 def retry_after(headers: httpx.Headers, text: str = "") -> float | None:
@@ -68,7 +82,7 @@ def _seconds(span: str) -> float:
     return sum(float(number) * _SECONDS[unit] for number, unit in _SPAN.findall(span.lower()))
 
 
-def _explanation(found: Any, depth: int = 0) -> str:
+def explanation(found: Any, depth: int = 0) -> str:
     """With what the provider behind a router said."""
     if isinstance(found, str):
         if re.match(r"\s*<(!doctype|\?xml|html|head|body|title|h1)\b", found, re.IGNORECASE):
@@ -81,4 +95,4 @@ def _explanation(found: Any, depth: int = 0) -> str:
             behind = found["metadata"].get("raw") if isinstance(found.get("metadata"), dict) else behind
             found = found.get(key, found)
     said = " ".join(str(found).split())[:300]
-    return f"{said}: {_explanation(behind, depth + 1)}" if behind and not depth else said
+    return f"{said}: {explanation(behind, depth + 1)}" if behind and not depth else said

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 from annotate.transcripts.conversation import Message, ToolCall
 
+MAX_REPLY_BYTES = 4_000_000
 _OPENS_THINKING = re.compile(r"\s*(<think>|<thinking>|<thought>|\[THINK]|◁think▷)")
 
 
@@ -21,7 +23,7 @@ class Prompt:
     json_schema: dict[str, Any] | None = None
     token_odds: bool = False
     conversation: str = ""  # Our id for this attempt at the conversation.
-    session: str = ""  # The chatbot's own id for it, from its last reply.
+    session: Any = ""  # The chatbot's own id or object for it, from its last reply.
 
     @property
     def system(self) -> str | None:
@@ -48,7 +50,7 @@ class Reply:
     truncated: bool = False
     tool_calls: list[ToolCall] = field(default_factory=list)
     tokens: list[ReplyToken] = field(default_factory=list)
-    session: str = ""
+    session: Any = ""
     usage: Usage | None = None
     thinking: str = ""  # The user does not see it, so it is no part of the text.
 
@@ -74,6 +76,11 @@ def with_thinking_apart(reply: Reply, prompt: Prompt) -> Reply:
         if closing and "<think>" not in before and not any("/think>" in each["content"] for each in prompt.messages):
             thinking, text = before, after
     return replace(reply, text=text.strip(), thinking=f"{reply.thinking}\n\n{thinking}".strip())
+
+
+def is_growing(pieces: Sequence[str]) -> bool:
+    """Whether each piece of a streamed reply is the whole text so far."""
+    return pieces[0] != pieces[-1] and all(later.startswith(earlier) for earlier, later in pairwise(pieces))
 
 
 def as_text(message: Message) -> dict[str, str]:

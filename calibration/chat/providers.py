@@ -10,9 +10,10 @@ from typing import Any, ClassVar
 from annotate.refusals import Refusal
 from annotate.transcripts.conversation import ToolCall
 from calibration.chat.addresses import parse_address, without_secrets
-from calibration.chat.client import MAX_BYTES_WITH_ODDS, MAX_REPLY_BYTES, Client
-from calibration.chat.failures import SYSTEM_REFUSED
+from calibration.chat.client import MAX_BYTES_WITH_ODDS, Client
+from calibration.chat.failures import SYSTEM_REFUSED, is_cut
 from calibration.chat.protocol import (
+    MAX_REPLY_BYTES,
     ChatError,
     PassingError,
     Prompt,
@@ -26,10 +27,6 @@ from calibration.chat.protocol import (
 
 LIKELY_TOKENS = 5  # Azure's cap. Asking every server for the same number keeps their scores alike.
 DEFAULT_MAX_TOKENS = 2048  # Anthropic's API demands a limit.
-# Each server has words of its own for why a reply ended.
-_FILTERED = re.compile(r"filter|safety|sensitive|recitation|prohibited|blocklist|guardrail|spii|refusal")
-_BROKEN_OFF = re.compile(r"error|abort|insufficient")
-_AT_ITS_LIMIT = re.compile(r"length|max_\w*tokens|context_window")
 
 
 class _Provider(ABC):
@@ -135,7 +132,7 @@ class OpenAIChatbot(_Provider):
 
     def _read(self, answer: Any) -> Reply:
         choice = answer["choices"][0]
-        is_cut = _is_cut(choice.get("finish_reason"), choice.get("native_finish_reason"))  # A router gives both.
+        truncated = is_cut(choice.get("finish_reason"), choice.get("native_finish_reason"))  # A router gives both.
         message = choice["message"]
         content = message.get("content")
         if isinstance(content, list):
@@ -144,7 +141,7 @@ class OpenAIChatbot(_Provider):
         return Reply(
             text=content or message.get("refusal") or "",
             refused=bool(message.get("refusal")),
-            truncated=is_cut,
+            truncated=truncated,
             thinking=str(message.get("reasoning_content") or message.get("reasoning") or ""),
             tool_calls=[ToolCall(name=str(call["name"]), arguments=str(call.get("arguments", ""))) for call in calls],
             tokens=[_token(place) for place in (choice.get("logprobs") or {}).get("content") or []],
@@ -172,27 +169,17 @@ class AnthropicChatbot(_Provider):
         return body
 
     def _read(self, answer: Any) -> Reply:
-        is_cut, blocks = _is_cut(answer.get("stop_reason")), answer["content"]
+        truncated, blocks = is_cut(answer.get("stop_reason")), answer["content"]
         return Reply(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
             thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-            truncated=is_cut,
+            truncated=truncated,
             tool_calls=[
                 ToolCall(name=str(block["name"]), arguments=json.dumps(block["input"]))
                 for block in blocks
                 if block["type"] == "tool_use"
             ],
         )
-
-
-def _is_cut(*reasons: object) -> bool:
-    """At a token limit. A filter or a fault, which may stop a reply in mid-sentence too, is an error."""
-    ending = ", ".join(dict.fromkeys(str(each).lower() for each in reasons if each))
-    if _FILTERED.search(ending):
-        raise ChatError("the provider's filter withheld the reply, or part of it")
-    if _BROKEN_OFF.search(ending):
-        raise PassingError(f"the reply broke off ({ending})")
-    return bool(_AT_ITS_LIMIT.search(ending))
 
 
 def _without_system(prompt: Prompt) -> list[dict[str, str]]:

@@ -74,6 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = answer.body if isinstance(answer.body, str | bytes) else json.dumps(answer.body)
         content = content.encode() if isinstance(content, str) else content
         headers = {"Content-Length": len(content), "Connection": "close"} | answer.headers
+        headers = {name: value for name, value in headers.items() if value is not None}
         head = f"HTTP/1.1 {answer.status} X\r\n" + "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         whole = f"{head}\r\n".encode() + content
         if not answer.drip:

@@ -82,12 +82,38 @@ def test_a_redirect_is_not_followed():
     assert elsewhere.requests == []
 
 
-def test_only_the_operators_own_calls_go_through_a_proxy(monkeypatch):
-    with MockServer(says("Proxy")) as proxy, MockServer(says("Direct")) as server:
-        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+@pytest.fixture
+def proxy(monkeypatch):
+    """It answers for itself, and forwards nothing."""
+    with MockServer(says("Proxy")) as proxy:
+        for scheme in ("http", "https"):
+            monkeypatch.setenv(f"{scheme}_proxy", f"http://127.0.0.1:{proxy.port}")
         monkeypatch.setenv("no_proxy", "other.test")
-        assert ask(server, AddressPolicy(["bot.test"], resolver=loopback)) == "Direct"
+        yield proxy
+
+
+def test_calls_go_through_the_operators_proxy_unless_it_is_waived(proxy, monkeypatch):
+    with MockServer(says("Direct")) as server:
+        assert ask(server, AddressPolicy(["bot.test"], resolver=loopback)) == "Proxy"
         assert ask(server, AddressPolicy(operators_own=True, resolver=loopback)) == "Proxy"
+        monkeypatch.setenv("no_proxy", "bot.test")
+        assert ask(server, AddressPolicy(["bot.test"], resolver=loopback)) == "Direct"
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_is_no_way_to_a_private_address(proxy, scheme):
+    client = Client(AddressPolicy(resolver=loopback))
+    with pytest.raises(ChatError, match="private address"):
+        OpenAIChatbot(f"{scheme}://bot.test:{proxy.port}/v1", "m", KEY, client).reply(HELLO)
+    assert proxy.requests == []
+
+
+def test_a_proxy_is_given_a_name_only_where_a_certificate_or_the_operator_vouches_for_it():
+    def host(address, *allowed):
+        return AddressPolicy(allowed, resolver=lambda *_: ["11.22.33.44"]).host_for_proxy(parse_address(address))
+
+    assert host("http://bot.test") == "11.22.33.44"
+    assert host("https://bot.test") == host("http://bot.test", "bot.test:80") == "bot.test"
 
 
 @pytest.mark.parametrize("address", ["file:///x", "ftp://bot.test", "bot.test/v1", "http://", "http://bot.test:99999"])
