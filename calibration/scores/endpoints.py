@@ -32,6 +32,7 @@ from calibration.scores.versions import record_version
 
 if TYPE_CHECKING:
     from calibration.chat.addresses import AddressPolicy
+    from calibration.chat.responses import Response
 
 Pin = dict[str, Any]
 
@@ -87,12 +88,14 @@ def endpoint_of(project: Project, pin: Pin | int | None) -> Endpoint | None:
     return found
 
 
-def chatbot_at(endpoint: Endpoint, budget: Budget | None = None) -> Chatbot:
+def chatbot_at(
+    endpoint: Endpoint, budget: Budget | None = None, on_response: Callable[["Response"], object] | None = None
+) -> Chatbot:
     from calibration.chat.client import Client
     from calibration.chat.described import ApiDescription, ApiShape, DescribedChatbot
     from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
 
-    client, key = Client(address_policy(), budget or Budget(), endpoint.timeout), decrypt_key(endpoint)
+    client, key = Client(address_policy(), budget or Budget(), endpoint.timeout, on_response), decrypt_key(endpoint)
     if endpoint.kind != Endpoint.Kind.DESCRIBED:
         provider = AnthropicChatbot if endpoint.kind == Endpoint.Kind.ANTHROPIC else OpenAIChatbot
         return provider(endpoint.address, endpoint.model, key, client)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -14,7 +15,7 @@ from annotate.accounts.models import Project, User, lock_project
 from annotate.files.spelling import storable
 from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job, Lane
-from annotate.jobs.work import JobOutcome, Work
+from annotate.jobs.work import JobOutcome, Work, held
 from annotate.kit.batches import batches
 from annotate.kit.words import counted
 from annotate.ratings.models import Rating
@@ -27,7 +28,7 @@ from calibration.scorefile import Score
 from calibration.scorers.judge import FAILED
 from calibration.scorers.protocol import excerpt
 from calibration.scorers.scoring import CriterionScorer, Key, RubricScorer
-from calibration.scores.endpoints import chatbot_at, endpoint_of, pinned, project_scorers
+from calibration.scores.endpoints import chatbot_at, decrypt_key, endpoint_of, pinned, project_scorers
 from calibration.scores.fan_out import SharedJob, in_ticks
 from calibration.scores.models import Endpoint, StoredScore
 from calibration.scores.spending import JobBudget
@@ -193,13 +194,27 @@ def chosen_transcripts(project: Project, only_rated: bool, pks: Sequence[int] | 
     return transcripts if pks is None else transcripts.filter(pk__in=pks)
 
 
-@job_kind("endpoint.try", "Trying an endpoint")
+@job_kind("endpoint.try", "Testing an endpoint")
 def try_endpoint(work: Work) -> JobOutcome:
+    from calibration.chat.responses import Response, blanked
+    from calibration.chat.showing import as_received, secrets_in, shortened
+
     endpoint = endpoint_of(work.project, work.arguments["endpoint"])
     assert endpoint is not None
-    greeting = Prompt([{"role": "user", "content": "Hello"}], conversation=f"trial-{work.job.pk}-{work.job.attempt}")
+    greeting = Prompt([{"role": "user", "content": "Hello"}], conversation=uuid4().hex)
+    responses, secrets = list[Response](), [decrypt_key(endpoint), *secrets_in(endpoint.address, endpoint.description)]
     try:
-        reply = chatbot_at(endpoint, Budget(seconds=min(endpoint.timeout + 5, 90))).reply(greeting)
+        reply = chatbot_at(endpoint, Budget(seconds=min(endpoint.timeout + 5, 90)), responses.append).reply(greeting)
+        read, fault = reply.text, "it was cut off at its token limit" if reply.truncated else ""
     except ChatError as error:
-        raise Refusal(storable(f"{endpoint.name} gave no reply: {error}.")) from error
-    return {"summary": storable(f"{endpoint.name} works. To “Hello” it replied {excerpt(reply.text, 300)}")}
+        read, fault = "", str(error)
+    read = blanked(read, secrets)
+    sides = [
+        ["Raw response", as_received(responses[-1], secrets) if responses else "None came."],
+        ["What we read", "No usable reply." if fault else shortened(read)],
+    ]
+    outcome = {"side_by_side": [[title, storable(text)] for title, text in sides]}
+    if fault:
+        held(work.job).update(outcome=outcome)
+        raise Refusal(storable(f"{endpoint.name} gave no usable reply: {blanked(fault, secrets)}."))
+    return outcome | {"summary": storable(f"{endpoint.name} works. To “Hello” it replied {excerpt(read, 300)}")}

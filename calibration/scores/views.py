@@ -185,7 +185,7 @@ def remove_endpoint(request: HttpRequest, member: Membership, endpoint_id: int) 
 def try_endpoint(request: HttpRequest, member: Membership, endpoint_id: int) -> HttpResponse:
     if (endpoint := _endpoints(member.project).filter(pk=endpoint_id).first()) is None:
         return _endpoint_is_gone(request, member)
-    title = f"Trying {endpoint.name}"
+    title = f"Testing {endpoint.name}"
     return redirect(tasks.try_endpoint.start(member.project, member.user, title=title, endpoint=endpoint.pk))
 
 

@@ -36,6 +36,34 @@ def test_a_key_reaches_its_endpoint_and_no_page_row_or_log(browser_of, admin, en
     assert KEY not in "".join([*pages, rows, edit(key=KEY, name="").text])
 
 
+@pytest.fixture
+def tested(edit, browser_of, admin, endpoint, server, run_jobs):
+    def page(body):
+        server.answer = lambda request: Answer(body, headers={"Content-Type": "text/event-stream"})
+        edit(**DESCRIBED, key=KEY, address=f"{server.url}?code=typed-in-the-query")
+        job_page = browser_of(admin).post(f"{PAGES}/{endpoint.pk}/try/").url
+        return run_jobs()[0], browser_of(admin).get(job_page).text
+
+    return page
+
+
+def test_a_test_shows_the_raw_response_beside_what_was_read_as_bounded_text(tested):
+    job, page = tested(": " + "x" * 50_000 + '\n\ndata: {"a": "<b>Hi"}\n\ndata: {"a": " there"}\n\ndata: [DONE]\n\n')
+    assert (job.state, len(page) < 30_000) == ("done", True)
+    assert "<pre>&lt;b&gt;Hi there</pre>" in page
+    assert "data: [DONE]" in page
+
+
+def test_a_test_that_fails_shows_what_came_without_any_key(tested):
+    job, page = tested(f'data: {{"b": "{KEY} typed-in-the-query"}}\n\ndata: {{"a": "Hal')
+    assert (job.state, "broke off" in page, "[key] [key]" in page) == ("failed", True, True)
+
+
+def test_a_key_that_is_streamed_in_pieces_is_not_shown(tested):
+    _, page = tested("".join(f'data: {{"a": "{piece}"}}\n\n' for piece in (KEY[:9], KEY[9:])))
+    assert (KEY[:9] in page, KEY[9:] in page, "<pre>[key]</pre>" in page) == (False, False, True)
+
+
 def test_an_edit_that_keeps_the_destination_keeps_the_key(edit, endpoint):
     edit(name="Renamed", model="bigger")
     assert (endpoint.name, decrypt_key(endpoint)) == ("Renamed", KEY)
