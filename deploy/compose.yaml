@@ -12,7 +12,8 @@ x-calibrater: &calibrater
     DATABASE_URL: postgresql://calibrater:${POSTGRES_PASSWORD:?letters and digits}@postgres/calibrater
     CELERY_BROKER_URL: redis://redis:6379/0
     CALIBRATER_EMAIL_URL: ${CALIBRATER_EMAIL_URL:-}  # For alerts: smtp://USER:PASSWORD@HOST:587
-  # Only for the backup that is made before an upgrade. Nothing else needs a disk, shared or not.
+    HF_HOME: /data/hub  # Downloaded models then outlast a container, and stay at one version.
+  # For those, and the backup that is made before an upgrade. Nothing else needs a disk, shared or not.
   volumes: [backups:/data]
   depends_on:
     postgres: {condition: service_healthy}

@@ -4,6 +4,7 @@ import hashlib
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -147,6 +148,9 @@ class Frozen:
     @classmethod
     def load(cls, folder: Path, manifest: Manifest) -> Self:
         encoder = load_encoder(manifest.settings.encoder)
+        if encoder.fingerprint != manifest.encoder_digest:
+            with suppress(Refusal):  # It may have been trained on the same encoder's safetensors weights.
+                encoder = load_encoder(manifest.settings.encoder, onnx=False)
         if encoder.fingerprint != manifest.encoder_digest:
             raise Refusal(f"{encoder.name} has other weights than when {folder} was trained on it. Train it again.")
         with (folder / WEIGHTS).open("rb") as file, np.load(file, allow_pickle=False) as stored:

@@ -1,12 +1,14 @@
 """What a pretrained model needs: the optional libraries, and its files, by hub name or folder.
 
-Only ONNX and safetensors weights are opened, since a pickle can run code.
+Only ONNX and safetensors weights are opened, since a pickle can run code. A model that has both is run from its ONNX
+file, whichever is cached, since the fingerprint is that of the weights.
 """
 
 import hashlib
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -20,7 +22,7 @@ _MODELS = ("huggingface_hub", "onnxruntime", "sklearn", "tokenizers")
 _MODULES = {"models": _MODELS, "train": (*_MODELS, "torch", "transformers")}
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
-HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w.-]*)?")
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _SMALL_FILES = ["*config.json", "*token*.json", "*.index.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
 _SAFETENSORS = "model*.safetensors"
@@ -63,15 +65,13 @@ class ModelFiles:
 
 
 def find_model(name: str, *, onnx: bool = True) -> ModelFiles:
-    """A model that is on this machine is used as it is, so that scores do not move when its publisher updates it."""
+    """`name` is a folder, owner/model or owner/model@revision."""
     require("models", f"The model {name}")
     folder = Path(name).expanduser()
     if not folder.is_dir():
         if not HUB_NAME.fullmatch(name):
             raise Refusal(f"{name} is neither a folder nor a hub name such as owner/model. Check the path.")
-        if (cached := _cached(name)) and (found := _files_in(name, cached, onnx)):
-            return found
-        folder = _download(name, onnx)
+        folder = _from_hub(name, onnx)
     if found := _files_in(name, folder, onnx):
         return found
     wanted = "ONNX or safetensors" if onnx else "safetensors"
@@ -79,7 +79,7 @@ def find_model(name: str, *, onnx: bool = True) -> ModelFiles:
 
 
 def is_downloaded(name: str) -> bool:
-    return bool((cached := _cached(name)) and _files_in(name, cached, True))
+    return bool((cached := _cached(name)) and (found := _files_in(name, cached, True)) and found.is_onnx)
 
 
 def _files_in(name: str, folder: Path, onnx: bool) -> ModelFiles | None:
@@ -97,23 +97,51 @@ def _onnx_among(files: Collection[str]) -> str | None:
 def _cached(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
+    repository, _, revision = name.partition("@")
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = try_to_load_from_cache(repository, "config.json", revision=revision or None)
     except ValueError as error:
         raise Refusal(f"{name} is neither a folder nor a hub name: {error}") from error
     return Path(config).parent if isinstance(config, str) else None
 
 
-def _download(name: str, onnx: bool) -> Path:
+def _from_hub(name: str, onnx: bool) -> Path:
+    """A model stays at the commit that this machine has, so that scores do not move when its publisher updates it."""
     import huggingface_hub
 
+    cached = _cached(name)
+    found = cached and _files_in(name, cached, onnx)
+    if found and (found.is_onnx or not onnx):
+        return found.folder
+    repository, _, pinned = name.partition("@")
+    revision = cached.name if cached else pinned or None
     try:
-        graph = _onnx_among([file.rfilename for file in huggingface_hub.model_info(name).siblings]) if onnx else None
+        graph = _onnx_among(_published(repository, revision, bool(cached))) if onnx else None
+        if found and not graph:
+            return found.folder
         weights = f"{graph}*" if graph else _SAFETENSORS  # A large graph keeps its numbers in model.onnx_data.
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=[*_SMALL_FILES, weights]))
+        wanted = [*_SMALL_FILES, weights]
+        folder = Path(huggingface_hub.snapshot_download(repository, revision=revision, allow_patterns=wanted))
+        if graph and not (folder / graph).exists():  # Offline, the client gives whatever is cached.
+            raise FileNotFoundError(f"{graph} is not in the cache")
     except Exception as error:  # The hub client has changed HTTP library twice, and lets each one's errors through.
         cause = str(error).strip().partition("\n")[0][:160]
+        if found:
+            raise Refusal(
+                f"Only the safetensors weights of {name} are here. An ONNX file comes first, and the model hub could "
+                f"not be asked for one ({cause}). Run this once with the network, or name the folder {found.folder}."
+            ) from error
         raise Refusal(
             f"{name} is not a folder, and could not be downloaded from the model hub ({cause}). "
             "Check the name and the network, or give a folder that holds the model."
         ) from error
+    return folder
+
+
+def _published(repository: str, revision: str | None, is_cached: bool) -> list[str]:
+    import huggingface_hub
+
+    if is_cached:
+        with suppress(Exception):  # Only newer clients keep a commit's list of files, and only of what they download.
+            return [file.path for file in huggingface_hub.get_cached_repo_tree(repository, revision=revision)]
+    return [file.rfilename for file in huggingface_hub.model_info(repository, revision=revision).siblings]

@@ -123,8 +123,8 @@ class TextClassifier(_Transformer):
         return [text[piece.offsets[0][0] : piece.offsets[-1][1]] for piece in self._pieces(text, size, size // 8)]
 
 
-def load_encoder(name: str = DEFAULT_ENCODER) -> SentenceEncoder:
-    files = find_model(name)
+def load_encoder(name: str = DEFAULT_ENCODER, *, onnx: bool = True) -> SentenceEncoder:
+    files = find_model(name, onnx=onnx)
     return _load(SentenceEncoder, files, files.weights[0].stat().st_mtime_ns)
 
 
