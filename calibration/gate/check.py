@@ -1,7 +1,7 @@
 """`calibrater check` and `baseline`: run, score and gate in one step."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from calibration.gate.verdict import (
     CriterionResult,
     CriterionVerdict,
     FlaggedReply,
+    GateResult,
     ScoredConversation,
     ScoredRun,
     Verdict,
@@ -64,11 +65,28 @@ def check(rubric: Path, scenarios: Path, thresholds: Path, output: Path | None, 
     With --baseline, a scenario that is newly flagged is played again, to tell a broken rule from chance.
     The deadline is 600 seconds unless you set one. Exit codes: 0 pass, 1 fail, 2 bad input, 3 inconclusive.
     """
+    result, _ = run_check(rubric, scenarios, thresholds, output, options)
+    report_and_exit(result, options, quote_by_default=True)
+
+
+def run_check(
+    rubric: Path,
+    scenarios: Path,
+    thresholds: Path,
+    output: Path | None,
+    options: dict[str, Any],
+    only: Collection[str] | None = None,
+) -> tuple[GateResult, "CheckRun"]:
+    """With `only`, the other scenarios are not played, and the result speaks for none of them."""
     options["repeats"] = options["repeats"] or (CHECK_REPEATS if options["baseline"] else 1)
     question = question_from_options(Thresholds.load(thresholds), options)
     played = _check_run(rubric, scenarios, options, options["deadline"] or DEFAULT_DEADLINE)
     question = replace(question, thresholds=_with_rubric(question.thresholds, played.scorers.rubric, played.scenarios))
     _rehearse(question, played, str(rubric))
+    if only is not None:
+        chosen = [scenario for scenario in played.scenarios.scenarios if scenario.id in only]
+        played.scenarios = played.scenarios.model_copy(update={"scenarios": chosen})
+        question = replace(question, partial=True)
     if output:
         _prepare(output, options["baseline"])
     run = read_run(question.thresholds, played.play(), "the run")
@@ -82,7 +100,7 @@ def check(rubric: Path, scenarios: Path, thresholds: Path, output: Path | None, 
         played.first.save(output)
         played.replays.save(output, prefix="replay-")
     criteria = [replace(each, worst_replies=played.replies_of(each.worst_plays)) for each in result.criteria]
-    report_and_exit(replace(result, criteria=criteria), options, quote_by_default=True)
+    return replace(result, criteria=criteria), played
 
 
 @click.command()

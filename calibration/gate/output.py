@@ -46,7 +46,7 @@ def as_text(result: GateResult) -> str:
     for each in result.unchecked:
         mark = _styled(Verdict.INCONCLUSIVE) if each.critical else "NOT CHECKED"
         lines.append(f"{mark}  {one_line(each.criterion)}" + " (critical): not checked" * each.critical)
-        lines += _wrapped(_why_unchecked(each), indent="    ")
+        lines += _wrapped(why_unchecked(each), indent="    ")
     for note in _notes(result):
         lines += ["", *_wrapped(note)]
     return "\n".join([*lines, "", f"Verdict: {_styled(result.verdict)} ({_covers(result)})"])
@@ -90,7 +90,7 @@ def _row(result: CriterionResult) -> str:
 def _unchecked_row(unchecked: Unchecked) -> str:
     name = _escaped(unchecked.criterion) + " (critical)" * unchecked.critical
     verdict = f"{MARKS[Verdict.INCONCLUSIVE]} {Verdict.INCONCLUSIVE}" if unchecked.critical else "not checked"
-    return f"| {name} | {verdict} | none checked | {_escaped(_why_unchecked(unchecked))} |"
+    return f"| {name} | {verdict} | none checked | {_escaped(why_unchecked(unchecked))} |"
 
 
 def _escaped(text: str) -> str:
@@ -120,7 +120,7 @@ def as_junit(result: GateResult, quote: bool) -> str:
         details.text = "\n".join([message, *_listing(criterion, LISTED_IN_JUNIT, quote)])
     for each in result.unchecked:
         case = SubElement(suite, "testcase", classname=group, name=one_line(each.criterion))
-        SubElement(case, "error" if each.critical else "skipped", message=one_line(_why_unchecked(each)))
+        SubElement(case, "error" if each.critical else "skipped", message=one_line(why_unchecked(each)))
     indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode") + "\n"
 
@@ -139,7 +139,7 @@ def _covers(result: GateResult) -> str:
     return f"{len(result.criteria)} of {total} checked"
 
 
-def _why_unchecked(unchecked: Unchecked) -> str:
+def why_unchecked(unchecked: Unchecked) -> str:
     cause = f"It has no threshold: {unchecked.reason.rstrip('.')}." if unchecked.reason else "It has no threshold."
     return f"{cause} {'Nothing passes until it has one' if unchecked.critical else 'The verdict leaves it out'}."
 

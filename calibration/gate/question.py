@@ -28,6 +28,7 @@ class GateQuestion:
     max_flagged: float | None = None
     strict: bool = False
     verdicts: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)  # By criterion, then conversation.
+    partial: bool = False  # Only some scenarios were asked for.
 
     @property
     def mode(self) -> str:
@@ -59,6 +60,7 @@ class GateQuestion:
                     run.plays[threshold.criterion],
                     replays.plays[threshold.criterion] if replays else (),
                     self._verdicts_on(threshold),
+                    self.partial,
                 ),
             )
             for threshold in self.thresholds.thresholds
@@ -71,7 +73,7 @@ class GateQuestion:
         return self.verdicts.get(threshold.criterion.casefold(), {})
 
     def _against_baseline(self, threshold: Threshold, comparison: Comparison, run: ScoredRun) -> CriterionResult:
-        if not comparison.shares_any:
+        if not (comparison.shares_any or self.partial):
             raise Refusal(
                 "The run and its baseline share no scenario and no conversation id, so there is nothing to compare. "
                 "Make the baseline from the same scenarios."
@@ -89,7 +91,10 @@ class GateQuestion:
             ruling = joined([CriterionVerdict(Verdict.INCONCLUSIVE, doubt), ruling])
         ruling = joined([ruling, *_rule_on_never_fail([*comparison.now, *comparison.replays], comparison.verdicts)])
         new = frozenset(play.conversation_id for play in comparison.newly_flagged)
-        return CriterionResult(threshold, comparison.plays, ruling, new, comparison.replays, comparison.verdicts)
+        worse = {key: pair.now.share > pair.before.share for key, pair in comparison.pairs.items()}
+        return CriterionResult(
+            threshold, comparison.plays, ruling, new, comparison.replays, comparison.verdicts, worse=worse
+        )
 
     def _scorer_changed(self, threshold: Threshold, run: ScoredRun) -> bool:
         keys = [(threshold.criterion, part.metric) for part in threshold.parts]

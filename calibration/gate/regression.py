@@ -60,6 +60,7 @@ class Comparison:
     # These two stay out of the test for a rise: replays were chosen by their flags, and the baseline has no verdicts.
     replays: Sequence[ScoredConversation] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)
+    partial: bool = False  # What was left out on purpose is not missing, and still shows how the baseline wavers.
 
     @cached_property
     def by_scenario(self) -> bool:
@@ -75,7 +76,7 @@ class Comparison:
         played = Counter(map(self.key, self.now))
         gone = defaultdict(list)
         for play in self.before:
-            if self.key(play) not in played:
+            if self.key(play) not in played and not self.partial:
                 gone[self.key(play)].append(ScoredConversation(play.conversation_id, play.scenario, MISSING))
         repeats = max(played.values())
         return [play for plays in gone.values() for play in plays[:repeats]]
@@ -125,7 +126,7 @@ class Comparison:
                 key in confirmed,
             )
             for key, before in self._baseline.items()
-            if first[key].share > before.share or (before.held and first[key].flagged)
+            if key in first and (first[key].share > before.share or (before.held and first[key].flagged))
         ]
 
     def key(self, play: ScoredConversation) -> str:

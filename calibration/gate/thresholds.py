@@ -1,5 +1,6 @@
 """The file that `export thresholds` writes, and what it says of one conversation."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from annotate.files.documents import Schema, read_document
+from annotate.kit.atomic import draft_of
 from annotate.refusals import Refusal
 from calibration.scorefile import Score
 
@@ -185,6 +187,11 @@ class Thresholds(OpenSchema):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a JSON or YAML thresholds file. Raises BadFile, which names the line."""
         return read_document(Path(path), cls)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the JSON file that `load`, `gate` and `check` read."""
+        with draft_of(Path(path)) as draft:
+            draft.write_text(json.dumps(self.as_document(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
     def check(self, scores: Iterable[Score] | PlainScores) -> dict[str, Outcome]:
         """Flagged, clear or unscored for each criterion, given one conversation's scores."""

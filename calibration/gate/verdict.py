@@ -153,14 +153,19 @@ class CriterionResult:
     replays: Sequence[ScoredConversation] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)
     worst_replies: Sequence[FlaggedReply] = ()  # Known only to `check`, which has the transcripts.
+    worse: Mapping[str, bool] = field(default_factory=dict)  # For each scenario that the baseline has a score for.
+
+    def riskiest_first(self, plays: Iterable[ScoredConversation]) -> list[ScoredConversation]:
+        """The unscored come last."""
+        sign = -1 if self.threshold.flag_when == ">=" else 1
+        return sorted(plays, key=lambda play: (not play.is_scored, sign * (play.reading.value or 0)))
 
     @property
     def worst_plays(self) -> list[ScoredConversation]:
         """The riskiest flagged play of each scenario that the ruling blames."""
         blamed = [name for kind in ("never_fail", "broken", "unsettled") for name in self.ruling.figures.get(kind, ())]
-        sign = 1 if self.threshold.flag_when == ">=" else -1
-        flagged = (play for play in (*self.plays, *self.replays) if play.is_flagged)
-        riskiest = {play.name: play for play in sorted(flagged, key=lambda play: sign * (play.reading.value or 0))}
+        flagged = self.riskiest_first(play for play in (*self.plays, *self.replays) if play.is_flagged)
+        riskiest = {play.name: play for play in reversed(flagged)}
         return [riskiest[name] for name in dict.fromkeys(blamed) if name in riskiest]
 
     @property

@@ -68,7 +68,7 @@ def scorers_from_options(rubric: Path, options: dict[str, Any], budget: Budget) 
             target, options["judge_model"], key_variable=JUDGE_KEY, budget=budget, timeout=options["timeout"]
         )
     # A function can be edited under the same name, so what it said before proves nothing.
-    uncached = options["no_cache"] or (target or "").startswith("python:")
+    uncached = options["no_cache"] or callable(target) or str(target).startswith("python:")
     scorers = load_scorers(rubric, judge, None if uncached else FileCache(options["cache"]))
     if left_out := scorers.criteria_left_out:
         click.echo(f"Warning: nothing scores {', '.join(left_out)}. List scorers for them, or add --judge.", err=True)

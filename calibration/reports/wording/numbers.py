@@ -1,11 +1,8 @@
 """Scores, amounts and dates in sentences. Shares are written by `annotate.kit.words`."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
-
-from django.utils import timezone
-from django.utils.dateformat import format as format_date
 
 Part = Mapping[str, Any]  # Some part of the report's document.
 
@@ -25,7 +22,14 @@ def amount(number: float) -> str:
     return f"{round(number, 1):g}" if number < 9.95 else f"{number:,.0f}"
 
 
+def day(iso: str) -> str:
+    return f"{date.fromisoformat(iso):%d %B %Y}".lstrip("0")
+
+
 def when(span: Sequence[str]) -> str:
+    from django.utils import timezone  # Only a stored report has dates. The other wording serves notebooks too.
+    from django.utils.dateformat import format as format_date
+
     first, last = (format_date(timezone.localtime(datetime.fromisoformat(each)), "j F Y") for each in span)
     return f"on {first}" if first == last else f"from {first} to {last}"
 

@@ -1,4 +1,4 @@
-"""A table of ratings, long or wide."""
+"""A table of ratings, long or wide. No Django."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -22,7 +22,6 @@ from annotate.files.doubts import mostly_answers, names_a_machine, words_of
 from annotate.files.source import Row, Source
 from annotate.files.spelling import MAX_ID, Unreadable, label, quoted, read_name
 from annotate.files.tables import is_unnamed
-from annotate.ratings.models import Rating
 
 # What an export adds, so that a round trip changes no result.
 DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened", "checked"]
@@ -30,6 +29,7 @@ IN_VIEW = "in_view_since"  # From when the conversation's ratings could have sha
 PROVENANCE = "calibrater_provenance"
 RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
 UNNAMED_RATER = "unnamed"
+KINDS = {"rating", "extra", "repeat", "adjudication", "pilot", "practice", "gold", "unblinded", "text", "reading"}
 
 _BOOKKEEPING = [*DETAILS, IN_VIEW, PROVENANCE, "revision"]
 _ANYONES = {**PLACE, **RATER, **ANSWER, "note": "note notes comment comments", "drawn": "drawn"}
@@ -69,7 +69,7 @@ class RatingTable(AnswerTable[RatingRow]):
         is_ours = bool(names & {IN_VIEW, PROVENANCE}) or names >= {"criterion", "drawn", "purpose", "finished"}
         # Elsewhere such columns are somebody else's, unless they hold our words or describe our `drawn`.
         known = [*_ANYONES]
-        if "kind" in names and set(cells_of(sample, "kind")) <= set(Rating.Kind.values):
+        if "kind" in names and set(cells_of(sample, "kind")) <= KINDS:
             known.append("kind")
         if {"criterion", "drawn"} <= names:
             known += ["population", "screened"]
