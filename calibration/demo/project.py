@@ -82,7 +82,8 @@ def _rate(project: Project) -> None:
     in_order = list(project.transcripts.select_related("text").order_by("position"))
     drawn = {transcript.pk: transcript.as_conversation() for transcript in in_order[:-LEFT_TO_RATE]}
     apart = timedelta(minutes=30)
-    project.transcripts.update(created=timezone.now() - apart * (len(drawn) + 1))  # Before the first rating.
+    arrived = timezone.now() - apart * (len(drawn) + 1)  # Before the first rating.
+    project.transcripts.update(created=arrived, time=arrived)
     rate(project, drawn, apart)
     record_imported_draw(project, drawn, Drawn.RANDOM)
 

@@ -24,7 +24,7 @@ NEW_JUDGE = "New judge or threshold"
 Kind = Alert.Kind
 # The worst first.
 LABELS = {
-    Kind.OVER_TOLERANCE: ("bad", "Over the limit"),
+    Kind.OVER_TOLERANCE: ("bad", "Over tolerance"),
     Kind.THRESHOLD_BROKEN: ("bad", "The check misses too much"),
     Kind.RISE: ("bad", "More flags than usual"),
     Kind.SILENT: ("warn", "The check has gone quiet"),
@@ -97,7 +97,7 @@ class Summary:
         week = self.week
         if week.share is None:
             return "None of this week’s conversations has been checked."
-        said = f"The automatic check flagged {week.hits:,} of {counted(week.checked, 'conversation')}"
+        said = f"The judge flagged {week.hits:,} of {counted(week.checked, 'conversation')}"
         said += f" ({percent(week.share)})"
         if week.usual is None:
             return f"{said}. There is no earlier week to compare with."
@@ -106,14 +106,14 @@ class Summary:
     @property
     def rate(self) -> str:
         if self.reviewed is None or not (review := self.reviewed.review):
-            return "Flags include false alarms. Raters have not yet said how many conversations really fail."
+            return "Flags include false alarms. Raters have not yet said how many are violations."
         (low, high), limit = review["rate"]["interval"], review["tolerance"]
         verdict = "over" if low > limit else "within" if high <= limit else "too uncertain to place against"
         when = "" if self.reviewed == self.week else f" of the week of {day(self.reviewed.start)}"
-        found = f"at most {at_most(high)} really fail"
+        found = f"at most {at_most(high)} are violations"
         if estimate := review["rate"]["estimate"]:
-            found = f"about {percent(estimate, beside=limit)} really fail (from {percent_range([low, high])})"
-        return f"By raters’ reading of a sample{when}, {found}. That is {verdict} the limit of {setting(limit)}."
+            found = f"about {percent(estimate, beside=limit)} are violations (from {percent_range([low, high])})"
+        return f"By raters’ reading of a sample{when}, {found}. That is {verdict} the tolerance of {setting(limit)}."
 
     @property
     def health(self) -> str:

@@ -112,7 +112,7 @@ def _of_review(review: dict[str, Any]) -> dict[str, str]:
             f"Raters find a failure in {rate} of conversations. The limit is {setting(review['tolerance'])}."
         )
     if review.get("holds") == "broken":
-        found[Kind.THRESHOLD_BROKEN] = "Raters have found that the automatic check misses more failures than it may."
+        found[Kind.THRESHOLD_BROKEN] = "Raters have found that the judge misses more violations than it may."
     return found
 
 

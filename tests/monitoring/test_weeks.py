@@ -191,7 +191,7 @@ def test_each_week_is_reviewed_once_and_an_unfinished_review_gives_way(
     rate_in_the_queue([rater, second_rater], 10, lambda key: int(key[3:]) < 15)
     assert ("over_tolerance", "2024-03-04") in watched(project)[1]
     assert document(project)["criteria"][0]["weeks"][0]["rate"]["estimate"] == 0.5
-    assert "That is over the limit of 5%" in words(browser_of(lead).get("/p/care/watch/"))
+    assert "That is over the tolerance of 5%" in words(browser_of(lead).get("/p/care/watch/"))
 
     for later in (1, 2):
         add_week(project, 1 - later, 30)

@@ -218,7 +218,7 @@ def test_weekly_evidence_builds_up_and_takes_back_a_release_with_no_new_report(p
         1,
     )
     said = read()["terminal"]
-    assert ("The review of the week of 2026-01-19 found" in said, "2026-01-12" in said) == (True, False)
+    assert ("The review of the week of 19 January 2026 found" in said, "12 January" in said) == (True, False)
     add_scores(project, [(f"w{number}-{n}", 0, "judge", "advice", 0.9) for number in (1, 2) for n in range(6)])
     review(project, release, 3, missed=0)
     report_on(project)

@@ -32,7 +32,8 @@ from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.plain import Answers
 from calibration.reports.wording.summary import (
     CriterionSummary,
-    in_brief,
+    alerts,
+    statuses,
     verdict_of,
 )
 from calibration.scorers.scoring import JUDGE
@@ -203,8 +204,10 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
 def _on_screen(member: Membership, report: Report) -> dict[str, Any]:
     context = report_context(report)
     criteria = context["document"]["criteria"]
+    uncovered = [("uncovered", each) for each in scope.by_criteria(criteria, scope.not_covered)]
     return context | {
-        "overview": in_brief(criteria),
+        "warnings": [*alerts(criteria), *uncovered],
+        "statuses": statuses(criteria),
         "criteria": [first_screen(member, report, *each) for each in enumerate(map(verdict_of, criteria), 1)],
         "drawn": scope.by_criteria(criteria, scope.drawn),
         "whose_ratings": scope.whose_ratings(context["document"]),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from annotate.kit.words import at_most, counted, listed, percent, percent_range, setting
-from calibration.reports.wording.numbers import Part, rule, when
+from calibration.reports.wording.numbers import Part, day, rule, when
 
 
 def breaking(criterion: Part, fitted: Part) -> list[Part]:
@@ -98,7 +98,7 @@ def rate_found(criterion: Part, audit: Part) -> str:
 
 def names(audits: Sequence[Part]) -> str:
     named = [f"“{audit['name']}”" for audit in audits if not audit.get("week")]
-    reviews = [f"the review of {audit['name']}" for audit in audits if audit.get("week")]
+    reviews = [f"the review of the week of {day(audit['week'])}" for audit in audits if audit.get("week")]
     return listed([f"the audit{'s' * (len(named) > 1)} {listed(named)}"] * bool(named) + reviews)
 
 

@@ -132,8 +132,10 @@ class Answers:
 
     @property
     def other_news(self) -> list[str]:
-        """What the newest audit found, unless it is among the bad news."""
-        return [sentence for tone, sentence in self.verdict.news[:1] if not tone]
+        """What the newest audit found, unless it is among the bad news. The weeks have a place of their own."""
+        rated = [each for each in self.criterion.get("since", self.criterion)["audits"] if each["rated"]["of"]]
+        said = [audits.rate_found(self.criterion, each) for each in rated if not each.get("week")]
+        return [sentence for sentence in said[-1:] if sentence not in self.bad_news]
 
     @property
     def limits(self) -> list[str]:

@@ -61,7 +61,11 @@ class CriterionSummary:
 
     @property
     def drawn(self) -> str:
-        return f"{scope.drawn(self.criterion)} {scope.not_covered(self.criterion)}".strip()
+        return scope.drawn(self.criterion)
+
+    @property
+    def not_covered(self) -> str:
+        return scope.not_covered(self.criterion)
 
     @property
     def agreement(self) -> str:
