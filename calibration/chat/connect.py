@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -23,23 +23,27 @@ from calibration.chat.providers import AnthropicChatbot, OpenAIChatbot
 _USUAL_KEYS = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
 _NUMBER = re.compile(r"#\d+\Z")  # As in llama#2, it tells two models of one name apart, and is not sent.
 
+Target = str | Mapping[str, Any] | Callable[..., object]
+
 
 def connect(
-    target: str | Mapping[str, Any],
+    target: Target,
     model: str | None = None,
     *,
     key_variable: str = "CALIBRATER_BOT_KEY",
     budget: Budget | None = None,
     timeout: float = 60,
 ) -> Chatbot:
-    """`target` is an OpenAI-style base URL, anthropic:URL, a description or its file, or python:module:function."""
+    """`target` is an OpenAI-style base URL, anthropic:URL, a description or its file, or a function or its name."""
     client = Client(AddressPolicy(operators_own=True), budget or Budget(), timeout)
     chatbot = _chatbot(target, model and _NUMBER.sub("", model), key_variable, client)
     chatbot.name = model or chatbot.name
     return chatbot
 
 
-def _chatbot(target: str | Mapping[str, Any], model: str | None, key_variable: str, client: Client) -> Chatbot:
+def _chatbot(target: Target, model: str | None, key_variable: str, client: Client) -> Chatbot:
+    if callable(target):
+        return FunctionChatbot(target, model, client.budget, client.timeout)
     if not isinstance(target, str):
         api = parse_document(json.dumps(dict(target)), ApiDescription, "The chatbot's description")
         return DescribedChatbot(api, model or "", os.environ, client)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from calibration.chat.connect import connect
 from calibration.chat.function import FunctionChatbot
 from calibration.chat.protocol import ChatError
 from calibration.scenarios.runner import RunSettings, run_scenarios
@@ -11,7 +12,7 @@ from tests.chat.test_streams import HELLO, TWO_TURNS
 
 
 def replies(bot):
-    played = run_scenarios(TWO_TURNS, FunctionChatbot(bot), RunSettings(repeats=2))
+    played = run_scenarios(TWO_TURNS, connect(bot), RunSettings(repeats=2))
     return [[message["content"] for message in each.messages[1::2]] for each in played]
 
 
