@@ -82,7 +82,8 @@ def _resource_spans(body: bytes, media_type: str) -> list[Fields]:
             raise DecodeError
     except (DecodeError, json_format.ParseError, Unreadable, TypeError, ValueError) as error:
         raise Refusal(f"The body is not an ExportTraceServiceRequest in {media_type}. Check the exporter.") from error
-    if sum(len(scope.spans) for resource in request.resource_spans for scope in resource.scope_spans) > MOST_SPANS:
+    scopes = (scope for resource in request.resource_spans for scope in resource.scope_spans)
+    if len(request.resource_spans) > MOST_SPANS or sum(len(scope.spans) or 1 for scope in scopes) > MOST_SPANS:
         raise TooLarge(TOO_LARGE)
     return json_format.MessageToDict(request).get("resourceSpans", [])
 
