@@ -23,12 +23,8 @@ PAGES = [
 STUDY_PAGES = [path("", include(f"{room}.urls")) for room in ["calibration.dashboard", "calibration.transfer"]]
 API = [
     "annotate.ratings.api",
-    "annotate.jobs.api",
     "annotate.operations.api",
-    "calibration.scores.api",
     "calibration.reports.api",
-    "calibration.monitoring.api",
-    "calibration.alerts.api",
     "calibration.api.urls",
     "calibration.intake.api",
 ]

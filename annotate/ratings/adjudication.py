@@ -71,6 +71,15 @@ class Case:
         ] + ([withdrawal] if self.split.adjudicated else [])
 
 
+def open_cases(transcript: Transcript) -> list[Case]:
+    """For an adjudicator, who may see neither what is kept for certifying nor what raters are still at."""
+    if withheld(transcript.project).filter(pk=transcript.pk).exists():
+        raise Conflict("This conversation is kept for certifying. To adjudicate it, open it first.")
+    if not transcript.project.items.filter(transcript=transcript, finished_under__gt=0).exists():
+        raise Conflict(f"{transcript.key} is waiting for ratings, so it cannot be adjudicated yet.")
+    return cases_in(transcript)
+
+
 def cases_in(transcript: Transcript) -> list[Case]:
     pools, messages = questionnaire_of(transcript.project).ids, transcript.messages
     ratings = transcript.ratings.filter(current=True, kind__in=[*Rating.VOTES, Rating.Kind.ADJUDICATION])

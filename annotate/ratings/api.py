@@ -1,6 +1,6 @@
 """The queue and a rater's ratings, through the API."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from annotate.accounts.access import membership
 from annotate.accounts.api import OnceAPIView, ProjectAPIView
-from annotate.accounts.models import Membership, Role
+from annotate.accounts.models import Role
 from annotate.ratings import answering, queue
 from annotate.ratings.access import GONE, own_assignment
 from annotate.ratings.answering import Submission, record_opened
@@ -22,6 +22,7 @@ from annotate.ratings.sheet import MAX_NOTE, Answer, Quote
 from annotate.ratings.topics import topics_in
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import FIELDS_FOR_RATERS
+from annotate.transcripts.models import Transcript
 
 # A rater who could tell these from the rest would know which conversations check them.
 _SHOWN_TO_RATERS = {
@@ -148,7 +149,7 @@ class SubmitView(AssignmentView):
         body = SubmissionSerializer(data=request.data)
         body.is_valid(raise_exception=True)
         sent = body.validated_data
-        answers = [_answer(member, id, given) for given in sent["answers"]]
+        answers = [answer_from(given, lambda: own_assignment(member, id).transcript) for given in sent["answers"]]
         submission = Submission(
             answers, sent["rest_fine"], nothing_wrong=sent["nothing_wrong"], texts=sent["free_text"]
         )
@@ -185,11 +186,11 @@ class RatingsView(ProjectAPIView):
         return ratings.select_related("transcript", "rater", "criterion").defer("transcript__metadata")
 
 
-def _answer(member: Membership, assignment_id: int, given: dict[str, Any]) -> Answer:
+def answer_from(given: Any, transcript: Callable[[], Transcript]) -> Answer:
     quote = None
     if cited := given["quote"]:
         quote = Quote(cited["turn"], cited["start"], cited["end"])
-        text = quote.text(own_assignment(member, assignment_id).transcript.messages)
+        text = quote.text(transcript().messages)
         if cited.get("text", text) != text:
             raise Refusal(f"Turn {quote.turn} has other text at {quote.start} to {quote.end}. Count in code points.")
     return Answer(given["criterion"], given["turn"] or 0, str(given["value"]), given["note"] or "", str(quote or ""))

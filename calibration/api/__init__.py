@@ -1,1 +1,1 @@
-"""The API's routes for a project and its data. The queue, jobs and reports keep theirs in their own rooms."""
+"""The API. Rating, reports and traces keep their routes in their own rooms."""

@@ -18,11 +18,12 @@ from annotate.accounts.models import Membership
 from annotate.files.documents import MAX_DOCUMENT_BYTES
 from annotate.files.mapping import Counting
 from annotate.jobs.actions import job_of
-from annotate.jobs.api import JobSerializer
 from annotate.jobs.blobs import discard_uploads
+from annotate.jobs.models import Job
 from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
+from calibration.api.routing import SHAPES
 from calibration.transfer.imports.findings import ImportOptions, Kind
 from calibration.transfer.imports.importing import BODY
 from calibration.transfer.imports.mappings import mapping_names, options_for
@@ -94,7 +95,7 @@ def describe_import(kind: Kind) -> Callable:
             "application/json": {"type": "array", "items": {"type": "object"}},
             "application/octet-stream": OpenApiTypes.BINARY,
         },
-        responses={200: ImportedSerializer, 202: JobSerializer},
+        responses={200: ImportedSerializer, 202: SHAPES[Job]},
     )
 
 
@@ -127,7 +128,7 @@ def _start_once(request: Request, upload: Upload, options: ImportOptions) -> Res
     """A key stands for the job, which outlives a crash. So it keeps none of what the answer quotes of the body."""
 
     def act() -> Response:
-        return Response(JobSerializer(start(import_upload, upload, options, upload.by)).data, 202)
+        return Response(SHAPES[Job](start(import_upload, upload, options, upload.by)).data, 202)
 
     try:
         return once(request, upload.project, act, sha256=upload.kept_file().sha256)

@@ -1,6 +1,21 @@
 from django.urls import path
 
-from calibration.api import data, projects
+from calibration.api import (
+    data,
+    experiments,
+    people,
+    projects,
+    queue,
+    raters,
+    records,
+    routing,
+    runs,
+    scoring,
+    themes,
+    watching,
+)
+
+DECLARING = (experiments, people, queue, raters, records, runs, scoring, themes, watching)
 
 app_name = "studies-api"
 urlpatterns = [
@@ -13,4 +28,5 @@ urlpatterns = [
     path("projects/<slug:slug>/ratings", data.ProjectRatings.as_view(), name="ratings"),
     path("projects/<slug:slug>/scores", data.ProjectScores.as_view(), name="scores"),
     path("projects/<slug:slug>/exports/<str:what>", data.ProjectExport.as_view(), name="export"),
+    *routing.declared(),
 ]

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -15,13 +14,11 @@ from annotate.ratings.draws import catch_up
 from annotate.ratings.progress import RatingProgress, expected_finish, open_flags, paces, progress_of, queue_of
 from annotate.ratings.splits import split_items
 from annotate.ratings.views.queue import deal_with_flag
-from annotate.rubrics.versions import publish_rubric
 from calibration.dashboard.path import Path
 from calibration.packs.catalog import CAVEAT, PACKS, load_pack
 from calibration.reports.wording import scope
 from calibration.reports.wording.summary import LABELS, in_brief
-from calibration.runs.access import scenario_sets_of
-from calibration.runs.scenario_sets import save_scenario_set
+from calibration.runs.scenario_sets import adopt_pack
 
 FLAGS_SHOWN = 10
 MOST_COUNTED = 100  # So that no count grows with the project.
@@ -79,12 +76,7 @@ def packs(request: HttpRequest, member: Membership) -> HttpResponse:
         messages.info(request, "This project already has a rubric. A starter pack is for a project with none.")
         return redirect("rubrics:rubric", project.slug)
     if request.method == "POST":
-        pack = load_pack(request.POST.get("pack", ""))
-        with transaction.atomic():
-            publish_rubric(project, pack.rubric(), member.user, after=0)
-            scenarios = scenario_sets_of(project).filter(name=pack.title).first() or save_scenario_set(
-                project, pack.title, pack.scenarios_path.read_text(encoding="utf-8"), member.user
-            )
+        scenarios = adopt_pack(project, load_pack(request.POST.get("pack", "")), member.user)
         if project.transcripts.exists():
             messages.success(
                 request, "The pack is now your rubric: read it, and edit it to fit. Its scenarios are saved too."

@@ -4,14 +4,16 @@ from typing import Any
 from django import forms
 from django.core.validators import validate_slug
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, User
+from annotate.jobs.blobs import store_upload
 from annotate.jobs.models import Job
 from calibration.experiments.store import criteria_of, models_of
-from calibration.experiments.tasks import train
+from calibration.experiments.tasks import benchmark, robustness, train
 from calibration.experiments.usable import FEWEST, Supply
 from calibration.experiments.wording import BORROWING, METHODS
 from calibration.learning.hub import installed
 from calibration.scorers.patterns import PatternOptions
+from calibration.scores.endpoints import pinned
 from calibration.scores.forms import EndpointField, JudgeField
 
 MOST_BYTES = 50 * 2**20
@@ -86,6 +88,11 @@ class TrainingForm(forms.Form):
             raise forms.ValidationError("Choose the file to learn from.")
         return self.cleaned_data["file"]
 
+    def start(self, by: User) -> Job:
+        chosen = dict(self.cleaned_data)
+        chosen["upload"] = store_upload(self.project, chosen.pop("file"))
+        return train.start(self.project, by, title=f"Train {chosen['name']}", **chosen)
+
 
 class BenchmarkForm(forms.Form):
     contexts = _UploadField(
@@ -114,6 +121,7 @@ class BenchmarkForm(forms.Form):
 
     def __init__(self, project: Project, *given: Any) -> None:
         super().__init__(*given)
+        self.project = project
         self.fields["endpoint"] = EndpointField(
             project, label="Chatbot", required=False, empty_label="None: judge the replies in the file"
         )
@@ -145,10 +153,12 @@ class BenchmarkForm(forms.Form):
             raise forms.ValidationError("Choose a file of scores. They can only be of replies that already exist.")
         return self.cleaned_data["scores"]
 
-    @property
-    def scorer(self) -> list[str] | None:
-        first = self.cleaned_data["first"]
-        return json.loads(first) if first.startswith("[") else None
+    def start(self, by: User) -> Job:
+        given = self.cleaned_data
+        chosen = {name: given[name] for name in ("samples", "system", "patterns", "classifier")}
+        chosen |= {name: store_upload(self.project, given[name]) for name in ("contexts", "categories", "scores")}
+        scorer = json.loads(given["first"]) if given["first"].startswith("[") else None
+        return benchmark.start(self.project, by, **chosen, scorer=scorer, endpoint=pinned(given["endpoint"]))
 
 
 class RobustnessForm(forms.Form):
@@ -156,6 +166,7 @@ class RobustnessForm(forms.Form):
 
     def __init__(self, project: Project, *given: Any) -> None:
         super().__init__(*given)
+        self.project = project
         self.supply, self.judges = Supply.of(project), JudgeField(project, label="Judge").require_if_needed()
         local = "A small local model" if installed("train") else None
         writers = EndpointField(project, label="Written by", required=False, empty_label=local)
@@ -188,3 +199,7 @@ class RobustnessForm(forms.Form):
             raise forms.ValidationError(self.obstacle)
         if self.cleaned_data.get("method") in BORROWING:
             self.cleaned_data["writer"] = None
+
+    def start(self, by: User) -> Job:
+        pins: dict[str, Any] = {name: pinned(self.cleaned_data.get(name)) for name in ("judge", "writer")}
+        return robustness.start(self.project, by, **self.cleaned_data | pins)

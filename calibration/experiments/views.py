@@ -8,12 +8,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
-from annotate.jobs.blobs import read_blob, store_upload
+from annotate.jobs.blobs import read_blob
 from annotate.kit.downloads import attachment
 from annotate.kit.words import percent, percent_range
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
-from calibration.experiments import tasks
 from calibration.experiments.forms import BenchmarkForm, RobustnessForm, TrainingForm
 from calibration.experiments.models import RobustnessCheck
 from calibration.experiments.store import (
@@ -31,7 +30,6 @@ from calibration.experiments.wording import METHODS, robustness_rows
 from calibration.learning.hub import installed
 from calibration.learning.manifest import quality_rows
 from calibration.reports.sealing import sealed_transcripts
-from calibration.scores.endpoints import pinned
 
 BENCHMARKS_SHOWN = 50
 CHECKS_SHOWN = 10
@@ -44,9 +42,7 @@ def models(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     form = TrainingForm(project, *([request.POST, request.FILES] if request.method == "POST" else []))
     if form.is_valid():
-        chosen = form.cleaned_data
-        chosen["upload"] = store_upload(project, chosen.pop("file"))
-        return redirect(tasks.train.start(project, member.user, title=f"Train {chosen['name']}", **chosen))
+        return redirect(form.start(member.user))
     context = {"form": form, "models": models_of(project), "installed": installed("models")}
     return render(request, "experiments/models.html", context, status=400 if form.errors else 200)
 
@@ -109,11 +105,7 @@ def benchmarks(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     form = BenchmarkForm(project, *([request.POST, request.FILES] if request.method == "POST" else []))
     if form.is_valid():
-        given = form.cleaned_data
-        chosen = {name: given[name] for name in ("samples", "system", "patterns", "classifier")}
-        chosen |= {name: store_upload(project, given[name]) for name in ("contexts", "categories", "scores")}
-        chosen |= {"scorer": form.scorer, "endpoint": pinned(given["endpoint"])}
-        return redirect(tasks.benchmark.start(project, member.user, **chosen))
+        return redirect(form.start(member.user))
     earlier = [(each, _drawn(each.document["overall"])) for each in benchmarks_of(project)[:BENCHMARKS_SHOWN]]
     context = {"form": form, "benchmarks": earlier, "has_model": models_of(project).exists()}
     return render(request, "experiments/benchmarks.html", context, status=400 if form.errors else 200)
@@ -152,10 +144,7 @@ def _drawn(row: dict[str, Any]) -> dict[str, Any]:
 def robustness(request: HttpRequest, member: Membership) -> HttpResponse:
     form = RobustnessForm(member.project, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        chosen: dict[str, Any] = form.cleaned_data | {
-            name: pinned(form.cleaned_data.get(name)) for name in ("judge", "writer")
-        }
-        return redirect(tasks.robustness.start(member.project, member.user, **chosen))
+        return redirect(form.start(member.user))
     return _robustness_page(request, member, checks_of(member.project).first(), form)
 
 

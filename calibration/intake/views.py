@@ -12,7 +12,7 @@ from django.urls import reverse
 from annotate.accounts.access import project_view
 from annotate.accounts.activity import record
 from annotate.accounts.form_guard import replaceable
-from annotate.accounts.models import Membership, Project, Role
+from annotate.accounts.models import Membership, Project, Role, User
 from calibration.intake import tallies
 from calibration.intake.forms import IntakeForm
 from calibration.intake.models import Intake, Span
@@ -21,7 +21,7 @@ from calibration.intake.retention import aged
 register = template.Library()
 
 
-def _settings(project: Project) -> dict[str, Any]:
+def intake_settings(project: Project) -> dict[str, Any]:
     intake = Intake.objects.filter(project=project).first() or Intake()
     masks = Project.objects.get(pk=project.pk).masks
     return {"idle_minutes": intake.idle_seconds // 60, "masks": masks, "keep_days": intake.keep_days}
@@ -29,14 +29,14 @@ def _settings(project: Project) -> dict[str, Any]:
 
 @replaceable("way in")
 def _in_words(project: Project) -> str:
-    idle, masks, days = _settings(project).values()
+    idle, masks, days = intake_settings(project).values()
     kept = f"for {days:,} days" if days else "for good"
     return f"Minutes of silence: {idle:,}. Masking: {'on' if masks else 'off'}. Unrated conversations are kept {kept}."
 
 
 @register.inclusion_tag("intake/setup.html", takes_context=True)
 def intake_setup(context: template.Context, member: Membership) -> dict[str, Any]:
-    project, settings = member.project, _settings(member.project)
+    project, settings = member.project, intake_settings(member.project)
     counts, remarks = tallies.recent(project)
     routes = {"otlp": "intake-api:traces", "api": "studies-api:transcripts"}
     return {
@@ -55,17 +55,19 @@ def intake_setup(context: template.Context, member: Membership) -> dict[str, Any
     }
 
 
+@transaction.atomic
+def change_intake(project: Project, by: User, idle_minutes: int, masks: bool, keep_days: int | None) -> None:
+    Project.objects.filter(pk=project.pk).update(masks=masks)
+    Intake.objects.update_or_create({"idle_seconds": 60 * idle_minutes, "keep_days": keep_days}, project=project)
+    record(project, by, "intake.settings", f"Changed how conversations come in. {_in_words(project)}")
+
+
 @project_view(Role.ADMIN, "POST")
 def save_settings(request: HttpRequest, member: Membership) -> HttpResponse:
     """An admin's, as deleting is."""
     project, form = member.project, IntakeForm(request.POST)
     if form.is_valid():
-        given = form.cleaned_data
-        with transaction.atomic():
-            Project.objects.filter(pk=project.pk).update(masks=given["masks"])
-            chosen = {"idle_seconds": 60 * given["idle_minutes"], "keep_days": given["keep_days"]}
-            Intake.objects.update_or_create(chosen, project=project)
-            record(project, member.user, "intake.settings", f"Changed how conversations come in. {_in_words(project)}")
+        change_intake(project, member.user, **form.cleaned_data)
         messages.success(request, f"Saved. {_in_words(project)}")
     for name, errors in form.errors.items():
         messages.error(request, f"Nothing was saved. {form[name].label}: {errors[0]}")

@@ -8,10 +8,8 @@ from urllib.parse import urlencode
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from annotate.accounts.access import View, project_view
@@ -21,24 +19,24 @@ from annotate.jobs.actions import cancel_job, job_of
 from annotate.jobs.models import Job
 from annotate.jobs.work import has_worker
 from annotate.kit.paging import key_in
-from annotate.kit.words import counted
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric, require_rubric
-from calibration.judges.editing import EDITED, add_example, edit_version
+from calibration.judges import actions
+from calibration.judges.editing import add_example
 from calibration.judges.entries import judge_of
 from calibration.judges.forms import ImproveForm, JudgeForm, VersionForm
 from calibration.judges.improving import start_improving
 from calibration.judges.models import JudgeVersion
 from calibration.judges.said import said_of
-from calibration.judges.tasks import start_try
 from calibration.judges.trying import Try, endpoint_for
-from calibration.judges.using import calls_to_judge_everything, give_every_criterion_a_judge, use_and_score, use_version
+from calibration.judges.using import calls_to_judge_everything
 from calibration.judges.versions import criterion_of, current_version
 from calibration.reports.sealing import learning_transcripts
 from calibration.scorers.scoring import JUDGES
 from calibration.scores.judges import judge_at, judge_in_use
-from calibration.scores.tasks import chosen_transcripts, start_scoring
+from calibration.scores.models import Endpoint
+from calibration.scores.tasks import chosen_transcripts
 
 A_PAGE = 25
 
@@ -52,7 +50,9 @@ def judges(request: HttpRequest, member: Membership) -> HttpResponse:
     form = JudgeForm(request.POST if request.method == "POST" else None, project, endpoint_for(project, usual))
     try:
         if form.is_valid():
-            return _judge_everything(request, member, form)
+            done = actions.judge_everything(project, form.cleaned_data["endpoint"], member.user)
+            messages.success(request, done.said)
+            return redirect(done.job or request.path)
         if "criterion" in request.GET:
             return redirect(current_version(project, request.GET["criterion"]))
     except Refusal as refusal:
@@ -66,19 +66,6 @@ def judges(request: HttpRequest, member: Membership) -> HttpResponse:
         "calls": calls_to_judge_everything(project),
     }
     return render(request, "judges/judges.html", context, status=400 if form.errors else 200)
-
-
-@transaction.atomic
-def _judge_everything(request: HttpRequest, member: Membership, form: JudgeForm) -> HttpResponse:
-    project, back = member.project, reverse("judges:judges", args=[member.project.slug])
-    given, is_rated = (
-        give_every_criterion_a_judge(project, member.user),
-        chosen_transcripts(project, only_rated=True).exists(),
-    )
-    job = start_scoring(project, member.user, form.cleaned_data["endpoint"], only_rated=True) if is_rated else None
-    said = f"Gave {counted(given, 'criterion', 'criteria')} a judge." if given else "Every criterion has a judge."
-    messages.success(request, said if job else f"{said} Nothing is rated yet, so nothing was scored.")
-    return redirect(job or back)
 
 
 def version_view(*methods: str) -> Callable[[View], View]:
@@ -125,7 +112,9 @@ def judge(request: HttpRequest, member: Membership, version: JudgeVersion) -> Ht
     sent = VersionForm(request.POST, version, None) if request.method == "POST" else None
     if sent and sent.is_valid():
         try:
-            return _save_and_try(request, member, version, sent.cleaned_data)
+            done = actions.save_and_try(version, member.user, sent.cleaned_data)
+            messages.info(request, done.said)  # An empty message is not shown.
+            return _as_judged_by(done.version or version, sent.cleaned_data["endpoint"])
         except Refusal as refusal:
             sent.add_error(None, str(refusal))
     shown = VersionPage(version, request.GET.dict(), member.user)
@@ -138,33 +127,8 @@ def judge(request: HttpRequest, member: Membership, version: JudgeVersion) -> Ht
     return render(request, "judges/judge.html", context, status=400 if sent else 200)
 
 
-def _save_and_try(request: HttpRequest, member: Membership, old: JudgeVersion, given: dict[str, Any]) -> HttpResponse:
-    from calibration.reports.learning_set import set_aside
-
-    found, endpoint = set_aside(member.project, old.criterion, member.user), given["endpoint"]
-    last = JudgeVersion.objects.filter(project=member.project, criterion=old.criterion).count()
-    version = edit_version(old, member.user, found.examples(), **{name: given[name] for name in EDITED})
-    if given["name"]:
-        JudgeVersion.objects.filter(pk=version.pk).update(name=given["name"])
-    said = [f"Saved as {version}." if version.number > last else f"Those are the words of {version}."] * (
-        version != old
-    )
-    address = version.get_absolute_url()
-    if endpoint:
-        tried = Try(version, found.criterion, str(judge_at(endpoint)))
-        learning = member.project.transcripts.filter(pk__in=found.pks[found.members].tolist())
-        address += f"?{urlencode({'model': tried.model})}"
-        if calls := tried.cost(learning, tried.scores(learning)).calls:
-            try:
-                start_try(version, endpoint, member.user, calls)
-            except Refusal as refusal:
-                said.append(str(refusal))
-        elif len(found):
-            said.append(f"{endpoint.name} has judged every conversation with these words already, so no call was made.")
-    if not len(found):
-        said.append("There is nothing to try it on yet.")
-    messages.info(request, " ".join(said))  # An empty message is not shown.
-    return redirect(address)
+def _as_judged_by(version: JudgeVersion, endpoint: Endpoint | None) -> HttpResponse:
+    return redirect(version.get_absolute_url() + (f"?{urlencode({'model': judge_at(endpoint)})}" if endpoint else ""))
 
 
 @replaceable("judge")
@@ -176,20 +140,11 @@ def _in_use(project: Project, criterion_id: str) -> str:
 
 @version_view("POST")
 def use(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
-    project, endpoint, before = member.project, None, require_rubric(member.project)
-    calls_a_judge = version.spec.type in JUDGES
-    if calls_a_judge and "endpoint" in request.POST:
-        endpoint = _valid(JudgeForm(request.POST, project, None))["endpoint"]
-    will_score = (endpoint or not calls_a_judge) and chosen_transcripts(project, only_rated=True).exists()
-    if will_score:
-        use_and_score(version, endpoint, member.user)
-    else:
-        use_version(version, member.user)
-    used = current_version(project, version.criterion)
-    stands = "was in the rubric already" if require_rubric(project) == before else "is in the rubric"
-    scoring = "Scoring has started" if will_score else "Nothing was scored"
-    messages.success(request, f"Version {used.number} {stands}. {scoring}.")
-    return redirect(used.get_absolute_url() + (f"?{urlencode({'model': judge_at(endpoint)})}" if endpoint else ""))
+    is_named = version.spec.type in JUDGES and "endpoint" in request.POST
+    endpoint = _valid(JudgeForm(request.POST, member.project, None))["endpoint"] if is_named else None
+    done = actions.use(version, endpoint, member.user)
+    messages.success(request, done.said)
+    return _as_judged_by(done.version or version, endpoint)
 
 
 @version_view("POST")
@@ -214,12 +169,8 @@ def send_back(request: HttpRequest, member: Membership, version: JudgeVersion) -
 
 @version_view("POST")
 def example(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
-    from calibration.reports.learning_set import LearningSet
-
     pk, turn = (key_in(request.POST.get(name, "")) or 0 for name in ("transcript", "turn"))
-    examples = LearningSet(member.project, version.criterion).examples()
-    if (chosen := next((each for each in examples if each.transcript.pk == pk), None)) is None:
-        raise Refusal("That conversation is no longer among those set aside for learning.")
+    chosen = actions.learning_example(version, pk)
     made = add_example(version, member.user, chosen, turn)
     messages.success(
         request, f"Version {made.number} has {chosen.transcript.key} as an example. Try it to see what that does."

@@ -4,6 +4,8 @@ from zoneinfo import available_timezones
 
 from django import forms
 
+from annotate.accounts.models import Project
+from calibration.monitoring.access import watch_of
 from calibration.monitoring.models import Watch
 
 
@@ -26,6 +28,9 @@ class WatchForm(forms.ModelForm):
             "scoring": "With the metrics in force. A judge is sent this week’s and last week’s, which may cost money.",
             "daily_cap": "Beyond it, a random share is scored.",
         }
+
+    def __init__(self, data: Any, project: Project) -> None:
+        super().__init__(data, instance=watch_of(project), initial={"time_zone": project.time_zone})
 
 
 class ViewForm(forms.Form):

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from annotate.accounts.access import project_view
 from annotate.accounts.activity import record
 from annotate.accounts.form_guard import replaceable
-from annotate.accounts.models import Membership, Project, Role, lock_project
+from annotate.accounts.models import Membership, Project, Role, User, lock_project
 from annotate.kit.middleware import page_that_sent
 from annotate.kit.paging import key_in
 from annotate.kit.words import counted
@@ -166,8 +166,8 @@ def _settings(project: Project) -> str:
 
 @project_view(Role.LEAD, "GET", "POST")
 def setup(request: HttpRequest, member: Membership) -> HttpResponse:
-    project, data = member.project, request.POST if request.method == "POST" else None
-    form = WatchForm(data, instance=watch_of(project), initial={"time_zone": project.time_zone})
+    project = member.project
+    form = WatchForm(request.POST if request.method == "POST" else None, project)
     if not form.is_valid():
         return render(
             request,
@@ -175,11 +175,15 @@ def setup(request: HttpRequest, member: Membership) -> HttpResponse:
             {"form": form, "scoring": scoring.standing(project)},
             status=400 if form.errors else 200,
         )
-    with transaction.atomic():
-        lock_project(project.pk)
-        Project.objects.filter(pk=project.pk).update(time_zone=form.cleaned_data.pop("time_zone"))
-        Watch.objects.update_or_create(form.cleaned_data, project=project)
-        scoring.look_again(project)
-        record(project, member.user, "watch.settings", f"Changed how production is watched. {_settings(project)}")
+    change_watch(project, member.user, **form.cleaned_data)
     messages.success(request, "Saved.")
     return redirect("monitoring:setup", project.slug)
+
+
+@transaction.atomic
+def change_watch(project: Project, by: User, time_zone: str, **settings: Any) -> None:
+    lock_project(project.pk)
+    Project.objects.filter(pk=project.pk).update(time_zone=time_zone)
+    Watch.objects.update_or_create(settings, project=project)
+    scoring.look_again(project)
+    record(project, by, "watch.settings", f"Changed how production is watched. {_settings(project)}")

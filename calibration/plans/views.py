@@ -66,14 +66,14 @@ def planner(request: HttpRequest, member: Membership) -> HttpResponse:
         return _act(
             request, member, lambda: actions.set_up(project, member.user, given), "That plan is set up already."
         )
-    form = PlanForm(_first_guess(project, saved) | request.GET.dict(), project)
+    form = PlanForm(first_guess(project, saved) | request.GET.dict(), project)
     context: dict[str, Any] = {"form": form, "saved": saved, "timetable": saved and Timetable(saved)}
     if form.is_valid():
         context |= _proposed(plan_of(project) or Plan(project=project), form.cleaned_data)
     return render(request, "plans/plan.html" + ("#proposal" if "HX-Request" in request.headers else ""), context)
 
 
-def _first_guess(project: Project, saved: Plan | None) -> dict[str, Any]:
+def first_guess(project: Project, saved: Plan | None) -> dict[str, Any]:
     if saved:
         stored = model_to_dict(saved, list(PlanForm.base_fields))
         metric = saved.metric if saved.metric in scores_by_metric(project) else ""

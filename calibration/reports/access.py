@@ -6,8 +6,9 @@ from typing import Any
 from django.db.models import QuerySet
 
 from annotate.accounts.models import ActivityEntry, Project
+from annotate.jobs.models import Job
 from annotate.ratings.models import Draw, Drawn, Item, Rating
-from annotate.refusals import Refusal
+from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
 from calibration.reports.models import Release, Report
@@ -25,6 +26,7 @@ CHANGES = {
     "statements": "a statement of independence was made or withdrawn",
     "choices": "another version of a metric became current",
 }
+_UNMADE: dict[str, str] = {Job.State.FAILED: "failed", Job.State.CANCELLED: "was cancelled"}
 
 
 def reports_of(project: Project) -> QuerySet[Report]:
@@ -34,6 +36,21 @@ def reports_of(project: Project) -> QuerySet[Report]:
 
 def latest_report(project: Project) -> Report | None:
     return reports_of(project).first()
+
+
+class NoReportYet(Conflict):
+    """The last calibration has made no report, so the latest is not the one that was asked for."""
+
+    def __init__(self, job: Job) -> None:
+        self.code = "calibration_running" if job.unfinished else "calibration_failed"
+        self.clause = f"a calibration {_UNMADE.get(job.state, 'was started, and has not ended')}"
+        remedy = "Wait for it." if job.unfinished else f"{job.cause} Calibrate again.".strip()
+        super().__init__(f"Since the latest report, {self.clause}. {remedy}")
+
+
+def unmade_report(project: Project) -> NoReportYet | None:
+    job = project.jobs.filter(kind="calibrate").order_by("pk").last()
+    return NoReportYet(job) if job and job.state != Job.State.DONE else None
 
 
 def require_report(project: Project, number: int | None = None) -> Report:
@@ -84,6 +101,8 @@ def staleness(report: Report) -> list[str]:
         changes.append("the sample changed")
     if (rubric := current_rubric(project)) and rubric.pk != report.rubric_version_id:
         changes.append("the rubric changed")
+    if unmade := unmade_report(project):
+        changes.append(unmade.clause)
     return changes
 
 

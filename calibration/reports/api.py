@@ -1,4 +1,4 @@
-"""Draws, reports, thresholds and releases, through the API."""
+"""Reports, thresholds and releases, through the API."""
 
 from typing import Any
 
@@ -13,10 +13,10 @@ from rest_framework.response import Response
 
 from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Project, Role
-from calibration.reports import drawing
-from calibration.reports.access import current_release, latest_report, releases_of, reports_of
+from annotate.refusals import Refusal
+from calibration.reports.access import current_release, latest_report, releases_of, reports_of, unmade_report
 from calibration.reports.models import Release, Report
-from calibration.reports.releases import CHOICES, go_back_to, latest_file, note_export, release_thresholds
+from calibration.reports.releases import CHOICES, go_back_to, hand_picked, latest_file, note_export, release_thresholds
 from calibration.reports.standing import for_programs, released_file, with_current_summaries
 from calibration.reports.tasks import start_calibration
 
@@ -36,11 +36,21 @@ class CalibrationSerializer(serializers.Serializer):
 
 class ExportSerializer(serializers.Serializer):
     allow_provisional = serializers.BooleanField(default=False)
+    report = serializers.IntegerField(default=None, min_value=1, help_text="Its number. Default: the latest.")
 
 
-class NewReleaseSerializer(ExportSerializer):
-    report = serializers.IntegerField(required=False, min_value=1, help_text="Its number. Default: the latest.")
+class NoteSerializer(serializers.Serializer):
     note = serializers.CharField(default="", max_length=500, allow_blank=True)
+
+
+class PickSerializer(serializers.Serializer):
+    criterion = serializers.CharField()
+    metric = serializers.IntegerField(min_value=0, help_text="Its index in the criterion's `metrics` in the report.")
+    threshold = serializers.FloatField()
+
+
+class NewReleaseSerializer(ExportSerializer, NoteSerializer):
+    pick = PickSerializer(required=False, help_text="A threshold set by hand. It has no certificate.")
     choices = serializers.DictField(
         child=serializers.ChoiceField(CHOICES),
         default=dict,
@@ -54,26 +64,6 @@ class ReleaseSerializer(serializers.ModelSerializer):
     class Meta:
         model = Release
         fields = ["number", "created", "released_by", "report", "restores", "note"]
-
-
-class NewDrawSerializer(serializers.Serializer):
-    size = serializers.IntegerField(min_value=1, help_text="How many conversations raters newly get.")
-    by_score = serializers.CharField(default=None, allow_null=True, help_text="A metric. Default: at random.")
-
-
-class DrawnSerializer(serializers.Serializer):
-    queued = serializers.IntegerField()
-    summary = serializers.CharField()
-    conversations = serializers.ListField(child=serializers.CharField(), help_text="All that the draw has waiting.")
-
-
-class Draws(ProjectAPIView):
-    @extend_schema(operation_id="draws_create", request=NewDrawSerializer, responses={201: DrawnSerializer})
-    def post(self, request: Request, slug: str) -> Response:
-        """Give raters more conversations, at random or by score, ahead of other draws."""
-        asked = _valid(NewDrawSerializer(data=request.data))
-        queued = drawing.draw(self.member.project, self.member.user, asked["size"], asked["by_score"])
-        return Response(drawing.for_programs(queued), 201)
 
 
 class Reports(ProjectAPIView):
@@ -112,7 +102,8 @@ class LatestThresholds(ProjectAPIView):
     @extend_schema(operation_id="thresholds_export", parameters=[ExportSerializer], responses=DOCUMENT)
     def get(self, request: Request, slug: str) -> Response:
         """What `export thresholds` writes: the latest report's thresholds."""
-        report, asked = _report(self.member.project), _valid(ExportSerializer(data=request.query_params.dict()))
+        asked = _valid(ExportSerializer(data=request.query_params.dict()))
+        report = _report(self.member.project, asked["report"])
         thresholds = latest_file(report, asked["allow_provisional"]).thresholds
         note_export(self.member.project, self.member.user, report)
         return Response(thresholds.as_document())
@@ -132,9 +123,10 @@ class Releases(ProjectAPIView):
     def post(self, request: Request, slug: str) -> Response:
         """Release from a report: each criterion's best metric, or what an admin has put in force in its place."""
         asked = _valid(NewReleaseSerializer(data=request.data))
-        report = _report(self.member.project, asked.get("report"))
+        report = _report(self.member.project, asked["report"])
+        picked = _picked(report, **asked["pick"]) if "pick" in asked else {}
         release = release_thresholds(
-            report, self.member.user, asked["choices"], asked["note"], asked["allow_provisional"]
+            report, self.member.user, asked["choices"], asked["note"], asked["allow_provisional"], picked
         )
         return Response(ReleaseSerializer(release).data, 201)
 
@@ -163,11 +155,12 @@ class NumberedRelease(ProjectAPIView):
 class RestoreRelease(ProjectAPIView):
     role = Role.ADMIN
 
-    @extend_schema(operation_id="releases_restore", request=None, responses={201: ReleaseSerializer})
+    @extend_schema(operation_id="releases_restore", request=NoteSerializer, responses={201: ReleaseSerializer})
     def post(self, request: Request, slug: str, number: int) -> Response:
         """Go back: make a new release with this one's thresholds."""
         release = get_object_or_404(releases_of(self.member.project), number=number)
-        return Response(ReleaseSerializer(go_back_to(release, self.member.user)).data, 201)
+        restored = go_back_to(release, self.member.user, **_valid(NoteSerializer(data=request.data)))
+        return Response(ReleaseSerializer(restored).data, 201)
 
 
 def _report(project: Project, number: int | None = None) -> Report:
@@ -175,7 +168,16 @@ def _report(project: Project, number: int | None = None) -> Report:
         return get_object_or_404(reports_of(project), number=number)
     if (report := latest_report(project)) is None:
         raise NotFound("This project has no report yet. POST to its reports to make one.")
+    if unmade := unmade_report(project):
+        raise unmade
     return report
+
+
+def _picked(report: Report, criterion: str, metric: int, threshold: float) -> dict[str, Any]:
+    asked = next((each for each in report.document["criteria"] if each["id"] == criterion), {"metrics": []})
+    if metric >= len(asked["metrics"]) or asked["metrics"][metric]["threshold"] is None:
+        raise Refusal(f"{report} has no threshold to move for that criterion and metric.")
+    return hand_picked(report, asked, asked["metrics"][metric], threshold)
 
 
 def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
@@ -184,7 +186,6 @@ def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
 
 
 urlpatterns = [
-    path("projects/<slug:slug>/draws", Draws.as_view(), name="api-draws"),
     path("projects/<slug:slug>/reports", Reports.as_view(), name="api-reports"),
     path("projects/<slug:slug>/reports/latest", LatestReport.as_view(), name="api-latest-report"),
     path("projects/<slug:slug>/reports/<int:number>", NumberedReport.as_view(), name="api-report"),

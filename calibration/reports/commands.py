@@ -11,8 +11,9 @@ from annotate.accounts.access import project_named
 from annotate.kit.command_line import COUNT, table
 from annotate.kit.downloads import opening_mark
 from annotate.kit.words import at_least, counted, listed
+from annotate.refusals import Refusal
 from calibration.reports import drawing, tasks
-from calibration.reports.access import require_release, require_report, staleness
+from calibration.reports.access import require_release, require_report, staleness, unmade_report
 from calibration.reports.models import Report
 from calibration.reports.releases import latest_file, note_export
 from calibration.reports.standing import as_it_stands, for_programs, released_file
@@ -61,15 +62,27 @@ def calibrate(project: str, as_json: bool, replay: int | None) -> None:
 @click.option("--format", "kind", type=click.Choice(list(FORMATS)), help="Default: by the file's name, else JSON.")
 @click.option("--released", is_flag=True, help="Write the release in force, and not the latest report's thresholds.")
 @click.option("--release", type=COUNT, metavar="N", help="Write release N.")
+@click.option("--report", type=COUNT, metavar="N", help="Write report N's, whatever has happened since.")
 def thresholds(
-    project: str, output: Path, allow_provisional: bool, kind: str | None, released: bool, release: int | None
+    project: str,
+    output: Path,
+    allow_provisional: bool,
+    kind: str | None,
+    released: bool,
+    release: int | None,
+    report: int | None,
 ) -> None:
     """Write each criterion's best threshold from the latest report, for `calibrater gate`.
 
-    Where an admin has released another threshold in its place, that one is kept.
+    Where an admin has released another threshold in its place, that one is kept. While the last calibration has
+    failed, was cancelled or is still running, nothing is written.
     """
     found = project_named(project)
-    source = require_release(found, release) if released or release else require_report(found)
+    if report and (released or release):
+        raise click.UsageError("Ask for a report or for a release, and not for both.")
+    source = require_release(found, release) if released or release else require_report(found, report)
+    if isinstance(source, Report) and not report and (unmade := unmade_report(found)):
+        raise Refusal(f"{unmade} For that report's thresholds all the same, give --report {source.number}.")
     export = _from_report(source, allow_provisional) if isinstance(source, Report) else released_file(source)
     for warning in export.warnings:
         _warn(warning)

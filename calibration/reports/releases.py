@@ -13,11 +13,11 @@ from annotate.refusals import Conflict, Refusal
 from calibration.gate import Threshold, Thresholds, Unchecked
 from calibration.reports.access import current_release
 from calibration.reports.models import Release, Report
-from calibration.reports.offers import KEEP, Offer, offers_of
+from calibration.reports.offers import KEEP, Offer, moved_by_hand, offers_of
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import ExportedThresholds, export_of, file_of
 from calibration.reports.wording.numbers import Part, cut, exact
-from calibration.reports.wording.summary import COMBINED
+from calibration.reports.wording.summary import COMBINED, judgement
 
 BEST, NONE = "best", "none"
 CHOICES = (BEST, COMBINED, KEEP, NONE)
@@ -72,11 +72,16 @@ def latest_file(report: Report, allow_provisional: bool = False) -> ExportedThre
 
 
 def release_thresholds(
-    report: Report, by: User | None, choices: Mapping[str, str] = {}, note: str = "", allow_provisional: bool = False
+    report: Report,
+    by: User | None,
+    choices: Mapping[str, str] = {},
+    note: str = "",
+    allow_provisional: bool = False,
+    picked: Mapping[str, Part] = {},
 ) -> Release:
     """With no preview. A criterion that is not in `choices` gets what the page would choose for it."""
     document, current = for_export(report), current_release(report.project)
-    offers = offers_of(report, document, current)
+    offers = offers_of(report, document, current, picked)
     known = {offer.criterion for offer in offers}
     if unknown := sorted(choices.keys() - known - document["asked_now"].keys()):
         raise Refusal(f"{report} has no criterion named {listed(unknown)}.")
@@ -88,6 +93,15 @@ def release_thresholds(
     # With nothing to release, the export's refusal says what each criterion lacks.
     file = chosen_file(document, chosen) if chosen or choices else export_of(document, allow_provisional).thresholds
     return put_in_force(report, file, by, current, note)
+
+
+def hand_picked(report: Report, criterion: Part, metric: Part, threshold: float) -> dict[str, Part]:
+    from calibration.reports.calibrating import evidence_of  # It loads scipy.
+
+    picked = moved_by_hand(evidence_of(report), criterion, metric, threshold)
+    if picked["status"] == "unusable":
+        raise Refusal(f"{judgement(criterion, picked)} Pick another threshold, or change the rubric's settings.")
+    return {criterion["id"]: picked}
 
 
 def go_back_to(release: Release, by: User | None, note: str = "") -> Release:

@@ -9,6 +9,7 @@ from annotate.jobs.work import JobOutcome, Work
 from annotate.ratings.draws import catch_up
 from annotate.rubrics.versions import require_rubric
 from calibration.reports.access import require_report, take_marks
+from calibration.reports.models import Report
 from calibration.reports.standing import with_current_summaries
 
 
@@ -39,6 +40,10 @@ def replay(work: Work) -> JobOutcome:
     report = require_report(work.project, work.arguments["report"])
     check_replay(report, work.progress)
     return {"summary": f"{report} was computed again from its evidence, and every figure is the same."}
+
+
+def start_replay(report: Report, by: User | None) -> Job:
+    return replay.start(report.project, by, title=f"Replay of report {report.number}", report=report.number)
 
 
 @transaction.atomic

@@ -11,7 +11,7 @@ from annotate.accounts.models import Membership, Project
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from calibration.gate import Threshold, Thresholds
-from calibration.reports.access import current_release, latest_report
+from calibration.reports.access import current_release, latest_report, unmade_report
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import export_of
 from calibration.runs.models import Run, StoredScenarios
@@ -89,10 +89,16 @@ def gated_thresholds(project: Project) -> Thresholds | None:
     """The file that CI would have: the current release, or else what `export thresholds` writes."""
     if release := current_release(project):
         return released_file(release).thresholds
-    if report := latest_report(project):
+    if (report := latest_report(project)) and not unmade_report(project):
         with suppress(Refusal):  # No threshold is certified yet.
             return export_of(for_export(report)).thresholds
     return None
+
+
+def why_no_thresholds(project: Project) -> str:
+    if latest_report(project) and (unmade := unmade_report(project)):
+        return f"Nothing is released. {unmade}"
+    return "No criterion has a certified or released threshold yet. Have a random sample rated, then calibrate."
 
 
 def flagging_thresholds(project: Project) -> dict[str, Threshold]:

@@ -8,12 +8,21 @@ from annotate.accounts.models import Project, User, lock_project
 from annotate.files.documents import parse_document
 from annotate.files.spelling import storable
 from annotate.refusals import Conflict, Refusal
-from annotate.rubrics.versions import current_rubric
+from annotate.rubrics.versions import current_rubric, publish_rubric
+from calibration.packs.catalog import Pack
 from calibration.runs.models import StoredScenarios
 from calibration.scenarios.editing import with_scenario, with_system
 from calibration.scenarios.schema import Scenario, ScenarioSet
 
 MAX_CHARACTERS = 2_000_000
+
+
+@transaction.atomic
+def adopt_pack(project: Project, pack: Pack, by: User | None) -> StoredScenarios:
+    """Its rubric becomes the project's first."""
+    publish_rubric(project, pack.rubric(), by, after=0)
+    kept = StoredScenarios.objects.filter(project=project, name=pack.title).first()
+    return kept or save_scenario_set(project, pack.title, pack.scenarios_path.read_text(encoding="utf-8"), by)
 
 
 @transaction.atomic

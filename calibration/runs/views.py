@@ -15,7 +15,7 @@ from django.utils.text import slugify
 from annotate.accounts.access import project_view
 from annotate.accounts.activity import record
 from annotate.accounts.form_guard import replaceable
-from annotate.accounts.models import Membership, Project, Role
+from annotate.accounts.models import Membership, Project, Role, User
 from annotate.kit.downloads import attachment
 from annotate.kit.paging import key_in
 from annotate.ratings.answering import record_opened
@@ -171,6 +171,7 @@ def run_page(request: HttpRequest, member: Membership, run_id: int) -> HttpRespo
         "policies": composites[1:],
         "sample": rating.sample_offer(run),
         "withdrawable": rating.withdrawable(run).count(),
+        "why_no_thresholds": lambda: access.why_no_thresholds(run.project),
     }
     if release := release_verdict(run, plays):
         context |= {
@@ -186,12 +187,16 @@ def run_page(request: HttpRequest, member: Membership, run_id: int) -> HttpRespo
 
 @project_view(Role.LEAD, "GET")
 def scores(request: HttpRequest, member: Membership, run_id: int) -> HttpResponse:
+    return scores_file(run_for(member, run_id), member.user)
+
+
+def scores_file(run: Run, by: User) -> HttpResponse:
     """Unlike the project's export, it has this run alone, and a row for each conversation that broke off."""
-    run, text = run_for(member, run_id), StringIO(newline="")
+    text = StringIO(newline="")
     if (thresholds := access.gated_thresholds(run.project)) is None:
-        raise Refusal("No criterion has a certified or released threshold, so there is nothing to gate.")
+        raise Refusal(access.why_no_thresholds(run.project))
     write_scores(scores_to_gate(thresholds, run, plays_of(run)), text)
-    record(run.project, member.user, "data.export", f"Exported the scores of the run {run.name}")
+    record(run.project, by, "data.export", f"Exported the scores of the run {run.name}")
     return attachment(text.getvalue(), "text/csv; charset=utf-8", f"{slugify(run.name) or 'run'}-scores.csv")
 
 
@@ -235,7 +240,7 @@ def compare(request: HttpRequest, member: Membership, run_id: int) -> HttpRespon
     standing = Standing.of(run)
     context = {"run": run, "standing": standing, "baseline": baseline, "others": others[:100]}
     return render(
-        request, "runs/compare.html", context | (_comparison(Standing.of(baseline), standing) if baseline else {})
+        request, "runs/compare.html", context | (comparison(Standing.of(baseline), standing) if baseline else {})
     )
 
 
@@ -246,7 +251,7 @@ def _usual_baseline(run: Run, others: QuerySet[Run]) -> Run | None:
     return among.filter(pk__lt=run.pk).first() or among.last()
 
 
-def _comparison(was: Standing, now: Standing) -> dict[str, Any]:
+def comparison(was: Standing, now: Standing) -> dict[str, Any]:
     baseline, run, before, after = was.run, now.run, was.plays, now.plays
     versions = versions_in_both(versions_of(run, after), versions_of(baseline, before))
     behaviours = behaviours_of(run, after, versions)

@@ -66,7 +66,7 @@ def _keys(request: HttpRequest, name: str) -> list[int]:
     return [key for text in request.POST.getlist(name) if (key := key_in(text))]
 
 
-def _shows(member: Membership, notes: Iterable[Reading]) -> None:
+def record_shown(member: Membership, notes: Iterable[Reading]) -> None:
     """Having read another's verdict, a lead can no longer rate that conversation blind."""
     others = [each.transcript_id for each in notes if each.rater and each.rater.user_id != member.user.pk]
     record_opened(member.user, others, ratings_only=True)
@@ -83,7 +83,7 @@ def first_look(request: HttpRequest, member: Membership) -> HttpResponse:
     theme_of = {note.pk: pile.theme.pk for pile in board.piles for note in pile.notes}
     sample = project.readings.filter(searched=False).exclude(ended=None).order_by("ended", "pk")
     rows = [(pile, pile.notes[:EXAMPLES_SHOWN]) for pile in board.piles]
-    _shows(member, [*(note for _, notes in rows for note in notes), *board.ungrouped, *board.left_out])
+    record_shown(member, [*(note for _, notes in rows for note in notes), *board.ungrouped, *board.left_out])
     change, grouped = sorting.last_change(project), _last_done(project, group_notes.name)
     context = {
         "look": first_look_of(project),
@@ -165,14 +165,17 @@ def search(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
 def send(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     if not (pks := _keys(request, "find")):
         raise Refusal("Tick the conversations that you want to send.")
-    if "rate" in request.POST:
-        free = unread(member.project).filter(pk__in=pks).values_list("pk", flat=True)
-        said = str(queue_chosen(member.project, member.user, list(free), "like a theme of the first look"))
-    else:
-        sent = send_to_read(member.project, member.user, pks, searched=True)
-        said = f"Sent {counted(sent, 'conversation')} to be read." if sent else "Those had been sent already."
-    messages.success(request, said)
+    messages.success(request, send_finds(member, pks, to_rate="rate" in request.POST)[1])
     return _back(member, pk)
+
+
+def send_finds(member: Membership, pks: list[int], to_rate: bool) -> tuple[int, str]:
+    if to_rate:
+        free = unread(member.project).filter(pk__in=pks).values_list("pk", flat=True)
+        queued = queue_chosen(member.project, member.user, list(free), "like a theme of the first look")
+        return queued.new, str(queued)
+    sent = send_to_read(member.project, member.user, pks, searched=True)
+    return sent, f"Sent {counted(sent, 'conversation')} to be read." if sent else "Those had been sent already."
 
 
 @_door("GET", "POST")
@@ -188,22 +191,23 @@ def theme(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
         else:
             messages.success(request, f"The rubric now has the question {made.id}, with a judge.")
             return _back(member)
-    _shows(member, pile.notes)
-    searched = _last_done(project, find_more.name, theme=pk)
+    record_shown(member, pile.notes)
+    searched, finds = finds_for(project, pk)
     context = {
         "pile": pile,
         "others": [each for each in board.piles if each is not pile],
         "form": form,
         "criterion": pile.criterion,
         "searched": searched,
-        "finds": _finds(project, searched.outcome["finds"]) if searched else [],
+        "finds": finds,
         "has_rubric": current_rubric(project) is not None,
         "change": sorting.last_change(project),
     }
     return render(request, "themes/theme.html", context, status=400 if form.errors else 200)
 
 
-def _finds(project: Project, found: list[list[int]]) -> list[tuple[Any, int, list[Any]]]:
-    """Those that are still unread, each with the turn that was most alike and its last two messages."""
+def finds_for(project: Project, theme: int) -> tuple[Job | None, list[tuple[Any, int, list[Any]]]]:
+    """Its last search, and the finds that are still unread, each with the turn most alike and its last two messages."""
+    found = searched.outcome["finds"] if (searched := _last_done(project, find_more.name, theme=theme)) else []
     free = unread(project).select_related("text").in_bulk([pk for pk, _ in found])
-    return [(free[pk], turn, free[pk].messages[max(0, turn - 2) : turn]) for pk, turn in found if pk in free]
+    return searched, [(free[pk], n, free[pk].messages[max(0, n - 2) : n]) for pk, n in found if pk in free]

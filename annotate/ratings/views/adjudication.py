@@ -11,7 +11,7 @@ from annotate.accounts.access import project_view
 from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.access import questionnaire_of
-from annotate.ratings.adjudication import WITHDRAWN, Case, adjudicate, cases_in, decided_in, next_after
+from annotate.ratings.adjudication import WITHDRAWN, Case, adjudicate, cases_in, decided_in, next_after, open_cases
 from annotate.ratings.answering import record_opened
 from annotate.ratings.disputes import disputes_on
 from annotate.ratings.draws import catch_up
@@ -65,14 +65,15 @@ def _decisions_on(project: Project, pk: int) -> str:
 @project_view(Role.LEAD, "GET", "POST")
 def decide(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     transcript = get_object_or_404(member.project.transcripts, pk=pk)
-    if withheld(member.project).filter(pk=pk).exists():
-        messages.error(request, "This conversation is kept for certifying. To adjudicate it, open it first.")
-        return redirect("studies:transcript", member.project.slug, pk)
-    if not member.project.items.filter(transcript=pk, finished_under__gt=0).exists():
-        messages.error(request, f"{transcript.key} is waiting for ratings, so it cannot be adjudicated yet.")
+    try:
+        cases = open_cases(transcript)
+    except Conflict as conflict:
+        messages.error(request, str(conflict))
+        if withheld(member.project).filter(pk=pk).exists():
+            return redirect("studies:transcript", member.project.slug, pk)
         return redirect("ratings:adjudicate", member.project.slug)
     if request.method == "GET":
-        return _page(request, member, transcript, cases_in(transcript))
+        return _page(request, member, transcript, cases)
     posted = request.POST
     fields = {name.partition("-")[2] for name in posted if name.startswith(("answer-", "note-")) and posted[name]}
     decisions = {

@@ -20,7 +20,7 @@ from annotate.kit.downloads import attachment
 from annotate.kit.words import listed
 from calibration.reports import board
 from calibration.reports.access import latest_report
-from calibration.reports.models import BoardText
+from calibration.reports.models import BoardText, Report
 from calibration.reports.views.report import cleaned, report_context, report_numbered
 from calibration.reports.wording import findings, scope
 from calibration.reports.wording.numbers import Part
@@ -57,10 +57,14 @@ def latest(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD)
 def printable(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
+    return printable_page(report_numbered(member, number))
+
+
+def printable_page(report: Report) -> HttpResponse:
     styles = Path(str(finders.find("css/calibrater.css"))).read_text(encoding="utf-8")
-    context = _context(board.BoardPage(report_numbered(member, number))) | {"project": member.project, "styles": styles}
+    context = _context(board.BoardPage(report)) | {"project": report.project, "styles": styles}
     page = render_to_string("reports/printable.html", context)
-    return attachment(page, "text/html; charset=utf-8", f"{member.project.slug}-report-{number}.html")
+    return attachment(page, "text/html; charset=utf-8", f"{report.project.slug}-report-{report.number}.html")
 
 
 @project_view(Role.LEAD, "POST")

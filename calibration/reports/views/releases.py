@@ -16,16 +16,23 @@ from annotate.accounts.models import Membership, Project, Role
 from annotate.kit.downloads import attachment
 from annotate.refusals import Refusal
 from calibration.gate import Thresholds
-from calibration.reports.access import current_release, latest_report, releases_of
+from calibration.reports.access import current_release, latest_report, releases_of, unmade_report
 from calibration.reports.forms import ChoicesForm, PickForm, ReleaseForm
 from calibration.reports.models import Release, Report
-from calibration.reports.offers import moved_by_hand, offers_of
-from calibration.reports.releases import chosen_file, differences, note_export, put_in_force, unchecked_differences
+from calibration.reports.offers import offers_of
+from calibration.reports.releases import (
+    chosen_file,
+    differences,
+    hand_picked,
+    note_export,
+    put_in_force,
+    unchecked_differences,
+)
 from calibration.reports.standing import for_export, released_file
 from calibration.reports.thresholds import FORMATS, inconclusive
 from calibration.reports.views.report import cleaned, nth, report_context, report_numbered
 from calibration.reports.wording.numbers import Part, cut
-from calibration.reports.wording.summary import audit_alerts, judgement
+from calibration.reports.wording.summary import audit_alerts
 
 NOT_AS_PREVIEWED = "That is no longer what the preview showed, so nothing was released. Read it again below."
 PER_PAGE = 20
@@ -45,7 +52,8 @@ def _stands(project: Project) -> str:
 @project_view(Role.ADMIN)
 def releases(request: HttpRequest, member: Membership) -> HttpResponse:
     report, release = latest_report(member.project), current_release(member.project)
-    return _page(request, member, release, _choosing(request, report, release) if report else {})
+    choosing = _choosing(request, report, release) | {"unmade": unmade_report(member.project)} if report else {}
+    return _page(request, member, release, choosing)
 
 
 @project_view(Role.ADMIN, "GET", "POST")
@@ -156,12 +164,7 @@ def _preview(request: HttpRequest, file: Thresholds | None, release: Release | N
 
 
 def _hand_picked(report: Report, criterion: int, metric: int, threshold: float) -> dict[str, Part]:
-    from calibration.reports.calibrating import evidence_of  # It loads scipy.
-
     asked = nth(report.document["criteria"], criterion)
     if (fitted := nth(asked["metrics"], metric))["threshold"] is None:
         raise Http404("This metric has no threshold to move.")
-    picked = moved_by_hand(evidence_of(report), asked, fitted, threshold)
-    if picked["status"] == "unusable":
-        raise Refusal(f"{judgement(asked, picked)} Pick another threshold, or change the rubric's settings.")
-    return {asked["id"]: picked}
+    return hand_picked(report, asked, fitted, threshold)

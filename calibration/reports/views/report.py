@@ -80,9 +80,7 @@ def calibrate(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD, "POST")
 def replay(request: HttpRequest, member: Membership, number: int) -> HttpResponse:
-    report = report_numbered(member, number)
-    job = tasks.replay.start(member.project, member.user, title=f"Replay of report {number}", report=report.number)
-    return redirect(job)
+    return redirect(tasks.start_replay(report_numbered(member, number), member.user))
 
 
 @project_view(Role.LEAD)
