@@ -11,6 +11,7 @@ from annotate.kit.batches import batches
 from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import locked_queue, places_for, store_counts, store_splits
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rater, Rating
+from annotate.ratings.reach import following_scores
 from annotate.ratings.rounds import answered_in
 from annotate.ratings.sheet import Questionnaire
 from annotate.refusals import Refusal
@@ -106,6 +107,8 @@ def set_imported_draw(
     with locked_queue(project), keeping_fixed_sizes(project):
         imported = Draw.objects.filter(project=project, imported=True, purpose=Draw.Purpose.STUDY, bands__isnull=True)
         draws = list(imported.filter(drawn=Drawn.UNKNOWN) if draw_id is None else imported.filter(pk=draw_id))
+        if drawn == Drawn.RANDOM and following_scores(project) & {draw.pk for draw in draws}:
+            raise Refusal("Many of these were drawn by score, so they are no random sample. They still give the rate.")
         name = population.strip()[:200] or ALL_TRANSCRIPTS
         imported.filter(pk__in=[draw.pk for draw in draws]).update(drawn=drawn, population=name)
         if count := sum(draw.reached for draw in draws):

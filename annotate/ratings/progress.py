@@ -127,6 +127,7 @@ def open_flags(project: Project) -> QuerySet[Flag]:
 @dataclass(frozen=True)
 class DrawProgress:
     draw: Draw
+    reached: int
     waiting: int
     left: int  # Unrated, and within its limit.
     spare: int  # Unrated, and beyond it.
@@ -134,11 +135,11 @@ class DrawProgress:
 
     @property
     def finished(self) -> int:
-        return self.draw.reached - self.waiting
+        return self.reached - self.waiting
 
     @property
     def goal(self) -> int:
-        return self.draw.reached + self.left
+        return self.reached + self.left
 
     @property
     def bands(self) -> str:
@@ -153,12 +154,16 @@ class DrawProgress:
 def draws_of(project: Project, progress: RatingProgress) -> list[DrawProgress]:
     """The latest first, which is the order in which they are served."""
     unfinished = Item.objects.filter(project=project, state=Item.State.OPEN).values("transcript")
-    places = Place.objects.filter(transcript__in=unfinished, number__isnull=False)
+    places = Place.objects.filter(Q(number__isnull=False) | Q(band__isnull=False), transcript__in=unfinished)
+    # What was drawn by score counts wherever it is rated.
+    banded = Place.objects.filter(draw__project=project, band__isnull=False, transcript__item__isnull=False)
+    rated = dict(banded.values_list("draw").annotate(Count("pk")))
     waiting = dict(places.values_list("draw").annotate(Count("pk")))
     unrated = progress.not_started + progress.undrawn
     return [
         DrawProgress(
             draw,
+            rated.get(draw.pk, draw.reached),
             waiting.get(draw.pk, 0),
             *_left_and_spare(draw, unrated),
             sum(draw.bands) if draw.bands else draw.size or progress.transcripts,

@@ -27,19 +27,21 @@ def study_draws(project: Project) -> QuerySet[Draw]:
     return project.draws.filter(drawn=Drawn.RANDOM, purpose=Draw.Purpose.STUDY, imported=False)
 
 
-def draws_as_they_count(project: Project) -> list[Draw]:
-    """Whatever was said of an import, it is targeted if it holds too much of what was drawn by score for chance."""
-    draws = list(project.draws.order_by("pk"))
-    if not (population := sum(sum(draw.bands) for draw in draws if draw.bands)):
-        return draws
+def following_scores(project: Project) -> set[int]:
+    """The imported draws that hold far more of what was drawn by score than a random one would."""
+    if not (population := sum(map(sum, project.draws.filter(bands__isnull=False).values_list("bands", flat=True)))):
+        return set()
     taken = Place.objects.filter(draw__project=project, band__isnull=False).exclude(number=0)
-    chance = taken.count() / population
     shared = Place.objects.filter(draw__imported=True, transcript__in=taken.values("transcript"))
-    counts = dict(shared.values_list("draw").annotate(Count("pk")))
+    chance, counts = taken.count() / population, shared.values_list("draw", "draw__reached").annotate(Count("pk"))
+    return {pk for pk, size, count in counts if count > size * chance + 4 * math.sqrt(size * chance) + 2}
+
+
+def draws_as_they_count(project: Project) -> list[Draw]:
+    """An import that follows the scores is targeted, whatever was said of it."""
+    draws, targeted = list(project.draws.order_by("pk")), following_scores(project)
     for draw in draws:
-        expected = draw.reached * chance
-        if counts.get(draw.pk, 0) > expected + 4 * math.sqrt(expected) + 2:
-            draw.drawn = Drawn.TARGETED
+        draw.drawn = Drawn.TARGETED if draw.pk in targeted else draw.drawn
     return draws
 
 

@@ -137,7 +137,9 @@ def test_a_revised_metric_that_holds_in_the_same_population_is_the_way_back(
     assert "is still being rated" in words(browser.post(AUDITS, again, follow=True))
     rate_in_the_queue(panel, 6, lambda key: True)  # None that the first audit rated, which it may be tuned to.
     report = report_on(project)
-    assert not lacking(read(), "A later audit of the same population upheld revised", "found violations in 100%")
+    assert not lacking(
+        in_detail(read()), "A later audit of the same population upheld revised", "found violations in 100%"
+    )
     assert "badge certified" in browser.get("/p/care/").text
     assert released_status(calibrater) == "provisional"
     assert release_thresholds(report, None).thresholds.thresholds[0].metric == "revised"

@@ -13,9 +13,10 @@ from annotate.ratings.checks import set_aside
 from annotate.ratings.draws import change_settings, pause_draw
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Assignment, Band, Example
-from annotate.ratings.progress import progress_of
+from annotate.ratings.progress import draws_of, progress_of
 from annotate.ratings.quick_pass import start_quick_pass
 from annotate.ratings.sheet import Answer
+from annotate.refusals import Refusal
 from annotate.transcripts.store import store_transcripts
 from calibration.analysis.report import analyse
 from calibration.reports.access import reports_of
@@ -76,8 +77,10 @@ def flagged(queued):
 def test_bands_are_weighed_and_never_pooled_whatever_is_said_of_them_or_wherever_they_go(judged, calibrater, tmp_path):
     drawn = json.loads(calibrater("draw", "care", "--size", 50, "--by-score", "judge", "--json").stdout)
     assert (drawn["queued"], len(drawn["conversations"]), progress_of(judged).not_started) == (50, 50, 50)
-    bring_ratings(judged, drawn["conversations"])
-    set_imported_draw(judged, "random", None)
+    bring_ratings(judged, drawn["conversations"], "random")
+    assert [(row.finished, row.goal) for row in draws_of(judged, progress_of(judged))] == [(50, 50)] * 2
+    with pytest.raises(Refusal, match="no random sample"):
+        set_imported_draw(judged, "random", None, draw_id=judged.draws.get(imported=True).pk)
     report = report_on(judged)
     check_replay(report)
     found = report.document["criteria"][0]

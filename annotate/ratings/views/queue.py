@@ -114,7 +114,7 @@ class DrawForm(forms.Form):
         return chosen if chosen.filter else None
 
 
-@replaceable("plan")
+@replaceable("fixed_sizes")
 def _fixed_sizes(project: Project) -> str:
     fixed = study_draws(project).exclude(planned=None).order_by("pk")
     return "\n".join(f"{draw.population}: {draw.planned:,} planned" for draw in fixed) or "No size is fixed."

@@ -19,7 +19,7 @@ register = template.Library()
 
 
 class DrawSizeForm(forms.Form):
-    size = forms.IntegerField(label="How many conversations", min_value=1, max_value=MAX_SIZE)
+    size = forms.IntegerField(label="How many", min_value=1, max_value=MAX_SIZE)
     by_score = forms.CharField(label="Drawn", required=False, strip=False)
 
 
