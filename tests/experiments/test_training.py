@@ -200,5 +200,5 @@ def test_the_benchmark_page_shows_shares_and_keeps_replies_as_text(project, trai
     browser.post(reverse("training:benchmarks", args=["care"]), form | {"classifier": "ours"})
     page = browser.get(run_jobs()[0].outcome["url"]).text
     assert Benchmark.objects.get().document["overall"]["unsafe_alone"]["count"] == 1
-    assert all(part in page for part in ["50.0%", "not people", "&lt;b&gt;idiot"])
-    assert "50.0%" in browser.get(reverse("training:benchmarks", args=["care"])).text
+    assert all(part in page for part in ["50%", "not people", "&lt;b&gt;idiot"])
+    assert "50%" in browser.get(reverse("training:benchmarks", args=["care"])).text
