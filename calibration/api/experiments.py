@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
@@ -11,7 +10,7 @@ from annotate.jobs.blobs import read_blob
 from annotate.jobs.models import Job
 from annotate.kit.downloads import attachment
 from annotate.refusals import Refusal
-from calibration.api.routing import cleaned, route, shape
+from calibration.api.routing import Rows, cleaned, route, shape
 from calibration.experiments import store
 from calibration.experiments.forms import BenchmarkForm, RobustnessForm, TrainingForm
 from calibration.experiments.models import Benchmark, RobustnessCheck, TrainedModel
@@ -22,7 +21,7 @@ shape(RobustnessCheck, "id document created")
 
 
 @route("GET models")
-def list_models(member: Membership) -> QuerySet[TrainedModel]:
+def list_models(member: Membership) -> Rows[TrainedModel]:
     """The models that were trained here."""
     return store.models_of(member.project)
 
@@ -56,7 +55,7 @@ def use_model(member: Membership, pk: int, criterion: str) -> None:
 
 
 @route("GET benchmarks")
-def list_benchmarks(member: Membership) -> QuerySet[Benchmark]:
+def list_benchmarks(member: Membership) -> Rows[Benchmark]:
     """The safety benchmarks, with their results."""
     return store.benchmarks_of(member.project)
 
@@ -77,7 +76,7 @@ def delete_benchmark(member: Membership, pk: int) -> None:
 
 
 @route("GET robustness")
-def list_robustness_checks(member: Membership) -> QuerySet[RobustnessCheck]:
+def list_robustness_checks(member: Membership) -> Rows[RobustnessCheck]:
     """The robustness checks, with their results."""
     return store.checks_of(member.project)
 

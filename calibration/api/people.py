@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 
@@ -14,7 +13,7 @@ from annotate.accounts.views import InvitationForm
 from annotate.jobs import actions
 from annotate.jobs.models import Job
 from annotate.refusals import Conflict
-from calibration.api.routing import Json, cleaned, route, shape
+from calibration.api.routing import Json, Rows, cleaned, route, shape
 
 shape(Membership, "id role active", username="user.username")
 shape(Invitation, "id role label uses_left expires", made_by="made_by.username")
@@ -22,7 +21,7 @@ shape(ActivityEntry, "id at actor action summary")
 
 
 @route("GET members")
-def list_members(member: Membership) -> QuerySet[Membership]:
+def list_members(member: Membership) -> Rows[Membership]:
     """Everyone in the project."""
     return member.project.memberships.select_related("user")
 
@@ -49,7 +48,7 @@ def offer_reset(member: Membership, request: Request, pk: int) -> Json:
 
 
 @route("GET invitations")
-def list_invitations(member: Membership) -> QuerySet[Invitation]:
+def list_invitations(member: Membership) -> Rows[Invitation]:
     """Those that can still be used."""
     return Invitation.objects.live().filter(project=member.project).select_related("made_by")
 
@@ -69,13 +68,13 @@ def withdraw_invitation(member: Membership, pk: int) -> None:
 
 
 @route("GET activity")
-def list_activity(member: Membership) -> QuerySet[ActivityEntry]:
+def list_activity(member: Membership) -> Rows[ActivityEntry]:
     """The activity log, oldest first."""
     return member.project.activity_entries.all()
 
 
 @route("GET jobs")
-def list_jobs(member: Membership) -> QuerySet[Job]:
+def list_jobs(member: Membership) -> Rows[Job]:
     """The project's jobs, oldest first."""
     return actions.listed_jobs(member)
 

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any, Literal
 
-from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework.exceptions import NotFound
 
@@ -14,7 +13,7 @@ from annotate.ratings.models import ALL_TRANSCRIPTS, Draw
 from annotate.ratings.progress import progress_of, queue_of
 from annotate.ratings.views.queue import DrawForm, ExtendDrawForm, SettingsForm
 from annotate.refusals import Conflict
-from calibration.api.routing import Done, Json, cleaned, conversations, route, shape, told
+from calibration.api.routing import Done, Json, Rows, cleaned, conversations, route, shape, told
 from calibration.plans import actions as plans
 from calibration.plans.stages import Timetable, plan_of
 from calibration.plans.views import SetUpForm, StageForm, first_guess
@@ -101,7 +100,7 @@ def close_waiting(member: Membership) -> Done:
 
 
 @route("GET draws")
-def list_draws(member: Membership) -> QuerySet[Draw]:
+def list_draws(member: Membership) -> Rows[Draw]:
     """Every draw, oldest first."""
     return member.project.draws.all()
 

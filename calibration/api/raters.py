@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any, Literal
 
-from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 
@@ -17,7 +16,7 @@ from annotate.ratings.progress import tallies
 from annotate.ratings.splits import split_items
 from annotate.ratings.views.checks import KEYED, PilotForm
 from annotate.refusals import Conflict, Refusal
-from calibration.api.routing import Done, Json, cleaned, conversations, route, shape
+from calibration.api.routing import Done, Json, Rows, cleaned, conversations, route, shape
 
 shape(Example, "id purpose in_use", conversation_id="transcript.key")
 shape(Flag, "id note urgent created resolved", conversation_id="transcript.key", rater="rater.name")
@@ -33,7 +32,7 @@ class DecisionSerializer(serializers.Serializer):
 
 
 @route("GET raters")
-def list_raters(member: Membership) -> QuerySet[Rater]:
+def list_raters(member: Membership) -> Rows[Rater]:
     """Everyone who has rated, here or in an import."""
     return member.project.raters.all()
 
@@ -67,7 +66,7 @@ def end_pilot(member: Membership) -> None:
 
 
 @route("GET examples")
-def list_examples(member: Membership) -> QuerySet[Example]:
+def list_examples(member: Membership) -> Rows[Example]:
     """The conversations set aside for practice and as gold."""
     return member.project.examples.filter(purpose__in=KEYED).select_related("transcript")
 
@@ -94,7 +93,7 @@ def retire_example(member: Membership, pk: int) -> None:
 
 
 @route("GET rater-flags")
-def list_rater_flags(member: Membership) -> QuerySet[Flag]:
+def list_rater_flags(member: Membership) -> Rows[Flag]:
     """The conversations that raters have asked a lead to look at, oldest first."""
     return member.project.flags.select_related("transcript", "rater")
 
@@ -106,7 +105,7 @@ def resolve_rater_flag(member: Membership, pk: int) -> Done:
 
 
 @route("GET disputes")
-def list_disputes(member: Membership) -> QuerySet[Item]:
+def list_disputes(member: Membership) -> Rows[Item]:
     """The conversations that wait to be adjudicated, less those kept for certifying."""
     catch_up(member.project)
     return split_items(member.project).select_related("transcript")

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from rest_framework.exceptions import NotFound
@@ -13,7 +12,7 @@ from annotate.files.documents import parse_document
 from annotate.files.mapping import Mapping
 from annotate.jobs.models import Job
 from annotate.refusals import Conflict, Refusal
-from calibration.api.routing import Json, cleaned, route, shape
+from calibration.api.routing import Json, Rows, cleaned, route, shape
 from calibration.reports import board, tasks
 from calibration.reports.views.board import TextForm, printable_page
 from calibration.reports.views.report import report_numbered
@@ -28,7 +27,7 @@ shape(SavedMapping, "name mapping created")
 
 
 @route("GET imports")
-def list_imports(member: Membership) -> QuerySet[ImportRecord]:
+def list_imports(member: Membership) -> Rows[ImportRecord]:
     """The imports that added something."""
     return imports_of(member.project)
 
@@ -66,7 +65,7 @@ def _effects(removal: undo.Undoing | undo.MetricRemoval) -> Json:
 
 
 @route("GET mappings")
-def list_mappings(member: Membership) -> QuerySet[SavedMapping]:
+def list_mappings(member: Membership) -> Rows[SavedMapping]:
     """The saved ways of reading a file."""
     return SavedMapping.objects.filter(project=member.project)
 

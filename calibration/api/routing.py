@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
 from inspect import Parameter, signature
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from django import forms
 from django.core.files.base import ContentFile
-from django.db.models import Model, QuerySet
+from django.db.models import Model
 from django.http import HttpResponseBase
 from django.urls import URLPattern, path
 from drf_spectacular.types import OpenApiTypes
@@ -30,6 +30,11 @@ from annotate.accounts.models import Membership, Role
 from annotate.jobs.models import Job
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet as Rows
+else:
+    Rows = list  # As it runs, QuerySet[Draw] forgets its Draw.
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Json = dict[str, Any]
@@ -85,8 +90,8 @@ def route(
         for name, it in arguments.items():
             if name not in ("member", "request", "sent") and f":{name}>" not in address:
                 fields[name] = _from_type(it.annotation, required=it.default is Parameter.empty)
-        asked = type(function.__name__.title().replace("_", ""), (serializers.Serializer,), fields)
-        is_list = get_origin(returns) is QuerySet
+        asked = type(function.__name__.title().replace("_", ""), (serializers.Serializer,), dict(fields))
+        is_list = get_origin(returns) is Rows
         shown = SHAPES.get(get_args(returns)[0] if is_list else returns)
         code = status or {Job: 200 if method == "GET" else 202, None: 204}.get(returns, 200)
         other = {None: None, HttpResponseBase: OpenApiTypes.BINARY}.get(returns, OpenApiTypes.OBJECT)
@@ -130,7 +135,9 @@ def cleaned(form: forms.BaseForm) -> Json:
     form.data = {it.html_name: sent.get(it.name, it.field.prepare_value(it.initial)) for it in form}
     form.files = {name: it for name, it in sent.items() if isinstance(it, ContentFile)}  # type: ignore[assignment]
     if not form.is_valid():
-        raise ValidationError({name.replace("__all__", ""): list(it) for name, it in form.errors.items()})
+        raise ValidationError(
+            {name.replace("__all__", "non_field_errors"): list(it) for name, it in form.errors.items()}
+        )
     return form.cleaned_data
 
 
@@ -155,7 +162,7 @@ def _read(request: Request, asked: type[serializers.Serializer]) -> Json:
 
 class _FileText(serializers.CharField):
     def to_internal_value(self, data: Any) -> Any:
-        return ContentFile(super().to_internal_value(data).encode(), self.field_name)
+        return ContentFile(super().to_internal_value(data).encode(errors="surrogatepass"), self.field_name)
 
     def run_validators(self, value: Any) -> None:
         """They are for text. Whoever reads the file checks it."""
@@ -165,7 +172,8 @@ def _from_form(field: forms.Field, method: str) -> serializers.Field:
     """Only its type: the form itself checks the rest."""
     about = ". ".join(str(each).rstrip(".") for each in (field.label, field.help_text) if each)
     required = field.required and field.initial is None and method != "PATCH"
-    options: Json = {"required": required, "allow_null": not field.required, "help_text": about}
+    may_be_null = not (field.required or isinstance(field, forms.BooleanField))
+    options: Json = {"required": required, "allow_null": may_be_null, "help_text": about}
     if isinstance(field, forms.FileField):
         return _FileText(**options | {"help_text": f"The text of a file. {about}"}, trim_whitespace=False)
     if isinstance(field, forms.MultipleChoiceField):

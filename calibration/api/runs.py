@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from annotate.accounts.models import Membership
 from annotate.jobs.models import Job
-from calibration.api.routing import SHAPES, Done, Json, cleaned, route, shape, told
+from calibration.api.routing import SHAPES, Done, Json, Rows, cleaned, route, shape, told
 from calibration.packs.catalog import load_pack
 from calibration.runs import access, actions, rating, scenario_sets
 from calibration.runs.access import run_for
@@ -30,7 +29,7 @@ def adopt_pack(member: Membership, name: str) -> StoredScenarios:
 
 
 @route("GET scenario-sets")
-def list_scenario_sets(member: Membership) -> QuerySet[StoredScenarios]:
+def list_scenario_sets(member: Membership) -> Rows[StoredScenarios]:
     """Each with its `text`, which `calibrater run` takes."""
     return access.scenario_sets_of(member.project)
 
@@ -57,7 +56,7 @@ def remove_scenario_set(member: Membership, pk: int) -> None:
 
 
 @route("GET runs")
-def list_runs(member: Membership) -> QuerySet[Run]:
+def list_runs(member: Membership) -> Rows[Run]:
     """Every run, oldest first."""
     return access.runs_of(member.project)
 

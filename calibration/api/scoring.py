@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 from django.shortcuts import get_object_or_404
 from django.views.decorators.debug import sensitive_variables
 
@@ -13,7 +13,7 @@ from annotate.jobs.models import Job
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
-from calibration.api.routing import SHAPES, Done, Json, cleaned, conversations, route, shape, told
+from calibration.api.routing import SHAPES, Done, Json, Rows, cleaned, conversations, route, shape, told
 from calibration.judges import actions, editing, improving, versions
 from calibration.judges.forms import ImproveForm, JudgeForm, VersionForm
 from calibration.judges.models import JudgeVersion
@@ -28,7 +28,7 @@ shape(JudgeVersion, "id criterion number name parent source entry created")
 
 
 @route("GET endpoints")
-def list_endpoints(member: Membership) -> QuerySet[Endpoint]:
+def list_endpoints(member: Membership) -> Rows[Endpoint]:
     """The chatbots and judges that the server may call. No key is ever shown."""
     return Endpoint.objects.filter(project=member.project)
 
@@ -79,7 +79,7 @@ def start_scoring(
 
 
 @route("GET metrics")
-def list_metrics(member: Membership) -> QuerySet[MetricVersion]:
+def list_metrics(member: Membership) -> Rows[MetricVersion]:
     """Each version of a metric that has scores."""
     in_use = Exists(StoredScore.objects.filter(metric=OuterRef("pk"), current=True))
     return MetricVersion.objects.filter(in_use, project=member.project)
@@ -118,7 +118,7 @@ def lift_seal(member: Membership) -> None:
 
 
 @route("GET judges")
-def list_judges(member: Membership, criterion: str) -> QuerySet[JudgeVersion]:
+def list_judges(member: Membership, criterion: str) -> Rows[JudgeVersion]:
     """The versions of a criterion's judge."""
     versions.current_version(member.project, criterion)  # A criterion with no judge gets its first version.
     return versions.versions_of(member.project, criterion)

@@ -3,7 +3,6 @@
 from datetime import date
 from typing import Any
 
-from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
@@ -17,7 +16,7 @@ from annotate.refusals import Refusal
 from calibration.alerts import destinations, raising
 from calibration.alerts.models import Alert, Delivery, Destination
 from calibration.alerts.tasks import send_test
-from calibration.api.routing import SHAPES, Done, Json, cleaned, route, shape
+from calibration.api.routing import SHAPES, Done, Json, Rows, cleaned, route, shape
 from calibration.intake.forms import IntakeForm
 from calibration.intake.views import change_intake, intake_settings
 from calibration.monitoring import inbox
@@ -96,7 +95,7 @@ def accept_week(member: Membership, criterion: str, week: date, accepted: bool =
 
 
 @route("GET flags")
-def list_flags(member: Membership, criterion: str = "", week: date | None = None) -> QuerySet[Watched]:
+def list_flags(member: Membership, criterion: str = "", week: date | None = None) -> Rows[Watched]:
     """What the thresholds have flagged, once for each criterion. `week` is a Monday, and turn 0 the conversation."""
     rows = inbox.flagged(member.project).exclude(transcript__in=left_out_of_exports(member.project))
     return rows.filter(**{name: it for name, it in [("week__criterion", criterion), ("week__start", week)] if it})
@@ -122,7 +121,7 @@ def draft_scenario(member: Membership, criterion: str, conversation_id: str) -> 
     return inbox.as_scenario(flag).model_dump(mode="json", exclude_defaults=True)
 
 
-def _flags(member: Membership, criterion: str, ids: list[str]) -> QuerySet[Watched]:
+def _flags(member: Membership, criterion: str, ids: list[str]) -> Rows[Watched]:
     rows = inbox.flagged(member.project).filter(week__criterion=criterion, transcript__key__in=ids)
     if unflagged := set(ids) - set(rows.values_list("transcript__key", flat=True)):
         raise Refusal(f"Nothing was done, because {min(unflagged)[:200]!r} is not flagged on that criterion.")
@@ -130,7 +129,7 @@ def _flags(member: Membership, criterion: str, ids: list[str]) -> QuerySet[Watch
 
 
 @route("GET alerts")
-def list_alerts(member: Membership, open: bool | None = None) -> QuerySet[Alert]:
+def list_alerts(member: Membership, open: bool | None = None) -> Rows[Alert]:
     """The project's alerts, oldest first."""
     rows = raising.alerts_of(member.project).prefetch_related("deliveries")
     return rows if open is None else rows.filter(is_open=open)
@@ -144,7 +143,7 @@ def acknowledge_alert(member: Membership, pk: int) -> Alert:
 
 
 @route("GET alert-destinations")
-def list_alert_destinations(member: Membership) -> QuerySet[Destination]:
+def list_alert_destinations(member: Membership) -> Rows[Destination]:
     """Where alerts go."""
     return destinations.destinations_of(member.project)
 
