@@ -117,12 +117,9 @@ class _News:
 
 def _later(reported: Part, read: Part) -> Part:
     """A weekly review is also read between reports, but only a report knows every metric that there is to test."""
-    if read["rated"] != reported["rated"] or read["holds"] == "broken" != reported["holds"]:
-        return (
-            {**read, "coverage": reported.get("coverage", {})}
-            if read["rated"]["of"] >= reported["rated"]["of"]
-            else reported
-        )
+    differs = read["rated"] != reported["rated"] or read["holds"] == "broken" != reported["holds"]
+    if differs and read["rated"]["of"] >= reported["rated"]["of"]:
+        return {**read, "coverage": reported.get("coverage", {})}
     return reported
 
 
