@@ -65,7 +65,7 @@ class Path:
         questions, certified = len(self.rubric.criterion_ids) if self.rubric else 0, self.statuses.count("certified")
         is_calm = bool(self.weeks) and not (self.alerts or self._doubt)
         watched = "Nothing unusual" if is_calm else "Needs a look" if self.weeks or self.alerts else ""
-        share = f"For {certified} of {counted(questions, 'question')}" * bool(self.report)
+        share = f"For {certified} of {questions}" if certified else "None yet" * bool(self.report)
         rows = [
             ("Conversations", "studies:transcripts", f"{total:,}" * bool(total), total),
             ("Questions", "rubrics:rubric", f"{questions:,}" * bool(questions), questions),
@@ -94,6 +94,10 @@ class Path:
             yield self._watch()
         if not self.progress.transcripts:
             yield self._get_conversations()
+        if self._stage and self.timetable and (panel := self.timetable.pace.panel) > self.timetable.plan.raters:
+            why = f"The rubric gives each conversation {panel} raters, and your plan has {self.timetable.plan.raters}."
+            links = [self._to("Edit the rubric", "rubrics:edit"), self._to("Change the plan", "plans:plan")]
+            yield Step("Questions", "Ask for fewer raters", why, links)
         if self._stage and self._stage.state == State.READY:
             yield from self._invite()
             yield self._start(self._stage)
@@ -164,6 +168,9 @@ class Path:
             yield Step(
                 "Questions", "Let the raters read", why, [themes, self._to("Read some yourself", "ratings:rate")]
             )
+        if look.read and not look.problems:
+            why = f"Raters found no problem in {look.read:,}. Read more, or start from what you most fear."
+            yield Step("Questions", "Decide what to ask", why, [self._to("Read more", "themes:first_look"), *own])
         if look.read:
             why = f"Raters found a problem in {look.problems:,} of {look.read:,}. Make a question of each theme."
             yield Step("Questions", "Turn the notes into questions", why, [themes, *own])

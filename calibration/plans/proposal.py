@@ -62,13 +62,12 @@ class Proposal:
             yield f"Minutes assumed, until your raters have been timed: {times(assumed)}."
         if not self.timetable.queue.transcripts:
             yield f"There are no conversations yet, so it assumes {self.conversations:,}."
-        flags = f"flags {percent(budget.FALSE_ALARMS)} of clean conversations"
-        if bands := self._bands:
-            flags = f"knows that {self.timetable.metric} flags {counted(bands[0].size, 'conversation')}"
-        yield (
-            f"It assumes that the judge catches {percent(budget.JUDGE_RECALL)} of violations and {flags}. "
-            f"It assumes that a quick pass misses {percent(budget.QUICK_MISSES)}."
-        )
+        alarms = "" if self._bands else f" and flags {percent(budget.FALSE_ALARMS)} of clean conversations"
+        yield f"Assumed: the judge catches {percent(budget.JUDGE_RECALL)} of violations{alarms}."
+        if self._bands:
+            yield f"Known: “{self.timetable.metric}” flags {counted(self._bands[0].size, 'conversation')}."
+        if self.pace.panel > 1:
+            yield f"Assumed: a quick pass misses {percent(budget.QUICK_MISSES)} of violations."
         yield "If your guess and these hold, four studies in five do as well as this. The report rests on neither."
 
     @cached_property
@@ -106,7 +105,11 @@ class Proposal:
         notes = [f"Every rater reads a plain random sample. {_under(found)}".strip()]
         if needs.is_enough:
             notes.append("The raters must also agree, and the judge must miss few and not flag too much.")
-            return Choice(Plan.Aim.CERTIFICATE, f"The judge catches {target} of violations.", found, notes, True)
+            return Choice(
+                Plan.Aim.CERTIFICATE, f"The judge catches at least {target} of violations.", found, notes, True
+            )
+        if needs.recall:
+            notes.insert(0, "That is too little for a certificate, and holds only if the judge misses none.")
         if needs.conversations:
             hours = needs.conversations * self.pace.by_panel / 60
             lacking = f" You have only {self.conversations:,}." * (needs.conversations > self.conversations)
@@ -116,9 +119,7 @@ class Proposal:
             )
         if needs.rate:
             notes.append(f"These hours would do on a topic where {at_most(needs.rate)} of conversations fail.")
-        statement = (
-            f"The judge catches {at_least(needs.recall)} of violations, if it misses none here." if needs.recall else ""
-        )
+        statement = f"The judge catches at least {at_least(needs.recall)} of violations." if needs.recall else ""
         return Choice(Plan.Aim.CERTIFICATE, statement, found, notes)
 
 

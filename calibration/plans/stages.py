@@ -15,7 +15,7 @@ from annotate.ratings.reach import reach_of
 from annotate.ratings.readings import USUAL_SECONDS, first_look_of
 from annotate.rubrics.versions import current_rubric
 from calibration.plans.models import Plan
-from calibration.reports.models import SetAside
+from calibration.reports.sealing import standing_seal
 from calibration.scores.models import StoredScore
 from calibration.themes.tasks import choose_sample
 
@@ -179,7 +179,7 @@ class Timetable:
             states["pilot"] = State.LEFT_OUT
         if (chosen := project.items.filter(draw__population=FOR_LEARNING)).exists():
             states["learning"] = State.GOING if chosen.filter(state=Item.State.OPEN).exists() else State.DONE
-        elif SetAside.objects.filter(project=project).exists():
+        elif standing_seal(project):  # A learning set has been fixed by hand.
             states["learning"] = State.DONE
         if draw:
             states = {name: state or State.LEFT_OUT for name, state in states.items()}

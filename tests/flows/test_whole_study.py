@@ -107,11 +107,12 @@ def test_a_lead_runs_a_whole_study_in_the_browser(install, new_page, tmp_path):
     follow(lead, "Start with an empty project")
     lead.get_by_label("Project name").fill("Help desk")
     press(lead, "Create project")
-    arrive(lead, "Set the rubric")
+    arrive(lead, "Next: add conversations")
+    follow(lead, "Questions")
     write_rubric(lead)
 
     follow(lead, "Overview")
-    follow(lead, "Upload a file")
+    follow(lead, "Upload logs")
     turns = {key: [("user", "Where is my parcel?"), ("assistant", reply)] for key, (reply, _, _) in STUDY.items()}
     rows = [{"id": key, "messages": [{"role": r, "content": c} for r, c in said]} for key, said in turns.items()]
     upload(lead, "chats.jsonl", "\n".join(map(json.dumps, rows)))

@@ -17,7 +17,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.plans import actions
 from calibration.plans.stages import plan_of
-from tests.reports.studies import words
+from tests.reports.studies import report_on, words
 from tests.schedule import run_due
 from tests.study import RUBRIC, add_scores, add_transcripts
 
@@ -98,6 +98,8 @@ def test_a_plan_leads_from_logs_to_the_draw_and_raters_get_nothing_in_between(ou
     rate_all(*raters)
     run_due("plans.end")
     assert (queue_of(project).overlap, next_step(browser, "other")) == (Overlap.FULL, "Get the results")
+    report_on(project)  # The learning set, which the judge's own flags chose, must not be taken for a test of it.
+    assert {tone for tone, *_ in browser.get("/p/other/").context["findings"]} <= {"rate_only", "rate", "good"}
 
 
 def test_two_leads_who_saw_no_plan_set_up_one(lead, admin, browser_of):
@@ -138,3 +140,10 @@ def test_cancelling_before_the_draw_gives_the_queue_back(project):
     assert progress_of(project).not_started == 0
     actions.cancel(project, None)
     assert (progress_of(project).not_started, actions.cancel(project, None)) == (55, "")
+
+
+def test_a_rubric_that_asks_for_more_raters_than_the_plan_has_is_the_next_step(lead, browser_of):
+    add_transcripts(lead.project, 60)
+    actions.set_up(lead.project, None, HOURS)
+    publish_rubric(lead.project, Rubric.model_validate(RUBRIC | {"raters_per_item": 3}), by=None)
+    assert next_step(browser_of(lead)) == "Ask for fewer raters"

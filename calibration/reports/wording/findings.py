@@ -160,8 +160,13 @@ def rate_of(criterion: Part) -> Part | None:
 
 
 def is_rate_only(criterion: Part) -> bool:
-    """Its ratings come from a draw by score or a quick pass, which fit no threshold."""
-    return not criterion["sample"]["conversations"] and rate_of(criterion) is not None
+    """Its ratings come from a draw by score or a quick pass, which fit no threshold.
+
+    A few chosen ones beside those, such as a learning set that the judge's own flags picked, are no test of it either.
+    """
+    sample, rate = criterion["sample"], rate_of(criterion)
+    is_chosen = rate and rate.get("by_score") and not (sample["random"] or sample["unknown"])
+    return rate is not None and bool(is_chosen or not sample["conversations"])
 
 
 def is_over_tolerance(criterion: Part) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from annotate.kit.words import counted, percent_range
-from calibration.reports.wording.findings import among, is_flattered, metric_name
+from calibration.reports.wording.findings import among, is_flattered, is_rate_only, metric_name
 from calibration.reports.wording.numbers import Part, exact
 
 
@@ -81,6 +81,8 @@ def own_record(criterion: Part, metric: Part) -> OwnRecord | None:
 
 def own_records(criterion: Part, best: Part | None) -> list[OwnRecord]:
     """The best metric's first. Beside a certified one, the others are left to their own pages."""
+    if is_rate_only(criterion):
+        return []
     others = [each for each in criterion["metrics"] if each["latest"] and each is not best]
     shown = [] if best is None else [best] if not best["reasons"] else [best, *others]
     return [record for metric in shown if (record := own_record(criterion, metric))]

@@ -218,8 +218,10 @@ def _with_scope(criterion: Part) -> str:
 
 
 def _status(criterion: Part) -> str:
+    if findings.is_rate_only(criterion):
+        return "rate_only"
     if not criterion["sample"]["conversations"]:
-        return "rate_only" if findings.is_rate_only(criterion) else "unrated"
+        return "unrated"
     if (best := best_metric(criterion)) is None:
         return "unscored"
     return "certified" if "weights" in best else criterion["best"]["status"]
