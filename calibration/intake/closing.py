@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, lock_project
 from annotate.kit.database import Pacer
 from annotate.transcripts.formats.calls import named_calls
 from annotate.transcripts.formats.timing import from_seconds
@@ -25,21 +25,20 @@ def close_idle(project: Project, grace: timedelta = timedelta(), seconds: float 
 
     The spans of a conversation that ended long ago, as after an outage, still get `grace` to come together.
     """
-    if (intake := Intake.objects.select_related("project").filter(project=project).first()) is None:
+    if (intake := Intake.objects.filter(project=project).first()) is None:
         return
-    _in_rounds(intake, read_some, seconds)
+    _in_rounds(project, read_some, seconds)
     unread = Span.objects.filter(project=project, read=False).order_by("pk").values_list("arrived", flat=True)
     now = unread.first() or timezone.now()  # Any of those may belong to a conversation that looks idle.
     idle = timedelta(seconds=intake.idle_seconds)
-    _in_rounds(intake, lambda tallies: _close_some(tallies, now - idle, now - min(grace, idle)), seconds)
+    _in_rounds(project, lambda tallies: _close_some(tallies, now - idle, now - min(grace, idle)), seconds)
 
 
-def _in_rounds(intake: Intake, has_more: Callable[[Tallies], bool], seconds: float) -> None:
+def _in_rounds(project: Project, has_more: Callable[[Tallies], bool], seconds: float) -> None:
     pacer, deadline, more = Pacer(), time.monotonic() + seconds, True
     while more and time.monotonic() < deadline:
         with pacer.transaction():
-            list(Intake.objects.select_for_update().filter(pk=intake.pk))
-            more = has_more(tallies := Tallies(intake.project))
+            more = has_more(tallies := Tallies(lock_project(project.pk)))
             tallies.save()
 
 

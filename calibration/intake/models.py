@@ -5,7 +5,7 @@ from annotate.transcripts.models import Transcript
 
 
 class Intake(models.Model):
-    """A project's settings. Whoever reads or closes its waiting rows holds this row's lock."""
+    """A project's settings."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     idle_seconds = models.PositiveIntegerField(default=1800, help_text="After so long, a conversation closes.")

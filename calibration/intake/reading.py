@@ -46,7 +46,7 @@ class Reading:
 
 
 def read_some(tallies: Tallies) -> bool:
-    """Call it under the lock. Returns whether more may be waiting."""
+    """Call it under the project's lock. Returns whether more may be waiting."""
     project = tallies.project
     own = Span.objects.filter(project=project)
     unread = list(own.filter(read=False).order_by("pk").values_list("trace", flat=True)[:BATCH])

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from annotate.accounts.models import Project, lock_project
+from annotate.accounts.models import Project
 from annotate.transcripts.conversation import Conversation, Message, masked
 from annotate.transcripts.formats.calls import Call, joined
 from annotate.transcripts.formats.history import words_of
@@ -43,6 +43,7 @@ class Closed:
 
 
 def store(closed: list[Closed], tallies: Tallies) -> None:
+    """Call it under the project's lock."""
     for remark in (remark for each in closed for remark in each.remarks):
         tallies.add(*remark)
     closed = [each for each in closed if each.calls]
@@ -54,7 +55,7 @@ def store(closed: list[Closed], tallies: Tallies) -> None:
 
 def _store_distinct(closed: list[Closed], tallies: Tallies) -> list[Closed]:
     """Returns those that must wait until another of the same name has been stored."""
-    project = lock_project(tallies.project.pk)
+    project = tallies.project
     stored = list(parts_of(project, [each.name for each in closed]).only("key", "continues", "time", "metadata"))
     made, taken, later = list[tuple[Closed, Conversation]](), set[str](), []
     for each in closed:
