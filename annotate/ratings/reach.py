@@ -69,8 +69,9 @@ def within_limit(draw: Draw) -> Q:
 def promised_in(project: Project) -> set[int]:
     """The unrated transcripts that raters will get from a running draw of so many."""
     going = handed_out(project).filter(paused=False, limit__gt=F("reached"))
-    unrated = project.transcripts.filter(item=None).values_list("pk", flat=True)
-    return {pk for draw in going for pk in unrated.filter(within_limit(draw))}
+    # No subquery: with no statistics yet, PostgreSQL runs it again for each transcript.
+    ahead = (ahead_of(draw).values_list("pk", "item")[: (draw.limit or 0) - draw.reached] for draw in going)
+    return {pk for rows in ahead for pk, item in rows if item is None}
 
 
 @dataclass(frozen=True)
