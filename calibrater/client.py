@@ -4,6 +4,7 @@ import json
 import time
 import warnings
 from collections.abc import Iterator, Mapping
+from email.header import decode_header, make_header
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -65,7 +66,7 @@ class Routes:
                 response = self._http.request(method, url, content=content, headers=headers)
             except httpx.TransportError as error:
                 if attempt == self._retries:
-                    raise ApiError(f"{self._base} gave no answer: {error or type(error).__name__}") from error
+                    raise ApiError(f"{self._base} gave no answer: {str(error) or type(error).__name__}") from error
                 asked = ""
             else:
                 if response.status_code not in PASSING_FAULTS or attempt == self._retries:
@@ -196,7 +197,8 @@ def _parameters(query: Json) -> Json:
 
 def _accepted(response: httpx.Response) -> httpx.Response:
     if warning := response.headers.get("Calibrater-Warning"):
-        warnings.warn(warning, ServerWarning, stacklevel=4)
+        # Django encodes a header that is not Latin-1 as mail does.
+        warnings.warn(str(make_header(decode_header(warning))), ServerWarning, stacklevel=4)
     if response.is_success and not response.headers.get("Content-Type", "").startswith("text/html"):
         return response
     try:

@@ -59,7 +59,9 @@ class Tables:
     def scores(self, rows: Rows) -> list[Score]:
         return self._read(rows, "scores", ScoreTable, self._score)
 
-    def _read(self, rows: Rows, what: str, kind: type[AnswerTable], checked: Callable[[Any], Iterator[T]]) -> list[T]:
+    def _read(
+        self, rows: Rows, what: str, kind: type[RatingTable | ScoreTable], checked: Callable[[Any], Iterator[T]]
+    ) -> list[T]:
         context = Context(
             criteria=self._criteria, stored_among=set(self._replies or ()).intersection, free_text=self._free_text
         )
@@ -68,12 +70,13 @@ class Tables:
         with as_file(rows) as path, open_source(path, "" if isinstance(rows, str | PathLike) else what) as source:
             if not (table_rows := or_refuse(read_rows(source, expected))):
                 raise source.refusal(None, f"it holds no {what}", "Check that this is the right table.")
-            (table := kind(source, table_rows, context)).settle()  # type: ignore[call-arg, arg-type]
-            for entry in table.read(table_rows):
+            table: AnswerTable[Any] = kind(source, table_rows, context)
+            table.settle()
+            for line, entry in or_refuse(table.read(table_rows)):
                 try:
-                    found += [entry] if isinstance(entry, Problem) else checked(entry[1])
+                    found.extend(checked(entry))
                 except Unreadable as error:
-                    found.append(source.problem(entry[0], error))  # type: ignore[index]
+                    found.append(source.problem(line, error))
             if asked := [question for question in source.questions.values() if question.kind not in self._accept]:
                 raise BadFile(asked)
             source.questions.clear()
@@ -162,7 +165,8 @@ def evidence_of(
 
 
 def _ratings(rows: Sequence[RatingRow], place: Mapping[str, int], raters: Mapping[str, int]) -> Ratings:
-    answers, standing = {answer: code for code, answer in enumerate(sorted({row.value for row in rows}))}, {}
+    answers = {answer: code for code, answer in enumerate(sorted({row.value for row in rows}))}
+    standing: dict[object, tuple[int, ...]] = {}
     for order, row in enumerate(rows):  # Of a rater's two answers the later stands, and an extra rating is one too.
         kind, subject = (
             COUNTING[row.kind or "rating"],

@@ -43,11 +43,12 @@ def calibrate(
 ) -> Report:
     """The first report that a project would make of these tables. It certifies only with `drawn="random"`."""
     asked = read_rubric(Path(rubric)) if isinstance(rubric, str | PathLike) else _rubric(rubric)
-    accept, conversations = (accept,) if isinstance(accept, str) else tuple(accept), None
+    accepted = (accept,) if isinstance(accept, str) else tuple(accept)
+    conversations = None
     if transcripts is not None:
         with as_file(transcripts) as path:
-            conversations = read_conversations(path, FileMapping(accept=accept))
-    tables = Tables(asked, conversations, accept)
+            conversations = read_conversations(path, FileMapping(accept=accepted))
+    tables = Tables(asked, conversations, accepted)
     rated, scored = tables.ratings(ratings), [] if scores is None else tables.scores(scores)
     evidence = evidence_of(asked, rated, scored, conversations or (), _checked(drawn))
     found = json.loads(json.dumps(analyse(evidence)))
@@ -90,9 +91,8 @@ def fit_threshold(
     For each conversation, `scores` has a number or one for each reply, and `violations` has true or false, or each
     rater's. None or NaN is unscored, or unrated.
     """
-    if all(hasattr(each, "iloc") for each in (scores, violations)) and not scores.index.equals(violations.index):  # type: ignore[attr-defined]
-        raise Refusal("The scores and the violations have different indexes. Take both from one DataFrame.")
-    if is_a(scores, "pandas", "DataFrame") or isinstance(scores, Mapping):
+    _refuse_other_orders(scores, *(violations.values() if isinstance(violations, Mapping) else [violations]))
+    if is_a(scores, "pandas", "DataFrame"):
         raise Refusal("Give one metric's scores, as a list. calibrate() takes several, and allows for trying them all.")
     values, verdicts = plain(list(scores)), _by_rater(violations)
     if len(values) != len(verdicts):
@@ -130,9 +130,17 @@ def _id(number: int) -> str:
     return f"{number:09}"
 
 
+def _refuse_other_orders(*columns: Any) -> None:
+    """They are paired by position, which is not how pandas or a dict would pair them."""
+    indexes = [each.index for each in columns if hasattr(each, "iloc")]
+    if any(isinstance(each, Mapping) for each in columns) or not all(indexes[0].equals(each) for each in indexes):
+        raise Refusal("These have different indexes or keys. Give lists in one order, or columns of one DataFrame.")
+
+
 def _by_rater(table: Any) -> list[dict[str, Any]]:
     """Each item's answers. A dict has a list for each rater."""
     if isinstance(table, Mapping):
+        _refuse_other_orders(*table.values())
         if len({len(answers) for answers in table.values()}) > 1:
             raise Refusal("The raters' lists differ in length. Put None where one gave no answer.")
         table = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]

@@ -127,7 +127,8 @@ def _play(item: pytest.Item, selected: set[str], given: dict[str, Any]) -> Resul
 
 def _as_check_reads(item: pytest.Item, given: dict[str, Any]) -> dict[str, Any]:
     """The command's own parser gives the defaults and the limits. Paths start from the test's folder."""
-    folder, line, endpoints = item.path.parent, ["--bot="], {}
+    folder, line = item.path.parent, ["--bot="]
+    endpoints: dict[str, Any] = {}  # These may be functions or descriptions, which no command line can hold.
     for name, value in given.items():
         if name not in OPTIONS.keys() - FOR_THE_COMMAND:
             raise Refusal(
