@@ -130,7 +130,7 @@ def test_a_lead_runs_a_whole_study_in_the_browser(install, new_page, tmp_path):
 
     follow(lead, "Overview")
     expect(lead.locator(".figures")).to_contain_text("3 of 3 conversations")
-    follow(lead, "Disputes")
+    follow(lead, "Decide them")
     follow(lead, "Start with the worst")
     expect(lead.get_by_role("heading", name="brisk")).to_be_visible()
     lead.get_by_role("radio", name="Polite").check()
