@@ -87,6 +87,7 @@ def test_whatever_is_pressed_twice_in_the_demo_is_done_once(db, browser_of):
             assert second.status_code in (first.status_code, 302), name
             acted += [name] * (after != before)
             transaction.set_rollback(True)
+        browser.cookies.pop("messages", None)  # An unread refusal would pass for the next form's.
     assert len(acted) >= 10, acted
 
 
