@@ -37,7 +37,7 @@ def rate_plot(summary: Summary) -> svg.Markup | None:
     x, y, frame = _frame(weeks, max(tolerance, *(rate["interval"][1] for _, rate in rates)))
     shapes = [
         svg.line(LEFT, y(tolerance), WIDTH, y(tolerance), "threshold"),
-        svg.text(LEFT + 4, y(tolerance) - 5, f"limit {setting(tolerance)}", "start", "strong"),
+        svg.text(LEFT + 4, y(tolerance) - 5, f"tolerance {setting(tolerance)}", "start", "strong"),
     ]
     for week, rate in rates:
         at, (low, high) = x(week.start), rate["interval"]

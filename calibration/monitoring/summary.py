@@ -31,9 +31,9 @@ LABELS = {
     Kind.UNSCORED: ("warn", "Not all checked"),
 }
 HEALTH = {
-    "holds": "the reviews show that it still catches as many failures as promised.",
-    "undecided": "the reviews cannot say yet whether it catches as many failures as promised.",
-    "broken": "the reviews show that it misses too many failures. Improve it, and calibrate again.",
+    "holds": "the reviews show that it still catches as many violations as promised.",
+    "undecided": "the reviews cannot say yet whether it catches as many violations as promised.",
+    "broken": "the reviews show that it misses too many violations. Improve it, and calibrate again.",
 }
 
 

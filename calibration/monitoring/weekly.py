@@ -109,7 +109,7 @@ def _of_review(review: dict[str, Any]) -> dict[str, str]:
     if review.get("over_tolerance"):
         rate = percent_range(review["rate"]["interval"])
         found[Kind.OVER_TOLERANCE] = (
-            f"Raters find a failure in {rate} of conversations. The limit is {setting(review['tolerance'])}."
+            f"Raters find a violation in {rate}. The tolerance is {setting(review['tolerance'])}."
         )
     if review.get("holds") == "broken":
         found[Kind.THRESHOLD_BROKEN] = "Raters have found that the judge misses more violations than it may."
