@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, transaction
-from django.db.models import Field, Model, QuerySet
+from django.db.models import F, Field, Model, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -36,7 +36,7 @@ from annotate.kit.downloads import Download
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import recount
 from annotate.ratings.migrations._older_rows import fill_admitted, fill_breaking_tie
-from annotate.ratings.models import Item, Rater
+from annotate.ratings.models import Draw, Item, Rater
 from annotate.refusals import BadFile, Refusal
 from annotate.rubrics.models import CriterionVersion
 from annotate.transcripts.migrations._older_rows import fill_time
@@ -262,6 +262,8 @@ class _Copy:
         """As the migrations do, where a default would not be true of an older archive's rows."""
         if "time" not in self._columns.get(Transcript, ()):
             fill_time(self._project.transcripts.all())
+        if "queued" not in self._columns.get(Draw, ()):
+            self._project.draws.update(queued=F("created"))
         if "admitted" not in self._columns.get(Rater, ()):
             fill_admitted(self._project.raters.all())
         if "breaking_tie" not in self._columns.get(Item, ()):
