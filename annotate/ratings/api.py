@@ -136,7 +136,7 @@ class NextView(ProjectAPIView):
 class AssignmentView(OnceAPIView):
     def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if request.method not in self.allowed_methods:
+        if request.method != "POST":  # It will be refused.
             return
         own = Assignment.objects.filter(pk=kwargs["id"], rater__user=request.user)
         if (slug := own.values_list("project__slug", flat=True).first()) is None:
