@@ -29,6 +29,7 @@ from calibration.monitoring.arrivals import today_in
 from calibration.monitoring.counting import NEARLY_ALL, count_weeks
 from calibration.monitoring.models import Watch, Week
 from calibration.monitoring.reviewing import keep_reviews, review_last_week
+from calibration.stats.weekly import Calibration, Count, findings
 
 Kind = Alert.Kind
 ARRIVALS_KEPT = 21
@@ -68,8 +69,6 @@ def accept_level(week: Week, accepted: bool, by: User | None) -> bool:
 
 
 def _assess(project: Project, weeks: Sequence[Week], threshold: Threshold, patience: timedelta) -> None:
-    from calibration.stats.weekly import Count, findings  # It loads numpy.
-
     runs: list[list[Week]] = []  # Comparisons start again with each threshold.
     for week in weeks:
         week.usual, week.findings = None, _of_scoring(week, patience) | _of_review(week.review or {})
@@ -77,16 +76,15 @@ def _assess(project: Project, weeks: Sequence[Week], threshold: Threshold, patie
             runs[-1].append(week)
         elif week.compared:
             runs.append([week])
-    rated = Count(threshold.caught + threshold.false_alarms, threshold.violations + threshold.clean)
+    rated = Calibration(threshold.caught, threshold.violations, threshold.false_alarms, threshold.clean)
     for run in runs:
         is_known = run[0].threshold == deciding(threshold) and not run[0].accepted and threshold.clean
         counts = [Count(w.compared_flagged, w.compared, w.values, w.start != monday_of(project)) for w in run]
-        found = findings(counts, rated, threshold.false_alarms / threshold.clean) if is_known else findings(counts)
+        found = findings(counts, rated if is_known else None)
         for week, count, (usual, has_risen, is_silent) in zip(run, counts, found, strict=True):
             week.usual = usual
-            said = f"{percent(count.share)} of conversations were flagged" + (
-                f", where {percent(usual)} is usual." if usual is not None else "."
-            )
+            against = "unlike in the calibration" if usual is None else f"where {percent(usual)} is usual"
+            said = f"{percent(count.share)} of conversations were flagged, {against}."
             if has_risen:
                 week.findings[Kind.RISE] = said
             elif is_silent:

@@ -1,28 +1,20 @@
 """Whether the flagged share of each week has risen, or all but vanished, given the weeks before it.
 
-The latest one, two, four and eight weeks are each held against the usual weeks before them: a CUSUM with a window.
-Weeks differ by more than chance, and by how much is itself in doubt, so the chance of so large a rise is averaged
-over every such wobble, as far as the usual weeks bear it out. A week that stands out never becomes a usual one.
+The latest one, two, four and eight weeks are each held against the usual weeks before them. A rise is both large
+enough to matter, and beyond chance and the usual weeks' own spread. A week that stood out is never usual.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
-import numpy as np
-
-from calibration.stats.arrays import Floats
-
-# For each span of weeks, the chance of a false rise that it may spend in one week.
-RISKS = {1: 0.00005, 2: 0.0005, 4: 0.00003, 8: 0.00002}
-UNFINISHED = 0.05  # Of those, for a week that is under way, and so is looked at again and again.
-LEAST_RISE = 0.2  # Of the usual share. Less is no news, however many conversations show it.
+# For each span of weeks: the standard errors that a rise must reach, and by what part violations must have grown.
+SPANS = {1: (3.7, 1.5), 2: (3.15, 1.1), 4: (4.0, 0.8), 8: (4.0, 0.6)}
+UNFINISHED = 1.3  # More standard errors for a week that is under way, and so is looked at again and again.
 REMEMBERED = 52
+SETTLED = 13  # Levels drift, so no more weeks than these make the usual one better known.
 EXPECTED_TO_MISS = 10  # Flags, or different scores, that a week must lack to be silent.
-# How the violation rate may wobble, as a standard deviation over its mean, and how likely each is beforehand.
-_WOBBLES = np.array([0.05, 0.1, 0.15, 0.22, 0.33, 0.5, 0.75, 1.1, 1.7])
-_PRIOR = np.array([1, 1, 1, 0.5, 0.1, 1e-2, 1e-3, 1e-4, 1e-5])
 
 
 class Count(NamedTuple):
@@ -35,92 +27,109 @@ class Count(NamedTuple):
     def share(self) -> float:
         return self.flagged / self.scored
 
+    @property
+    def angle(self) -> float:
+        """Anscombe's transform, whose variance is one over the number scored, whatever the share."""
+        return 2 * math.asin(math.sqrt((self.flagged + 3 / 8) / (self.scored + 3 / 4)))
+
+
+class Calibration(NamedTuple):
+    """The sample that the threshold was fitted to. It may be far richer in violations than production is."""
+
+    caught: int
+    violations: int
+    false_alarms: int
+    clean: int
+
+    @property
+    def count(self) -> Count:
+        return Count(self.caught + self.false_alarms, self.violations + self.clean)
+
 
 class Finding(NamedTuple):
-    usual: float | None  # The share that the week was held against.
+    usual: float | None  # The share of the earlier weeks that it was held against.
     has_risen: bool = False
     is_silent: bool = False
 
 
-def findings(weeks: Sequence[Count], calibration: Count | None = None, false_alarms: float = 0) -> Iterator[Finding]:
-    """One for each week, oldest first. Each has something scored, and all by one threshold.
-
-    `calibration` stands in until a week is usual. It may be rich in violations, so silence goes by its false alarms.
-    """
-    usual: list[int] = []
-    risen: list[int] = []
+def findings(weeks: Sequence[Count], calibration: Calibration | None = None) -> Iterator[Finding]:
+    """One for each week, oldest first. Each has something scored, and all by one threshold."""
+    usual: dict[int, Count] = {}
     for now, week in enumerate(weeks):
-        known = [weeks[each] for each in usual[-REMEMBERED:]]
-        level = _pooled(known).share if known else calibration and calibration.share
-        if _is_silent(week, known, false_alarms):
-            yield Finding(level, is_silent=True)
-            continue
-        rises = []
-        for span, risk in RISKS.items():
-            first = now + 1 - span
-            before = _typical([weeks[each] for each in usual if each < first][-REMEMBERED:], false_alarms)
-            if first < 0 or not (before := before or ([calibration] if calibration else [])):
-                continue
-            low, told = _pooled(before).share, [weeks[each] for each in risen if each >= first]
-            # A week that is back to normal must not be carried along by those before it.
-            if week.share > ((low + _pooled(told).share) / 2 if told else low):
-                chance = _chance_of_rise(weeks[first : now + 1], before, false_alarms)
-                rises.append((chance / (risk if week.is_finished else risk * UNFINISHED), first, low))
-        spent, first, low = min(rises, default=(1, 0, 0))
-        if spent < 1:
-            usual, risen = [each for each in usual if each < first], [*risen, now]
-            yield Finding(low, has_risen=True)
+        typical = _typical(dict(list(usual.items())[-REMEMBERED:]), calibration)
+        for first in (now + 1 - span for span in SPANS if span <= now + 1):
+            latest, before = weeks[first : now + 1], [count for number, count in typical.items() if number < first]
+            if (is_silent := _is_silent(latest, before, calibration)) or _has_risen(latest, before, calibration):
+                usual = {number: count for number, count in usual.items() if number < first}
+                yield Finding(_pooled(before).share if before else None, not is_silent, is_silent)
+                break
         else:
-            usual.append(now)
-            yield Finding(level)
+            usual[now] = week
+            yield Finding(_pooled(list(typical.values())).share if typical else None)
 
 
-def _is_silent(week: Count, usual: Sequence[Count], false_alarms: float) -> bool:
-    due = week.scored * (median(each.share for each in usual) if usual else false_alarms)
-    varied = median(each.values * min(1, week.scored / each.scored) for each in usual) if usual else 0
-    return (due >= EXPECTED_TO_MISS and week.flagged <= due / 20) or (varied >= EXPECTED_TO_MISS and week.values == 1)
+def _has_risen(latest: Sequence[Count], before: Sequence[Count], calibration: Calibration | None) -> bool:
+    if (usual := _usual(before, calibration)) is None:
+        return False
+    (errors, least), high, weeks = SPANS[len(latest)], _pooled(latest), max(1, len(before))
+    # A week that is on its way back must not be carried along by those before it.
+    if latest[-1].share <= (usual.share + max(each.share for each in latest)) / 2:
+        return False
+    if high.share - usual.share <= least * _of_violations(usual.share, calibration):
+        return False
+    chance = 1 / high.scored + max(1, weeks / SETTLED) / usual.scored
+    error = math.sqrt(chance + _spread(before) * (1 / len(latest) + 1 / weeks))
+    return high.angle - usual.angle > (errors + UNFINISHED * (not latest[-1].is_finished)) * error
 
 
-def _typical(weeks: Sequence[Count], false_alarms: float) -> list[Count]:
-    """Less those far above the latest few. A first week that was bad, or the time before a fix, would hide a rise."""
-    if not (recent := sorted(weeks[-9:], key=_angle)):
-        return []
-    middle = recent[(len(recent) - 1) // 2]
-    centre = _angle(middle)
-    spread = max(0.5 * _swing(middle.share, false_alarms), centre - _angle(recent[len(recent) // 6]))
-    return [each for each in weeks if _angle(each) - centre < 4 * math.hypot(spread, each.scored**-0.5)]
+def _usual(weeks: Sequence[Count], calibration: Calibration | None) -> Count | None:
+    """The calibration's sample stands in for the weeks, and then counts with them for as long as it looks like them."""
+    if calibration is None or not weeks:
+        return _pooled(weeks) if weeks else calibration and calibration.count
+    own, rated = _pooled(weeks), calibration.count
+    return _pooled([own, rated]) if (own.angle - rated.angle) ** 2 < 4 * (1 / own.scored + 1 / rated.scored) else own
 
 
-def _swing(share: float, false_alarms: float) -> float:
-    """How far the angle moves with the violation rate. Much of a share may be false alarms, which move less."""
-    return max(share - false_alarms, share / 4) / math.sqrt(share * (1 - share)) if 0 < share < 1 else 0
+def _of_violations(share: float, calibration: Calibration | None) -> float:
+    """The part of a flagged share that is violations. It errs low, since too high a part would hide a rise."""
+    if calibration is None:
+        return share / 4
+    false_alarms = (calibration.false_alarms + 2 * math.sqrt(calibration.false_alarms + 1)) / calibration.clean
+    return min(calibration.caught / calibration.count.scored, max(share - false_alarms, share / 4))
 
 
-def _chance_of_rise(latest: Sequence[Count], before: Sequence[Count], false_alarms: float) -> float:
-    """That steady weeks would stand as high. 1 for a rise too small to matter."""
-    level = _pooled(before).share
-    if _pooled(latest).share < level * (1 + LEAST_RISE):
-        return 1
-    spreads = (_WOBBLES * _swing(level, false_alarms))[:, None] ** 2
-    mean, variance, likelihood = _fit(before, spreads)
-    high, own_variance, _ = _fit(latest, spreads)
-    tails = [math.erfc(z / math.sqrt(2)) / 2 for z in (high - mean) / np.sqrt(variance + own_variance)]
-    return float(np.average(tails, weights=_PRIOR * np.exp(likelihood - likelihood.max())))
+def _spread(weeks: Sequence[Count]) -> float:
+    """The variance between weeks' angles that is plainly more than chance, doubled for the long tail of bad weeks."""
+    if (freedom := len(weeks) - 1) < 1:
+        return 0
+    total = sum(each.scored for each in weeks)
+    mean = sum(each.scored * each.angle for each in weeks) / total
+    excess = sum(each.scored * (each.angle - mean) ** 2 for each in weeks) - freedom - 3 * math.sqrt(2 * freedom)
+    return 2 * max(0, excess) / (total - sum(each.scored**2 for each in weeks) / total)
 
 
-def _fit(weeks: Sequence[Count], spreads: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each variance between weeks: their mean, its variance, and the log of the restricted likelihood."""
-    angles = np.array([_angle(each) for each in weeks])
-    weights = 1 / (spreads + [1 / (each.scored + 0.5) for each in weeks])
-    total = weights.sum(axis=1)
-    mean = weights @ angles / total
-    misfit = (weights * (angles - mean[:, None]) ** 2).sum(axis=1)
-    return mean, 1 / total, (np.log(weights).sum(axis=1) - np.log(total) - misfit) / 2
+def _typical(weeks: dict[int, Count], calibration: Calibration | None) -> dict[int, Count]:
+    """Less those far from the latest few. A bad first week, the time before a fix, or an outage would hide a rise."""
+    if not (recent := list(weeks.values())[-9:]):
+        return {}
+    middle = median_low(each.share for each in recent)
+    far = max(6 * median_low(abs(each.share - middle) for each in recent), _of_violations(middle, calibration) * 1.5)
+    noise = 4 * math.sqrt(max(middle, 0.01) * (1 - middle))
+    return {key: each for key, each in weeks.items() if abs(each.share - middle) <= max(far, noise * each.scored**-0.5)}
 
 
-def _angle(week: Count) -> float:
-    """Anscombe's transform, whose variance is one over the number scored, whatever the share."""
-    return 2 * math.asin(math.sqrt((week.flagged + 3 / 8) / (week.scored + 3 / 4)))
+def _is_silent(latest: Sequence[Count], before: Sequence[Count], calibration: Calibration | None) -> bool:
+    """Where few flags are due in a week, it takes several weeks with none."""
+    week, whole = latest[-1], _pooled(latest)
+    if len(latest) > 1 and (whole.flagged or not week.is_finished):
+        return False
+    if not before:
+        due = whole.scored * calibration.false_alarms / calibration.clean if calibration else 0
+    elif week.values == 1 and median(w.values * min(1, week.scored / w.scored) for w in before) >= EXPECTED_TO_MISS:
+        return True
+    else:
+        due = whole.scored * median(each.share for each in before)
+    return due >= EXPECTED_TO_MISS and whole.flagged <= due / 20
 
 
 def _pooled(weeks: Sequence[Count]) -> Count:
