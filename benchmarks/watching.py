@@ -4,7 +4,7 @@
 
 The rate is 2% on average, and log-normal from week to week. Its standard deviation, the wobble, is a part of its mean,
 also once it has tripled. The judge has recall 0.9, which is just its target, and 5% false alarms. It was calibrated on
-1,700 conversations. Each week raters review 200, drawn by score. A steady week is also looked at 1,000 times on its way.
+1,700 conversations. Each week raters review 200, drawn by score. A steady week also gets 1,000 looks on its way.
 """
 
 import sys
