@@ -47,7 +47,8 @@ def replaceable(name: str) -> Callable[[Reader], Reader]:
     """
 
     def declare(reader: Reader) -> Reader:
-        _readers[name] = reader
+        if _readers.setdefault(name, reader) is not reader:
+            raise ValueError(f"Something else is already replaceable as {name!r}.")
         return reader
 
     return declare

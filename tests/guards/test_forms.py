@@ -1,11 +1,15 @@
 """Every form keeps the discipline of annotate/accounts/form_guard.py. A new one that does not fails here."""
 
 import re
+from importlib import import_module
 from urllib.parse import urlsplit
 
+import pytest
 from django.apps import apps
+from django.conf import settings
 from django.db import transaction
 
+from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Invitation, Submission
 from calibration.demo.project import ensure_demo, issue_logins
 from harness.install import ROOT
@@ -33,6 +37,12 @@ def test_every_form_that_acts_is_guarded():
     acting = [each for each in forms_in_templates() if re.search('method="post"|hx-post', each[1])]
     assert len(acting) > 50
     assert {name for name, _, inside in acting if "{% form_guard" not in inside} == set(UNGUARDED)
+
+
+def test_two_things_cannot_be_replaceable_under_one_name():
+    import_module(settings.ROOT_URLCONF)
+    with pytest.raises(ValueError, match="already"):
+        replaceable("queue")(str)
 
 
 def test_every_form_that_asks_keeps_its_state_in_the_address_alone():
