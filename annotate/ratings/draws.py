@@ -31,6 +31,7 @@ from annotate.ratings.progress import abandoned_items, progress_of, queue_of
 from annotate.ratings.queue import START
 from annotate.ratings.reach import (
     Reach,
+    carried_on_by,
     held_by,
     is_automatic,
     limit_for,
@@ -241,7 +242,8 @@ def ask_another_rating(project: Project, by: User | None, *transcripts: Transcri
 def pause_draw(project: Project, by: User | None, draw: Draw, *, paused: bool) -> bool:
     """A paused draw reaches no further. What it has started is still finished. False: it stood so already."""
     with locked_queue(project):
-        if changed := project.draws.filter(pk=draw.pk).exclude(paused=paused).update(paused=paused):
+        whole = project.draws.filter(pk__in=[draw.pk, *carried_on_by(draw)])
+        if changed := whole.exclude(paused=paused).update(paused=paused):
             record(project, by, "draw.pause", f"{'Paused' if paused else 'Resumed'} the draw from {draw.population}")
     return bool(changed)
 

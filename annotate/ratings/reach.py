@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
-from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Place
+from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw, Drawn, Item, Place
 from annotate.transcripts.models import Transcript
 
 
@@ -27,14 +27,32 @@ def study_draws(project: Project) -> QuerySet[Draw]:
     return project.draws.filter(drawn=Drawn.RANDOM, purpose=Draw.Purpose.STUDY, imported=False)
 
 
+def carried_on_by(draw: Draw) -> list[int]:
+    """The study's earlier draws by score that this one holds whole. To a lead, they are one draw with it."""
+    if not draw.bands or draw.purpose != Draw.Purpose.STUDY or draw.imported:
+        return []
+    outside = Place.objects.filter(draw=OuterRef("pk")).exclude(transcript__in=draw.places.values("transcript"))
+    earlier = handed_out(draw.project_id).filter(bands__isnull=False, purpose=draw.purpose, pk__lt=draw.pk)
+    return list(earlier.filter(~Exists(outside)).values_list("pk", flat=True))
+
+
 def following_scores(project: Project) -> set[int]:
-    """The imported draws that hold far more of what was drawn by score than a random one would."""
-    if not (population := sum(map(sum, project.draws.filter(bands__isnull=False).values_list("bands", flat=True)))):
-        return set()
+    """The imported draws that hold far more of what was drawn by score, or of its flags, than a random one would."""
     taken = Place.objects.filter(draw__project=project, band__isnull=False).exclude(number=0)
     shared = Place.objects.filter(draw__imported=True, transcript__in=taken.values("transcript"))
-    chance, counts = taken.count() / population, shared.values_list("draw", "draw__reached").annotate(Count("pk"))
-    return {pk for pk, size, count in counts if count > size * chance + 4 * math.sqrt(size * chance) + 2}
+
+    def follows(draw: Draw) -> bool:
+        held = Q(transcript__in=draw.places.values("transcript"))
+        latest = project.draws.filter(pk__in=taken.filter(held).values("draw")).latest("horizon")
+        population = max(sum(latest.bands), project.transcripts.filter(pk__lte=latest.horizon).count())
+        chance = min(1, draw.reached / population)
+        earlier = taken.filter(draw__horizon__lte=latest.horizon).values("transcript").distinct()
+        # A narrower population may well be richer in flags.
+        parts = [earlier, earlier.filter(band=Band.FLAGGED)] if draw.population == ALL_TRANSCRIPTS else [earlier]
+        counts = ((part.filter(held).count(), part.count() * chance) for part in parts)
+        return any(count > usual + 3.5 * math.sqrt(usual * (1 - chance)) + 2 for count, usual in counts)
+
+    return {draw.pk for draw in project.draws.filter(pk__in=shared.values("draw")) if follows(draw)}
 
 
 def draws_as_they_count(project: Project) -> list[Draw]:

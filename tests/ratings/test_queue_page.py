@@ -6,8 +6,9 @@ from annotate.ratings.answering import raise_flag
 from annotate.ratings.progress import open_flags, queue_of
 from annotate.ratings.queue import Wait
 from annotate.ratings.views.queue import SettingsForm
+from calibration.reports.drawing import draw
 from tests.ratings.rating import QUEUE, rate, rate_all, sample, take
-from tests.study import add_ratings, add_transcripts
+from tests.study import add_ratings, add_scores, add_transcripts
 
 
 @pytest.fixture
@@ -154,3 +155,13 @@ def test_the_overview_says_all_rated_only_when_nothing_is_left(project, rater, s
     said(browser, f"draws/{project.draws.get().pk}/", {"more": 1})
     rate(rater), rate(second_rater), rate_all(lead)
     assert left() == ""
+
+
+def test_a_draw_by_score_that_carries_on_another_is_listed_and_paused_as_one(project, rater, browser):
+    add_transcripts(project, 12, replies=1)
+    add_scores(project, [(f"c{number}", 0, "judge", "advice", number < 3) for number in range(12)])
+    draw(project, None, 3, "judge")
+    latest = draw(project, None, 3, "judge").draw
+    assert browser.get(QUEUE).text.count("Going by judge") == 1
+    browser.post(f"{QUEUE}draws/{latest.pk}/", {"paused": "yes"})
+    assert take(rater) == Wait.ALL_DONE

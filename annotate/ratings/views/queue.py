@@ -25,7 +25,7 @@ from annotate.ratings.draws import MAX_SIZE, Population
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Draw, Drawn, Example, Flag, Overlap, Queue, Ties
 from annotate.ratings.progress import draws_of, expected_finish, expected_raters, open_flags, progress_of, queue_of
-from annotate.ratings.reach import is_automatic, study_draws
+from annotate.ratings.reach import carried_on_by, is_automatic, study_draws
 from annotate.ratings.topics import metadata_values, topic_name
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
@@ -40,12 +40,13 @@ def queue(request: HttpRequest, member: Membership) -> HttpResponse:
     draws.catch_up(project)
     progress = progress_of(project)
     rows = draws_of(project, progress)
+    carried_on = {pk for row in rows for pk in carried_on_by(row.draw)}
     context = {
         "queue": queue_of(project),
         "questionnaire": find_questionnaire(project),
         "progress": progress,
         "finish": expected_finish(project, progress),
-        "draws": rows,
+        "draws": [row for row in rows if row.draw.pk not in carried_on],
         "automatic": is_automatic(project),
         "raters": expected_raters(project.pk).count(),
         "urgent": open_flags(project).filter(urgent=True).count(),
@@ -264,7 +265,7 @@ class SettingsForm(forms.Form):
         widget=forms.RadioSelect,
         choices=[
             (Ties.RATER, "One more rater gets the conversation."),
-            (Ties.ADJUDICATION, "It waits for a lead, under Adjudicate. Until then the tie counts as a violation."),
+            (Ties.ADJUDICATION, "It waits for a lead, under Disputes. Until then the tie counts as a violation."),
         ],
     )
     lease_minutes = forms.IntegerField(
