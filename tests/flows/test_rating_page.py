@@ -123,7 +123,7 @@ def test_every_answer_outlives_the_login_the_csrf_token_and_the_lease(server, ra
 def test_a_lost_response_is_not_called_saved_and_sending_again_stores_one_set(server, rating_page):
     page = rating_page("lost", first_save=lambda route: (route.fetch(), route.abort()))
     press(page, "2", "Enter")
-    expect(page.get_by_text("Not saved. The server cannot be reached.")).to_be_visible()
+    expect(page.get_by_text("This may not be saved. The server cannot be reached.")).to_be_visible()
     expect(page.locator("#toast")).to_be_empty()
     press(page, "Enter")
     wait_for_save(page)

@@ -121,7 +121,8 @@ function refused(event) {
   if (!sheet()) return;
   sheet().inert = false;
   if (newer) drafts.catchUp(newer);
-  const reason = gaveUp ? `This may not be saved. ${TOO_SLOW}` : `Not saved. ${problem}`;
+  // With no answer at all, it may be only the answer that was lost.
+  const reason = xhr.status ? `Not saved. ${problem}` : `This may not be saved. ${gaveUp ? TOO_SLOW : problem}`;
   Object.assign(document.getElementById("refusal"), { textContent: reason, hidden: false });
   document.getElementById("onward").hidden = xhr.status !== 409 || Boolean(newer); // Trying again would not help.
   document.getElementById("save").focus({ preventScroll: true });
