@@ -183,7 +183,8 @@ class RatingsView(ProjectAPIView):
     def visible(self) -> QuerySet[Rating]:
         ratings = Rating.objects.filter(project=self.member.project, current=True)
         if not self.member.is_lead:
-            ratings = ratings.filter(rater__user=self.member.user).exclude(kind=Rating.Kind.ADJUDICATION)
+            of_others = [Rating.Kind.ADJUDICATION, Rating.Kind.CONTESTED]  # They tell what other raters said.
+            ratings = ratings.filter(rater__user=self.member.user).exclude(kind__in=of_others)
         ratings = ratings.annotate(rubric_number=F("rubric_version__number"))
         return ratings.select_related("transcript", "rater", "criterion").defer("transcript__metadata")
 

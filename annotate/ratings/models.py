@@ -147,7 +147,7 @@ class Rater(models.Model):
 
 
 class Rating(models.Model):
-    """One answer. Rows are only ever added: a revision takes `current` over from the row before it."""
+    """One answer. No answer is overwritten: a revision takes `current` over from the row before it."""
 
     class Kind(models.TextChoices):
         RATING = "rating"
@@ -159,6 +159,7 @@ class Rating(models.Model):
         PRACTICE = "practice"
         GOLD = "gold"
         UNBLINDED = "unblinded"
+        CONTESTED = "contested"  # A "nothing wrong" that would have outvoted a violation.
         TEXT = "text"  # The answer to a free-text question, which is its note. It has no value.
         READING = "reading"  # Only of assignments: a first look stores a Reading, and no rating.
 

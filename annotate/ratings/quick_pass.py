@@ -23,11 +23,12 @@ def start_quick_pass(project: Project, by: User | None, checked_percent: int = 2
 def cleared_in(project: Project) -> set[int]:
     """The checked transcripts whose first rater saw no violation and had no doubt. A violation there is a miss."""
     criteria = questionnaire_of(project).criteria
-    votes = Rating.objects.filter(transcript__item__checked=True, criterion__in=criteria, kind__in=Rating.VOTES)
-    rows = votes.order_by("pk").values_list("transcript", "criterion", "rater", "value", "current")
-    first, cleared = dict[tuple[int, int], int](), dict[int, bool]()
-    for pk, criterion, rater, value, current in stream(rows):
-        if first.setdefault((pk, criterion), rater) == rater and current:
+    kinds = [*Rating.VOTES, Rating.Kind.CONTESTED]
+    votes = Rating.objects.filter(transcript__item__checked=True, criterion__in=criteria, kind__in=kinds)
+    rows = votes.order_by("pk").values_list("transcript", "criterion", "value", "current", "rater", "kind")
+    first, cleared = dict[tuple[int, int], list](), dict[int, bool]()
+    for pk, criterion, value, current, *whose in stream(rows):
+        if first.setdefault((pk, criterion), whose) == whose and current:
             cleared[pk] = cleared.get(pk, True) and is_clean(criteria[criterion], value)
     return {pk for pk, is_cleared in cleared.items() if is_cleared}
 

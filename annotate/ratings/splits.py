@@ -106,6 +106,17 @@ def has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> boo
     return any(questionnaire.rubric.settings_for(criterion).verdict == "majority" for criterion in tied)
 
 
+def narrowly_clean(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> list[int]:
+    """The criteria on which a violation is outvoted by just one."""
+    return [
+        questionnaire.ids[split.criterion.id]
+        for split in splits
+        if split.adjudicated is None
+        and len(split.answers) == 2 * split.violations + 1
+        and questionnaire.rubric.settings_for(split.criterion).verdict == "majority"
+    ]
+
+
 def calls_others(questionnaire: Questionnaire, votes: Iterable[Vote]) -> bool:
     criteria = questionnaire.criteria
     return any(

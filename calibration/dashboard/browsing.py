@@ -48,6 +48,7 @@ _REMARKS = {
     "practice": "practice",
     "gold": "gold",
     "unblinded": "not blind, so not counted",
+    "contested": "a quick pass, so not counted against a violation",
     "rest_fine": "with the remaining turns",
     "not_asked": "not asked",
 }

@@ -29,7 +29,8 @@ IN_VIEW = "in_view_since"  # From when the conversation's ratings could have sha
 PROVENANCE = "calibrater_provenance"
 RETIRED = "retired"  # In `revision`: an answer to a scale that the rubric has since replaced.
 UNNAMED_RATER = "unnamed"
-KINDS = {"rating", "extra", "repeat", "adjudication", "pilot", "practice", "gold", "unblinded", "text", "reading"}
+_COUNTED = {"rating", "extra", "repeat", "adjudication"}
+KINDS = _COUNTED | {"pilot", "practice", "gold", "unblinded", "contested", "text", "reading"}
 
 _BOOKKEEPING = [*DETAILS, IN_VIEW, PROVENANCE, "revision"]
 _ANYONES = {**PLACE, **RATER, **ANSWER, "note": "note notes comment comments", "drawn": "drawn"}
