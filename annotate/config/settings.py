@@ -220,6 +220,7 @@ DEFAULT_FROM_EMAIL = (
     os.environ.get("CALIBRATER_EMAIL_FROM") or f"calibrater@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
 )
 IDLE_CLOSER = "calibration.intake.closing.close_idle"
+IS_WATCHED = "calibration.monitoring.access.is_watched"
 
 BROKER = environment.broker(HOME)
 JOB_LEASE_SECONDS = float(os.environ.get("CALIBRATER_JOB_LEASE_SECONDS", 30))

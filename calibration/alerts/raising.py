@@ -16,6 +16,7 @@ from calibration.alerts.models import Alert, Delivery, Destination
 
 # After an alert of hits, later ones are gathered into the next for this long: less once someone has answered it.
 QUIET, QUIET_ONCE_ACKNOWLEDGED = timedelta(days=1), timedelta(hours=1)
+OPEN = Q(acknowledged=None, lapsed=False, flag__resolved=None)
 
 
 @transaction.atomic
@@ -54,11 +55,11 @@ def _raise(alert: Alert) -> Alert:
 
 def alerts_of(project: Project) -> QuerySet[Alert]:
     rows = Alert.objects.filter(project=project).select_related("project").order_by("pk")
-    return rows.annotate(is_open=Q(acknowledged=None, lapsed=False, flag__resolved=None))
+    return rows.annotate(is_open=OPEN)
 
 
 def open_alerts(project: Project) -> QuerySet[Alert]:
-    return alerts_of(project).filter(is_open=True)
+    return alerts_of(project).filter(OPEN)
 
 
 @transaction.atomic

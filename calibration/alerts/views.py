@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Max
+from django.db.models import F, Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -18,7 +18,7 @@ from calibration.alerts.tasks import send_test
 
 @project_view(Role.LEAD)
 def alerts(request: HttpRequest, member: Membership) -> HttpResponse:
-    rows = raising.alerts_of(member.project).order_by("-is_open", "-week", "-pk")
+    rows = raising.alerts_of(member.project).order_by(F("is_open").desc(), "-week", "-pk")
     context = {
         "page": Paginator(rows.prefetch_related("deliveries__destination"), 50).get_page(request.GET.get("page")),
         "last_open": raising.open_alerts(member.project).aggregate(last=Max("pk"))["last"],

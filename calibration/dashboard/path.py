@@ -13,8 +13,7 @@ from annotate.ratings.reach import is_automatic
 from annotate.ratings.readings import first_look_of
 from annotate.rubrics.versions import current_rubric
 from calibration.alerts.raising import open_alerts
-from calibration.monitoring.access import WEEK, monday_of
-from calibration.monitoring.summary import summaries
+from calibration.monitoring.summary import gaps, summaries
 from calibration.plans.stages import Stage, State, Timetable, plan_of
 from calibration.reports.access import latest_report, releases_of, staleness
 from calibration.reports.standing import as_it_stands
@@ -52,6 +51,7 @@ class Path:
         self.statuses = [standing_of(each)["status"] for each in self.criteria]
         self.has_scores = StoredScore.objects.filter(metric__project=self.project, value__isnull=False).exists()
         self.weeks, self.alerts = summaries(self.project), open_alerts(self.project).count()
+        self.gaps = gaps(self.project, self.weeks)
         self.timetable = Timetable(plan) if (plan := plan_of(self.project)) else None
 
     @cached_property
@@ -64,7 +64,7 @@ class Path:
         total, rated = self.progress.transcripts, self.progress.finished
         questions, certified = len(self.rubric.criterion_ids) if self.rubric else 0, self.statuses.count("certified")
         is_calm = bool(self.weeks) and not (self.alerts or self._doubt)
-        watched = "Nothing unusual" if is_calm else "Needs a look" if self.weeks or self.alerts else ""
+        watched = "Nothing unusual" if is_calm else "Needs a look" if self.weeks or self.alerts or self.gaps else ""
         share = f"For {certified} of {questions}" if certified else "None yet" * bool(self.report)
         rows = [
             ("Conversations", "studies:transcripts", f"{total:,}" * bool(total), total),
@@ -241,13 +241,11 @@ class Path:
     @property
     def _doubt(self) -> str:
         """Why the latest week is not known to be fine."""
-        if any(each.findings for each in self.weeks):
+        if any(each.findings or each.is_high for each in self.weeks):
             return "Something in it is unusual."
         if any(each.week.missing or each.week.share is None for each in self.weeks):
             return "Some of its conversations have not been checked."
-        if self.weeks and self.weeks[0].week.start < monday_of(self.project) - WEEK:
-            return "No conversations have come in since."
-        return ""
+        return " ".join(self.gaps)
 
     def _watch(self) -> Step:
         if not self.weeks:

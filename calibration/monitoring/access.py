@@ -32,6 +32,10 @@ def watch_of(project: Project) -> Watch:
     return Watch.objects.filter(project=project).first() or Watch(project=project)
 
 
+def is_watched(project: Project) -> bool:
+    return bool(watch_of(project).criteria)
+
+
 def thresholds_in_force(project: Project) -> list[Threshold]:
     """The release's, or else the latest report's certified ones. One that is found broken goes on being watched."""
     if release := current_release(project):

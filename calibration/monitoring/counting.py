@@ -139,9 +139,9 @@ def _read(project: Project, rules: Rules, pks: Collection[int]) -> None:
     for pk, time, continues, metadata in facts:
         by_start[monday_of(project, time)][pk] = _chatbot_in(metadata), bool(continues)
     for criterion, rule in rules.items():
-        rows, own = {}, {"project": project, "criterion": criterion}
+        rows: dict[int, tuple[Any, ...]] = {}
         for start, about in by_start.items():
-            week, _ = Week.objects.get_or_create({"threshold": rule}, **own, start=start)
+            week, _ = Week.objects.get_or_create({"threshold": rule}, project=project, criterion=criterion, start=start)
             readings = _readings(project, week, about)
             rows |= {pk: (week.pk, *readings.get(pk, (None, None, 0)), *about[pk]) for pk in about}
         stored = Watched.objects.filter(transcript__in=pks, week__criterion=criterion)
@@ -160,8 +160,10 @@ def _readings(project: Project, week: Week, pks: Collection[int]) -> dict[int, t
         return {}
     threshold, scores = Threshold.model_validate(week.threshold), defaultdict(list)
     stored = scores_for(project, threshold).filter(transcript__in=list(pks)).order_by("turn")
-    for pk, *score in stored.values_list("transcript", "turn", "metric__name", "criterion", "value"):
-        scores[pk].append(Score("", *score))
+    for pk, turn, metric, criterion, value in stored.values_list(
+        "transcript", "turn", "metric__name", "criterion", "value"
+    ):
+        scores[pk].append(Score("", turn, metric, criterion, value))
     sign, readings = 1 if threshold.flag_when == ">=" else -1, {pk: threshold.read(own) for pk, own in scores.items()}
     return {
         pk: (reading.outcome is Outcome.FLAGGED, sign * (reading.value - threshold.threshold), reading.turn)
@@ -212,7 +214,8 @@ def _sums(week: Week, rows: QuerySet[Watched]) -> dict[str, float]:
     """Of these rows and what the week has kept. Under a cap, each of the scored stands for those that it left out."""
     found = rows.aggregate(**{f"_{name}": Count("pk", filter=which) for name, which in _SUMS.items()})
     sums = {name: found[f"_{name}"] for name in _SUMS} | {"left_out": 0}
-    if week.threshold and (chance := chances(week.project, Threshold(**week.threshold), rows.values("transcript"))):
+    pks = rows.values_list("transcript", flat=True)
+    if week.threshold and (chance := chances(week.project, Threshold(**week.threshold), pks)):
         weights: dict[bool, list[float]] = {True: [], False: []}
         for pk, flagged in rows.filter(studied=False).values_list("transcript", "flagged"):
             if flagged is not None:

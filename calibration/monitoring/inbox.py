@@ -59,7 +59,7 @@ def learn_from(flag: Watched, by: User | None) -> str:
     )
     if is_sealed(transcript) or transcript.places.filter(samples | Q(band__isnull=False)).exists():
         raise Refusal(f"{transcript.key} is in a sample that tests the judge, so the judge must not learn from it.")
-    text = {"sha256": transcript.sha256, "scenario": transcript.scenario}
+    text: dict[str, Any] = {"sha256": transcript.sha256, "scenario": transcript.scenario}
     if not SetAside.objects.get_or_create(project=project, criterion=criterion, **text)[1]:
         return f"{transcript.key} was in the learning set already."
     if standing_seal(project):

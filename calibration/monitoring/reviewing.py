@@ -43,10 +43,10 @@ def review_last_week(project: Project, thresholds: Sequence[Threshold], patience
 def keep_reviews(project: Project) -> dict[str, dict[date, dict[str, Any]]]:
     """Stores with each week what its review has found. Gives that for every criterion, watched or not."""
     found: dict[str, dict[date, dict[str, Any]]] = defaultdict(dict)
-    reviews, rubric = read_reviews(project), require_rubric(project).rubric
-    for start, review in reviews.items():
+    for start, review in (reviews := read_reviews(project)).items():
+        rubric = require_rubric(project).rubric
         for criterion in rubric.criteria:
-            own = {
+            own: dict[str, Any] = {
                 "size": review.size,
                 "finished": review.finished,
                 "tolerance": rubric.settings_for(criterion).tolerance,

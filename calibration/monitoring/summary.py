@@ -4,23 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
+from math import sqrt
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.db.models.fields.json import KeyTextTransform
+from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.kit.words import at_most, counted, percent, percent_range, setting
 from calibration.alerts.models import Alert
 from calibration.alerts.raising import open_alerts
-from calibration.monitoring.access import WEEK, monday_of, watch_of, weeks_of
+from calibration.monitoring.access import WEEK, monday_of, production, watch_of, weeks_of
 from calibration.monitoring.models import Watched, Week
 
 FORMAT = "calibrater.monitor/1"
 COUNTS = ("conversations", "flagged", "unscored", "left_out", "resumed", "studied")
 NEW_JUDGE = "New judge or threshold"
+BEHIND = timedelta(minutes=15)  # A server counts each minute.
 Kind = Alert.Kind
 # The worst first.
 LABELS = {
@@ -89,6 +92,14 @@ class Summary:
         return of_review | self.week.findings
 
     @property
+    def is_high(self) -> bool:
+        """Short of a rise, but few steady weeks stand as high. A rise often begins so."""
+        week = self.week
+        if not week.usual or week.share is None or Kind.RISE in week.findings:
+            return False
+        return week.share - week.usual > max(2.5 * sqrt(week.usual / week.compared), week.usual / 4, 4 / week.compared)
+
+    @property
     def badges(self) -> list[tuple[str, str]]:
         return badges_of(self.findings)
 
@@ -100,7 +111,7 @@ class Summary:
         said = f"The judge flagged {week.hits:,} of {counted(week.checked, 'conversation')}"
         said += f" ({percent(week.share)})"
         if week.usual is None:
-            return f"{said}. There is no earlier week to compare with."
+            return f"{said}. There is no usual week to compare with yet."
         return f"{said}{'' if self.is_finished else ' so far'}, where {percent(week.usual)} is usual."
 
     @property
@@ -125,6 +136,10 @@ class Summary:
     def cautions(self) -> Iterator[str]:
         week, told = self.week, (Kind.THRESHOLD_BROKEN, Kind.SILENT, Kind.UNSCORED)
         yield from (self.findings[kind] for kind in told if kind in self.findings)
+        if self.is_high:
+            yield "That is high. It may still be chance, so the next week will tell."
+        for last in (each for each in self.weeks if not self.is_finished and each.start == week.start - WEEK):
+            yield from (f"The week before: {said}" for said in last.findings.values())
         if week.missing and Kind.UNSCORED not in week.findings:
             yield f"{counted(week.missing, 'more conversation')} had no score, and may hold anything."
         if week.left_out:
@@ -152,6 +167,20 @@ def summaries(project: Project, start: date | None = None) -> list[Summary]:
     return sorted(found, key=lambda each: [kind not in each.findings for kind in LABELS])
 
 
+def gaps(project: Project, latest: list[Summary]) -> list[str]:
+    """Why the latest week that was counted may not be how things stand. Acknowledging an alert ends none of these."""
+    stopped = Alert.objects.filter(project=project, kind=Kind.SILENT, criterion="", lapsed=False)
+    said, watch = list(stopped.values_list("detail", flat=True)), watch_of(project)
+    if latest and latest[0].week.start < monday_of(project) - WEEK:
+        said.append("Nothing is known of last week.")
+    if (counted_to := watch.counted.get("transcripts")) is not None:
+        waiting = production(project).filter(pk__gt=counted_to, created__lt=timezone.now() - BEHIND)
+        said += ["Newer conversations have not been counted. Is a worker running?"] * waiting.exists()
+    if not watch.criteria and weeks_of(project).filter(compared__gt=0).exists():
+        said.append("Watching has stopped, since no threshold is certified or released any more.")
+    return said
+
+
 def slices(week: Week, field: str, most: int = 20) -> list[dict[str, Any]]:
     """By the commonest values of a metadata field: this week's counts, and those of the four weeks before it."""
     with suppress(ValueError):
@@ -163,7 +192,7 @@ def slices(week: Week, field: str, most: int = 20) -> list[dict[str, Any]]:
     now, hit = Q(week=week), Q(flagged=True)
     sums = {"scored": now, "hits": now & hit, "scored_before": ~now, "hits_before": ~now & hit}
     by_value = rows.values(value=KeyTextTransform(field, "transcript__metadata"))
-    found = by_value.annotate(**{name: Count("pk", filter=which) for name, which in sums.items()})
+    found: QuerySet[Any] = by_value.annotate(**{name: Count("pk", filter=which) for name, which in sums.items()})
     return [
         row
         | {

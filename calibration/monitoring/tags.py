@@ -6,8 +6,8 @@ from django import template
 
 from annotate.accounts.models import Project
 from calibration.alerts.raising import open_alerts
-from calibration.monitoring.access import WEEK, monday_of, unwatched
-from calibration.monitoring.summary import summaries
+from calibration.monitoring.access import unwatched
+from calibration.monitoring.summary import gaps, summaries
 
 register = template.Library()
 
@@ -15,13 +15,12 @@ register = template.Library()
 @register.inclusion_tag("monitoring/latest.html")
 def latest_week(project: Project, links: bool = True) -> dict[str, Any]:
     """Nothing until production is watched."""
-    if not (latest := summaries(project)):
-        return {}
+    latest = summaries(project)
     return {
         "project": project,
         "links": links,
         "summaries": latest,
-        "is_old": latest[0].week.start < monday_of(project) - WEEK,
+        "gaps": gaps(project, latest),
         "unwatched": unwatched(project),
         "alerts": open_alerts(project).count(),
     }

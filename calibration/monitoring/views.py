@@ -21,7 +21,6 @@ from annotate.rubrics.versions import require_rubric
 from calibration.alerts.raising import open_alerts
 from calibration.monitoring import inbox, plots, scoring
 from calibration.monitoring.access import (
-    WEEK,
     monday_of,
     production,
     thresholds_in_force,
@@ -31,7 +30,7 @@ from calibration.monitoring.access import (
 )
 from calibration.monitoring.forms import ViewForm, WatchForm
 from calibration.monitoring.models import Watch, Watched, Week
-from calibration.monitoring.summary import badges_of, slices, summaries
+from calibration.monitoring.summary import badges_of, gaps, slices, summaries
 from calibration.monitoring.tasks import keep_up
 from calibration.monitoring.weekly import accept_level
 from calibration.reports.sealing import sealed_transcripts
@@ -44,7 +43,8 @@ GONE = "That conversation is no longer flagged. It may have been scored again, o
 def weeks(request: HttpRequest, member: Membership) -> HttpResponse:
     project, form = member.project, ViewForm(request.GET)
     thresholds = {each.criterion: each for each in thresholds_in_force(project)}
-    shown, field = summaries(project, form.chosen("week")) or summaries(project), form.chosen("by")
+    latest, field = summaries(project), form.chosen("by")
+    shown = summaries(project, form.chosen("week")) or latest
     problems, recent = scoring.problems(project), production(project).order_by("-pk")[:50]
     cards = [
         {
@@ -63,7 +63,7 @@ def weeks(request: HttpRequest, member: Membership) -> HttpResponse:
         "cards": cards,
         "latest": shown[0] if shown else None,
         "this_week": monday_of(project),
-        "last_week": monday_of(project) - WEEK,
+        "gaps": gaps(project, latest),
         "has_thresholds": bool(thresholds),
         "watch": watch_of(project),
         "unwatched": unwatched(project),
@@ -77,7 +77,7 @@ def weeks(request: HttpRequest, member: Membership) -> HttpResponse:
 @project_view(Role.LEAD, "POST")
 def update(request: HttpRequest, member: Membership) -> HttpResponse:
     """With a week, it first takes that as the usual level, or no longer."""
-    week = Week.objects.filter(project=member.project, pk=key_in(request.POST.get("week", ""))).first()
+    week = Week.objects.filter(project=member.project, pk=key_in(request.POST.get("week", "")) or 0).first()
     if week and not accept_level(week, "accept" in request.POST, member.user):
         messages.info(request, "That had been done already.")
     return redirect(keep_up.start(member.project, member.user))
@@ -144,7 +144,7 @@ def scenario(request: HttpRequest, member: Membership, pk: int) -> HttpResponse:
     if (flag := rows.exclude(transcript__in=sealed_transcripts(project)).first()) is None and not data:
         messages.error(request, GONE)
         return redirect("monitoring:flags", project.slug)
-    form = ScenarioForm(data, flag and inbox.as_scenario(flag), require_rubric(project).rubric.criteria)
+    form = ScenarioForm(data, inbox.as_scenario(flag) if flag else None, require_rubric(project).rubric.criteria)
     if form.is_valid():
         try:
             stored = inbox.add_scenario(project, form.scenario(), member.user)

@@ -22,6 +22,7 @@ from calibration.monitoring.access import (
     monday_of,
     production,
     thresholds_in_force,
+    unwatched,
     watch_of,
     weeks_of,
 )
@@ -32,16 +33,17 @@ from calibration.monitoring.reviewing import keep_reviews, review_last_week
 from calibration.stats.weekly import Calibration, Count, findings
 
 Kind = Alert.Kind
+Due = dict[tuple[str, date], tuple[str, int]]  # By kind and week: what to say, and the hits so far.
 ARRIVALS_KEPT = 21
 
 
 def bring_up_to_date(project: Project, progress: Progress = silent, patience: timedelta = timedelta()) -> None:
     """For `patience` after a conversation has come, its scores may be on their way."""
-    if not (thresholds := thresholds_in_force(project)):
+    if thresholds := thresholds_in_force(project):
+        count_weeks(project, thresholds, progress)
+        review_last_week(project, thresholds, patience)
+    else:
         Watch.objects.filter(project=project).update(counted={})
-        return
-    count_weeks(project, thresholds, progress)
-    review_last_week(project, thresholds, patience)
     reviews = keep_reviews(project)
     for threshold in thresholds:
         weeks = list(weeks_of(project).filter(criterion=threshold.criterion))
@@ -50,11 +52,8 @@ def bring_up_to_date(project: Project, progress: Progress = silent, patience: ti
         changed = [week for week, was in zip(weeks, stored, strict=True) if was != (week.usual, week.findings)]
         Week.objects.bulk_update(changed, ["usual", "findings"])
         _alert(project, threshold, weeks)
-    for criterion in reviews.keys() - {each.criterion for each in thresholds}:  # Raters answer these too.
-        found = {start: _of_review(review) for start, review in reviews[criterion].items()}
-        _settle(
-            project, criterion, {(kind, start): (said, 0) for start in found for kind, said in found[start].items()}
-        )
+    for criterion in unwatched(project):
+        _alert_unwatched(project, criterion, reviews.get(criterion, {}))
     _notice_a_stop(project)
 
 
@@ -122,7 +121,18 @@ def _alert(project: Project, threshold: Threshold, weeks: Sequence[Week]) -> Non
     _settle(project, threshold.criterion, due)
 
 
-def _settle(project: Project, criterion: str, due: dict[tuple[str, date], tuple[str, int]]) -> None:
+def _alert_unwatched(project: Project, criterion: str, reviews: dict[date, dict[str, Any]]) -> None:
+    """Raters answer it all the same. If it was watched once, what was found then stands, and the end is news."""
+    weeks = list(weeks_of(project).filter(criterion=criterion, compared__gt=0))
+    found = {week.start: week.findings for week in weeks}
+    found |= {start: found.get(start, {}) | _of_review(review) for start, review in reviews.items()}
+    due: Due = {(kind, start): (said, 0) for start in found for kind, said in found[start].items()}
+    if weeks:
+        due[Kind.UNSCORED, weeks[-1].start] = "It is no longer watched: its threshold is not certified or released.", 0
+    _settle(project, criterion, due)
+
+
+def _settle(project: Project, criterion: str, due: Due) -> None:
     """Raises what is news. What late scores have taken back lapses, and is not sent again if it returns."""
     earlier = Alert.objects.filter(project=project, criterion=criterion, flag=None).order_by("pk")
     told = {}
@@ -142,7 +152,8 @@ def _notice_a_stop(project: Project) -> None:
     days = sorted({*watch.arrived, day})[-ARRIVALS_KEPT:] if day else watch.arrived
     if days != watch.arrived:
         Watch.objects.filter(project=project).update(arrived=days)
-    gaps, due = [later - earlier for earlier, later in pairwise(days)], {}
+    gaps = [later - earlier for earlier, later in pairwise(days)]
+    due: Due = {}
     if len(gaps) >= 3 and today_in(project).toordinal() - days[-1] > 2 * max(gaps) + 1:
         since = date.fromordinal(days[-1])
         due[Kind.SILENT, monday_of(project, midnight(project, since))] = f"No conversation has come since {since}.", 0

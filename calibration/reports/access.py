@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet
+from django.utils.module_loading import import_string
 
 from annotate.accounts.models import ActivityEntry, Project
 from annotate.jobs.models import Job
-from annotate.ratings.models import Draw, Drawn, Item, Rating
+from annotate.ratings.models import Draw, Drawn, Item, Place, Rating
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.models import Transcript
@@ -94,10 +96,15 @@ def staleness(report: Report) -> list[str]:
     """What has happened since, as clauses. Empty when the report is current. It takes a few indexed queries."""
     project, marks = report.project, report.marks
     growth = {name: _growth(rows, marks.get(name, NO_ROWS)) for name, rows in _watched(project).items()}
+    if is_watched := import_string(settings.IS_WATCHED)(project):
+        growth |= _beyond_routine(project, marks, growth)
     changes = [CHANGES[name] for name, rows in growth.items() if rows > 0]
     if min(growth.values()) < 0 and growth["deletions"] <= 0:
         changes.append("data were removed or moved")
-    if not changes and _draws(project) != marks["draws"]:
+    (imported, planned, short), then = _draws(project), marks["draws"]
+    if is_watched:  # A weekly review too may be rated elsewhere, or end short of raters.
+        imported, short = imported[: len(then[0])], then[-1]
+    if not changes and [imported, planned, short] != then:
         changes.append("the sample changed")
     if (rubric := current_rubric(project)) and rubric.pk != report.rubric_version_id:
         changes.append("the rubric changed")
@@ -130,6 +137,19 @@ def _watched(project: Project) -> dict[str, QuerySet]:
         "seal": entries.filter(action__startswith="seal."),
         "statements": entries.filter(action__in=["metric.independent", "metric.withdraw"]),
         "choices": entries.filter(action="metric.choose"),
+    }
+
+
+def _beyond_routine(project: Project, marks: dict[str, Any], growth: dict[str, int]) -> dict[str, int]:
+    """Production comes, is scored, is reviewed and expires all the time. That is for the weeks to tell."""
+    reviewed = Place.objects.filter(draw__project=project, draw__details__has_key="week").values("transcript")
+    study = Rating.objects.filter(project=project).exclude(transcript__in=reviewed)
+    new_ratings = study.filter(pk__gt=marks["ratings"]["last"])
+    new_scores = StoredScore.objects.filter(transcript__in=study.values("transcript"), pk__gt=marks["scores"]["last"])
+    return {
+        "transcripts": 0,
+        "scores": new_scores.exists(),
+        "ratings": new_ratings.exists() or min(growth["ratings"], 0),
     }
 
 

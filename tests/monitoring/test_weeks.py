@@ -3,6 +3,7 @@ from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from annotate.accounts.models import Project
@@ -12,7 +13,10 @@ from calibration.gate import Combination, Part
 from calibration.monitoring import counting
 from calibration.monitoring.models import Arrival, Scoring, Watch, Week
 from calibration.monitoring.summary import document
+from calibration.monitoring.tags import latest_week
 from calibration.monitoring.weekly import accept_level, bring_up_to_date
+from calibration.reports.access import staleness
+from calibration.reports.reviews import start_review
 from calibration.reports.sealing import learning_transcripts
 from calibration.runs.models import StoredScenarios
 from calibration.transfer.archive import export_archive, import_archive
@@ -36,6 +40,10 @@ def in_force(monkeypatch, clock):
     for module in ("weekly", "counting", "views"):
         monkeypatch.setattr(f"calibration.monitoring.{module}.thresholds_in_force", lambda project: thresholds)
     return thresholds
+
+
+def for_a_board(project):
+    return render_to_string("monitoring/latest.html", latest_week(project, links=False))
 
 
 def watched(project, **options):
@@ -175,6 +183,44 @@ def test_traffic_that_stops_is_missed_by_its_own_rhythm(project, in_force, clock
     assert watched(project)[1] == []
     clock[0] = NOW + timedelta(7)
     assert watched(project)[1] == [("silent", "2024-03-11")]
+    Alert.objects.update(acknowledged=NOW)
+    assert "No conversation has come since 2024-03-14" in for_a_board(project)
+
+
+def test_a_week_that_is_high_but_short_of_a_rise_says_so(project, in_force):
+    add_week(project, 2)
+    add_week(project, 1, flagged=8)
+    assert watched(project)[1] == []
+    assert "That is high" in for_a_board(project)
+
+
+def test_weeks_that_are_behind_or_no_longer_watched_never_look_well(project, in_force, clock):
+    add_week(project, 1, flagged=25)
+    watched(project)
+    add_week(project, 0, 5, fingerprint=None, hours=1)
+    project.transcripts.update(created=NOW - timedelta(hours=1))
+    assert "Newer conversations have not been counted" in for_a_board(project)
+    watched(project)
+    assert "have not been counted" not in for_a_board(project)
+    assert "The week before: 50% of conversations were flagged" in for_a_board(project)
+    in_force.clear()
+    bring_up_to_date(project)
+    assert "Watching has stopped" in for_a_board(project)
+    found = [(each["kind"], each["week"]) for each in document(project)["alerts"]]
+    assert found == [("rise", "2024-03-04"), ("unscored", "2024-03-04")]
+
+
+def test_production_and_its_review_leave_a_report_current_and_more_of_the_study_does_not(project, rater, second_rater):
+    add_study(project)
+    report = report_on(project)
+    bring_up_to_date(project)
+    pks = add_week(project, 1, 10)
+    week = project.transcripts.filter(pk__in=list(pks.values())[:8])
+    start_review(project, NOW.date(), week, [threshold()], hours=0.2)
+    rate_in_the_queue([rater, second_rater], 1, lambda key: False)
+    assert staleness(report) == []
+    add_ratings(project, [("w1-9", 0, "ana", "advice", 3)], "targeted")
+    assert "ratings were added or revised" in staleness(report)
 
 
 def test_each_week_is_reviewed_once_and_an_unfinished_review_gives_way(
