@@ -1,12 +1,13 @@
 """Work that comes round by itself. Each project has one job row for a kind of it, which is used again and again.
 
-Every worker's sweeper may ask for it, and a conditional update lets one of them win.
+Every worker's sweeper may ask for it, and a conditional update lets one of them win. Each kind has threads of its
+own in the worker, so that hours of somebody's job hold none of it up.
 """
 
 import logging
-import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.conf import settings
@@ -16,13 +17,14 @@ from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from annotate.accounts.models import Project
-from annotate.jobs.actions import JobKind, job_kind, see_through, wake
+from annotate.jobs.actions import JobKind, job_kind, see_through
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import ATTEMPTS, Handler, execute, lease_end
 
 log = logging.getLogger(__name__)
 
 SECONDS_AFTER_A_FAILURE = 300
+PROJECTS_AT_ONCE = 4
 Due = Callable[[], QuerySet[Project]]
 
 
@@ -32,6 +34,7 @@ class Schedule:
     due: Due
     every: float
     urgent: bool
+    threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(PROJECTS_AT_ONCE))
 
     def claim(self, *, patient: bool = True, **which: int) -> list[Job]:
         """Readies the job of each project that has work. Impatient, it does not wait for the interval to end."""
@@ -62,7 +65,7 @@ def scheduled(
 ) -> Callable[[Handler], JobKind]:
     """Declares a kind of job that starts in each project of `due()`, at most once in `every` seconds.
 
-    `due` is asked at every sweep, so it must be cheap. Urgent work gets its own thread, and waits for no other job.
+    `due` is asked at every sweep, so it must be cheap. Urgent work does not pause after a failure.
     """
 
     def register(handler: Handler) -> JobKind:
@@ -76,15 +79,13 @@ def start_due(lane: str) -> None:
     autodiscover_modules("tasks")
     for schedule in [each for each in SCHEDULES.values() if each.kind.lane == lane]:
         try:
-            jobs = schedule.claim()
+            schedule.claim()
         except Exception:  # One fault must not stop the others, which may be what tells of it.
             log.exception("scheduled work could not be started", extra={"kind": schedule.kind.name})
             continue
-        for job in jobs:
-            if schedule.urgent:
-                threading.Thread(target=_execute_apart, args=[job], daemon=True).start()
-            else:
-                wake(job)
+        # A dead worker's round waits too, once its lease has run out.
+        for job in Job.objects.filter(kind=schedule.kind.name, scheduled=True, state=Job.State.WAITING):
+            schedule.threads.submit(_execute_apart, job)
 
 
 def run_now(name: str, project: Project) -> None:
@@ -98,5 +99,7 @@ def run_now(name: str, project: Project) -> None:
 def _execute_apart(job: Job) -> None:
     try:
         execute(job.pk)
+    except Exception:  # The pool would keep it to itself.
+        log.exception("scheduled work could not be started", extra={"kind": job.kind})
     finally:
         connection.close()

@@ -185,7 +185,7 @@ def _sweep_for_ever(lane: str) -> NoReturn:
             connection.close()
         except Exception:  # Nothing else would bring a dead worker's job back.
             log.exception("the sweeper failed; it will try again")
-        time.sleep(settings.JOB_LEASE_SECONDS / 6)
+        time.sleep(min(settings.JOB_LEASE_SECONDS / 6, max(settings.SCHEDULE_SECONDS, 0.5)))
 
 
 def _stop_now(status: int = 0) -> NoReturn:

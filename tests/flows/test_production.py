@@ -48,20 +48,17 @@ def test_each_conversation_is_stored_once_and_scored_once_and_one_alert_is_sent_
     def send(spans):
         assert exporter.export(spans) is SpanExportResult.SUCCESS
 
-    def start_workers():
-        return [install.start("worker", "--lane", lane) for lane in ("quick", "long")]
-
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     is_killed, spans = False, spans_of(SAID)
     with MockServer(judge_until_killed) as judge, Webhook() as hook, MailServer() as mail:
         install.environment |= {
             "CALIBRATER_ALLOWED_PRIVATE_HOSTS": f"127.0.0.1:{judge.port},{hook.address}",
             "CALIBRATER_EMAIL_URL": mail.url,
-            "CALIBRATER_JOB_LEASE_SECONDS": "3",
             "CALIBRATER_SCHEDULE_SECONDS": "0",
         }
         admin, sender = install.python(SET_UP.format(judge=judge.url) + WATCH).split()
-        doomed, address = start_workers(), f"{install.url}/api/v1/projects/care"
+        doomed, address = install.start("worker", "--lane", "long"), f"{install.url}/api/v1/projects/care"
+        install.start("worker", "--lane", "quick")
         install.serve("--no-worker")
         with httpx.Client(base_url=address, headers={"Authorization": f"Bearer {admin}"}, trust_env=False) as api:
             for destination in (hook.url, "lead@example.org"):
@@ -75,13 +72,12 @@ def test_each_conversation_is_stored_once_and_scored_once_and_one_alert_is_sent_
         send(spans[:9][::-1])
         install.query("UPDATE intake_intake SET idle_seconds = 0")  # In place of half an hour's wait.
         wait_until(lambda: judge.requests, "the worker to be scoring")
-        for worker in doomed:
-            worker.kill()
-            worker.wait()
+        doomed.kill()
+        doomed.wait()
         is_killed = True
-        send(spans[21:][::-1])
-        send(spans)
-        start_workers()
+        install.query("UPDATE jobs_job SET due = created WHERE lane = 'long'")  # In place of its lease's end.
+        install.start("worker", "--lane", "long")
+        send(spans[::-1])  # In one request, so that no conversation can close half sent.
 
         counted = "SELECT SUM(conversations), SUM(flagged), SUM(unscored) FROM monitoring_week"
         wait_until(lambda: install.query(counted) == [(len(SAID), 1, 0)], "the weeks to be counted")

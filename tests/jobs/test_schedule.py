@@ -7,8 +7,8 @@ from django.utils import timezone
 from annotate.accounts.models import ActivityEntry, Project
 from annotate.jobs.actions import sweep
 from annotate.jobs.models import Job
-from annotate.jobs.schedule import SCHEDULES, run_now, scheduled
-from annotate.jobs.work import claim
+from annotate.jobs.schedule import SCHEDULES, run_now, scheduled, start_due
+from annotate.jobs.work import claim, take_overdue
 from annotate.refusals import Refusal
 from tests.schedule import run_due
 
@@ -51,6 +51,18 @@ def test_a_dead_workers_round_is_taken_over(rounds, run_jobs):
     sweep()
     run_jobs()
     assert rounds == ["care"]
+
+
+def test_a_round_waits_in_no_lane_behind_other_jobs_even_when_its_worker_has_died(rounds, monkeypatch):
+    started = []
+    monkeypatch.setattr(SCHEDULES["test.round"].threads, "submit", lambda run, job: started.append(job.attempt))
+    start_due("quick")
+    claim(Job.objects.get().pk)
+    start_due("quick")
+    Job.objects.update(due=timezone.now())
+    take_overdue()
+    start_due("quick")
+    assert started == [0, 1]
 
 
 def test_a_failure_shows_until_a_later_round_succeeds(rounds, lead, browser_of):
