@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -113,14 +113,18 @@ def delete_benchmark(benchmark: Benchmark, by: User | None) -> None:
     benchmark.delete()
 
 
-def trained_model(project: Project, name: str) -> tuple[Path, list[int]] | None:
-    """Its folder, and the transcripts that cannot certify it."""
+def trained_model(project: Project, name: str) -> tuple[Path, Iterator[int]] | None:
+    """Its folder, and the transcripts that cannot certify it. Those are slow to find, so only a reader finds them."""
     if (model := models_of(project).filter(name=name).first()) is None:
         return None
     folder = unpacked(model.archive)
+    return folder, _learnt_by(model, folder)
+
+
+def _learnt_by(model: TrainedModel, folder: Path) -> Iterator[int]:
     if not model.criterion:
         _note_later_copies(model, folder)
-    return folder, list(known_to(project, model).values_list("pk", flat=True))
+    yield from known_to(model.project, model).values_list("pk", flat=True)
 
 
 def _note_later_copies(model: TrainedModel, folder: Path) -> None:
