@@ -20,18 +20,19 @@ from calibration.intake.wire import new_reading
 LONGEST = timedelta(days=1)  # A session that is never idle must still be scored.
 
 
-def close_idle(project: Project, grace: timedelta = timedelta(), seconds: float = math.inf) -> None:
-    """Reads what has arrived, and then stores what is idle, giving each at most `seconds`.
+def close_idle(project: Project, grace: timedelta = timedelta(), seconds: float = math.inf) -> int:
+    """Reads what has arrived and stores what is idle, giving each at most `seconds`. Returns how many traces wait.
 
     The spans of a conversation that ended long ago, as after an outage, still get `grace` to come together.
     """
     if (intake := Intake.objects.filter(project=project).first()) is None:
-        return
+        return 0
     _in_rounds(project, read_some, seconds)
     unread = Span.objects.filter(project=project, read=False).order_by("pk").values_list("arrived", flat=True)
     now = unread.first() or timezone.now()  # Any of those may belong to a conversation that looks idle.
     idle = timedelta(seconds=intake.idle_seconds)
     _in_rounds(project, lambda tallies: _close_some(tallies, now - idle, now - min(grace, idle)), seconds)
+    return WaitingCall.objects.filter(project=project).values("trace").distinct().count()
 
 
 def _in_rounds(project: Project, has_more: Callable[[Tallies], bool], seconds: float) -> None:

@@ -20,5 +20,6 @@ class IntakeForm(forms.Form):
         required=False,
         min_value=FEWEST_DAYS,
         max_value=36_500,
-        help_text="Empty: never. Weeks keep their counts. All that a random sample was drawn from stays.",
+        help_text="Empty: never. Weeks keep their counts. A random sample keeps all that it was drawn from, so "
+        "raters then get only what is drawn for them.",
     )

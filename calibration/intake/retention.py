@@ -8,15 +8,15 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, lock_project
+from annotate.accounts.models import Project, User, lock_project
 from annotate.jobs.blobs import empty_the_log
 from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
 from annotate.kit.words import counted
 from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
-from annotate.ratings.models import Draw, Drawn
-from annotate.ratings.reach import study_draws, within_limit
+from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn
+from annotate.ratings.reach import study_draw, study_draws, within_limit
 from annotate.transcripts.models import Expired, Transcript, TranscriptText
 from annotate.transcripts.store import position_of
 from calibration.experiments.forgetting import forget_transcript, may_be_quoted
@@ -58,6 +58,17 @@ def unneeded(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Tr
     # While a later part repeats it, its id must stay taken.
     later = Transcript.objects.filter(project=project, continues__gt="", continues=OuterRef("key"))
     return transcripts.exclude(Exists(later))
+
+
+def end_endless_draw(project: Project, by: User | None) -> bool:
+    """A draw of all transcripts with no limit takes in each new one, and would keep every one from being deleted."""
+    lock(project)
+    if (draw := study_draw(project, ALL_TRANSCRIPTS)) is None or draw.limit is not None:
+        return False
+    draw.limit = draw.reached
+    draw.save()
+    record(project, by, "draw.limit", f"Ended the draw from {draw.population}, so that old ones can be deleted")
+    return True
 
 
 def delete_aged(project: Project, seconds: float = math.inf) -> int:

@@ -12,13 +12,14 @@ from django.urls import reverse
 from annotate.accounts.access import project_view
 from annotate.accounts.activity import record
 from annotate.accounts.form_guard import replaceable
-from annotate.accounts.models import Membership, Project, Role, User
+from annotate.accounts.models import Membership, Project, Role, User, lock_project
 from calibration.intake import tallies
 from calibration.intake.forms import IntakeForm
 from calibration.intake.models import Intake, Span
-from calibration.intake.retention import aged
+from calibration.intake.retention import aged, end_endless_draw
 
 register = template.Library()
+_ENDED = "Raters now get only what is drawn for them, as on the Queue page. A draw with no end would keep everything."
 
 
 def intake_settings(project: Project) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def intake_settings(project: Project) -> dict[str, Any]:
     return {"idle_minutes": intake.idle_seconds // 60, "masks": masks, "keep_days": intake.keep_days}
 
 
-@replaceable("way in")
+@replaceable("set-up of sending")
 def _in_words(project: Project) -> str:
     idle, masks, days = intake_settings(project).values()
     kept = f"for {days:,} days" if days else "for good"
@@ -56,10 +57,14 @@ def intake_setup(context: template.Context, member: Membership) -> dict[str, Any
 
 
 @transaction.atomic
-def change_intake(project: Project, by: User, idle_minutes: int, masks: bool, keep_days: int | None) -> None:
+def change_intake(project: Project, by: User, idle_minutes: int, masks: bool, keep_days: int | None) -> str:
+    """Returns what it did."""
+    lock_project(project.pk)
+    has_ended = keep_days and not intake_settings(project)["keep_days"] and end_endless_draw(project, by)
     Project.objects.filter(pk=project.pk).update(masks=masks)
     Intake.objects.update_or_create({"idle_seconds": 60 * idle_minutes, "keep_days": keep_days}, project=project)
     record(project, by, "intake.settings", f"Changed how conversations come in. {_in_words(project)}")
+    return f"{_in_words(project)} {_ENDED if has_ended else ''}".strip()
 
 
 @project_view(Role.ADMIN, "POST")
@@ -67,8 +72,7 @@ def save_settings(request: HttpRequest, member: Membership) -> HttpResponse:
     """An admin's, as deleting is."""
     project, form = member.project, IntakeForm(request.POST)
     if form.is_valid():
-        change_intake(project, member.user, **form.cleaned_data)
-        messages.success(request, f"Saved. {_in_words(project)}")
+        messages.success(request, f"Saved. {change_intake(project, member.user, **form.cleaned_data)}")
     for name, errors in form.errors.items():
         messages.error(request, f"Nothing was saved. {form[name].label}: {errors[0]}")
     return redirect("monitoring:setup", project.slug)

@@ -11,7 +11,7 @@ from annotate.accounts.models import Project
 from annotate.jobs.schedule import run_now
 from annotate.kit.command_line import table
 from annotate.kit.progress import progress_bar
-from annotate.kit.words import listed, percent, percent_range
+from annotate.kit.words import counted, listed, percent, percent_range
 from calibration.alerts.raising import open_alerts
 from calibration.monitoring import scoring
 from calibration.monitoring.access import unwatched
@@ -31,7 +31,8 @@ def monitor(project: str, as_json: bool) -> None:
     It uses the release in force or, with none, the latest report's certified thresholds.
     """
     found = project_named(project)
-    import_string(settings.IDLE_CLOSER)(found)
+    if waiting := import_string(settings.IDLE_CLOSER)(found):
+        click.echo(f"Not counted yet: {counted(waiting, 'trace')} of conversations that may still go on.", err=True)
     scoring.catch_up(found)
     with progress_bar() as progress:
         bring_up_to_date(found, progress)

@@ -59,8 +59,8 @@ def test_old_spans_that_have_only_just_come_wait_for_the_rest(project):
 
 
 def test_monitor_closes_what_is_idle_with_no_worker(project, calibrater):
-    arrive(project, *turns())
-    assert calibrater("monitor", "care").exit_code == 0
+    arrive(project, *turns(), span("new", "Hi", "Hello", session="going-on", minute=None))
+    assert "Not counted yet: 1 trace " in calibrater("monitor", "care").stderr
     assert project.transcripts.get().length == 6
 
 

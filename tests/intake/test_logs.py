@@ -8,12 +8,14 @@ import pytest
 from annotate.accounts.models import Project
 from annotate.files.mapping import Mapping
 from annotate.ratings.draws import queue_chosen, queue_random
+from annotate.ratings.progress import progress_of
 from annotate.refusals import BadFile
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.resuming import as_part
 from annotate.transcripts.store import store_transcripts
 from calibration.intake.models import Intake
 from calibration.intake.retention import delete_aged
+from calibration.intake.views import change_intake
 from calibration.monitoring.models import Week
 from calibration.transfer.exports.exporting import export_data
 from tests.intake.sending import THEN
@@ -105,6 +107,15 @@ def test_all_that_a_random_sample_was_drawn_from_stays(project):
     age(project)
     project.transcripts.filter(key="later").update(created=datetime(2024, 6, 1, tzinfo=UTC))
     assert (delete_aged(project), keys(project)) == (1, {"c0", "c1", "c2"})
+
+
+def test_turning_deletion_on_ends_the_draw_that_would_take_in_and_keep_every_new_conversation(project, admin):
+    add_transcripts(project, 3)
+    assert "only what is drawn" in change_intake(project, admin.user, 30, False, 30)
+    assert progress_of(project).not_started == 0
+    queue_random(project, None)
+    assert "only what is drawn" not in change_intake(project, admin.user, 5, False, 30)
+    assert progress_of(project).not_started == 3
 
 
 def test_those_that_a_draw_has_yet_to_hand_out_stay(project):
