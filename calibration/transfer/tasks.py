@@ -17,7 +17,7 @@ from annotate.jobs.work import JobOutcome, Work
 from annotate.refusals import BadFile, Conflict, Question, Refusal
 from calibration.reports.tasks import start_calibration
 from calibration.transfer import archive, undo  # noqa: F401  (Their jobs are found through this module.)
-from calibration.transfer.drafts import finish_draft
+from calibration.transfer.drafts import empty_draft, finish_draft
 from calibration.transfer.imports.findings import KEPT_PROBLEMS, ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.importing import File, check_files, import_files
 from calibration.transfer.models import Upload
@@ -92,21 +92,25 @@ def preview_upload(work: Work) -> JobOutcome:
 @job_kind("import", "Import a file", Lane.LONG)
 def import_upload(work: Work) -> JobOutcome:
     upload, project = _upload(work), work.project
-    url = reverse("reports:latest", args=[project.slug]) if project.draft else upload.get_absolute_url()
+    is_study = project.draft and bool(ImportFindings(**upload.findings).labels.ratings)
+    first_page = reverse("reports:latest" if is_study else "studies:overview", args=[project.slug])
+    url = first_page if project.draft else upload.get_absolute_url()
     if not upload.imported:
-        upload.findings = _import(upload, work).to_keep(masked=upload.options["mask"] or project.masks)
+        upload.findings = _import(upload, work, is_study).to_keep(masked=upload.options["mask"] or project.masks)
         with transaction.atomic():
             _row(upload).update(findings=upload.findings, imported=True)
             if project.draft:
                 work.progress(1, 1, "Making the project")  # A cancelled job stops here.
-                start_calibration(finish_draft(project, work.by, f"Made the project from {upload.name}"), work.by)
+                made = finish_draft(project, work.by, f"Made the project from {upload.name}")
+                if is_study:
+                    start_calibration(made, work.by)
     discard_uploads(work.project, upload.blob_id)  # It may hold what masking took out.
     findings = ImportFindings(**upload.findings)
     counts = findings.model_dump(include={"transcripts", "ratings", "scores", "problem_count", "notes"})
     return {"summary": findings.summary(), "url": url, **counts}
 
 
-def _import(upload: Upload, work: Work) -> ImportFindings:
+def _import(upload: Upload, work: Work, is_study: bool) -> ImportFindings:
     storing = False
 
     def progress(done: int, total: int, stage: str) -> None:
@@ -118,7 +122,9 @@ def _import(upload: Upload, work: Work) -> ImportFindings:
     try:
         with blob_as_file(upload.kept_file()) as path:
             options = ImportOptions(**upload.options)
-            importing = import_study if work.project.draft else import_files
+            if work.project.draft and not is_study:
+                empty_draft(work.project)
+            importing = import_study if is_study else import_files
             return importing(work.project, [File(path, upload.name)], options, work.by, progress)[0]
     except BadFile as refusal:
         asked = [asdict(each) for each in refusal.problems if isinstance(each, Question)]

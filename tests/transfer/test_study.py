@@ -201,6 +201,15 @@ def test_a_study_stays_hidden_until_its_questions_are_answered_and_then_opens_it
         assert f"/p/shop/transcripts/{each.pk}/" in Page(page).links
 
 
+def test_logs_that_nobody_has_labelled_start_a_project_at_its_overview(lead, browser_of, run_jobs):
+    logs = "id,user,assistant\n" + "".join(f"k{n},Where is parcel {n}?,It comes on day {n}.\n" for n in range(5))
+    form = Page(start(browser := browser_of(lead), run_jobs, "shop.csv", logs.encode())).form_with("seen")
+    address = form.send(browser, **{"import": ""}).url
+    run_jobs()
+    assert "Take a first look" in words(browser.get(address, follow=True))
+    assert Project.objects.get(slug="shop", draft=False).transcripts.count() == 5
+
+
 def test_a_discarded_study_leaves_nothing(project, lead, browser_of, run_jobs):
     for _ in range(2):
         start(browser := browser_of(lead), run_jobs, "shop.csv", sheet().encode())

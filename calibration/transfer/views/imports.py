@@ -118,7 +118,7 @@ def upload_page(request: HttpRequest, member: Membership, pk: int) -> HttpRespon
     context = {"upload": upload, "options": options, "findings": findings, "problems": problems, "notes": notes}
     if upload.imported and "report" in request.GET:
         messages.success(request, f"Imported {findings.summary()}.")
-        return redirect("reports:latest", member.project.slug)
+        return redirect("reports:latest" if findings.ratings.found else "studies:overview", member.project.slug)
     if upload.why_dropped and member.project.draft:
         return redirect("studies:draft", member.project.slug)
     if upload.imported or upload.why_dropped:

@@ -94,7 +94,7 @@ class StudyForm(PreviewForm):
 
     def clean(self) -> None:
         super().clean()
-        if "import" in self.data and not self.changes_the_reading():
+        if "import" in self.data and self._findings.labels.ratings and not self.changes_the_reading():
             try:
                 Proposal(self._findings.labels, self.violations())
             except Refusal as refusal:
