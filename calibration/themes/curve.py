@@ -50,7 +50,8 @@ class Curve:
         def y(found: float) -> float:
             return BOTTOM - (BOTTOM - TOP) * found / up
 
-        shapes = [svg.text(0, 12, "Themes found", "start"), svg.text(x(across / 2), BOTTOM + 36, "Conversations read")]
+        shapes: list[svg.Markup] = [svg.text(0, 12, "Themes found", "start")]
+        shapes.append(svg.text(x(across / 2), BOTTOM + 36, "Conversations read"))
         for found in (each for each in svg.round_values(0, up) if each % 1 == 0):
             shapes += [
                 svg.line(LEFT, y(found), RIGHT, y(found), "grid"),

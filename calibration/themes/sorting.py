@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db import transaction
 from django.utils.text import Truncator
@@ -82,7 +83,7 @@ def _filings(project: Project) -> list[tuple[int, int | None]]:
 
 def follow_reading(reading: Reading) -> None:
     """What is read shapes the questions and their judges, so it certifies none. A revised note is grouped again."""
-    texts = {"sha256": reading.transcript.sha256, "scenario": reading.transcript.scenario}
+    texts: dict[str, Any] = {"sha256": reading.transcript.sha256, "scenario": reading.transcript.scenario}
     SetAside.objects.get_or_create(project_id=reading.project_id, criterion=SetAside.FIRST_LOOK, **texts)
     Filing.objects.filter(reading=reading, theme__kept=False).delete()
 

@@ -1,6 +1,7 @@
 """The first look's jobs: choosing the sample, grouping the notes, and searching. They load SciPy only when they run."""
 
 import math
+from typing import Any
 
 from django.db import transaction
 from django.urls import reverse
@@ -23,7 +24,7 @@ FINDS = 20
 
 
 @transaction.atomic
-def start_once(kind: JobKind, project: Project, by: User | None, **arguments: object) -> Job:
+def start_once(kind: JobKind, project: Project, by: User | None, **arguments: Any) -> Job:
     """Gives the same job if it is under way, as when two leads press one button."""
     lock_project(project.pk)
     going = project.jobs.filter(kind=kind.name, state__in=Job.UNFINISHED)

@@ -24,7 +24,7 @@ class DrawSizeForm(forms.Form):
 
 
 @register.inclusion_tag("reports/draw.html", takes_context=True)
-def draw_form(context: template.Context) -> dict[str | int, Any]:
+def draw_form(context: template.Context) -> dict[Any, Any]:
     return {**context.flatten(), "metrics": drawing.scored_metrics(context["project"])}
 
 
