@@ -18,7 +18,7 @@ from annotate.ratings.api import RatingsView
 from annotate.ratings.models import Rating
 from annotate.transcripts.models import Transcript
 from calibration.api.bulk import describe_import, import_body, query_of
-from calibration.reports.sealing import left_out_of_exports, record_export
+from calibration.reports.sealing import left_out_of_exports, record_listing
 from calibration.scores.models import StoredScore
 from calibration.transfer.deletion import delete_transcripts
 from calibration.transfer.exports.exporting import FORMATS, export_data, warning_about_ratings
@@ -87,9 +87,10 @@ class ProjectRatings(RatingsView):
 
     def page_of_ratings(self, ratings: Sequence[Rating]) -> Response:
         response, project = super().page_of_ratings(ratings), self.member.project
-        if self.member.is_lead and (warning := warning_about_ratings(project)):
-            record_export(project, self.member.user, {rating.transcript_id for rating in ratings})
-            response["Calibrater-Warning"] = warning
+        if self.member.is_lead:
+            record_listing(project, self.member.user, {rating.transcript_id for rating in ratings})
+            if warning := warning_about_ratings(project):
+                response["Calibrater-Warning"] = warning
         return response
 
     @describe_import("ratings")

@@ -16,7 +16,13 @@ from annotate.transcripts.models import Transcript
 from calibration.reports.models import Exposure, Opening, Report, Seal, SeenAndDeleted, SetAside
 from calibration.scores.models import MetricVersion
 
+RATINGS_LEFT = "ratings.export"  # The logged action of anything that takes ratings or verdicts out.
 _IS_RATED = Exists(Rating.objects.filter(transcript=OuterRef("pk")))
+# The record of who read a conversation goes with it, and does not come in an archive.
+_UNSEALS = Q(action__in=[RATINGS_LEFT, "project.import", "transcript.delete"]) | Q(
+    action="data.export",
+    summary__regex="the (ratings|verdicts) as|an archive$",  # As 0.1.0 logged it.
+)
 
 
 def learning_transcripts(project: Project, criterion_id: str) -> QuerySet[Transcript]:
@@ -96,14 +102,19 @@ def can_still_seal(project: Project) -> bool:
         return True
     rest = share_of(Seal(project=project)).filter(_IS_RATED)
     read = Opened.objects.filter(transcript__in=rest, beside_scores__gte=since)
-    # The record of who read a conversation goes with it, and does not come in an archive.
-    whole = Q(action__in=["data.export", "project.import"], summary__regex="the (ratings|verdicts) as|an archive$")
-    entries = ActivityEntry.objects.filter(whole | Q(action="transcript.delete"), project=project, at__gte=since)
+    entries = ActivityEntry.objects.filter(_UNSEALS, project=project, at__gte=since)
     return not (read.exists() or entries.exists())
 
 
 def _first_scored(project: Project) -> datetime | None:
     return MetricVersion.objects.filter(project=project).aggregate(at=Min("created"))["at"]
+
+
+def record_listing(project: Project, by: User | None, among: Collection[int]) -> None:
+    """A page of ratings is an export too. It is logged once, when that first matters."""
+    if among and _first_scored(project) and can_still_seal(project):
+        record(project, by, RATINGS_LEFT, "Listed the ratings through the API")
+    record_export(project, by, among)
 
 
 def record_export(project: Project, by: User | None, among: Collection[int] | None = None) -> None:

@@ -43,6 +43,7 @@ from annotate.transcripts.migrations._older_rows import fill_time
 from annotate.transcripts.models import Transcript
 from calibration.monitoring.models import Scoring, Watch
 from calibration.reports.models import Report
+from calibration.reports.sealing import RATINGS_LEFT
 from calibration.transfer.drafts import drafting, empty_draft, finish_draft
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
 
@@ -70,7 +71,7 @@ _REJECTED = (ValidationError, IntegrityError, DataError, OverflowError)
 def export_archive(project: Project, by: User | None) -> Download:
     chunks = _chunks(project)
     first = next(chunks)
-    record(project, by, "data.export", "Exported the whole project as an archive")
+    record(project, by, RATINGS_LEFT, "Exported the whole project as an archive")
     return Download(f"{project.slug}-archive.zip", "application/zip", chain([first], chunks))
 
 
@@ -199,7 +200,9 @@ def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str
 
 @transaction.atomic
 def _finish(draft: Project, own: dict[str, Any], by: User | None) -> Project:
-    project = finish_draft(draft, by, f"Imported the project {own.get('name', draft.name)} from an archive", own)
+    project = finish_draft(
+        draft, by, f"Imported the project {own.get('name', draft.name)} from an archive", own, "project.import"
+    )
     recount(project)
     Watch.objects.filter(project=project).update(scoring=False)  # A file must not start spending.
     Scoring.objects.filter(project=project).update(horizon=0)  # Its transcripts have other keys now.

@@ -38,12 +38,14 @@ def drafting(slug: str, by: User | None) -> Iterator[Project]:
             discard_draft(draft)
 
 
-def finish_draft(draft: Project, by: User | None, summary: str, fields: dict[str, Any] | None = None) -> Project:
+def finish_draft(
+    draft: Project, by: User | None, summary: str, fields: dict[str, Any] | None = None, action: str = "project.create"
+) -> Project:
     try:
         with transaction.atomic():
             if not Project.objects.filter(pk=draft.pk).update(**(fields or {}) | {"slug": draft.slug, "draft": False}):
                 raise Conflict("Another import under this name began meanwhile, so this one was given up.")
-            record(project := Project.objects.get(pk=draft.pk), by, "project.import", summary)
+            record(project := Project.objects.get(pk=draft.pk), by, action, summary)
     except IntegrityError as error:
         raise Conflict(f"There is already a project named {draft.slug}. Choose another name.") from error
     return project

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from annotate.accounts.activity import record
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
@@ -18,11 +19,13 @@ from calibration.reports.learning_commands import learning_set
 from calibration.reports.learning_set import LearningSet, send_back, set_aside
 from calibration.reports.origins import record_origin
 from calibration.reports.outlook import outlook
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.sealing import can_still_seal, sealed_transcripts
 from calibration.reports.wording.scope import disclosures
 from calibration.scorers.scoring import recipes_of
 from calibration.scores.versions import record_version
+from calibration.transfer.archive import export_archive
 from calibration.transfer.deletion import delete_transcripts
+from calibration.transfer.exports.exporting import export_data
 from tests.forms import Page
 from tests.reports.studies import advice, judge_rows, rating_rows, report_on, words
 from tests.reports.test_looks import moved
@@ -165,6 +168,20 @@ def test_exported_ratings_are_whole_and_in_view_from_then_on(scored, lead, brows
     assert moved(scored, tmp_path).ratings.count() == scored.ratings.count()
     assert (outlook_of(scored).can_certify, outlook_of(scored, by_hand=False).can_certify) == (False, True)
     assert sealed_transcripts(scored).count() == kept > 0
+
+
+@pytest.mark.parametrize("way", ["ratings", "verdicts", "archive", "list", "0.1.0"])
+def test_ratings_that_have_left_cannot_be_sealed_however_the_log_words_it(scored, lead, api_of, way):
+    export_data(scored, "scores", None)
+    assert can_still_seal(scored)
+    if way == "list":
+        api_of(lead).get("/api/v1/projects/care/ratings?page_size=1")
+    elif way != "0.1.0":
+        export_archive(scored, None) if way == "archive" else export_data(scored, way, None)
+    scored.activity_entries.update(summary="Reworded")
+    if way == "0.1.0":
+        record(scored, None, "data.export", "Exported the ratings as csv")
+    assert not can_still_seal(scored)
 
 
 def test_a_list_of_ratings_counts_only_its_own_page_as_seen_and_opens_nothing(scored, lead, api_of):

@@ -11,7 +11,7 @@ from annotate.kit.downloads import Download
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import as_yaml
 from annotate.rubrics.versions import require_rubric
-from calibration.reports.sealing import record_export, standing_seal
+from calibration.reports.sealing import RATINGS_LEFT, record_export, standing_seal
 from calibration.transfer.exports import tables
 
 # What can be exported, and as what. The first is the default.
@@ -43,7 +43,7 @@ def export_data(
     if format not in FORMATS[what]:
         raise Refusal(f"The {what} cannot be exported as {format!r}. Choose from {', '.join(FORMATS[what])}.")
     warnings = []
-    if what in ("ratings", "verdicts"):
+    if has_ratings := what in ("ratings", "verdicts"):
         require_rubric(project)
         warnings = list(filter(None, [warning_about_ratings(project)]))
         record_export(project, by)
@@ -54,7 +54,7 @@ def export_data(
     else:
         chunks = WRITERS[format].chunks(*_table(project, what, history, pseudonyms))
     first = next(chunks, b"")
-    record(project, by, "data.export", f"Exported the {what} as {format}")
+    record(project, by, RATINGS_LEFT if has_ratings else "data.export", f"Exported the {what} as {format}")
     media_type = WRITERS[format].media_type if format in WRITERS else f"application/{format}"
     return Download(f"{project.slug}-{what}.{format}", media_type, chain([first], chunks), warnings)
 
