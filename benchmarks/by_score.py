@@ -2,8 +2,8 @@
 
     python -m benchmarks.by_score [STUDIES [YEARS]]
 
-A study draws from 5,000 conversations, 2% of them violations. Its quick pass is checked on the flagged band and on a
-tenth of the rest. A year has 52 weeks, whose rate wobbles about 2%, and a target of 90% recall. False alarms are 5%.
+A study draws from 5,000 conversations, 2% of them violations. Where it has a quick pass, that is checked on a fifth.
+A year has 52 weeks, whose rate wobbles about 2%, and a target of 90% recall. False alarms are 5%.
 """
 
 import sys
@@ -13,35 +13,36 @@ import numpy as np
 from calibration.stats.bands import WEEKLY_RISK, WINDOWS, BandCount, allocate, banded_rate, weighted_bound
 
 RNG = np.random.default_rng(0)
-RATE, FALSE_ALARMS, CHECKED, TARGET = 0.02, 0.05, 0.1, 0.9
+RATE, FALSE_ALARMS, CHECKED, TARGET = 0.02, 0.05, 0.2, 0.9
 # The size, the judge's recall, and the share of violations that the quick pass catches when flagged and when not.
 STUDIES = {
     "A good judge": (300, 0.9, None),
     "A useless judge": (300, FALSE_ALARMS, None),
-    "A good judge, and a quick pass that catches 90%": (660, 0.9, (0.9, 0.9)),
-    "A good judge, and one that catches 50%": (660, 0.9, (0.5, 0.5)),
-    "A useless judge, and one that catches 50%": (660, FALSE_ALARMS, (0.5, 0.5)),
-    "A judge with recall 0.5, and one that catches 90% of flagged and 30% of other violations": (660, 0.5, (0.9, 0.3)),
+    "A judge with recall 0.5": (300, 0.5, None),
+    "The same, and a quick pass that catches 90% of flagged and 30% of other violations": (660, 0.5, (0.9, 0.3)),
+    "The same, and more drawn": (2500, 0.5, (0.9, 0.3)),
 }
 
 
-def drawn(population: int, violations: int, recall: float, size: int, quick: bool = False) -> list[BandCount]:
+def drawn(population: int, violations: int, recall: float, size: int) -> list[BandCount]:
     caught = RNG.binomial(violations, recall)
     flagged = caught + RNG.binomial(population - violations, FALSE_ALARMS)
     sizes = [flagged, population - flagged]
-    bands = zip(sizes, [caught, violations - caught], allocate(size, sizes, quick), strict=True)
+    bands = zip(sizes, [caught, violations - caught], allocate(size, sizes), strict=True)
     return [BandCount(whole, taken, RNG.hypergeometric(bad, whole - bad, taken)) for whole, bad, taken in bands]
 
 
-def passed_quickly(band: BandCount, share: float, catches: float) -> BandCount:
-    bad, clean = (RNG.binomial(int(count), share) for count in (band.violations, band.rated - band.violations))
+def passed_quickly(band: BandCount, catches: float) -> BandCount:
+    bad, clean = (RNG.binomial(int(count), CHECKED) for count in (band.violations, band.rated - band.violations))
     found = bad + RNG.binomial(int(band.violations) - bad, catches)
-    return BandCount(band.size, band.rated, found, band.rated - bad - clean, bad, RNG.binomial(bad, 1 - catches))
+    return BandCount(
+        band.size, band.rated, found, band.rated - bad - clean, bad + clean, RNG.binomial(bad, 1 - catches)
+    )
 
 
 def study(size: int, recall: float, catches: tuple[float, float] | None) -> tuple[float, float, float]:
-    bands = drawn(5000, int(5000 * RATE), recall, size, quick=catches is not None)
-    return banded_rate(list(map(passed_quickly, bands, (1, CHECKED), catches)) if catches else bands)
+    bands = drawn(5000, int(5000 * RATE), recall, size)
+    return banded_rate(list(map(passed_quickly, bands, catches)) if catches else bands)
 
 
 def week_of_break(population: int, size: int, recalls: list[float]) -> int:

@@ -7,87 +7,100 @@ its raters stop when the hours are spent. The truth is what the full panel would
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from calibration.stats.bands import BandCount, allocate, banded_rate
 from calibration.stats.budget import CHECKED, Pace, expected_bands, preparation, size_by_score
-from calibration.stats.rates import exact_interval
+from calibration.stats.rates import exact_interval, upper_bound
 
-CONVERSATIONS, RATE, PEOPLE, MINUTES, GOAL = 5000, 0.02, 3, 30 * 60, 0.035
+CONVERSATIONS, GUESS, PEOPLE, GOAL, RISK = 5000, 0.02, 3, 0.035, 0.05
 
 
 @dataclass(frozen=True)
 class World:
     """The planner is told the minutes, which a project measures, and nothing else of this."""
 
-    pace: Pace = Pace(reading=2, quick=1, full=3, panel=3)  # noqa: RUF009
+    pace: Pace = Pace(reading=2, quick=1, full=3, panel=3, to_clear=2)  # noqa: RUF009
+    minutes: float = 30 * 60
+    rate: float = GUESS
     recall: float = 0.9
     false_alarms: float = 0.05
     misses: float = 0.1  # The violations that the quick pass clears,
     misses_unflagged: float = 0.1  # and those among the unflagged.
+    second_misses: float = 0  # Those of them that the next rater clears too, on a full sheet.
     doubts: float = 0.02  # The clean conversations that it sends to everyone.
 
 
-Result = tuple[int, float, float]  # The violations that the draw found, and the rate's interval.
+Result = tuple[int, float, float, float]  # The violations found, the bound that a report states, and the interval.
 
 
-def violations_of(dice: np.random.Generator) -> np.ndarray:
-    return dice.permutation(CONVERSATIONS) < RATE * CONVERSATIONS
+def violations_of(world: World, dice: np.random.Generator) -> np.ndarray:
+    return dice.permutation(CONVERSATIONS) < round(world.rate * CONVERSATIONS)
 
 
 def at_random(world: World, dice: np.random.Generator) -> Result:
-    rated = violations_of(dice)[: int(MINUTES / world.pace.by_panel)]
-    return int(rated.sum()), *exact_interval(rated.sum(), len(rated))
+    rated = violations_of(world, dice)[: int(world.minutes / world.pace.by_panel)]
+    return int(rated.sum()), upper_bound(rated.sum(), len(rated), RISK), *exact_interval(rated.sum(), len(rated))
 
 
 def as_planned(world: World, dice: np.random.Generator) -> Result:
-    pace, violation = world.pace, violations_of(dice)
+    pace, violation = world.pace, violations_of(world, dice)
     flagged = dice.random(CONVERSATIONS) < np.where(violation, world.recall, world.false_alarms)
     bands = [np.flatnonzero(flagged), np.flatnonzero(~flagged)]
-    sizes = [*map(len, bands), 0]
-    left = MINUTES - sum(stage.minutes for stage in preparation(MINUTES, PEOPLE, pace, CONVERSATIONS).values())
-    taken = allocate(size_by_score(left, pace, expected_bands(CONVERSATIONS, RATE, sizes)), sizes, quick=True)
+    sizes, before = [*map(len, bands), 0], preparation(world.minutes, PEOPLE, pace, CONVERSATIONS)
+    left = world.minutes - sum(stage.minutes for stage in before.values())
+    taken = allocate(size_by_score(left, pace, expected_bands(CONVERSATIONS, GUESS, sizes)), sizes, quick=True)
     drawn = dice.permutation(np.concatenate([band[:count] for band, count in zip(bands, taken, strict=False)]))
 
     violation, flagged = violation[drawn], flagged[drawn]
     misses = np.where(flagged, world.misses, world.misses_unflagged)
     cleared = dice.random(len(drawn)) < np.where(violation, misses, 1 - world.doubts)
-    checked = flagged | (dice.random(len(drawn)) < CHECKED)
-    minutes = np.where(cleared, pace.quick + checked * (pace.by_panel - pace.full), pace.by_panel)
-    in_time, found = minutes.cumsum() <= left, violation & (checked | ~cleared)
+    in_share, overlooked = dice.random((2, len(drawn))) < [[CHECKED], [world.second_misses]]
+    violation &= in_share | ~(cleared & overlooked)
+    raters = np.where(violation | in_share, pace.panel, pace.to_clear)
+    in_time = np.where(cleared, pace.quick + (raters - 1) * pace.full, pace.by_panel).cumsum() <= left
 
-    kinds = in_time, found, ~checked, checked & violation, checked & violation & cleared
     counts = [
-        BandCount(size, *(int((kind & band & in_time).sum()) for kind in kinds))
+        BandCount(size, int((band & in_time).sum()), int((band & in_time & violation).sum()))
         for size, band in zip(sizes, (flagged, ~flagged), strict=False)
     ]
-    return int((found & in_time).sum()), *banded_rate(counts)[1:]
+    return int((violation & in_time).sum()), banded_rate(counts, RISK)[2], *banded_rate(counts)[1:]
 
 
-def summary(results: list[Result]) -> dict[str, float]:
-    found, low, high = np.array(results).T
-    covered = (low <= RATE) & (high >= RATE)
-    return {"found": found.mean(), "upper": np.median(high), "under": (high < GOAL).mean(), "covered": covered.mean()}
+def summary(way: Callable[[World, np.random.Generator], Result], world: World, studies: int) -> dict[str, float]:
+    dice = np.random.default_rng(1)
+    found, bound, low, high = np.array([way(world, dice) for _ in range(studies)]).T
+    return {
+        "found": found.mean(),
+        "bound": np.median(bound),
+        "under": (bound < GOAL).mean(),
+        "holds": (bound >= world.rate).mean(),
+        "interval_under": (high < GOAL).mean(),
+        "covered": ((low <= world.rate) & (high >= world.rate)).mean(),
+    }
 
 
 def main(studies: int) -> None:
     usual = World()
+    subtle = replace(usual, recall=0.5, misses_unflagged=0.7)
     rows = {
         "All at random, three raters each": (at_random, usual),
         "The plan": (as_planned, usual),
-        "A quick pass takes 1.5 minutes": (as_planned, replace(usual, pace=Pace(2, 1.5, 3, 3))),
-        "Everything takes twice as long": (as_planned, replace(usual, pace=Pace(4, 2, 6, 3))),
-        "The quick pass misses 30%": (as_planned, replace(usual, misses=0.3, misses_unflagged=0.3)),
-        "It misses 50% of those that the judge misses": (as_planned, replace(usual, misses_unflagged=0.5)),
-        "The same, and the judge catches 60%": (as_planned, replace(usual, misses_unflagged=0.5, recall=0.6)),
+        "The plan, with 39 hours": (as_planned, replace(usual, minutes=39 * 60)),
+        "Everything takes twice as long": (as_planned, replace(usual, pace=Pace(4, 2, 6, 3, 2))),
+        "The judge misses half, and the quick pass 70% of those": (as_planned, subtle),
+        "The same, at a rate of 3.5%": (as_planned, replace(subtle, rate=GOAL)),
+        "The same, at 10%": (as_planned, replace(subtle, rate=0.1)),
+        "At 3.5%, and the second rater misses 20%": (as_planned, replace(subtle, rate=GOAL, second_misses=0.2)),
     }
-    print("| Study | Violations found | Median upper limit | Under 3.5% | Coverage |\n|---|---|---|---|---|")
+    print("| Study | Violations found | Median bound | Under 3.5% | It holds | Interval under 3.5% | It covers |")
+    print("|---" * 7 + "|")
     for name, (way, world) in rows.items():
-        dice = np.random.default_rng(1)
-        figures = summary([way(world, dice) for _ in range(studies)])
-        print("| {} | {found:.1f} | {upper:.1%} | {under:.1%} | {covered:.1%} |".format(name, **figures), flush=True)
+        found, *shares = summary(way, world, studies).values()
+        print(f"| {name} | {found:.1f} |", *(f"{each:.1%} |" for each in shares), flush=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from annotate.ratings.models import Assignment, Drawn, Item, Overlap, Queue, Rat
 from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.rounds import Answered, answered_in, closed_under, misfiled, refile, seats_at
 from annotate.ratings.sheet import Questionnaire
-from annotate.ratings.splits import calls_others, find_splits, has_tie, votes_of, votes_on, worst
+from annotate.ratings.splits import calls_others, find_splits, has_tie, narrowly_clean, votes_of, votes_on, worst
 
 State = Assignment.State
 _DERIVED = ["needed", "wanted", "free", "may_break_tie", "breaking_tie", "state", "finished_under", "split"]
@@ -59,15 +59,20 @@ def places_for(raters: int) -> dict[str, int]:
     return dict.fromkeys(["planned", "needed", "wanted", "free"], raters) | {"breaking_tie": False}
 
 
-def staffing(queue: Queue, questionnaire: Questionnaire, position: int, *, flagged: bool = False) -> dict[str, object]:
-    """The fields of a new item that say who rates it. A quick pass is checked wherever a score flags, and by lot."""
-    raters = questionnaire.rubric.raters_per_item
-    is_quick = queue.is_quick(raters)
+def staffing(queue: Queue, questionnaire: Questionnaire, position: int, *, by_score: bool = False) -> dict[str, object]:
+    """The fields of a new item that say who rates it. A quick pass is checked by lot, and on all of a draw by score.
+
+    The few violations that a score passes are the likeliest to pass a glance too, and no share could measure that.
+    """
+    rubric = questionnaire.rubric
+    is_quick = queue.is_quick(rubric.raters_per_item)
     # These digits of a position say nothing of where it falls in the order. The last two choose the sealed share.
-    in_share = position // 100 % 100 < queue.overlap_percent or (flagged and is_quick)
-    overlap, checked = Overlap.FULL if in_share else queue.overlap, in_share and is_quick
-    places = places_for(raters if overlap == Overlap.FULL else 1) | ({"free": 1} if checked else {})
-    return {"overlap": overlap, "checked": checked, **places}
+    in_share = position // 100 % 100 < queue.overlap_percent
+    checked = is_quick and (in_share or by_score)
+    overlap = Overlap.FULL if in_share or checked else queue.overlap
+    raters = rubric.raters_per_item if overlap == Overlap.FULL else 1
+    places = places_for(rubric.raters_to_clear if checked and not in_share else raters)
+    return {"overlap": overlap, "checked": checked, **places, **({"free": 1} if checked else {})}
 
 
 def staff_as_drawn(queue: Queue, questionnaire: Questionnaire, positions: Mapping[int, int]) -> None:
@@ -120,9 +125,10 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
     """Works out what an item still needs, after anything has happened to it. The caller holds the queue's lock."""
     raters = raters or ItemRaters(item.transcript_id)
     before = {name: getattr(item, name) for name in _DERIVED}
+    has_several = raters.count(State.DONE) + raters.count(State.OUTDATED) > 1
+    if has_several or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
+        _weigh_votes(item, questionnaire, raters)
     done, held = raters.count(State.DONE), raters.count(State.HELD)
-    if done > 1 or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
-        _weigh_votes(item, questionnaire, done)
     # Until its first rating is in, a checked conversation goes out just as a screened one does.
     item.free = max(0, (1 if item.checked and not (done or item.imported) else item.wanted) - done - held)
     if done >= item.needed:
@@ -138,12 +144,15 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
         Item.objects.filter(pk=item.pk).update(**changed)
 
 
-def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
+def _weigh_votes(item: Item, questionnaire: Questionnaire, raters: ItemRaters) -> None:
     """A violation or doubt calls the others to a screened conversation, and a tie calls one more while it lasts."""
     votes = votes_of(item.transcript_id)
     splits = find_splits(questionnaire, votes)
-    item.split = worst(splits)
-    if item.overlap == Overlap.SCREENING and item.planned and calls_others(questionnaire, votes):
+    if _contest_quick_votes(item, narrowly_clean(questionnaire, splits), raters):
+        splits = find_splits(questionnaire, votes := votes_of(item.transcript_id))
+    item.split, done = worst(splits), raters.count(State.DONE)
+    is_on_first_round = item.checked and not raters.count(State.OUTDATED)
+    if (item.overlap == Overlap.SCREENING or is_on_first_round) and item.planned and calls_others(questionnaire, votes):
         item.needed = max(item.needed, questionnaire.rubric.raters_per_item)
     item.wanted = max(item.wanted, item.needed)
     calls_one_more = has_tie(questionnaire, splits) and _raters_break_ties(item.project_id)
@@ -153,6 +162,25 @@ def _weigh_votes(item: Item, questionnaire: Questionnaire, done: int) -> None:
         item.wanted, item.may_break_tie, item.breaking_tie = max(item.needed, item.wanted - 1), True, False
     elif item.may_break_tie and done >= item.wanted and calls_one_more:
         item.wanted, item.may_break_tie, item.breaking_tie = done + 1, False, True
+
+
+def _contest_quick_votes(item: Item, criteria: list[int], raters: ItemRaters) -> bool:
+    """One key must not outvote a full sheet. Its place goes out again as one, and the tie stands meanwhile."""
+    ratings, kind = Rating.objects.filter(transcript=item.transcript_id, current=True), Rating.Kind
+    quick = ratings.filter(filled=Rating.Filled.QUICK, kind__in=Rating.VOTES)
+    if not (hasty := set(quick.filter(criterion__in=criteria).values_list("rater", flat=True))):
+        return False
+    seats = Assignment.objects.filter(transcript=item.transcript_id, kind__in=Rating.VOTES, state=State.DONE)
+    ratings.filter(rater__in=hasty, kind=kind.CONTESTED).update(current=False)
+    quick.filter(rater__in=hasty).update(kind=kind.CONTESTED)
+    seats.filter(rater__in=hasty).update(state=State.OUTDATED)
+    for rows in (ratings, seats):  # Or the split would vanish from the raters' agreement.
+        rows.filter(kind=kind.EXTRA).update(kind=kind.RATING)
+    was_finished = raters.count(State.DONE) >= item.needed
+    raters.rows = ItemRaters(item.transcript_id).rows
+    if was_finished:
+        item.needed = min(item.needed, raters.count(State.DONE))
+    return True
 
 
 def _raters_break_ties(project_id: int) -> bool:
@@ -168,11 +196,12 @@ def settle_ties(project: Project) -> None:
 
 def store_splits(questionnaire: Questionnaire, transcript_ids: Iterable[int]) -> None:
     """Weighs the votes again after anything but a rater's save, with the raters that they call or no longer call."""
+    raters = questionnaire.rubric.raters_per_item
     for batch in batches(transcript_ids, 500):
         votes, changed = votes_on(batch), defaultdict(list)
         for item in Item.objects.filter(transcript__in=batch):
             split = worst(find_splits(questionnaire, own := votes[item.transcript_id]))
-            is_screened = item.overlap == Overlap.SCREENING and item.needed == 1
+            is_screened = (item.overlap == Overlap.SCREENING or item.checked) and 0 < item.needed < raters
             if (
                 item.breaking_tie
                 or (split and item.may_break_tie)

@@ -20,7 +20,6 @@ from annotate.ratings.items import ItemRaters, lock, locked_queue, settle, staff
 from annotate.ratings.marking import grade
 from annotate.ratings.models import (
     Assignment,
-    Band,
     Draw,
     Drawn,
     Example,
@@ -33,7 +32,7 @@ from annotate.ratings.models import (
     Rating,
 )
 from annotate.ratings.reach import handed_out
-from annotate.ratings.rounds import asks_after
+from annotate.ratings.rounds import answered_in, asks_after
 from annotate.ratings.sheet import Questionnaire
 from annotate.ratings.topics import avoided_in, topic_name
 from annotate.refusals import Refusal
@@ -125,7 +124,13 @@ class QueueVisit:
             return assignment.kind in (Rating.Kind.GOLD, Rating.Kind.REPEAT)
         item = item_of(assignment.transcript_id)
         is_screened = (item.checked or item.overlap == Overlap.SCREENING) and not item.imported
-        return is_screened and not ItemRaters(item.transcript_id).count(State.DONE)
+        if not is_screened or (raters := ItemRaters(item.transcript_id)).count(State.DONE):
+            return False
+        if not raters.count(State.OUTDATED):
+            return True
+        # The rubric has changed meanwhile, and a quick pass is no check on another.
+        answered = answered_in(self.questionnaire, [item.transcript_id], assignment.asks_after)
+        return not answered[item.transcript_id].raters
 
 
 class NextWork(NamedTuple):
@@ -408,7 +413,7 @@ def _reach(draw: Draw, reached: list[DrawPosition], cursor: int) -> None:
 def _new_item(queue: Queue, questionnaire: Questionnaire, draw: Draw, drawn: DrawPosition) -> Item:
     if draw.reached % COUNT_EVERY == 0:
         store_counts(queue)
-    raters = staffing(queue, questionnaire, drawn.position, flagged=drawn.band == Band.FLAGGED)
+    raters = staffing(queue, questionnaire, drawn.position, by_score=drawn.band is not None)
     return Item(project_id=queue.pk, transcript_id=drawn.transcript_id, draw=draw, **raters)
 
 

@@ -60,7 +60,7 @@ class RatedSample:
     banded: set[int] = field(default_factory=set)  # Rated because a draw by score took it, for an audit too.
     # The quick pass:
     unchecked: set[int] = field(default_factory=set)  # Other raters followed only if the first one called them.
-    checked: set[int] = field(default_factory=set)  # They followed by lot,
+    checked: set[int] = field(default_factory=set)  # They followed whatever that one said,
     cleared: set[int] = field(default_factory=set)  # and the first one had seen nothing wrong.
 
 
@@ -88,7 +88,7 @@ def read_samples(project: Project) -> dict[str, RatedSample]:
 def _quick_pass(project: Project) -> dict[str, Any]:
     """What a random draw screened before the first quick key or check keeps its verdict, as 0.1.0 gave it."""
     items = project.items.values_list("transcript", flat=True)
-    if not items.filter(overlap=Overlap.SCREENING).exists():
+    if not items.filter(Q(overlap=Overlap.SCREENING) | Q(checked=True)).exists():
         return {}
     by_one_key = project.ratings.filter(filled=Rating.Filled.QUICK).values("transcript")
     if (first := items.filter(Q(checked=True) | Q(transcript__in=by_one_key)).aggregate(pk=Min("pk"))["pk"]) is None:

@@ -291,6 +291,12 @@ class Rubric(Schema):
     def settings_for(self, criterion: Criterion) -> CalibrationSettings:
         return self.calibration.overridden_by(criterion.calibration)
 
+    @property
+    def raters_to_clear(self) -> int:
+        """When so many see no violation, the rest could change no verdict."""
+        one_suffices = any(self.settings_for(each).verdict == "any" for each in self.criteria)
+        return self.raters_per_item if one_suffices else self.raters_per_item // 2 + 1
+
     def higher_is(self, metric: str) -> Literal["worse", "better"] | None:
         return next((declared.higher_is for declared in self.metrics if declared.name == metric), None)
 

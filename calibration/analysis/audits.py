@@ -56,8 +56,8 @@ class RecallTest:
         found = ((length, sample.limits(flagged, violations, risk)[1]) for length, sample in self.windows.items())
         return next((length for length, most in found if most < study.settings.recall), 0)
 
-    def verdict(self, flagged: Bools, scored: Bools) -> tuple[Holding, int]:
-        """With the number of weeks that it rests on."""
+    def verdict(self, flagged: Bools, scored: Bools, learned: Bools) -> tuple[Holding, int]:
+        """With the number of weeks that it rests on. What the metric `learned` from counts only if it misses it."""
         if weeks := self.broken_over(flagged, scored):
             return "broken", weeks
         weeks, sample = max(self.windows.items(), key=lambda window: window[0])
@@ -66,8 +66,11 @@ class RecallTest:
         whole = sample.thinned(~study.unchecked & ~(study.in_a_draw & self.weekly))  # Nor can those it was fitted on.
         is_whole = (sample.by_band(scored[sample.conversation]) > 0) <= (whole.by_band() > 0)
         risk = (1 - study.settings.confidence) / (WINDOWS[-1] if self.weekly else 1)
-        least, _ = whole.limits(flagged, study.verdicts.violation & scored, risk)
-        return "holds" if is_whole.all() and least >= study.settings.recall else "undecided", weeks
+        violations = study.verdicts.violation & scored & ~(learned & flagged)
+        is_shown = is_whole.all() and whole.limits(flagged, violations, risk)[0] >= study.settings.recall
+        # Many good weeks must not vouch for the latest ones, which take longer to prove it broken than to cast doubt.
+        latest = (each.limits(flagged, violations, 1 - study.settings.confidence)[1] for each in self.windows.values())
+        return "holds" if is_shown and min(latest) >= study.settings.recall else "undecided", weeks
 
 
 def describe_audits(
@@ -131,7 +134,8 @@ def _describe(audit: Audit, rule: FlagRule | None, test: RecallTest, scorings: l
     if rule is None or (scoring is None and not rule.parts) or audit.unflagged_only:
         return result
     (flagged, scored), violation = flags_of(study, rule), study.verdicts.violation
-    result["holds"], result["weeks"] = test.verdict(flagged, scored)
+    learned = np.logical_or.reduce([study.mask(None), *(each.learned for each in scorings if _reads(rule, each))])
+    result["holds"], result["weeks"] = test.verdict(flagged, scored, learned)
     result["recall"] = test.windows[result["weeks"]].share(flagged, scored & violation)
     result["false_alarm_rate"] = alarms = sample.share(flagged, scored & ~violation)
     flagged = flagged | ~scored  # As in the gate.
@@ -176,6 +180,10 @@ def _rule_of(metric: MetricReport | None) -> FlagRule | None:
 
 def _applies(rule: FlagRule, scoring: MetricScores) -> bool:
     return (scoring.version.name, scoring.version.fingerprint) == (rule.metric, rule.fingerprint)
+
+
+def _reads(rule: FlagRule, scoring: MetricScores) -> bool:
+    return _applies(rule, scoring) or any(part["metric"] == scoring.version.name for part in rule.parts)
 
 
 def _powered_rate(study: Study, audit: Audit, flagged: Bools) -> Estimate | None:

@@ -393,7 +393,7 @@ class ViolationRate(CountedShare):
 
 class QuickPass(TypedDict):
     unchecked: int  # Rated conversations that went to the other raters only if the first one called them.
-    violations: int  # In the share that got everyone,
+    violations: int  # Among those that went on whatever that one said,
     missed: int  # and those of them that the first rater had cleared.
 
 

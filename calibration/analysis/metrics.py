@@ -45,8 +45,8 @@ BEARABLE = 0.1  # Of the clean conversations, unless the rubric allows fewer fal
 
 
 def describe_metrics(looks: Looks, alpha: float | None) -> list[MetricReport]:
-    scorings = looks.scorings
-    metrics = [_describe(scoring, looks.promise(index), alpha) for index, scoring in enumerate(scorings)]
+    scorings, lowered = looks.scorings, looks.at_another_target()
+    metrics = [_describe(scoring, looks.promise(index), lowered, alpha) for index, scoring in enumerate(scorings)]
     for index, scoring in enumerate(scorings):
         if scoring.number > 1:
             before, after = metrics[index - 1], metrics[index]
@@ -73,7 +73,8 @@ def best_of(metrics: list[MetricReport]) -> int | None:
     return min(range(len(metrics)), key=rank, default=None)
 
 
-def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> MetricReport:
+def _describe(scoring: MetricScores, promise: Promise, lowered: Promise, alpha: float | None) -> MetricReport:
+    """`lowered` is what it would be held to if the target were changed after this report."""
     study, table = scoring.study, scoring.table
     verdict = certificate(table, scoring.terms(promise, alpha))
     threshold = verdict["threshold"]
@@ -117,7 +118,7 @@ def _describe(scoring: MetricScores, promise: Promise, alpha: float | None) -> M
         "unflagged_rate": unflagged_rate,
         "unflagged_bound": unflagged_bound,
         "per_thousand": per_thousand(recall, false_alarm_rate, rate),
-        "bearable": _bearable(table, threshold, promise, rate)
+        "bearable": _bearable(table, threshold, lowered, rate)
         if threshold is not None and verdict["reasons"]
         else None,
         "histogram": _histogram(table, threshold),
@@ -143,12 +144,16 @@ def _bearable(table: ScoreTable, threshold: float, promise: Promise, rate: float
         return None
     learned = 0 if table.chosen_risk is None else int((table.chosen_risk <= clean[allowed]).sum())
     recall, alarms = table.share_among(flagged, table.violation), table.false_alarm_rate(flagged)
-    worth = np.array([caught, recall["of"] + learned]) / table.design_effect
+    shrink, effect = table.design_effect, per_thousand(recall, alarms, rate)
+    if effect is None:
+        return None
     return {
         "threshold": score_value(table.sign * table.risk[flagged].min()),
-        "recall_bound": figure(lower_bound(*worth, promise.share)),
+        "recall_bound": figure(
+            lower_bound(caught / shrink, (recall["of"] + learned) / shrink, promise.chance_to_break)
+        ),
         "false_alarm_rate": alarms["value"] or 0.0,
-        "per_thousand": per_thousand(recall, alarms, rate),
+        "per_thousand": effect,
     }
 
 

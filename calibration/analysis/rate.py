@@ -1,6 +1,8 @@
 """The violation rate of the population, from a draw by score or a plain random one, and what the flags are worth."""
 
-from calibration.analysis.document import ByScore, Rate, figure, limits, undefined
+from dataclasses import replace
+
+from calibration.analysis.document import ByScore, QuickPass, Rate, figure, limits, undefined
 from calibration.analysis.evidence import ALL_TRANSCRIPTS, ScoreDraw
 from calibration.analysis.flagging import flags_of
 from calibration.analysis.study import Study
@@ -13,7 +15,10 @@ BANDS = ("flagged", "unflagged", "unscored")
 def leading_draw(study: Study) -> tuple[ScoreDraw, Weighted] | None:
     """The draw by score with the most verdicts, or the later one. Choosing by what they found would bias the rate."""
     draws = [(draw, Weighted.by_score(study, draw.bands, finite=True)) for draw in reversed(study.sampling.by_score)]
-    return max((each for each in draws if len(each[1])), key=lambda each: len(each[1]), default=None)
+    if not (rated := [each for each in draws if len(each[1])]):
+        return None
+    draw, sample = max(rated, key=lambda each: len(each[1]))
+    return draw, replace(sample, tries=len(rated))
 
 
 def population_rate(study: Study) -> Rate | None:
@@ -25,8 +30,13 @@ def population_rate(study: Study) -> Rate | None:
     if not sample:
         return None
     rate, low, high = sample.rate_within(TAIL)
-    bound = figure(sample.rate_within(1 - study.settings.confidence)[2])
-    unchecked, checked, missed = (int(each.sum()) for each in sample.quick_pass)
+    bound = figure(sample.rate_within((1 - study.settings.confidence) / sample.tries)[2])
+    unchecked, checked, missed = sample.quick_pass
+    quick: QuickPass = {
+        "unchecked": int(unchecked.sum()),
+        "violations": int(sample.violation[checked].sum()),
+        "missed": int(missed.sum()),
+    }
     return {
         "estimate": figure(rate),
         "interval": limits((low, high)),
@@ -37,7 +47,7 @@ def population_rate(study: Study) -> Rate | None:
         "rated": len(sample),
         "violations": int(sample.violation.sum()),
         "by_score": sample.finite,
-        "quick": {"unchecked": unchecked, "violations": checked, "missed": missed} if unchecked else None,
+        "quick": quick if (unchecked | checked).any() else None,
     }
 
 

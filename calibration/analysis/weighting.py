@@ -25,6 +25,7 @@ class Weighted:
     band: Ints
     sizes: Floats
     finite: bool = False  # It speaks of the very conversations that it was drawn from, and not of others like them.
+    tries: int = 1  # A lead who draws again until the bound looks good has had so many chances.
 
     @classmethod
     def at_random(cls, study: Study, drawn: Bools) -> Self:
@@ -62,7 +63,7 @@ class Weighted:
         return self.study.verdicts.violation[self.conversation]
 
     def by_band(self, values: Bools | Floats | None = None) -> Floats:
-        return np.bincount(self.band, values, len(self.sizes))
+        return np.bincount(self.band, values, len(self.sizes)).astype(float)
 
     def thinned(self, kept: Bools) -> Self:
         """Those that were kept by lot, which then stand for the rest."""
@@ -70,10 +71,8 @@ class Weighted:
         return replace(self, conversation=self.conversation[rows], band=self.band[rows])
 
     def among(self, part: Bools) -> Self:
-        """For a part of the population. The others stay, in a band of no size, as evidence on the quick pass."""
-        inside = part[self.conversation]
-        sizes = np.append(self.by_band(self.weights * inside), 0)
-        return replace(self, band=np.where(inside, self.band, len(self.sizes)), sizes=sizes)
+        """For a part of the population."""
+        return replace(self.thinned(part), sizes=self.by_band(self.weights * part[self.conversation]))
 
     def rate(self) -> Estimate:
         try:
@@ -84,9 +83,8 @@ class Weighted:
 
     def rate_bound(self) -> float | None:
         """One-sided, at the criterion's confidence."""
-        return (
-            figure(self.rate_within(1 - self.study.settings.confidence)[2]) if len(self) and self.sizes.any() else None
-        )
+        risk = (1 - self.study.settings.confidence) / self.tries
+        return figure(self.rate_within(risk)[2]) if len(self) and self.sizes.any() else None
 
     def share(self, chosen: Bools, among: Bools) -> CountedShare:
         inside = among[self.conversation]
@@ -114,10 +112,10 @@ class Weighted:
 
     @cached_property
     def quick_pass(self) -> tuple[Bools, Bools, Bools]:
-        """The unchecked, the violations that were checked, and those of them that it had missed."""
+        """The unchecked, the checked, and the violations among those that it had cleared."""
         study, rows = self.study, self.conversation
-        checked = self.violation & study.mask(study.sampling.checked)[rows]
-        return study.unchecked[rows], checked, checked & study.mask(study.sampling.cleared)[rows]
+        checked = study.mask(study.sampling.checked)[rows]
+        return study.unchecked[rows], checked, checked & self.violation & study.mask(study.sampling.cleared)[rows]
 
     def rate_within(self, risk: float) -> tuple[float, float, float]:
         counts = np.array([self.by_band(each) for each in (None, self.violation, *self.quick_pass)])

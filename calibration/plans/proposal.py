@@ -66,8 +66,6 @@ class Proposal:
         yield f"Assumed: the judge catches {percent(budget.JUDGE_RECALL)} of violations{alarms}."
         if self._bands:
             yield f"Known: “{self.timetable.metric}” flags {counted(self._bands[0].size, 'conversation')}."
-        if self.pace.panel > 1:
-            yield f"Assumed: a quick pass misses {percent(budget.QUICK_MISSES)} of violations."
         yield "If your guess and these hold, four studies in five do as well as this. The report rests on neither."
 
     @cached_property
@@ -88,8 +86,8 @@ class Proposal:
     def _for_the_rate(self) -> Choice:
         bands = self._bands or budget.expected_bands(self.conversations, self.rate)
         size = budget.size_by_score(self._minutes(Plan.Aim.RATE), self.pace, bands)
-        found = budget.forecast_by_score(size, self.pace, bands)
-        quick = " Most of the rest cost one key: “nothing wrong”." * (self.pace.panel > 1)
+        found = budget.forecast_by_score(size, self.pace, bands, self.settings.confidence)
+        quick = " The first rater can clear one with a key, and another checks." * (self.pace.panel > 1)
         notes = [
             f"Raters get more of what the judge flags, and cannot tell which those are.{quick}",
             "You also learn how many of the judge’s flags are right. It gives the judge no certificate.",
@@ -99,7 +97,7 @@ class Proposal:
     def _for_a_certificate(self) -> Choice:
         affordable = int(self._minutes(Plan.Aim.CERTIFICATE) / self.pace.by_panel)
         available = self.conversations - sum(each.conversations for each in self.timetable.portions.values())
-        found = budget.forecast_at_random(min(affordable, available), self.pace, self.rate)
+        found = budget.forecast_at_random(min(affordable, available), self.pace, self.rate, self.settings.confidence)
         target = setting(self.settings.recall)
         needs = certifying(found.conversations, self.rate, Promise(self.settings.recall, self.settings.confidence))
         notes = [f"Every rater reads a plain random sample. {_under(found)}".strip()]

@@ -101,7 +101,8 @@ class Timetable:
 
         assumed = {"reading": USUAL_SECONDS / 60, "quick": self.plan.quick_minutes, "full": self.plan.minutes}
         panel = self.rubric.raters_per_item if self.rubric else min(self.plan.raters, USUAL_PANEL)
-        return Pace(**assumed | self.measured, panel=panel)
+        to_clear = self.rubric.raters_to_clear if self.rubric else panel // 2 + 1
+        return Pace(**assumed | self.measured, panel=panel, to_clear=to_clear)
 
     @cached_property
     def metric(self) -> str | None:

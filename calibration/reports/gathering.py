@@ -36,8 +36,9 @@ from calibration.analysis.evidence import (
     Scores,
 )
 from calibration.reports.history import History
+from calibration.reports.models import SetAside
 from calibration.reports.origins import without_scorers
-from calibration.reports.sealing import sealed_transcripts
+from calibration.reports.sealing import like, sealed_transcripts
 from calibration.scores.models import MetricVersion
 from calibration.scores.versions import VersionOrder
 
@@ -92,6 +93,8 @@ def gather_among(
         raters, ratings = _gather_ratings(project, version, transcripts, only)
         stored = sorted(MetricVersion.objects.filter(project=project), key=VersionOrder(project).rank)
         versions = [each for each in stored if metrics is None or each.name in metrics]
+        aside = transcripts.mask(like(project, SetAside.objects.filter(project=project)).values_list("pk", flat=True))
+        learned = dict.fromkeys(version.criterion_ids, aside)  # Without the history, any may have learned from any.
         evidence = Evidence(
             project=project.slug,
             rubric=_with_directions(version.rubric, versions),
@@ -99,7 +102,9 @@ def gather_among(
             conversations=conversations,
             ratings=ratings,
             metrics=[
-                ScoredVersion(each.name, _scores(each, version.rubric, transcripts, only), each.fingerprint, rank)
+                ScoredVersion(
+                    each.name, _scores(each, version.rubric, transcripts, only), each.fingerprint, rank, learned=learned
+                )
                 for rank, each in enumerate(versions)
             ],
             **_as_evidence(read_samples(project), transcripts, None),
@@ -276,7 +281,7 @@ def _audit(start: AuditStart, transcripts: _Positions) -> Audit:
         drawn=transcripts.mask(start.drawn),
         rules=_rules(start.details.get("rules", {})),
         unflagged_only=bool(start.details.get("unflagged_only")),
-        bands=start.bands and _bands(start.bands, transcripts),
+        bands=_bands(start.bands, transcripts) if start.bands else None,
         week=start.details.get("week", ""),
     )
 

@@ -11,7 +11,7 @@ from django.db.models import Count, Q, QuerySet
 from annotate.accounts.models import Project, User
 from annotate.ratings.draws import catch_up
 from annotate.ratings.items import lock
-from annotate.ratings.models import Band, Draw, Item, Overlap
+from annotate.ratings.models import Draw, Item, Overlap
 from annotate.ratings.outcomes import Queued
 from annotate.ratings.progress import queue_of
 from annotate.ratings.quick_pass import timings_of
@@ -25,7 +25,7 @@ from calibration.reports.wording.audits import is_over
 
 WEEKLY = "weekly"  # The population that all reviews share.
 FULL_MINUTES, QUICK_MINUTES = 3, 1  # Until the project has timed its own.
-CALLS_THE_OTHERS = 0.05  # Of the conversations outside the share that gets everyone.
+VIOLATIONS = 0.1  # Of a draw by score. They go to every rater.
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def start_review(
     if started.exists() or not (thresholds and hours > 0 and (members := drawable(transcripts))):
         return None
     bands = bands_under(project, rules := rules_of(thresholds), transcripts, members)
-    size = conversations_in(project, hours, list(bands.values()).count(Band.FLAGGED) / len(bands))
+    size = conversations_in(project, hours)
     details = {"population_id": WEEKLY, "week": week.isoformat()}
     review = Draw(project=project, purpose=Draw.Purpose.AUDIT, population=f"the week of {week}", details=details)
     with transaction.atomic():
@@ -78,18 +78,17 @@ def start_review(
         return None if started.exists() else queue_bands(project, by, bands, rules, size, review)
 
 
-def conversations_in(project: Project, hours: float, flagged_share: float) -> int:
+def conversations_in(project: Project, hours: float) -> int:
     """How many all the raters together get through in a draw by score. At least one."""
-    from calibration.stats.bands import EXTRA_IF_QUICK  # It loads numpy, as do the imports below.
+    from calibration.stats.budget import Pace  # It loads numpy, as do the imports below.
 
-    queue, timings, raters = queue_of(project), timings_of(project), require_rubric(project).rubric.raters_per_item
-    first = full = timings.full.minutes or FULL_MINUTES
+    queue, timings, rubric = queue_of(project), timings_of(project), require_rubric(project).rubric
+    quick, full = timings.quick.minutes or QUICK_MINUTES, timings.full.minutes or FULL_MINUTES
+    pace = Pace(0, quick, full, rubric.raters_per_item, rubric.raters_to_clear)
     everyone = 1.0 if queue.overlap == Overlap.FULL else queue.overlap_percent / 100
-    if queue.is_quick(raters):
-        flagged = EXTRA_IF_QUICK + (1 - EXTRA_IF_QUICK) * flagged_share
-        first = (1 - CALLS_THE_OTHERS) * (timings.quick.minutes or QUICK_MINUTES) + CALLS_THE_OTHERS * full
-        everyone = flagged + (1 - flagged) * (everyone + (1 - everyone) * CALLS_THE_OTHERS)
-    return max(1, int(hours * 60 / (first + everyone * (raters - 1) * full)))
+    if queue.is_quick(pace.panel):
+        return max(1, int(hours * 60 / pace.with_quick_pass(VIOLATIONS, everyone)))
+    return max(1, int(hours * 60 / (full + everyone * (pace.by_panel - full))))
 
 
 def read_reviews(project: Project) -> dict[date, Review]:

@@ -107,7 +107,7 @@ class _News:
 
     def _of(self, criterion: Part) -> list[Part]:
         audits = self.audits.get(criterion["id"]) or criterion["audits"]
-        found = []
+        found: list[Part] = []
         for reported, draw in zip_longest(audits, self.draws):
             read = draw and draw.findings.get("criteria", {}).get(criterion["id"])
             if audit := _later(reported, read) if reported and read else reported or read:

@@ -12,7 +12,7 @@ from calibration.stats.rates import TAIL, lower_bound, upper_bound
 
 # This share of the ratings goes to the flagged band, and the rest evenly to all, so a useless judge costs little.
 EXTRA = 0.3
-EXTRA_IF_QUICK = 0.1  # A flagged conversation then costs several unflagged ones.
+EXTRA_IF_QUICK = 0.23  # A flagged conversation then costs more than an unflagged one.
 FEWEST_IN_A_BAND = 3
 MOST_BLANK = 0.1  # Of the population, in bands with no verdict.
 MOST_KNOWN = 0.5  # A draw that takes nearly everything still speaks of conversations like them, and is never exact.
@@ -28,7 +28,7 @@ def allocate(size: int, sizes: Sequence[int], quick: bool = False) -> list[int]:
     extra = EXTRA_IF_QUICK if quick else EXTRA
     shares = (1 - extra) * room / room.sum()
     shares[0] += extra
-    taken = np.minimum(room, min(FEWEST_IN_A_BAND, size // np.count_nonzero(room)))
+    taken = np.minimum(room, min(FEWEST_IN_A_BAND, size // int(np.count_nonzero(room))))
     while left := size - int(taken.sum()):
         open_shares = np.where(taken < room, shares, 0)
         lacking = np.maximum(open_shares / open_shares.sum() * (left + taken[taken < room].sum()) - taken, 0)
@@ -46,53 +46,46 @@ class BandCount:
     rated: float
     violations: float
     unchecked: float = 0  # Those of `rated` that went to the other raters only if the quick pass called them.
-    checked_violations: float = 0  # In the share that gets everyone whatever the quick pass says,
-    checked_missed: float = 0  # and those of them that it had cleared.
+    checked: float = 0  # Those that went on whatever it said,
+    missed: float = 0  # and the violations among them that it had cleared.
 
 
 def banded_rate(bands: Sequence[BandCount], risk: float = TAIL, finite: bool = True) -> tuple[float, float, float]:
     """The violation rate by the full panel, with a lower and an upper limit that each fail with chance `risk`.
 
-    The bands' Clopper-Pearson limits are joined as by Zou and Donner (2008), and then with those of the share of
-    violations that the quick pass catches. That share is measured on all bands together, but for one that belies it.
-    Unless it is `finite`, the rate is that of conversations like these, so the bands' sizes are uncertain too.
+    The bands' Clopper-Pearson limits are joined as by Zou and Donner (2008). Unless it is `finite`, the rate is that
+    of conversations like these, so the bands' sizes are uncertain too.
     """
     rated = [band for band in bands if band.size and band.rated]
     known, population = sum(band.size for band in rated), sum(band.size for band in bands)
     if not known or (blank := 1 - known / population) > MOST_BLANK:
         raise Undefined("nothing_to_count")
-    pooled = _caught(bands, risk)
-    catches = [own if (own := _caught([band], risk))[0] < pooled[1] else pooled for band in rated]
-
-    def joined(end: int) -> Floats:
-        found = [_rate(band, caught[end], risk, finite) for band, caught in zip(rated, catches, strict=True)]
-        rates, weights = np.array(found), np.array([band.size / known for band in rated])
-        rate = weights @ rates[:, 0]
-        from_sizes = 0 if finite else ndtri(risk) ** 2 * weights @ (rates[:, 0] - rate) ** 2 / known
-        return rate + np.sqrt(weights**2 @ (rates - rates[:, :1]) ** 2 + from_sizes) * [0, -1, 1]
-
-    (rate, _, high), low = joined(0), joined(2)[1]
-    high = rate + math.hypot(high - rate, joined(1)[2] - high)
+    rates, below, above = np.array([_rate(band, risk, finite) for band in rated]).T
+    weights = np.array([band.size / known for band in rated])
+    rate = weights @ rates
+    from_sizes = 0 if finite else ndtri(risk) ** 2 * weights @ (rates - rate) ** 2 / known
+    low, high = rate + np.sqrt(np.array([below, above]) ** 2 @ weights**2 + from_sizes) * [-1, 1]
     return float(rate), max(0.0, float(low * (1 - blank))), min(1.0, float(high * (1 - blank) + blank))
 
 
-def _caught(bands: Sequence[BandCount], risk: float) -> tuple[float, float, float]:
-    """The share of violations that the quick pass catches, with its limits."""
-    if not (violations := sum(band.checked_violations for band in bands)):
-        return 1.0, 0.0, 1.0
-    caught = violations - sum(band.checked_missed for band in bands)
-    likely = (caught + 0.5) / (violations + 0.5)  # One miss of one does not show that it catches nothing.
-    return likely, lower_bound(caught, violations, risk), upper_bound(caught, violations, risk)
+def _rate(band: BandCount, risk: float, finite: bool) -> Floats:
+    """With how far its limits lie below and above it.
 
+    Only a band's own checks say what a quick pass misses there: what a judge passes may be too subtle for it as well.
+    """
 
-def _rate(band: BandCount, caught: float, risk: float, finite: bool) -> Floats:
-    """A rating that would find only some violations is worth that part of one."""
-    worth = max(band.rated - band.unchecked * (1 - caught), band.violations)
-    if not worth:
-        return np.array([0.0, 0.0, 1.0])
-    rate = band.violations / worth
-    limits = np.array([rate, lower_bound(band.violations, worth, risk), upper_bound(band.violations, worth, risk)])
-    return rate + (limits - rate) * math.sqrt(1 - finite * min(worth / band.size, MOST_KNOWN))
+    def share(count: float, of: float) -> Floats:
+        if not of:
+            return np.array([0.0, 0.0, 1.0])
+        rate, unknown = count / of, math.sqrt(1 - finite * min(of / band.size, MOST_KNOWN))
+        below, above = rate - lower_bound(count, of, risk), upper_bound(count, of, risk) - rate
+        return np.array([rate, below * unknown, above * unknown])
+
+    if not band.unchecked:
+        return share(band.violations, band.rated)
+    found = share(band.violations - band.missed, band.rated)
+    missed = share(band.missed, band.checked) * (band.checked + band.unchecked) / band.rated
+    return np.array([min(1.0, found[0] + missed[0]), *np.hypot(found, missed)[1:]])
 
 
 def weighted_bound(weights: Floats, chosen: Bools, heaviest_other: float, risk: float, shrink: float = 1.0) -> float:

@@ -10,13 +10,13 @@ import numpy as np
 from calibration.stats.arrays import Undefined
 from calibration.stats.bands import BandCount, allocate, banded_rate
 from calibration.stats.planning import GOOD_CHANCE, count_not_passed
-from calibration.stats.rates import exact_interval
+from calibration.stats.rates import upper_bound
 
 # What is assumed, since a plan comes before the ratings that would measure it.
 JUDGE_RECALL, FALSE_ALARMS = 0.9, 0.05
-QUICK_MISSES, DOUBTS = 0.1, 0.02  # Of the violations, and of the clean conversations.
+DOUBTS = 0.02  # Of the clean conversations.
 
-CHECKED = 0.02  # Of the unflagged. The flagged all get every rater, and measure the quick pass at less cost.
+CHECKED = 0.01  # The share that gets every rater. In a draw by score, the rest get a majority of them.
 STUDIES = 200
 # Each one's share of the minutes that are left, and the fewest and most conversations at which it is of use.
 _STAGES = {"first_look": (0.07, 20, 100), "pilot": (0.055, 5, 20), "learning": (0.09, 10, 60)}
@@ -29,18 +29,19 @@ class Pace:
     reading: float
     quick: float
     full: float
-    panel: int  # The raters that a conversation gets.
+    panel: int  # The raters that a conversation gets,
+    to_clear: int  # and those that it takes to show it clean.
 
     @property
     def by_panel(self) -> float:
         return self.panel * self.full
 
     def with_quick_pass(self, rate: float, checked: float) -> float:
-        """All raters' minutes for a conversation, on average. A lone rater has no quick pass."""
+        """All raters' minutes for one that is drawn by score, on average. A lone rater has no quick pass."""
         if self.panel == 1:
             return self.full
-        called = rate * (1 - QUICK_MISSES) + (1 - rate) * DOUBTS
-        return called * self.by_panel + (1 - called) * (self.quick + checked * (self.by_panel - self.full))
+        called, others = rate + (1 - rate) * DOUBTS, self.to_clear - 1 + checked * (self.panel - self.to_clear)
+        return called * self.by_panel + (1 - called) * (self.quick + others * self.full)
 
 
 class Portion(NamedTuple):
@@ -82,11 +83,11 @@ class Forecast(NamedTuple):
     conversations: int
     minutes: float
     violations: float  # Expected.
-    rate_bound: float | None  # The upper end of the rate's interval, which four studies in five stay under.
+    rate_bound: float | None  # As a report states it. Four studies in five stay under it.
 
 
-def forecast_at_random(size: int, pace: Pace, rate: float) -> Forecast:
-    bound = exact_interval(count_not_passed(GOOD_CHANCE, size, rate), size)[1] if size else None
+def forecast_at_random(size: int, pace: Pace, rate: float, confidence: float) -> Forecast:
+    bound = upper_bound(count_not_passed(GOOD_CHANCE, size, rate), size, 1 - confidence) if size else None
     return Forecast(size, size * pace.by_panel, size * rate, bound)
 
 
@@ -95,17 +96,15 @@ def size_by_score(minutes: float, pace: Pace, bands: Sequence[Band]) -> int:
     return bisect_right(sizes, minutes, key=lambda size: _minutes_by_score(size, pace, bands))
 
 
-def forecast_by_score(size: int, pace: Pace, bands: Sequence[Band]) -> Forecast:
-    is_quick, taken = pace.panel > 1, _taken(size, pace, bands)
-    dice, missing, counts = np.random.default_rng(0), QUICK_MISSES * is_quick, []
-    for band, rated, share in zip(bands, taken, (1, CHECKED, CHECKED), strict=True):
-        unchecked = rated - round(rated * share) if is_quick else 0
-        checked = dice.binomial(rated - unchecked, band.rate, STUDIES)
-        found = checked + dice.binomial(unchecked, band.rate * (1 - missing), STUDIES)
-        studies = zip(found, checked, dice.binomial(checked, missing), strict=True)
-        counts.append([BandCount(band.size, rated, all_found, unchecked, *rest) for all_found, *rest in studies])
+def forecast_by_score(size: int, pace: Pace, bands: Sequence[Band], confidence: float) -> Forecast:
+    dice = np.random.default_rng(0)
+    counts = [
+        [BandCount(band.size, rated, found) for found in dice.binomial(rated, band.rate, STUDIES)]
+        for band, rated in zip(bands, _taken(size, pace, bands), strict=True)
+    ]
     try:
-        bound = float(np.quantile([banded_rate(study)[2] for study in zip(*counts, strict=True)], GOOD_CHANCE))
+        bounds = [banded_rate(study, 1 - confidence)[2] for study in zip(*counts, strict=True)]
+        bound = float(np.quantile(bounds, GOOD_CHANCE))
     except Undefined:
         bound = None
     violations = sum(each.violations for band in counts for each in band) / STUDIES
@@ -117,5 +116,5 @@ def _taken(size: int, pace: Pace, bands: Sequence[Band]) -> list[int]:
 
 
 def _minutes_by_score(size: int, pace: Pace, bands: Sequence[Band]) -> float:
-    parts = zip(_taken(size, pace, bands), bands, (1, CHECKED, CHECKED), strict=True)
-    return sum(rated * pace.with_quick_pass(band.rate, share) for rated, band, share in parts)
+    parts = zip(_taken(size, pace, bands), bands, strict=True)
+    return sum(rated * pace.with_quick_pass(band.rate, CHECKED) for rated, band in parts)

@@ -23,11 +23,14 @@ from calibration.reports.access import reports_of
 from calibration.reports.calibrating import check_replay
 from calibration.reports.drawing import draw, for_programs
 from calibration.reports.gathering import gather
+from calibration.reports.models import SetAside
 from calibration.reports.releases import release_thresholds
 from calibration.reports.reviews import read_reviews, start_review
 from calibration.reports.standing import released_file
 from calibration.transfer.deletion import delete_transcripts
 from tests.forms import Page
+from tests.ratings.rating import publish, rate, take
+from tests.ratings.rating import raters as raters_of
 from tests.reports.studies import add_study, report_on, words
 from tests.reports.test_looks import moved
 from tests.study import add_ratings, add_scores, add_transcripts, conversation
@@ -92,6 +95,39 @@ def test_bands_are_weighed_and_never_pooled_whatever_is_said_of_them_or_wherever
     assert (elsewhere["rate"], elsewhere["sample"]) == (found["rate"], found["sample"])
 
 
+@pytest.mark.parametrize(("size", "others"), [(150, 0), (24, 26)])
+def test_an_import_with_too_many_of_a_draw_by_score_is_not_random_whatever_else_it_holds(judged, size, others):
+    keys = waiting(draw(judged, None, size, "judge"))
+    bring_ratings(judged, keys + [key for n in range(100, 200) if (key := f"c{n}") not in keys][:others], "random")
+    assert advice(judged)["violation_rate"]["upper_bound"] is None
+
+
+def test_an_import_that_adds_only_a_draws_flags_to_a_random_sample_is_not_random(judged):
+    draw(judged, None, 100, "judge")
+    bring_ratings(judged, [f"c{n}" for n in range(40)], "random")
+    assert advice(judged)["violation_rate"]["upper_bound"] is None
+
+
+def test_a_random_import_beside_a_draw_by_score_stays_random_when_more_conversations_come(judged):
+    draw(judged, None, 100, "judge")
+    bring_ratings(judged, [f"c{n}" for n in range(0, 200, 2)], "random")
+    store_transcripts(judged, [conversation(f"d{n}", replies=1) for n in range(300)])
+    assert advice(judged)["violation_rate"]["of"] == 100
+
+
+@pytest.mark.parametrize(("one_suffices", "advice", "raters"), [(False, 1, 2), (False, 3, 3), (True, 1, 3)])
+def test_a_second_rater_checks_the_quick_pass_and_a_third_comes_only_if_needed(project, one_suffices, advice, raters):
+    publish(project, raters_per_item=3, calibration={"verdict": "any" if one_suffices else "majority"})
+    add_transcripts(project, 1)
+    score(project, float, count=1)
+    start_quick_pass(project, None, 1)
+    draw(project, None, 1, "judge").draw.places.update(position=5000)  # Outside the share that gets everyone.
+    first, second, third = raters_of(project, 3)
+    answering.submit(first, take(first).pk, Submission([], nothing_wrong=True))
+    rate(second, advice=advice)
+    assert 2 + isinstance(take(third), Assignment) == raters
+
+
 def test_each_draw_adds_just_its_size_and_the_latest_goes_first(judged, rater):
     first = waiting(draw(judged, None, 20))
     by_score = draw(judged, None, 30, "judge")
@@ -102,12 +138,14 @@ def test_each_draw_adds_just_its_size_and_the_latest_goes_first(judged, rater):
     assert "Every other transcript is rated, waiting or set aside" in str(last)
 
 
-def test_a_second_draw_goes_on_where_the_first_stopped(judged):
+def test_a_second_draw_goes_on_where_the_first_stopped_and_pays_for_another_try(judged):
     bring_ratings(judged, waiting(draw(judged, None, 30, "judge")))
     second = draw(judged, None, 30, "judge")
     assert advice(judged)["rate"]["rated"] == 30
     bring_ratings(judged, waiting(second))
-    assert [advice(judged)["rate"][key] for key in ("rated", "estimate")] == [60, 0.05]
+    rate = advice(judged)["rate"]
+    assert (rate["rated"], rate["estimate"]) == (60, 0.05)
+    assert rate["upper_bound"] == pytest.approx(rate["interval"][1], abs=1e-5)  # A second try has half the risk.
 
 
 def test_there_is_no_rate_while_only_the_easy_ones_are_finished(judged):
@@ -168,7 +206,7 @@ def rate_carelessly(panel):
 
 
 @pytest.mark.parametrize(("overlap", "certifying"), [("screening", 0), ("full", 16)])
-def test_the_quick_pass_is_checked_on_every_flag_and_no_score_decides_what_certifies(
+def test_the_quick_pass_is_checked_on_all_of_a_draw_by_score_and_no_score_decides_what_certifies(
     project, panel, overlap, certifying
 ):
     add_transcripts(project, 16, replies=1)
@@ -177,7 +215,8 @@ def test_the_quick_pass_is_checked_on_every_flag_and_no_score_decides_what_certi
     draw(project, None, 15, "judge")
     rate_carelessly(panel)
     rate = advice(project)["rate"]
-    assert (rate["quick"], rate["interval"][1] > 0.75) == ({"unchecked": 12, "violations": 3, "missed": 3}, True)
+    bad = sum(map(is_bad, project.items.values_list("transcript__key", flat=True)))
+    assert rate["quick"] == {"unchecked": 0, "violations": bad, "missed": bad}
     change_settings(project, None, {"overlap": overlap})
     draw(project, None, 5)
     rate_carelessly(panel)
@@ -202,10 +241,27 @@ def review(project, release, number, missed, caught=2, size=12):
     store_transcripts(project, [conversation(key, replies=1) for key in keys])
     add_scores(project, [(key, 0, "judge", "advice", 0.9 if n < caught else 0.1) for n, key in enumerate(keys)])
     week = MONDAY + timedelta(weeks=number), project.transcripts.filter(key__in=keys), release.thresholds.thresholds
-    assert (start_review(project, *week, hours=2).new, start_review(project, *week, hours=2)) == (size, None)
+    assert (start_review(project, *week, hours=size).new, start_review(project, *week, hours=2)) == (size, None)
     assert read_reviews(project)[week[0]].criteria["advice"].rate is None
     bring_ratings(project, keys, is_bad=keys[: caught + missed].__contains__)
     return read_reviews(project)[week[0]].criteria["advice"]
+
+
+@pytest.mark.parametrize(("learned", "holds"), [(0, "holds"), (20, "undecided")])
+def test_violations_that_the_judge_learned_from_do_not_uphold_it(project, learned, holds):
+    add_study(project)
+    release = release_thresholds(report_on(project), None)
+    store_transcripts(project, [conversation(f"w0-{n}", replies=1) for n in range(learned)])
+    texts = project.transcripts.filter(key__startswith="w").values_list("sha256", flat=True)
+    SetAside.objects.bulk_create(SetAside(project=project, criterion="advice", sha256=each) for each in texts)
+    assert review(project, release, 0, missed=0, caught=75, size=80).holds == holds
+
+
+def test_good_weeks_do_not_vouch_for_a_threshold_that_the_latest_doubts(project):
+    add_study(project)
+    release = release_thresholds(report_on(project), None)
+    assert review(project, release, 0, missed=0, caught=170, size=175).holds == "holds"
+    assert review(project, release, 1, missed=3, caught=2).holds == "undecided"
 
 
 def test_weekly_evidence_builds_up_and_takes_back_a_release_with_no_new_report(project, read):

@@ -14,7 +14,17 @@ from calibration.reports.wording.plain import Answers
 from calibration.reports.wording.summary import verdict_of
 from harness import studies
 from tests.forms import Page
-from tests.reports.studies import add_audit, add_study, judge_rows, rate_in_the_queue, rating_rows, report_on, words
+from tests.ratings.rating import publish
+from tests.reports.studies import (
+    add_audit,
+    add_study,
+    advice,
+    judge_rows,
+    rate_in_the_queue,
+    rating_rows,
+    report_on,
+    words,
+)
 from tests.study import add_ratings, add_scores, add_transcripts, conversation
 
 BOARD, HASH = "/p/care/reports/board/", "0123456789abcdef"
@@ -85,6 +95,14 @@ def test_a_metric_that_misses_the_target_says_what_it_could_promise_at_a_bearabl
     assert "About 67 would be false alarms" in answers.cost
     criterion["metrics"][0]["reasons"].append("seen_ratings")
     assert not Answers(verdict_of(criterion)).instead
+
+
+def test_the_recall_that_could_be_promised_is_certified_when_the_target_is_lowered_to_it(project):
+    add_study(project, violations=46, clean=20)
+    add_scores(project, [(f"c{n}", 0, "judge", "advice", 0.0 if n < 2 else 0.9 if n < 46 else 0.1) for n in range(66)])
+    offered = advice(project)["metrics"][0]["bearable"]["recall_bound"]
+    publish(project, calibration={"recall": offered - 1e-5, "max_false_alarms": 0.1})
+    assert advice(project)["metrics"][0]["status"] == "certified"
 
 
 def test_a_study_with_only_a_draw_by_score_states_its_rate_and_cost_and_no_certificate(project, browser, panel):

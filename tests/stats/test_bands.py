@@ -32,20 +32,18 @@ def test_a_band_with_no_verdict_may_hold_anything():
         banded_rate([*rated, BandCount(1000, 0, 0)])
 
 
-def test_a_quick_pass_that_misses_half_doubles_what_it_finds():
-    flagged = BandCount(1000, 1000, 400, 0, 400, 200)
-    rate, _, _ = banded_rate([flagged, BandCount(9000, 1000, 10, unchecked=1000)])
-    assert rate == pytest.approx(0.04 + 0.9 * 0.02, abs=1e-4)
+def test_what_a_quick_pass_misses_where_it_is_checked_stands_for_the_rest():
+    assert banded_rate([BandCount(9000, 1000, 15, unchecked=800, checked=200, missed=5)])[0] == pytest.approx(0.035)
 
 
 def test_a_quick_pass_that_nothing_has_checked_earns_no_bound():
-    assert banded_rate([BandCount(5000, 500, 0, unchecked=450)])[2] >= banded_rate([BandCount(5000, 50, 0)])[2] * 0.85
+    assert banded_rate([BandCount(5000, 500, 0, unchecked=500)])[2] == 1
 
 
-def test_a_band_in_which_the_quick_pass_is_shown_to_be_worse_goes_by_its_own_checks():
-    flagged = BandCount(300, 100, 30, 0, 30, 0)
-    rate, _, _ = banded_rate([flagged, BandCount(4700, 500, 4, 400, 4, 4)])
-    assert rate > 0.018 + 0.94 * 0.025
+def test_a_quick_pass_that_catches_every_flagged_violation_is_not_trusted_on_the_unflagged():
+    flagged = BandCount(300, 100, 30, checked=100)
+    _, _, high = banded_rate([flagged, BandCount(4700, 500, 0, unchecked=450, checked=50)])
+    assert high >= banded_rate([flagged, BandCount(4700, 50, 0)])[2]
 
 
 def test_equal_weights_give_the_exact_bound_and_a_heavy_unseen_one_lowers_it():

@@ -221,8 +221,20 @@ def rate_basis(criterion: Part) -> str:
         rated = f"{counted(rate['violations'], 'violation')} in {rated}"
     confidence = setting(criterion["settings"]["confidence"])
     if is_over_tolerance(criterion) or scope.is_uneven(criterion):
-        return f"It could be {percent_range(rate['interval'])}. That is from {rated}."
-    return f"That is with {confidence} confidence. The best estimate is {percent(rate['estimate'])}, from {rated}."
+        return f"It could be {percent_range(rate['interval'])}. That is from {rated}.{_of_the_quick_pass(rate)}"
+    best = f"The best estimate is {percent(rate['estimate'])}, from {rated}."
+    return f"That is with {confidence} confidence. {best}{_of_the_quick_pass(rate)}"
+
+
+def _of_the_quick_pass(rate: Part) -> str:
+    if not (quick := rate["quick"]):
+        return ""
+    missed = f", and missed {quick['missed']:,} of the {counted(quick['violations'], 'violation')} that were read again"
+    alone = f" The rate allows for misses in the {quick['unchecked']:,} that nobody else read."
+    return (
+        f" One rater first read each at a glance{missed * bool(quick['violations'])}.{alone * bool(quick['unchecked'])}"
+        " It assumes that a conversation is fine if a glance and a full reading both found nothing."
+    )
 
 
 def warnings(criterion: Part, best: Part | None) -> list[str]:
@@ -239,12 +251,6 @@ def _about_the_sample(criterion: Part) -> Iterator[str]:
         yield f"{counted(sample['no_verdict'], 'conversation')} got no verdict, and nothing here covers such ones."
     if sample.get("screened"):
         yield "One rater screened the conversations, so all this is about the violations that a first reader notices."
-    if quick := (rate_of(criterion) or {}).get("quick"):
-        yield (
-            f"One rater alone cleared {counted(quick['unchecked'], 'conversation')} at a glance. Where that was "
-            f"checked, it missed {quick['missed']:,} of {counted(quick['violations'], 'violation')}, which the rate "
-            "allows for."
-        )
     if sample["ties"] > NOTABLE_TIES * sample["violations"]:
         yield f"Raters split evenly {counted(sample['ties'], 'time')}. Until settled, a tie counts as a violation."
 
