@@ -75,9 +75,9 @@ def _yet_to_rate(member: Membership) -> QuerySet[Item, Any]:
     items = member.project.items.filter(state=Item.State.OPEN)
     if not expected_raters(member.project.pk).filter(pk=member.pk).exists():
         items = items.none()
-    for had in (submitted_by(member).order_by(), Opened.objects.filter(user=member.user)):
-        items = items.exclude(transcript__in=had.values("transcript"))
-    return items.values("transcript")
+    rated = submitted_by(member).order_by().values("transcript")
+    opened = Opened.objects.filter(user=member.user).values("transcript")
+    return items.exclude(transcript__in=rated).exclude(transcript__in=opened).values("transcript")
 
 
 def _load(rows: Iterable[tuple], criteria: dict[int, Criterion]) -> list[Note]:
