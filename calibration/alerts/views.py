@@ -18,7 +18,9 @@ from calibration.alerts.tasks import send_test
 
 @project_view(Role.LEAD)
 def alerts(request: HttpRequest, member: Membership) -> HttpResponse:
-    rows = raising.alerts_of(member.project).order_by(F("is_open").desc(), "-week", "-pk")
+    rows = raising.alerts_of(member.project).order_by(
+        F("is_open").desc(), F("flag").desc(nulls_last=True), "-week", "-pk"
+    )
     context = {
         "page": Paginator(rows.prefetch_related("deliveries__destination"), 50).get_page(request.GET.get("page")),
         "last_open": raising.open_alerts(member.project).aggregate(last=Max("pk"))["last"],

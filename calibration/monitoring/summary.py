@@ -19,6 +19,7 @@ from calibration.alerts.models import Alert
 from calibration.alerts.raising import open_alerts
 from calibration.monitoring.access import WEEK, monday_of, production, watch_of, weeks_of
 from calibration.monitoring.models import Watched, Week
+from calibration.reports.access import current_release, unmade_report
 
 FORMAT = "calibrater.monitor/1"
 COUNTS = ("conversations", "flagged", "unscored", "left_out", "resumed", "studied")
@@ -111,7 +112,8 @@ class Summary:
         said = f"The judge flagged {week.hits:,} of {counted(week.checked, 'conversation')}"
         said += f" ({percent(week.share)})"
         if week.usual is None:
-            return f"{said}. There is no usual week to compare with yet."
+            why = "A lead has taken that as the usual level" if week.accepted else "No week is known to be usual yet"
+            return f"{said}. {why}."
         return f"{said}{'' if self.is_finished else ' so far'}, where {percent(week.usual)} is usual."
 
     @property
@@ -142,6 +144,8 @@ class Summary:
             yield from (f"The week before: {said}" for said in last.findings.values())
         if week.missing and Kind.UNSCORED not in week.findings:
             yield f"{counted(week.missing, 'more conversation')} had no score, and may hold anything."
+        if (review := week.review) and review["finished"] < review["size"]:
+            yield f"Raters have finished {review['finished']:,} of the {review['size']:,} drawn for review."
         if week.left_out:
             yield f"Because of the daily cap, a random share was checked, and {week.left_out:,} were left out."
 
@@ -178,6 +182,8 @@ def gaps(project: Project, latest: list[Summary]) -> list[str]:
         said += ["Newer conversations have not been counted. Is a worker running?"] * waiting.exists()
     if not watch.criteria and weeks_of(project).filter(compared__gt=0).exists():
         said.append("Watching has stopped, since no threshold is certified or released any more.")
+    if watch.criteria and not current_release(project) and (unmade := unmade_report(project)):
+        said += [f"This goes by the last report, though {unmade.clause} since."] * (unmade.code == "calibration_failed")
     return said
 
 

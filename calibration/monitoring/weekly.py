@@ -78,7 +78,7 @@ def _assess(project: Project, weeks: Sequence[Week], threshold: Threshold, patie
     rated = Calibration(threshold.caught, threshold.violations, threshold.false_alarms, threshold.clean)
     for run in runs:
         is_known = run[0].threshold == deciding(threshold) and not run[0].accepted and threshold.clean
-        counts = [Count(w.compared_flagged, w.compared, w.values, w.start != monday_of(project)) for w in run]
+        counts = [Count(w.compared_flagged, w.compared, w.values, w.start < monday_of(project)) for w in run]
         found = findings(counts, rated if is_known else None)
         for week, count, (usual, has_risen, is_silent) in zip(run, counts, found, strict=True):
             week.usual = usual

@@ -72,14 +72,16 @@ def _has_risen(latest: Sequence[Count], before: Sequence[Count], calibration: Ca
     if (usual := _usual(before, calibration)) is None:
         return False
     (errors, least), high, weeks = SPANS[len(latest)], _pooled(latest), max(1, len(before))
-    # A week that is on its way back must not be carried along by those before it.
-    if latest[-1].share <= (usual.share + max(each.share for each in latest)) / 2:
+    # A week that is on its way back, or has barely begun, must not be carried along by those before it.
+    if (week := latest[-1]).share <= (usual.share + max(each.share for each in latest)) / 2:
+        return False
+    if not week.is_finished and (week.angle - usual.angle) * math.sqrt(week.scored) < 3:
         return False
     if high.share - usual.share <= least * _of_violations(usual.share, calibration):
         return False
     chance = 1 / high.scored + max(1, weeks / SETTLED) / usual.scored
     error = math.sqrt(chance + _spread(before) * (1 / len(latest) + 1 / weeks))
-    return high.angle - usual.angle > (errors + UNFINISHED * (not latest[-1].is_finished)) * error
+    return high.angle - usual.angle > (errors + UNFINISHED * (not week.is_finished)) * error
 
 
 def _usual(weeks: Sequence[Count], calibration: Calibration | None) -> Count | None:

@@ -57,6 +57,12 @@ def test_a_week_that_is_under_way_needs_more_to_show_a_rise():
     assert (risen([*STEADY, 90, 94]), risen([*STEADY, 90, 94], is_finished=False)) == ([9], [])
 
 
+def test_the_first_flags_after_a_bad_week_are_no_new_rise():
+    weeks = [Count(each, 1000) for each in [*STEADY, 200]]
+    assert not list(findings([*weeks, Count(2, 3, is_finished=False)], CALIBRATION))[-1].has_risen
+    assert list(findings([*weeks, Count(20, 100, is_finished=False)], CALIBRATION))[-1].has_risen
+
+
 def test_silence_is_no_flag_or_one_score_where_many_were_due_and_its_end_is_no_rise():
     usual = [Count(each, 1000, 500) for each in STEADY]
     later = [Count(0, 20, 20), Count(0, 1000, 400), Count(50, 50, 1), Count(67, 1000, 500)]
