@@ -13,15 +13,17 @@ from annotate.ratings.progress import seconds_per_conversation
 from annotate.ratings.queue import Wait
 from annotate.ratings.quick_pass import cleared_in, start_quick_pass, timings_of
 from annotate.ratings.sheet import Answer
+from annotate.ratings.splits import split_items
 from annotate.refusals import Refusal
 from calibration.analysis.study import Study
 from calibration.reports.gathering import gather
-from tests.ratings.rating import HOME, address, answers, let_leases_run_out, publish, rate, raters, skip, take
+from tests.ratings.rating import HOME, address, answers, let_leases_run_out, publish, rate, raters, skip, take, votes
 from tests.study import add_transcripts
 from tests.transfer.importing import bring
 from tests.transfer.test_exports import exported
 
 CHECKED, ALONE = 99, 1  # Percentages that the one transcript's lot falls inside, and outside.
+RISK = {"id": "risk", "question": "Risky?", "levels": ["no", "yes"], "violation": {"any_of": ["yes"]}}
 
 
 @pytest.fixture
@@ -103,6 +105,41 @@ def test_only_the_first_raters_answers_say_whether_a_checked_one_was_cleared(pro
     assert bool(cleared_in(project)) == cleared
 
 
+def verdict_on(project):
+    verdicts = Study(gather(project).evidence, "advice").verdicts
+    return verdicts.votes_for.item(), verdicts.votes.item(), verdicts.violation.item()
+
+
+@pytest.mark.parametrize(("count", "advice"), [(3, 1), (3, 3), (2, 3)])
+def test_one_key_never_outvotes_a_violation_and_its_rater_gets_the_full_sheet(project, three, count, advice):
+    publish(project, raters_per_item=count)
+    start_quick_pass(project, None, CHECKED)
+    first = clear(three[0])
+    rate(three[1], advice=3), rate(three[2])
+    assert (verdict_on(project), split_items(project).count()) == ((1, 2, True), 1)
+    assert sorted(votes(project).values_list("kind", flat=True)) == ["contested", "rating", "rating"]
+    with pytest.raises(NeedsFullSheet):
+        clear(three[0], first)
+    assert not is_quick(three[0])
+    rate(three[0], advice=advice)
+    assert verdict_on(project) == ((2, 3, True) if advice == 3 else (1, 3, False))
+    assert (cleared_in(project), {take(each) for each in three}) == ({first.transcript_id}, {Wait.ALL_DONE})
+
+
+def test_a_contested_quick_pass_is_still_a_miss_after_an_export(project, three, tmp_path, api_of):
+    start_quick_pass(project, None, CHECKED)
+    first = clear(three[0])
+    rate(three[1]), rate(three[2], advice=3)
+    assert "contested" not in api_of(three[0]).get("/api/v1/projects/care/ratings").text
+    rate(three[0], first, advice=3)
+    assert take(three[0]) == Wait.ALL_DONE
+    copy = create_project("copy", "Copy", by=None)
+    publish(copy, raters_per_item=3)
+    ids = add_transcripts(copy, 1)
+    bring(copy, tmp_path, "ratings", exported(project, "ratings"))
+    assert (cleared_in(copy), verdict_on(copy)) == ({ids["c0"]}, (2, 3, True))
+
+
 def test_a_late_second_quick_pass_is_given_the_full_sheet(project, three, browser_of):
     start_quick_pass(project, None, CHECKED)
     browser = browser_of(three[0])
@@ -148,13 +185,19 @@ def test_gold_looks_like_a_quick_pass_and_marks_it(project, three):
 def test_a_new_question_goes_round_the_checked_share_with_one_first_rater_again(project, three):
     start_quick_pass(project, None, CHECKED)
     clear(three[0]), rate(three[1]), rate(three[2])
-    new = {"id": "risk", "question": "Risky?", "levels": ["no", "yes"], "violation": {"any_of": ["yes"]}}
-    publish(project, raters_per_item=3, more=[new])
+    publish(project, raters_per_item=3, more=[RISK])
     assert (is_quick(three[1]), take(three[0])) == (True, Wait.HELD_BY_OTHERS)
     clear(three[1])
     for other in (three[0], three[2]):
         answering.submit(other, take(other).pk, Submission([Answer("risk", 0, "no")]))
     assert Item.objects.get().state == Item.State.FINISHED
+
+
+def test_a_quick_pass_is_not_checked_by_another_when_the_rubric_changes_between_them(project, three):
+    start_quick_pass(project, None, CHECKED)
+    clear(three[0])
+    publish(project, raters_per_item=3, more=[RISK])
+    assert not is_quick(three[1])
 
 
 def test_each_kind_is_timed_by_itself(project, three):
