@@ -35,6 +35,13 @@ def pytest_collection_modifyitems(config, items):
     gc.set_threshold(10_000)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed files hold the time that they were made, and every worker must give a test the same name."""
+    if isinstance(val, bytes):
+        return argname
+    return ascii(val[:60])[1:-1] if isinstance(val, str) and len(val) > 60 else None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("torch") and not installed("train"):
         pytest.skip("needs the train extra: make .venv/has-torch")

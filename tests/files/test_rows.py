@@ -49,7 +49,6 @@ def fields_of(path, **options):
         CLEAN + "\u200b,\xa0\n",
         workbook(notes=[["Read me"]], data=[["Title"], [], ["id", "text"], [1, "café “olé”"], [2.0, "a, b"]]),
     ],
-    ids=lambda content: repr(content)[:24],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     assert fields_of(save(tmp_path, content)) == ROWS
@@ -78,7 +77,6 @@ def test_rows_know_their_lines(tmp_path):
         (workbook(a=[["id"]])[:300], "damaged ZIP"),
         (bytes(range(256)), "not text"),
     ],
-    ids=lambda value: repr(value)[:24],
 )
 def test_a_broken_file_gets_its_line_and_cause(tmp_path, content, message):
     with pytest.raises(BadFile, match=message):

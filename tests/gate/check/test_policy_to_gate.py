@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from annotate.transcripts.formats import read_conversations
-from calibration.demo.project import PANEL
+from calibration.demo.raters import PANEL
 from calibration.packs.catalog import PACKS
 
 
