@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
-from annotate.accounts.idempotency import REPLAYED, free_key, once
+from annotate.accounts.idempotency import HEADER, REPLAYED, free_key, once
 from annotate.accounts.models import Membership
 from annotate.files.documents import MAX_DOCUMENT_BYTES
 from annotate.files.mapping import Counting
@@ -87,8 +87,8 @@ def describe_import(kind: Kind) -> Callable:
         operation_id=f"add_{kind}",
         description=(
             f"Add {kind}: a JSON array, or any file that `calibrater import {kind}` reads, as the body. "
-            "With a bad row or an open question nothing is stored. What it says replaces what stands. "
-            "Leads and admins."
+            "With a bad row or an open question nothing is stored. A body that was sent before undoes no later "
+            "correction, unless it has a new Idempotency-Key. Leads and admins."
         ),
         parameters=[ImportParameters],
         request={
@@ -107,7 +107,9 @@ def import_body(request: Request, member: Membership, kind: Kind) -> Response:
             raise Refusal("The project has no mapping of that name.")
         if dry_run:
             raise PermissionDenied("This token may only send conversations. A dry run would tell which are stored.")
-    options = options_for(member.project, kind=kind, only_conversations=is_sender, **given)
+    options = options_for(
+        member.project, kind=kind, only_conversations=is_sender, afresh=HEADER in request.headers, **given
+    )
     if kind == "ratings":
         require_rubric(member.project)
     upload = receive(member.project, BODY, _body(request), options, member.user)

@@ -28,7 +28,7 @@ def crash(*arguments, **options):
 
 
 @pytest.mark.parametrize("kind", ROWS)
-@pytest.mark.parametrize(("keys", "stands"), [("aba", 1), ("abc", 3), ([None] * 3, 3)])
+@pytest.mark.parametrize(("keys", "stands"), [("aba", 1), ("abc", 3), ([None, None, "a"], 3)])
 def test_an_old_body_is_put_back_unless_its_key_makes_it_a_retry(lead, api_of, kind, keys, stands):
     add_transcripts(lead.project, 1)
     api = api_of(lead)
@@ -40,10 +40,19 @@ def test_an_old_body_is_put_back_unless_its_key_makes_it_a_retry(lead, api_of, k
 
 
 @pytest.mark.parametrize("kind", ROWS)
-def test_a_body_that_is_sent_twice_with_no_key_changes_nothing(lead, api_of, kind):
+def test_with_no_key_an_old_body_undoes_no_correction_and_says_so(lead, api_of, kind):
     add_transcripts(lead.project, 1)
-    api, revised = api_of(lead), [ROWS[kind] | {"value": value} for value in [3, 1][: 1 + (kind == "ratings")]]
-    assert [api.post(f"{CARE}/{kind}", revised).json()[kind]["new"] for _ in range(2)] == [len(revised), 0]
+    api = api_of(lead)
+    answers = [api.post(f"{CARE}/{kind}", [ROWS[kind] | {"value": value}]).json() for value in [3, 1, 3]]
+    assert [(each[kind]["new"], "retry" in str(each["notes"])) for each in answers] == [(1, 0), (1, 0), (0, 1)]
+    assert [float(each["value"]) for each in every_page(api, f"{CARE}/{kind}")] == [1]
+
+
+def test_a_body_that_revises_itself_adds_nothing_when_it_is_posted_again_on_purpose(lead, api_of):
+    add_transcripts(lead.project, 1)
+    api, revised = api_of(lead), [ROWS["ratings"] | {"value": value} for value in [3, 1]]
+    answers = [api.post(f"{CARE}/ratings", revised, headers={"Idempotency-Key": key}) for key in "ab"]
+    assert [each.json()["ratings"]["new"] for each in answers] == [2, 0]
 
 
 def test_a_repeat_gets_the_first_answer_and_the_database_cannot_give_its_secret(lead, api_of):

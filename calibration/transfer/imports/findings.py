@@ -44,6 +44,7 @@ class ImportOptions(Schema):
     in_order: bool = False
     skip_invalid: bool = False
     only_conversations: bool = False  # Its sender may add no ratings or scores.
+    afresh: bool = False  # Known to be no retry, so it replaces what stands even if it was imported before.
     violations: tuple[str, ...] = ()  # These two are a study's. See study/proposal.py.
     about: dict[str, str] = {}
 

@@ -36,6 +36,10 @@ from calibration.transfer.models import ImportedFile
 
 BODY = "the request's body"
 
+_TAKEN_FOR_A_RETRY = (
+    "This body was imported before, so it was taken for a retry, and later corrections stand. "
+    "To put its values back, send it with a new Idempotency-Key."
+)
 _SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
 _COLUMNS = [*_SUBJECT, "project_id", "rubric_version_id", "value", "note", "quote", "filled"]
 _IN_THE_STUDY = (*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION)
@@ -128,13 +132,15 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
         if checker.options.mask:
             findings.notes += mask_earlier_copies(checker, number, by)
         memory, _ = ImportedFile.objects.get_or_create(project=project, digest=digest)
-        store = _AnswerStore(project, checker.version, memory, pacer, by, afresh=findings.name == BODY)
+        store = _AnswerStore(project, checker.version, memory, pacer, by, checker.options.afresh)
         stated = store.stated()
         findings.ratings.new = sum(map(store.ratings, staged("ratings")))
         findings.scores.new = sum(map(store.scores, staged("scores")))
         store.provenance.finish()
         if store.afresh and findings.seen_before and findings.ratings.new + findings.scores.new:
             findings.notes.append("This body was imported before, and what it says now stands again.")
+        if not store.afresh and findings.seen_before and findings.name == BODY:
+            findings.notes.append(_TAKEN_FOR_A_RETRY)
         if checker.options.independent:
             findings.notes += map(store.state_independence, store.metrics())
         for version in sorted(stated - store.stated(), key=str):
@@ -148,7 +154,6 @@ class _AnswerStore:
 
     A row that an earlier import of this file has passed may only fill a gap. So it never undoes a correction, and yet
     it is stored if it was skipped then and is valid now. After a crash, a second run completes the import.
-    A request's body is stored `afresh`, since the API knows a retry by its idempotency key.
     """
 
     project: Project
