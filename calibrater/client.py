@@ -162,7 +162,9 @@ class Project(Routes):
 
     def wait(self, job: int | Mapping[str, Any], timeout: float | None = None) -> Json:
         """Takes a job's id, or the answer that started it. Raises JobFailed, or TimeoutError while it goes on."""
-        number = job.get("job") or job["id"] if isinstance(job, Mapping) else job
+        number = job.get("job", job["id"] if "stage" in job else None) if isinstance(job, Mapping) else job
+        if number is None:
+            raise Refusal("That answer started no job, so there is nothing to wait for.")
         started = time.monotonic()
         while (found := self.request("GET", f"jobs/{number}"))["state"] in ("waiting", "running"):
             waited = time.monotonic() - started

@@ -79,7 +79,9 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
 
 
 def error_body(code: str, detail: str, problems: list[str] | None = None) -> dict[str, Any]:
-    return {"code": code, "detail": detail, "problems": problems or []}
+    """It may quote the request, which may hold what UTF-8 cannot."""
+    detail, *problems = (each.encode(errors="backslashreplace").decode() for each in [detail, *(problems or [])])
+    return {"code": code, "detail": detail, "problems": problems}
 
 
 def _flatten(detail: Any, place: str = "") -> Iterator[str]:

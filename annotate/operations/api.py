@@ -54,8 +54,10 @@ def docs(request: HttpRequest) -> HttpResponse:
             "method": method.upper(),
             "path": path.removeprefix("/api/v1/"),
             "description": operation.get("description", ""),
-            "parameters": [_row(each["name"], each["schema"] | each) for each in operation.get("parameters", [])],
-            "body": _content(operation.get("requestBody", {})),
+            "parameters": [
+                each | _row(each["name"], each["schema"] | each) for each in operation.get("parameters", [])
+            ],
+            "body": _content(operation.get("requestBody", {}), asked=True),
             "answers": {code: _content(each) for code, each in operation["responses"].items() if code != "4XX"},
         }
         for path, method, operation in _operations(_schema())
@@ -79,8 +81,9 @@ def _operations(document: Json) -> Iterator[tuple[str, str, Json]]:
     return ((path, method, each) for path, methods in document["paths"].items() for method, each in methods.items())
 
 
-def _content(holder: Json) -> list[Json]:
-    return list(_fields(holder.get("content", {}).get("application/json", {}).get("schema", {})))
+def _content(holder: Json, asked: bool = False) -> list[Json]:
+    whole = _resolved(holder.get("content", {}).get("application/json", {}).get("schema", {}))
+    return [row | {"required": asked and row["name"] in whole.get("required", ())} for row in _fields(whole)]
 
 
 def _resolved(part: Json) -> Json:

@@ -73,26 +73,26 @@ def list_activity(member: Membership) -> Rows[ActivityEntry]:
     return member.project.activity_entries.all()
 
 
-@route("GET jobs")
+@route("GET jobs", strict=False)
 def list_jobs(member: Membership) -> Rows[Job]:
     """The project's jobs, oldest first."""
     return actions.listed_jobs(member)
 
 
-@route("GET jobs/<int:job_id>")
+@route("GET jobs/<int:job_id>", strict=False)
 def get_job(member: Membership, job_id: int) -> Job:
     """One job. Ask again until its state is done, failed or cancelled."""
     return actions.job_of(member, job_id)
 
 
-@route("POST jobs/<int:job_id>/retry", status=200)
+@route("POST jobs/<int:job_id>/retry", status=200, strict=False)
 def retry_job(member: Membership, job_id: int) -> Job:
     """Try a failed or cancelled job again."""
     actions.retry_job(get_job(member, job_id), member.user)
     return get_job(member, job_id)
 
 
-@route("POST jobs/<int:job_id>/cancel", status=200)
+@route("POST jobs/<int:job_id>/cancel", status=200, strict=False)
 def cancel_job(member: Membership, job_id: int) -> Job:
     """Stop a job that is waiting or running."""
     actions.cancel_job(get_job(member, job_id), member.user)

@@ -44,7 +44,8 @@ def set_plan(member: Membership, **sent: Any) -> Done:
 @route("DELETE plan")
 def cancel_plan(member: Membership) -> None:
     """Cancel the plan. Ratings stay."""
-    plans.cancel(member.project, member.user)
+    if not plans.cancel(member.project, member.user):
+        raise NotFound("This project has no plan.")
 
 
 @route("POST plan/<str:stage>/start")

@@ -62,7 +62,8 @@ def start_pilot(member: Membership, **sent: Any) -> Done:
 @route("DELETE pilot")
 def end_pilot(member: Membership) -> None:
     """End the pilot."""
-    checks.end_pilot(member.project, member.user)
+    if not checks.end_pilot(member.project, member.user):
+        raise Conflict("No pilot is under way.")
 
 
 @route("GET examples")
@@ -89,7 +90,8 @@ def answer_example(member: Membership, pk: int, answers: list[AnswerSerializer])
 @route("DELETE examples/<int:pk>")
 def retire_example(member: Membership, pk: int) -> None:
     """No longer test raters with it."""
-    checks.retire_example(member.project, member.user, get_object_or_404(list_examples(member), pk=pk))
+    if checks.retire_example(member.project, member.user, get_object_or_404(list_examples(member), pk=pk)) is None:
+        raise Conflict("It had been removed already.")
 
 
 @route("GET rater-flags")
@@ -104,9 +106,9 @@ def resolve_rater_flag(member: Membership, pk: int) -> Done:
     return Done(resolve_flag(get_object_or_404(member.project.flags, pk=pk), member.user))
 
 
-@route("GET disputes")
+@route("GET disputes", reveals="ratings")
 def list_disputes(member: Membership) -> Rows[Item]:
-    """The conversations that wait to be adjudicated, less those kept for certifying."""
+    """What waits to be adjudicated, less what is kept for certifying. You can then no longer rate it blind."""
     catch_up(member.project)
     return split_items(member.project).select_related("transcript")
 

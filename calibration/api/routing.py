@@ -3,14 +3,14 @@
     @route("POST pilot", PilotForm)
     def start_pilot(member: Membership, **sent: Any) -> Done:
 
-An argument is `member`, `request`, a part of the address, or else a field: of the body, or of a GET's query.
+An argument is `member`, `request`, `view`, a part of the address, or else a field: of the body, or of a GET's query.
 The return type gives the answer's schema, and the docstring its description.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
-from inspect import Parameter, signature
+from inspect import Parameter, getdoc, signature
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from django import forms
@@ -28,11 +28,14 @@ from rest_framework.response import Response
 from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Membership, Role
 from annotate.jobs.models import Job
+from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 
 if TYPE_CHECKING:
-    from django.db.models import QuerySet as Rows
+    from django.db.models import QuerySet
+
+    Rows = QuerySet
 else:
     Rows = list  # As it runs, QuerySet[Draw] forgets its Draw.
 
@@ -78,9 +81,21 @@ shape(Job, "id kind title state stage done total outcome cause created ended")
 
 
 def route(
-    line: str, form: type[forms.BaseForm] | None = None, /, *, role: str = Role.LEAD, status: int = 0, **more: Any
+    line: str,
+    form: type[forms.BaseForm] | None = None,
+    /,
+    *,
+    role: str = Role.LEAD,
+    status: int = 0,
+    reveals: Literal["ratings", "scores"] | None = None,
+    strict: bool = True,
+    **more: Any,
 ) -> Callable[[Function], Function]:
-    """`line` is a method and an address under the project's. `more` types the fields that a form adds as it is made."""
+    """`line` is a method and an address under the project's. `more` types the fields that a form adds as it is made.
+
+    Whoever lists rows that give away (`reveals`) ratings or scores of their transcripts cannot then rate those blind.
+    A route with no fields that is not `strict` ignores whatever it is sent.
+    """
     method, address = line.split()
 
     def declare(function: Function) -> Function:
@@ -88,7 +103,7 @@ def route(
         fields = {name: _from_form(it, method) for name, it in getattr(form, "base_fields", {}).items()}
         fields |= {name: _from_type(kind, required=False, allow_null=True) for name, kind in more.items()}
         for name, it in arguments.items():
-            if name not in ("member", "request", "sent") and f":{name}>" not in address:
+            if name not in ("member", "request", "view", "sent") and f":{name}>" not in address:
                 fields[name] = _from_type(it.annotation, required=it.default is Parameter.empty)
         asked = type(function.__name__.title().replace("_", ""), (serializers.Serializer,), dict(fields))
         is_list = get_origin(returns) is Rows
@@ -98,18 +113,22 @@ def route(
 
         @extend_schema(
             operation_id=function.__name__,
-            description=f"{function.__doc__} {'Admins' if role == Role.ADMIN else 'Leads and admins'}.",
+            description=f"{getdoc(function)} {'Admins' if role == Role.ADMIN else 'Leads and admins'}.",
             parameters=[asked] if fields and method == "GET" else [],
             request=asked if fields and method != "GET" else None,
             responses={code: shown(many=is_list) if shown else other},
         )
         def handler(view: ProjectAPIView, request: Request, slug: str, **parts: Any) -> HttpResponseBase:
-            known = {name: it for name, it in [("member", view.member), ("request", request)] if name in arguments}
-            result = function(**known, **parts, **_read(request, asked))
+            at_hand = {"member": view.member, "request": request, "view": view}
+            known = {name: it for name, it in at_hand.items() if name in arguments}
+            result = function(**known, **parts, **(_read(request, asked) if strict else {}))
             if isinstance(result, HttpResponseBase):
                 return result
             if shown and is_list:
-                return view.get_paginated_response(shown(view.paginate_queryset(result), many=True).data)
+                page = view.paginate_queryset(result) or []
+                if reveals:
+                    record_opened(view.member.user, [it.transcript_id for it in page], ratings_only=reveals != "scores")
+                return view.get_paginated_response(shown(page, many=True).data)
             return Response(shown(result).data if shown else result, code)
 
         _handlers[address][method.lower()] = handler
@@ -135,9 +154,8 @@ def cleaned(form: forms.BaseForm) -> Json:
     form.data = {it.html_name: sent.get(it.name, it.field.prepare_value(it.initial)) for it in form}
     form.files = {name: it for name, it in sent.items() if isinstance(it, ContentFile)}  # type: ignore[assignment]
     if not form.is_valid():
-        raise ValidationError(
-            {name.replace("__all__", "non_field_errors"): list(it) for name, it in form.errors.items()}
-        )
+        errors: Json = {name.replace("__all__", "non_field_errors"): list(it) for name, it in form.errors.items()}
+        raise ValidationError(errors)
     return form.cleaned_data
 
 
@@ -170,12 +188,16 @@ class _FileText(serializers.CharField):
 
 def _from_form(field: forms.Field, method: str) -> serializers.Field:
     """Only its type: the form itself checks the rest."""
-    about = ". ".join(str(each).rstrip(".") for each in (field.label, field.help_text) if each)
+    is_fixed = isinstance(field, forms.ChoiceField) and isinstance(field.choices, list)
+    choices = ", ".join(str(value) for value, _ in field.choices if value) if is_fixed else ""  # type: ignore[attr-defined]
+    said = field.label, field.help_text, choices and f"One of: {choices}"
+    about = ". ".join(str(each).rstrip(".") for each in said if each)
     required = field.required and field.initial is None and method != "PATCH"
     may_be_null = not (field.required or isinstance(field, forms.BooleanField))
     options: Json = {"required": required, "allow_null": may_be_null, "help_text": about}
     if isinstance(field, forms.FileField):
-        return _FileText(**options | {"help_text": f"The text of a file. {about}"}, trim_whitespace=False)
+        options["help_text"] = f"The text of a file. {about}"
+        return _FileText(**options, trim_whitespace=False)
     if isinstance(field, forms.MultipleChoiceField):
         return serializers.ListField(child=_from_type(str), max_length=MOST_ITEMS, **options)
     kinds = {forms.FloatField: float, forms.IntegerField: int, forms.BooleanField: bool}

@@ -11,7 +11,7 @@ from django.views.decorators.debug import sensitive_variables
 from annotate.accounts.models import Membership, Role, lock_project
 from annotate.jobs.models import Job
 from annotate.ratings.answering import record_opened
-from annotate.refusals import Refusal
+from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import require_rubric
 from calibration.api.routing import SHAPES, Done, Json, Rows, cleaned, conversations, route, shape, told
 from calibration.judges import actions, editing, improving, versions
@@ -108,13 +108,16 @@ def set_aside_for_learning(member: Membership, criterion: str) -> Json:
 @route("POST seal/open")
 def open_sealed(member: Membership, conversation_id: str) -> None:
     """Open one conversation that is kept for certifying."""
-    sealing.open_sealed(conversations(member, [conversation_id])[0], member.user)
+    if not sealing.is_sealed(transcript := conversations(member, [conversation_id])[0]):
+        raise Conflict("That conversation is open already.")
+    sealing.open_sealed(transcript, member.user)
 
 
 @route("DELETE seal")
 def lift_seal(member: Membership) -> None:
     """Open all that are kept for certifying."""
-    sealing.lift_seal(member.project, member.user)
+    if not sealing.lift_seal(member.project, member.user):
+        raise Conflict("Nothing is kept for certifying.")
 
 
 @route("GET judges")

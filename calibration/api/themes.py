@@ -3,10 +3,13 @@
 from dataclasses import asdict
 from typing import Any, Literal
 
+from rest_framework.exceptions import NotFound
+
 from annotate.accounts.models import Membership
 from annotate.jobs.models import Job
 from annotate.ratings.models import Reading
-from annotate.ratings.readings import first_look_of, stop_reading
+from annotate.ratings.readings import first_look_of, notes_of, stop_reading
+from annotate.refusals import Refusal
 from calibration.api.routing import Done, Json, cleaned, conversations, route
 from calibration.scores.endpoints import pinned
 from calibration.themes import sorting, tasks
@@ -54,6 +57,8 @@ def group_notes(member: Membership, **sent: Any) -> Job:
 @route("POST first-look/move")
 def move_notes(member: Membership, notes: list[int], theme: int | None = None, new: str | None = None) -> Done:
     """Move notes to a `theme`, or else to a `new` one of that name, or else out of all."""
+    if unknown := set(notes) - set(notes_of(member.project).filter(fine=False).values_list("pk", flat=True)):
+        raise Refusal(f"Nothing was done, because no note has the id {min(unknown)}.")
     return Done(sorting.move(member.project, member.user, notes, new if theme is None else theme))
 
 
@@ -90,7 +95,10 @@ def search_theme(member: Membership, pk: int) -> Job:
 @route("GET themes/<int:pk>/search")
 def get_finds(member: Membership, pk: int) -> Json:
     """The `ids` of the unread conversations that its last search found."""
-    return {"ids": [transcript.key for transcript, *_ in finds_for(member.project, pk)[1]]}
+    searched, finds = finds_for(member.project, pk)
+    if searched is None:
+        raise NotFound("No search for that theme has ended. Start one with POST.")
+    return {"ids": [transcript.key for transcript, *_ in finds]}
 
 
 @route("POST themes/<int:pk>/criterion", CriterionForm, status=201)

@@ -3,11 +3,13 @@
 from datetime import date
 from typing import Any
 
+from django.db.models import Q
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
+from annotate.accounts.api import ProjectAPIView
 from annotate.accounts.models import Membership, Role
 from annotate.accounts.navigation import address_of
 from annotate.jobs.models import Job
@@ -27,7 +29,7 @@ from calibration.monitoring.summary import document
 from calibration.monitoring.tasks import keep_up
 from calibration.monitoring.views import change_watch
 from calibration.monitoring.weekly import accept_level
-from calibration.reports.sealing import left_out_of_exports, sealed_transcripts
+from calibration.reports.sealing import learning_transcripts, left_out_of_exports, sealed_transcripts
 
 shape(Delivery, "destination tries due sent failure")
 shape(Destination, "id name")
@@ -94,11 +96,23 @@ def accept_week(member: Membership, criterion: str, week: date, accepted: bool =
     return count_weeks(member)
 
 
-@route("GET flags")
-def list_flags(member: Membership, criterion: str = "", week: date | None = None) -> Rows[Watched]:
-    """What the thresholds have flagged, once for each criterion. `week` is a Monday, and turn 0 the conversation."""
-    rows = inbox.flagged(member.project).exclude(transcript__in=left_out_of_exports(member.project))
-    return rows.filter(**{name: it for name, it in [("week__criterion", criterion), ("week__start", week)] if it})
+@route("GET flags", reveals="scores")
+def list_flags(
+    member: Membership, view: ProjectAPIView, criterion: str = "", week: date | None = None, held: bool = False
+) -> Rows[Watched]:
+    """What the thresholds have flagged, once for each criterion. You can then no longer rate those blind.
+
+    `week` is a Monday, and turn 0 the conversation. `held` lists those that raters are about to read, or that are kept
+    for certifying, which are otherwise left out.
+    """
+    project, wanted = member.project, {name: it for name, it in [("criterion", criterion), ("start", week)] if it}
+    if not (weeks := weeks_of(project).filter(**wanted)).exists() and wanted:
+        raise NotFound("No such criterion or week has been counted. A week goes by its Monday, and GET weeks has all.")
+    rows = inbox.flagged(project).filter(week__in=weeks, studied=False)
+    rows, held_back = rows.exclude(transcript__in=left_out_of_exports(project)), inbox.held_back(project)
+    if not held and (count := rows.filter(held_back).count()):
+        view.headers["Calibrater-Warning"] = f"Flags held back, to keep ratings blind: {count:,}. held=true lists them."
+    return rows.filter(held_back if held else ~held_back)
 
 
 @route("PATCH flags")
@@ -110,7 +124,8 @@ def mark_flags(member: Membership, criterion: str, ids: list[str], done: bool) -
 @route("POST flags/learn")
 def learn_from_flag(member: Membership, criterion: str, conversation_id: str) -> Done:
     """Have it rated, and set it aside for its judge to learn from."""
-    return Done(1, inbox.learn_from(_flags(member, criterion, [conversation_id])[0], member.user))
+    is_new = not learning_transcripts(member.project, criterion).filter(key=conversation_id).exists()
+    return Done(is_new, inbox.learn_from(_flags(member, criterion, [conversation_id])[0], member.user))
 
 
 @route("GET flags/scenario")
@@ -132,7 +147,7 @@ def _flags(member: Membership, criterion: str, ids: list[str]) -> Rows[Watched]:
 def list_alerts(member: Membership, open: bool | None = None) -> Rows[Alert]:
     """The project's alerts, oldest first."""
     rows = raising.alerts_of(member.project).prefetch_related("deliveries")
-    return rows if open is None else rows.filter(is_open=open)
+    return rows if open is None else rows.filter(Q(is_open=open))
 
 
 @route("POST alerts/<int:pk>/acknowledge")

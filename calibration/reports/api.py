@@ -174,7 +174,9 @@ def _report(project: Project, number: int | None = None) -> Report:
 
 
 def _picked(report: Report, criterion: str, metric: int, threshold: float) -> dict[str, Any]:
-    asked = next((each for each in report.document["criteria"] if each["id"] == criterion), {"metrics": []})
+    asked: dict[str, Any] = next(
+        (each for each in report.document["criteria"] if each["id"] == criterion), {"metrics": []}
+    )
     if metric >= len(asked["metrics"]) or asked["metrics"][metric]["threshold"] is None:
         raise Refusal(f"{report} has no threshold to move for that criterion and metric.")
     return hand_picked(report, asked, asked["metrics"][metric], threshold)

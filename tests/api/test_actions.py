@@ -10,6 +10,7 @@ from annotate.jobs.models import Job
 from annotate.ratings.answering import raise_flag
 from annotate.ratings.models import Opened
 from calibration.experiments.models import Benchmark, TrainedModel
+from calibration.monitoring.summary import gaps
 from calibration.monitoring.weekly import bring_up_to_date
 from calibration.reports.tasks import start_calibration
 from calibration.scores.endpoints import decrypt_key
@@ -77,6 +78,25 @@ def test_a_dry_run_that_a_route_lacks_is_refused_and_not_carried_out(api, endpoi
     assert len(api("GET endpoints")) == 1
 
 
+def test_jobs_ignore_what_they_do_not_know_as_they_always_have(api, project):
+    job, _ = start_calibration(project, None)
+    assert api(f"POST jobs/{job.pk}/cancel?x=1", why="Late")["state"] == api("GET jobs?x=1")[0]["state"] == "cancelled"
+
+
+def test_a_refusal_can_quote_half_a_character(api):
+    api("POST examples", 400, ids=["c0"], purpose="\ud800")
+
+
+def test_what_could_not_be_done_is_no_success(api, project):
+    add_transcripts(project, 1)
+    for line, status in [("DELETE plan", 404), ("DELETE pilot", 409), ("DELETE seal", 409)]:
+        api(line, status)
+    api("POST seal/open", 409, conversation_id="c0")
+    api("POST first-look/move", 400, notes=[1], new="Empty")
+    api("GET themes/1/search", 404)
+    api("GET flags?criterion=advise", 404)
+
+
 @pytest.mark.parametrize(
     ("route", "first", "second"),
     [
@@ -142,6 +162,7 @@ def test_an_adjudicator_sees_no_name_and_nothing_that_is_kept_for_certifying(api
     api("POST disputes/c0", 409, decisions=decisions)
     api("DELETE seal")
     assert api("GET disputes")[0]["conversation_id"] == "c0"
+    assert Opened.objects.filter(user=admin.user).delete()[0]
     assert "second" not in str(api("GET disputes/c0"))
     assert Opened.objects.filter(user=admin.user).exists()
     api("POST disputes/c0", 409, decisions=[{"criterion": "tone", "value": "Kind"}])
@@ -243,7 +264,7 @@ def test_an_import_is_undone_and_a_metric_removed(api, project, admin, api_of, r
     api("DELETE mappings/Ours")
 
 
-def test_a_report_is_written_up_released_by_hand_and_watched(api, project, monkeypatch):
+def test_a_report_is_written_up_released_by_hand_and_watched(api, project, admin, api_of, monkeypatch):
     monkeypatch.setattr(timezone, "now", lambda: NOW)
     add_study(project)
     report_on(project)
@@ -254,10 +275,16 @@ def test_a_report_is_written_up_released_by_hand_and_watched(api, project, monke
     bring_up_to_date(project)
     flag = {"criterion": "advice", "conversation_id": "w1-0"}
     assert api("GET flags/scenario?criterion=advice&conversation_id=w1-0")["turns"]
-    api("POST flags/learn", **flag)
+    assert [api("POST flags/learn", **flag)["changed"] for _ in range(2)] == [1, 0]
     assert api("PATCH flags", criterion="advice", ids=["w1-0"], done=True)["changed"] == 1
     api("POST weeks/accept", 202, criterion="advice", week="2024-03-04")
-    api("POST audits", name="New", size=1)
+    api("POST audits", name="New", size=4)
+    shown = api_of(admin).get("/api/v1/projects/care/flags")
+    opened = set(Opened.objects.values_list("transcript__key", flat=True))
+    held = {each["conversation_id"] for each in api("GET flags?held=true")}
+    assert opened == {each["conversation_id"] for each in shown.json()["results"]} == {"w1-0", "w1-1", "w1-2"} - held
+    assert f"blind: {len(held)}." in shown["Calibrater-Warning"]
+    assert Opened.objects.count() == 3
     pick = {"criterion": "advice", "metric": 0, "threshold": 0.5}
     api("POST releases", 400, pick=pick)
     api("POST releases", pick=pick, allow_provisional=True)
@@ -277,6 +304,8 @@ def test_no_door_passes_an_old_report_off_as_the_last_calibrations(api, project,
     assert "The disk is full." in command.stderr
     page = words(browser_of(admin).get("/p/care/thresholds/"))
     assert ("a calibration failed" in page, "Release from" in page) == (True, False)
+    bring_up_to_date(project)
+    assert "a calibration failed" in gaps(project, [])[0]
     assert api("GET reports/1")["stale"] == ["a calibration failed"]
     assert calibrater("export", "thresholds", "care", "--report", 1).exit_code == 0
     assert api("GET thresholds?report=1")["thresholds"]

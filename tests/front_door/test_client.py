@@ -169,6 +169,7 @@ def test_a_refusal_carries_its_rows_and_its_questions(care, admin):
         2,
         ["failure-code"],
     )
+    assert error.__notes__ == ["From Python, an option is a keyword: accept=['failure-code'], value='-1='."]
     with pytest.warns(ours.ServerWarning, match="Rows skipped: 1"):
         care.add_scores(rows, accept=list(error.questions), skip_invalid=True)
     assert [each["value"] for each in care.scores(metric="judge")] == [0.2, 0.7, -1]
@@ -191,4 +192,6 @@ def test_waiting_ends_with_the_job_or_the_timeout_and_a_cancelled_job_gives_no_r
     care.request("POST", f"jobs/{job['id']}/cancel")
     with pytest.raises(ours.JobFailed, match="was cancelled"):
         care.wait(job["id"])
+    with pytest.raises(ours.Refusal, match="started no job"):
+        care.wait({"id": job["id"], "job": None})
     assert (list(care.flags()), list(care.alerts(open=True))) == ([], [])
