@@ -32,6 +32,7 @@ OUTAGE = 8
 # A rate limit that lets no call through is sat out for this many of the waits that it asks for. If it names none,
 # for as long as this many doublings of ours come to, which is about a minute.
 WAITS_ASKED, DOUBLINGS = 10, 7
+HANG_UP_SECONDS = 0.25  # A server logs its error first.
 _THIS_MACHINE = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 
@@ -141,7 +142,10 @@ def _posting(
     try:
         sent.update(headers)
         with pool, pool.stream("POST", target, headers=sent.raw, content=body) as opened:
-            yield (response := Response(opened.status, httpx.Headers(opened.headers), opened.iter_stream(), most))
+            response = Response(opened.status, httpx.Headers(opened.headers), opened.iter_stream(), most)
+            if not proxy:  # A proxy may hang up for reasons of its own.
+                response.hangs_up = opened.extensions["network_stream"].hangs_up
+            yield response
     except httpcore.TimeoutException as error:
         what = "the stream did not end" if response and response.is_stream else "no reply"
         raise PassingError(f"{what} within {seconds:.3g} seconds") from error
@@ -209,6 +213,12 @@ class _Stream(httpcore.NetworkStream):
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         return self.inner.read(max_bytes, _time_left(self.deadline))
+
+    def hangs_up(self) -> bool:
+        try:
+            return not self.inner.read(1, HANG_UP_SECONDS)
+        except (httpcore.ReadTimeout, httpcore.ReadError) as error:
+            return isinstance(error, httpcore.ReadError)
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         self.inner.write(buffer, _time_left(self.deadline))

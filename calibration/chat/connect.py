@@ -44,9 +44,11 @@ def connect(
 def _chatbot(target: Target, model: str | None, key_variable: str, client: Client) -> Chatbot:
     if callable(target):
         return FunctionChatbot(target, model, client.budget, client.timeout)
-    if not isinstance(target, str):
+    if isinstance(target, Mapping):
         api = parse_document(json.dumps(dict(target)), ApiDescription, "The chatbot's description")
         return DescribedChatbot(api, model or "", os.environ, client)
+    if not isinstance(target, str):
+        raise Refusal(f"A {type(target).__name__} object is no chatbot. Give a function, a class or a description.")
     if target.startswith("python:"):
         return _function(target.removeprefix("python:"), model, client.budget, client.timeout)
     if "://" not in target:
@@ -59,7 +61,7 @@ def _chatbot(target: Target, model: str | None, key_variable: str, client: Clien
     address = target.removeprefix("anthropic:")
     url = parse_address(address)
     if not model:
-        raise Refusal(f"The endpoint at {url.host} needs a model's name. Give one, as --help shows.")
+        raise Refusal(f"The endpoint at {url.host} needs a model's name. Give the model too.")
     usual = _USUAL_KEYS.get(url.host, "") if url.scheme == "https" else ""
     key = (os.environ.get(key_variable) or os.environ.get(usual) or "").strip()
     is_anthropic = address != target or usual == "ANTHROPIC_API_KEY"

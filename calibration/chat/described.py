@@ -16,7 +16,7 @@ from calibration.chat.addresses import parse_address, without_secrets
 from calibration.chat.client import Client, json_in
 from calibration.chat.protocol import ChatError, PassingError, Prompt, Reply, as_text, with_thinking_apart
 from calibration.chat.responses import Response, find
-from calibration.chat.streams import CLOSE, StreamReader
+from calibration.chat.streams import CLOSE, StreamReader, check_unmarked
 
 NAMES = ("message", "messages", "system", "session", "conversation", "model", "seed", "temperature", "max_tokens")
 MAX_BODY_PARTS = 1000
@@ -96,11 +96,10 @@ class DescribedChatbot:
         if response.is_stream:
             return self._streams.read(response)
         if self._api.reply == "." and response.media_type == "text/plain":
-            if response.ends_at_close and self._api.end != CLOSE:
-                raise ChatError(
-                    "nothing marks the reply's end, so it may have broken off. To accept that, add end: close"
-                )
-            return Reply(response.text())
+            whole = response.text()
+            if self._api.end != CLOSE:
+                check_unmarked(whole, response)
+            return Reply(whole)
         answer = json_in(response)
         if not isinstance(text := find(answer, self._api.reply), str):
             raise ChatError(f"the response has no text at {self._api.reply}: {json.dumps(answer)[:120]}")

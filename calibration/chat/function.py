@@ -60,14 +60,16 @@ class FunctionChatbot:
         if error:
             raise ChatError(f"{self.name} raised {type(error).__name__}: {error}") from error
         reply = with_thinking_apart(outcome.result(), prompt)
-        if reply.thinking and not reply.text:
-            raise ChatError(f"{self.name} returned its thinking, and no reply")
+        if not reply.text:  # Silence breaks no rule, so it would pass them all.
+            raise ChatError(f"{self.name} returned {'its thinking, and ' * bool(reply.thinking)}no reply")
         return reply
 
     def _settle(self, outcome: Future[Reply], prompt: Prompt, pieces: "_Pieces") -> None:
         try:
             outcome.set_result(self._call(prompt, pieces))
-        except (Exception, SystemExit) as error:  # noqa: BLE001 - The user's own code breaks one conversation only.
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # noqa: BLE001 - The user's own code breaks one conversation only.
             outcome.set_exception(error)
 
     def _call(self, prompt: Prompt, pieces: "_Pieces") -> Reply:
@@ -114,7 +116,7 @@ class _Pieces:
                 awaited.cancel()
                 raise _OutOfTime
             result = awaited.result()
-        if isinstance(result, SystemExit):
+        if isinstance(result, BaseException):
             raise result
         if isinstance(result, str):
             return result
@@ -133,8 +135,8 @@ class _Pieces:
                 return result
             async for piece in result:
                 self._add(piece)
-        except SystemExit as leaving:  # It would stop the loop.
-            return leaving
+        except BaseException as error:  # noqa: BLE001 - SystemExit would stop the loop, and a cancellation go unseen.
+            return error
         return iter(())
 
     def _add(self, piece: object) -> None:

@@ -1,7 +1,7 @@
 """An endpoint's response, read as it arrives and within a size."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -21,6 +21,7 @@ class Response:
     headers: httpx.Headers
     arriving: Iterator[bytes]
     most: int
+    hangs_up: Callable[[], bool] = lambda: False  # Once the body has been read.
     secrets: list[str] = field(default_factory=list, repr=False)
     received: bytearray = field(default_factory=bytearray, repr=False)
 
@@ -36,6 +37,11 @@ class Response:
     def ends_at_close(self) -> bool:
         """If so, HTTP cannot tell its end from a lost connection."""
         return "content-length" not in self.headers and "transfer-encoding" not in self.headers
+
+    def has_crashed(self) -> bool:
+        """FastAPI can end a stream in good order when its code raises. The only sign is that uvicorn then hangs up."""
+        is_kept_open = "transfer-encoding" in self.headers and self.headers.get("connection") != "close"
+        return self.headers.get("server") == "uvicorn" and is_kept_open and self.hangs_up()
 
     def chunks(self) -> Iterator[bytes]:
         for chunk in self.arriving:

@@ -14,11 +14,13 @@ from calibration.chat.responses import Response
 # The words of OpenAI, Anthropic, Gemini, Ollama, Vercel's AI SDK, LangServe, LangGraph, Dify and AG-UI.
 _ENDS = re.compile(r"(?i)done|end|finish(ed)?|completed?|message_(stop|end)|run_finished|response\.(in)?completed?")
 _PROMISES_AN_END = re.compile(r"(?i)message_start|content_block_delta|response\..*|text-(start|delta)|run_started")
-_FAILS = re.compile(r"(?i)(run_)?error|abort|response\.failed")
+_FAILS = re.compile(r"(?i)(run_)?error|abort|(response\.)?failed")
 _THINKS = re.compile(r"(?i)reasoning|thinking|thought")
 _IS_ASIDE = re.compile(r"(?i)tool|function|_call|audio|^ping|heartbeat|keep.?alive|^human|^user$")
 _FINISHES = ("choices.0.finish_reason", "candidates.0.finishReason")
 _REASONS = (*_FINISHES, "delta.stop_reason", "done_reason", "finishReason", "response.incomplete_details.reason")
+_FLAGS = ("done", "finished", "is_finished", "final", "is_final")
+_STOPS = re.compile(r"(?:[.!?…。！？؟।\u2600-\u27bf\U0001f300-\U0001faff]|```)[\"'”’»」)*_\ufe0f]{0,4}\Z")
 CLOSE = "close"
 
 
@@ -47,8 +49,10 @@ class StreamReader:
             if event.text.strip() == DONE or (self.end and self._is_end(event)):
                 break  # A server may keep the connection open.
         truncated = is_cut(*(event.at(path) for event in events for path in _REASONS))
-        self._check_whole(events, response)
+        is_marked = self.end == CLOSE or self._is_marked(events)
         text, thinking = self._said(events)
+        if not is_marked:
+            check_unmarked(text, response)
         sessions = (event.at(self.session) for event in events if self.session)
         session = next((str(found) for found in sessions if found not in (None, "")), "")
         return Reply(response.blanked(text), truncated=truncated, session=session, thinking=response.blanked(thinking))
@@ -58,20 +62,18 @@ class StreamReader:
             return event.matches(self.end)
         if self.end:
             return event.text.strip() == (DONE if self.end == CLOSE else self.end)
-        is_flagged = event.at("done") is True or any(map(event.at, _FINISHES))
+        is_flagged = any(event.at(flag) is True for flag in _FLAGS) or any(map(event.at, _FINISHES))
         return is_flagged or event.text.strip() == DONE or any(map(_ENDS.fullmatch, event.labels()))
 
-    def _check_whole(self, events: Sequence[Event], response: Response) -> None:
-        """A mark that more text follows was only the end of a step."""
-        if self.end == CLOSE:
-            return
+    def _is_marked(self, events: Sequence[Event]) -> bool:
+        """Raises if its end should be. A mark that more text follows was only the end of a step."""
         last = next((event for event in reversed(events) if self._is_end(event) or self._text(event)), None)
         if last and self._is_end(last):
             self._marks_its_end = True
-        elif self.end or self._marks_its_end or any(map(_promises_an_end, events)):
+            return True
+        if self.end or self._marks_its_end or any(map(_promises_an_end, events)):
             raise PassingError(f"{BROKE_OFF} before the event that ends it")
-        elif response.ends_at_close:
-            raise PassingError(f"{BROKE_OFF}, or has nothing to mark its end. Say how it ends with end:")
+        return False
 
     def _text(self, event: Event) -> Any:
         if self.reply != ".":
@@ -119,16 +121,30 @@ class StreamReader:
         return "".join(texts)
 
 
+def check_unmarked(text: str, response: Response) -> None:
+    """With no event to mark the end, only the connection or the words can show that the server stopped early."""
+    if response.has_crashed():
+        raise PassingError(f"{BROKE_OFF}: the server hung up, as it does when its code raises. See its log")
+    if response.ends_at_close and not _STOPS.search(text.rstrip()):
+        raise PassingError(
+            "the connection closed before a sentence had ended, and nothing marked the reply's end. "
+            "Name its last event with end:, or add end: close to trust its closing"
+        )
+
+
 def _check(event: Event, response: Response) -> None:
     labels = event.labels()
+    has_error = event.at("error") or _FAILS.fullmatch(str(event.at("status")))
     # A chatbot may well go on after one of its tools has failed.
-    if any(map(_FAILS.fullmatch, labels)) or (event.at("error") and not any(map(_IS_ASIDE.search, labels))):
+    if any(map(_FAILS.fullmatch, labels)) or (has_error and not any(map(_IS_ASIDE.search, labels))):
         cause = event.at("errorText") or event.at("response.error.message") or event.text
         raise failure_within(event.data, response.headers) or PassingError(f"{BROKE_OFF}: {explanation(cause)}")
 
 
 def _promises_an_end(event: Event) -> bool:
     """It is in the form of an API that always marks the end."""
-    is_flagged = event.at("done") is False or event.at("choices") is not None or event.at("candidates") is not None
+    is_flagged = any(event.at(flag) is False for flag in _FLAGS)
+    has_choices = event.at("choices") is not None or event.at("candidates") is not None
     is_dify = event.at("event") in ("message", "agent_message") and event.at("answer") is not None
-    return is_flagged or is_dify or event.name == "data" or any(map(_PROMISES_AN_END.fullmatch, event.labels()))
+    is_named = event.name == "data" or any(map(_PROMISES_AN_END.fullmatch, event.labels()))
+    return is_flagged or has_choices or is_dify or is_named

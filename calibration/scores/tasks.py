@@ -217,4 +217,5 @@ def try_endpoint(work: Work) -> JobOutcome:
     if fault:
         held(work.job).update(outcome=outcome)
         raise Refusal(storable(f"{endpoint.name} gave no usable reply: {blanked(fault, secrets)}."))
-    return outcome | {"summary": storable(f"{endpoint.name} works. To “Hello” it replied {excerpt(read, 300)}")}
+    summary = f"{endpoint.name} works as saved. To “Hello” it replied {excerpt(read, 300)}"
+    return outcome | {"summary": storable(summary)}

@@ -50,11 +50,19 @@ async def exits(messages):
     sys.exit(1)
 
 
+async def is_cancelled(messages):
+    raise asyncio.CancelledError
+
+
 @pytest.mark.parametrize(
     ("bot", "cause"),
     [
         (breaks, "raised OSError: lost"),
         (exits, "raised SystemExit"),
+        (is_cancelled, "raised CancelledError"),
+        (lambda messages: pytest.skip(), "raised Skipped"),
+        (lambda messages: "", "returned no reply"),
+        (lambda messages: iter(" \n"), "returned no reply"),
         (lambda messages: iter([]), "yielded no text"),
         (lambda messages: iter(["a", {"text": "b"}]), "yielded dict"),
         (lambda messages: itertools.repeat("x" * 100_000), "over 4 MB"),

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import httpx
 import pytest
@@ -156,6 +157,8 @@ def test_what_moderation_takes_back_is_replaced():
         ([typed("error", errorText="Overloaded"), sse("[DONE]")], "Overloaded"),
         ([sse({"error": {"message": "Busy", "code": 503}})], "503: Busy"),
         ([sse({"error": "Model gone"})], "Model gone"),
+        ([sse({"status": "error", "message": "No GPU"})], "No GPU"),
+        ([sse({"t": ".", "finished": False})], "before the event that ends it"),
         ([typed("abort"), sse("[DONE]")], "broke off"),
         ([chunk(finish="content_filter"), sse("[DONE]")], "filter"),
         ([sse({"t": 5})], "no text at t"),
@@ -175,10 +178,22 @@ def test_a_stream_that_met_its_token_limit_says_so():
     assert read([line({"t": "Hi", "done": True, "done_reason": "length"})]).truncated
 
 
-def test_a_stream_that_ends_at_close_needs_a_mark_or_the_users_word():
-    with pytest.raises(ChatError, match="end:"):
-        read([sse({"t": "Hi"})], framed=False)
+def test_a_stream_that_ends_at_close_needs_a_finished_sentence_a_mark_or_the_users_word():
+    for said in ["Hi.", "“Well?”", "好。", "Bye 🙂"]:
+        assert read([line({"t": said})], framed=False).text == said
+    for said in ["Hi", "Hi. Call", "Hi, ", "Steps:"]:
+        with pytest.raises(ChatError, match="end:"):
+            read([sse({"t": said})], framed=False)
+    assert read([sse({"t": "Hi"}), sse({"is_final": True})], framed=False).text == "Hi"
     assert read([sse({"t": "Hi"})], framed=False, end="close").text == "Hi"
+
+
+@pytest.mark.parametrize(("server", "is_whole"), [("uvicorn", False), ("another", True)])
+def test_an_orderly_end_is_broken_if_uvicorn_then_hangs_up(server, is_whole):
+    headers = httpx.Headers({"content-type": SSE, "transfer-encoding": "chunked", "server": server})
+    response = Response(200, headers, iter([sse({"t": "Hi."}).encode()]), 100, hangs_up=lambda: True)
+    with nullcontext() if is_whole else pytest.raises(ChatError, match="hung up"):
+        StreamReader("t").read(response)
 
 
 def test_the_end_that_is_described_must_come_and_nothing_after_it_is_read():
