@@ -7,6 +7,7 @@ from typing import Any
 from annotate.refusals import Refusal
 
 _QUESTION = re.compile(r"\(--accept ([\w-]+)\)\.\Z")
+_OPTION = re.compile(r"(?<=[ (])--([a-z][a-z-]+)(?: ('[^']*'|[^ ()]*=[^ (),]*|[A-Z]+\b|[^ ()]+(?=\))))?")
 
 
 class ApiError(Refusal):
@@ -17,8 +18,11 @@ class ApiError(Refusal):
         # An import's questions, by the kind that `accept` takes.
         self.questions = {asked[1]: problem for problem in problems if (asked := _QUESTION.search(problem))}
         super().__init__(detail)
-        if self.questions:
-            self.add_note(f"From Python, an option is a keyword: accept={list(self.questions)!r}.")
+        if options := _OPTION.findall(" ".join([detail, *problems])):
+            keywords = {name.replace("-", "_"): value.strip("'") or True for name, value in reversed(options)}
+            keywords |= {"accept": list(self.questions)} if self.questions else {}
+            written = ", ".join(f"{name}={value!r}" for name, value in sorted(keywords.items()))
+            self.add_note(f"From Python, an option is a keyword: {written}.")
 
 
 class JobFailed(Refusal):

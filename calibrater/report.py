@@ -21,9 +21,12 @@ class Report(dict[str, Any]):
         """What `export thresholds` would write, for a report that was made without a server."""
         if "number" in self:
             raise Refusal("Only the server knows what audits have found since this report. Use project.thresholds().")
-        export = export_of(self, allow_provisional)
+        try:
+            export = export_of(self, allow_provisional)
+        except Refusal as refusal:
+            raise Refusal(_with_keyword(str(refusal))) from None
         for warning in export.warnings:
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(_with_keyword(warning), stacklevel=2)
         return export.thresholds
 
     def __repr__(self) -> str:
@@ -40,6 +43,10 @@ class Report(dict[str, Any]):
         rows = [_cells("td", _row(each, self["standing"][each["id"]])) for each in self["criteria"]]
         table = f"<table><caption>{escape(title)}</caption>{_cells('th', COLUMNS)}{''.join(rows)}</table>"
         return f"<div>{table}{''.join(f'<p>{escape(sentence)}</p>' for sentence in said)}</div>"
+
+
+def _with_keyword(text: str) -> str:
+    return text.replace("--allow-provisional", "allow_provisional=True")
 
 
 def _cells(tag: str, texts: list[str]) -> str:

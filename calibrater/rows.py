@@ -49,8 +49,9 @@ def plain(value: Any) -> Any:
 def _number(value: float | Decimal) -> int | float | str | None:
     if not math.isfinite(value):
         return None if math.isnan(value) else str(value)
+    whole = int(value)
     # A larger float has lost digits, and must not pass for the id that it once was.
-    return int(value) if value == int(value) and (abs(value) < 2**53 or isinstance(value, Decimal)) else float(value)
+    return whole if value == whole and (abs(whole) < 2**53 or isinstance(value, Decimal)) else float(value)
 
 
 def records(rows: Iterable[Any]) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ others read its results, in whichever of xdist's workers they run.
 
 import hashlib
 import json
+import re
 import warnings
 from collections.abc import Callable, Generator, Mapping
 from os import PathLike
@@ -120,9 +121,19 @@ def _play(item: pytest.Item, selected: set[str], given: dict[str, Any]) -> Resul
         result, played = run_check(rubric, scenarios, thresholds, output, options, only)
     except (Refusal, click.ClickException) as error:
         cause = error.format_message() if isinstance(error, click.ClickException) else error
-        return dict.fromkeys(selected, ("refused", f"Bad input: {cause}", []))
+        return dict.fromkeys(selected, ("refused", _with_keywords(f"Bad input: {cause}"), []))
     results: Results = {each.id: (*rule_on_scenario(each, result, played), []) for each in played.scenarios.scenarios}
-    return results | {OVERALL: (result.verdict, click.unstyle(as_text(result)), result.warnings)}
+    headline = f"{result.verdict.upper()}  the run as a whole"
+    overall = result.verdict, _with_keywords(f"{headline}\n{click.unstyle(as_text(result))}"), result.warnings
+    if only and result.verdict != Verdict.PASS and all(verdict == Verdict.PASS for verdict, *_ in results.values()):
+        return dict.fromkeys(selected, overall)  # With `overall` left out, no other test would say so.
+    return results | {OVERALL: overall}
+
+
+def _with_keywords(text: str) -> str:
+    """The command's options, as a test writes them."""
+    flags = "|".join(name.replace("_", "-") for name in OPTIONS.keys() - FOR_THE_COMMAND)
+    return re.sub(rf"(?<![\w-])--({flags})(?![\w-])", lambda flag: f"{flag[1].replace('-', '_')}=", text)
 
 
 def _as_check_reads(item: pytest.Item, given: dict[str, Any]) -> dict[str, Any]:

@@ -262,7 +262,8 @@ def _mismatch(threshold: Threshold, part: Part, found: set[str]) -> str:
     if not (others := found - {"", part.fingerprint}):
         return (
             f"The threshold for {threshold.criterion} was fitted to {fitted}, and {'some of ' * (len(found) > 1)}these "
-            f"scores have no fingerprint. If that version made them, say so with --version {part.fingerprint}."
+            "scores have no fingerprint. If that version made them, give them its own, as "
+            f"`gate --version {part.fingerprint}` does."
         )
     mix = ", ".join(sorted(label or "none" for label in found))
     have = f"mix versions ({mix})" if len(found) > 1 else f"have {min(others)}"

@@ -57,6 +57,6 @@ def load_scorers(rubric: Path, judge: Chatbot | None = None, cache: Cache | None
 
     scorers = RubricScorer(read_rubric(rubric), Resources(judge, locate_model, cache=cache or Cache()))
     if not scorers.metrics:
-        raise Refusal(f"{rubric} lists no scorers. Add some, or name a judge with --judge and --judge-model.")
+        raise Refusal(f"{rubric} lists no scorers. Add some, or name a judge and its model.")
     scorers.fingerprints  # noqa: B018  A missing model is refused now, before anything is paid for.
     return scorers

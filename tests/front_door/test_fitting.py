@@ -38,6 +38,12 @@ def test_agreement_is_the_same_from_rows_from_raters_lists_and_from_a_dataframe(
     assert calibrater.agreement([["a", "a"], ["a", "b"], ["b", "b"]], "nominal")["alpha"] == pytest.approx(4 / 9, 1e-5)
 
 
+def test_row_numbers_are_no_rater_and_an_answer_is_one_however_it_is_spelt():
+    frame = pd.DataFrame({"Unnamed: 0": [0, 1, 2], "ana": [True, False, "FALSE"], "ben": [1, "1.0", 0.0]})
+    for scale in ("nominal", "ordinal"):
+        assert calibrater.agreement(frame.reset_index(), scale)["alpha"] == pytest.approx(4 / 9, 1e-5)
+
+
 @pytest.mark.parametrize("scale", ["ordinal", "nominal", "interval"])
 def test_agreement_with_no_variation_or_overlap_is_undefined(scale):
     found = [calibrater.agreement(table, scale) for table in ([[2, 2], [2, 2]], [[1, None], [np.nan, 2]])]
@@ -84,6 +90,10 @@ def test_nan_on_any_reply_is_unscored_and_nan_is_no_verdict():
     [
         (SCORES, VERDICTS[1:], {}, "scores for 80 conversations, and verdicts for 79"),
         (pd.Series([1, 2]), pd.Series([True, False], index=[1, 0]), {}, "different indexes"),
+        ([1, 2], pd.DataFrame({"conversation_id": [7, 7], "ana": [0, 1]}), {}, "7 is the id of several rows"),
+        (pd.Series([1, 2], index=["a", "a"]), [0, 1], {}, "a is the id of several rows"),
+        (pd.Series([1, 2], index=[[7, 7], [2, 4]]).rename_axis(["id", "turn"]), [0, 1], {}, "7 is the id"),
+        ({1, 2}, [0, 1], {}, "A set cannot be read"),
         ([1, 2], [1, 3], {}, "'3' is not an answer"),
         ([1, "high"], [0, 1], {}, "not a number"),
         (SCORES, VERDICTS, {"recal": 0.5}, "Did you mean 'recall'"),
@@ -111,8 +121,15 @@ def test_a_report_is_json_shows_names_as_text_and_gives_thresholds_that_the_gate
 
 
 def test_ratings_that_nobody_says_are_random_give_no_thresholds():
-    with pytest.raises(calibrater.Refusal, match="not_random"):
+    with pytest.raises(calibrater.Refusal, match=r"not_random.*allow_provisional=True"):
         calibrater.calibrate(ADVICE, RATINGS, SCORED).thresholds()
+
+
+def test_a_question_about_a_table_names_no_option_of_a_command():
+    scores = [row | {"value": number / 20 or -1} for number, row in enumerate(SCORED)]
+    with pytest.raises(calibrater.BadFile, match=r"accept=\['failure-code'\]") as raised:
+        calibrater.calibrate(ADVICE, RATINGS, scores)
+    assert "--" not in str(raised.value)
 
 
 def test_only_the_ratings_that_count_in_a_project_count_here():

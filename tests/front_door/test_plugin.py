@@ -22,6 +22,10 @@ from tests.front_door.test_plugin import *
 @pytest.mark.calibrater("rubric.yaml", "scenarios.yaml", "thresholds.json")
 {}
 """
+UNUSED = [
+    "cacheprovider", "doctest", "faulthandler", "junitxml", "legacypath", "logging", "pastebin", "terminal",
+    "threadexception", "unittest", "unraisableexception",
+]  # fmt: skip
 NAMES = [f"s{number}" for number in range(6)]
 heard, counting = Counter(), threading.Lock()
 
@@ -83,12 +87,7 @@ def suite(tmp_path, monkeypatch):
     def run(call, *arguments, worker="", source="def test_it(play_scenario): {}"):
         heard.clear()
         (tmp_path / "test_inner.py").write_text(SUITE.format(source.format(call)))
-        plugins = [
-            "-pcalibrater.pytest_plugin",
-            "-pno:cacheprovider",
-            "-pno:unraisableexception",
-            "--import-mode=importlib",
-        ]
+        plugins = ["-pcalibrater.pytest_plugin", "--import-mode=importlib", *(f"-pno:{name}" for name in UNUSED)]
         line = [str(tmp_path), *plugins, "--assert=plain", f"--basetemp={tmp_path / (worker or 'temporary')}"]
         pytest.main([*line, *arguments], [recorder := Recorder(worker)])
         sys.modules.pop("test_inner", None)
@@ -127,7 +126,9 @@ def test_an_unscored_scenario_fails_even_where_the_run_can_bear_it(suite):
 def test_clear_scenarios_do_not_make_an_inconclusive_release_green(suite):
     run = suite("play_scenario(steady)")
     assert list(run.failures) == ["overall"]
-    assert "Verdict: INCONCLUSIVE" in run.failures["overall"]
+    assert run.failures["overall"].startswith("INCONCLUSIVE")
+    assert "baseline= and max_flagged= ask" in run.failures["overall"]
+    assert list(suite("play_scenario(steady)", "-k", "s0").failures) == ["s0"]
 
 
 def test_a_critical_rule_with_no_threshold_passes_no_scenario_that_tests_it(suite, tmp_path):
@@ -172,18 +173,19 @@ def test_each_chatbot_of_a_parametrized_test_has_its_own_run(suite):
     assert [set(name.split("-")) for name in failures] == [{"new", "s0"}, {"new", "overall"}]
 
 
-@pytest.mark.parametrize(
-    ("call", "said"),
-    [
-        ("pass", "Nothing was played"),
-        ("play_scenario(steady, max_flagged=0); play_scenario(broken)", "once in a test"),
-        ("play_scenario(steady, max_flaged=0)", "no option max_flaged"),
-        ("play_scenario(steady, max_flagged=5)", "is not a share"),
-    ],
-)
-def test_a_mistake_in_the_test_passes_nothing(suite, call, said):
-    run = suite(call)
-    assert (run.passes, said in run.failures["s3"]) == ([], True)
+def test_a_mistake_in_the_test_passes_nothing(suite):
+    mistakes = {
+        "pass": "Nothing was played",
+        "play_scenario(steady, max_flagged=0); play_scenario(broken)": "once in a test",
+        "play_scenario(steady, max_flaged=0)": "no option max_flaged",
+        "play_scenario(object())": "is no chatbot",
+        "play_scenario(steady, max_flagged=5)": "is not a share",
+    }
+    source = "@pytest.mark.parametrize('call', {0}, ids=range(5))\ndef test_it(play_scenario, call): exec(call)"
+    run = suite(list(mistakes), source=source)
+    assert run.passes == []
+    for number, said in enumerate(mistakes.values()):
+        assert said in run.failures[f"s3-{number}"]
 
 
 def test_a_bad_scenario_file_is_an_error_and_no_skip(suite, tmp_path):
