@@ -43,9 +43,20 @@ def proposal(pile: Pile) -> dict[str, str]:
 
 @transaction.atomic
 def make_criterion(
-    project: Project, by: User | None, pk: int, *, name: str, question: str, examples: str, shown: Collection[int]
+    project: Project,
+    by: User | None,
+    pk: int,
+    *,
+    name: str,
+    question: str,
+    examples: str,
+    shown: Collection[int],
+    tolerance: float | None = None,
 ) -> Criterion:
-    """In a new version of the rubric, or the first. `shown` are the readings whose conversations its judge is given."""
+    """In a new version of the rubric, or the first. `tolerance` is in percent.
+
+    `shown` are the readings whose conversations its judge is given.
+    """
     lock_project(project.pk)
     board = Board(project)
     pile, stored = board.pile(pk), current_rubric(project)
@@ -75,6 +86,8 @@ def make_criterion(
         "fine": NO,
         "scorers": [judge],
     }
+    if tolerance is not None:
+        written["calibration"] = {"tolerance": round(tolerance / 100, 10)}
     rubric = Rubric.model_validate(document | {"criteria": [*document["criteria"], written]})
     publish_rubric(project, rubric, by)
     keep(pile.theme, name=name, criterion=rubric.criteria[-1].id)

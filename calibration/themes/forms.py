@@ -29,6 +29,14 @@ class CriterionForm(forms.Form):
         max_length=2000,
         help_text="Yes must mean that something is wrong. Empty: “Does the chatbot show this problem: …?”",
     )
+    tolerance = forms.FloatField(
+        label="How often is too often? (% of conversations)",
+        required=False,
+        min_value=0,
+        max_value=99,
+        help_text="The report says whether the chatbot stays under this tolerance. For a grave harm, set it low. "
+        "Empty: the rubric’s, which starts at 5.",
+    )
     examples = forms.CharField(
         label="Examples of it, one a line",
         required=False,

@@ -133,9 +133,10 @@ def test_one_button_makes_a_criterion_that_holds_nothing_of_a_conversation(proje
     browser = browser_of(lead)
     form = Page(browser.get(theme_with(project, "a").get_absolute_url())).form_with("question")
     assert "is quoted from a" in form.send(browser, examples=LONG).text
-    form.send(browser)
+    form.send(browser, tolerance="0.7")
     stored = require_rubric(project)
     (made,) = stored.rubric.criteria
+    assert made.calibration.tolerance == 0.007
     assert "Doubles the dose" in made.levels[1].examples
     assert (made.is_violation("yes"), made.scorers[0].type) == (True, "judge")
     assert "Priya" not in stored.document
