@@ -110,7 +110,8 @@ class Answers:
         if not (each := self.thousand):
             return findings.cost(best) if best and self.verdict.effect else "Not known yet."
         flags = each.caught + each.false_alarms
-        said = f"{each.lead_in or 'It'} would flag about {amount(flags)} of every 1,000 conversations for you to read."
+        shown = sum(float(amount(part).replace(",", "")) for part in (each.caught, each.false_alarms))  # As pictured.
+        said = f"{each.lead_in or 'It'} would flag about {amount(shown)} of every 1,000 conversations for you to read."
         if not each.false_alarms:
             said += " It raised no false alarm on the rated ones."
         else:
@@ -156,5 +157,6 @@ def _by_score(criterion: Part) -> Thousand | None:
         return None
     flagged, unflagged = (1000 * share for share in found["shares"])
     caught, most = flagged * found["precision"]["value"], math.ceil(unflagged * found["unflagged_bound"])
-    lead_in = f"As it was set when the conversations were picked, {found['metric']}"
+    name = "the judge" if found["metric"] == "judge" else found["metric"]
+    lead_in = f"As it was set when the conversations were picked, {name}"
     return Thousand(caught, flagged - caught, most, found["unflagged_bound"], lead_in)
