@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -32,6 +33,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     catch_up(project)
     progress = progress_of(project)
     path = Path(member, progress)
+    read = dict(project.readings.exclude(ended=None).values_list("rater").annotate(Count("pk")))
     context = {
         "path": path,
         "next_step": path.next_step,
@@ -41,7 +43,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
         "finish": expected_finish(project, progress),
         "what_is_left": _what_is_left(project, progress),
         "is_running": progress.finished + progress.short + progress.started > 0,
-        "paces": [(pace, _duration(pace.seconds_each)) for pace in paces(project)],
+        "paces": [(pace, read.get(pace.rater.pk, 0), _duration(pace.seconds_each)) for pace in paces(project)],
         "splits": split_items(project)[: MOST_COUNTED + 1].count(),
         "most_counted": MOST_COUNTED,
     }

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from django.urls import reverse
 
 from annotate.accounts.models import Membership
+from annotate.jobs.models import Job
 from annotate.kit.words import counted, hours
-from annotate.ratings.progress import RatingProgress, expected_raters, queue_of
+from annotate.ratings.models import Example
+from annotate.ratings.progress import RatingProgress, expected_raters, queue_of, tallies
 from annotate.ratings.reach import is_automatic
 from annotate.ratings.readings import first_look_of
 from annotate.rubrics.versions import current_rubric
@@ -16,10 +18,14 @@ from calibration.alerts.raising import open_alerts
 from calibration.monitoring.summary import gaps, summaries
 from calibration.plans.stages import Stage, State, Timetable, plan_of
 from calibration.reports.access import latest_report, releases_of, staleness
+from calibration.reports.board import BoardPage
 from calibration.reports.standing import as_it_stands
+from calibration.reports.thresholds import drawn_by
 from calibration.reports.wording.summary import STANDING, standing_of
 from calibration.runs.access import runs_of, scenario_sets_of
+from calibration.scorers.scoring import JUDGE
 from calibration.scores.models import Endpoint, StoredScore
+from calibration.scores.tasks import score
 
 
 class Link(NamedTuple):
@@ -64,8 +70,9 @@ class Path:
         total, rated = self.progress.transcripts, self.progress.finished
         questions, certified = len(self.rubric.criterion_ids) if self.rubric else 0, self.statuses.count("certified")
         is_calm = bool(self.weeks) and not (self.alerts or self._doubt)
-        watched = "Nothing unusual" if is_calm else "Needs a look" if self.weeks or self.alerts or self.gaps else ""
-        share = f"For {certified} of {questions}" if certified else "None yet" * bool(self.report)
+        watched = "No open alert" if is_calm else "Needs a look" if self.weeks or self.alerts or self.gaps else ""
+        lack = "Rate only" if "rate_only" in self.statuses else "None yet" * bool(self.report)
+        share = f"For {certified} of {questions}" if certified else lack
         rows = [
             ("Conversations", "studies:transcripts", f"{total:,}" * bool(total), total),
             ("Questions", "rubrics:rubric", f"{questions:,}" * bool(questions), questions),
@@ -99,11 +106,14 @@ class Path:
             links = [self._to("Edit the rubric", "rubrics:edit"), self._to("Change the plan", "plans:plan")]
             yield Step("Questions", "Ask for fewer raters", why, links)
         if self._stage and self._stage.state == State.READY:
+            if self._stage.name in ("learning", "draw"):  # They are chosen by the scores so far.
+                yield from self._wait_for_scores()
             yield from self._invite()
             yield self._start(self._stage)
         if not self.rubric:
             yield from self._find_questions()
         yield from self._collect_ratings()
+        yield from self._wait_for_scores()
         if not self.has_scores:
             yield self._get_scores()
         yield from self._certify()
@@ -134,8 +144,7 @@ class Path:
             why = "Your scenarios are ready. A run plays them against your chatbot, and keeps the conversations."
             return Step("Conversations", "Run the scenarios", why, [self._to("Start a run", "runs:new"), upload])
         why = "Your scenarios are ready. To play them, an admin adds the address of your chatbot."
-        add = self._to("Add its address", "scores:new_endpoint" if self.member.is_admin else "scores:endpoints")
-        return Step("Conversations", "Connect your chatbot", why, [add, upload])
+        return Step("Conversations", "Connect your chatbot", why, [self._add_address, upload])
 
     def _invite(self) -> Iterator[Step]:
         """Unless somebody rates already, or the lead plans to work alone."""
@@ -181,9 +190,14 @@ class Path:
     def _collect_ratings(self) -> Iterator[Step]:
         stage, progress = self._stage, self.progress
         if queue_of(self.project).piloting:
-            why = "Once the raters have finished, read where they differ, reword what was unclear, and end it."
+            yield from self._invite()
+            size = self.project.examples.filter(purpose=Example.Purpose.PILOT, in_use=True).count()
+            done = sum(each.conversations >= size for each in tallies(self.project, Example.Purpose.PILOT))
+            why = f"{counted(done, 'rater has', 'raters have')} finished it. Once all have, read where they differ, "
+            why += "reword what was unclear, and end it."
             yield Step("Ratings", "Finish the pilot", why, [self._to("See the pilot", "ratings:pilot")])
         if stage and stage.state == State.NO_SCORES:
+            yield from self._wait_for_scores()
             skip = self._post("Go on without a learning set", "plans:skip", stage)
             step = self._get_scores()
             yield step._replace(
@@ -207,11 +221,23 @@ class Path:
 
     def _get_scores(self) -> Step:
         why = "A judge is an automatic check. Once it has scored them all, it shows where violations are likely."
-        links = [
-            self._to("Score them here", "scores:metrics"),
-            self._to("Upload scores", "studies:import", kind="scores"),
-        ]
+        start = self._to("Score them here", "scores:metrics")
+        criteria = self.rubric.rubric.criteria if self.rubric else []
+        scorers = {scorer.type for each in criteria for scorer in each.scorers}
+        if scorers == {JUDGE.type} and not Endpoint.objects.filter(project=self.project).exists():
+            why += " First, an admin adds the address of the language model that will judge."
+            start = self._add_address
+        links = [start, self._to("Upload scores", "studies:import", kind="scores")]
         return Step("Judge", "Have a judge score the conversations", why, links)
+
+    @property
+    def _add_address(self) -> Link:
+        return self._to("Add its address", "scores:new_endpoint" if self.member.is_admin else "scores:endpoints")
+
+    def _wait_for_scores(self) -> Iterator[Step]:
+        if job := self.project.jobs.filter(kind=score.name, state__in=Job.UNFINISHED).first():
+            why = "It is scoring the conversations now. You can leave, and come back later."
+            yield Step("Judge", "Let the judge finish", why, [Link("See how far it is", job.get_absolute_url())])
 
     def _mend(self) -> Iterator[Step]:
         if "broken" in self.statuses:
@@ -224,9 +250,15 @@ class Path:
             return
         report = self._to("Open the report", "reports:latest")
         if not self.report or self.stale:
-            why = "Calibrate, to see how often the chatbot fails, and whether the judge can stand in for your raters."
+            why = "Press Calibrate on the report, to see how often the chatbot fails and whether to trust the judge."
             yield Step("Certificate", "Update the results" if self.report else "Get the results", why, [report])
         release = [self._to("Review thresholds", "reports:releases")] * self.member.is_admin
+        if set(STANDING).isdisjoint(self.statuses) and self.report and any(map(drawn_by, self.criteria)):
+            if all(lapse for _, lapse in BoardPage(self.report).sign_offs):
+                why = "You can now state how often the chatbot fails. Then sign the page for your board, and watch it."
+                board = self._to("Sign the board’s page", "reports:board")
+                yield Step("Certificate", "Read the results", why, [report, board, *self._watch().links])
+            return
         if set(STANDING).isdisjoint(self.statuses):
             why = "No judge is certified yet. The report says what you can state now, and what is still needed."
             yield Step("Certificate", "Read the results", why, [report, *release * ("provisional" in self.statuses)])

@@ -15,7 +15,7 @@ from calibration.gate import Threshold
 from calibration.monitoring.models import Watch, Week
 from calibration.reports.access import current_release, latest_report
 from calibration.reports.standing import as_it_stands
-from calibration.reports.thresholds import export_of
+from calibration.reports.thresholds import drawn_by, export_of
 from calibration.reports.wording.summary import AUDIT_BROKEN
 
 WEEK = timedelta(weeks=1)
@@ -37,16 +37,18 @@ def is_watched(project: Project) -> bool:
 
 
 def thresholds_in_force(project: Project) -> list[Threshold]:
-    """The release's, or else the latest report's certified ones. One that is found broken goes on being watched."""
+    """The release's, or else the latest report's: certified, found broken since, or behind a draw by score."""
     if release := current_release(project):
         return release.thresholds.thresholds
     if (report := latest_report(project)) is None:
         return []
+    document = as_it_stands(report)
     try:
-        best = export_of(as_it_stands(report), allow_provisional=True).thresholds.thresholds
+        best = export_of(document, allow_provisional=True).thresholds.thresholds
     except Refusal:
-        return []
-    return [each for each in best if each.status == "certified" or each.reasons == [AUDIT_BROKEN]]
+        best = []
+    trusted = [each for each in best if each.status == "certified" or each.reasons == [AUDIT_BROKEN]]
+    return [*trusted, *filter(None, map(drawn_by, document["criteria"]))]
 
 
 def unwatched(project: Project) -> list[str]:

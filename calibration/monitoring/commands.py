@@ -28,7 +28,7 @@ COLUMNS = ["week", "conversations", "flagged", "unscored", "share", "reviewed ra
 def monitor(project: str, as_json: bool) -> None:
     """Bring PROJECT's weeks up to date, and print them and its open alerts.
 
-    It uses the release in force or, with none, the latest report's certified thresholds.
+    It uses the release in force or, with none, the latest report's certified thresholds and its draw by score's lines.
     """
     found = project_named(project)
     if waiting := import_string(settings.IDLE_CLOSER)(found):

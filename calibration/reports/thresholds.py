@@ -15,7 +15,7 @@ from annotate.refusals import Refusal
 from calibration import gate
 from calibration.gate import Combination, Threshold, Thresholds, Unchecked
 from calibration.reports.wording import audits
-from calibration.reports.wording.findings import confidence_in, violation_alpha
+from calibration.reports.wording.findings import confidence_in, is_rate_only, violation_alpha
 from calibration.reports.wording.numbers import Part
 from calibration.reports.wording.summary import AUDIT_BROKEN, COMBINED, USABLE, audit_alerts, best_metric, lack
 
@@ -107,6 +107,21 @@ def threshold_of(criterion: Part, fitted: Part) -> Threshold:
         combination=_combination(fitted) if "weights" in fitted else None,
     )
     return _as_it_stands(criterion, threshold)
+
+
+def drawn_by(criterion: Part) -> Threshold | None:
+    """Where there is only a rate: the line whose flags the raters checked. It promises nothing, so it gates nothing."""
+    line, settings = criterion.get("by_score"), criterion["settings"]
+    if not (line and line["threshold"] is not None and is_rate_only(criterion)):
+        return None
+    return Threshold(
+        criterion=criterion["id"],
+        **{key: line[key] for key in ("metric", "fingerprint", "flag_when", "threshold")},
+        reasons=["not_random"],
+        recall_target=settings["recall"],
+        tolerance=settings["tolerance"],
+        critical=criterion["critical"],
+    )
 
 
 def _as_it_stands(criterion: Part, threshold: Threshold) -> Threshold:

@@ -1,6 +1,7 @@
 import pytest
 from django.utils import timezone
 
+from annotate.ratings.checks import start_pilot
 from annotate.ratings.models import Assignment, Flag
 from annotate.ratings.queue import rater_of
 from annotate.rubrics.versions import require_rubric
@@ -10,6 +11,7 @@ from calibration.monitoring.models import Watch, Week
 from calibration.packs.catalog import PACKS
 from calibration.runs.access import scenario_sets_of
 from calibration.scores.models import Endpoint
+from calibration.scores.tasks import score
 from tests.study import add_ratings, add_transcripts
 
 
@@ -58,6 +60,20 @@ def test_watching_is_ticked_only_while_last_week_is_known_to_be_fine(lead, brows
     page = browser_of(lead).get("/p/care/")
     assert (page.context["next_step"].title, page.context["path"].stations[-1].is_done) == (expected, not trouble)
     assert page.text.index("In real use") < page.text.index("Next: ")
+
+
+def test_scoring_that_is_under_way_is_waited_for(lead, browser_of):
+    add_transcripts(lead.project, 1)
+    add_ratings(lead.project, [("c0", 0, "ana", "advice", 1), ("c0", 0, "bo", "advice", 1)])
+    score.start(lead.project, None)
+    assert next_step(browser_of(lead), "care") == "Let the judge finish"
+
+
+def test_a_pilot_that_nobody_is_there_to_rate_asks_for_raters(outsider, browser_of):
+    browser_of(outsider).post("/p/other/rubric/packs/", {"pack": "customer-support"})
+    add_transcripts(outsider.project, 3)
+    start_pilot(outsider.project, None, 2)
+    assert next_step(browser_of(outsider), "other") == "Invite raters"
 
 
 def test_a_pack_never_replaces_a_rubric(lead, browser_of):

@@ -19,7 +19,10 @@ from annotate.ratings.sheet import Answer
 from annotate.refusals import Refusal
 from annotate.transcripts.store import store_transcripts
 from calibration.analysis.report import analyse
+from calibration.dashboard.path import Path
+from calibration.monitoring.access import thresholds_in_force
 from calibration.reports.access import reports_of
+from calibration.reports.board import BoardPage, sign
 from calibration.reports.calibrating import check_replay
 from calibration.reports.drawing import draw, for_programs
 from calibration.reports.gathering import gather
@@ -93,6 +96,16 @@ def test_bands_are_weighed_and_never_pooled_whatever_is_said_of_them_or_wherever
     assert (found["metrics"][0]["threshold"], found["plan"]["rate_known"]) == (None, False)
     elsewhere = advice(moved(judged, tmp_path, ["ratings", "scores"], "csv"))
     assert (elsewhere["rate"], elsewhere["sample"]) == (found["rate"], found["sample"])
+
+
+def test_a_study_with_only_a_rate_leads_through_its_sign_off_to_watching_with_no_certificate(judged, lead):
+    bring_ratings(judged, waiting(draw(judged, None, 50, "judge")))
+    page = BoardPage(report_on(judged))
+    (line,) = thresholds_in_force(judged)
+    assert (line.metric, line.flag_when, line.threshold, line.status) == ("judge", ">=", 1, "provisional")
+    assert next(Path(lead, progress_of(judged))._certify()).links[1].url == "/p/care/reports/board/"
+    sign(page, lead.user, "Clinical lead")
+    assert not list(Path(lead, progress_of(judged))._certify())
 
 
 @pytest.mark.parametrize(("size", "others"), [(150, 0), (24, 26)])
