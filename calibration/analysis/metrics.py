@@ -144,16 +144,14 @@ def _bearable(table: ScoreTable, threshold: float, promise: Promise, rate: float
         return None
     learned = 0 if table.chosen_risk is None else int((table.chosen_risk <= clean[allowed]).sum())
     recall, alarms = table.share_among(flagged, table.violation), table.false_alarm_rate(flagged)
-    shrink, effect = table.design_effect, per_thousand(recall, alarms, rate)
-    if effect is None:
-        return None
+    shrink = table.design_effect
     return {
         "threshold": score_value(table.sign * table.risk[flagged].min()),
         "recall_bound": figure(
             lower_bound(caught / shrink, (recall["of"] + learned) / shrink, promise.chance_to_break)
         ),
         "false_alarm_rate": alarms["value"] or 0.0,
-        "per_thousand": effect,
+        "per_thousand": per_thousand(recall, alarms, rate),
     }
 
 
