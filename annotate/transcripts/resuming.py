@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Coalesce, NullIf
 
 from annotate.accounts.models import Project
 from annotate.transcripts.conversation import Conversation
@@ -16,6 +17,12 @@ def parts_of(project: Project, ids: Collection[str]) -> QuerySet[Transcript]:
     first = Transcript.objects.filter(project=project, key__in=ids)
     later = Transcript.objects.filter(project=project, continues__gt="", continues__in=ids)
     return Transcript.objects.filter(Q(pk__in=first.values("pk")) | Q(pk__in=later.values("pk"))).order_by("pk")
+
+
+def any_part_of(transcripts: QuerySet[Transcript]) -> Q:
+    """These, and the other parts of their conversations, which share their words. Use it within one project."""
+    firsts = transcripts.values(first=Coalesce(NullIf("continues", Value("")), "key"))
+    return Q(key__in=firsts) | Q(continues__in=firsts)
 
 
 def as_part(whole: Conversation, key: str) -> Conversation:

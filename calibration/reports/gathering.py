@@ -149,16 +149,21 @@ class _Labeller:
 
 def _gather_conversations(project: Project, among: QuerySet[Transcript]) -> tuple[Conversations, _Positions]:
     """In the order of their ids, so that the order of importing changes no result."""
-    found = among.values_list("pk", "key", "assistant_turns", "scenario", "metadata")
+    found = among.values_list("pk", "key", "assistant_turns", "scenario", "continues", "metadata")
     keys, ids, turns, scenarios = [], [], [], _Labeller()
+    resumed = set[str]()
     by_key: dict[str, _Labeller] = {}
-    for row, (pk, key, assistant_turns, scenario, metadata) in enumerate(stream(found)):
+    for row, (pk, key, assistant_turns, scenario, continues, metadata) in enumerate(stream(found)):
         keys.append(pk)
         ids.append(key)
         turns.append(len(assistant_turns))
-        if scenario:
-            scenarios.rows[scenario].append(row)
+        # The parts of a conversation are no more independent than a scenario's repeats.
+        if scenario or continues:
+            scenarios.rows[scenario or continues].append(row)
+            resumed.add("" if scenario else continues)
         _note_metadata(by_key, metadata, row)
+    for row in (row for row, key in enumerate(ids) if key in resumed):
+        scenarios.rows[ids[row]].append(row)
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__), np.int64)
     positions = _Positions(keys[row] for row in order)
     slicing = [key for key in sorted(by_key) if 1 < len(by_key[key].rows) <= MOST_VALUES][:MOST_KEYS]

@@ -50,7 +50,7 @@ class Example:
     conversation: Conversation
     violation: bool
     turns: dict[int, bool]  # Whether each rated turn is a violation. 0: the whole conversation.
-    cluster: int  # Shared by a scenario's repeats, and by identical texts.
+    cluster: int  # Shared by a scenario's repeats, a conversation's parts, and identical texts.
     answers: list[Answer]
 
 
@@ -62,9 +62,11 @@ class LearningSet:
             self.project, self.gathered = project, gather(project)
             self.study = Study(self.gathered.evidence, criterion_id)
             self.criterion = self.study.criterion
-            rows = sorted(project.transcripts.values_list("key", "pk", "sha256", "scenario"))  # As in the evidence.
+            # In the evidence's order.
+            rows = sorted(project.transcripts.values_list("key", "pk", "sha256", "scenario", "continues"))
             self.pks = np.array([row[1] for row in rows], np.int64)
-            self.texts = [row[2:] for row in rows]
+            self.texts = [row[2:4] for row in rows]
+            self._firsts = [row[4] or row[0] for row in rows]
             self.aside = self._among(learning_transcripts(project, self.criterion.id))
             self.read = self._among(first_look_transcripts(project))
         self.members = self.aside & self.study.everything & ~self.study.audited & ~self.study.sealed
@@ -133,7 +135,7 @@ class LearningSet:
         links = [
             (row, first.setdefault(shared, row))
             for row, (sha256, scenario) in enumerate(self.texts)
-            for shared in (("text", sha256), ("scenario", scenario))
+            for shared in (("text", sha256), ("scenario", scenario), ("conversation", self._firsts[row]))
             if shared[1]
         ]
         ends = np.array(links, np.int64).reshape(-1, 2).T

@@ -13,6 +13,7 @@ from annotate.kit.words import counted
 from annotate.ratings.models import Draw, Drawn, Opened, Place, Rating, Reading
 from annotate.ratings.withheld import withholds
 from annotate.transcripts.models import Transcript
+from annotate.transcripts.resuming import any_part_of
 from calibration.reports.models import Exposure, Opening, Report, Seal, SeenAndDeleted, SetAside
 from calibration.scores.models import MetricVersion
 
@@ -37,10 +38,11 @@ def first_look_transcripts(project: Project) -> QuerySet[Transcript]:
 
 
 def like(project: Project, aside: QuerySet) -> QuerySet[Transcript]:
-    """For transcripts or `SetAside`: every copy of their texts and repeat of their scenarios, however late it came."""
+    """For transcripts or `SetAside`: every copy or part of them, and repeat of their scenarios, however late."""
     texts, scenarios = aside.values("sha256"), aside.exclude(scenario="").values("scenario")
     deleted = SeenAndDeleted.objects.filter(project=project, sha256__in=texts).values("key")  # It may be back, masked.
-    return project.transcripts.filter(Q(sha256__in=texts) | Q(scenario__in=scenarios) | Q(key__in=deleted))
+    copies = project.transcripts.filter(Q(sha256__in=texts) | Q(key__in=deleted))
+    return project.transcripts.filter(any_part_of(copies) | Q(scenario__in=scenarios))
 
 
 def standing_seal(project: Project | int) -> Seal | None:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from annotate.accounts.models import Project
 from annotate.jobs.models import Job
 from annotate.transcripts.models import Transcript
+from annotate.transcripts.resuming import any_part_of
 
 # Keys into `annotate` have related_name="+", so that no rater's template can reach a score through them.
 
@@ -50,7 +51,9 @@ class MetricVersion(models.Model):
 def with_repeats(project_id: int, learned: models.QuerySet) -> models.QuerySet[Transcript]:
     """Takes rows of a `trained_on`. What a model learned from a scenario, it knows of every repeat, however late."""
     scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
-    known = models.Q(pk__in=learned.values("transcript")) | models.Q(scenario__in=scenarios)
+    known = any_part_of(Transcript.objects.filter(pk__in=learned.values("transcript"))) | models.Q(
+        scenario__in=scenarios
+    )
     return Transcript.objects.filter(known, project=project_id)
 
 
