@@ -62,7 +62,7 @@ class Traces(ProjectAPIView):
         status = 413 if isinstance(exc, TooLarge) else usual.status_code
         response = self._reply(Status(message=str(usual.data["detail"])), status)
         if status in (429, 503):
-            response["Retry-After"] = usual.get("Retry-After", RETRY_AFTER_SECONDS)
+            response["Retry-After"] = usual.get("Retry-After", str(RETRY_AFTER_SECONDS))
         if challenge := usual.get("WWW-Authenticate"):
             response["WWW-Authenticate"] = challenge
         return response

@@ -38,4 +38,4 @@ def recent(project: Project) -> tuple[dict[str, int], list[dict]]:
     sums = rows.values("what").annotate(total=Sum("count"), example=Max("trace")).order_by("-total")
     usual = dict.fromkeys([SPANS, STORED, RESUMED, EXPIRED], 0)
     usual |= {row["what"]: row["total"] for row in sums if row["what"] in usual}
-    return usual, [row for row in sums if row["what"] not in usual]
+    return usual, [dict(row) for row in sums if row["what"] not in usual]

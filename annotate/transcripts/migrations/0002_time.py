@@ -3,7 +3,7 @@ from typing import Any
 import django.utils.timezone
 from django.db import migrations, models
 
-from annotate.transcripts.migrations._older_rows import fill_time
+from ._older_rows import fill_time
 
 
 def fill(apps: Any, schema_editor: Any) -> None:
