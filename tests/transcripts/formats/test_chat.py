@@ -36,7 +36,6 @@ def only(tmp_path, content):
         "Speaker,Text,Order\nBot,Hello,10\nUser,Hi: you,9\n",
         workbook(a=[["messages"], [json.dumps(GREETING)]]),
     ],
-    ids=lambda content: repr(content)[:30],
 )
 def test_the_same_conversation_gets_the_same_messages_and_id_in_every_format(tmp_path, content):
     conversation = only(tmp_path, content)
