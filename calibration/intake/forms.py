@@ -13,7 +13,7 @@ class IntakeForm(forms.Form):
     masks = forms.BooleanField(
         label="Mask e-mail addresses, phone and card numbers in all that comes in",
         required=False,
-        help_text="From now on. Names stay. A helpline’s number goes too, so no rule can find it.",
+        help_text="From now on. Names, and a log’s ids, stay. A helpline’s number goes too, so no rule can find it.",
     )
     keep_days = forms.IntegerField(
         label="Days after which unrated conversations are deleted",
