@@ -188,8 +188,8 @@ class _FileText(serializers.CharField):
 
 def _from_form(field: forms.Field, method: str) -> serializers.Field:
     """Only its type: the form itself checks the rest."""
-    is_fixed = isinstance(field, forms.ChoiceField) and isinstance(field.choices, list)
-    choices = ", ".join(str(value) for value, _ in field.choices if value) if is_fixed else ""  # type: ignore[attr-defined]
+    offered = getattr(field, "choices", None)  # Only a list is fixed.
+    choices = ", ".join(str(value) for value, _ in offered if value) if isinstance(offered, list) else ""
     said = field.label, field.help_text, choices and f"One of: {choices}"
     about = ". ".join(str(each).rstrip(".") for each in said if each)
     required = field.required and field.initial is None and method != "PATCH"
