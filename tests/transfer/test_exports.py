@@ -281,7 +281,7 @@ def test_a_lead_downloads_a_stream_and_the_activity_log_says_so(project, lead, b
     response = browser_of(lead).get("/p/care/export/transcripts/?format=csv")
     assert response["Content-Disposition"] == 'attachment; filename="care-transcripts.csv"'
     assert len(b"".join(response.streaming_content).splitlines()) == 9
-    assert ActivityEntry.objects.filter(action="ratings.export", actor="lead").exists()
+    assert ActivityEntry.objects.filter(action="data.export", actor="lead").exists()
 
 
 def test_a_saved_csv_has_the_mark_that_excel_needs_and_a_program_s_stream_has_none(project, tmp_path, calibrater):
