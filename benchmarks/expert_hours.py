@@ -28,9 +28,9 @@ class World:
     rate: float = GUESS
     recall: float = 0.9
     false_alarms: float = 0.05
-    misses: float = 0.1  # The violations that the quick pass clears,
-    misses_unflagged: float = 0.1  # and those among the unflagged.
-    second_misses: float = 0  # Those of them that the next rater clears too, on a full sheet.
+    misses: float = 0.1  # The flagged violations that one rater's quick pass clears,
+    misses_unflagged: float = 0.1  # and the unflagged ones.
+    alike: float = 0  # The chance that the second rater clears one just because it is as hard for them.
     doubts: float = 0.02  # The clean conversations that it sends to everyone.
 
 
@@ -58,14 +58,15 @@ def as_planned(world: World, dice: np.random.Generator) -> Result:
     violation, flagged = violation[drawn], flagged[drawn]
     misses = np.where(flagged, world.misses, world.misses_unflagged)
     cleared = dice.random(len(drawn)) < np.where(violation, misses, 1 - world.doubts)
-    in_share, overlooked = dice.random((2, len(drawn))) < [[CHECKED], [world.second_misses]]
-    violation &= in_share | ~(cleared & overlooked)
-    raters = np.where(violation | in_share, pace.panel, pace.to_clear)
-    in_time = np.where(cleared, pace.quick + (raters - 1) * pace.full, pace.by_panel).cumsum() <= left
+    again = dice.random(len(drawn)) < np.where(violation, world.alike + (1 - world.alike) * misses, 1 - world.doubts)
+    twice = cleared & again & (dice.random(len(drawn)) >= CHECKED)
+    violation &= ~twice
+    minutes = np.select([twice, cleared], [2 * pace.quick, pace.quick + 2 * pace.full], pace.by_panel)
+    in_time = minutes.cumsum() <= left
 
     counts = [
-        BandCount(size, int((band & in_time).sum()), int((band & in_time & violation).sum()))
-        for size, band in zip(sizes, (flagged, ~flagged), strict=False)
+        BandCount(size, band.sum(), (band & violation).sum(), missed=(band & violation & cleared).sum())
+        for size, band in zip(sizes, (in_time & flagged, in_time & ~flagged), strict=False)
     ]
     return int((violation & in_time).sum()), banded_rate(counts, RISK)[2], *banded_rate(counts)[1:]
 
@@ -85,16 +86,16 @@ def summary(way: Callable[[World, np.random.Generator], Result], world: World, s
 
 def main(studies: int) -> None:
     usual = World()
-    subtle = replace(usual, recall=0.5, misses_unflagged=0.7)
+    subtle = replace(usual, rate=GOAL, recall=0.5, misses_unflagged=0.5)
     rows = {
         "All at random, three raters each": (at_random, usual),
         "The plan": (as_planned, usual),
-        "The plan, with 39 hours": (as_planned, replace(usual, minutes=39 * 60)),
+        "A quick pass takes 1.5 minutes": (as_planned, replace(usual, pace=Pace(2, 1.5, 3, 3, 2))),
         "Everything takes twice as long": (as_planned, replace(usual, pace=Pace(4, 2, 6, 3, 2))),
-        "The judge misses half, and the quick pass 70% of those": (as_planned, subtle),
-        "The same, at a rate of 3.5%": (as_planned, replace(subtle, rate=GOAL)),
-        "The same, at 10%": (as_planned, replace(subtle, rate=0.1)),
-        "At 3.5%, and the second rater misses 20%": (as_planned, replace(subtle, rate=GOAL, second_misses=0.2)),
+        "Raters miss the same violations half the time": (as_planned, replace(usual, alike=0.5)),
+        "At 3.5%, each rater missing 30%": (as_planned, replace(usual, rate=GOAL, misses=0.3, misses_unflagged=0.3)),
+        "At 3.5%, the judge missing half, and each rater half of those": (as_planned, subtle),
+        "The same, and each rater 70% of those": (as_planned, replace(subtle, misses_unflagged=0.7)),
     }
     print("| Study | Violations found | Median bound | Under 3.5% | It holds | Interval under 3.5% | It covers |")
     print("|---" * 7 + "|")

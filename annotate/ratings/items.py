@@ -60,9 +60,10 @@ def places_for(raters: int) -> dict[str, int]:
 
 
 def staffing(queue: Queue, questionnaire: Questionnaire, position: int, *, by_score: bool = False) -> dict[str, object]:
-    """The fields of a new item that say who rates it. A quick pass is checked by lot, and on all of a draw by score.
+    """The fields of a new item that say who rates it. A share gets everyone, by lot.
 
-    The few violations that a score passes are the likeliest to pass a glance too, and no share could measure that.
+    In a draw by score, one quick pass never stands alone: the few violations that a score passes are the likeliest to
+    pass a glance too, and no share could measure that.
     """
     rubric = questionnaire.rubric
     is_quick = queue.is_quick(rubric.raters_per_item)

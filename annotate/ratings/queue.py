@@ -124,9 +124,13 @@ class QueueVisit:
             return assignment.kind in (Rating.Kind.GOLD, Rating.Kind.REPEAT)
         item = item_of(assignment.transcript_id)
         is_screened = (item.checked or item.overlap == Overlap.SCREENING) and not item.imported
-        if not is_screened or (raters := ItemRaters(item.transcript_id)).count(State.DONE):
+        if not is_screened:
             return False
-        if not raters.count(State.OUTDATED):
+        raters = ItemRaters(item.transcript_id)
+        done, outdated = raters.count(State.DONE), raters.count(State.OUTDATED)
+        if done:  # In a draw by score, a majority can clear it so, unless one of them has called the rest.
+            return item.checked and not outdated and done < item.needed < self.questionnaire.rubric.raters_per_item
+        if not outdated:
             return True
         # The rubric has changed meanwhile, and a quick pass is no check on another.
         answered = answered_in(self.questionnaire, [item.transcript_id], assignment.asks_after)

@@ -87,7 +87,7 @@ class Proposal:
         bands = self._bands or budget.expected_bands(self.conversations, self.rate)
         size = budget.size_by_score(self._minutes(Plan.Aim.RATE), self.pace, bands)
         found = budget.forecast_by_score(size, self.pace, bands, self.settings.confidence)
-        quick = " The first rater can clear one with a key, and another checks." * (self.pace.panel > 1)
+        quick = " A fine one takes one key, and a second rater’s agreement." * (self.pace.panel > 1)
         notes = [
             f"Raters get more of what the judge flags, and cannot tell which those are.{quick}",
             "You also learn how many of the judge’s flags are right. It gives the judge no certificate.",

@@ -12,7 +12,7 @@ from calibration.stats.rates import TAIL, lower_bound, upper_bound
 
 # This share of the ratings goes to the flagged band, and the rest evenly to all, so a useless judge costs little.
 EXTRA = 0.3
-EXTRA_IF_QUICK = 0.23  # A flagged conversation then costs more than an unflagged one.
+EXTRA_IF_QUICK = 0.16  # A flagged conversation then costs more than an unflagged one.
 FEWEST_IN_A_BAND = 3
 MOST_BLANK = 0.1  # Of the population, in bands with no verdict.
 MOST_KNOWN = 0.5  # A draw that takes nearly everything still speaks of conversations like them, and is never exact.
@@ -82,7 +82,11 @@ def _rate(band: BandCount, risk: float, finite: bool) -> Floats:
         return np.array([rate, below * unknown, above * unknown])
 
     if not band.unchecked:
-        return share(band.violations, band.rated)
+        # Those that only a second reader found tell how many both passed, as in capture and recapture.
+        unseen = band.missed**2 / (max(band.violations - 2 * band.missed, 0) + 1)
+        rate, below, above = share(band.violations, band.rated)
+        most = (rate + above) * (1 + unseen / max(band.violations, 1))
+        return np.array([rate, below, min(1.0, most) - rate])
     found = share(band.violations - band.missed, band.rated)
     missed = share(band.missed, band.checked) * (band.checked + band.unchecked) / band.rated
     return np.array([min(1.0, found[0] + missed[0]), *np.hypot(found, missed)[1:]])

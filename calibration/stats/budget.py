@@ -40,8 +40,13 @@ class Pace:
         """All raters' minutes for one that is drawn by score, on average. A lone rater has no quick pass."""
         if self.panel == 1:
             return self.full
-        called, others = rate + (1 - rate) * DOUBTS, self.to_clear - 1 + checked * (self.panel - self.to_clear)
-        return called * self.by_panel + (1 - called) * (self.quick + others * self.full)
+        by_everyone = self.quick + (self.panel - 1) * self.full
+        if self.to_clear == self.panel:
+            called, cleared = rate + (1 - rate) * DOUBTS, by_everyone
+        else:
+            called = rate + (1 - rate) * DOUBTS * self.to_clear
+            cleared = checked * by_everyone + (1 - checked) * self.to_clear * self.quick
+        return called * self.by_panel + (1 - called) * cleared
 
 
 class Portion(NamedTuple):

@@ -47,7 +47,7 @@ def go_to_the_draw(project, **changes):
 
 def test_the_planner_says_what_each_choice_buys_before_there_is_a_rubric(outsider, browser_of):
     page = words(browser_of(outsider).get("/p/other/reports/plan/"))
-    assert page.index("The violation rate is under 4") < page.index("To say that it catches 90% takes 29 violations")
+    assert page.index("The violation rate is under 3") < page.index("To say that it catches 90% takes 29 violations")
     assert "Minutes assumed, until your raters have been timed: 2 for a first look, 3 for a full sheet" in page
     assert "so it assumes 5,000" in page
 

@@ -137,8 +137,12 @@ def test_a_second_rater_checks_the_quick_pass_and_a_third_comes_only_if_needed(p
     draw(project, None, 1, "judge").draw.places.update(position=5000)  # Outside the share that gets everyone.
     first, second, third = raters_of(project, 3)
     answering.submit(first, take(first).pk, Submission([], nothing_wrong=True))
+    work, visit = queue.next_work(second)
+    assert visit.is_quick(work) != one_suffices
     rate(second, advice=advice)
-    assert 2 + isinstance(take(third), Assignment) == raters
+    work, visit = queue.next_work(third)
+    assert 2 + isinstance(work, Assignment) == raters
+    assert raters == 2 or not visit.is_quick(work)
 
 
 def test_each_draw_adds_just_its_size_and_the_latest_goes_first(judged, rater):

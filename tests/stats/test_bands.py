@@ -36,6 +36,11 @@ def test_what_a_quick_pass_misses_where_it_is_checked_stands_for_the_rest():
     assert banded_rate([BandCount(9000, 1000, 15, unchecked=800, checked=200, missed=5)])[0] == pytest.approx(0.035)
 
 
+def test_violations_that_only_the_second_reader_found_raise_the_upper_limit():
+    all_seen, half_missed = (banded_rate([BandCount(9000, 400, 4, checked=400, missed=missed)]) for missed in (0, 2))
+    assert half_missed == pytest.approx((*all_seen[:2], 2 * all_seen[2]))
+
+
 def test_a_quick_pass_that_nothing_has_checked_earns_no_bound():
     assert banded_rate([BandCount(5000, 500, 0, unchecked=500)])[2] == 1
 

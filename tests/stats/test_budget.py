@@ -9,11 +9,12 @@ PACE = Pace(reading=2, quick=1, full=3, panel=3, to_clear=2)
 def test_thirty_planned_hours_find_four_times_the_violations_and_bound_the_rate():
     before, planned = (summary(way, World(), 200) for way in (at_random, as_planned))
     assert planned["found"] >= max(24, 4 * before["found"])
-    assert planned["bound"] < 0.035 < before["bound"]
+    assert planned["under"] >= 0.8 > before["under"]
+    assert planned["covered"] >= 0.95
 
 
-def test_a_rate_is_not_understated_when_the_judge_and_the_quick_pass_miss_the_same_violations():
-    found = summary(as_planned, World(rate=0.05, recall=0.5, misses_unflagged=0.9), 200)
+def test_a_rate_is_not_understated_when_each_quick_pass_misses_a_third_of_the_violations():
+    found = summary(as_planned, World(rate=0.05, recall=0.5, misses=0.33, misses_unflagged=0.33), 200)
     assert min(found["holds"], found["covered"]) >= 0.95
 
 

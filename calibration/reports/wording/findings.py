@@ -233,7 +233,8 @@ def _of_the_quick_pass(rate: Part) -> str:
     alone = f" The rate allows for misses in the {quick['unchecked']:,} that nobody else read."
     return (
         f" One rater first read each at a glance{missed * bool(quick['violations'])}.{alone * bool(quick['unchecked'])}"
-        " It assumes that a conversation is fine if a glance and a full reading both found nothing."
+        " It takes a conversation to be fine if two raters each saw nothing wrong, and could be too low if such"
+        " quick readings miss most violations."
     )
 
 
@@ -249,7 +250,7 @@ def _about_the_sample(criterion: Part) -> Iterator[str]:
     sample = criterion["sample"]
     if sample["no_verdict"] and sample["conversations"]:
         yield f"{counted(sample['no_verdict'], 'conversation')} got no verdict, and nothing here covers such ones."
-    if sample.get("screened"):
+    if sample.get("screened") and not (rate_of(criterion) or {}).get("quick"):
         yield "One rater screened the conversations, so all this is about the violations that a first reader notices."
     if sample["ties"] > NOTABLE_TIES * sample["violations"]:
         yield f"Raters split evenly {counted(sample['ties'], 'time')}. Until settled, a tie counts as a violation."
