@@ -135,7 +135,7 @@ def _alert_unwatched(project: Project, criterion: str, reviews: dict[date, dict[
 def _settle(project: Project, criterion: str, due: Due) -> None:
     """Raises what is news. What late scores have taken back lapses, and is not sent again if it returns."""
     earlier = Alert.objects.filter(project=project, criterion=criterion, flag=None).order_by("pk")
-    told = {}
+    told, due = {}, _gathered(due, {(alert.kind, alert.week) for alert in earlier if not alert.is_old})
     for alert in earlier:
         told[key := (alert.kind, alert.week)] = alert.hits
         if alert.lapsed == (key in due):
@@ -143,6 +143,19 @@ def _settle(project: Project, criterion: str, due: Due) -> None:
     for (kind, start), (detail, hits) in due.items():
         if hits > told.get((kind, start), -1):
             raise_alert(project, kind, criterion, start, detail, hits)
+
+
+def _gathered(due: Due, told_in_time: set[tuple[str, date]]) -> Due:
+    """Old logs may have these in every week. The latest of those weeks stands for all, so that news is not buried."""
+    due, now = dict(due), timezone.now()
+    for kind in (Kind.CRITICAL, Kind.UNSCORED):
+        untold = (key for key in due.keys() - told_in_time if key[0] == kind)
+        old = sorted(key for key in untold if Alert(kind=kind, week=key[1], created=now).is_old)
+        if before := [due.pop(key)[1] for key in old[:-1]]:
+            detail, hits = due[old[-1]]
+            more = f"{sum(before):,} more" if hits else "Scores are also missing"
+            due[old[-1]] = f"{detail} {more} in {counted(len(before), 'earlier week')}.", hits + sum(before)
+    return due
 
 
 def _notice_a_stop(project: Project) -> None:
