@@ -37,13 +37,14 @@ class RatingProgress:
         return self.finished + self.short + self.started + self.not_started
 
 
-def progress_of(project: Project) -> RatingProgress:
+def progress_of(project: Project, *, endless: bool = True) -> RatingProgress:
+    """Without `endless`, what only the endless draw of all transcripts would reach counts as undrawn."""
     queue = counted(queue_of(project))
     items = Item.objects.filter(project=project)
     waiting = items.filter(state=Item.State.OPEN).aggregate(count=Count("pk"), places=Sum("free", default=0))
     short = items.filter(state=Item.State.SHORT).count()
     unrated = _unrated(project, queue)
-    ahead = _not_started(project, unrated)
+    ahead = _not_started(project, unrated, endless)
     questionnaire = find_questionnaire(project)
     raters = questionnaire.rubric.raters_per_item if questionnaire else 1
     each = raters if queue.overlap == Overlap.FULL else 1 + (raters - 1) * queue.overlap_percent / 100
@@ -84,9 +85,11 @@ def _unrated(project: Project, queue: Queue) -> int:
     return max(0, queue.transcripts - queue.items - set_aside)
 
 
-def _not_started(project: Project, unrated: int) -> int:
+def _not_started(project: Project, unrated: int, endless: bool) -> int:
     draws = handed_out(project)
-    if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
+    if not endless:
+        draws = draws.exclude(size=None, limit=None)
+    elif not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
         return unrated
     return _coming([draw for draw in draws if not draw.paused], unrated)
 

@@ -33,6 +33,8 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     catch_up(project)
     progress = progress_of(project)
     path = Path(member, progress)
+    if path.weeks:  # Production never ends, so only what is drawn from it is work to finish.
+        progress = progress_of(project, endless=False)
     read = dict(project.readings.exclude(ended=None).values_list("rater").annotate(Count("pk")))
     context = {
         "path": path,
@@ -41,7 +43,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
         "drawn": scope.by_criteria(path.criteria, scope.drawn),
         "progress": progress,
         "finish": expected_finish(project, progress),
-        "what_is_left": _what_is_left(project, progress),
+        "what_is_left": _what_is_left(project, progress, bool(path.weeks)),
         "is_running": progress.finished + progress.short + progress.started > 0,
         "paces": [(pace, read.get(pace.rater.pk, 0), _duration(pace.seconds_each)) for pace in paces(project)],
         "splits": split_items(project)[: MOST_COUNTED + 1].count(),
@@ -50,7 +52,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     return render(request, "dashboard/overview.html", context | _flags(project))
 
 
-def _what_is_left(project: Project, progress: RatingProgress) -> str:
+def _what_is_left(project: Project, progress: RatingProgress, is_watched: bool) -> str:
     """In place of a date. Empty only when every conversation is rated, and no rater can be handed one."""
     if progress.started or progress.not_started:
         return "Too little recent work to say"
@@ -58,6 +60,8 @@ def _what_is_left(project: Project, progress: RatingProgress) -> str:
         return f"{counted(progress.asked_again, 'is', 'are')} out for one more rating"
     if queue_of(project).piloting:
         return "A pilot is under way"
+    if progress.undrawn and is_watched:
+        return "Nothing that was drawn is waiting"
     if progress.undrawn:
         return f"Nothing is queued, and {counted(progress.undrawn, 'is', 'are')} unrated"
     return f"{counted(progress.short, 'lacks', 'lack')} ratings" if progress.short else ""

@@ -8,14 +8,15 @@ from django.urls import reverse
 
 from annotate.accounts.models import Membership
 from annotate.jobs.models import Job
-from annotate.kit.words import counted, hours
+from annotate.kit.words import counted, hours, listed
 from annotate.ratings.models import Example
 from annotate.ratings.progress import RatingProgress, expected_raters, queue_of, tallies
 from annotate.ratings.reach import is_automatic
 from annotate.ratings.readings import first_look_of
 from annotate.rubrics.versions import current_rubric
+from calibration.alerts.models import Alert
 from calibration.alerts.raising import open_alerts
-from calibration.monitoring.summary import gaps, summaries
+from calibration.monitoring.summary import gaps, over_unwatched, summaries
 from calibration.plans.stages import Stage, State, Timetable, plan_of
 from calibration.reports.access import latest_report, releases_of, staleness
 from calibration.reports.board import BoardPage
@@ -270,9 +271,12 @@ class Path:
                 release,
             )
 
-    @property
+    @cached_property
     def _doubt(self) -> str:
         """Why the latest week is not known to be fine."""
+        over = [each.criterion for each in self.weeks if Alert.Kind.OVER_TOLERANCE in each.findings]
+        if over := [*over, *over_unwatched(self.project, self.weeks)]:
+            return f"Raters found more violations than are tolerated on {listed(over)}."
         if any(each.findings or each.is_high for each in self.weeks):
             return "Something in it is unusual."
         if any(each.week.missing or each.week.share is None for each in self.weeks):

@@ -17,9 +17,9 @@ from annotate.accounts.models import Project
 from annotate.kit.words import at_most, counted, percent, percent_range, setting
 from calibration.alerts.models import Alert
 from calibration.alerts.raising import open_alerts
-from calibration.monitoring.access import WEEK, monday_of, production, watch_of, weeks_of
+from calibration.monitoring.access import WEEK, monday_of, production, unwatched, watch_of, weeks_of
 from calibration.monitoring.models import Watched, Week
-from calibration.reports.access import current_release, unmade_report
+from calibration.reports.access import older_report_note
 
 FORMAT = "calibrater.monitor/1"
 COUNTS = ("conversations", "flagged", "unscored", "left_out", "resumed", "studied")
@@ -182,9 +182,18 @@ def gaps(project: Project, latest: list[Summary]) -> list[str]:
         said += ["Newer conversations have not been counted. Is a worker running?"] * waiting.exists()
     if not watch.criteria and weeks_of(project).filter(compared__gt=0).exists():
         said.append("Watching has stopped, since no threshold is certified or released any more.")
-    if watch.criteria and not current_release(project) and (unmade := unmade_report(project)):
-        said += [f"This goes by the last report, though {unmade.clause} since."] * (unmade.code == "calibration_failed")
+    if watch.criteria and (note := older_report_note(project)):
+        said.append(note)
     return said
+
+
+def over_unwatched(project: Project, shown: list[Summary]) -> dict[str, date]:
+    """Criteria with no judge that the standing review found over the tolerance, each with the review's week."""
+    if not shown:
+        return {}
+    span = min((each.reviewed or each.week).start for each in shown), shown[0].week.start
+    found = Alert.objects.filter(project=project, kind=Kind.OVER_TOLERANCE, lapsed=False, week__range=span)
+    return dict(found.filter(criterion__in=unwatched(project)).order_by("week").values_list("criterion", "week"))
 
 
 def slices(week: Week, field: str, most: int = 20) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from django import template
 from annotate.accounts.models import Project
 from calibration.alerts.raising import open_alerts
 from calibration.monitoring.access import unwatched
-from calibration.monitoring.summary import gaps, summaries
+from calibration.monitoring.summary import gaps, over_unwatched, summaries
 
 register = template.Library()
 
@@ -21,6 +21,7 @@ def latest_week(project: Project, links: bool = True) -> dict[str, Any]:
         "links": links,
         "summaries": latest,
         "gaps": gaps(project, latest),
+        "over": over_unwatched(project, latest),
         "unwatched": unwatched(project),
         "alerts": open_alerts(project).count(),
     }

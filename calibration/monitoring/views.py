@@ -30,7 +30,7 @@ from calibration.monitoring.access import (
 )
 from calibration.monitoring.forms import ViewForm, WatchForm
 from calibration.monitoring.models import Watch, Watched, Week
-from calibration.monitoring.summary import badges_of, gaps, slices, summaries
+from calibration.monitoring.summary import badges_of, gaps, over_unwatched, slices, summaries
 from calibration.monitoring.tasks import keep_up
 from calibration.monitoring.weekly import accept_level
 from calibration.reports.sealing import sealed_transcripts
@@ -66,6 +66,7 @@ def weeks(request: HttpRequest, member: Membership) -> HttpResponse:
         "gaps": gaps(project, latest),
         "has_thresholds": bool(thresholds),
         "watch": watch_of(project),
+        "over": over_unwatched(project, shown),
         "unwatched": unwatched(project),
         "alerts": open_alerts(project).count(),
         "field": field,
@@ -92,6 +93,8 @@ def flags(request: HttpRequest, member: Membership) -> HttpResponse:
     rows = inbox.flagged(project).filter(week__in=own.filter(start=week) if week else own, studied=False)
     rows, held = rows.filter(done=show == "done"), inbox.held_back(project)
     listed = rows.filter(held if show == "held" else ~held).order_by("-severity", "-transcript")
+    # Joined, every flagged conversation would be read for the sorting.
+    listed = listed.select_related(None).prefetch_related("week__project", "transcript__text")
     page = Paginator(listed, 20).get_page(request.GET.get("page"))
     context = {
         "page": page,

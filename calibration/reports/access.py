@@ -55,6 +55,14 @@ def unmade_report(project: Project) -> NoReportYet | None:
     return NoReportYet(job) if job and job.state != Job.State.DONE else None
 
 
+def older_report_note(project: Project) -> str:
+    """For what goes by the latest report, where that is not the one that was last asked for."""
+    unmade = None if current_release(project) else unmade_report(project)
+    if unmade and unmade.code == "calibration_failed" and (report := latest_report(project)):
+        return f"This goes by report {report.number}, though {unmade.clause} since."
+    return ""
+
+
 def require_report(project: Project, number: int | None = None) -> Report:
     if (latest := latest_report(project)) is None:
         raise Refusal(f"The project {project.slug} has no report yet. Make one: calibrater calibrate {project.slug}")

@@ -8,6 +8,7 @@ from django.utils.html import format_html
 
 from annotate.kit import words
 from calibration.reports import plots
+from calibration.reports.access import older_report_note
 from calibration.reports.wording import audits, findings, numbers, summary
 from calibration.reports.wording.glossary import GLOSSARY, UNDEFINED
 from calibration.reports.wording.numbers import Part
@@ -39,6 +40,7 @@ register.filters |= (
 )
 for plot in PLOTS:
     register.simple_tag(plot)
+register.simple_tag(older_report_note)
 
 
 @register.filter

@@ -11,11 +11,12 @@ from annotate.ratings.models import Draw, Flag, Opened, Rater
 from calibration.alerts.models import Alert
 from calibration.gate import Combination, Part
 from calibration.monitoring import counting
+from calibration.monitoring.access import unwatched
 from calibration.monitoring.models import Arrival, Scoring, Watch, Week
 from calibration.monitoring.summary import document
 from calibration.monitoring.tags import latest_week
 from calibration.monitoring.weekly import accept_level, bring_up_to_date
-from calibration.reports.access import staleness
+from calibration.reports.access import older_report_note, staleness
 from calibration.reports.reviews import start_review
 from calibration.reports.sealing import learning_transcripts
 from calibration.runs.models import StoredScenarios
@@ -174,6 +175,40 @@ def test_hits_on_a_critical_criterion_make_one_alert_and_a_level_can_be_taken_as
     assert Alert.objects.count() == 4
 
 
+def test_old_logs_raise_one_alert_of_hits_and_one_of_missing_scores(project, in_force):
+    in_force[:] = [threshold(critical=True)]
+    for ago in (1, 5, 6, 7):
+        add_week(project, ago, 10, 1)
+    for ago in (8, 9):
+        add_week(project, ago, 2, fingerprint=None)
+    expected = [("critical", "2024-02-05"), ("critical", "2024-03-04"), ("unscored", "2024-01-15")]
+    assert sorted(watched(project)[1]) == sorted(watched(project)[1]) == expected
+    assert Alert.objects.get(hits=3).detail == "1 conversation flagged in that week. 2 more in 2 earlier weeks."
+
+
+def test_the_overview_shows_a_bad_review_with_no_judge_and_counts_no_production_as_work(
+    project, in_force, lead, browser_of
+):
+    add_week(project, 1, 10, 0)
+    watched(project)
+    other, browser = unwatched(project)[0], browser_of(lead)
+    Alert.objects.create(project=project, kind="over_tolerance", criterion=other, week="2024-03-04", acknowledged=NOW)
+    assert f"{other} Over tolerance" in words(browser.get("/p/care/watch/"))
+    overview = browser.get("/p/care/")
+    assert f"{other} Over tolerance" in words(overview)
+    assert not overview.context["path"].stations[-1].is_done
+    assert overview.context["progress"].total == 0
+
+
+def test_after_a_failed_calibration_what_goes_by_the_report_says_so(project):
+    add_study(project)
+    report_on(project)
+    assert older_report_note(project) == ""
+    project.jobs.create(kind="calibrate", state="failed")
+    said = render_to_string("reports/parts/older_report.html", {"project": project})
+    assert "This goes by report 1, though a calibration failed since." in said
+
+
 def test_traffic_that_stops_is_missed_by_its_own_rhythm(project, in_force, clock):
     for day in range(4):
         pks = add_week(project, 0, 1, 0, name=f"day{day}-", hours=24 * day)
@@ -279,7 +314,8 @@ def test_a_lead_works_through_the_inbox_worst_first(project, in_force, lead, bro
     form.send(browser)
     assert len(browser.get("/p/care/watch/flagged/").context["page"]) == 2
 
-    draft = browser.get(f"/p/care/watch/flagged/{pks['w1-1']}/scenario/?criterion=advice")
+    draft = browser.get(f"/p/care/watch/flagged/{pks['w1-1']}/scenario/?criterion=advice&page=2")
+    assert 'flagged/?criterion=advice&amp;page=2" data-discard>Cancel' in draft.text
     assert not StoredScenarios.objects.exists()
     Page(draft).form_with("turn_1").send(browser, turn_1="Edited")
     [scenario] = StoredScenarios.objects.get().parsed.scenarios
