@@ -89,7 +89,7 @@ def suite(tmp_path, monkeypatch):
         (tmp_path / "test_inner.py").write_text(SUITE.format(source.format(call)))
         plugins = ["-pcalibrater.pytest_plugin", "--import-mode=importlib", *(f"-pno:{name}" for name in UNUSED)]
         line = [str(tmp_path), *plugins, "--assert=plain", f"--basetemp={tmp_path / (worker or 'temporary')}"]
-        pytest.main([*line, *arguments], [recorder := Recorder(worker)])
+        pytest.main([*line, f"--rootdir={tmp_path}", *arguments], [recorder := Recorder(worker)])
         sys.modules.pop("test_inner", None)
         return recorder
 
