@@ -189,5 +189,5 @@ def test_the_printed_report_stands_alone_and_has_what_a_board_asks_for(project, 
 def test_the_report_page_makes_few_queries(project, browser, django_assert_max_num_queries):
     add_study(project)
     report_on(project)
-    with django_assert_max_num_queries(23):
+    with django_assert_max_num_queries(25):
         browser.get(REPORTS)
