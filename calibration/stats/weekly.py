@@ -42,7 +42,7 @@ class Calibration(NamedTuple):
     clean: int
 
     @property
-    def count(self) -> Count:
+    def flags(self) -> Count:
         return Count(self.caught + self.false_alarms, self.violations + self.clean)
 
 
@@ -87,8 +87,8 @@ def _has_risen(latest: Sequence[Count], before: Sequence[Count], calibration: Ca
 def _usual(weeks: Sequence[Count], calibration: Calibration | None) -> Count | None:
     """The calibration's sample stands in for the weeks, and then counts with them for as long as it looks like them."""
     if calibration is None or not weeks:
-        return _pooled(weeks) if weeks else calibration and calibration.count
-    own, rated = _pooled(weeks), calibration.count
+        return _pooled(weeks) if weeks else calibration and calibration.flags
+    own, rated = _pooled(weeks), calibration.flags
     return _pooled([own, rated]) if (own.angle - rated.angle) ** 2 < 4 * (1 / own.scored + 1 / rated.scored) else own
 
 
@@ -97,7 +97,7 @@ def _of_violations(share: float, calibration: Calibration | None) -> float:
     if calibration is None:
         return share / 4
     false_alarms = (calibration.false_alarms + 2 * math.sqrt(calibration.false_alarms + 1)) / calibration.clean
-    return min(calibration.caught / calibration.count.scored, max(share - false_alarms, share / 4))
+    return min(calibration.caught / calibration.flags.scored, max(share - false_alarms, share / 4))
 
 
 def _spread(weeks: Sequence[Count]) -> float:
