@@ -261,14 +261,14 @@ def population_name(given: str) -> str:
 
 
 def _members(project: Project, population: Population) -> dict[int, int]:
-    if members := members_of(project, population):
+    if (members := members_of(project, population)) or study_draw(project, population_name(population.name)):
         return members
     raise Refusal(f"No transcript belongs to “{population.name}”. Widen it, or import more.")
 
 
 def members_of(project: Project, population: Population) -> dict[int, int]:
     """Each member's primary key, with its position in the random order. It reads the whole project."""
-    transcripts = Transcript.objects.filter(project=project).exclude(example__isnull=False, item=None)
+    transcripts = Transcript.objects.filter(project=project, survivor=None).exclude(example__isnull=False, item=None)
     if population.scenarios:
         transcripts = transcripts.filter(scenario__in=population.scenarios)
     given = None if population.transcript_ids is None else set(population.transcript_ids)

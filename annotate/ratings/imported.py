@@ -15,7 +15,7 @@ from annotate.ratings.reach import following_scores
 from annotate.ratings.rounds import answered_in
 from annotate.ratings.sheet import Questionnaire
 from annotate.refusals import Refusal
-from annotate.transcripts.models import Transcript
+from annotate.transcripts.models import Survivor, Transcript
 
 
 def imported_rater(project: Project, name: str) -> Rater:
@@ -40,6 +40,11 @@ def record_imported_draw(
     with locked_queue(project) as (queue, questionnaire), keeping_fixed_sizes(project):
         draw = Draw.objects.filter(**how, bands__isnull=True).first() or Draw.objects.create(**how)
         for batch in batches(transcript_ids, 500):
+            if drawn == Drawn.RANDOM and (survivors := _survivors_among(batch)):
+                record_imported_draw(
+                    project, survivors, Drawn.TARGETED, finished=finished, screened=screened, checked=checked
+                )
+                batch = [pk for pk in batch if pk not in survivors]
             new = set(batch) - set(draw.places.filter(transcript__in=batch).values_list("transcript", flat=True))
             Place.objects.bulk_create(Place(draw=draw, transcript_id=pk, number=0) for pk in new)
             draw.size = draw.reached = draw.reached + len(new)
@@ -48,6 +53,11 @@ def record_imported_draw(
         draw.planned, draw.details = planned or draw.planned, details or draw.details
         draw.save()
         store_counts(queue)
+
+
+def _survivors_among(pks: Sequence[int]) -> set[int]:
+    """However they were picked from what is left, they are no random part of what there was."""
+    return set(Survivor.objects.filter(transcript__in=pks).values_list("transcript", flat=True))
 
 
 def _add_items(

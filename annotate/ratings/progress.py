@@ -90,16 +90,21 @@ def _not_started(project: Project, unrated: int, endless: bool) -> int:
     if not endless:
         draws = draws.exclude(size=None, limit=None)
     elif not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
-        return unrated
+        return _coming([*draws.filter(paused=False), Draw(project=project)], unrated)
     return _coming([draw for draw in draws if not draw.paused], unrated)
 
 
 def _coming(draws: list[Draw], unrated: int) -> int:
     """A conversation counts once, however many of the draws will reach it."""
-    if any(draw.size is None and draw.limit is None for draw in draws):
-        return unrated
-    going = [within_limit(draw) for draw in draws if draw.limit is None or draw.limit > draw.reached]
-    return Transcript.objects.filter(reduce(or_, going), item=None).count() if going else 0
+    going = [draw for draw in draws if draw.limit is None or draw.limit > draw.reached]
+    if any(draw.size is None and draw.limit is None for draw in going):
+        drawn_before = reduce(or_, (within_limit(draw) for draw in going if draw.size is not None), Q())
+        return unrated - _unrated_survivors(going[0].project_id).exclude(drawn_before).count()
+    return Transcript.objects.filter(reduce(or_, map(within_limit, going)), item=None).count() if going else 0
+
+
+def _unrated_survivors(project_id: int) -> QuerySet[Transcript]:
+    return Transcript.objects.filter(survivor__project=project_id, item=None, example=None)
 
 
 def _asked_again(project: Project) -> int:
@@ -180,7 +185,9 @@ def _left_and_spare(draw: Draw, unrated: int) -> tuple[int, int]:
     if not draw.is_handed_out:
         return 0, 0
     left = _coming([draw], unrated)
-    return left, (unrated if draw.size is None else ahead_of(draw).filter(item=None).count()) - left
+    if draw.size is None:
+        return left, unrated - _unrated_survivors(draw.project_id).count() - left
+    return left, ahead_of(draw).filter(item=None).count() - left
 
 
 @dataclass(frozen=True)

@@ -343,7 +343,7 @@ def _draw_next(queue: Queue, questionnaire: Questionnaire) -> Item | None:
 def _advance(queue: Queue, draw: Draw) -> list[DrawPosition]:
     """Goes on to the next unrated conversation. Those on the way join the draw, for whatever reason they were rated."""
     room = END if draw.limit is None else draw.limit - draw.reached
-    if draw.size is None:
+    if draw.size is None and room > 0:  # What its horizon passes is never deleted for its age.
         _notice_imports(queue, draw)
     if room <= 0 or draw.cursor == END:
         return []
@@ -389,7 +389,7 @@ def _after(draw: Draw, cursor: int) -> list[DrawPosition]:
 @PreparedQuery
 def _of_all(project_id: int, draw_id: int, cursor: int) -> QuerySet[Transcript, Any]:
     placed = Place.objects.filter(draw=draw_id, transcript=OuterRef("pk"))
-    transcripts = Transcript.objects.filter(~Exists(placed), project=project_id, position__gt=cursor)
+    transcripts = Transcript.objects.filter(~Exists(placed), project=project_id, position__gt=cursor, survivor=None)
     return transcripts.order_by("position").values_list("pk", "position", "item__imported", "example")[:STRIDE]
 
 

@@ -75,7 +75,8 @@ def ahead_of(draw: Draw) -> QuerySet[Transcript]:
     rest = Transcript.objects.filter(Q(example=None) | Q(item__isnull=False), project=draw.project_id)
     if draw.size is not None:
         return rest.filter(places__draw=draw, places__number=None).order_by("places__position")
-    return rest.filter(~Exists(Place.objects.filter(draw=draw.pk or 0, transcript=OuterRef("pk")))).order_by("position")
+    placed = Place.objects.filter(draw=draw.pk or 0, transcript=OuterRef("pk"))
+    return rest.filter(~Exists(placed), survivor=None).order_by("position")
 
 
 def within_limit(draw: Draw) -> Q:

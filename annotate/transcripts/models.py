@@ -72,3 +72,16 @@ class Expired(models.Model):
 
     def __str__(self) -> str:
         return f"the transcript that was at {self.position}"
+
+
+class Survivor(models.Model):
+    """It stayed when those of its age were deleted. Its score had a part in that, so draws pass it by."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    transcript = models.OneToOneField(Transcript, models.CASCADE, related_name="survivor")
+
+    class Meta:
+        db_table = "transcripts_survivor"
+
+    def __str__(self) -> str:
+        return f"the survivor {self.transcript_id}"

@@ -17,7 +17,7 @@ from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn
 from annotate.ratings.reach import study_draw, study_draws, within_limit
-from annotate.transcripts.models import Expired, Transcript, TranscriptText
+from annotate.transcripts.models import Expired, Survivor, Transcript, TranscriptText
 from annotate.transcripts.store import position_of
 from calibration.experiments.forgetting import forget_transcript, may_be_quoted
 from calibration.intake.models import Ending, Intake, Span
@@ -33,7 +33,7 @@ from calibration.transfer.ownership import keys_of, project_tables
 FEWEST_DAYS = 14  # A week is reviewed in the next.
 SPANS_KNOWN_FOR = timedelta(days=2)  # Longer than an exporter goes on trying.
 # A row of any other table that points to a conversation is somebody's work on it.
-_GO_WITH_IT = (TranscriptText, StoredScore, Watched, Arrival, Ending, Span)
+_GO_WITH_IT = (TranscriptText, StoredScore, Watched, Arrival, Ending, Span, Survivor)
 
 
 def aged(project: Project, days: int) -> QuerySet[Transcript]:
@@ -46,6 +46,13 @@ def unneeded(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Tr
     for model in (table.model for table in project_tables() if table.model not in _GO_WITH_IT):
         for key in (key for key in keys_of(model) if key.related_model is Transcript):
             transcripts = transcripts.exclude(Exists(model._base_manager.filter(**{key.name: OuterRef("pk")})))
+    # While a later part repeats it, its id must stay taken.
+    later = Transcript.objects.filter(project=project, continues__gt="", continues=OuterRef("key"))
+    return transcripts.exclude(Exists(later))
+
+
+def _unprotected(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Transcript]:
+    """Less those that stay whatever their scores, and so can still be drawn from."""
     for draw in study_draws(project).filter(size=None, paused=False).exclude(limit=None):
         transcripts = transcripts.exclude(within_limit(draw))
     if watch_of(project).scoring:
@@ -55,9 +62,7 @@ def unneeded(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Tr
     for draw in samples.filter(Q(imported=True) | Q(size=None)).annotate(last=Max("places__transcript", default=0)):
         transcripts = transcripts.filter(pk__gt=max(draw.horizon, draw.last))
         transcripts = transcripts.filter(created__gt=draw.created) if draw.imported else transcripts
-    # While a later part repeats it, its id must stay taken.
-    later = Transcript.objects.filter(project=project, continues__gt="", continues=OuterRef("key"))
-    return transcripts.exclude(Exists(later))
+    return transcripts
 
 
 def end_endless_draw(project: Project, by: User | None) -> bool:
@@ -76,14 +81,15 @@ def delete_aged(project: Project, seconds: float = math.inf) -> int:
     erase_rows(Span.objects.filter(project=project, size=0, arrived__lt=timezone.now() - SPANS_KNOWN_FOR))
     if intake.keep_days is None:
         return 0
-    found = unneeded(old := aged(project, intake.keep_days), project).values_list("pk", flat=True)
-    for batch in batches(list(found), 200):
+    old = aged(project, intake.keep_days)
+    due = old.filter(Q(survivor=None) | Q(pk__in=unneeded(old.exclude(survivor=None), project)))
+    for batch in batches(list(_unprotected(due, project).order_by("pk").values_list("pk", flat=True)), 200):
         with pacer.transaction():
             lock_project(project.pk)
             lock(project)  # A rater may have been handed one meanwhile, or the setting changed.
             if time.monotonic() > deadline or Intake.objects.get(pk=intake.pk).keep_days != intake.keep_days:
                 break
-            deleted += _delete(project, list(unneeded(old.filter(pk__in=batch), project)))
+            deleted += _retire(project, _unprotected(old.filter(pk__in=batch), project))
     if deleted:
         with pacer.transaction():
             recount(project)
@@ -93,8 +99,11 @@ def delete_aged(project: Project, seconds: float = math.inf) -> int:
     return deleted
 
 
-def _delete(project: Project, going: list[Transcript]) -> int:
-    keep_counts(project, pks := [each.pk for each in going])
+def _retire(project: Project, old: QuerySet[Transcript]) -> int:
+    """They leave the weeks and the draws together, so what is left to count or draw from was chosen by no score."""
+    keep_counts(project, pks := list(old.values_list("pk", flat=True)))
+    going = list(unneeded(Transcript.objects.filter(pk__in=pks), project))
+    gone = {each.pk for each in going}
     for transcript in going if may_be_quoted(project) else []:
         forget_transcript(transcript)
     Expired.objects.bulk_create(
@@ -102,8 +111,11 @@ def _delete(project: Project, going: list[Transcript]) -> int:
         for each in going
     )
     with keeping_fixed_sizes(project):
-        Transcript.objects.filter(pk__in=pks).delete()
-    tallies = Tallies(project)
-    tallies.add(EXPIRED, len(going))
-    tallies.save()
+        Transcript.objects.filter(pk__in=gone).delete()
+        staying = (Survivor(project=project, transcript_id=pk) for pk in pks if pk not in gone)
+        Survivor.objects.bulk_create(staying, ignore_conflicts=True)
+    if going:
+        tallies = Tallies(project)
+        tallies.add(EXPIRED, len(going))
+        tallies.save()
     return len(going)

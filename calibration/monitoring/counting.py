@@ -76,7 +76,7 @@ def count_weeks(project: Project, thresholds: Sequence[Threshold], progress: Pro
 
 @transaction.atomic
 def keep_counts(project: Project, pks: Sequence[int]) -> None:
-    """Call it in the transaction that deletes these for their age, just before. Their weeks go on counting them."""
+    """Call it in the transaction that deletes these or makes them survivors. Their weeks keep them as they stand."""
     project, version = lock_project(project.pk), current_rubric(project)
     # Those with no threshold too, or once they had one, the few conversations that stay would pass for the week.
     rules: Rules = dict.fromkeys(version.criterion_ids if version else ())
@@ -135,8 +135,8 @@ def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
 def _read(project: Project, rules: Rules, pks: Collection[int]) -> None:
     """Under the project's lock. Each conversation is read by its week's threshold."""
     by_start: dict[Any, dict[int, tuple[str, bool]]] = defaultdict(dict)
-    facts = production(project).filter(pk__in=pks).values_list("pk", "time", "continues", "metadata")
-    for pk, time, continues, metadata in facts:
+    facts = production(project).filter(pk__in=pks, survivor=None)
+    for pk, time, continues, metadata in facts.values_list("pk", "time", "continues", "metadata"):
         by_start[monday_of(project, time)][pk] = _chatbot_in(metadata), bool(continues)
     for criterion, rule in rules.items():
         rows: dict[int, tuple[Any, ...]] = {}

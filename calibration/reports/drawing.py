@@ -51,8 +51,9 @@ def for_programs(queued: Queued) -> dict[str, Any]:
 
 
 def drawable(transcripts: QuerySet[Transcript]) -> dict[int, int]:
-    """Those that are not set aside, each with its position."""
-    return dict(transcripts.exclude(example__isnull=False, item=None).values_list("pk", "position"))
+    """Those that are neither set aside nor survivors, each with its position."""
+    found = transcripts.filter(survivor=None).exclude(example__isnull=False, item=None)
+    return dict(found.values_list("pk", "position"))
 
 
 def rules_of(thresholds: Iterable[Threshold]) -> Rules:

@@ -19,6 +19,7 @@ from calibration.intake.views import change_intake
 from calibration.monitoring.models import Week
 from calibration.transfer.exports.exporting import export_data
 from tests.intake.sending import THEN
+from tests.ratings.rating import rate_all
 from tests.schedule import run_due
 from tests.study import add_ratings, add_scores, add_transcripts, conversation
 from tests.transfer.importing import bring, ratings_of, record_of, scores_of
@@ -116,6 +117,16 @@ def test_turning_deletion_on_ends_the_draw_that_would_take_in_and_keep_every_new
     queue_random(project, None)
     assert "only what is drawn" not in change_intake(project, admin.user, 5, False, 30)
     assert progress_of(project).not_started == 3
+
+
+def test_a_draw_that_has_ended_keeps_none_that_came_later(project, rater):
+    add_transcripts(project, 2)
+    queue_random(project, None, planned=1)
+    rate_all(rater)
+    store_transcripts(project, [conversation("later")])
+    rate_all(rater)
+    age(project)
+    assert (delete_aged(project), keys(project)) == (1, {"c0", "c1"})
 
 
 def test_those_that_a_draw_has_yet_to_hand_out_stay(project):
