@@ -12,7 +12,7 @@ from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
 from annotate.kit.progress import Progress
 from calibration.gate import Threshold
-from calibration.monitoring.access import WEEK, midnight, monday_of, production
+from calibration.monitoring.access import WEEK, midnight, monday_of, production, watch_of
 from calibration.monitoring.lottery import chance_now
 from calibration.monitoring.models import Arrival, Scoring
 from calibration.scorers.scoring import CriterionScorer
@@ -20,6 +20,7 @@ from calibration.scores.tasks import calls_needed
 
 BATCH = 500
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+LATELY = 3 * HOUR
 # A conversation's lot is the low bits of its place in the random order. Draws go by the high ones.
 LOTS = 2**24
 
@@ -82,23 +83,41 @@ def _enter(project: Project, keys: list[tuple[int]], judged: Sequence[CriterionS
             Arrival.objects.bulk_create(rows)
 
 
-def draw_lots(project: Project, cap: int) -> None:
-    """Raises the chance of today's conversations as far as the cap allows."""
+def held_back(project: Project) -> QuerySet[Arrival]:
+    """Those that are left out only for now, since today's fit under the cap."""
+    watch, rows = watch_of(project), Arrival.objects.filter(project=project, day=today_in(project))
+    return rows.filter(left_out=True) if watch.scoring and _calls(rows) <= watch.daily_cap else rows.none()
+
+
+def draw_lots(project: Project, cap: int, looked: datetime | None) -> None:
+    """Raises chances as far as the cap allows. Unless it `looked` lately, nobody may be back today to use any calls."""
     now, today, rows = timezone.now(), today_in(project), Arrival.objects.filter(project=project)
     # One that came just before midnight, or as a worker died, has had no chance yet.
     _update(waiting(project).filter(chance=0, day__lt=today), day=today)
+    # What the last day held back and could have afforded is made up now.
+    last = rows.filter(day__lt=today).aggregate(last=Max("day"))["last"]
+    if last and _calls(rows.filter(day=last)) <= cap:
+        _raise(rows.filter(day=last), 1)
     by_chance = dict(rows.filter(day=today).values_list("chance").annotate(Sum("calls")))
     if min(by_chance, default=1) == 1:
         return
+    came = [
+        rows.filter(day=today, transcript__created__gt=end - HOUR, transcript__created__lte=end)
+        for end in (now - HOUR, now)
+    ]
     chance = chance_now(
         by_chance,
         cap=cap,
         left=cap - calls_today(project) - _calls(waiting(project).filter(left_out=False)),
-        last_hour=_calls(rows.filter(day=today, transcript__created__gt=now - HOUR)),
+        two_hours=list(map(_calls, came)),
         yesterday=_calls(rows.filter(day=today - DAY)),
-        hours_left=(midnight(project, today + DAY) - now) / HOUR,
+        hours_left=(midnight(project, today + DAY) - now) / HOUR if looked and now - looked < LATELY else 0,
     )
-    behind = rows.filter(day=today, chance__lt=chance).alias(lot=F("transcript__position") % LOTS)
+    _raise(rows.filter(day=today), chance)
+
+
+def _raise(rows: QuerySet[Arrival], chance: float) -> None:
+    now, behind = timezone.now(), rows.filter(chance__lt=chance).alias(lot=F("transcript__position") % LOTS)
     _update(behind.filter(left_out=True, lot__lt=chance * LOTS), chance=chance, left_out=False, due=now, tries=0)
     _update(behind, chance=chance)
 

@@ -1,9 +1,9 @@
 """What chance of being judged a day's cap can give each conversation, before the day's traffic is known.
 
-A chance may rise until midnight, and never falls. Calls are held back for the traffic that is still to come.
+A chance may rise, and never falls. Calls are held back for the traffic that is still to come.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 MARGIN = 2  # Calls are held back for this many times the forecast.
@@ -12,11 +12,13 @@ STEP = 2 ** (-1 / 8)  # Between chances, so that stored ones are seldom rewritte
 
 
 def chance_now(
-    today: Mapping[float, int], *, cap: int, left: int, last_hour: int, yesterday: int, hours_left: float
+    today: Mapping[float, int], *, cap: int, left: int, two_hours: Sequence[int], yesterday: int, hours_left: float
 ) -> float:
     """All amounts are calls. `today` has those that its conversations would take, by the chance that they have had."""
     total = sum(today.values())
-    an_hour = max(last_hour if total > cap / 2 else 0, yesterday / 24 if yesterday > cap else 0)
+    # While the day fits, a single burst says nothing of the hours to come.
+    lately = two_hours[-1] if total > cap else min(two_hours) if total > cap / 2 else 0
+    an_hour = max(lately, yesterday / 24 if yesterday > cap else 0)
 
     def is_affordable(chance: float) -> bool:
         raising = sum(calls * max(0, chance - had) for had, calls in today.items())

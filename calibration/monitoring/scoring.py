@@ -68,10 +68,10 @@ class Round:
         if versions:  # Until something can score them, they are left for the day when it can.
             arrivals.take_in_new(state, judged, work.progress)
         state.versions, state.judged = versions, sorted(self.judged | set(state.judged))
-        state.looked, state.problems = timezone.now(), self.problems
+        looked, state.looked, state.problems = state.looked, timezone.now(), self.problems
         state.save(update_fields=["horizon", "looked", "versions", "judged", "problems"])
         if self.judges:
-            arrivals.draw_lots(self.project, self.cap)
+            arrivals.draw_lots(self.project, self.cap, looked)
 
     def plan(self) -> Iterable[list[int]]:
         size = 25 if self.judges else 200
@@ -159,7 +159,8 @@ def catch_up(project: Project) -> None:
 
 def look_again(project: Project) -> None:
     """After the cap has changed, so that nothing waits for tomorrow's calls which it need not."""
-    Scoring.objects.filter(project=project).update(looked=None)
+    due = timezone.now() - BETWEEN_LOOKS
+    Scoring.objects.filter(project=project, looked__gt=due).update(looked=due)
     arrivals.waiting(project).filter(due__gt=timezone.now(), tries=0).update(due=timezone.now())
 
 
@@ -171,12 +172,14 @@ def problems(project: Project) -> dict[str, str]:
 def standing(project: Project) -> dict[str, Any]:
     """For monitoring/scoring.html."""
     today = Arrival.objects.filter(project=project, day=arrivals.today_in(project))
+    held = arrivals.held_back(project)
     return {
         "watch": watch_of(project),
         "has_thresholds": bool(thresholds_in_force(project)),
         "calls": arrivals.calls_today(project),
-        "waiting": arrivals.waiting(project).count(),
+        "waiting": arrivals.waiting(project).count() + held.filter(due=None).count(),
+        "held_back": held.count(),
         "judgeable": today.count(),
-        "left_out": today.filter(left_out=True).count(),
+        "left_out": today.filter(left_out=True).count() - held.count(),
         "problems": problems(project),
     }

@@ -18,6 +18,7 @@ from annotate.kit.words import at_most, counted, percent, percent_range, setting
 from calibration.alerts.models import Alert
 from calibration.alerts.raising import open_alerts
 from calibration.monitoring.access import WEEK, monday_of, production, unwatched, watch_of, weeks_of
+from calibration.monitoring.arrivals import held_back
 from calibration.monitoring.models import Watched, Week
 from calibration.reports.access import older_report_note
 
@@ -146,8 +147,11 @@ class Summary:
             yield f"{counted(week.missing, 'more conversation')} had no score, and may hold anything."
         if (review := week.review) and review["finished"] < review["size"]:
             yield f"Raters have finished {review['finished']:,} of the {review['size']:,} drawn for review."
-        if week.left_out:
-            yield f"Because of the daily cap, a random share was checked, and {week.left_out:,} were left out."
+        held = held_back(week.project).values("transcript") if week.left_out else []
+        if waiting := week.watched.filter(flagged=None, transcript__in=held).count():
+            yield f"{counted(waiting, 'more conversation')} will be checked if today stays under the daily cap."
+        if (left_out := week.left_out - waiting) > 0:
+            yield f"Because of the daily cap, a random share was checked, and {left_out:,} were left out."
 
     @cached_property
     def changes(self) -> dict[date, str]:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from annotate.jobs.actions import sweep
@@ -17,7 +18,7 @@ from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.store import store_transcripts
 from calibration.gate import Threshold
 from calibration.monitoring import scoring
-from calibration.monitoring.arrivals import chances
+from calibration.monitoring.arrivals import LOTS, chances
 from calibration.monitoring.lottery import chance_now
 from calibration.monitoring.models import Arrival, Watch
 from calibration.scores.endpoints import delete_endpoint, project_scorers, save_endpoint
@@ -116,8 +117,10 @@ def test_a_version_that_cannot_be_run_is_said_and_no_namesake_stands_in(project,
 def test_over_the_cap_a_random_share_is_judged_with_known_chances(project, in_force, server, clock):
     Watch.objects.update(daily_cap=20)
     first = arrive(project, 40)
+    scoring.Scoring.objects.create(project=project, looked=clock[0] - scoring.BETWEEN_LOOKS)
     score()
     clock[0] += timedelta(hours=11)
+    scoring.Scoring.objects.update(looked=clock[0] - scoring.BETWEEN_LOOKS)
     later = arrive(project, 40)
     score()
     clock[0] += timedelta(minutes=59)
@@ -130,6 +133,47 @@ def test_over_the_cap_a_random_share_is_judged_with_known_chances(project, in_fo
     assert scored(in_force[0]) == first + later
     assert not chances(project, in_force[0], first)
     assert scoring.standing(project)["left_out"] == 80 - len(judged)
+
+
+def test_a_burst_under_the_cap_is_judged_at_once(project, in_force, server):
+    Watch.objects.update(daily_cap=12)
+    arrive(project, 1)
+    score()
+    arrive(project, 10)
+    score()
+    assert len(server.requests) == 11
+
+
+def test_one_run_a_day_holds_no_calls_back(project, in_force, server, clock):
+    Watch.objects.update(daily_cap=12)
+    arrive(project, 40)
+    scoring.catch_up(project)
+    assert len(server.requests) <= 12
+    assert min(Arrival.objects.values_list("chance", flat=True)) > 0.27
+    clock[0] += timedelta(days=1)
+    Arrival.objects.update(due=None)
+    pks = arrive(project, 12)
+    scoring.catch_up(project)
+    assert scored(in_force[1])[-12:] == pks
+
+
+def test_what_is_held_back_on_a_day_under_the_cap_is_said_to_wait_and_is_judged_by_the_next_run(
+    project, in_force, server, clock
+):
+    Watch.objects.update(daily_cap=12)
+    pks = arrive(project, 5)
+    score()
+    clock[0] += timedelta(minutes=90)
+    pks += arrive(project, 6)
+    project.transcripts.update(position=LOTS - 1)  # The last to be drawn.
+    score()
+    page = render_to_string("monitoring/scoring.html", {"scoring": scoring.standing(project)})
+    assert len(server.requests) == 5
+    assert "Waiting to be scored: 6." in page
+    assert "left out" not in page
+    clock[0] += timedelta(days=2)
+    scoring.catch_up(project)
+    assert scored(in_force[1]) == pks
 
 
 def test_what_the_cap_cuts_off_waits_for_the_next_day(project, in_force, server, clock):
@@ -186,7 +230,8 @@ def simulated_day(hours, cap, yesterday, chooser):
     for hour, number in enumerate(hours):
         rows += [[hour, chooser.random(), 0] for _ in range(number)]
         left, had = cap - sum(lot < chance for _, lot, chance in rows), Counter(row[2] for row in rows)
-        now = chance_now(had, cap=cap, left=left, last_hour=number, yesterday=yesterday, hours_left=23 - hour)
+        two_hours = [0, *hours][hour : hour + 2]
+        now = chance_now(had, cap=cap, left=left, two_hours=two_hours, yesterday=yesterday, hours_left=23 - hour)
         for row in rows:
             row[2] = max(row[2], now)
     return [row for row in rows if row[1] < row[2]]
