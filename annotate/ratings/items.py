@@ -127,7 +127,7 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
     raters = raters or ItemRaters(item.transcript_id)
     before = {name: getattr(item, name) for name in _DERIVED}
     has_several = raters.count(State.DONE) + raters.count(State.OUTDATED) > 1
-    if has_several or item.imported or item.finished_under or item.overlap == Overlap.SCREENING:
+    if has_several or item.imported or item.finished_under or item.checked or item.overlap == Overlap.SCREENING:
         _weigh_votes(item, questionnaire, raters)
     done, held = raters.count(State.DONE), raters.count(State.HELD)
     # Until its first rating is in, a checked conversation goes out just as a screened one does.

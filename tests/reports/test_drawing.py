@@ -145,6 +145,24 @@ def test_a_second_rater_checks_the_quick_pass_and_a_third_comes_only_if_needed(p
     assert raters == 2 or not visit.is_quick(work)
 
 
+@pytest.mark.parametrize(("advice", "revised"), [(3, False), ("cannot_judge", False), (3, True)])
+def test_a_violation_or_doubt_from_the_first_rater_calls_both_others_to_full_sheets(project, advice, revised):
+    publish(project, raters_per_item=3)
+    add_transcripts(project, 1)
+    score(project, float, count=1)
+    start_quick_pass(project, None, 1)
+    draw(project, None, 1, "judge").draw.places.update(position=5000)
+    first, second, third = raters_of(project, 3)
+    own = take(first)
+    if revised:
+        answering.submit(first, own.pk, Submission([], nothing_wrong=True))
+        take(second)
+    answering.submit(first, own.pk, Submission([Answer("advice", 0, str(advice))], rest_fine=True))
+    assert [visit.is_quick(work) for work, visit in map(queue.next_work, (second, third))] == [False, False]
+    with pytest.raises(answering.NeedsFullSheet):
+        answering.submit(second, take(second).pk, Submission([], nothing_wrong=True))
+
+
 def test_each_draw_adds_just_its_size_and_the_latest_goes_first(judged, rater):
     first = waiting(draw(judged, None, 20))
     by_score = draw(judged, None, 30, "judge")
