@@ -142,11 +142,13 @@ def skip(project: Project, by: User | None, name: str) -> str:
 
 
 @transaction.atomic
-def cancel(project: Project, by: User | None) -> str:
-    """Ratings stay. Empty: there was no plan."""
+def cancel(project: Project, by: User | None, seen: str | None = None) -> str:
+    """Ratings stay. `seen` is the plan as they last read it. Empty: there was no plan."""
     lock_project(project.pk)
     if (plan := plan_of(project)) is None:
         return ""
+    if seen not in (None, str(plan)):
+        raise Conflict(f"Nothing was cancelled, since the plan has changed. It is now: {plan}.")
     put_settings_back(plan, by)
     said = "What raters have been given stays with them."
     if plan.draw and reach_of(plan.draw).coming:

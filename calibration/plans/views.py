@@ -1,6 +1,7 @@
 """The planner's page, and the buttons that move a plan on."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -107,7 +108,8 @@ def skip(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD, "POST")
 def cancel(request: HttpRequest, member: Membership) -> HttpResponse:
-    return _act(request, member, lambda: actions.cancel(member.project, member.user), "It was cancelled already.")
+    cancelling = partial(actions.cancel, member.project, member.user, request.POST.get("plan"))
+    return _act(request, member, cancelling, "The plan was cancelled already.")
 
 
 def _stage(request: HttpRequest) -> str:

@@ -139,6 +139,8 @@ def move(request: HttpRequest, member: Membership, pk: int | None = None) -> Htt
 @replaceable("theme's name")
 def _name_of_theme(project: Project, pk: int) -> str:
     name = Theme.objects.filter(project=project, pk=pk).values_list("name", flat=True).first()
+    if name is None:
+        return "The theme has been merged into another, or regrouped."
     return f"It is called “{name}”." if name else "It has no name."
 
 

@@ -142,6 +142,19 @@ def test_cancelling_before_the_draw_gives_the_queue_back(project):
     assert (progress_of(project).not_started, actions.cancel(project, None)) == (55, "")
 
 
+def test_cancelling_says_so_if_another_lead_has_changed_or_cancelled_the_plan(project, lead, browser_of):
+    def cancel(seen):
+        return words(browser_of(lead).post(f"{PLAN}cancel/", {"plan": seen}, follow=True))
+
+    actions.set_up(project, None, HOURS)
+    seen = str(plan_of(project))
+    actions.set_up(project, None, HOURS | {"hours": 5})
+    assert "Nothing was cancelled" in cancel(seen)
+    seen = str(plan_of(project))
+    assert "The plan is cancelled" in cancel(seen)
+    assert "The plan was cancelled already" in cancel(seen)
+
+
 def test_a_rubric_that_asks_for_more_raters_than_the_plan_has_is_the_next_step(lead, browser_of):
     add_transcripts(lead.project, 60)
     actions.set_up(lead.project, None, HOURS)
