@@ -213,7 +213,8 @@ def try_endpoint(work: Work) -> JobOutcome:
         ["Raw response", as_received(responses[-1], secrets) if responses else "None came."],
         ["What we read", "No usable reply." if fault else shortened(read)],
     ]
-    outcome = {"side_by_side": [[title, storable(text)] for title, text in sides]}
+    back = ["Back to the endpoint", reverse("scores:edit_endpoint", args=[work.project.slug, endpoint.pk])]
+    outcome = {"side_by_side": [[title, storable(text)] for title, text in sides], "back": back}
     if fault:
         held(work.job).update(outcome=outcome)
         raise Refusal(storable(f"{endpoint.name} gave no usable reply: {blanked(fault, secrets)}."))

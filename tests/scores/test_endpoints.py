@@ -33,6 +33,7 @@ def test_a_key_reaches_its_endpoint_and_no_page_row_or_log(browser_of, admin, en
     assert "HTTP 401" in job.cause
     pages = [browser.get(url).text for url in [f"{PAGES}/", f"{PAGES}/{endpoint.pk}/", job_page]]
     rows = serializers.serialize("json", [endpoint, job, *ActivityEntry.objects.all()])
+    assert f'href="{PAGES}/{endpoint.pk}/">Back to the endpoint' in pages[-1]
     assert KEY not in "".join([*pages, rows, edit(key=KEY, name="").text])
 
 
