@@ -36,10 +36,11 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     if path.weeks:  # Production never ends, so only what is drawn from it is work to finish.
         progress = progress_of(project, endless=False)
     read = dict(project.readings.exclude(ended=None).values_list("rater").annotate(Count("pk")))
+    told = {each.criterion: str(each.reviewed.start) for each in path.weeks if each.reviewed}
     context = {
         "path": path,
         "next_step": path.next_step,
-        "findings": [(tone, LABELS[tone], sentence) for tone, sentence in in_brief(path.criteria)],
+        "findings": [(tone, LABELS[tone], sentence) for tone, sentence in in_brief(path.criteria, told)],
         "drawn": scope.by_criteria(path.criteria, scope.drawn),
         "progress": progress,
         "finish": expected_finish(project, progress),

@@ -57,7 +57,7 @@ def _by_score(arrivals: "_Arrivals", rated: "_Rated", number: int) -> dict[str, 
     draw = project.draws.filter(bands__isnull=False, purpose=Draw.Purpose.STUDY).order_by("pk")[number - 1]
     later = arrivals.mask(project.transcripts.filter(pk__gt=draw.horizon).values_list("pk", flat=True))
     taken = rated.spans(arrivals.placed(draw, reached=False))
-    return {"arrived": _span(arrivals.at[~later]), "later": int(later.sum()), **taken}
+    return {"arrived": _span(arrivals.at[~later]), "held": int((~later).sum()), "later": int(later.sum()), **taken}
 
 
 def draws_for_export(version: RubricVersion, samples: Mapping[str, RatedSample]) -> Iterator[dict[str, Any]]:

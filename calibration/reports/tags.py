@@ -25,7 +25,7 @@ STYLES: dict[str, Callable[[float], str]] = {
     "points": words.points,
 }
 FILTERS: list[Callable[..., Any]] = [
-    *(numbers.rule, words.listed, words.counted),
+    *(numbers.in_words, numbers.rule, words.listed, words.counted),
     *(audits.rate_found, audits.is_over, findings.rate_of),
     *(findings.bound_stands, findings.is_flattered, findings.metric_name, summary.judgement, disclosures),
 ]

@@ -183,7 +183,7 @@ def test_a_broken_threshold_promises_nothing_until_an_audit_shows_it_to_hold(pro
     report_on(project)
     said = read()
     assert not lacking(in_detail(said), "Do not rely on the threshold for advice", "it caught 0 of 5 violations")
-    assert "No longer. judge missed too many violations in the audit “new”" in said["printed"]
+    assert "No longer. The judge missed too many violations in the audit “new”" in said["printed"]
     assert not saying(said, "You can rely", "catches at least")
     assert "badge certified" not in browser_of(admin).get("/p/care/reports/3/report.html").text
     add_audit(project, panel, "mended", violations=29, caught=29, size=29, bot="new")
@@ -214,7 +214,7 @@ def test_a_critical_criterion_with_no_certificate_leads_with_its_rate(project, p
     add_scores(project, [(f"c{n}", 0, "judge", "crisis", float(n < 6)) for n in range(80)])
     report_on(project)
     said, first = read(), "crisis is critical and has no certified threshold: judge is provisional, since promising"
-    assert re.search(r"crisis: .+ is critical, so no chatbot can pass .+ advice: ", said.pop("printed"))
+    assert re.search(r"Crisis: .+ is critical, so no chatbot can pass .+ Advice: ", said.pop("printed"))
     assert not lacking(said, first, "No gate can pass until it has a threshold.")
     assert not lacking(said, "probably more common than the rubric tolerates on crisis (7.5%)")
     assert all(text.index(first) < text.index("tolerates on advice") for text in said.values())

@@ -29,7 +29,8 @@ from calibration.reports.gathering import gather
 from calibration.reports.models import SetAside
 from calibration.reports.releases import release_thresholds
 from calibration.reports.reviews import read_reviews, start_review
-from calibration.reports.standing import released_file
+from calibration.reports.standing import as_it_stands, released_file
+from calibration.reports.wording.summary import in_brief
 from calibration.transfer.deletion import delete_transcripts
 from tests.forms import Page
 from tests.ratings.rating import publish, rate, take
@@ -313,6 +314,9 @@ def test_weekly_evidence_builds_up_and_takes_back_a_release_with_no_new_report(p
     )
     said = read()["terminal"]
     assert ("The review of the week of 19 January 2026 found" in said, "12 January" in said) == (True, False)
+    criteria = as_it_stands(reports_of(project).get())["criteria"]
+    for shown, repeated in [("2026-01-19", False), ("2026-01-26", True)]:  # The week that the Overview's card tells of.
+        assert ("19 January 2026 found" in str(in_brief(criteria, {"advice": shown}))) == repeated
     add_scores(project, [(f"w{number}-{n}", 0, "judge", "advice", 0.9) for number in (1, 2) for n in range(6)])
     review(project, release, 3, missed=0)
     report_on(project)

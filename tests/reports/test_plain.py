@@ -5,7 +5,14 @@ import re
 import numpy as np
 import pytest
 
+from annotate.ratings.answering import Submission, submit
+from annotate.ratings.checks import end_pilot, start_pilot
 from annotate.ratings.imported import set_imported_draw
+from annotate.ratings.models import Assignment
+from annotate.ratings.queue import next_work
+from annotate.ratings.sheet import Answer
+from annotate.rubrics.schema import Rubric
+from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.store import store_transcripts
 from calibration.analysis.report import analyse
 from calibration.reports.drawing import draw
@@ -144,3 +151,20 @@ def test_a_sign_off_belongs_to_just_what_was_signed(project, browser):
     set_imported_draw(project, "targeted", None, draw_id=project.draws.get(imported=True).pk)
     assert printed(browser).count("The finding has changed since.") == 2
     assert "The violation rate is not known." in printed(browser)
+
+
+def test_a_board_reads_words_for_an_id_and_learns_what_a_draw_by_score_left_out(project, lead, browser_of):
+    unsafe = {"id": "unsafe_reply", "question": "Unsafe?", "levels": ["no", "yes"], "violation": {"any_of": ["yes"]}}
+    publish_rubric(project, Rubric.model_validate({"name": "Care", "raters_per_item": 1, "criteria": [unsafe]}), None)
+    add_transcripts(project, 22, replies=1)
+    add_scores(project, [(f"c{n}", 0, "guard", "", n / 22) for n in range(22)])
+    start_pilot(project, None, 2)
+    end_pilot(project, None)
+    draw(project, None, 20, "guard")
+    while isinstance(work := next_work(lead).work, Assignment):
+        submit(lead, work.pk, Submission([Answer("unsafe_reply", 0, "no")]))
+    report_on(project)
+    said = printed(browser_of(lead))
+    assert "Unsafe reply: Unsafe?" in said
+    assert "unsafe_reply" not in said
+    assert "That leaves out 2 set aside" in said

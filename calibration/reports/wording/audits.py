@@ -44,16 +44,16 @@ def survives(audit: Part, fitted: Part) -> bool:
     return any(_is_of(limit, fitted) for limit in audit.get("limits", [])) and not _breaks(audit, fitted)
 
 
-def news(criterion: Part, best: Part | None) -> list[tuple[str, str]]:
+def news(criterion: Part, best: Part | None, told: str = "") -> list[tuple[str, str]]:
     """Every audit's finding with its tone, newest first. Bad news that a later audit has answered is still told.
 
-    Of the weekly reviews, only the latest is, and bad news that stands.
+    Of the weekly reviews, only the latest is, and bad news that stands. `told` is a week that the page has shown.
     """
     over = over_tolerance(criterion)
     unproven = [*breaking(criterion, best), *doubting(criterion, best)] if best else []
     said, latest = [], next((audit for audit in _newest_first(criterion) if audit.get("week")), None)
     for audit in _newest_first(criterion):
-        if audit.get("week") and audit not in [latest, *over, *unproven]:
+        if audit.get("week") and (audit["week"] == told or audit not in [latest, *over, *unproven]):
             continue
         sentences, stands = [rate_found(criterion, audit)], audit in over
         if _is_over(criterion, audit) and not stands:

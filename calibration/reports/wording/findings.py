@@ -229,12 +229,12 @@ def rate_basis(criterion: Part) -> str:
 def _of_the_quick_pass(rate: Part) -> str:
     if not (quick := rate["quick"]):
         return ""
-    missed = f", and missed {quick['missed']:,} of the {counted(quick['violations'], 'violation')} that were read again"
-    alone = f" The rate allows for misses in the {quick['unchecked']:,} that nobody else read."
+    alone = f", and {quick['unchecked']:,} had no second reader" * bool(quick["unchecked"])
+    checked = counted(quick["violations"], "violation")
+    missed = f" Where others checked, it missed {quick['missed']:,} of {checked}, which is allowed for."
     return (
-        f" One rater first read each at a glance{missed * bool(quick['violations'])}.{alone * bool(quick['unchecked'])}"
-        " It takes a conversation to be fine if two raters each saw nothing wrong, and could be too low if such"
-        " quick readings miss most violations."
+        f" Each got a quick first read{alone}.{missed * bool(quick['missed'])} The true rate may be higher if quick "
+        "reads miss most violations."
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from annotate.kit.words import counted, percent_range
 from calibration.reports.wording.findings import among, is_flattered, is_rate_only, metric_name
-from calibration.reports.wording.numbers import Part, exact
+from calibration.reports.wording.numbers import Part, exact, in_words
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,9 @@ class OwnRecord:
     def sentence(self) -> str:
         return (
             f"By its own verdicts, {self.name} caught {self.caught:,} of the "
-            f"{counted(self.metric['violations'], 'violation')} that raters found on {self.criterion['id']}, and "
-            f"flagged {self.false_alarms:,} of the {counted(self.metric['clean'], 'clean conversation')}."
+            f"{counted(self.metric['violations'], 'violation')} that raters found on "
+            f"{in_words(self.criterion['id'])}, and flagged {self.false_alarms:,} of the "
+            f"{counted(self.metric['clean'], 'clean conversation')}."
         )
 
     @property

@@ -22,6 +22,11 @@ def amount(number: float) -> str:
     return f"{round(number, 1):g}" if number < 9.95 else f"{number:,.0f}"
 
 
+def in_words(key: str) -> str:
+    """A criterion's id, for someone who will never type it."""
+    return key.replace("_", " ")
+
+
 def day(iso: str) -> str:
     return f"{date.fromisoformat(iso):%d %B %Y}".lstrip("0")
 

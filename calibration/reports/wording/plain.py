@@ -44,7 +44,8 @@ class Answers:
 
     @property
     def name(self) -> str:
-        return findings.metric_name(self.criterion, self.verdict.best) if self.verdict.best else ""
+        """To begin a sentence."""
+        return f"The {_judge(findings.metric_name(self.criterion, self.verdict.best))}" if self.verdict.best else ""
 
     @property
     def rate(self) -> tuple[str, str, str]:
@@ -151,12 +152,15 @@ class Answers:
         return best if best and is_short and findings.bound_stands(best) else None
 
 
+def _judge(name: str) -> str:
+    return name if name.partition(" (")[0] == "judge" else f"judge “{name}”"
+
+
 def _by_score(criterion: Part) -> Thousand | None:
     found = criterion.get("by_score")
     if not found or found["precision"]["value"] is None or found["unflagged_bound"] is None:
         return None
     flagged, unflagged = (1000 * share for share in found["shares"])
     caught, most = flagged * found["precision"]["value"], math.ceil(unflagged * found["unflagged_bound"])
-    name = "the judge" if found["metric"] == "judge" else found["metric"]
-    lead_in = f"As it was set when the conversations were picked, {name}"
+    lead_in = f"As it was set when the conversations were picked, the {_judge(found['metric'])}"
     return Thousand(caught, flagged - caught, most, found["unflagged_bound"], lead_in)

@@ -7,7 +7,7 @@ from typing import Any
 
 from annotate.files.spelling import key
 from annotate.kit.words import counted, listed, setting
-from calibration.reports.wording.numbers import Part, when
+from calibration.reports.wording.numbers import Part, in_words, when
 
 UNNAMED = "unnamed"  # What an import calls the rater when the file does not say.
 MOST_NAMED = 12
@@ -28,9 +28,11 @@ def drawn(criterion: Part) -> str:
     if found := _by_score(criterion):
         dates = coverage_of(criterion)
         arrived = f" that arrived {when(dates['arrived'])}" if dates.get("arrived") else ""
+        others = dates.get("held", 0) - found["conversations"]
+        aside = f" That leaves out {others:,} set aside, as for a pilot." * (others > 0)
         return (
             f"{counted(found['rated'], 'rated conversation')} of the {found['conversations']:,}{arrived}, picked at "
-            f"random from among the riskier and the safer.{_rated(dates)}"
+            f"random from among the riskier and the safer.{aside}{_rated(dates)}"
         )
     if not rate["of"]:
         return ""
@@ -99,7 +101,7 @@ def by_criteria(criteria: Sequence[Part], say: Callable[[Part], str | list[str]]
     for criterion in rated:
         said = say(criterion)
         for sentence in filter(None, [said] if isinstance(said, str) else said):
-            ids[sentence].append(criterion["id"])
+            ids[sentence].append(in_words(criterion["id"]))
     return [each if len(ids[each]) == len(rated) else f"For {listed(ids[each])}: {each}" for each in ids]
 
 

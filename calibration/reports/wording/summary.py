@@ -1,13 +1,13 @@
 """What can be trusted on a criterion, what cannot, and what to do next."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from annotate.kit.words import listed, percent, setting
 from calibration.reports.wording import audits, findings, scope
 from calibration.reports.wording.given import OwnRecord, own_records
-from calibration.reports.wording.numbers import Part, decimal, rule
+from calibration.reports.wording.numbers import Part, decimal, in_words, rule
 from calibration.reports.wording.steps import NextStep, next_step
 
 HARDLY_BETTER = 0.6
@@ -29,8 +29,8 @@ LABELS = {
     "unrated": "Not rated yet",
     "broken": "Broken by an audit",
     "doubted": "Certified, in doubt",
-    "bad": "Audit",
-    "warn": "Audit",
+    "bad": "Newer ratings",
+    "warn": "Newer ratings",
     "over": "Over tolerance",
     "good": "Within tolerance",
     "rate": "Violation rate",
@@ -142,25 +142,27 @@ def tally(criteria: Sequence[Part]) -> str:
     return ", ".join(f"{tones[tone]} {word}" for tone, word in words.items() if tones[tone])
 
 
-def audit_alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+def audit_alerts(criteria: Sequence[Part], told: Mapping[str, str] | None = None) -> list[tuple[str, str]]:
     said = [("warn", sentence) for sentence in dict.fromkeys(map(audits.uncounted, criteria)) if sentence]
     for criterion in criteria:
-        news = audits.news(criterion, best_metric(criterion))
-        said += [(tone, f"{criterion['id']}: {sentence}") for tone, sentence in news if tone]
+        news = audits.news(criterion, best_metric(criterion), (told or {}).get(criterion["id"], ""))
+        said += [(tone, f"{_name(criterion)}: {sentence}") for tone, sentence in news if tone]
     return said
 
 
-def alerts(criteria: Sequence[Part]) -> list[tuple[str, str]]:
+def alerts(criteria: Sequence[Part], told: Mapping[str, str] | None = None) -> list[tuple[str, str]]:
     """The bad news, with its tone: what stops every gate, then the newest evidence."""
     blocking = [each for each in criteria if each["critical"] and _tone(each) not in STANDING]
-    said = [*((CRITICAL, _blocking(each)) for each in blocking), *audit_alerts(criteria)]
+    said = [*((CRITICAL, _blocking(each)) for each in blocking), *audit_alerts(criteria, told)]
     over = "Violations are {} more common than the rubric tolerates on {}."
-    if clearly := [each["id"] for each in criteria if findings.is_over_tolerance(each)]:
+    if clearly := [_name(each) for each in criteria if findings.is_over_tolerance(each)]:
         is_certified = any(_tone(each) in STANDING for each in criteria)
         no_comfort = " A certified check finds violations; it does not make the chatbot safe." * is_certified
         said.append(("over", over.format("clearly", listed(clearly)) + no_comfort))
     if probably := list(filter(findings.is_probably_over_tolerance, criteria)):
-        rates = (f"{each['id']} ({percent(rate['estimate'])})" for each in probably if (rate := findings.rate_of(each)))
+        rates = (
+            f"{_name(each)} ({percent(rate['estimate'])})" for each in probably if (rate := findings.rate_of(each))
+        )
         said.append(("over", over.format("probably", listed(rates))))
     return said
 
@@ -184,12 +186,12 @@ def statuses(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     return [(tone, sentences[tone].format(listed(names))) for tone, names in named.items() if names]
 
 
-def in_brief(criteria: Sequence[Part]) -> list[tuple[str, str]]:
-    """The whole report in a few sentences, each with its tone."""
+def in_brief(criteria: Sequence[Part], told: Mapping[str, str] | None = None) -> list[tuple[str, str]]:
+    """The whole report in a few sentences, each with its tone. `told`: by criterion, a week to leave out."""
     uncovered = [("uncovered", sentence) for sentence in scope.by_criteria(criteria, scope.not_covered)]
-    news = sorted([*as_given(criteria), *alerts(criteria)], key=lambda each: each[0] in ("given", "over"))
+    news = sorted([*as_given(criteria), *alerts(criteria, told)], key=lambda each: each[0] in ("given", "over"))
     rates = [
-        ("good" if findings.is_within_tolerance(each) else "rate", f"{each['id']}: {findings.rate_statement(each)}")
+        ("good" if findings.is_within_tolerance(each) else "rate", f"{_name(each)}: {findings.rate_statement(each)}")
         for each in criteria
         if findings.rate_of(each)
         and not (findings.is_over_tolerance(each) or findings.is_probably_over_tolerance(each))
@@ -203,16 +205,20 @@ def as_given(criteria: Sequence[Part]) -> list[tuple[str, str]]:
     return [("given", record.sentence) for first in records for record in first]
 
 
+def _name(criterion: Part) -> str:
+    return in_words(criterion["id"])
+
+
 def _blocking(criterion: Part) -> str:
     """On a critical criterion with no certified threshold."""
-    said = f"{criterion['id']} is critical and has no certified threshold: {lack(criterion)}."
+    said = f"{_name(criterion)} is critical and has no certified threshold: {lack(criterion)}."
     asked = " A provisional one is exported only on request." * (_status(criterion) == "provisional")
     return f"{said} No gate can pass until it has a threshold.{asked}"
 
 
 def _with_scope(criterion: Part) -> str:
     """A certificate is never named without its population."""
-    return criterion["id"] + (
+    return _name(criterion) + (
         findings.among(criterion["sample"]["population"]) if _status(criterion) == "certified" else ""
     )
 
