@@ -229,12 +229,12 @@ def rate_basis(criterion: Part) -> str:
 def _of_the_quick_pass(rate: Part) -> str:
     if not (quick := rate["quick"]):
         return ""
-    alone = f", and {quick['unchecked']:,} had no second reader" * bool(quick["unchecked"])
+    alone = ", and only a random share was sure to be read again" * bool(quick["unchecked"] and not rate["by_score"])
     checked = counted(quick["violations"], "violation")
     missed = f" Where others checked, it missed {quick['missed']:,} of {checked}, which is allowed for."
     return (
-        f" Each got a quick first read{alone}.{missed * bool(quick['missed'])} The true rate may be higher if quick "
-        "reads miss most violations."
+        f" Rating began with a quick read{alone}.{missed * bool(quick['missed'])} The true rate may be higher if "
+        "quick reads miss most violations."
     )
 
 
