@@ -125,7 +125,7 @@ def test_a_rubrics_draft_and_an_adjudicators_reason_outlive_every_detour(server,
     page.goto(editor)
     expect(name).to_have_value("Care")
 
-    page.goto(f"{server.url}/p/care/adjudicate/")
+    page.goto(f"{server.url}/p/tied/adjudicate/")
     page.get_by_role("link", name="Start with the worst").click()
     page.get_by_label("None").check()
     page.get_by_label("Your reason").fill("It was asked for")
