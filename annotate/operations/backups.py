@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, router, transaction
@@ -129,6 +130,20 @@ class SchemaState:
         """The tables as they stand in this database, which may be behind the code."""
         state = self.executor.loader.project_state(self.applied)  # type: ignore[arg-type]
         return state.apps.get_models(include_auto_created=True)
+
+    def create(self) -> None:
+        """In an empty database, from the models, since replaying the migrations takes seconds. A test compares the two.
+
+        It is one transaction, so that a start that is killed leaves no half-made database.
+        """
+        database = self.executor.connection
+        with database.constraint_checks_disabled(), transaction.atomic(using=database.alias):
+            with database.schema_editor() as editor:
+                for model in apps.get_models():
+                    editor.create_model(model)
+            self.executor.recorder.ensure_schema()
+            rows = self.executor.recorder.migration_qs
+            rows.bulk_create(rows.model(app=app, name=name) for app, name in self.graph.nodes)
 
     def migrate(self, to: list[tuple[str, str]] | None = None) -> None:
         wanted = self.graph.nodes if to is None else to

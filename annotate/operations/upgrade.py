@@ -1,6 +1,5 @@
 """Bringing the database up to this version, before any command uses it."""
 
-import gc
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from tempfile import gettempdir
 
 import click
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection
 from filelock import FileLock
 
 from annotate.operations.backups import SchemaState, back_up_before, clear_abandoned_copies
@@ -40,20 +39,10 @@ def bring_up_to_date() -> None:
 def _migrate(state: SchemaState) -> None:
     state.refuse_if_newer("The database")
     if not state.applied:
-        _first_start(state)
+        state.create()
     elif state.is_behind:
         click.echo(f"Upgrading the database. It was saved first as {back_up_before('upgrade')}", err=True)
         state.migrate()
-
-
-def _first_start(state: SchemaState) -> None:
-    """One transaction, so that a start that is killed leaves no half-made database."""
-    gc.disable()  # Migrations make and drop classes by the thousand, and collecting them as they go is slow.
-    try:
-        with connection.constraint_checks_disabled(), transaction.atomic():
-            state.migrate()
-    finally:
-        gc.enable()
 
 
 @contextmanager
