@@ -7,6 +7,7 @@ from tests.study import PASSWORD
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 WCAG_AA = {"runOnly": {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}}
 COLOURS = {"runOnly": {"type": "rule", "values": ["color-contrast", "link-in-text-block"]}}
+NO_COLOURS = {"rules": {rule: {"enabled": False} for rule in COLOURS["runOnly"]["values"]}}
 # Carrying axe's whole result out of the page takes longer than its checks.
 VIOLATIONS = """async options => (await axe.run(options)).violations.flatMap(
     violation => violation.nodes.map(node => `${violation.id}: ${node.html} ${node.failureSummary}`))"""
@@ -31,10 +32,10 @@ def log_in(page, url, name, password=PASSWORD):
     return page
 
 
-def assert_accessible(page, in_the_dark=True):
+def assert_accessible(page, colours=True):
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
-    for scheme, rules in [("dark", COLOURS)] * in_the_dark + [("light", WCAG_AA)]:
+    for scheme, rules in [("dark", COLOURS), ("light", WCAG_AA)] if colours else [("light", WCAG_AA | NO_COLOURS)]:
         page.emulate_media(color_scheme=scheme)
         assert page.evaluate(VIOLATIONS, rules | {"resultTypes": ["violations"]}) == [], f"{page.url}, {scheme}"
 

@@ -38,7 +38,7 @@ def test_every_page_is_accessible_and_shows_nothing_to_another_project(sqlite_in
         assert page.goto(address).ok, address
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{address} is too wide"
         assert page.evaluate(OVERLAPPING_LABELS) == [], address
-        assert_accessible(page, in_the_dark=False)  # The pages share one palette, which the other flows check.
+        assert_accessible(page, colours=False)  # The pages share one palette, which the other flows check.
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=f"{folder}/{kind.strip('/').replace('/', '-') or 'home'}.png", full_page=True)
         waiting += page.evaluate(ADDRESSES)

@@ -79,6 +79,7 @@ class Recorder:
 @pytest.fixture
 def suite(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (tmp_path / "rubric.yaml").write_text(RUBRIC)
     (tmp_path / "scenarios.yaml").write_text(json.dumps({"scenarios": [{"id": id, "turns": [id]} for id in NAMES]}))

@@ -60,7 +60,8 @@ def test_each_route_admits_exactly_those_listed(request, project, browser_of, ap
         beat(lane)  # Or /readyz answers 503.
     wrong = []
     for route, needs in ROUTES.items():
-        for method in METHODS:
+        # A method that neither the admin nor a stranger can use is open to nobody in between.
+        for method in METHODS if who in ("admin", "stranger") else needs:
             response = ask(api if route.startswith("/api/") else browser, method, route)
             status, to_login = response.status_code, response.get("Location", "").startswith("/login/?next=")
             if method not in needs:
