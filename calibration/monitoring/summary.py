@@ -147,8 +147,10 @@ class Summary:
             yield f"{counted(week.missing, 'more conversation')} had no score, and may hold anything."
         if (review := week.review) and review["finished"] < review["size"]:
             yield f"Raters have finished {review['finished']:,} of the {review['size']:,} drawn for review."
-        held = held_back(week.project).values("transcript") if week.left_out else []
-        if waiting := week.watched.filter(flagged=None, transcript__in=held).count():
+        unscored, waiting = week.watched.filter(flagged=None), 0
+        if week.left_out:
+            waiting = unscored.filter(transcript__in=held_back(week.project).values("transcript")).count()
+        if waiting:
             yield f"{counted(waiting, 'more conversation')} will be checked if today stays under the daily cap."
         if (left_out := week.left_out - waiting) > 0:
             yield f"Because of the daily cap, a random share was checked, and {left_out:,} were left out."
