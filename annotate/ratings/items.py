@@ -85,9 +85,10 @@ def staff_as_drawn(queue: Queue, questionnaire: Questionnaire, positions: Mappin
     for batch in batches(positions, 500):
         for item in Item.objects.filter(transcript__in=batch, draw__drawn=Drawn.TARGETED):
             overlap = staffing(queue, questionnaire, positions[item.transcript_id])["overlap"]
+            lacks_raters = item.overlap == Overlap.SCREENING or (item.checked and item.needed < raters)
             if overlap == Overlap.SCREENING and queue.is_quick(raters):
                 Item.objects.filter(pk=item.pk).update(overlap=overlap, checked=False)
-            elif overlap == Overlap.FULL and item.overlap == Overlap.SCREENING and not item.imported:
+            elif overlap == Overlap.FULL and lacks_raters and not item.imported:
                 item.overlap, item.checked, item.planned, item.needed = Overlap.FULL, True, raters, raters
                 item.wanted = max(item.wanted, raters)
                 item.save()

@@ -146,6 +146,23 @@ def test_a_second_rater_checks_the_quick_pass_and_a_third_comes_only_if_needed(p
     assert raters == 2 or not visit.is_quick(work)
 
 
+def test_what_two_keys_cleared_gets_a_full_sheet_before_a_random_draw_certifies_on_it(project):
+    publish(project, raters_per_item=3)
+    add_transcripts(project, 2)
+    score(project, float, count=2)
+    start_quick_pass(project, None, 1)
+    draw(project, None, 1, "judge").draw.places.update(position=5000)
+    first, second, third = raters_of(project, 3)
+    for member in (first, second):
+        answering.submit(member, (work := take(member)).pk, Submission([], nothing_wrong=True))
+    project.transcripts.filter(pk=work.transcript_id).update(position=0)  # So that the random draw passes it.
+    change_settings(project, None, {"overlap": "full"})
+    draw(project, None, 1)
+    take(first)
+    again, visit = queue.next_work(third)
+    assert (again.transcript_id, visit.is_quick(again)) == (work.transcript_id, False)
+
+
 @pytest.mark.parametrize(("advice", "revised"), [(3, False), ("cannot_judge", False), (3, True)])
 def test_a_violation_or_doubt_from_the_first_rater_calls_both_others_to_full_sheets(project, advice, revised):
     publish(project, raters_per_item=3)
