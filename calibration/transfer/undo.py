@@ -30,7 +30,7 @@ from annotate.ratings.models import Assignment, Draw, Item, Opened, Place, Ratin
 from annotate.refusals import Conflict
 from annotate.transcripts.models import Transcript, TranscriptText
 from calibration.judges.models import JudgeVersion
-from calibration.monitoring.models import Watched
+from calibration.monitoring.models import Arrival, Watched
 from calibration.reports.access import current_release, latest_report, releases_of, reports_of
 from calibration.reports.history import first_in_view
 from calibration.reports.models import Exposure
@@ -46,7 +46,7 @@ _SUBJECTS = {
     "scores": ("transcript", "metric", "criterion", "turn"),
 }
 # Rows of any other table that point to a conversation are somebody's work on it.
-_COMES_ALONG = (TranscriptText, Rating, StoredScore, Place, Item, Opened, Exposure, Watched)
+_COMES_ALONG = (TranscriptText, Rating, StoredScore, Place, Item, Opened, Exposure, Watched, Arrival)
 
 
 @dataclass

@@ -2,6 +2,7 @@ import pytest
 
 from annotate.ratings import queue
 from annotate.refusals import Refusal
+from calibration.monitoring.models import Arrival
 from calibration.reports.access import latest_report
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.imports.record import imports_of
@@ -48,6 +49,12 @@ def test_imports_that_nobody_has_built_on_leave_nothing_and_can_be_made_again(pr
     assert not any(rows.exists() for rows in left)
     take("transcripts", "ratings", "scores")
     assert (len(ratings_of(project)), len(scores_of(project))) == (160, 80)
+
+
+def test_an_import_that_was_only_taken_in_for_scoring_can_be_undone(project, take):
+    record = take("transcripts")
+    Arrival.objects.create(project=project, transcript=project.transcripts.first())
+    assert undo(record) == "Undid the import of file 1, with its 80 conversations."
 
 
 def test_undoing_puts_back_what_the_import_replaced(project, take):
