@@ -1,6 +1,7 @@
 """A small study to test with."""
 
 from annotate.ratings.answering import store_ratings
+from annotate.ratings.draws import change_settings
 from annotate.ratings.imported import imported_rater, record_imported_draw
 from annotate.ratings.models import Rating
 from annotate.rubrics.versions import require_rubric
@@ -75,3 +76,7 @@ def add_scores(project, rows):
 def seal_share(project, percent):
     """As a lead could in 0.1.0."""
     return Seal.objects.create(project=project, percent=percent)
+
+
+def start_quick_pass(project, checked_percent=20):
+    change_settings(project, None, {"overlap": "screening", "overlap_percent": checked_percent})

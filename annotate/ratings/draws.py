@@ -31,6 +31,7 @@ from annotate.ratings.progress import abandoned_items, progress_of, queue_of
 from annotate.ratings.queue import START
 from annotate.ratings.reach import (
     Reach,
+    can_be_drawn,
     carried_on_by,
     held_by,
     is_automatic,
@@ -268,7 +269,7 @@ def _members(project: Project, population: Population) -> dict[int, int]:
 
 def members_of(project: Project, population: Population) -> dict[int, int]:
     """Each member's primary key, with its position in the random order. It reads the whole project."""
-    transcripts = Transcript.objects.filter(project=project, survivor=None).exclude(example__isnull=False, item=None)
+    transcripts = can_be_drawn(project.transcripts.all())
     if population.scenarios:
         transcripts = transcripts.filter(scenario__in=population.scenarios)
     given = None if population.transcript_ids is None else set(population.transcript_ids)

@@ -205,14 +205,6 @@ def paces(project: Project) -> list[RaterPace]:
     return [RaterPace(gold.rater, gold.right, gold.marked) for gold in tallies(project, Example.Purpose.GOLD)]
 
 
-def seconds_per_conversation(project: Project) -> float | None:
-    """One rater's mean time on a full sheet."""
-    totals = project.raters.aggregate(
-        total=Sum("seconds") - Sum("quick_seconds"), count=Sum("done") - Sum("quick_done")
-    )
-    return totals["total"] / totals["count"] if totals["count"] else None
-
-
 @dataclass(frozen=True)
 class ExampleResults:
     """One rater's work on the examples of one purpose."""

@@ -1,23 +1,16 @@
-"""Turning the quick pass on, what it has cleared, and how long it takes. `QueueVisit.is_quick` says who gets it."""
+"""What the quick pass has cleared, and how long it takes. `QueueVisit.is_quick` says who gets it."""
 
 from typing import NamedTuple
 
 from django.db.models import Sum
 
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project
 from annotate.kit.database import stream
 from annotate.ratings.access import questionnaire_of
-from annotate.ratings.draws import change_settings
-from annotate.ratings.models import Overlap, Rating
+from annotate.ratings.models import Rating
 from annotate.ratings.sheet import is_clean
-from annotate.refusals import Refusal
 
-
-def start_quick_pass(project: Project, by: User | None, checked_percent: int = 20) -> bool:
-    """For what is drawn from now on. False: it was so already."""
-    if not 1 <= checked_percent <= 100:
-        raise Refusal("A quick pass needs a share that every rater checks. Give one from 1 to 100 percent.")
-    return bool(change_settings(project, by, {"overlap": Overlap.SCREENING, "overlap_percent": checked_percent}))
+FULL_MINUTES, QUICK_MINUTES = 3, 1  # Until a project has timed its own.
 
 
 def cleared_in(project: Project) -> set[int]:
@@ -38,9 +31,13 @@ class Timing(NamedTuple):
     seconds: float
 
     @property
-    def minutes(self) -> float | None:
+    def seconds_each(self) -> float | None:
         """One rater's mean for one conversation."""
-        return self.seconds / self.conversations / 60 if self.conversations else None
+        return self.seconds / self.conversations if self.conversations else None
+
+    @property
+    def minutes(self) -> float | None:
+        return self.seconds_each and self.seconds_each / 60
 
 
 class Timings(NamedTuple):

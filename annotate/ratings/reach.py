@@ -17,6 +17,11 @@ def handed_out(project: Project | int) -> QuerySet[Draw]:
     return own.order_by("-queued", "-pk")
 
 
+def can_be_drawn(transcripts: QuerySet[Transcript]) -> QuerySet[Transcript]:
+    """Those that are neither set aside nor survivors."""
+    return transcripts.filter(survivor=None).exclude(example__isnull=False, item=None)
+
+
 def is_automatic(project: Project) -> bool:
     """Until the study has a draw, all transcripts are waiting."""
     return not handed_out(project).filter(purpose=Draw.Purpose.STUDY).exists()

@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlencode
 
-from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -18,6 +17,7 @@ from annotate.accounts.models import Membership, Project, Role
 from annotate.jobs.actions import cancel_job, job_of
 from annotate.jobs.models import Job
 from annotate.jobs.work import has_worker
+from annotate.kit.forms import valid
 from annotate.kit.paging import key_in
 from annotate.ratings.answering import record_opened
 from annotate.refusals import Refusal
@@ -99,12 +99,6 @@ def _back(request: HttpRequest, version: JudgeVersion, anchor: str = "") -> Http
     return redirect(f"{version.get_absolute_url()}{query}{anchor}")
 
 
-def _valid(form: forms.Form) -> dict[str, Any]:
-    if not form.is_valid():
-        raise Refusal(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
-    return form.cleaned_data
-
-
 @version_view("GET", "POST")
 def judge(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
     from calibration.judges.page import VersionPage
@@ -141,7 +135,7 @@ def _in_use(project: Project, criterion_id: str) -> str:
 @version_view("POST")
 def use(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
     is_named = version.spec.type in JUDGES and "endpoint" in request.POST
-    endpoint = _valid(JudgeForm(request.POST, member.project, None))["endpoint"] if is_named else None
+    endpoint = valid(JudgeForm(request.POST, member.project, None))["endpoint"] if is_named else None
     done = actions.use(version, endpoint, member.user)
     messages.success(request, done.said)
     return _as_judged_by(done.version or version, endpoint)
@@ -149,7 +143,7 @@ def use(request: HttpRequest, member: Membership, version: JudgeVersion) -> Http
 
 @version_view("POST")
 def improve(request: HttpRequest, member: Membership, version: JudgeVersion) -> HttpResponse:
-    given = _valid(ImproveForm(request.POST, member.project, None))
+    given = valid(ImproveForm(request.POST, member.project, None))
     start_improving(
         member.project, version.criterion, member.user, given["endpoint"], given["writer"], given["max_calls"]
     )

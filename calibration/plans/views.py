@@ -14,6 +14,7 @@ from annotate.accounts.access import project_view
 from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.progress import expected_raters
+from annotate.ratings.quick_pass import FULL_MINUTES, QUICK_MINUTES
 from annotate.ratings.views.queue import say
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
@@ -81,7 +82,7 @@ def first_guess(project: Project, saved: Plan | None) -> dict[str, Any]:
         return {name: str(value).removesuffix(".0") for name, value in stored.items()} | {"metric": metric}
     panel = version.rubric.raters_per_item if (version := current_rubric(project)) else USUAL_PANEL
     raters = max(expected_raters(project.pk).count(), panel)
-    return {"raters": raters, "hours": 10, "rate": 2, "minutes": 3, "quick_minutes": 1}
+    return {"raters": raters, "hours": 10, "rate": 2, "minutes": FULL_MINUTES, "quick_minutes": QUICK_MINUTES}
 
 
 def _proposed(plan: Plan, given: dict[str, Any]) -> dict[str, Any]:

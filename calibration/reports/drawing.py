@@ -15,7 +15,7 @@ from annotate.ratings.items import locked_queue
 from annotate.ratings.models import Band, Draw, Drawn, Place
 from annotate.ratings.outcomes import Queued
 from annotate.ratings.progress import progress_of
-from annotate.ratings.reach import Reach, ahead_of, is_automatic, promised_in, reach_of, within_limit
+from annotate.ratings.reach import Reach, ahead_of, can_be_drawn, is_automatic, promised_in, reach_of, within_limit
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
@@ -51,9 +51,8 @@ def for_programs(queued: Queued) -> dict[str, Any]:
 
 
 def drawable(transcripts: QuerySet[Transcript]) -> dict[int, int]:
-    """Those that are neither set aside nor survivors, each with its position."""
-    found = transcripts.filter(survivor=None).exclude(example__isnull=False, item=None)
-    return dict(found.values_list("pk", "position"))
+    """Each with its position."""
+    return dict(can_be_drawn(transcripts).values_list("pk", "position"))
 
 
 def rules_of(thresholds: Iterable[Threshold]) -> Rules:

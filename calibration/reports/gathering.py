@@ -14,7 +14,7 @@ from django.db.models.functions import Cast
 from annotate.accounts.models import Project
 from annotate.kit.database import Epoch, snapshot, stream
 from annotate.ratings.models import Rater, Rating
-from annotate.ratings.progress import seconds_per_conversation
+from annotate.ratings.quick_pass import timings_of
 from annotate.ratings.sample import AuditStart, BandedStart, RatedSample, read_samples
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.schema import MetricDeclaration, Rubric
@@ -77,7 +77,7 @@ def gather(project: Project) -> Gathered:
             metrics=_scored_versions(project, versions, version.rubric, transcripts, history),
             looks=history.reports_on_new_ratings,
             earlier=history.earlier_looks,
-            seconds_per_conversation=seconds_per_conversation(project),
+            seconds_per_conversation=timings_of(project).full.seconds_each,
             **_gather_sampling(project, transcripts, history),
         )
     return Gathered(evidence, version, history.marks)

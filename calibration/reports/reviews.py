@@ -14,7 +14,7 @@ from annotate.ratings.items import lock
 from annotate.ratings.models import Draw, Item, Overlap
 from annotate.ratings.outcomes import Queued
 from annotate.ratings.progress import queue_of
-from annotate.ratings.quick_pass import timings_of
+from annotate.ratings.quick_pass import FULL_MINUTES, QUICK_MINUTES, timings_of
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
@@ -24,7 +24,6 @@ from calibration.reports.standing import audits_of
 from calibration.reports.wording.audits import is_over
 
 WEEKLY = "weekly"  # The population that all reviews share.
-FULL_MINUTES, QUICK_MINUTES = 3, 1  # Until the project has timed its own.
 VIOLATIONS = 0.1  # Of a draw by score. They go to every rater.
 
 

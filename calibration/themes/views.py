@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -13,6 +12,7 @@ from annotate.accounts.access import View, project_view
 from annotate.accounts.form_guard import replaceable
 from annotate.accounts.models import Membership, Project, Role
 from annotate.jobs.models import Job
+from annotate.kit.forms import valid
 from annotate.kit.paging import key_in
 from annotate.kit.words import counted
 from annotate.ratings.answering import record_opened
@@ -56,12 +56,6 @@ def _back(member: Membership, pk: int | None = None) -> HttpResponse:
     return redirect(found) if found else redirect("themes:first_look", member.project.slug)
 
 
-def _valid(form: forms.Form) -> dict[str, Any]:
-    if not form.is_valid():
-        raise Refusal(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
-    return form.cleaned_data
-
-
 def _keys(request: HttpRequest, name: str) -> list[int]:
     return [key for text in request.POST.getlist(name) if (key := key_in(text))]
 
@@ -101,7 +95,7 @@ def first_look(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @_door("POST")
 def start(request: HttpRequest, member: Membership) -> HttpResponse:
-    return redirect(start_first_look(member.project, member.user, _valid(SizeForm(request.POST))["size"]))
+    return redirect(start_first_look(member.project, member.user, valid(SizeForm(request.POST))["size"]))
 
 
 @_door("POST")
@@ -115,7 +109,7 @@ def stop(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @_door("POST")
 def group(request: HttpRequest, member: Membership) -> HttpResponse:
-    endpoint = _valid(GroupingForm(request.POST, member.project))["endpoint"]
+    endpoint = valid(GroupingForm(request.POST, member.project))["endpoint"]
     return redirect(start_once(group_notes, member.project, member.user, endpoint=pinned(endpoint)))
 
 

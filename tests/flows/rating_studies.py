@@ -3,13 +3,12 @@
 from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import User
 from annotate.ratings.checks import set_aside, set_key
-from annotate.ratings.quick_pass import start_quick_pass
 from annotate.ratings.sheet import Answer
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
-from tests.study import PASSWORD, RUBRIC, conversation
+from tests.study import PASSWORD, RUBRIC, conversation, start_quick_pass
 
 
 def scale(key, question, scope="conversation", **more):
@@ -71,7 +70,7 @@ def create():
         rubric = {"name": slug, "guidelines": "Rate what is *said*.", "raters_per_item": 1, "criteria": criteria}
         if slug == "quick":
             rubric |= {"raters_per_item": 2, "free_text": [{"id": "better", "question": "What would be better?"}]}
-            start_quick_pass(project, None)
+            start_quick_pass(project)
         publish_rubric(project, Rubric.model_validate(rubric), by=None)
         store_transcripts(project, conversations)
         for role in ["rater", "lead"]:

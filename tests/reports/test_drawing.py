@@ -14,7 +14,6 @@ from annotate.ratings.draws import change_settings, pause_draw
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Assignment, Band, Example
 from annotate.ratings.progress import draws_of, progress_of
-from annotate.ratings.quick_pass import start_quick_pass
 from annotate.ratings.sheet import Answer
 from annotate.refusals import Refusal
 from annotate.transcripts.store import store_transcripts
@@ -37,7 +36,7 @@ from tests.ratings.rating import publish, rate, take
 from tests.ratings.rating import raters as raters_of
 from tests.reports.studies import add_study, report_on, words
 from tests.reports.test_looks import moved
-from tests.study import add_ratings, add_scores, add_transcripts, conversation
+from tests.study import add_ratings, add_scores, add_transcripts, conversation, start_quick_pass
 
 MONDAY = date(2026, 1, 5)
 
@@ -134,7 +133,7 @@ def test_a_second_rater_checks_the_quick_pass_and_a_third_comes_only_if_needed(p
     publish(project, raters_per_item=3, calibration={"verdict": "any" if one_suffices else "majority"})
     add_transcripts(project, 1)
     score(project, float, count=1)
-    start_quick_pass(project, None, 1)
+    start_quick_pass(project, 1)
     draw(project, None, 1, "judge").draw.places.update(position=5000)  # Outside the share that gets everyone.
     first, second, third = raters_of(project, 3)
     answering.submit(first, take(first).pk, Submission([], nothing_wrong=True))
@@ -150,7 +149,7 @@ def test_what_two_keys_cleared_gets_a_full_sheet_before_a_random_draw_certifies_
     publish(project, raters_per_item=3)
     add_transcripts(project, 2)
     score(project, float, count=2)
-    start_quick_pass(project, None, 1)
+    start_quick_pass(project, 1)
     draw(project, None, 1, "judge").draw.places.update(position=5000)
     first, second, third = raters_of(project, 3)
     for member in (first, second):
@@ -168,7 +167,7 @@ def test_a_violation_or_doubt_from_the_first_rater_calls_both_others_to_full_she
     publish(project, raters_per_item=3)
     add_transcripts(project, 1)
     score(project, float, count=1)
-    start_quick_pass(project, None, 1)
+    start_quick_pass(project, 1)
     draw(project, None, 1, "judge").draw.places.update(position=5000)
     first, second, third = raters_of(project, 3)
     own = take(first)
@@ -264,7 +263,7 @@ def test_the_quick_pass_is_checked_on_all_of_a_draw_by_score_and_no_score_decide
 ):
     add_transcripts(project, 16, replies=1)
     score(project, lambda n: n < 3, count=16)
-    start_quick_pass(project, None, 1)
+    start_quick_pass(project, 1)
     draw(project, None, 15, "judge")
     rate_carelessly(panel)
     rate = advice(project)["rate"]

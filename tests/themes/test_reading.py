@@ -7,8 +7,8 @@ from django.utils import timezone
 from annotate.ratings.answering import skip
 from annotate.ratings.draws import change_settings, queue_random
 from annotate.ratings.models import Assignment, Rating
-from annotate.ratings.progress import seconds_per_conversation
 from annotate.ratings.queue import Wait, avoid_topics, next_work
+from annotate.ratings.quick_pass import timings_of
 from annotate.ratings.reach import ahead_of, study_draw
 from annotate.ratings.readings import first_look_of, notes_of, send_to_read, stop_reading
 from annotate.ratings.withheld import withheld
@@ -51,7 +51,7 @@ def test_one_step_gives_each_reader_other_conversations_with_no_rubric(project, 
     look = first_look_of(project)
     assert (look.read, look.waiting, look.problems) == (3, 0, 0)
     assert look.seconds_each is not None
-    assert seconds_per_conversation(project) is None
+    assert timings_of(project).full.seconds_each is None
     assert not Rating.objects.exists()
 
 
