@@ -4,11 +4,11 @@ Only ONNX and safetensors weights are opened, since a pickle can run code. A mod
 file, whichever is cached, since the fingerprint is that of the weights.
 """
 
+import fnmatch
 import hashlib
 import json
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -22,6 +22,7 @@ _MODELS = ("huggingface_hub", "onnxruntime", "sklearn", "tokenizers")
 _MODULES = {"models": _MODELS, "train": (*_MODELS, "torch", "transformers")}
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_FILTER = "unitary/toxic-bert"  # It has no ONNX file, so it needs the train extra.
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w.-]*)?")
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _SMALL_FILES = ["*config.json", "*token*.json", "*.index.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
@@ -107,23 +108,13 @@ def _cached(name: str) -> Path | None:
 
 def _from_hub(name: str, onnx: bool) -> Path:
     """A model stays at the commit that this machine has, so that scores do not move when its publisher updates it."""
-    import huggingface_hub
-
     cached = _cached(name)
     found = cached and _files_in(name, cached, onnx)
-    if found and (found.is_onnx or not onnx):
+    if found and (found.is_onnx or not onnx or _lacks_onnx(found.folder).exists()):
         return found.folder
     repository, _, pinned = name.partition("@")
-    revision = cached.name if cached else pinned or None
     try:
-        graph = _onnx_among(_published(repository, revision, bool(cached))) if onnx else None
-        if found and not graph:
-            return found.folder
-        weights = f"{graph}*" if graph else _SAFETENSORS  # A large graph keeps its numbers in model.onnx_data.
-        wanted = [*_SMALL_FILES, weights]
-        folder = Path(huggingface_hub.snapshot_download(repository, revision=revision, allow_patterns=wanted))
-        if graph and not (folder / graph).exists():  # Offline, the client gives whatever is cached.
-            raise FileNotFoundError(f"{graph} is not in the cache")
+        return _download(repository, cached.name if cached else pinned or None, onnx)
     except Exception as error:  # The hub client has changed HTTP library twice, and lets each one's errors through.
         cause = str(error).strip().partition("\n")[0][:160]
         if found:
@@ -135,13 +126,25 @@ def _from_hub(name: str, onnx: bool) -> Path:
             f"{name} is not a folder, and could not be downloaded from the model hub ({cause}). "
             "Check the name and the network, or give a folder that holds the model."
         ) from error
+
+
+def _download(repository: str, revision: str | None, onnx: bool) -> Path:
+    """File by file, as `transformers` does: some mirrors of the hub cannot list a commit's tree."""
+    import huggingface_hub
+
+    folder = Path(huggingface_hub.hf_hub_download(repository, "config.json", revision=revision)).parent
+    published = [file.rfilename for file in huggingface_hub.model_info(repository, revision=revision).siblings or []]
+    graph = _onnx_among(published)
+    weights = f"{graph}*" if graph and onnx else _SAFETENSORS  # A large graph keeps its numbers in model.onnx_data.
+    for pattern in [*_SMALL_FILES, weights]:  # The graph comes last, since with it the model counts as whole.
+        for file in sorted(fnmatch.filter(published, pattern), reverse=True):
+            huggingface_hub.hf_hub_download(repository, file, revision=folder.name)
+    if not graph:
+        _lacks_onnx(folder).parent.mkdir(parents=True, exist_ok=True)
+        _lacks_onnx(folder).touch()
     return folder
 
 
-def _published(repository: str, revision: str | None, is_cached: bool) -> list[str]:
-    import huggingface_hub
-
-    if is_cached:
-        with suppress(Exception):  # Only newer clients keep a commit's list of files, and only of what they download.
-            return [file.path for file in huggingface_hub.get_cached_repo_tree(repository, revision=revision)]
-    return [file.rfilename for file in huggingface_hub.model_info(repository, revision=revision).siblings]
+def _lacks_onnx(snapshot: Path) -> Path:
+    """A mark, beside the cache's own, that this commit has no ONNX file. With it, loading needs no network."""
+    return snapshot.parents[1] / ".no_exist" / snapshot.name / "calibrater-onnx"

@@ -1,6 +1,5 @@
 """The hub is a stand-in that writes to a real cache."""
 
-from fnmatch import fnmatch
 from types import SimpleNamespace
 
 import pytest
@@ -24,20 +23,18 @@ def hub(tmp_path, monkeypatch):
             raise OSError("offline")
         return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in hub.files])
 
-    def snapshot_download(repository, revision, allow_patterns):
+    def download(repository, file, revision):
         folder = cache / "snapshots" / (revision or hub.main)
         for made in (folder, cache / "refs"):
             made.mkdir(parents=True, exist_ok=True)
         if not revision:
             (cache / "refs" / "main").write_text(hub.main)
-        for file in hub.files:
-            if any(fnmatch(file, pattern) for pattern in allow_patterns):
-                (folder / file).write_text(folder.name + file)
-        return folder
+        (folder / file).write_text(folder.name + file)
+        return folder / file
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.model_info", model_info)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     return hub
 
 
@@ -47,8 +44,9 @@ def test_onnx_weights_come_first_although_only_the_others_are_cached(hub):
     assert find_model("owner/model").is_onnx
 
 
-def test_a_model_without_onnx_weights_runs_from_the_others(hub):
-    assert find_model("owner/model").digest == find_model("owner/model", onnx=False).digest
+def test_a_model_without_onnx_weights_runs_from_the_others_and_then_needs_no_network(hub):
+    fetched, hub.online = find_model("owner/model", onnx=False), False
+    assert find_model("owner/model").digest == fetched.digest
 
 
 def test_fetching_other_weights_does_not_move_a_model_to_a_newer_commit(hub):
@@ -67,7 +65,8 @@ def test_a_pinned_revision_is_loaded_whatever_is_cached_and_then_needs_no_networ
 
 
 def test_weights_are_not_chosen_by_guess_when_the_hub_cannot_be_asked(hub):
-    cached, hub.online = find_model("owner/model"), False
+    hub.files.append("model.onnx")
+    cached, hub.online = find_model("owner/model", onnx=False), False
     with pytest.raises(Refusal, match="name the folder"):
         find_model("owner/model")
     assert find_model(str(cached.folder)).digest == cached.digest
