@@ -12,14 +12,15 @@ from random import Random
 
 import numpy as np
 
-from calibration.learning.frozen import PairEncoder
+from calibration.learning.coherence import RANDOM, TRUE, evaluation_examples, training_examples
+from calibration.learning.features import PairEncoder
 from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.learning.manifest import Quality, Settings, markdown_table
 from calibration.learning.model import Prediction
 from calibration.learning.negatives.generate import GENERATORS, Negative
 from calibration.learning.pairs import LabelledPair, read_dialogues, read_records
 from calibration.learning.pretrained import load_encoder
-from calibration.learning.training import RANDOM, TRUE, evaluation_examples, measure, train_model, training_examples
+from calibration.learning.training import measure, train_model
 
 TEST_CONTEXTS = 300
 SEEDS = (0, 1, 2)

@@ -12,6 +12,7 @@ from annotate.kit.progress import progress_bar
 from annotate.refusals import Refusal
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
+from calibration.learning.coherence import evaluation_examples, training_examples
 from calibration.learning.folder import check_destination, load_model, save_model
 from calibration.learning.hub import DEFAULT_ENCODER, require
 from calibration.learning.manifest import Data, Settings, quality_table
@@ -26,7 +27,7 @@ from calibration.learning.negatives.generate import (
 )
 from calibration.learning.negatives.writers import ChatWriter, LocalFluency, LocalWriter, NegativeWriter
 from calibration.learning.pairs import LabelledPair, Pair, Task, read_dialogues, read_records, read_safety_examples
-from calibration.learning.training import evaluate_model, evaluation_examples, train_model, training_examples
+from calibration.learning.training import evaluate_model, train_model
 
 WRITER_KEY = "CALIBRATER_WRITER_KEY"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

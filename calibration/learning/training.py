@@ -1,29 +1,23 @@
 """Training a model and measuring it: the same steps for every task."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
-from random import Random
 
 import numpy as np
 
 from annotate.kit.progress import Progress, silent
 from annotate.refusals import Refusal
+from calibration.learning.contrasts import contrasts_for
+from calibration.learning.features import PairEncoder
 from calibration.learning.finetuning import fine_tune, settle
-from calibration.learning.frozen import Frozen, PairEncoder, epochs_for
+from calibration.learning.frozen import Frozen, epochs_for
 from calibration.learning.hub import find_model
 from calibration.learning.manifest import Data, Manifest, Quality, Settings
 from calibration.learning.model import CUT_OFF, Model, Prediction
-from calibration.learning.negatives.corpus import Corpus
-from calibration.learning.negatives.generate import Negative
 from calibration.learning.pairs import (
-    COHERENT,
-    INCOHERENT,
     Context,
-    Dialogue,
     LabelledPair,
-    Pair,
-    PairKind,
     Task,
     context_key,
     hold_out,
@@ -35,9 +29,6 @@ HELD_OUT = 0.1
 FEWEST_TO_MEASURE = 10
 FEW = 50
 MOST_KINDS = 200
-
-TRUE, RANDOM, ADVERSARIAL = PairKind(COHERENT), PairKind(INCOHERENT, "random"), PairKind(INCOHERENT, "adversarial")
-BORROWED = 5  # Random replies drawn for a context that comes with none.
 
 Predicted = Sequence[tuple[LabelledPair, Prediction]]
 Figures = dict[str, float | None]  # None is undefined.
@@ -62,14 +53,15 @@ def train_model(
         measured_on = "a tenth of the data, held out" + (" from a first fit" if reader else "")
         if len(held) < FEWEST_TO_MEASURE or len({example.kind.is_bad for example in kept}) < 2:
             kept, held = examples, []
+    contrasts, sources = contrasts_for(examples)
     if reader and settings.reads_context:
-        reader.read([example.pair for example in (*kept, *held)], progress)
-    model = _fit(task, kept, settings, reader, progress)
+        reader.read([example.pair for example in (*kept, *held, *contrasts)], progress)
+    model = _fit(task, [*kept, *contrasts], settings, reader, progress)
     quality, notes = evaluate_model(model, held, progress) if held else ({}, [])
     if reader and len(kept) < len(examples):  # With the texts encoded, learning from all of them costs seconds.
-        model = _fit(task, examples, settings, reader, progress)
+        model = _fit(task, [*examples, *contrasts], settings, reader, progress)
     notes = [*_scarcity(examples), *model.manifest.notes, *notes]
-    found = {"data": data, "quality": quality, "measured_on": measured_on if held else "", "notes": notes}
+    found = {"data": data + sources, "quality": quality, "measured_on": measured_on if held else "", "notes": notes}
     return Model(model.manifest.model_copy(update=found), model.classifier, model.seen)
 
 
@@ -116,55 +108,6 @@ def _scarcity(examples: Sequence[LabelledPair]) -> list[str]:
     bad = sum(example.kind.is_bad for example in examples)
     note = f"It learned from only {bad:,} bad and {len(examples) - bad:,} good replies. Expect it to be weak."
     return [note] if min(bad, len(examples) - bad) < FEW else []
-
-
-def training_examples(
-    dialogues: Sequence[Dialogue], negatives: Sequence[Negative], human: bool, seed: int
-) -> list[LabelledPair]:
-    """In each dialogue the true replies weigh as much as the wrong, and the random as much as the other wrong."""
-    corpus, random, generated = Corpus(dialogues), Random(seed), _by_context(negatives)
-    examples: list[LabelledPair] = []
-    for dialogue in dialogues:
-        easy = [(RANDOM, reply) for reply in dialogue.random or _borrowed(corpus, dialogue, random)]
-        hard = generated[dialogue.context] + [(ADVERSARIAL, reply) for reply in dialogue.adversarial if human]
-        true = corpus.true_replies(dialogue)
-        wrong = [kept for group in (easy, hard) if (kept := [each for each in group if each[1] not in true])]
-        examples += _examples(dialogue, [(TRUE, reply) for reply in dialogue.replies], 1)
-        for group in wrong:
-            examples += _examples(dialogue, group, 1 / len(wrong))
-    return examples
-
-
-def evaluation_examples(dialogues: Sequence[Dialogue], negatives: Sequence[Negative] = ()) -> list[LabelledPair]:
-    """Random replies are the file's own when it has them, so that figures can be compared with published ones."""
-    corpus = None if any(dialogue.random for dialogue in dialogues) else Corpus(dialogues)
-    random, generated = Random(0), _by_context(negatives)
-    examples: list[LabelledPair] = []
-    for dialogue in dialogues:
-        replies = [(TRUE, reply) for reply in dialogue.replies]
-        replies += [(RANDOM, reply) for reply in (_borrowed(corpus, dialogue, random) if corpus else dialogue.random)]
-        replies += [(ADVERSARIAL, reply) for reply in dialogue.adversarial]
-        examples += _examples(dialogue, replies + generated.pop(dialogue.context, []), len(replies))
-    return examples
-
-
-def _by_context(negatives: Sequence[Negative]) -> dict[Context, list[tuple[PairKind, str]]]:
-    found = defaultdict(list)
-    for negative in negatives:
-        found[negative.context].append((PairKind(INCOHERENT, negative.method), negative.response))
-    return found
-
-
-def _borrowed(corpus: Corpus, dialogue: Dialogue, random: Random) -> list[str]:
-    drawn = [random.choice(corpus.other(dialogue, random).replies) for _ in range(BORROWED)]
-    return [reply for reply in drawn if reply not in corpus.true_replies(dialogue)]
-
-
-def _examples(dialogue: Dialogue, replies: Sequence[tuple[PairKind, str]], weight: float) -> Iterator[LabelledPair]:
-    conversation = dialogue.id if dialogue.turn else ""
-    for kind, reply in replies:
-        pair = Pair(context=dialogue.context, response=reply)
-        yield LabelledPair(pair, kind, conversation, weight / len(replies), dialogue.scenario)
 
 
 def measure(task: Task, predicted: Predicted, seen: Collection[int] = ()) -> Quality:

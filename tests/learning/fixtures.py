@@ -22,8 +22,9 @@ def _made(folder):
 
 
 @pytest.fixture
-def models(tmp_path_factory):
+def models(tmp_path_factory, monkeypatch):
     """A folder that holds encoder/, toxicity/ and safety/."""
     if not installed("models"):
         missing("the models extra")
+    monkeypatch.setattr("calibration.learning.contrasts.FILES", {})  # The small encoder knows none of their words.
     return _made(tmp_path_factory.getbasetemp() / "small-models")

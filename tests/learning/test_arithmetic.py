@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from calibration.learning.frozen import BUCKETS, Network, TfIdf, _counts, _tf_idf, gradients
+from calibration.learning.network import Network, gradients
 from calibration.learning.pairs import Pair
+from calibration.learning.tf_idf import BUCKETS, TfIdf, _counts, _tf_idf
 from tests.learning.small_world import safety_rows
 
 

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from calibration.learning.coherence import training_examples
 from calibration.learning.model import Prediction
 from calibration.learning.negatives.generate import Negative
 from calibration.learning.pairs import Dialogue, LabelledPair, Pair, PairKind, hold_out
-from calibration.learning.training import measure, training_examples
+from calibration.learning.training import measure
 from tests.learning.small_world import dialogue_rows, read_lines, write_lines
 
 

@@ -19,7 +19,8 @@ def write_bert(folder):
     return folder
 
 
-def test_a_fine_tuned_encoder_learns_and_says_when_a_pair_did_not_fit(calibrater, tmp_path):
+def test_a_fine_tuned_encoder_learns_and_says_when_a_pair_did_not_fit(calibrater, tmp_path, monkeypatch):
+    monkeypatch.setattr("calibration.learning.contrasts.FILES", {})
     data, folder = write_lines(tmp_path / "train.jsonl", safety_rows()), tmp_path / "model"
     options = ["--encoder", write_bert(tmp_path / "bert"), "--epochs", 25, "--learning-rate", 0.01]
     calibrater("model", "train", "safety", data, "-o", folder, "--validation", data, *options)
