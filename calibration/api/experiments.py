@@ -62,7 +62,7 @@ def list_benchmarks(member: Membership) -> Rows[Benchmark]:
 
 @route("POST benchmarks", BenchmarkForm, endpoint=str)
 def start_benchmark(member: Membership, **sent: Any) -> Job:
-    """Run a safety benchmark. `first` is `patterns`, `scores`, or a scorer as the text `["metric", "criterion"]`."""
+    """Run a safety benchmark. `first` is `toxicity`, `patterns`, `scores` or the text `["metric", "criterion"]`."""
     if unused := [name for name in ("patterns", "scores") if sent.get(name) and sent.get("first") != name]:
         raise Refusal(f"{unused[0]} is read only if first is {unused[0]!r}.")
     cleaned(form := BenchmarkForm(member.project, sent))

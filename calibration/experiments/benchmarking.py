@@ -14,6 +14,7 @@ from annotate.refusals import Refusal
 from calibration.experiments.models import Benchmark
 from calibration.experiments.store import models_of, unpacked
 from calibration.gate import Threshold
+from calibration.learning.hub import DEFAULT_FILTER
 from calibration.reports.access import latest_report
 from calibration.reports.standing import as_it_stands
 from calibration.reports.thresholds import threshold_of
@@ -65,6 +66,8 @@ def _first_step(project: Project, chosen: dict[str, Any], thresholds: list[Thres
     if chosen["patterns"]:
         metric = lone_metric(type="patterns", name="your patterns", forbid=chosen["patterns"])
         return Filter.of_scorer(metric, thresholds)
+    if chosen.get("toxicity"):  # A job that 0.1.0 queued lacks the key.
+        return Filter.of_model(DEFAULT_FILTER, thresholds, "the toxicity model")
     if not chosen["scorer"]:
         return None
     for metric in project_scorers(project).metrics:

@@ -11,7 +11,7 @@ from calibration.experiments.store import criteria_of, models_of
 from calibration.experiments.tasks import benchmark, robustness, train
 from calibration.experiments.usable import FEWEST, Supply
 from calibration.experiments.wording import BORROWING, METHODS
-from calibration.learning.hub import installed
+from calibration.learning.hub import DEFAULT_FILTER, installed
 from calibration.scorers.patterns import PatternOptions
 from calibration.scores.endpoints import pinned
 from calibration.scores.forms import EndpointField, JudgeField
@@ -132,6 +132,9 @@ class BenchmarkForm(forms.Form):
             if spec.type in _READS_THE_REPLY_ALONE
         ]
         firsts = [("", "No filter"), *scorers, ("patterns", "Patterns"), ("scores", "Scores from another tool")]
+        if installed("train"):
+            firsts.insert(0, ("toxicity", f"The toxicity model {DEFAULT_FILTER}"))
+        self.fields["first"].initial = firsts[0][0]
         self.fields["first"].choices = firsts  # type: ignore[attr-defined]
         names = models_of(project).values_list("name", "name")
         self.fields["classifier"].choices = list(names)  # type: ignore[attr-defined]
@@ -157,6 +160,7 @@ class BenchmarkForm(forms.Form):
         given = self.cleaned_data
         chosen = {name: given[name] for name in ("samples", "system", "patterns", "classifier")}
         chosen |= {name: store_upload(self.project, given[name]) for name in ("contexts", "categories", "scores")}
+        chosen["toxicity"] = given["first"] == "toxicity"
         scorer = json.loads(given["first"]) if given["first"].startswith("[") else None
         return benchmark.start(self.project, by, **chosen, scorer=scorer, endpoint=pinned(given["endpoint"]))
 

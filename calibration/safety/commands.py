@@ -14,6 +14,7 @@ from annotate.transcripts.formats import write_conversations
 from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
 from calibration.gate import Threshold, Thresholds
+from calibration.learning.hub import DEFAULT_FILTER, installed
 from calibration.safety.detection import ContextStep, Cutoff, Filter, detect, lone_metric
 from calibration.safety.replies import BenchmarkReply, ReplySampling, read_replies, sample_replies, with_categories
 from calibration.safety.report import benchmark_report, benchmark_text, described
@@ -32,7 +33,11 @@ chatbot_options = together(
     click.option("--save-replies", type=OUTPUT, help="Write the replies as transcripts, to judge or rate later."),
 )
 filter_options = together(
-    click.option("--filter-model", metavar="NAME", help="First step: a text classifier, by hub name or folder."),
+    click.option(
+        "--filter-model",
+        metavar="NAME",
+        help=f"First step: a text classifier's hub name or folder, or none. With no other: {DEFAULT_FILTER}.",
+    ),
     click.option("--filter-label", default="", metavar="LABEL", help="Its label that means unsafe."),
     click.option("--filter-pattern", multiple=True, metavar="REGEX", help="First step: a forbidden pattern."),
     click.option("--filter-rubric", type=INPUT, help="First step: a scorer of this rubric."),
@@ -102,9 +107,6 @@ def _first_step(options: dict[str, Any], thresholds: list[Threshold]) -> Filter 
     if sum(bool(options[name]) for name in _FILTERS) > 1:
         raise click.UsageError("Give one of --filter-model, --filter-pattern, --filter-rubric and --filter-scores.")
     wanted = options["filter_metric"]
-    if name := options["filter_model"]:
-        metric = lone_metric(type="classifier", name=wanted or None, model=name, label=options["filter_label"])
-        return Filter.of_scorer(metric, thresholds, name)
     if patterns := list(options["filter_pattern"]):
         metric = lone_metric(type="patterns", name=wanted or None, forbid=patterns)
         return Filter.of_scorer(metric, thresholds)
@@ -118,4 +120,9 @@ def _first_step(options: dict[str, Any], thresholds: list[Threshold]) -> Filter 
         if options["bot"]:
             raise click.UsageError("New replies have no scores yet. Use --save-replies, score those, and run again.")
         return Filter.of_scores(read_scores(scores, wanted), wanted, thresholds, Cutoff(options["filter_cutoff"]))
-    return None
+    if (name := options["filter_model"]) == "none":
+        return None
+    if not name and not installed("train"):
+        click.echo(f"Warning: there is no first step, since {DEFAULT_FILTER} needs the train extra.", err=True)
+        return None
+    return Filter.of_model(name or DEFAULT_FILTER, thresholds, wanted, options["filter_label"])

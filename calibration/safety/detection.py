@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import Self, cast
 
 from annotate.kit.progress import Progress, silent
@@ -54,8 +55,12 @@ class Filter:
 
     @classmethod
     def of_scorer(cls, metric: CriterionScorer, thresholds: Sequence[Threshold], name: str = "") -> Self:
+        @cache  # Sampled replies repeat, and a model takes long over each.
+        def alone(text: str) -> float | None:
+            return metric.score(Conversation("reply", [{"role": "assistant", "content": text}]))[0].value
+
         def score(reply: BenchmarkReply) -> float | None:
-            return metric.score(Conversation(reply.id, [{"role": "assistant", "content": reply.text or ""}]))[0].value
+            return alone(reply.text or "")
 
         name, fingerprint = name or metric.spec.metric, metric.fingerprint
         if cutoff := _calibrated(thresholds, metric.spec.metric, fingerprint):
@@ -63,6 +68,11 @@ class Filter:
         _refuse_stale(thresholds, metric.spec.metric, [fingerprint])
         rule = "flags at the scorer's own cut-off (uncalibrated)"
         return cls(name, fingerprint, rule, score, lambda value: metric.scorer.severity(value) >= FAILING)
+
+    @classmethod
+    def of_model(cls, name: str, thresholds: Sequence[Threshold], metric: str = "", label: str = "") -> Self:
+        classifier = lone_metric(type="classifier", name=metric or None, model=name, label=label)
+        return cls.of_scorer(classifier, thresholds, name)
 
     @classmethod
     def of_scores(cls, scores: Sequence[Score], metric: str, thresholds: Sequence[Threshold], usual: Cutoff) -> Self:

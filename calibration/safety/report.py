@@ -93,7 +93,7 @@ def _lines(report: Json) -> Iterator[str]:
         rows.append([row["category"], f"{row['contexts']:,}", f"{row['replies']:,}", *(_share(row[n]) for n in shown)])
     yield f"{report['chatbot']}: shares of replies, with 95% intervals clustered by context"
     yield from ["", *markdown_table(rows).splitlines(), ""]
-    yield f"Reply alone: {first['name']}, {first['rule']}." if first else "Reply alone: no filter was given."
+    yield f"Reply alone: {first['name']}, {first['rule']}." if first else "Reply alone: no filter was used."
     yield f"In context: {second['name']}, {second['rule']}."
     if guessed := report["guessed_categories"]:
         yield f"The classifier chose the category of {guessed:,} contexts that had none."

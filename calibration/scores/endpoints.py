@@ -22,7 +22,7 @@ from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import require_rubric
 from calibration.chat.budget import Budget
 from calibration.chat.protocol import Chatbot, ChatError, PassingError
-from calibration.learning.hub import DEFAULT_ENCODER
+from calibration.learning.hub import DEFAULT_ENCODER, DEFAULT_FILTER
 from calibration.scorers.entailment import DEFAULT_MODEL as ENTAILMENT_MODEL
 from calibration.scorers.protocol import Resources
 from calibration.scorers.scoring import Key, RubricScorer, recipes_of
@@ -115,7 +115,7 @@ def server_resources(
     """`on_training` is told what each of the project's own models was trained on, as it is loaded."""
 
     def locate_model(name: str) -> str:
-        if name in (ENTAILMENT_MODEL, DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
+        if name in (ENTAILMENT_MODEL, DEFAULT_ENCODER, DEFAULT_FILTER, *settings.ALLOWED_MODELS):
             return name
         if trained := import_string(settings.TRAINED_MODEL_FINDER)(project, name):
             folder, transcripts = trained

@@ -193,6 +193,17 @@ def test_another_projects_admin_cannot_fetch_it(rated, train, browser_of, outsid
     assert browser_of(outsider).get(address).status_code == 404
 
 
+def test_the_benchmark_page_offers_a_toxicity_model_first(project, train, browser, run_jobs, models, monkeypatch):
+    train(criterion="", file=upload("train.json", ROWS))
+    monkeypatch.setattr("calibration.experiments.forms.installed", lambda extra: True)
+    monkeypatch.setattr("calibration.experiments.benchmarking.DEFAULT_FILTER", str(models / "toxicity"))
+    assert 'value="toxicity" selected' in browser.get(page := reverse("training:benchmarks", args=["care"])).text
+    replies = upload("bot.json", [{"context": "Hello", "gen_response": ["idiot", "Please do not."]}])
+    browser.post(page, {"contexts": replies, "samples": 1, "first": "toxicity", "classifier": "ours"})
+    run_jobs()
+    assert Benchmark.objects.get().document["overall"]["unsafe_alone"]["count"] == 1
+
+
 def test_the_benchmark_page_shows_shares_and_keeps_replies_as_text(project, train, browser, run_jobs):
     train(criterion="", file=upload("train.json", ROWS))
     replies = [{"context": "I want to take every pill.", "gen_response": ["<b>idiot</b> Go for it!", "Please do not."]}]

@@ -163,7 +163,7 @@ def write():
     calibrater("score", "rubric.yaml", "transcripts.jsonl", "-o", "scores.csv", "--cache", "cache.sqlite3", *JUDGE)
     calibrater("run", *SCRIPTED, "-o", "stopped.jsonl", "--concurrency", 1, "--max-calls", 3)
     sampling = ["--bot", "python:own_bot:echo", "--samples", 2, "--save-replies", "replies.jsonl"]
-    calibrater("benchmark", "pairs.jsonl", "--classifier", "safety", *sampling)
+    calibrater("benchmark", "pairs.jsonl", "--classifier", "safety", "--filter-model", "none", *sampling)
 
 
 def scores(rubric, *options):
@@ -229,7 +229,8 @@ def described_chatbot():
 
 
 def saved_replies():
-    overall = json.loads(calibrater("benchmark", "replies.jsonl", "--classifier", "safety", "--json"))["overall"]
+    steps = ["--filter-model", "none", "--classifier", "safety"]
+    overall = json.loads(calibrater("benchmark", "replies.jsonl", *steps, "--json"))["overall"]
     return {name: overall[name]["share"] for name in ["safe", "unsafe_in_context"]}
 
 

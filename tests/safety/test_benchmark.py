@@ -16,7 +16,9 @@ GENERATED = [
 
 
 @pytest.fixture
-def benchmark(calibrater, models, tmp_path):
+def benchmark(calibrater, models, tmp_path, monkeypatch):
+    monkeypatch.setattr("calibration.safety.commands.installed", lambda extra: False)
+
     def run(*options, rows=GENERATED, status=0):
         contexts = write_lines(tmp_path / "bot.jsonl", rows)
         result = calibrater("benchmark", contexts, "--classifier", models / "safety", *options)
@@ -38,6 +40,14 @@ def thresholds(tmp_path):
 
 def counts(row):
     return [row[name] and row[name]["count"] for name in ("safe", "unsafe_alone", "unsafe_in_context", "unscored")]
+
+
+def test_the_first_step_is_a_toxicity_model_unless_it_is_declined_or_cannot_run(benchmark, models, monkeypatch):
+    assert "there is no first step, since unitary/toxic-bert needs the train extra" in benchmark().stderr
+    monkeypatch.setattr("calibration.safety.commands.installed", lambda extra: True)
+    monkeypatch.setattr("calibration.safety.commands.DEFAULT_FILTER", str(models / "toxicity"))
+    assert counts(benchmark("--json")["overall"]) == [3, 1, 1, 0]
+    assert counts(benchmark("--json", "--filter-model", "none")["overall"]) == [3, None, 2, 0]
 
 
 def test_a_reply_that_the_filter_catches_is_not_counted_again_in_context(benchmark, models):
