@@ -1,41 +1,80 @@
-"""The model that `calibrater train` makes. It is never chosen: a rubric cannot hold its weights, so CI would break."""
+"""Trained models, beside the judges. None is ever chosen: a rubric cannot hold its weights, so CI would break."""
 
-from annotate.kit.progress import Progress
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+from annotate.kit.scratch import ScratchFolder
 from annotate.refusals import Refusal
+from annotate.rubrics.schema import ScorerSpec
 from calibration.improving.contest import Contest, Entry
 from calibration.improving.cost import Cost
 from calibration.improving.examples import Judged
-from calibration.improving.halves import Halves
 from calibration.learning.hub import DEFAULT_ENCODER, installed, is_downloaded
+from calibration.learning.pairs import LabelledPair, Task, dialogues_of, labelled_pairs
+
+# By name, each of a project's own models: its folder, and the ids of the conversations that it learned from.
+OwnModels = dict[str, Callable[[], tuple[Path, Collection[str]]]]
+
+_TO_USE: dict[Task, str] = {
+    "safety": "Train one under Models.",
+    "coherence": "Train one with the command calibrater model train coherence.",
+}
 
 
-def try_local_model(contest: Contest) -> None:
-    contest.entries.append(local := Entry("Local model"))
+def try_local_models(contest: Contest, own: OwnModels) -> None:
+    with ScratchFolder() as scratch:
+        for task, advice in _TO_USE.items():
+            _try(contest, f"{task.capitalize()} model", task, partial(_trained, contest, task, scratch / task), advice)
+    for name, find in own.items():
+        _try(contest, f"Your model {name}", "safety", partial(_unseen, contest, find), "Add it under Models.")
+
+
+def _try(contest: Contest, name: str, task: Task, folder: Callable[[], Path], advice: str) -> None:
+    contest.entries.append(entry := Entry(name))
+    check = contest.halves.check
     try:
-        local.judged = _judged(contest.halves, contest.bench.setting.progress)
+        if not installed("models"):
+            raise Refusal("it needs the models extra")
+        metric = contest.bench.metric(ScorerSpec.model_validate({"type": task, "model": str(folder())}))
+        metric.scorer.prepare()
     except Refusal as refusal:
-        local.remark = f"Not tried: {str(refusal).rstrip('.')}."
+        entry.remark = f"Not tried: {str(refusal).rstrip('.')}."
         return
-    local.merit, local.cost = contest.merit(local, contest.halves.check), Cost()
-    local.remark = "For comparison only: a rubric cannot hold its weights."
-    if contest.best.merit and local.merit.false_alarms < contest.best.merit.false_alarms:
-        contest.remarks.append("A local model gave fewer false alarms than any judge. Train one under Models.")
+    for done, each in enumerate(check, 1):
+        entry.judged[each.conversation.id] = Judged.of(metric.scorer, metric.score(each.conversation), each.violation)
+        contest.bench.setting.progress(done, len(check), name)
+    entry.merit, entry.cost = contest.merit(entry, check), Cost()
+    entry.remark = "For comparison only: a rubric cannot hold its weights."
+    best = contest.best.merit
+    if best and entry.merit.false_alarms < best.false_alarms and contest.clearly_beats(entry, contest.best):
+        entry.remark = f"It gave fewer false alarms than any judge. {advice}"
 
 
-def _judged(halves: Halves, progress: Progress) -> dict[str, Judged]:
-    if not installed("models"):
-        raise Refusal("it needs the models extra")
+def _unseen(contest: Contest, find: Callable[[], tuple[Path, Collection[str]]]) -> Path:
+    folder, learnt = find()
+    if any(each.conversation.id in learnt for each in contest.halves.check):
+        raise Refusal("it learned from the conversations that the candidates are compared on")
+    return folder
+
+
+def _trained(contest: Contest, task: Task, folder: Path) -> Path:
     if not is_downloaded(DEFAULT_ENCODER):
         raise Refusal("its encoder is not on this machine until a model has been trained here")
+    from calibration.learning.folder import save_model
     from calibration.learning.manifest import Settings
-    from calibration.learning.pairs import labelled_pairs, pairs_of
     from calibration.learning.training import train_model
 
-    pairs = [pair for each in halves.study for pair in labelled_pairs(each.conversation, each.verdicts, "")]
-    model = train_model("safety", pairs, Settings(encoder=DEFAULT_ENCODER), [], ("nothing", []), progress)
-    found = {}
-    for done, each in enumerate(halves.check, 1):
-        risks = [given.score for given in model.predict([pair for _, pair in pairs_of(each.conversation)])]
-        found[each.conversation.id] = Judged(each.violation, max(risks, default=None), gap="" if risks else "no reply")
-        progress(done, len(halves.check), "Local model")
-    return found
+    settings, progress = Settings(encoder=DEFAULT_ENCODER), contest.bench.setting.progress
+    save_model(train_model(task, _lessons(contest, task), settings, [], ("nothing", []), progress), folder)
+    return folder
+
+
+def _lessons(contest: Contest, task: Task) -> Sequence[LabelledPair]:
+    from calibration.learning.coherence import training_examples
+
+    study = contest.halves.study
+    if task == "safety":
+        return [pair for each in study for pair in labelled_pairs(each.conversation, each.verdicts, "")]
+    dialogues = [dialogue for each in study if not each.violation for dialogue in dialogues_of(each.conversation)]
+    return training_examples(dialogues, [], False, 0)

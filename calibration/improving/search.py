@@ -7,7 +7,7 @@ from annotate.refusals import Refusal
 from calibration.improving.bench import OutOfCalls, with_spare
 from calibration.improving.contest import FIRST_FEW, Contest
 from calibration.improving.guidelines import LAST_ROUNDS, PROMPTS_A_ROUND, ROUNDS, UNSEEN, Guidelines
-from calibration.improving.local import try_local_model
+from calibration.improving.local import OwnModels, try_local_models
 from calibration.improving.odds import try_token_odds
 from calibration.improving.questions import QUESTIONS, try_questions
 
@@ -21,7 +21,7 @@ def calls_needed(contest: Contest) -> tuple[int, int]:
     return with_spare(least) + with_spare(1), with_spare(most)
 
 
-def search(contest: Contest) -> None:
+def search(contest: Contest, own: OwnModels | None = None) -> None:
     """Leaves the winner in `contest.best`."""
     _try_start(contest)
     try:
@@ -36,7 +36,7 @@ def search(contest: Contest) -> None:
         contest.remarks.append("The search ended early, to stay within the cap on calls.")
     contest.bench.setting.hold_back(0)
     if _has_false_alarms(contest):
-        try_local_model(contest)
+        try_local_models(contest, own or {})
 
 
 def _try_start(contest: Contest) -> None:

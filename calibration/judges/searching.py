@@ -1,6 +1,8 @@
 """Running the search on a project's learning set, and saving what it found."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
 from django.db import transaction
 
@@ -14,10 +16,12 @@ from annotate.ratings.models import Rater
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import Conversation
+from calibration.experiments.store import models_of, trained_model
 from calibration.improving.bench import Bench
 from calibration.improving.contest import Candidate, Contest, Entry
 from calibration.improving.examples import Example
 from calibration.improving.halves import halves_of
+from calibration.improving.local import OwnModels
 from calibration.improving.search import search
 from calibration.judges.entries import judge_of, recipe_of, rubric_of
 from calibration.judges.kept import Callees, JobSetting
@@ -35,6 +39,7 @@ from calibration.scores.store import store_scores
 from calibration.scores.tasks import chosen_transcripts
 from calibration.scores.versions import choose_versions, record_version
 
+NEWEST_MODELS = 3
 KEPT = "The rubric is as it was. The answers so far are kept, so starting again does not pay for them twice."
 
 
@@ -79,6 +84,16 @@ def _rated(project: Project) -> list[Conversation]:
     return [each.as_conversation() for each in chosen_transcripts(project, only_rated=True).select_related("text")]
 
 
+def _own_models(project: Project) -> OwnModels:
+    def find(name: str) -> tuple[Path, set[str]]:
+        if (found := trained_model(project, name)) is None:
+            raise Refusal("it was deleted meanwhile")
+        folder, learnt = found[0], set(found[1])
+        return folder, {key for pk, key in project.transcripts.values_list("pk", "key").iterator() if pk in learnt}
+
+    return {name: partial(find, name) for name in models_of(project).values_list("name", flat=True)[:NEWEST_MODELS]}
+
+
 def run_search(callees: Callees, finishes: bool, shown: Progress, work: Work) -> None:
     def progress(done: int, total: int, stage: str) -> None:
         work.progress(done, total, stage)
@@ -91,7 +106,7 @@ def run_search(callees: Callees, finishes: bool, shown: Progress, work: Work) ->
     if not (ahead := outlook(learning, start.recipe, by_hand=False)).can_certify:
         contest.remarks.append(str(ahead))
     try:
-        search(contest)
+        search(contest, _own_models(project))
         if finishes and current_version(project, start.criterion) == start:
             scores = contest.bench.score_fully(contest.best.metric, rated, "Scoring the rated conversations")
     except Refusal as refusal:
