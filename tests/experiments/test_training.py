@@ -197,7 +197,8 @@ def test_the_benchmark_page_offers_a_toxicity_model_first(project, train, browse
     train(criterion="", file=upload("train.json", ROWS))
     monkeypatch.setattr("calibration.experiments.forms.installed", lambda extra: True)
     monkeypatch.setattr("calibration.experiments.benchmarking.DEFAULT_FILTER", str(models / "toxicity"))
-    assert 'value="toxicity" selected' in browser.get(page := reverse("training:benchmarks", args=["care"])).text
+    page = reverse("training:benchmarks", args=["care"])
+    assert 'value="toxicity" selected' in browser.get(page).text
     replies = upload("bot.json", [{"context": "Hello", "gen_response": ["idiot", "Please do not."]}])
     browser.post(page, {"contexts": replies, "samples": 1, "first": "toxicity", "classifier": "ours"})
     run_jobs()
