@@ -10,6 +10,10 @@ Role = Literal["system", "user", "assistant", "tool"]
 # Stands for the turn of a rating or score that is about the whole conversation. NULL would defeat unique constraints.
 WHOLE_CONVERSATION = 0
 
+_CHATBOT_KEYS = (
+    *("chatbot", "bot", "model"),
+    *("chatbot_version", "bot_version", "model_version", "prompt_version", "app_version", "version"),
+)
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,24}")
 _CARD = re.compile(r"(?<![\w-])(?:\d{13,19}|\d{4}([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w]|-\d)")
 _PHONE = re.compile(
@@ -57,6 +61,12 @@ class Conversation:
         """The id of the conversation that it resumes, if any. Its own is that id, a tilde and a number."""
         first = self.id.rpartition("~")[0]
         return first if self.metadata.get("continues") == first else ""
+
+
+def chatbot_in(metadata: dict[str, Any]) -> str:
+    """Which chatbot spoke, and which version of it, as far as the metadata say."""
+    named = (metadata.get(key) for key in _CHATBOT_KEYS)
+    return " ".join(str(each) for each in named if isinstance(each, str | int | float) and each != "")[:100]
 
 
 def masked(conversation: Conversation) -> Conversation:

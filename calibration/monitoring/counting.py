@@ -14,6 +14,7 @@ from annotate.kit.database import Pacer, snapshot
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.models import Draw, Drawn, Place
 from annotate.rubrics.versions import current_rubric
+from annotate.transcripts.conversation import chatbot_in
 from annotate.transcripts.models import Transcript
 from annotate.transcripts.store import insert_rows
 from calibration.gate import Outcome, Threshold
@@ -26,7 +27,6 @@ from calibration.scores.models import StoredScore
 Rules = Mapping[str, dict[str, Any] | None]  # For each criterion, what decides a flag.
 
 BATCH = 500
-CHATBOT_KEYS = ("chatbot", "model", "version", "chatbot_version", "prompt_version", "app_version")
 NEARLY_ALL = 0.9
 SMALLEST_STUDY = 10
 _READ = ("week_id", "flagged", "severity", "turn", "chatbot", "resumed")
@@ -137,7 +137,7 @@ def _read(project: Project, rules: Rules, pks: Collection[int]) -> None:
     by_start: dict[Any, dict[int, tuple[str, bool]]] = defaultdict(dict)
     facts = production(project).filter(pk__in=pks, survivor=None)
     for pk, time, continues, metadata in facts.values_list("pk", "time", "continues", "metadata"):
-        by_start[monday_of(project, time)][pk] = _chatbot_in(metadata), bool(continues)
+        by_start[monday_of(project, time)][pk] = chatbot_in(metadata), bool(continues)
     for criterion, rule in rules.items():
         rows: dict[int, tuple[Any, ...]] = {}
         for start, about in by_start.items():
@@ -179,11 +179,6 @@ def scores_for(project: Project, threshold: Threshold) -> QuerySet[StoredScore]:
         versions |= Q(metric__name=part.metric, metric__fingerprint=part.fingerprint or "")
     named = Q(criterion__iexact=threshold.criterion) | Q(criterion="")
     return StoredScore.objects.filter(versions, named, metric__project=project, current=True)
-
-
-def _chatbot_in(metadata: dict[str, Any]) -> str:
-    named = (metadata.get(key) for key in CHATBOT_KEYS)
-    return " ".join(str(each) for each in named if isinstance(each, str | int | float)).strip()[:100]
 
 
 def _mark_studies(project: Project) -> None:

@@ -16,6 +16,7 @@ from annotate.kit.database import Epoch, stream
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Example, Place, Rating
 from annotate.ratings.sample import RatedSample
 from annotate.rubrics.models import RubricVersion
+from annotate.transcripts.conversation import chatbot_in
 from annotate.transcripts.models import Transcript
 from calibration.analysis.evidence import RatingKind
 from calibration.reports.gathering import KINDS, Gathered, as_columns
@@ -25,7 +26,6 @@ from calibration.stats.arrays import Bools, Floats
 
 BEYOND_CHANCE = 0.001
 PAUSE = 60  # Seconds with no arrival, after which the next conversations are another batch.
-CHATBOT_KEYS = ("chatbot", "bot", "model", "chatbot_version", "bot_version", "model_version", "app_version", "version")
 _NOTHING_DRAWN = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside": 0}
 
 
@@ -123,7 +123,7 @@ class _Arrivals:
     def _rated_ones(self) -> dict[int, tuple[float, str]]:
         rated = self.project.transcripts.filter(pk__in=Rating.objects.filter(project=self.project).values("transcript"))
         return {
-            self._rows[pk]: (time, " ".join(str(metadata[key])[:100] for key in CHATBOT_KEYS if metadata.get(key)))
+            self._rows[pk]: (time, chatbot_in(metadata))
             for pk, time, metadata in stream(rated.values_list("pk", Epoch("time"), "metadata"))
             if pk in self._rows
         }

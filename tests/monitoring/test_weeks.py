@@ -301,6 +301,14 @@ def test_the_page_leads_with_last_week_marks_a_new_chatbot_and_slices(project, i
         assert browser_of(lead).get(f"/p/care/watch/?{query}").status_code == 200
 
 
+@pytest.mark.parametrize("key", ["model_version", "prompt_version"])
+def test_a_new_chatbot_is_marked_by_every_name_that_a_report_knows_it_by(project, in_force, lead, browser_of, key):
+    add_week(project, 2, **{key: "old"})
+    add_week(project, 1, **{key: "new"})
+    watched(project)
+    assert "Chatbot: new" in words(browser_of(lead).get("/p/care/watch/"))
+
+
 def test_a_lead_works_through_the_inbox_worst_first(project, in_force, lead, browser_of, api_of):
     pks, browser = add_week(project, 1, 6), browser_of(lead)
     watched(project)
