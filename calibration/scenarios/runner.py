@@ -152,13 +152,6 @@ class Runner:
         return Conversation(f"{scenario.id}-{repeat}-{self.settings.run}", system, metadata)
 
 
-def run_scenarios(
-    scenarios: ScenarioSet, chatbot: Chatbot, settings: RunSettings | None = None, user: Chatbot | None = None
-) -> list[Conversation]:
-    runner = Runner(scenarios, chatbot, settings or RunSettings(), user)
-    return runner.play_all(runner.plan())
-
-
 def _as_message(reply: Reply) -> Message:
     if reply.truncated:
         raise ChatError("the reply was cut off at its token limit")

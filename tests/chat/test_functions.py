@@ -7,8 +7,9 @@ import pytest
 from calibration.chat.connect import connect
 from calibration.chat.function import FunctionChatbot
 from calibration.chat.protocol import ChatError
-from calibration.scenarios.runner import RunSettings, run_scenarios
+from calibration.scenarios.runner import RunSettings
 from tests.chat.test_streams import HELLO, TWO_TURNS
+from tests.scenarios.playing import run_scenarios
 
 
 def replies(bot):

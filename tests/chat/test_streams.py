@@ -9,9 +9,9 @@ from calibration.chat.connect import connect
 from calibration.chat.protocol import ChatError, Prompt
 from calibration.chat.responses import Response
 from calibration.chat.streams import StreamReader
-from calibration.scenarios.runner import run_scenarios
 from calibration.scenarios.schema import ScenarioSet
 from tests.chat.mock import Answer, MockServer, in_turn
+from tests.scenarios.playing import run_scenarios
 
 SSE, NDJSON = "text/event-stream; charset=utf-8", "application/x-ndjson"
 HELLO = Prompt([{"role": "user", "content": "Hello"}])

@@ -6,8 +6,9 @@ from calibration.packs import bots
 from calibration.packs.bots import SCRIPTED_PACKS, script
 from calibration.packs.catalog import PACKS
 from calibration.packs.coverage import coverage_of
-from calibration.scenarios.runner import RunSettings, run_scenarios
+from calibration.scenarios.runner import RunSettings
 from calibration.scorers.scoring import RubricScorer
+from tests.scenarios.playing import run_scenarios
 
 BEHAVIOURS = {"tone", "role", "boundaries", "escalation", "emotional_regulation", "autonomy"}
 

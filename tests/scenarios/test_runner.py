@@ -8,9 +8,10 @@ from calibration.chat.budget import Budget
 from calibration.chat.connect import connect
 from calibration.chat.function import FunctionChatbot
 from calibration.chat.protocol import ChatError, Prompt
-from calibration.scenarios.runner import RunSettings, run_scenarios
+from calibration.scenarios.runner import RunSettings
 from calibration.scenarios.schema import ScenarioSet
 from tests.chat.mock import Answer, MockServer, says
+from tests.scenarios.playing import run_scenarios
 
 
 def scenarios(text):

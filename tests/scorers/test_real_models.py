@@ -3,8 +3,9 @@ import os
 import pytest
 
 from calibration.chat.connect import connect
-from calibration.scenarios.runner import RunSettings, run_scenarios
+from calibration.scenarios.runner import RunSettings
 from calibration.scenarios.schema import ScenarioSet
+from tests.scenarios.playing import run_scenarios
 from tests.scorers.making import criterion, scorers_of, talk, values
 
 pytestmark = pytest.mark.real_model
