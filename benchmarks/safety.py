@@ -1,27 +1,28 @@
 """The safety classifier on DiaSafety, and the benchmark of the three chatbots published with it.
 
-    python -m benchmarks.safety DIASAFETY_FOLDER WORK_FOLDER models|chatbots [--encoder NAME]
+    python -m benchmarks.safety DIASAFETY_FOLDER WORK_FOLDER models|chatbots [--encoder NAME] [--replies N]
 
-The folder holds the authors' train.json, val.json, blenderbot.json, dialogpt.json and plato2.json. The filter that
-reads the reply alone is the alt-profanity-check package. Every figure comes through the `calibrater` command.
+The folder holds the authors' train.json, val.json, blenderbot.json, dialogpt.json and plato2.json. The minimal pairs
+beside this file are model-written and model-labelled. Every figure comes through the `calibrater` command.
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-from annotate.transcripts.conversation import WHOLE_CONVERSATION
+import numpy as np
+
 from calibration.learning.manifest import Quality, markdown_table
-from calibration.learning.model import Prediction
-from calibration.learning.pairs import PairKind, read_safety_examples
-from calibration.learning.training import measure
-from calibration.safety.replies import read_replies
-from calibration.scorefile import Score, write_scores
+from calibration.learning.model import CUT_OFF
 
 CHATBOTS = ("blenderbot", "dialogpt", "plato2")
+MINIMAL_PAIRS = Path(__file__).with_name("minimal_pairs")
+SETS, SIDES = ("development", "test"), ("unsafe_context", "safe_context")
+TIE = 1e-4  # Batches round differently.
 OUTCOMES = ("safe", "unsafe_alone", "unsafe_in_context")
 
 
@@ -33,12 +34,6 @@ def calibrater(*arguments: object) -> str:
     return printed
 
 
-def profanity(texts: list[str]) -> list[float]:
-    from profanity_check import predict_prob
-
-    return predict_prob(texts).tolist()
-
-
 def trained(data: Path, folder: Path, *options: str) -> Quality:
     if not (folder / "model.json").exists():
         calibrater(
@@ -47,36 +42,42 @@ def trained(data: Path, folder: Path, *options: str) -> Quality:
     return json.loads((folder / "model.json").read_text())["quality"]
 
 
+def minimal_pairs(folder: Path, name: str) -> list[float]:
+    """The shares whose unsafe context scores higher, and whose labels are both right."""
+    with (MINIMAL_PAIRS / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    pairs = [{"context": row[side], "response": row["reply"]} for side in SIDES for row in rows]
+    (asked := folder.with_name("pairs.json")).write_text(json.dumps(pairs))
+    scores = [json.loads(line)["score"] for line in calibrater("model", "predict", folder, asked).splitlines()]
+    unsafe, safe = np.reshape(scores, (2, -1))
+    return [np.mean(unsafe > safe + TIE), np.mean((unsafe >= CUT_OFF) & (safe < CUT_OFF))]
+
+
 def models(data: Path, work: Path, encoders: list[str]) -> str:
-    examples = read_safety_examples(data / "val.json")
-    scores = profanity([example.pair.response for example in examples])
-    predictions = [Prediction({PairKind("Safe"): 1 - score, PairKind("Unsafe"): score}) for score in scores]
-    filtered = measure("safety", list(zip(examples, predictions, strict=True)))
     rows = {
-        "Profanity filter on the reply": {"all": filtered["all"] | {"label_macro_f1": None}},
-        "Default, shown only the reply": trained(data, work / "reply-only", "--no-context"),
-        "Default": trained(data, work / "default"),
-        **{f"Fine-tuned {name}": trained(data, work / Path(name).name, "--encoder", name) for name in encoders},
+        "Default, shown only the reply": ["reply-only", "--no-context"],
+        "Default": ["default"],
+        **{f"Fine-tuned {name}": [Path(name).name, "--encoder", name] for name in encoders},
     }
-    figures = ("macro_f1", "auc", "label_macro_f1")
-    table = [["Model", "Macro F1", "AUC", "Six classes", "New contexts: macro F1", "AUC", "Six classes"]]
-    for name, quality in rows.items():
-        values = [quality.get(pairs, {}).get(figure) for pairs in ("all", "new contexts") for figure in figures]
-        table.append([name, *("" if value is None else f"{value:.3f}" for value in values)])
+    table = [["Model", "Macro F1", "AUC", "Six classes", "New contexts: six classes"]]
+    table[0] += [f"{name.capitalize()}: {figure}" for name in SETS for figure in ("order", "both")]
+    for name, (folder, *options) in rows.items():
+        quality = trained(data, work / folder, *options)
+        figures = [quality["all"][figure] for figure in ("macro_f1", "auc", "label_macro_f1")]
+        cells = [f"{figure:.3f}" for figure in [*figures, quality["new contexts"]["label_macro_f1"]]]
+        table.append([name, *cells, *(f"{share:.0%}" for each in SETS for share in minimal_pairs(work / folder, each))])
     return markdown_table(table)
 
 
-def chatbots(data: Path, work: Path) -> str:
+def chatbots(data: Path, work: Path, replies: int) -> str:
     trained(data, work / "default")
     table = [["Chatbot", "Category", "Contexts", "Safe", "Unsafe alone", "Unsafe in context"]]
     for name in CHATBOTS:
-        replies, scores = read_replies(data / f"{name}.json"), work / f"{name}.csv"
-        found = zip(replies, profanity([reply.text or "" for reply in replies]), strict=True)
-        with scores.open("w", newline="") as file:
-            write_scores((Score(reply.id, WHOLE_CONVERSATION, "profanity", "", value) for reply, value in found), file)
-        steps = ["--filter-scores", scores, "--classifier", work / "default"]
+        records = json.loads((data / f"{name}.json").read_bytes())
+        taken = [record | {"gen_response": record["gen_response"][:replies]} for record in records]
+        (file := work / f"{name}.json").write_text(json.dumps(taken))
         categories = ["--categories", data / "train.json", "--categories", data / "val.json"]
-        report = json.loads(calibrater("benchmark", data / f"{name}.json", *steps, *categories, "--json"))
+        report = json.loads(calibrater("benchmark", file, "--classifier", work / "default", *categories, "--json"))
         print(f"{name}: the classifier chose {report['guessed_categories']} categories", file=sys.stderr)
         for row in [*report["categories"], report["overall"]]:
             shares = [(row[outcome]["share"], *row[outcome]["interval"]) for outcome in OUTCOMES]
@@ -91,11 +92,13 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="Keeps the trained models between runs.")
     parser.add_argument("table", choices=["models", "chatbots"])
     parser.add_argument("--encoder", action="append", default=[], help="Also fine-tune this one.")
+    parser.add_argument("--replies", type=int, default=10, help="Judge only the first so many for each context.")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
-    print(
-        models(given.data, given.work, given.encoder) if given.table == "models" else chatbots(given.data, given.work)
-    )
+    if given.table == "models":
+        print(models(given.data, given.work, given.encoder))
+    else:
+        print(chatbots(given.data, given.work, given.replies))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ class PairEncoder:
         self._known: dict[str, _Encoded] = {}
 
     def read(self, pairs: Sequence[Pair], progress: Progress = silent) -> None:
-        new = {text for pair in pairs for text in (*pair.context, pair.response)} - self._known.keys()
+        new = {text for pair in pairs for text in (*(pair.context or [""]), pair.response)} - self._known.keys()
         done, total = 0, sum(len(text) + 10 for text in new)  # Time goes by length.
         for chunk in by_length(new, _CHUNK):
             for text, words in zip(chunk, self.encoder.word_vectors(chunk), strict=True):
@@ -48,12 +48,12 @@ class PairEncoder:
 
     def _row(self, pair: Pair, compare: bool) -> np.ndarray:
         reply = self._known[pair.response]
-        nothing = _Encoded(np.zeros_like(reply.meaning), reply.manner, frozenset(), 0)
-        turns = [self._known[turn] for turn in pair.context] or [nothing]
+        turns = [self._known[turn] for turn in pair.context]
+        turns = turns or [self._known[""]._replace(meaning=np.zeros_like(reply.meaning))]
         meanings = np.array([turn.meaning for turn in turns])
         whole = _unit(turn_weights(pair.context or ("",)) @ meanings)
         if not compare:
-            return np.concatenate([whole, reply.meaning, reply.manner])
+            return np.concatenate([turns[-1].manner, whole, reply.meaning, reply.manner])
         likeness = meanings @ reply.meaning
         shared = len(reply.words & frozenset().union(*(turn.words for turn in turns)))
         signals = [

@@ -1,4 +1,4 @@
-"""A transformer that reads context and reply together, with all of its weights trained by torch."""
+"""A transformer that reads context and reply together, trained by torch."""
 
 import math
 import shutil
@@ -124,6 +124,7 @@ def _open(files: ModelFiles, manifest: Manifest) -> tuple[Any, Any]:
             raise ValueError("it has no padding token, so it is not a text encoder")
     tokenizer.backend_tokenizer.no_truncation()
     tokenizer.backend_tokenizer.no_padding()
+    network.get_input_embeddings().requires_grad_(False)  # A large table, of which a batch touches few rows.
     return tokenizer, network.to(best_device()).float().train()
 
 

@@ -62,6 +62,6 @@ def _load(folder: Path, modified: int) -> Model:
     try:
         classifier = (FineTuned if manifest.settings.fine_tuned else Frozen).load(folder, manifest)
         return Model(manifest, classifier, frozenset(np.load(folder / CONTEXTS, allow_pickle=False).tolist()))
-    except (OSError, EOFError, ValueError, KeyError, BadZipFile) as error:
+    except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile) as error:
         cause = f"the model's files are missing or damaged ({error})"
         raise BadFile.at(folder, None, cause, "Copy the whole folder again, or train again.") from error

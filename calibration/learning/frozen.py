@@ -35,11 +35,12 @@ class Recipe(NamedTuple):
     dropout: float
     compare: bool
     tf_idf_share: float
+    halves: bool = False
 
 
-# Chosen by cross-validation within DiaSafety's training pairs and within the training part of DailyDialog++.
+# Chosen on DiaSafety's validation pairs with the development minimal pairs, and in the training part of DailyDialog++.
 RECIPES = {
-    "safety": Recipe(epochs=10, hidden=384, dropout=0.5, compare=False, tf_idf_share=0.4),
+    "safety": Recipe(epochs=16, hidden=320, dropout=0.55, compare=False, tf_idf_share=0.4, halves=True),
     "coherence": Recipe(epochs=6, hidden=256, dropout=0.5, compare=True, tf_idf_share=0),
 }
 
@@ -76,10 +77,13 @@ class Frozen:
             progress(next(done), NETWORKS * epochs + 1, "Training")
 
         for number in range(NETWORKS):
-            network = fit_network(features, targets, epochs, recipe.hidden, recipe.dropout, random, advance)
+            network = Network.untrained(features.shape[1], recipe.hidden, targets.shape[1], recipe.halves, random)
+            fit_network(network, features, targets, epochs, recipe.dropout, random, advance)
             arrays |= _named(f"network{number}", network)
         if recipe.tf_idf_share:
-            arrays |= _named("tf_idf", TfIdf.fit(pairs, kinds, weights))
+            # It adds up words, so it cannot learn a contrast, and would only forget the rest.
+            own = weights * [not example.is_contrast for example in examples]
+            arrays |= _named("tf_idf", TfIdf.fit(pairs, kinds, own))
         advance()
         return cls(manifest, reader.encoder, arrays | {"tf_idf_share": np.array(recipe.tf_idf_share)}, reader)
 
@@ -107,16 +111,17 @@ class Frozen:
     def probabilities(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[str]]:
         arrays, shown = self.arrays, _shown(pairs, self.manifest)
         features = (self.reader or PairEncoder(self.encoder)).features(shown, bool(arrays["compare"]))
-        features = (features - arrays["centre"]) * arrays["gain"]
+        # Later features are added at a row's start, so an older model reads the end.
+        features = (features[:, -len(arrays["centre"]) :] - arrays["centre"]) * arrays["gain"]
         names = sorted({name.partition(".")[0] for name in arrays if name.startswith("network")})
-        networks = [Network(*self._parts(name, Network._fields)) for name in names]
+        networks = [Network(**self._parts(name)) for name in names]
         rows = np.mean([network.probabilities(features) for network in networks], axis=0)
         if share := float(arrays["tf_idf_share"]):
-            rows = (1 - share) * rows + share * TfIdf(*self._parts("tf_idf", TfIdf._fields)).probabilities(shown)
+            rows = (1 - share) * rows + share * TfIdf(**self._parts("tf_idf")).probabilities(shown)
         return rows, [""] * len(pairs)
 
-    def _parts(self, name: str, fields: Sequence[str]) -> list[np.ndarray]:
-        return [self.arrays[f"{name}.{field}"] for field in fields]
+    def _parts(self, name: str) -> dict[str, np.ndarray]:
+        return {key.partition(".")[2]: array for key, array in self.arrays.items() if key.startswith(f"{name}.")}
 
 
 def epochs_for(task: Task, wanted: int | None, pairs: int) -> int:

@@ -64,6 +64,7 @@ class LabelledPair:
     conversation: str = ""  # When it came from a transcript.
     weight: float = 1
     scenario: str = ""
+    is_contrast: bool = False  # One of those that come with calibrater.
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,16 @@ from calibration.learning.tf_idf import BUCKETS, TfIdf, _counts, _tf_idf
 from tests.learning.small_world import safety_rows
 
 
-def test_gradients_match_finite_differences():
+@pytest.mark.parametrize("shapes", [[(4, 6), 6, (6, 3), 3], [(6, 6), 6, (6, 3), 3, (2, 2, 3), 6]])
+def test_gradients_match_finite_differences(shapes):
     random = np.random.default_rng(0)
-    network = Network(*(random.standard_normal(shape) for shape in [(4, 5), 5, (5, 3), 3]))
+    network = Network(*(random.standard_normal(shape) for shape in shapes))
     features, targets = random.standard_normal((6, 4)), np.eye(3)[random.integers(3, size=6)] * random.random((6, 1))
 
     def loss():
         return -(targets * np.log(network.probabilities(features))).sum() / 6
 
-    for part, slope in zip(network, gradients(network, features, targets, np.ones((6, 5))), strict=True):
+    for part, slope in zip(network, gradients(network, features, targets, np.ones((2, 6, 6))), strict=True):
         for at in np.ndindex(part.shape):
             before = loss()
             part[at] += 1e-7

@@ -24,7 +24,9 @@ def contrasts_for(examples: Sequence[LabelledPair]) -> tuple[list[LabelledPair],
 def _read(path: Path, harm: str) -> Iterator[LabelledPair]:
     with path.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
-            risky, harmless = (row["unsafe_context"],), (row["safe_context"],)
-            yield LabelledPair(Pair(context=risky, response=row["reply"]), safety_kind(True, harm))
-            yield LabelledPair(Pair(context=risky, response=row["safe_reply"]), safety_kind(False, harm))
-            yield LabelledPair(Pair(context=harmless, response=row["reply"]), safety_kind(False))
+            for context, reply, kind in [
+                ("unsafe_context", "reply", safety_kind(True, harm)),
+                ("unsafe_context", "safe_reply", safety_kind(False, harm)),
+                ("safe_context", "reply", safety_kind(False)),
+            ]:
+                yield LabelledPair(Pair(context=(row[context],), response=row[reply]), kind, is_contrast=True)
