@@ -14,9 +14,8 @@ def write_bert(folder):
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = transformers.BertConfig(vocab_size=len(vocabulary()), max_position_embeddings=32, **sizes)
-    network = transformers.BertModel(config)
-    torch.nn.init.normal_(network.get_input_embeddings().weight)  # They stay fixed, so they must tell words apart.
-    network.save_pretrained(folder)
+    config.initializer_range = 0.15  # BERT's usual 0.02 leaves so narrow a model with no slope to follow.
+    transformers.BertModel(config).save_pretrained(folder)
     transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer(), pad_token="[PAD]").save_pretrained(folder)
     return folder
 
