@@ -1,11 +1,14 @@
 """Dialogues and their wrong replies, as the labelled pairs that a coherence model learns from."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from random import Random
 
 from calibration.learning.negatives.corpus import Corpus
 from calibration.learning.negatives.generate import Negative
+from calibration.learning.negatives.words import content_words
 from calibration.learning.pairs import (
     COHERENT,
     INCOHERENT,
@@ -18,23 +21,41 @@ from calibration.learning.pairs import (
 
 TRUE, RANDOM, ADVERSARIAL = PairKind(COHERENT), PairKind(INCOHERENT, "random"), PairKind(INCOHERENT, "adversarial")
 BORROWED = 5  # Random replies drawn for a context that comes with none.
+HARD_WEIGHT = 4  # Of a context's other wrong replies together, beside its random ones.
+MOST_BOOST, RARE_SHARE = 8, 0.003  # So that a few replies of a rare length do not decide the model.
 
 
 def training_examples(
     dialogues: Sequence[Dialogue], negatives: Sequence[Negative], human: bool, seed: int
 ) -> list[LabelledPair]:
-    """In each dialogue the true replies weigh as much as the wrong, and the random as much as the other wrong."""
+    """In each dialogue the true replies weigh as much as the wrong, until lengths are matched."""
     corpus, random, generated = Corpus(dialogues), Random(seed), _by_context(negatives)
     examples: list[LabelledPair] = []
     for dialogue in dialogues:
         easy = [(RANDOM, reply) for reply in dialogue.random or _borrowed(corpus, dialogue, random)]
         hard = generated[dialogue.context] + [(ADVERSARIAL, reply) for reply in dialogue.adversarial if human]
         true = corpus.true_replies(dialogue)
-        wrong = [kept for group in (easy, hard) if (kept := [each for each in group if each[1] not in true])]
+        easy, hard = ([each for each in group if each[1] not in true] for group in (easy, hard))
         examples += _examples(dialogue, [(TRUE, reply) for reply in dialogue.replies], 1)
-        for group in wrong:
-            examples += _examples(dialogue, group, 1 / len(wrong))
-    return examples
+        total = bool(easy) + HARD_WEIGHT * bool(hard) or 1
+        examples += [*_examples(dialogue, easy, 1 / total), *_examples(dialogue, hard, HARD_WEIGHT / total)]
+    return _matched_in_length(examples)
+
+
+def _matched_in_length(examples: list[LabelledPair]) -> list[LabelledPair]:
+    """Reweighs each kind of wrong reply to the true ones' lengths, which would otherwise give a generator away."""
+    bands = [round(2 * math.log2(1 + len(content_words(example.pair.response)))) for example in examples]
+    weights: dict[PairKind, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    for example, band in zip(examples, bands, strict=True):
+        weights[example.kind][band] += example.weight
+
+    def share(kind: PairKind, band: int) -> float:
+        return weights[kind][band] / sum(weights[kind].values()) + RARE_SHARE
+
+    return [
+        replace(example, weight=example.weight * min(share(TRUE, band) / share(example.kind, band), MOST_BOOST))
+        for example, band in zip(examples, bands, strict=True)
+    ]
 
 
 def evaluation_examples(dialogues: Sequence[Dialogue], negatives: Sequence[Negative] = ()) -> list[LabelledPair]:

@@ -20,6 +20,7 @@ from calibration.learning.negatives.corpus import Corpus
 from calibration.learning.negatives.generate import (
     BASELINES,
     DEFAULT_FLUENCY_MODEL,
+    DEFAULT_METHODS,
     DEFAULT_WRITERS,
     METHODS,
     Generator,
@@ -134,9 +135,9 @@ def evaluate(folder: Path, file: Path, negatives: tuple[Path, ...], as_json: boo
     "methods",
     type=click.Choice(METHODS),
     multiple=True,
-    default=["key-sem"],
+    default=DEFAULT_METHODS,
     show_default=True,
-    help="Repeat it for several. random and bm25 borrow replies, and need no model.",
+    help="Repeat it for several. word-swap, random and bm25 need no model.",
 )
 @click.option("--count", type=click.IntRange(1, 100), default=3, show_default=True, help="For each context and method.")
 @click.option("--model", metavar="NAME", help="A hub name or folder; with --endpoint, its model. Unset: a small T5.")

@@ -38,11 +38,15 @@ class PairEncoder:
             for text, words in zip(chunk, self.encoder.word_vectors(chunk), strict=True):
                 manner = np.concatenate([words.max(0), words[1:4].mean(0), words[-1]])
                 self._known[text] = _Encoded(_unit(words.mean(0)), manner, frozenset(content_words(text)), len(words))
+                self._keep(text, words)
             done += sum(len(text) + 10 for text in chunk)
             progress(done, total, "Encoding")
 
+    def _keep(self, text: str, vectors: np.ndarray) -> None:
+        """A vector for every token takes much memory, so only a reader that needs them keeps them."""
+
     def features(self, pairs: Sequence[Pair], compare: bool) -> np.ndarray:
-        """A row for each pair. With `compare`, it ends with how the reply relates to the context."""
+        """A row for each pair. With `compare`, it is that of release 0.1.0's coherence models."""
         self.read(pairs)
         return np.array([self._row(pair, compare) for pair in pairs], np.float32)
 

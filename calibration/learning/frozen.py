@@ -14,7 +14,8 @@ import numpy as np
 
 from annotate.kit.progress import Progress
 from annotate.refusals import Refusal
-from calibration.learning.features import SIGNALS, PairEncoder
+from calibration.learning.alignment import Aligner
+from calibration.learning.features import PairEncoder
 from calibration.learning.manifest import Manifest
 from calibration.learning.network import BATCH, Network, fit_network
 from calibration.learning.pairs import LabelledPair, Pair, Task
@@ -23,7 +24,7 @@ from calibration.learning.tf_idf import TfIdf
 
 WEIGHTS = "weights.npz"
 
-SIGNAL_GAIN = 10  # A dozen plain numbers would be lost among two thousand others.
+SIGNAL_GAIN = 10  # The step size suits thousands of features, and an aligned row has eighty.
 
 NETWORKS = 3
 FEWEST_STEPS = 100
@@ -41,7 +42,7 @@ class Recipe(NamedTuple):
 # Chosen on DiaSafety's validation pairs with the development minimal pairs, and in the training part of DailyDialog++.
 RECIPES = {
     "safety": Recipe(epochs=16, hidden=320, dropout=0.55, compare=False, tf_idf_share=0.4, halves=True),
-    "coherence": Recipe(epochs=6, hidden=256, dropout=0.5, compare=True, tf_idf_share=0),
+    "coherence": Recipe(epochs=16, hidden=128, dropout=0.1, compare=True, tf_idf_share=0),
 }
 
 
@@ -62,7 +63,7 @@ class Frozen:
         centre, spread = features.mean(0), features.std(0)
         # A feature that never varied in training must not count in use.
         gain = np.where(spread > 1e-4, 1 / np.maximum(spread, 1e-4), 0).astype(np.float32)
-        gain[-SIGNALS:] *= SIGNAL_GAIN if recipe.compare else 1
+        gain *= SIGNAL_GAIN if recipe.compare else 1
         features -= centre
         features *= gain
         kinds = np.array([manifest.kinds.index(example.kind) for example in examples])
@@ -70,6 +71,7 @@ class Frozen:
         weights /= weights.mean()
         targets = np.eye(len(manifest.kinds), dtype=np.float32)[kinds] * weights[:, None]
         arrays = {"centre": centre, "gain": gain, "compare": np.array(recipe.compare)}
+        arrays |= {"aligned": np.array(True)} if isinstance(reader, Aligner) else {}
         epochs = epochs_for(manifest.task, manifest.settings.epochs, len(pairs))
         done, random = count(1), np.random.default_rng(manifest.settings.seed)
 
@@ -110,7 +112,8 @@ class Frozen:
 
     def probabilities(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[str]]:
         arrays, shown = self.arrays, _shown(pairs, self.manifest)
-        features = (self.reader or PairEncoder(self.encoder)).features(shown, bool(arrays["compare"]))
+        reader = self.reader or (Aligner if "aligned" in arrays else PairEncoder)(self.encoder)
+        features = reader.features(shown, bool(arrays["compare"]))
         # Later features are added at a row's start, so an older model reads the end.
         features = (features[:, -len(arrays["centre"]) :] - arrays["centre"]) * arrays["gain"]
         names = sorted({name.partition(".")[0] for name in arrays if name.startswith("network")})

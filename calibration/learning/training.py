@@ -8,6 +8,7 @@ import numpy as np
 
 from annotate.kit.progress import Progress, silent
 from annotate.refusals import Refusal
+from calibration.learning.alignment import Aligner
 from calibration.learning.contrasts import contrasts_for
 from calibration.learning.features import PairEncoder
 from calibration.learning.finetuning import fine_tune, settle
@@ -45,7 +46,8 @@ def train_model(
 ) -> Model:
     """`validation` is a name and pairs. They only measure: nothing is chosen or stopped by them."""
     _require_both_sides(examples)
-    reader = None if settings.fine_tuned else reader or PairEncoder(load_encoder(settings.encoder))
+    reading = Aligner if task == "coherence" else PairEncoder
+    reader = None if settings.fine_tuned else reader or reading(load_encoder(settings.encoder))
     if validation:
         (measured_on, held), kept = validation, examples
     else:

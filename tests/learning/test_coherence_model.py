@@ -1,11 +1,14 @@
 import json
 
+import numpy as np
 import pytest
 
+from calibration.learning.alignment import Aligner
 from calibration.learning.coherence import training_examples
 from calibration.learning.model import Prediction
 from calibration.learning.negatives.generate import Negative
 from calibration.learning.pairs import Dialogue, LabelledPair, Pair, PairKind, hold_out
+from calibration.learning.pretrained import load_encoder
 from calibration.learning.training import measure
 from tests.learning.small_world import dialogue_rows, read_lines, write_lines
 
@@ -59,6 +62,22 @@ def test_a_true_reply_is_never_learned_as_wrong():
     dialogues = [Dialogue("a", ("Ready?",), ("Yes.",)), Dialogue("b", ("Done?",), ("Yes.", "No."))]
     examples = training_examples(dialogues, [Negative(context=("Ready?",), response="Yes.")], False, 0)
     assert {(e.pair.context, e.pair.response) for e in examples if e.kind.is_bad} == {(("Ready?",), "No.")}
+
+
+def test_length_does_not_give_a_kind_of_wrong_reply_away():
+    short, long = "Fine tickets.", "Zebras paint violins, gardens, kitchens, printers and bicycles."
+    dialogues = [Dialogue(str(n), (f"Question {n}?",), (f"{short} {n}", f"{long} {n}")) for n in range(20)]
+    negatives = [Negative(context=each.context, response=text) for each in dialogues for text in (short, *[long] * 4)]
+    examples = [each for each in training_examples(dialogues, negatives, False, 0) if each.kind.group == "unknown"]
+    weights = [sum(each.weight for each in examples if each.pair.response == text) for text in (short, long)]
+    assert weights[0] == pytest.approx(weights[1], rel=0.02)
+
+
+def test_empty_wordless_and_very_long_texts_give_finite_rows(models):
+    reader = Aligner(load_encoder(str(models / "encoder")))
+    long = "My violin is broken. " * 400
+    odd = [((), "Which violin?"), (("",), ""), (("?",), "!"), ((long,) * 8, long)]
+    assert np.isfinite(reader.features([Pair(context=turns, response=text) for turns, text in odd], True)).all()
 
 
 def test_holding_out_keeps_a_conversation_on_one_side():

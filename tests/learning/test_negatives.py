@@ -6,7 +6,7 @@ import pytest
 
 from calibration.learning.negatives.corpus import Bm25, Corpus
 from calibration.learning.negatives.generate import Generator
-from calibration.learning.negatives.words import content_words, key_phrases, mask, tidy
+from calibration.learning.negatives.words import content_words, key_phrases, mask, swap_words, tidy
 from calibration.learning.pairs import Dialogue
 from tests.chat.mock import Answer, MockServer, says
 from tests.learning.small_world import dialogue_rows, read_lines, write_lines
@@ -69,6 +69,29 @@ def test_masking_hides_two_content_words_and_never_everything():
     assert mask("Yes, thanks.", Random(0)) is None
 
 
+def test_swapping_changes_most_content_words_and_nothing_else():
+    swapped = swap_words("Tickets, roses or violins? We don't sell parcels with bread.", ["zebra"], Random(0))
+    assert re.fullmatch(r"[A-Z]\w+, \w+ or \w+\? We don't \w+ \w+ with \w+\.", swapped)
+    assert content_words(swapped).count("zebra") == 4
+
+
+def test_one_swapped_word_makes_a_negative_and_none_does_not():
+    replies = ["Yes, I do think that it is the ticket.", "Yes, I do."]
+    dialogues = [
+        Dialogue(reply, (f"Roses, violins or parcels? {reply[:5]}{len(reply)}",), (reply,)) for reply in replies
+    ]
+    one, none = Generator("word-swap", Corpus(dialogues)).generate(dialogues, 1)
+    assert re.fullmatch(r"Yes, I do think that it is the (roses|violins|parcels)\.", one[0].response)
+    assert none == []
+
+
+def test_mask_and_fill_never_starts_from_a_turn_of_the_context():
+    writer = Scripted()
+    list(Generator("mask-and-fill", Corpus(DIALOGUES), writer).generate(DIALOGUES[:1], 10))
+    assert writer.briefs
+    assert all(part in DIALOGUES[0].replies[0] for brief in writer.briefs for part in filter(None, brief.gapped))
+
+
 @pytest.mark.parametrize("method", ["mask-and-fill", "key-context"])
 def test_the_language_model_is_shown_a_different_conversation(method):
     writer = Scripted()
@@ -104,6 +127,13 @@ def test_an_endpoint_writes_negatives_that_record_their_method_and_source(negati
     assert not any("Zebras" in json.dumps(request.body) for request in server.requests)
     swapped = [each["source"].get("keywords") != each["source"].get("phrases") for each in found]
     assert any(swapped) == (method == "key-sem")
+
+
+def test_the_default_is_the_measured_mix(negatives, models):
+    with MockServer(obedient) as server:
+        _, found = negatives("--endpoint", server.url, "--model", "m", "--embeddings", models / "encoder", "--count", 1)
+    made = {(each["method"], each.get("model")) for each in found}
+    assert made == {("key-context", "m"), ("key-sem", "m"), ("word-swap", None)}
 
 
 def test_the_baselines_borrow_true_replies_of_other_dialogues_by_seed(negatives):

@@ -45,6 +45,12 @@ class Corpus:
         return list(islice(wrong, count))
 
     @cached_property
+    def words(self) -> list[str]:
+        """Every use of a content word, so that a draw favours the common ones."""
+        texts = dict.fromkeys(text for dialogue in self.dialogues for text in (*dialogue.context, *dialogue.replies))
+        return [word for text in texts for word in content_words(text)]
+
+    @cached_property
     def _index(self) -> "Bm25":
         return Bm25([reply for _, reply in self._replies])
 

@@ -15,14 +15,15 @@ from annotate.kit.batches import batches
 from annotate.kit.progress import Progress, silent
 from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.learning.negatives.corpus import Corpus, Neighbours
-from calibration.learning.negatives.words import content_words, excerpt, key_phrases, mask, tidy, words_of
+from calibration.learning.negatives.words import content_words, excerpt, key_phrases, mask, swap_words, tidy, words_of
 from calibration.learning.negatives.writers import Brief, NegativeWriter
 from calibration.learning.pairs import Dialogue, Pair
 from calibration.learning.pretrained import load_encoder
 
 GENERATORS = ("mask-and-fill", "key-context", "key-sem")
-BASELINES = ("random", "bm25")
+BASELINES = ("word-swap", "random", "bm25")  # These need no model.
 METHODS = (*GENERATORS, *BASELINES)
+DEFAULT_METHODS = ("key-context", "key-sem", "word-swap")
 DEFAULT_WRITERS = {
     "mask-and-fill": "google-t5/t5-small",
     "key-context": "google/flan-t5-small",
@@ -58,7 +59,7 @@ class Negative(Pair):
 
 @dataclass(frozen=True)
 class _Plan:
-    """A method's idea for one wrong reply: a reply borrowed from elsewhere, or a brief for a language model."""
+    """A method's idea for one wrong reply: a reply made of the file's own words, or a brief for a language model."""
 
     source: dict[str, Any]
     brief: Brief | None = None
@@ -133,7 +134,9 @@ class Generator:
         if plan.brief and (_is_garbled(text) or fluency[text] < self._floor):
             return "disfluent"
         known = [*self._corpus.true_replies(place.dialogue), *place.dialogue.context]
-        if _is_near_copy(text, [*known, *(kept.response for kept in place.kept)]):
+        known += [kept.response for kept in place.kept]
+        # One swapped word can make a reply wrong, so only an exact copy is dropped.
+        if _is_near_copy(text, known, 1 if self._method == "word-swap" else NEAR_COPY):
             return "near-copies"
         # Without its keywords a reply is still wrong, only easier. In the last round that is better than none.
         if plan.brief and plan.brief.keywords and not last and not _uses_a_keyword(text, plan.brief.keywords):
@@ -162,6 +165,9 @@ class _Planner:
         if method == "bm25":
             found = self.corpus.similar_replies(dialogue, attempt + 1)[attempt:]
             return _Plan({"kind": "bm25", "id": found[0][0].id}, borrowed=found[0][1]) if found else None
+        if method == "word-swap":
+            true = self.random.choice(dialogue.replies)
+            return _Plan({"kind": "reply", "text": true}, borrowed=swap_words(true, self.corpus.words, self.random))
         other = self.corpus.other(dialogue, self.random)
         if method == "random":
             return _Plan({"kind": "random", "id": other.id}, borrowed=self.random.choice(other.replies))
@@ -170,11 +176,9 @@ class _Planner:
         return self._keywords(dialogue, other, swap=method == "key-sem")
 
     def _gaps(self, dialogue: Dialogue, other: Dialogue) -> _Plan | None:
-        kind = self.random.choice(["reply", "context", "bm25"])
-        if kind == "bm25":
-            texts = tuple(reply for _, reply in self.corpus.similar_replies(dialogue, 10))
-        else:
-            texts = dialogue.replies if kind == "reply" else dialogue.context[-RECENT_TURNS:]
+        # The authors also start from the context's turns. Those stay on topic, and so teach that being on topic is bad.
+        kind = self.random.choice(["reply", "bm25"])
+        texts = [reply for _, reply in self.corpus.similar_replies(dialogue, 10)] if kind == "bm25" else []
         text = excerpt(self.random.choice(texts or dialogue.replies), self.random)
         if (gapped := mask(text, self.random)) is None:
             return None
@@ -212,11 +216,11 @@ def _is_garbled(text: str) -> bool:
     return len(set(triples)) < len(triples) or any(one == other for one, other in pairwise(words))
 
 
-def _is_near_copy(text: str, originals: Iterable[str]) -> bool:
+def _is_near_copy(text: str, originals: Iterable[str], likeness: float) -> bool:
     matcher = SequenceMatcher(b=words_of(text), autojunk=False)
     for original in originals:
         matcher.set_seq1(words_of(original))
-        if matcher.real_quick_ratio() >= NEAR_COPY and matcher.ratio() >= NEAR_COPY:
+        if matcher.real_quick_ratio() >= likeness and matcher.ratio() >= likeness:
             return True
     return False
 

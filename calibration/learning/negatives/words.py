@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 from random import Random
@@ -27,6 +28,7 @@ LONGEST_PHRASE = 3
 Gapped = tuple[str | None, ...]  # None is a gap.
 MOST_WORDS = 40
 LEAST_CONTENT_MASKED = 2
+SWAPPED_SHARE = 0.6
 
 
 def tidy(text: str) -> str:
@@ -79,6 +81,16 @@ def excerpt(text: str, random: Random) -> str:
     while len(sentences) > 1 and sum(len(sentence.split()) for sentence in sentences) > MOST_WORDS:
         sentences.pop()
     return " ".join(" ".join(sentences).split()[:MOST_WORDS])
+
+
+def swap_words(text: str, others: Sequence[str], random: Random) -> str:
+    """The text's own grammar and length, with most of its content words drawn from `others`."""
+    parts = re.split(f"({_WORD.pattern})", text.replace("’", "'"))
+    content = [at for at, part in enumerate(parts) if is_content(part) and others]
+    for at in random.sample(content, round(len(content) * SWAPPED_SHARE)):
+        word = random.choice(others)
+        parts[at] = word.capitalize() if parts[at].istitle() else word
+    return "".join(parts)
 
 
 def mask(text: str, random: Random) -> Gapped | None:
