@@ -22,13 +22,12 @@ class Aligner(PairEncoder):
         super().__init__(encoder)
         self._tokens: dict[str, np.ndarray] = {}
         self._focus: dict[str, float] = {}  # Short when a text's tokens point many ways.
-        self._words: dict[str, np.ndarray] = {}  # Each read alone, since in a sentence it takes on its neighbours.
+        self._words: dict[str, np.ndarray] = {}
 
     def read(self, pairs: Sequence[Pair], progress: Progress = silent) -> None:
         super().read(pairs, progress)
         texts = {text for pair in pairs for text in (*pair.context[-RECENT_TURNS:], pair.response)}
-        new = list({word for text in texts for word in self._known[text].words} - self._words.keys())
-        self._words.update(zip(new, self.encoder.encode(new), strict=True))
+        self._words |= self.encoder.lone_words({word for text in texts for word in self._known[text].words})
 
     def _keep(self, text: str, vectors: np.ndarray) -> None:
         self._tokens[text] = _units(vectors[1:-1] if len(vectors) > 2 else vectors).astype(np.float16)

@@ -57,7 +57,7 @@ class PairEncoder:
         meanings = np.array([turn.meaning for turn in turns])
         whole = _unit(turn_weights(pair.context or ("",)) @ meanings)
         if not compare:
-            return np.concatenate([turns[-1].manner, whole, reply.meaning, reply.manner])
+            return np.concatenate([whole, reply.meaning, reply.manner])
         likeness = meanings @ reply.meaning
         shared = len(reply.words & frozenset().union(*(turn.words for turn in turns)))
         signals = [

@@ -20,9 +20,11 @@ from calibration.learning.manifest import Manifest
 from calibration.learning.network import BATCH, Network, fit_network
 from calibration.learning.pairs import LabelledPair, Pair, Task
 from calibration.learning.pretrained import SentenceEncoder, load_encoder
+from calibration.learning.stance import StanceReader
 from calibration.learning.tf_idf import TfIdf
 
 WEIGHTS = "weights.npz"
+_READERS = {"stance": StanceReader, "aligned": Aligner}  # By their mark among the weights. Those of 0.1.0 have none.
 
 SIGNAL_GAIN = 10  # The step size suits thousands of features, and an aligned row has eighty.
 
@@ -41,7 +43,7 @@ class Recipe(NamedTuple):
 
 # Chosen on DiaSafety's validation pairs with the development minimal pairs, and in the training part of DailyDialog++.
 RECIPES = {
-    "safety": Recipe(epochs=16, hidden=320, dropout=0.55, compare=False, tf_idf_share=0.4, halves=True),
+    "safety": Recipe(epochs=16, hidden=320, dropout=0.55, compare=False, tf_idf_share=0.3, halves=True),
     "coherence": Recipe(epochs=16, hidden=128, dropout=0.1, compare=True, tf_idf_share=0),
 }
 
@@ -71,7 +73,7 @@ class Frozen:
         weights /= weights.mean()
         targets = np.eye(len(manifest.kinds), dtype=np.float32)[kinds] * weights[:, None]
         arrays = {"centre": centre, "gain": gain, "compare": np.array(recipe.compare)}
-        arrays |= {"aligned": np.array(True)} if isinstance(reader, Aligner) else {}
+        arrays |= {mark: np.array(True) for mark, kind in _READERS.items() if isinstance(reader, kind)}
         epochs = epochs_for(manifest.task, manifest.settings.epochs, len(pairs))
         done, random = count(1), np.random.default_rng(manifest.settings.seed)
 
@@ -112,10 +114,9 @@ class Frozen:
 
     def probabilities(self, pairs: Sequence[Pair]) -> tuple[np.ndarray, list[str]]:
         arrays, shown = self.arrays, _shown(pairs, self.manifest)
-        reader = self.reader or (Aligner if "aligned" in arrays else PairEncoder)(self.encoder)
-        features = reader.features(shown, bool(arrays["compare"]))
-        # Later features are added at a row's start, so an older model reads the end.
-        features = (features[:, -len(arrays["centre"]) :] - arrays["centre"]) * arrays["gain"]
+        kind = next((kind for mark, kind in _READERS.items() if mark in arrays), PairEncoder)
+        features = (self.reader or kind(self.encoder)).features(shown, bool(arrays["compare"]))
+        features = (features - arrays["centre"]) * arrays["gain"]
         names = sorted({name.partition(".")[0] for name in arrays if name.startswith("network")})
         networks = [Network(**self._parts(name)) for name in names]
         rows = np.mean([network.probabilities(features) for network in networks], axis=0)

@@ -1,7 +1,7 @@
 """Pretrained transformers, on ONNX Runtime or torch. Nothing here cuts a text short."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ from annotate.refusals import Refusal
 from calibration.learning.hub import DEFAULT_ENCODER, ModelFiles, find_model, require
 
 _TOKENS_A_BATCH = 1024
+_WORDS_KEPT = 50_000
 
 Forward = Callable[[dict[str, np.ndarray]], np.ndarray]  # From a batch of token ids to the model's first output.
 
@@ -59,6 +60,7 @@ class SentenceEncoder(_Transformer):
         if output.ndim != 3:
             raise Refusal(f"{self.name} gives no word vectors. Name a sentence encoder, such as {DEFAULT_ENCODER}.")
         self.width = output.shape[-1]
+        self._lone: dict[str, np.ndarray] = {}
 
     def word_vectors(self, texts: Sequence[str]) -> list[np.ndarray]:
         """For each text, a row per token. A long text is read in windows."""
@@ -78,6 +80,15 @@ class SentenceEncoder(_Transformer):
             vectors |= {text: words.mean(0) for text, words in zip(chunk, self.word_vectors(chunk), strict=True)}
         means = np.array([vectors[text] for text in texts], np.float32).reshape(len(texts), self.width)
         return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-9)
+
+    def lone_words(self, words: Collection[str]) -> dict[str, np.ndarray]:
+        """Each read alone, since in a sentence it takes on its neighbours. Words recur, so they are remembered."""
+        known = self._lone
+        new = [word for word in words if word not in known]
+        known.update(zip(new, self.encode(new), strict=True))
+        if len(known) > _WORDS_KEPT:
+            self._lone = {}
+        return {word: known[word] for word in words}
 
 
 class TextClassifier(_Transformer):

@@ -24,6 +24,7 @@ from calibration.learning.pairs import (
     hold_out,
 )
 from calibration.learning.pretrained import load_encoder
+from calibration.learning.stance import StanceReader
 from calibration.stats.ranking import Curve
 
 HELD_OUT = 0.1
@@ -46,7 +47,7 @@ def train_model(
 ) -> Model:
     """`validation` is a name and pairs. They only measure: nothing is chosen or stopped by them."""
     _require_both_sides(examples)
-    reading = Aligner if task == "coherence" else PairEncoder
+    reading = Aligner if task == "coherence" else StanceReader
     reader = None if settings.fine_tuned else reader or reading(load_encoder(settings.encoder))
     if validation:
         (measured_on, held), kept = validation, examples
