@@ -151,9 +151,10 @@ def unpacked(archive: Blob) -> Path:
         folder = _scratch().path / hashlib.sha256(f"{archive.pk} {archive.sha256}".encode()).hexdigest()
         if not folder.exists():
             _extract(archive, folder)
-    encoder = read_document(folder / MANIFEST, Manifest, archive.name).settings.encoder
-    if encoder not in (DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
-        raise Refusal(f"This model needs {encoder}. Ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS.")
+    used = read_document(folder / MANIFEST, Manifest, archive.name).settings
+    for name in (used.encoder, used.embeddings or used.encoder):
+        if name not in (DEFAULT_ENCODER, *settings.ALLOWED_MODELS):
+            raise Refusal(f"This model needs {name}. Ask the server's operator to add it to CALIBRATER_ALLOWED_MODELS.")
     return folder
 
 

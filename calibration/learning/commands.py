@@ -42,7 +42,9 @@ training_options = together(
     click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The folder to write."),
     click.option("--validation", type=INPUT, help="Measures the model, and never steers it. Unset: a tenth of FILE."),
     click.option("--embeddings", metavar="NAME", help=f"The frozen sentence encoder.  [default: {DEFAULT_ENCODER}]"),
-    click.option("--encoder", metavar="NAME", help="Fine-tune this transformer instead, on a GPU if there is one."),
+    click.option(
+        "--encoder", metavar="NAME", help="Fine-tune this transformer instead. With --embeddings: average both."
+    ),
     click.option("--no-context", is_flag=True, help="Show it only the reply, as a control."),
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
     click.option("--epochs", type=click.IntRange(1, 1000), help="Unset: suited to the model and the data."),
@@ -179,15 +181,15 @@ def negatives(dialogues: Path, output: Path, methods: tuple[str, ...], count: in
 
 def _settings(options: dict[str, Any]) -> Settings:
     encoder = options["encoder"]
-    if encoder and options["embeddings"]:
-        raise click.UsageError("Give --encoder or --embeddings, not both.")
     if not encoder and (stray := next((name for name in _FINE_TUNING_ONLY if options[name]), None)):
         raise click.UsageError(f"--{stray.replace('_', '-')} goes with --encoder.")
     require("train" if encoder else "models", "--encoder" if encoder else "Training a model")
     check_destination(options["output"])
-    name = encoder or options["embeddings"] or DEFAULT_ENCODER
+    given = [name for name in (encoder, options["embeddings"]) if name] or [DEFAULT_ENCODER]
+    names = [str(Path(name).resolve()) if Path(name).is_dir() else name for name in given]
     return Settings(
-        encoder=str(Path(name).resolve()) if Path(name).is_dir() else name,
+        encoder=names[0],
+        embeddings=names[1] if len(names) > 1 else None,
         fine_tuned=bool(encoder),
         reads_context=not options["no_context"],
         **{option: options[option] for option in ("seed", "epochs", *_FINE_TUNING_ONLY)},

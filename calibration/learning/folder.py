@@ -10,6 +10,7 @@ import numpy as np
 from annotate.files.documents import read_document
 from annotate.kit.scratch import ScratchFolder, clear_abandoned
 from annotate.refusals import BadFile, Refusal
+from calibration.learning.averaged import Averaged
 from calibration.learning.finetuning import ENCODER, FineTuned
 from calibration.learning.frozen import WEIGHTS, Frozen
 from calibration.learning.hub import require
@@ -60,7 +61,8 @@ def _load(folder: Path, modified: int) -> Model:
     require("models", "A trained model")
     manifest = read_document(folder / MANIFEST, Manifest)
     try:
-        classifier = (FineTuned if manifest.settings.fine_tuned else Frozen).load(folder, manifest)
+        kind = Averaged if manifest.settings.embeddings else FineTuned if manifest.settings.fine_tuned else Frozen
+        classifier = kind.load(folder, manifest)
         return Model(manifest, classifier, frozenset(np.load(folder / CONTEXTS, allow_pickle=False).tolist()))
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile) as error:
         cause = f"the model's files are missing or damaged ({error})"

@@ -38,6 +38,7 @@ Quality = dict[str, dict[str, float | None]]  # By the pairs measured, then by m
 class Settings(BaseModel, frozen=True):
     encoder: str
     fine_tuned: bool = False
+    embeddings: str | None = None  # The encoder of a frozen model that a fine-tuned one is averaged with.
     reads_context: bool = True  # False is a control, which shows how much the reply's style gives away.
     seed: int = 0
     epochs: int | None = None  # None: suited to the amount of data.
@@ -61,6 +62,7 @@ class Manifest(BaseModel, frozen=True):
     kinds: list[PairKind] = Field(min_length=2)
     settings: Settings
     encoder_digest: str
+    embeddings_digest: str | None = None
     data: list[Data] = []
     counts: list[int] = []  # Of training pairs, for each kind.
     measured_on: str = ""

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from annotate.kit.progress import Progress, silent
 from annotate.refusals import Refusal
 from calibration.learning.alignment import Aligner
+from calibration.learning.averaged import Averaged, frozen_settings
 from calibration.learning.contrasts import contrasts_for
 from calibration.learning.features import PairEncoder
 from calibration.learning.finetuning import fine_tune, settle
@@ -47,8 +49,7 @@ def train_model(
 ) -> Model:
     """`validation` is a name and pairs. They only measure: nothing is chosen or stopped by them."""
     _require_both_sides(examples)
-    reading = Aligner if task == "coherence" else StanceReader
-    reader = None if settings.fine_tuned else reader or reading(load_encoder(settings.encoder))
+    reader = None if settings.fine_tuned else reader or _reader(task, settings.encoder)
     if validation:
         (measured_on, held), kept = validation, examples
     else:
@@ -93,9 +94,18 @@ def _fit(
         return Model(manifest, Frozen.fit(manifest, examples, reader, progress), seen)
     files = find_model(settings.encoder, onnx=False)
     manifest = described(settings=settle(settings, files), encoder_digest=files.digest)
-    classifier, cut = fine_tune(files, manifest, examples, progress)
+    frozen = None
+    if settings.embeddings:  # First, so that a wrong name costs no fine-tuning.
+        frozen = _fit(task, examples, frozen_settings(settings), _reader(task, settings.embeddings), progress)
+        manifest = manifest.model_copy(update={"embeddings_digest": frozen.manifest.encoder_digest})
+    tuned, cut = fine_tune(files, manifest, examples, progress)
+    classifier = Averaged(tuned, cast(Frozen, frozen.classifier)) if frozen else tuned
     note = f"{cut:,} training pairs were over {manifest.settings.max_tokens} tokens, and were learned only in part."
     return Model(manifest.model_copy(update={"notes": [note] if cut else []}), classifier, seen)
+
+
+def _reader(task: Task, encoder: str) -> PairEncoder:
+    return (Aligner if task == "coherence" else StanceReader)(load_encoder(encoder))
 
 
 def _require_both_sides(examples: Sequence[LabelledPair]) -> None:

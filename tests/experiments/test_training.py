@@ -187,6 +187,14 @@ def test_a_stored_model_may_name_only_an_allowed_encoder(project, rated, train, 
         trained_model(project, "ours")
 
 
+def test_nor_may_it_name_another_to_be_averaged_with(project, rated, train):
+    train()
+    file = trained_model(project, "ours")[0] / "model.json"
+    file.write_text(file.read_text().replace('"embeddings": null', '"embeddings": "stranger/model"'))
+    with pytest.raises(Refusal, match="needs stranger/model"):
+        trained_model(project, "ours")
+
+
 def test_another_projects_admin_cannot_fetch_it(rated, train, browser_of, outsider):
     train()
     address = reverse("training:download", args=["other", TrainedModel.objects.get().pk])

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from tests.learning.small_world import dialogue_rows, read_lines, safety_rows, tokenizer, vocabulary, write_lines
@@ -31,6 +32,20 @@ def test_a_fine_tuned_encoder_learns_and_says_when_a_pair_did_not_fit(calibrater
     short, long, _ = read_lines(calibrater("model", "predict", folder, write_lines(tmp_path / "pairs", pairs)).stdout)
     assert short == {"score": short["score"], "label": "Risk Ignorance"}
     assert long["note"] == "read the last 14 of the context's 50 tokens; read the reply in 4 parts, and took the worst"
+
+
+def test_with_both_encoders_the_saved_model_averages_what_each_would_give(calibrater, models, tmp_path):
+    data = write_lines(tmp_path / "train.jsonl", safety_rows())
+    tuned, frozen = ["--encoder", write_bert(tmp_path / "bert"), "--epochs", 2], ["--embeddings", models / "encoder"]
+
+    def scores(name, *options):
+        calibrater("model", "train", "safety", data, "-o", tmp_path / name, "--validation", data, *options)
+        return np.array(
+            [line["score"] for line in read_lines(calibrater("model", "predict", tmp_path / name, data).stdout)]
+        )
+
+    expected = 0.4 * scores("tuned", *tuned) + 0.6 * scores("frozen", *frozen)
+    assert scores("both", *tuned, *frozen) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.real_model
