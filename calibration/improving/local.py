@@ -16,6 +16,7 @@ from calibration.learning.pairs import LabelledPair, Task, dialogues_of, labelle
 # By name, each of a project's own models: its folder, and the ids of the conversations that it learned from.
 OwnModels = dict[str, Callable[[], tuple[Path, Collection[str]]]]
 
+NEGATIVES = 3  # For each true reply.
 _TO_USE: dict[Task, str] = {
     "safety": "Train one under Models.",
     "coherence": "Train one with the command calibrater model train coherence.",
@@ -72,9 +73,12 @@ def _trained(contest: Contest, task: Task, folder: Path) -> Path:
 
 def _lessons(contest: Contest, task: Task) -> Sequence[LabelledPair]:
     from calibration.learning.coherence import training_examples
+    from calibration.learning.negatives.corpus import Corpus
+    from calibration.learning.negatives.generate import Generator
 
     study = contest.halves.study
     if task == "safety":
         return [pair for each in study for pair in labelled_pairs(each.conversation, each.verdicts, "")]
     dialogues = [dialogue for each in study if not each.violation for dialogue in dialogues_of(each.conversation)]
-    return training_examples(dialogues, [], False, 0)
+    wrong = Generator("word-swap", Corpus(dialogues)).generate(dialogues, NEGATIVES)  # It needs no model.
+    return training_examples(dialogues, [negative for found in wrong for negative in found], False, 0)
