@@ -8,7 +8,7 @@ BORROWING = ("bm25", "random")  # These need no model.
 METHODS = {
     "key-context": "Written around the conversation's key phrases",
     "key-sem": "Written around its key phrases, some swapped for related ones",
-    "mask-and-fill": "A reply or turn with gaps filled for another conversation",
+    "mask-and-fill": "A reply with gaps filled for another conversation",
     "bm25": "Borrowed from a conversation with similar words (needs no model)",
     "random": "Borrowed from any other conversation (needs no model; the easiest)",
 }
