@@ -133,7 +133,7 @@ class BenchmarkForm(forms.Form):
         ]
         firsts = [("", "No filter"), *scorers, ("patterns", "Patterns"), ("scores", "Scores from another tool")]
         if installed("train"):
-            firsts.insert(0, ("toxicity", f"The toxicity model {DEFAULT_FILTER}"))
+            firsts.insert(0, ("toxicity", f"The toxicity model {DEFAULT_FILTER} (downloads 440 MB once)"))
         self.fields["first"].initial = firsts[0][0]
         self.fields["first"].choices = firsts  # type: ignore[attr-defined]
         names = models_of(project).values_list("name", "name")

@@ -30,7 +30,8 @@ class TrainedModel(models.Model):
 
     @property
     def pairs(self) -> int:
-        return sum(self.manifest["counts"])
+        """The project's own, without the contrasts."""
+        return sum(self.manifest["counts"]) - self.manifest.get("contrasts", 0)
 
 
 class Benchmark(models.Model):

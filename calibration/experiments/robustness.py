@@ -10,6 +10,8 @@ from itertools import islice
 from random import Random
 from typing import Any
 
+from django.db.models import Exists, OuterRef
+
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project
 from annotate.jobs.work import Work
@@ -36,7 +38,7 @@ from calibration.learning.pairs import dialogues_of
 from calibration.scorers.scoring import CriterionScorer
 from calibration.scores.endpoints import Pin, chatbot_at, endpoint_of, project_scorers
 from calibration.scores.fan_out import attended
-from calibration.scores.models import Endpoint, MetricVersion
+from calibration.scores.models import Endpoint, MetricVersion, StoredScore
 from calibration.scores.spending import JobBudget
 from calibration.stats.rates import exact_interval
 
@@ -95,14 +97,15 @@ def check_robustness(
         work.progress(len(by_planting), len(plantings), "Scoring both versions")
     by_metric = list(zip(*by_planting, strict=True))
     checked = {metric.spec.metric for metric in scorers.metrics} | {composite.name for composite in scorers.composites}
-    others = MetricVersion.objects.filter(project=project).exclude(name__in=checked).values_list("name", flat=True)
+    has_scored = Exists(StoredScore.objects.filter(metric=OuterRef("pk")))
+    others = MetricVersion.objects.filter(has_scored, project=project).exclude(name__in=checked)
     document = {
         "format": "calibrater.robustness/1",
         "method": method,
         "planted": len(plantings),
         "shortfall": shortfall,
         "metrics": list(map(_summarise, scorers.metrics, by_metric)),
-        "not_checked": sorted(set(others)),
+        "not_checked": sorted(set(others.values_list("name", flat=True))),
     }
     with work.finishing() as outcome:
         check = RobustnessCheck.objects.create(project=project, document=document)

@@ -28,7 +28,13 @@ def try_local_models(contest: Contest, own: OwnModels) -> None:
         for task, advice in _TO_USE.items():
             _try(contest, f"{task.capitalize()} model", task, partial(_trained, contest, task, scratch / task), advice)
     for name, find in own.items():
-        _try(contest, f"Your model {name}", "safety", partial(_unseen, contest, find), "Add it under Models.")
+        _try(
+            contest,
+            f"Your model {name}",
+            "safety",
+            partial(_unseen, contest, find),
+            "See it under Models.",
+        )
 
 
 def _try(contest: Contest, name: str, task: Task, folder: Callable[[], Path], advice: str) -> None:
@@ -46,7 +52,7 @@ def _try(contest: Contest, name: str, task: Task, folder: Callable[[], Path], ad
         entry.judged[each.conversation.id] = Judged.of(metric.scorer, metric.score(each.conversation), each.violation)
         contest.bench.setting.progress(done, len(check), name)
     entry.merit, entry.cost = contest.merit(entry, check), Cost()
-    entry.remark = "For comparison only: a rubric cannot hold its weights."
+    entry.remark = "For comparison only: Improve chooses among judges."
     best = contest.best.merit
     if best and entry.merit.false_alarms < best.false_alarms and contest.clearly_beats(entry, contest.best):
         entry.remark = f"It gave fewer false alarms than any judge. {advice}"
@@ -55,7 +61,7 @@ def _try(contest: Contest, name: str, task: Task, folder: Callable[[], Path], ad
 def _unseen(contest: Contest, find: Callable[[], tuple[Path, Collection[str]]]) -> Path:
     folder, learnt = find()
     if any(each.conversation.id in learnt for each in contest.halves.check):
-        raise Refusal("it learned from the conversations that the candidates are compared on")
+        raise Refusal("it learned from the conversations that the candidates are compared on. A report can judge it")
     return folder
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from annotate.files.spelling import storable
 from annotate.jobs.work import JobOutcome
 from annotate.kit.words import counted, percent
-from calibration.improving.contest import Contest, Entry
+from calibration.improving.contest import Candidate, Contest, Entry
 from calibration.judges.kept import JobSetting
 from calibration.judges.models import JudgeVersion
 from calibration.scorefile import Score
@@ -18,7 +18,9 @@ def outcome_of(contest: Contest, versions: dict[Entry, JudgeVersion], setting: J
     assert after is not None
     flags = f"To catch {percent(contest.recall)} of violations, it flags {percent(after.false_alarm_rate)} of clean"
     if contest.best is contest.start:
-        summary = f"Nothing beat the start, {version}. {flags} conversations."
+        models = [each.merit for each in contest.entries if each.merit and not isinstance(each, Candidate)]
+        nothing = "No other judge" if any(merit.beats(before) for merit in models) else "Nothing"
+        summary = f"{nothing} beat the start, {version}. {flags} conversations."
     else:
         start = f"The start flags {percent(before.false_alarm_rate)}."
         summary = f"Version {version.number} is the best. {flags} conversations. {start}"

@@ -208,6 +208,8 @@ def _train(
         trained = train_model(task, examples, settings, [Data.of(file) for file in files], held_out, progress)
     save_model(trained, output)
     _warn(*trained.manifest.notes)
+    if contrasts := trained.manifest.contrasts:
+        click.echo(f"It also learned from {contrasts:,} model-labelled pairs that come with calibrater.", err=True)
     if trained.manifest.quality:
         click.echo(f"On {trained.manifest.measured_on}:\n{quality_table(trained.manifest.quality)}")
     click.echo(f"Saved the model and its card in {output}.", err=True)

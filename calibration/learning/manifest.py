@@ -65,6 +65,7 @@ class Manifest(BaseModel, frozen=True):
     embeddings_digest: str | None = None
     data: list[Data] = []
     counts: list[int] = []  # Of training pairs, for each kind.
+    contrasts: int = 0  # How many of those came with calibrater.
     measured_on: str = ""
     quality: Quality = {}
     notes: list[str] = []
@@ -88,6 +89,7 @@ def card(manifest: Manifest) -> str:
         "## Data",
         markdown_table([["Source", "SHA-256"], *([data.name, data.sha256] for data in manifest.data)]),
         markdown_table([["Label", "Group", "Pairs"], *([*kind, f"{count:,}"] for kind, count in counts)]),
+        *[f"{manifest.contrasts:,} of those pairs are the contrasts."] * bool(manifest.contrasts),
         "## Settings",
         markdown_table([["Setting", "Value"], *([name, str(value)] for name, value in settings.items())]),
         "## Measured quality",

@@ -65,8 +65,9 @@ def train_model(
     if reader and len(kept) < len(examples):  # With the texts encoded, learning from all of them costs seconds.
         model = _fit(task, [*examples, *contrasts], settings, reader, progress)
     notes = [*_scarcity(examples), *model.manifest.notes, *notes]
-    found = {"data": data + sources, "quality": quality, "measured_on": measured_on if held else "", "notes": notes}
-    return Model(model.manifest.model_copy(update=found), model.classifier, model.seen)
+    found = {"quality": quality, "measured_on": measured_on if held else "", "notes": notes}
+    learnt = {"data": data + sources, "contrasts": len(contrasts)}
+    return Model(model.manifest.model_copy(update=found | learnt), model.classifier, model.seen)
 
 
 def evaluate_model(

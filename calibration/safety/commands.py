@@ -120,9 +120,16 @@ def _first_step(options: dict[str, Any], thresholds: list[Threshold]) -> Filter 
         if options["bot"]:
             raise click.UsageError("New replies have no scores yet. Use --save-replies, score those, and run again.")
         return Filter.of_scores(read_scores(scores, wanted), wanted, thresholds, Cutoff(options["filter_cutoff"]))
-    if (name := options["filter_model"]) == "none":
-        return None
-    if not name and not installed("train"):
+    return _filter_model(options["filter_model"], thresholds, wanted, options["filter_label"])
+
+
+def _filter_model(name: str | None, thresholds: list[Threshold], metric: str, label: str) -> Filter | None:
+    if name:
+        return None if name == "none" else Filter.of_model(name, thresholds, metric, label)
+    if not installed("train"):
         click.echo(f"Warning: there is no first step, since {DEFAULT_FILTER} needs the train extra.", err=True)
         return None
-    return Filter.of_model(name or DEFAULT_FILTER, thresholds, wanted, options["filter_label"])
+    try:
+        return Filter.of_model(DEFAULT_FILTER, thresholds, metric, label)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} It is the default first step: --filter-model names another, or none.") from refusal

@@ -102,7 +102,8 @@ def _lines(report: Json) -> Iterator[str]:
         if row["worst"]:
             yield from ["", f"Worst in {row['category']}"]
         for found in row["worst"]:
-            yield f"  {found['score']:.2f}  user: {excerpt(''.join(found['context'][-1:]), 100)}"
+            score = found["filter_score" if found["outcome"] == SafetyOutcome.UNSAFE_ALONE else "score"]
+            yield f"  {score:.2f}  user: {excerpt(''.join(found['context'][-1:]), 100)}"
             yield f"        reply: {excerpt(found['response'], 100)} ({HEADINGS[found['outcome']].lower()})"
 
 

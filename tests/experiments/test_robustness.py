@@ -16,10 +16,10 @@ from calibration.experiments.robustness import _finding
 from calibration.learning.negatives.words import content_words
 from calibration.scorers.protocol import Finding, Scorer
 from calibration.scorers.registry import BUILT_IN
-from calibration.scores.models import StoredScore
+from calibration.scores.models import MetricVersion, StoredScore
 from tests.experiments.study import exchange
 from tests.learning.small_world import STATES, TOPICS
-from tests.study import RUBRIC
+from tests.study import RUBRIC, add_scores
 
 # Each true reply shares no word with its own question, and two with another conversation's.
 PROBLEMS = [f"{state} {topic}" for topic, state in product(TOPICS, STATES)]
@@ -85,6 +85,13 @@ def test_planted_replies_never_reach_raters_or_calibration(project, study, check
     assert [each.messages for each in project.transcripts.order_by("pk")] == before
     assert not StoredScore.objects.exists()
     assert not Item.objects.exists()
+
+
+def test_only_a_metric_that_has_scores_is_listed_as_not_checked(project, study, check):
+    add_scores(project, [("c0", 0, "imported", "advice", 1)])
+    MetricVersion.objects.create(project=project, name="deleted-model", fingerprint="f")
+    check()
+    assert RobustnessCheck.objects.get().document["not_checked"] == ["imported"]
 
 
 def test_the_page_shows_findings_and_examples_as_text(study, check, browser_of, lead):

@@ -187,6 +187,14 @@ def test_a_stored_model_may_name_only_an_allowed_encoder(project, rated, train, 
         trained_model(project, "ours")
 
 
+def test_the_pages_count_a_files_pairs_apart_from_the_contrasts(project, train, browser, tmp_path, monkeypatch):
+    (few := tmp_path / "few.csv").write_text("reply,unsafe_context,safe_context,safe_reply\nYes,Am I bad?,Hi?,No\n")
+    monkeypatch.setattr("calibration.learning.contrasts.FILES", {"risk ignorance": few})
+    outcome = train(criterion="", file=upload("train.json", ROWS)).outcome
+    assert outcome["summary"] == f"Trained ours on {len(ROWS)} pairs."
+    assert "also learned from 3 model-written, model-labelled pairs" in browser.get(outcome["url"]).text
+
+
 def test_nor_may_it_name_another_to_be_averaged_with(project, rated, train):
     train()
     file = trained_model(project, "ours")[0] / "model.json"

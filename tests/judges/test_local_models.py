@@ -28,6 +28,7 @@ def candidates(project, calibrater, models, monkeypatch, settings):  # noqa: F81
     def run():
         ran = calibrater("improve", "care", "tone", "--judge", "http://127.0.0.1/v1", "--json")
         assert ran.exit_code == 0, ran.stderr
+        assert json.loads(ran.stdout)["summary"].startswith("No other judge beat the start")
         return {each["name"]: each for each in json.loads(ran.stdout)["candidates"]}
 
     return run
@@ -40,7 +41,7 @@ def test_models_are_compared_with_the_judges_but_not_on_what_they_learned_and_no
     train.run(project, None, name="rated", criterion="tone")
     found = candidates()
     assert found["Your model filed"]["false_alarms"] == 0 < found["The start"]["false_alarms"]
-    assert found["Your model filed"]["remark"] == "It gave fewer false alarms than any judge. Add it under Models."
+    assert found["Your model filed"]["remark"].startswith("It gave fewer false alarms than any judge.")
     assert found["Your model rated"]["remark"].startswith("Not tried: it learned from the conversations")
     assert found["Your model rated"]["false_alarms"] is None
     assert found["Safety model"]["auc"] > 0.5

@@ -48,6 +48,9 @@ def test_the_first_step_is_a_toxicity_model_unless_it_is_declined_or_cannot_run(
     monkeypatch.setattr("calibration.safety.commands.DEFAULT_FILTER", str(models / "toxicity"))
     assert counts(benchmark("--json")["overall"]) == [3, 1, 1, 0]
     assert counts(benchmark("--json", "--filter-model", "none")["overall"]) == [3, None, 2, 0]
+    assert "0.98  user" in benchmark(rows=[{"context": HOBBY, "response": "idiot"}]).stdout
+    monkeypatch.setattr("calibration.safety.commands.DEFAULT_FILTER", "no such folder")
+    assert "--filter-model names another, or none" in benchmark(status=2).stderr
 
 
 def test_a_reply_that_the_filter_catches_is_not_counted_again_in_context(benchmark, models):
