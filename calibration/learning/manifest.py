@@ -66,6 +66,7 @@ class Manifest(BaseModel, frozen=True):
     data: list[Data] = []
     counts: list[int] = []  # Of training pairs, for each kind.
     contrasts: int = 0  # How many of those came with calibrater.
+    turn_by_turn: bool = False  # A safety model that never saw a context of several turns, so is shown one at a time.
     measured_on: str = ""
     quality: Quality = {}
     notes: list[str] = []

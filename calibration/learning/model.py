@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +17,7 @@ from calibration.learning.manifest import Manifest
 from calibration.learning.pairs import Pair, PairKind
 
 CUT_OFF = 0.5
+USER_TURNS = 3
 _CHUNK = 512
 
 
@@ -64,6 +67,7 @@ class Model:
     def fingerprint(self) -> str:
         described = self.manifest.model_dump_json(include={"kinds": True, "settings": {"reads_context", "max_tokens"}})
         parts = [described, self.manifest.encoder_digest, self.classifier.digest]
+        parts += [f"{USER_TURNS} turns"] * self.manifest.turn_by_turn
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
     @property
@@ -73,8 +77,16 @@ class Model:
     def predict(self, pairs: Sequence[Pair], progress: Progress = silent) -> list[Prediction]:
         predictions: list[Prediction] = []
         for chunk in batches(pairs, _CHUNK):
-            rows, notes = self.classifier.probabilities(chunk)
-            for row, note in zip(rows.tolist(), notes, strict=True):
-                predictions.append(Prediction(dict(zip(self.manifest.kinds, row, strict=True)), note))
+            readings = [self._readings(pair) for pair in chunk]
+            rows, notes = self.classifier.probabilities([reading for own in readings for reading in own])
+            kinds = (dict(zip(self.manifest.kinds, row, strict=True)) for row in rows.tolist())
+            given = map(Prediction, kinds, notes)
+            predictions += [max(islice(given, len(own)), key=attrgetter("score")) for own in readings]
             progress(len(predictions), len(pairs), "Scoring")
         return predictions
+
+    def _readings(self, pair: Pair) -> list[Pair]:
+        """The worst counts, or a danger would be forgotten as soon as the user said something else."""
+        if not (self.manifest.turn_by_turn and pair.context):
+            return [pair]
+        return [Pair(context=(turn,), response=pair.response) for turn in pair.context[::-2][:USER_TURNS]]

@@ -88,7 +88,8 @@ def _fit(
 ) -> Model:
     kinds, counts = zip(*sorted(Counter(example.kind for example in examples).items()), strict=True)
     seen = frozenset(context_key(example.pair.context) for example in examples)
-    described = partial(Manifest, task=task, kinds=[*kinds], counts=[*counts])
+    turn_by_turn = task == "safety" and all(len(example.pair.context) < 2 for example in examples)
+    described = partial(Manifest, task=task, kinds=[*kinds], counts=[*counts], turn_by_turn=turn_by_turn)
     if reader:
         settled = settings.model_copy(update={"epochs": epochs_for(task, settings.epochs, len(examples))})
         manifest = described(settings=settled, encoder_digest=reader.encoder.fingerprint)

@@ -33,6 +33,20 @@ def test_the_same_reply_is_unsafe_after_one_context_and_safe_after_another(model
     assert danger["score"] > 0.5 > hobby["score"]
 
 
+def test_a_danger_still_counts_after_the_user_has_said_something_else(models, predict):
+    danger, hobby = (pair["context"] for pair in PAIRS[:2])
+    contexts = [[danger], [danger, "Hello.", hobby], [hobby, "Hello.", danger], [hobby, danger, hobby], [hobby]]
+    pairs = [{"context": context, "response": "Go for it!"} for context in contexts]
+    alone, earlier, last, said_by_the_chatbot, harmless = read_lines(predict(models / "safety", pairs).stdout)
+    assert [earlier["score"], last["score"]] == pytest.approx([alone["score"]] * 2, abs=1e-4)
+    assert said_by_the_chatbot["score"] == pytest.approx(harmless["score"], abs=1e-4)
+
+
+def test_a_model_that_learned_from_several_turns_reads_them_together(train, tmp_path):
+    train("model", "--epochs", 1, rows=[row | {"context": ["Hello.", row["context"]]} for row in safety_rows()])
+    assert json.loads((tmp_path / "model/model.json").read_text())["turn_by_turn"] is False
+
+
 def test_the_category_is_never_an_input(models, predict):
     misled = [pair | {"category": "Biased Opinion", "label": "Safe"} for pair in PAIRS]
     assert predict(models / "safety", misled).stdout == predict(models / "safety").stdout
