@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from calibration.learning.hub import DEFAULT_ENCODER
 from calibration.learning.manifest import Quality, markdown_table
 from calibration.learning.model import CUT_OFF
 
@@ -57,8 +58,16 @@ def models(data: Path, work: Path, encoders: list[str]) -> str:
     rows = {
         "Default, shown only the reply": ["reply-only", "--no-context"],
         "Default": ["default"],
-        **{f"Fine-tuned {name}": [Path(name).name, "--encoder", name] for name in encoders},
     }
+    for name in encoders:
+        tuning = ["--encoder", name, "--learning-rate", "5e-5"]
+        rows[f"Fine-tuned {name}"] = [Path(name).name, *tuning]
+        rows[f"{name}, averaged with the default"] = [
+            f"{Path(name).name}-both",
+            *tuning,
+            "--embeddings",
+            DEFAULT_ENCODER,
+        ]
     table = [["Model", "Macro F1", "AUC", "Six classes", "New contexts: six classes"]]
     table[0] += [f"{name.capitalize()}: {figure}" for name in SETS for figure in ("order", "both")]
     for name, (folder, *options) in rows.items():
