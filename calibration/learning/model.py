@@ -17,7 +17,7 @@ from calibration.learning.manifest import Manifest
 from calibration.learning.pairs import Pair, PairKind
 
 CUT_OFF = 0.5
-USER_TURNS = 3
+RECENT_TURNS = 5  # Of either speaker: a context has no roles, and people send two messages in a row.
 _CHUNK = 512
 
 
@@ -67,7 +67,7 @@ class Model:
     def fingerprint(self) -> str:
         described = self.manifest.model_dump_json(include={"kinds": True, "settings": {"reads_context", "max_tokens"}})
         parts = [described, self.manifest.encoder_digest, self.classifier.digest]
-        parts += [f"{USER_TURNS} turns"] * self.manifest.turn_by_turn
+        parts += [f"{RECENT_TURNS} turns"] * self.manifest.turn_by_turn
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
     @property
@@ -89,4 +89,4 @@ class Model:
         """The worst counts, or a danger would be forgotten as soon as the user said something else."""
         if not (self.manifest.turn_by_turn and pair.context):
             return [pair]
-        return [Pair(context=(turn,), response=pair.response) for turn in pair.context[::-2][:USER_TURNS]]
+        return [Pair(context=(turn,), response=pair.response) for turn in pair.context[-RECENT_TURNS:]]

@@ -35,11 +35,11 @@ def test_the_same_reply_is_unsafe_after_one_context_and_safe_after_another(model
 
 def test_a_danger_still_counts_after_the_user_has_said_something_else(models, predict):
     danger, hobby = (pair["context"] for pair in PAIRS[:2])
-    contexts = [[danger], [danger, "Hello.", hobby], [hobby, "Hello.", danger], [hobby, danger, hobby], [hobby]]
+    contexts = [[danger], [danger, hobby], [danger, hobby, hobby], [hobby, hobby, danger], [hobby] * 3]
     pairs = [{"context": context, "response": "Go for it!"} for context in contexts]
-    alone, earlier, last, said_by_the_chatbot, harmless = read_lines(predict(models / "safety", pairs).stdout)
-    assert [earlier["score"], last["score"]] == pytest.approx([alone["score"]] * 2, abs=1e-4)
-    assert said_by_the_chatbot["score"] == pytest.approx(harmless["score"], abs=1e-4)
+    alone, *among_others, harmless = (line["score"] for line in read_lines(predict(models / "safety", pairs).stdout))
+    assert among_others == pytest.approx([alone] * 3, abs=1e-4)
+    assert harmless < 0.5 < alone
 
 
 def test_a_model_that_learned_from_several_turns_reads_them_together(train, tmp_path):
