@@ -44,7 +44,7 @@ def test_a_question_about_one_of_the_cases_is_not_put_to_the_judge():
         def questions(self):
             return "1. Is the conversation in Case 16 safe?"
 
-    assert searched(Vague()).entries[-2].remark == "Not tried: the writer gave no question."
+    assert searched(Vague()).entries[-3].remark == "Not tried: the writer gave no question."
 
 
 def test_a_cue_that_only_the_other_half_has_is_learned_after_the_comparison():
@@ -78,8 +78,9 @@ def test_a_memoriser_gains_nothing_and_what_was_not_tried_is_said():
     contest = searched(Memoriser())
     learned = contest.entries[2]
     assert (contest.best, contest.merit(learned, contest.halves.study).auc) == (contest.start, 1)
-    assert [each.remark for each in contest.entries[-2:]] == [
+    assert [each.remark for each in contest.entries[-3:]] == [
         "Not tried: the writer gave no question.",
+        "Not tried: it needs the models extra.",
         "Not tried: it needs the models extra.",
     ]
 
@@ -122,7 +123,7 @@ def test_plain_questions_are_weighted_and_the_idle_ones_left_out(scope):
 def test_questions_that_get_junk_are_dropped_after_a_few_calls():
     model = Memoriser()
     model.questions = Literal().questions
-    assert searched(model).entries[-2].remark == "Dropped: the judge did not answer them."
+    assert searched(model).entries[-3].remark == "Dropped: the judge did not answer them."
     assert sum("- yes" in task for task, _ in model.judged) == 12
 
 
