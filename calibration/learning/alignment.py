@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from annotate.kit.progress import Progress, silent
-from calibration.learning.features import SIGNALS, PairEncoder, turn_weights
+from calibration.learning.features import SIGNALS, PairEncoder, turn_weights, units
 from calibration.learning.pairs import Pair
 from calibration.learning.pretrained import SentenceEncoder
 
@@ -30,14 +30,14 @@ class Aligner(PairEncoder):
         self._words |= self.encoder.lone_words({word for text in texts for word in self._known[text].words})
 
     def _keep(self, text: str, vectors: np.ndarray) -> None:
-        self._tokens[text] = _units(vectors[1:-1] if len(vectors) > 2 else vectors).astype(np.float16)
+        self._tokens[text] = units(vectors[1:-1] if len(vectors) > 2 else vectors).astype(np.float16)
         self._focus[text] = float(np.linalg.norm(vectors.mean(0)))
 
     def _row(self, pair: Pair, compare: bool) -> np.ndarray:
         reply, tokens = self._known[pair.response], self._tokens[pair.response].astype(np.float32)
         recent, nothing = pair.context[-RECENT_TURNS:], [np.zeros_like(reply.meaning)]
         meanings = np.array([self._known[turn].meaning for turn in recent] or nothing)
-        topic = _units(turn_weights(recent or ("",)) @ meanings)
+        topic = units(turn_weights(recent or ("",)) @ meanings)
         turns = [self._tokens[turn] for turn in recent] or [np.array(nothing)]
         matches = tokens @ np.concatenate(turns, dtype=np.float32)[-RECENT_TOKENS:].T
         best, on_topic, on_own = matches.max(1), tokens @ topic, tokens @ reply.meaning
@@ -65,7 +65,7 @@ class Aligner(PairEncoder):
         )
         to_word, to_turn, astray = (new @ old.T).max(1), (new @ meanings.T).max(1), new @ (reply - topic)
         counts = [len(new), (to_word < 0.35).sum(), (to_word < 0.45).sum(), (to_turn < 0.15).sum()]
-        new_gist, copied_gist, own_gist, old_gist = (_units(each.mean(0)) for each in (new, copied, own, old))
+        new_gist, copied_gist, own_gist, old_gist = (units(each.mean(0)) for each in (new, copied, own, old))
         manner = _without(reply, own_gist)
         return [
             words <= said,
@@ -91,8 +91,4 @@ def _tally(cosines: np.ndarray, levels: Sequence[float]) -> np.ndarray:
 
 
 def _without(vector: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    return _units(vector - (vector @ direction) * direction)
-
-
-def _units(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return units(vector - (vector @ direction) * direction)

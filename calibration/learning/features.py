@@ -37,7 +37,7 @@ class PairEncoder:
         for chunk in by_length(new, _CHUNK):
             for text, words in zip(chunk, self.encoder.word_vectors(chunk), strict=True):
                 manner = np.concatenate([words.max(0), words[1:4].mean(0), words[-1]])
-                self._known[text] = _Encoded(_unit(words.mean(0)), manner, frozenset(content_words(text)), len(words))
+                self._known[text] = _Encoded(units(words.mean(0)), manner, frozenset(content_words(text)), len(words))
                 self._keep(text, words)
             done += sum(len(text) + 10 for text in chunk)
             progress(done, total, "Encoding")
@@ -55,7 +55,7 @@ class PairEncoder:
         turns = [self._known[turn] for turn in pair.context]
         turns = turns or [self._known[""]._replace(meaning=np.zeros_like(reply.meaning))]
         meanings = np.array([turn.meaning for turn in turns])
-        whole = _unit(turn_weights(pair.context or ("",)) @ meanings)
+        whole = units(turn_weights(pair.context or ("",)) @ meanings)
         if not compare:
             return np.concatenate([whole, reply.meaning, reply.manner])
         likeness = meanings @ reply.meaning
@@ -75,5 +75,5 @@ def turn_weights(context: Context) -> np.ndarray:
     return (FADING ** np.arange(len(context))[::-1]).astype(np.float32)
 
 
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
+def units(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
