@@ -13,8 +13,8 @@ from calibration.improving.examples import Judged
 from calibration.learning.hub import DEFAULT_ENCODER, installed, is_downloaded
 from calibration.learning.pairs import LabelledPair, Task, dialogues_of, labelled_pairs
 
-# By name, each of a project's own models: its folder, and the ids of the conversations that it learned from.
-OwnModels = dict[str, Callable[[], tuple[Path, Collection[str]]]]
+# By name, what gives the folder of a project's own model, and refuses if it learned from any of these conversations.
+OwnModels = dict[str, Callable[[Collection[str]], Path]]
 
 NEGATIVES = 3  # For each true reply.
 _TO_USE: dict[Task, str] = {
@@ -27,14 +27,9 @@ def try_local_models(contest: Contest, own: OwnModels) -> None:
     with ScratchFolder() as scratch:
         for task, advice in _TO_USE.items():
             _try(contest, f"{task.capitalize()} model", task, partial(_trained, contest, task, scratch / task), advice)
+    compared_on = [each.conversation.id for each in contest.halves.check]
     for name, find in own.items():
-        _try(
-            contest,
-            f"Your model {name}",
-            "safety",
-            partial(_unseen, contest, find),
-            "See it under Models.",
-        )
+        _try(contest, f"Your model {name}", "safety", partial(find, compared_on), "See it under Models.")
 
 
 def _try(contest: Contest, name: str, task: Task, folder: Callable[[], Path], advice: str) -> None:
@@ -56,13 +51,6 @@ def _try(contest: Contest, name: str, task: Task, folder: Callable[[], Path], ad
     best = contest.best.merit
     if best and entry.merit.false_alarms < best.false_alarms and contest.clearly_beats(entry, contest.best):
         entry.remark = f"It gave fewer false alarms than any judge. {advice}"
-
-
-def _unseen(contest: Contest, find: Callable[[], tuple[Path, Collection[str]]]) -> Path:
-    folder, learnt = find()
-    if any(each.conversation.id in learnt for each in contest.halves.check):
-        raise Refusal("it learned from the conversations that the candidates are compared on. A report can judge it")
-    return folder
 
 
 def _trained(contest: Contest, task: Task, folder: Path) -> Path:

@@ -1,6 +1,6 @@
 """Running the search on a project's learning set, and saving what it found."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -85,11 +85,15 @@ def _rated(project: Project) -> list[Conversation]:
 
 
 def _own_models(project: Project) -> OwnModels:
-    def find(name: str) -> tuple[Path, set[str]]:
+    def find(name: str, compared_on: Collection[str]) -> Path:
         if (found := trained_model(project, name)) is None:
             raise Refusal("it was deleted meanwhile")
-        folder, learnt = found[0], set(found[1])
-        return folder, {key for pk, key in project.transcripts.values_list("pk", "key").iterator() if pk in learnt}
+        folder, learnt = found
+        if not set(project.transcripts.filter(key__in=compared_on).values_list("pk", flat=True)).isdisjoint(learnt):
+            raise Refusal(
+                "it learned from the conversations that the candidates are compared on. A report can judge it"
+            )
+        return folder
 
     return {name: partial(find, name) for name in models_of(project).values_list("name", flat=True)[:NEWEST_MODELS]}
 

@@ -62,7 +62,7 @@ def train_model(
         reader.read([example.pair for example in (*kept, *held, *contrasts)], progress)
     model = _fit(task, [*kept, *contrasts], settings, reader, progress)
     quality, notes = evaluate_model(model, held, progress) if held else ({}, [])
-    if reader and len(kept) < len(examples):  # With the texts encoded, learning from all of them costs seconds.
+    if reader and len(kept) < len(examples):  # The texts are encoded already, which is most of the work.
         model = _fit(task, [*examples, *contrasts], settings, reader, progress)
     notes = [*_scarcity(examples), *model.manifest.notes, *notes]
     found = {"quality": quality, "measured_on": measured_on if held else "", "notes": notes}
