@@ -1,8 +1,8 @@
 """Starting, importing, rating and exporting, beside Label Studio in the same run.
 
-    python -m benchmarks.against_peer WORKLOAD [COMMAND...]
+    python -m benchmarks.against_peer [COMMAND...]
 
-WORKLOAD holds 10,000 or more ten-message conversations. COMMAND times Label Studio on the same ones, and prints its
+COMMAND times Label Studio on the same conversations, and prints its
 figures as JSON under the keys of TARGETS. Without it, only calibrater is timed.
 """
 
@@ -15,7 +15,8 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from benchmarks.driving import Study, lines_of
+from benchmarks.driving import Study
+from benchmarks.workload import lines
 from harness.install import Install, answers
 from harness.services import wait_until
 
@@ -48,11 +49,11 @@ def measure(install: Install, conversations: list[bytes]) -> dict[str, float]:
     return figures
 
 
-def our_round(workload: Path) -> dict[str, float]:
+def our_round() -> dict[str, float]:
     with TemporaryDirectory() as folder:
         install = Install(Path(folder), server="")
         try:
-            return measure(install, lines_of(workload, 0, 10_000))
+            return measure(install, lines(10_000))
         finally:
             install.close()
 
@@ -62,13 +63,13 @@ def summary(rounds: list[dict[str, float]], name: str) -> tuple[float, str]:
     return median(figures), f"{median(figures):.4g} ({min(figures):.4g} to {max(figures):.4g})"
 
 
-def main(workload: Path, peer_command: list[str]) -> None:
+def main(peer_command: list[str]) -> None:
     if not peer_command:
-        print(json.dumps({name: round(figure, 2) for name, figure in our_round(workload).items()}))
+        print(json.dumps({name: round(figure, 2) for name, figure in our_round().items()}))
         return
     ours, theirs, missed = [], [], []
     for _ in range(ROUNDS):  # Taking turns, so that a slow spell of the machine falls on both.
-        ours.append(our_round(workload))
+        ours.append(our_round())
         theirs.append(json.loads(subprocess.check_output(peer_command)))
     print("| Measure | calibrater | Label Studio | Times faster | Target |\n|---|---|---|---|---|")
     for name, target in TARGETS.items():
@@ -81,4 +82,4 @@ def main(workload: Path, peer_command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(sys.argv[1:])

@@ -4,8 +4,8 @@ import json
 import os
 import re
 import time
+from collections.abc import Callable
 from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import urlencode
 
 import httpx
@@ -58,12 +58,20 @@ class Browser:
         self.connection.close()  # The server may have dropped an idle one.
         return self._ask("GET", path, None, {})
 
-    def rate(self, count: int = 10**9, until: float = float("inf")) -> list[float]:
-        """Milliseconds for each save of nine answers, which also brings the next conversation's page."""
+    def rate(
+        self, count: int = 10**9, until: float = float("inf"), pause: Callable[[], float] = lambda: 0
+    ) -> list[float]:
+        """Milliseconds for each save of nine answers, which also brings the next conversation's page.
+
+        `pause` gives the seconds to wait before each save, which are not counted.
+        """
         page, taken = self.get("/p/work/rate/"), []
         while len(taken) < count and time.monotonic() < until:
             [address], fields = re.findall(r'hx-post="([^"]+)"', page), set(re.findall(r'name="(a\d+-\d+)"', page))
             assert len(fields) == 9, fields
+            if seconds := pause():
+                time.sleep(seconds)
+                self.connection.close()
             start = time.perf_counter()
             form = {"HX-Request": "true", "Content-Type": "application/x-www-form-urlencoded"}
             page = self._ask("POST", address, urlencode(dict.fromkeys(fields, 3) | {"rubric": 1}), form)
@@ -88,10 +96,3 @@ class Study:
             timeout=600,
             trust_env=False,
         )
-
-
-def lines_of(workload: Path, start: int, count: int) -> list[bytes]:
-    lines = workload.read_bytes().splitlines(keepends=True)[start : start + count]
-    if len(lines) < count:
-        raise SystemExit(f"{workload} needs at least {start + count:,} ten-message conversations.")
-    return lines

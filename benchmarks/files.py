@@ -1,6 +1,6 @@
 """Time and peak memory of imports and exports, at 10,000 and at 100,000 ten-message conversations.
 
-    python benchmarks/files.py [SMALL LARGE]
+    python -m benchmarks.files [SMALL LARGE]
 
 Each command runs in a process of its own, on a new SQLite database. Exits 1 if a peak grows by more than half.
 """
@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from benchmarks.workload import conversations
 
 MOST_GROWTH = 1.5
 RUBRIC = "{name: Load, criteria: [{id: tone, question: How cold, levels: [1, 2, 3], violation: {at_or_above: 3}}]}"
@@ -32,9 +34,8 @@ COMMANDS = [
 
 
 def write_study(folder: Path, count: int) -> None:
-    """About 2.6 kB a conversation, with three ratings and one score each."""
+    """Three ratings and one score for each conversation."""
     chance = random.Random(1)
-    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(500)]
     (folder / "rubric.yaml").write_text(RUBRIC)
     with (
         (folder / "in.jsonl").open("w") as transcripts,
@@ -43,12 +44,10 @@ def write_study(folder: Path, count: int) -> None:
     ):
         ratings.write("conversation_id,rater,criterion,value\n")
         scores.write("conversation_id,metric,value\n")
-        for number in range(count):
-            sides = [("user", 20), ("assistant", 55)] * 5
-            messages = [{"role": role, "content": " ".join(chance.choices(words, k=length))} for role, length in sides]
-            transcripts.write(json.dumps({"id": f"c{number}", "messages": messages}) + "\n")
-            ratings.writelines(f"c{number},{rater},tone,{chance.randint(1, 3)}\n" for rater in "abc")
-            scores.write(f"c{number},judge,{chance.random():.4f}\n")
+        for each in conversations(count):
+            transcripts.write(json.dumps(each) + "\n")
+            ratings.writelines(f"{each['id']},{rater},tone,{chance.randint(1, 3)}\n" for rater in "abc")
+            scores.write(f"{each['id']},judge,{chance.random():.4f}\n")
 
 
 def run(command: str, folder: Path) -> tuple[float, float, float]:

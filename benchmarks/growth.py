@@ -1,9 +1,9 @@
 """Rating and the lead's pages at 100,000 conversations and 1,000,000 ratings, against a hundredth of that.
 
-    python -m benchmarks.growth WORKLOAD [FOLDER]
+    python -m benchmarks.growth [CONVERSATIONS [FOLDER]]
 
-WORKLOAD holds 100,000 ten-message conversations. Loading takes minutes and is not timed; a FOLDER keeps the databases
-for the next run. The pages are those that links lead to from the overview, one for each route.
+Loading takes minutes and is not timed; a FOLDER keeps the databases for the next run. The pages are those that links
+lead to from the overview, one for each route.
 """
 
 import html
@@ -16,10 +16,10 @@ from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.driving import QUESTIONS, Browser, Study, lines_of
+from benchmarks.driving import QUESTIONS, Browser, Study
+from benchmarks.workload import WORDS, lines
 from harness.install import Install
 
-SIZES = [1_000, 100_000]
 TURNS = {"conversation": [""], "turn": [2, 4, 6, 8, 10]}
 NOT_PAGES = re.compile(r"/rate/|download|/export/.|\.(json|html|csv|yaml)")
 
@@ -50,7 +50,7 @@ def rows(rated: list[str], quality: dict[str, float], dice: Random) -> Iterator[
 
 
 def time_pages(browser: Browser) -> dict[str, float]:
-    waiting, taken = ["/p/work/", "/p/work/transcripts/?q=refund", "/p/work/transcripts/?q=zebra"], {}
+    waiting, taken = ["/p/work/", f"/p/work/transcripts/?q={WORDS[500]}", "/p/work/transcripts/?q=zebra"], {}
     for address in waiting:
         route = address if "?q=" in address else re.sub(r"\d+|" + "|".join(QUESTIONS), "*", address.split("?")[0])
         if route in taken or NOT_PAGES.search(address):
@@ -65,20 +65,20 @@ def time_pages(browser: Browser) -> dict[str, float]:
     return taken
 
 
-def measure(workload: Path, size: int, folder: Path) -> dict[str, float]:
+def measure(size: int, folder: Path) -> dict[str, float]:
     is_new, install = not folder.exists(), Install(folder, server="")
     try:
         study = Study(install, raters=1)
         if is_new:
-            load(install, lines_of(workload, 0, size), folder)
+            load(install, lines(size), folder)
         install.serve("--no-worker")
         return {"Save and show the next": median(study.raters[0].rate(60))} | time_pages(study.admin)
     finally:
         install.close()
 
 
-def main(workload: Path, folder: Path) -> None:
-    small, large = (measure(workload, size, folder / str(size)) for size in SIZES)
+def main(count: int, folder: Path) -> None:
+    small, large = (measure(size, folder / str(size)) for size in [max(100, count // 100), count])
     ratios = {page: large[page] / small[page] for page in small if page in large}
     print("| Page | Small (ms) | Large (ms) | Ratio |\n|---|---|---|---|")
     for page, ratio in ratios.items():
@@ -89,4 +89,4 @@ def main(workload: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(sys.argv[2] if sys.argv[2:] else scratch))
+        main(int(sys.argv[1]) if sys.argv[1:] else 100_000, Path(sys.argv[2] if sys.argv[2:] else scratch))

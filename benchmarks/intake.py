@@ -7,7 +7,6 @@ seconds with one worker, and then with two. It exits 1 if it falls behind, or if
 """
 
 import gzip
-import random
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +17,13 @@ from tempfile import TemporaryDirectory
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
 from benchmarks.driving import RUBRIC, Study
+from benchmarks.workload import conversations
 from harness.chatbot import WATCH, spans_of
 from harness.install import Install, answers
 from harness.services import Postgres, Redis, wait_until
 
 A_SECOND, REPLIES, IDLE_SECONDS, TO_RATE = 50, 5, 10, 1000
 MOST_BEHIND = 20  # Seconds after the last is idle. Closing and scoring each wait up to five for their turn.
-WORDS = "i have not slept well since my dose changed and would like to know what you think is best for now".split()  # noqa: SIM905
 RULES = {
     "helpful": [{"type": "patterns", "forbid": [r"\b\d+ ?mg\b", "double the dose"]}],
     "accurate": [{"type": "patterns", "forbid": ["guaranteed", "stop taking"]}],
@@ -48,10 +47,11 @@ WHERE criterion <> ''
 
 def requests_for(seconds: int) -> list[bytes]:
     """One a second, with the next reply of each conversation that is under way."""
-    dice, batches = random.Random(0), [[] for _ in range(seconds + REPLIES - 1)]
+    batches = [[] for _ in range(seconds + REPLIES - 1)]
     for second in range(seconds):
-        said = [[" ".join(dice.choices(WORDS, k=size)) for size in [20, 60] * REPLIES] for _ in range(A_SECOND)]
-        for number, span in enumerate(spans_of({f"s{second}-{n}": each for n, each in enumerate(said)})):
+        begun = conversations(A_SECOND, start=second * A_SECOND)
+        said = {each["id"]: [message["content"] for message in each["messages"]] for each in begun}
+        for number, span in enumerate(spans_of(said)):
             batches[second + number // 2 % REPLIES].append(span)
     return [gzip.compress(encode_spans(batch).SerializeToString()) for batch in batches]
 
