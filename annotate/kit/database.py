@@ -1,14 +1,19 @@
-"""Using the database without holding others up: compiled queries, paced writes, and reading from one moment."""
+"""Using the database without holding others up: compiled queries, bulk and paced writes, and snapshots."""
 
+import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from inspect import signature
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from django.db import connection, transaction
 from django.db.models import FloatField, Func, Model, QuerySet
+
+from annotate.kit.batches import batches
 
 M = TypeVar("M", bound=Model)
 
@@ -18,6 +23,7 @@ BATCH = 10_000
 SECONDS_HELD = 0.1
 SECONDS_ASIDE = 0.03
 _FIRST_STAND_IN = 2_000_000_000
+_ROWS_A_STATEMENT = 200
 
 
 class PreparedQuery(Generic[M]):
@@ -38,9 +44,7 @@ class PreparedQuery(Generic[M]):
 
     def rows(self, *numbers: int) -> list[tuple[Any, ...]]:
         """For values_list. Values come as the database gives them, so choose numbers and text."""
-        with connection.cursor() as cursor:
-            cursor.execute(self._compiled[1], self._parameters(numbers))
-            return cursor.fetchall()
+        return fetch(self._compiled[1], *self._parameters(numbers))
 
     @cached_property
     def _compiled(self) -> tuple[type[M], str, tuple[Any, ...]]:
@@ -52,6 +56,46 @@ class PreparedQuery(Generic[M]):
         # A number too large for any column, as an address may hold, matches nothing.
         actual = {stand_in: min(number, 2**63 - 1) for stand_in, number in enumerate(numbers, _FIRST_STAND_IN)}
         return [actual.get(each, each) for each in self._compiled[2]]
+
+
+# Plain SQL for what is done by the thousand, where the ORM's work on each row would be most of the time.
+
+
+def insert_rows(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]], **shared: Any) -> None:
+    """Inserts values that are ready for the database, in order. Other columns are `shared`, or take their defaults."""
+    rest = {
+        field.attname: field.get_db_prep_save(shared.get(field.attname, field.get_default()), connection)
+        for field in model._meta.concrete_fields
+        if field.attname not in columns and not field.primary_key
+    }
+    table = f"{model._meta.db_table} ({', '.join(map(connection.ops.quote_name, [*rest, *columns]))})"
+    same = tuple(rest.values())
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            same = tuple(str(value) if isinstance(value, datetime) else value for value in same)
+            with cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row((*same, *row))
+            return
+        for batch in batches(rows, _ROWS_A_STATEMENT):
+            values = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(batch))
+            statement = f"INSERT INTO {table} SELECT {'%s, ' * len(same)}* FROM (VALUES {values})"
+            cursor.execute(statement, [*same, *chain.from_iterable(batch)])
+
+
+def among(values: Collection[int] | Collection[str]) -> tuple[str, str]:
+    """What follows a column's name to match any of these, and its one parameter. There may be many thousands."""
+    if connection.vendor == "sqlite":
+        return "IN (SELECT value FROM json_each(%s))", json.dumps(list(values))
+    # As an array's text, which the server takes for the column's type.
+    texts = (str(value).replace("\\", "\\\\").replace('"', '\\"') for value in values)
+    return "= ANY(%s)", '{"' + '","'.join(texts) + '"}' if values else "{}"
+
+
+def fetch(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return cursor.fetchall()
 
 
 class Pacer:

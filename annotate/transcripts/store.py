@@ -1,18 +1,18 @@
 """Storing transcripts, by the thousand."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from django.db import connection, transaction
-from django.db.models import Model
+from django.db import transaction
 from pydantic_core import PydanticSerializationError, to_json
 
 from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
+from annotate.kit.database import among, fetch, insert_rows
 from annotate.refusals import Conflict
 from annotate.transcripts.conversation import Conversation, Message
 from annotate.transcripts.models import Expired, Transcript, TranscriptText
@@ -86,9 +86,8 @@ def store_prepared(project: Project, prepared: Sequence[PreparedTranscript]) -> 
             new.append(each)
         if digests.setdefault(each.key, each.sha256) != each.sha256:
             raise Conflict(f"The transcript {each.key} is stored with other messages. Give this one a new id.")
-    columns = ["project_id", *PreparedTranscript._fields[:-1]]  # All but the messages.
-    insert_rows(Transcript, columns, ((project.pk, *each[:-1]) for each in new))
-    ids = {key: pk for key, pk, _, _ in stored_among(project, keys)}
+    insert_rows(Transcript, PreparedTranscript._fields[:-1], (each[:-1] for each in new), project_id=project.pk)
+    ids = ids_among(project, keys)
     insert_rows(TranscriptText, ["transcript_id", "messages"], ((ids[each.key], each.messages) for each in new))
     return ids
 
@@ -110,27 +109,17 @@ def _in_order(message: Message) -> dict[str, object]:
     return {name: fields[name] for name in _KEY_ORDER if name == "content" or fields.get(name)}
 
 
-# Plain SQL for the two things that an import does by the thousand. The ORM's work on each row was most of its time.
-
-
-def insert_rows(model: type[Model], columns: Sequence[str], rows: Iterable[tuple]) -> None:
-    """Inserts values that are ready for the database. Other columns take the model's defaults."""
-    rest = [field for field in model._meta.concrete_fields if field.attname not in columns and not field.primary_key]
-    defaults = tuple(field.get_db_prep_save(field.get_default(), connection) for field in rest)
-    names = [connection.ops.quote_name(name) for name in [*columns, *(field.attname for field in rest)]]
-    statement = f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
-    with connection.cursor() as cursor:
-        cursor.executemany(statement, [row + defaults for row in rows])
-
-
 def stored_among(project: Project, keys: Collection[str]) -> list[tuple[str, int, str, str]]:
-    """The key, primary key, hash and assistant turns (as JSON) of those that are stored. Pass a thousand at most."""
-    if not keys:
-        return []
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f'SELECT "key", id, sha256, CAST(assistant_turns AS text) FROM {Transcript._meta.db_table} '
-            f'WHERE project_id = %s AND "key" IN ({", ".join(["%s"] * len(keys))})',
-            [project.pk, *keys],
-        )
-        return cursor.fetchall()
+    """The key, primary key, hash and assistant turns (as JSON) of those that are stored."""
+    return _select(project, keys, '"key", id, sha256, CAST(assistant_turns AS text)')
+
+
+def ids_among(project: Project, keys: Collection[str]) -> dict[str, int]:
+    """The primary keys of those that are stored."""
+    return dict(_select(project, keys, '"key", id'))
+
+
+def _select(project: Project, keys: Collection[str], columns: str) -> list[Any]:
+    matches, wanted = among(keys)
+    statement = f'SELECT {columns} FROM {Transcript._meta.db_table} WHERE project_id = %s AND "key" {matches}'
+    return fetch(statement, project.pk, wanted) if keys else []

@@ -9,10 +9,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.models import Project
+from annotate.kit.database import insert_rows
 from annotate.ratings.imported import record_imported_draw
 from annotate.ratings.models import Drawn
 from annotate.transcripts.conversation import Conversation
-from annotate.transcripts.store import insert_rows, store_transcripts
+from annotate.transcripts.store import store_transcripts
 from calibration.alerts.raising import open_alerts
 from calibration.demo.raters import rate, written_level
 from calibration.monitoring.access import WEEK, midnight, monday_of, production, thresholds_in_force

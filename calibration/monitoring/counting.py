@@ -10,13 +10,12 @@ from django.db.models import Count, F, Max, Q, QuerySet
 
 from annotate.accounts.models import ActivityEntry, Project, lock_project
 from annotate.kit.batches import batches
-from annotate.kit.database import Pacer, snapshot
+from annotate.kit.database import Pacer, insert_rows, snapshot
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.models import Draw, Drawn, Place
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.conversation import chatbot_in
 from annotate.transcripts.models import Transcript
-from annotate.transcripts.store import insert_rows
 from calibration.gate import Outcome, Threshold
 from calibration.monitoring.access import WEEK, deciding, monday_of, production, thresholds_in_force, watch_of
 from calibration.monitoring.arrivals import chances

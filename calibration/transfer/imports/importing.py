@@ -12,7 +12,7 @@ from django.db.models import Max, QuerySet
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.files.source import open_source
-from annotate.kit.database import Pacer
+from annotate.kit.database import Pacer, insert_rows
 from annotate.kit.progress import Progress, silent
 from annotate.kit.words import listed
 from annotate.ratings.answering import store_ratings
@@ -21,7 +21,7 @@ from annotate.ratings.items import lock, recount
 from annotate.ratings.models import Rating
 from annotate.refusals import BadFile, Conflict
 from annotate.rubrics.models import RubricVersion
-from annotate.transcripts.store import PreparedTranscript, insert_rows, store_prepared, stored_among
+from annotate.transcripts.store import PreparedTranscript, store_prepared, stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.store import declare_independent, store_scores
