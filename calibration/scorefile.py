@@ -1,12 +1,15 @@
 """The scores file: what `scorers` writes, and what `gate` and the stored `scores` read. No Django."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
+from operator import attrgetter, not_
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, Self, TextIO
 
 from annotate.files.answers import AnswerTable, unwrapped
+from annotate.files.batch import Batch, peek_batches
 from annotate.files.columns import (
     ANSWER,
     METRIC,
@@ -35,10 +38,23 @@ from annotate.files.doubts import (
     words_of,
 )
 from annotate.files.paths import flattened
-from annotate.files.rows import or_refuse, peek, read_rows
+from annotate.files.rows import or_refuse, read_batches
 from annotate.files.source import Row, Source, open_source
-from annotate.files.spelling import MAX_ID, Unreadable, key, label, quoted, read_count, read_name, read_number
+from annotate.files.spelling import (
+    MAX_ID,
+    MAX_NAME,
+    Unreadable,
+    as_text,
+    key,
+    label,
+    plain_numbers,
+    quoted,
+    read_count,
+    read_name,
+    read_number,
+)
 from annotate.files.tables import is_unnamed
+from annotate.files.values import Column, Entries, Values
 from annotate.files.writing import write_csv
 from annotate.refusals import Problem
 from annotate.transcripts.formats.records import Measurement
@@ -59,6 +75,27 @@ class Score:
     never_fail: bool = False  # Its scenario may never be flagged on this criterion.
 
 
+class ScoreColumns(NamedTuple):
+    """Many scores, with a list for each field of a Score. Making a Score of each takes longer than reading its row."""
+
+    conversation_id: list[str]
+    turn: list[int]
+    metric: list[str]
+    criterion: list[str]
+    value: list[float | None]
+    fingerprint: list[str]
+    scenario: list[str]
+    repeat: list[int | None]
+    reason: list[str]
+    provenance: list[str]
+    never_fail: list[bool]
+
+    @classmethod
+    def of(cls, scores: Iterable[Score]) -> Self:
+        return cls._make([*map(list, zip(*map(_FIELDS, scores), strict=True))] or ([] for _ in cls._fields))
+
+
+_FIELDS = attrgetter(*ScoreColumns._fields)
 VOCABULARY = {
     **PLACE,
     **METRIC,
@@ -72,8 +109,6 @@ VOCABULARY = {
     "error": "error error_message exception",
     "provenance": "calibrater_provenance",
 }
-_DETAILS = ("fingerprint", "scenario", "repeat", "provenance", "never_fail")
-_Details = tuple[str, str, int | None, str, bool]
 _TRUTH = {"true": 1.0, "false": 0.0}
 _OF_ERRORS = {"error", "exception", "message", "msg"}
 _GRADERS = {"judge", "grader", "scorer", "evaluator", "eval", "llm", "api", "parse"}
@@ -83,13 +118,25 @@ _FAILURE_CODES = {-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0, 999.0, 9999.0}
 
 def read_scores(path: Path | str, metric: str = "") -> list[Score]:
     """Every score in the file, in order. Raises BadFile if a row cannot be read, or the file's reading is in doubt."""
+    return list(map(Score, *read_score_columns(path, metric)))
+
+
+def read_score_columns(path: Path | str, metric: str = "") -> ScoreColumns:
+    scores, problems = ScoreColumns.of([]), list[Problem]()
     with open_source(Path(path)) as source:
-        sample, rows = peek(read_rows(source, expected_names(VOCABULARY)), SAMPLED_ROWS)
+        sample, batches = peek_batches(read_batches(source, expected_names(VOCABULARY)), SAMPLED_ROWS)
         if not sample:
-            or_refuse(rows)
-            return []
+            or_refuse(batches)
+            return scores
         (table := ScoreTable(source, sample, Context(who=metric))).settle()
-        return [score for _, score in or_refuse(table.read(rows)) if isinstance(score, Score)]
+        for found in table.read_columns(batches):
+            if isinstance(found, Problem):
+                problems.append(found)
+            else:
+                for column, more in zip(scores, found.columns, strict=True):
+                    column += more
+        or_refuse(problems)
+    return scores
 
 
 def read_score(value: Any, decimal_comma: bool = False, criterion: Asked | None = None) -> float | None:
@@ -115,25 +162,25 @@ class FailureCodes:
 
     def __init__(self) -> None:
         self._codes: dict[tuple[str, float], int | None] = {}  # Each with its first line.
-        self._ranges: dict[str, tuple[float, float]] = {}
+        self._negative: set[str] = set()  # The metrics that have other scores below 0.
+        self._large: set[str] = set()  # Those that have other scores over 100.
 
-    def see(self, line: int | None, score: Score, criterion: Asked | None) -> None:
-        if (value := score.value) in _FAILURE_CODES and not (criterion and is_answer(value, criterion)):
-            self._codes.setdefault((score.metric, value), line)
-        elif value is not None:
-            low, high = self._ranges.get(score.metric, (value, value))
-            self._ranges[score.metric] = min(low, value), max(high, value)
+    def see(self, line: int | None, metric: str, value: float | None, criterion: Asked | None) -> None:
+        """A score from 0 to 100 tells it nothing."""
+        if value in _FAILURE_CODES and not (criterion and is_answer(value, criterion)):
+            self._codes.setdefault((metric, value), line)
+        elif value is not None and not 0 <= value <= 100:
+            (self._negative if value < 0 else self._large).add(metric)
 
     def ask(self, source: Source) -> None:
         for (metric, code), line in self._codes.items():
-            low, high = self._ranges.get(metric, (0, 0))
-            if low >= 0 and (code < 0 or high <= 100):
+            if metric not in self._negative and (code < 0 or metric not in self._large):
                 cause = f"{code:g} would be a score of {metric}, though it may mean that the grader failed"
                 source.ask("failure-code", line, cause, f"Leave it unscored (--value {code:g}=).")
 
 
 class ScoreTable(AnswerTable[Score | Measurement]):
-    """A word comes as a Measurement where there is no rubric yet to say what it is worth."""
+    """Where there is no rubric yet to say what a word is worth, it comes as a Measurement, in place of the value."""
 
     meaning = "score"
 
@@ -144,8 +191,7 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         self._in_words: dict[str, str] = {}  # The criterion whose answers a metric spells out.
         self._codes = FailureCodes()
         self._errors: dict[str, list[str]] = {}  # For each column of scores, those that tell of its grader's failure.
-        self._detail_columns = [layout.columns.get(meaning) for meaning in _DETAILS]
-        self._last: tuple[list[Any], _Details] = [], ("", "", None, "", False)
+        self._asked = cache(context.criterion)
 
     def settle(self) -> None:
         super().settle()
@@ -252,7 +298,8 @@ class ScoreTable(AnswerTable[Score | Measurement]):
             for column, (metric, _) in layout.targets.items():
                 metric = metric or label(layout.get(row, "metric")) or context.who
                 if column in row.fields:
-                    words.setdefault(metric, []).append(label(self.cell(row, column, metric))[:MAX_ID])
+                    cell = context.mapping.value_of(unwrapped(row.fields[column]), column, metric)
+                    words.setdefault(metric, []).append(label(cell)[:MAX_ID])
         for metric, cells in words.items():
             if len(answered := answered_in_words(cells, context.criteria)) == 1:
                 self._in_words[metric] = answered[0]
@@ -266,62 +313,77 @@ class ScoreTable(AnswerTable[Score | Measurement]):
             remedy = "Import those as ratings, and say which columns hold a machine’s (--column score=NAME)."
             source.ask("whose-answers", None, cause, remedy)
 
-    def read(self, rows: Iterable[Row | Problem]) -> Iterator[tuple[int, Score | Measurement] | Problem]:
-        yield from super().read(rows)
+    def read_columns(self, rows: Iterable[Row | Batch | Problem]) -> Iterator[Entries | Problem]:
+        yield from super().read_columns(rows)
         self._codes.ask(self.source)
 
-    def entries(self, row: Row) -> Iterator[Score | Measurement]:
-        layout, context = self.layout, self.context
-        place = layout.place(row)
-        own_metric = read_name(layout.get(row, "metric"), "metric") or context.who
-        own_criterion = read_name(layout.get(row, "criterion"), "criterion")
-        fingerprint, scenario, repeat, provenance, never_fail = self._details(row)
+    def entry(self, *fields: Any) -> Score | Measurement:
+        return fields[4] if isinstance(fields[4], Measurement) else Score(*fields)
+
+    def columns_of(self, values: Values) -> Sequence[Column]:
+        def names(meaning: str, longest: int = MAX_NAME, otherwise: str = "") -> list[str]:
+            return values.read(lambda cell: read_name(cell, meaning, longest) or otherwise, values.get(meaning))
+
+        conversations, turns = self.conversations_and_turns(values)
+        metrics = values.targeted("who", names("metric", otherwise=self.context.who))
+        criteria = values.targeted("criterion", names("criterion"))
+        fingerprints, scenarios = names("fingerprint", MAX_ID), names("scenario", MAX_ID)
+        repeats = values.read(partial(read_count, what="repeat"), values.get("repeat"))
+        provenance = values.read(label, values.get("provenance"))
+        never_fail = values.read(lambda cell: bool(read_score(cell)), values.get("never_fail"))
+        for at in () if all(metrics) else values.places(map(not_, metrics)):
+            values.fail(at, Unreadable("the metric is empty", "Name the metric that gave this score."))
+        if self._in_words:
+            criteria = [name or self._in_words.get(metric, "") for metric, name in zip(metrics, criteria, strict=True)]
+        failures, reasons = self._failures(values), values.read(as_text, values.get("reason"))
+        for at, failure in failures.items():
+            reasons[at] = as_text(failure)
+        cells = self.cells(values, metrics, criteria, skipped=failures)
         # A project keeps one score of each subject, and the gate one of each play.
-        apart = (fingerprint,) if self._is_import else (fingerprint, scenario, repeat)
-        for column, (metric, criterion) in layout.targets.items():
-            if not (metric := metric or own_metric):
-                raise Unreadable("the metric is empty", "Name the metric that gave this score.")
-            criterion = criterion or own_criterion or self._in_words.get(metric, "")
-            failure = self._failure(row, column) if self._errors else None
-            reason = given if isinstance(given := failure or layout.get(row, "reason"), str) else label(given)
-            value = None if failure else self.cell(row, column, metric, criterion)
-            if (turn := self.turn_of(row, place, (metric, criterion), value, *apart)) is None:
-                continue
-            asked = context.criterion(criterion)
+        apart: list[Column] = [fingerprints] if self._is_import else [fingerprints, scenarios, repeats]
+        self.doubt(values, [conversations, turns, metrics, criteria, *apart], cells)
+        numbers, words = self._numbers(values, cells, metrics, criteria)
+        for at in words:
+            numbers[at] = Measurement(conversations[at], metrics[at], cells[at], reasons[at], turns[at], criteria[at])
+        details = fingerprints, scenarios, repeats, reasons, provenance, never_fail
+        return conversations, turns, metrics, criteria, numbers, *details
+
+    def _numbers(self, values: Values, cells: Column, metrics: Column, criteria: Column) -> tuple[list[Any], list[int]]:
+        """With the places of the words that have yet to be given a worth."""
+        numbers, words = plain_numbers(cells, self.source.decimal_comma), []
+        known: dict[tuple[str, str], float | None] = {}
+        for at in values.places([number is None or not 0.0 <= number <= 100.0 for number in numbers]):
+            cell, asked = cells[at], self._asked(criteria[at])
             try:
-                number = read_score(value, self.source.decimal_comma, asked)
+                if numbers[at] is None:
+                    if (said := (repr(cell), criteria[at])) not in known:
+                        known[said] = read_score(cell, self.source.decimal_comma, asked)
+                    numbers[at] = known[said]
+                if not self.is_ours:
+                    self._codes.see(values.lines[at], metrics[at], numbers[at], asked)
             except Unreadable as error:
-                if not self._is_import or label(value)[-1].isdigit():
-                    raise
-                if context.criteria:
-                    raise unknown_word(value, metric) from error
-                yield Measurement(place[0], metric, value, reason, turn, criterion)
+                if not self._is_import or label(cell)[-1].isdigit():
+                    values.fail(at, error)
+                elif self.context.criteria:
+                    values.fail(at, unknown_word(cell, metrics[at]))
+                else:
+                    words.append(at)
+        return numbers, words
+
+    def _failures(self, values: Values) -> dict[int, Any]:
+        """What the rows say of their graders' failures, by the place of each score that this costs."""
+        failures = {}
+        telling = {name for names in self._errors.values() for name in names}
+        for at in sorted({at for name in telling for at in values.places(values.read(is_set, values.column(name)))}):
+            fields, column = values.row(at).fields, values.names[at]
+            if not (name := next((name for name in self._errors.get(column, []) if is_set(fields.get(name))), None)):
                 continue
-            score = Score(
-                place[0], turn, metric, criterion, number, fingerprint, scenario, repeat, reason, provenance, never_fail
-            )
-            yield score
-            if not self.is_ours:
-                self._codes.see(row.line, score, asked)
-
-    def _details(self, row: Row) -> _Details:
-        """Most rows have those of the row before, and reading them again would take most of a gate's time."""
-        if (cells := [name and row.fields.get(name) for name in self._detail_columns]) != self._last[0]:
-            fingerprint, scenario, repeat, provenance, never_fail = cells
-            names = read_name(fingerprint, "fingerprint", MAX_ID), read_name(scenario, "scenario", MAX_ID)
-            self._last = cells, (*names, read_count(repeat, "repeat"), label(provenance), bool(read_score(never_fail)))
-        return self._last[1]
-
-    def _failure(self, row: Row, column: str) -> Any:
-        """What the row says of its grader's failure, if anything."""
-        if not (name := next((name for name in self._errors.get(column, []) if is_set(row.fields.get(name))), None)):
-            return None
-        self.source.note(f"Rows that have something in {name} count as unscored.")
-        is_scored = bool(label(row.fields.get(column)))
-        if is_scored and "error" not in self.context.mapping.stated and not is_crash(row.fields[name]):
-            cause = f"this row would count as unscored, since its {name} is {quoted(row.fields[name])}"
-            self.source.ask("failed-work", row.line, cause, f"The grader did not fail (--column ignore={name}).")
-        return row.fields[name]
+            self.source.note(f"Rows that have something in {name} count as unscored.")
+            failures[at] = fields[name]
+            if label(fields.get(column)) and "error" not in self.context.mapping.stated and not is_crash(fields[name]):
+                cause = f"this row would count as unscored, since its {name} is {quoted(fields[name])}"
+                values.ask(at, "failed-work", cause, f"The grader did not fail (--column ignore={name}).")
+        return failures
 
 
 COLUMNS = [

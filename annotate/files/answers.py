@@ -1,14 +1,18 @@
 """What tables of ratings and of scores have in common: from a row to its values, each with whose it is and of what."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import repeat
+from operator import is_
 from typing import Any, Generic, TypeVar
 
-from annotate.files.columns import Context, TableLayout, listed, names_in, note_ignored, without
+from annotate.files.batch import Batch, batches_of
+from annotate.files.columns import Context, TableLayout, listed, names_in, note_ignored, read_turn, without
 from annotate.files.doubts import RowDoubts, ask_about_dropped
 from annotate.files.json_rows import decoded
 from annotate.files.paths import MISSING, value_at
 from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, label, quoted
+from annotate.files.values import Column, Entries, Values, first_places
 from annotate.refusals import Problem
 
 T = TypeVar("T")
@@ -18,6 +22,8 @@ _HOLDERS = ("score", "value", "rating", "choices", "number", "label")
 
 def unwrapped(cell: Any) -> Any:
     """The one answer in a cell such as `[{"rating": 4}]`, or else the cell."""
+    if not isinstance(cell, (str, list, dict)):
+        return cell
     inner = decoded(cell)
     if isinstance(inner, list) and len(inner) <= 1:
         return unwrapped(inner[0]) if inner else None
@@ -27,7 +33,7 @@ def unwrapped(cell: Any) -> Any:
 
 
 class AnswerTable(Generic[T]):
-    """A subclass settles the layout from a sample, and then makes a T of each value."""
+    """A subclass settles the layout from a sample, and then reads the fields of a T for each value."""
 
     meaning = ""  # Of a column of its values.
 
@@ -55,12 +61,23 @@ class AnswerTable(Generic[T]):
             remedy = "Import the transcripts first, or say which column does (--column id=NAME)."
             raise self.source.refusal(None, cause, remedy)
 
-    def entries(self, row: Row) -> Iterator[T]:
+    def columns_of(self, values: Values) -> Sequence[Column]:
+        """One for each field of a T."""
         raise NotImplementedError
 
-    def read(self, rows: Iterable[Row | Problem]) -> Iterator[tuple[int, T] | Problem]:
+    def entry(self, *fields: Any) -> T:
+        raise NotImplementedError
+
+    def read(self, rows: Iterable[Row | Batch | Problem]) -> Iterator[tuple[int, T] | Problem]:
+        for found in self.read_columns(rows):
+            if isinstance(found, Problem):
+                yield found
+            else:
+                yield from zip(found.lines, map(self.entry, *found.columns), strict=True)
+
+    def read_columns(self, rows: Iterable[Row | Batch | Problem]) -> Iterator[Entries | Problem]:
         source, layout, context = self.source, self.layout, self.context
-        self._doubts = RowDoubts(source, layout, context, self.meaning)
+        self._doubts = RowDoubts(layout, context, self.meaning)
         found = {
             meaning: name for meaning, name in layout.columns.items() if not (context.by_part and meaning == "turn")
         }
@@ -72,40 +89,69 @@ class AnswerTable(Generic[T]):
                 ask_about_dropped(
                     source, without(self.sample, {*names_in(self.sample)} - {*layout.others}), context, "ignore"
                 )
-        for row in rows:
-            if isinstance(row, Problem):
-                yield row
+        for batch in batches_of(rows):
+            if isinstance(batch, Problem):
+                yield batch
+            else:
+                values = Values(batch, layout)
+                yield from values.finish(source, self.columns_of(values))
+
+    def conversations_and_turns(self, values: Values) -> tuple[list[str], list[int]]:
+        conversations, from_0 = values.read(self.layout.conversation, values.get("id")), self.layout.from_0
+        return conversations, values.read(lambda cell: read_turn(cell, from_0), values.get("turn"))
+
+    def cells(self, values: Values, *names: Column, skipped: Collection[int] = ()) -> list[Any]:
+        """As the mapping has them, and None where `skipped`. `names` are whose each is, and its criterion."""
+        cells, mapping = list(values.given()), self.context.mapping
+        for at in values.places(map(is_, cells, repeat(None))) if None in cells else ():
+            fields, column = values.row(at).fields, values.names[at]
+            if column in fields or at in skipped:
                 continue
-            try:
-                yield from [(row.line, entry) for entry in self.entries(row)]
-            except Unreadable as error:
-                yield source.problem(row.line, error)
+            if column == self.layout.columns.get("value"):
+                values.fail(at, Unreadable(f"this row has no {column}", "Check whether the file was cut short."))
+            elif (found := value_at(fields, column)) is not MISSING:
+                cells[at] = found
+        if not self.is_ours:  # What is empty, or begins as a number does, wraps nothing.
+            cells = [
+                cell if type(cell) is str and ("-" <= cell < ":" or not cell) else unwrapped(cell) for cell in cells
+            ]
+        if mapping.values:
+            cells = list(map(mapping.value_of, cells, values.names, *names))
+        for at in skipped:
+            cells[at] = None
+        return cells
 
-    def cell(self, row: Row, column: str, *names: str) -> Any:
-        """As the mapping has it. `names` are the rater or metric, and the criterion."""
-        if column not in row.fields and column == self.layout.columns.get("value"):
-            raise Unreadable(f"this row has no {column}", "Check whether the file was cut short.")
-        given = row.fields[column] if column in row.fields else value_at(row.fields, column)
-        given = given if self.is_ours else unwrapped(given)
-        return self.context.mapping.value_of(None if given is MISSING else given, column, *names)
+    def doubt(self, values: Values, subject: Sequence[Column], cells: Column) -> None:
+        """Asks about doubtful values, and leaves out those that add nothing.
 
-    def turn_of(self, row: Row, place: tuple[str, int], about: tuple[str, str], value: Any, *more: Any) -> int | None:
-        """The turn that a value is about, or None if it adds nothing. `about` is whose it is, and its criterion."""
-        (conversation, turn), context = place, self.context
+        `subject` has the columns of the conversation, the turn, whose value it is and its criterion, and any others
+        that tell values apart. The turn becomes 0 where a value on a message's row is about the whole.
+        """
         if self.is_ours:
-            return turn
-        self._doubts.see_row(row, value)
-        if context.by_part:
-            if self.layout.get(row, "turn") is None and not label(value):
-                return None  # A row that holds no reply need not be scored.
-            if not turn or ((criterion := context.criterion(about[1])) and criterion.scope != "turn"):
-                return 0 if self._is_new(row, conversation, (*about, *more), label(value)) else None
-        elif context.stored_among and not context.mapping.turns and label(self.layout.get(row, "turn")):
-            self._check_counting(row, about, turn)
-        is_copy = self._doubts.see_subject(row, (conversation, turn, about[0].casefold(), about[1], *more), value)
-        return None if is_copy and context.beside else turn
+            return
+        (conversations, turns, who, criteria, *more), context = subject, self.context
+        self._doubts.see_rows(values, cells)
+        places = self._about_parts(values, subject, cells) if context.by_part else values.places()
+        if not context.by_part and context.stored_among and not context.mapping.turns:
+            self._check_counting(values, who, criteria, turns)
+        copies = self._doubts.see_subjects(values, places, who, [conversations, turns, criteria, *more], cells)
+        if context.beside:
+            values.left_out.update(copies)
 
-    def _is_new(self, row: Row, conversation: str, subject: tuple[Any, ...], value: str) -> bool:
+    def _about_parts(self, values: Values, subject: Sequence[Any], cells: Column) -> list[int]:
+        (conversations, turns, who, criteria, *more), stated, places = subject, values.get("turn"), []
+        for at in values.places():
+            if stated[at] is None and not label(cells[at]):
+                values.left_out.add(at)  # A row that holds no reply need not be scored.
+            elif not turns[at] or ((asked := self.context.criterion(criteria[at])) and asked.scope != "turn"):
+                turns[at], about = 0, tuple(column[at] for column in (who, criteria, *more))
+                if not self._is_new(values, at, conversations[at], about, label(cells[at])):
+                    values.left_out.add(at)
+            else:
+                places.append(at)
+        return places
+
+    def _is_new(self, values: Values, at: int, conversation: str, subject: tuple[Any, ...], value: str) -> bool:
         """A value about a whole conversation is often written on each of its rows, or on only one."""
         if conversation != self._conversation:
             self._conversation, self._by_whole = conversation, {}
@@ -114,13 +160,17 @@ class AnswerTable(Generic[T]):
         if earlier:
             cause = f"{quoted(value)} would replace {quoted(earlier)} as a value for the whole of {conversation}"
             remedy = "Say which column names the rater (--column rater=NAME), or ask the criterion of each reply."
-            self.source.ask("same-subject", row.line, cause, remedy)
+            values.ask(at, "same-subject", cause, remedy)
         self._by_whole[subject] = value
         return True
 
-    def _check_counting(self, row: Row, about: tuple[str, str], turn: int) -> None:
-        seen = self._counts_0.setdefault(about, set())
-        seen.add(turn == 0)
-        if len(seen) == 2:
-            remedy = " ".join(f"They count {what} from 0 (--turns {what}-from-0)." for what in ("messages", "replies"))
-            self.source.ask("turns", row.line, "its turns seem to count from 0, which stands for no turn", remedy)
+    def _check_counting(self, values: Values, who: Column, criteria: Column, turns: Column) -> None:
+        if not (places := values.places(values.read(label, values.get("turn")))):
+            return
+        kinds = list(zip(who, criteria, map(bool, turns), strict=True))
+        for at in sorted(first_places(kinds, places).values()):
+            seen = self._counts_0.setdefault((who[at], criteria[at]), set())
+            seen.add(turns[at] == 0)
+            if len(seen) == 2:
+                remedy = " ".join(f"They count {way} from 0 (--turns {way}-from-0)." for way in ("messages", "replies"))
+                values.ask(at, "turns", "its turns seem to count from 0, which stands for no turn", remedy)

@@ -129,9 +129,12 @@ class TableLayout:
 
     def place(self, row: Row) -> tuple[str, int]:
         """The conversation's id, and the turn or 0."""
-        if not (conversation := read_id(self.get(row, "id"))):
+        return self.conversation(self.get(row, "id")), read_turn(self.get(row, "turn"), self.from_0)
+
+    def conversation(self, cell: Any) -> str:
+        if not (conversation := read_id(cell)):
             raise Unreadable(f"{self.columns['id']} is empty", "Give the conversation's id, or remove the row.")
-        return conversation, read_turn(self.get(row, "turn"), self.from_0)
+        return conversation
 
     def release(self, meaning: str) -> None:
         """The column that was taken for it has no meaning after all."""

@@ -1,7 +1,7 @@
 """What a table's cells suggest that they are, and the questions to ask when that is not how they would be stored."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -22,6 +22,7 @@ from annotate.files.paths import flattened
 from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, key, label, quoted, read_number
 from annotate.files.tables import is_unnamed
+from annotate.files.values import Column, Values, first_places
 
 
 def _set(words: str) -> set[str]:
@@ -194,10 +195,10 @@ def is_crash(error: Any) -> bool:
 
 
 class RowDoubts:
-    """Is shown each value that a table gives, and asks where the rest of its row speaks against it."""
+    """Is shown the values that a table gives, and asks where the rest of a row speaks against one."""
 
-    def __init__(self, source: Source, layout: TableLayout, context: Context, meaning: str) -> None:
-        self._source, self._layout, self._meaning = source, layout, meaning
+    def __init__(self, layout: TableLayout, context: Context, meaning: str) -> None:
+        self._layout, self._meaning = layout, meaning
         self._others = [name for name in layout.others if not is_unnamed(name)]
         self._kept = {key(name) for name, _ in context.mapping.keep}
         self._is_survey = {"responseid", "progress"} <= set(map(key, self._others))
@@ -206,8 +207,7 @@ class RowDoubts:
         self._others += [layout.columns[meaning] for meaning in ("scenario", "repeat") if meaning in layout.columns]
         self._sources = [name for name in self._markers if {"source"} < words_of(name)]
         self._submitted = {name: set[bool]() for name in self._markers if _SUBMITTED.fullmatch(key(name))}
-        self._last: Row | None = None
-        self._seen: dict[tuple[Any, ...], list[str]] = {}
+        self._seen: dict[tuple[Any, ...], tuple[str, ...]] = {}
 
     def _markers_in(self, name: str) -> set[str]:
         if self._is_survey and name == "Status":
@@ -218,43 +218,59 @@ class RowDoubts:
             return _UNFIT | _set("false no 0")
         return _UNFIT_STATUS if words_of(name) & {"status", "state"} else _UNFIT
 
-    def see_row(self, row: Row, value: Any) -> None:
-        if row is self._last or value in ("", None):
+    def see_rows(self, values: Values, cells: Column) -> None:
+        if not (self._markers or "reason" in self._layout.columns):
             return
-        self._last = row
-        for name, markers in self._markers.items():
-            cell = label(row.fields.get(name))
-            if (len(cell) < 20 and key(cell) in markers) or (name in self._flags and is_set(cell)):
-                cause = f"a value would be stored from a row whose {name} is {quoted(cell)}"
-                if self._meaning == "score" and key(cell) == "failed":
-                    cause += ", which is right if that is the grader’s verdict and not its own failure"
-                self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}={cell[:100]}).")
-            elif _OTHER_MAKERS[self._meaning] & {
-                cell.casefold(),
-                *(words_of(cell[:50]) if name in self._sources else ()),
-            }:
-                cause = f"a row whose {name} is {quoted(cell)} would be stored as a {_MAKERS[self._meaning]}"
-                self._source.ask("whose-answers", row.line, cause, f"Leave out such rows (--drop {name}={cell}).")
+        places = values.places([cell not in ("", None) for cell in cells])
+        said = {name: values.read(label, values.column(name)) for name in self._markers}
+        for name in self._markers:
+            for cell, at in first_places(said[name], places).items():
+                self._see_cell(values, at, name, cell)
         for name, filled in self._submitted.items():
-            filled.add(bool(label(row.fields.get(name))))
-            if len(filled) > 1:
-                cause = f"values would be stored from rows that have no {name}, and so may be unfinished"
-                self._source.ask("failed-work", row.line, cause, f"Leave out such rows (--drop {name}=).")
-        if isinstance(reason := self._layout.get(row, "reason"), str) and _FAILURE.match(reason):
-            cause = f"a score would be stored although its reason is {quoted(reason)}"
-            self._source.ask("failed-work", row.line, cause, "Empty the scores of rows where the grader failed.")
+            for at in sorted(first_places(list(map(bool, said[name])), places).values()):
+                filled.add(bool(said[name][at]))
+                if len(filled) > 1:
+                    cause = f"values would be stored from rows that have no {name}, and so may be unfinished"
+                    values.ask(at, "failed-work", cause, f"Leave out such rows (--drop {name}=).")
+        reasons = [reason if isinstance(reason, str) else "" for reason in values.get("reason")]
+        for reason, at in first_places(reasons, places).items():
+            if _FAILURE.match(reason):
+                cause = f"a score would be stored although its reason is {quoted(reason)}"
+                values.ask(at, "failed-work", cause, "Empty the scores of rows where the grader failed.")
 
-    def see_subject(self, row: Row, subject: tuple[Any, ...], value: Any) -> bool:
-        """Whether it gives a score that was given before, as on each rater's row."""
+    def _see_cell(self, values: Values, at: int, name: str, cell: str) -> None:
+        if (len(cell) < 20 and key(cell) in self._markers[name]) or (name in self._flags and is_set(cell)):
+            cause = f"a value would be stored from a row whose {name} is {quoted(cell)}"
+            if self._meaning == "score" and key(cell) == "failed":
+                cause += ", which is right if that is the grader’s verdict and not its own failure"
+            values.ask(at, "failed-work", cause, f"Leave out such rows (--drop {name}={cell[:100]}).")
+        elif _OTHER_MAKERS[self._meaning] & {cell.casefold(), *(words_of(cell[:50]) if name in self._sources else ())}:
+            cause = f"a row whose {name} is {quoted(cell)} would be stored as a {_MAKERS[self._meaning]}"
+            values.ask(at, "whose-answers", cause, f"Leave out such rows (--drop {name}={cell}).")
+
+    def see_subjects(
+        self, values: Values, places: Sequence[int], who: Column, about: Sequence[Column], cells: Column
+    ) -> list[int]:
+        """The places that give a score that was given before, as on each rater's row."""
         if not self._others:
-            return False
-        cells = [label(cell)[:100] for cell in [*map(row.fields.get, self._others), value]]
-        if (earlier := self._seen.get(subject)) is None:
-            if len(self._seen) * len(cells) < _REMEMBERED_CELLS:
-                self._seen[subject] = cells
-            return False
-        if self._meaning == "score" and earlier[-1] == cells[-1]:
-            return True
+            return []
+        seen, room, copies = self._seen, _REMEMBERED_CELLS / (len(self._others) + 1), []
+        subjects = list(zip(values.read(str.casefold, who), *about, strict=True))
+        if len(seen) >= room and seen.keys().isdisjoint(subjects):
+            return []
+        columns = [*map(values.column, self._others), cells]
+        rows = list(zip(*(values.read(lambda cell: label(cell)[:100], column) for column in columns), strict=True))
+        for at in places:
+            if (earlier := seen.get(subjects[at])) is None:
+                if len(seen) < room:
+                    seen[subjects[at]] = rows[at]
+            elif self._meaning == "score" and earlier[-1] == rows[at][-1]:
+                copies.append(at)
+            else:
+                self._see_again(values, at, earlier, rows[at])
+        return copies
+
+    def _see_again(self, values: Values, at: int, earlier: Sequence[str], cells: Sequence[str]) -> None:
         differing = {
             name: pair for name, *pair in zip(self._others, earlier, cells, strict=False) if pair[0] != pair[1]
         }
@@ -270,5 +286,4 @@ class RowDoubts:
                 f"Take {name} as the {who} (--column {who}={name}). Take it as the turn (--column turn={name}). "
                 f"Keep only some rows (--keep {name}=VALUE)."
             )
-            self._source.ask("same-subject", row.line, cause, remedy)
-        return False
+            values.ask(at, "same-subject", cause, remedy)

@@ -11,15 +11,18 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from annotate.files.batch import Batch, batches_of, rows_of
 from annotate.files.capped import is_capped, read_capped
 from annotate.files.json_rows import is_json, json_rows
 from annotate.files.parquet import parquet_rows
 from annotate.files.source import PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, BadRow, Row, Source
-from annotate.files.tables import delimited_lines, table_rows
+from annotate.files.tables import delimited_lines, table_batches
+from annotate.kit.batches import batches
 from annotate.refusals import BadFile, Problem
 
 T = TypeVar("T")
 
+_SHEET_BLOCK = 1000
 _ENOUGH = 10  # Cells, to tell what a column holds.
 _GROUPED = """
     SELECT name, line, fields FROM rows JOIN (SELECT name, MIN(rowid) AS first FROM rows GROUP BY name) USING (name)
@@ -29,29 +32,40 @@ _GROUPED = """
 
 def read_rows(source: Source, expected: Collection[str] = ()) -> Iterator[Row | Problem]:
     """A bad row comes as a Problem, and reading goes on. A file that cannot be read further raises BadFile."""
-    if not is_workbook(source) and source.signature != PARQUET_SIGNATURE:
-        return json_rows(source) if is_json(source) else table_rows(source, delimited_lines(source, expected), expected)
-    if is_capped():
-        return _native_rows(source, expected)
-    rows, read = read_capped(source.name, source.plausible_size, _all_rows, replace(source, _reading=None), expected)
-    vars(source).update(vars(read))
-    return iter(rows)
+    return rows_of(_read(source, expected))
+
+
+def read_batches(source: Source, expected: Collection[str] = ()) -> Iterator[Batch | Problem]:
+    """The same rows, for a reader that takes a column at a time."""
+    return batches_of(_read(source, expected))
 
 
 def is_workbook(source: Source) -> bool:
     return source.signature in WORKBOOK_SIGNATURES
 
 
-def _native_rows(source: Source, expected: Collection[str]) -> Iterator[Row | Problem]:
+def _read(source: Source, expected: Collection[str]) -> Iterator[Row | Batch | Problem]:
+    if not is_workbook(source) and source.signature != PARQUET_SIGNATURE:
+        if is_json(source):
+            return json_rows(source)
+        return table_batches(source, delimited_lines(source, expected), expected)
+    if is_capped():
+        return _read_natively(source, expected)
+    items, read = read_capped(source.name, source.plausible_size, _read_all, replace(source, _reading=None), expected)
+    vars(source).update(vars(read))
+    return iter(items)
+
+
+def _read_natively(source: Source, expected: Collection[str]) -> Iterator[Row | Batch | Problem]:
     if source.signature == PARQUET_SIGNATURE:
         return parquet_rows(source)
     from annotate.files.workbook import workbook_lines
 
-    return table_rows(source, workbook_lines(source, expected), expected)
+    return table_batches(source, batches(workbook_lines(source, expected), _SHEET_BLOCK), expected)
 
 
-def _all_rows(source: Source, expected: Collection[str]) -> tuple[list[Row | Problem], Source]:
-    return list(_native_rows(source, expected)), replace(source, _reading=None)
+def _read_all(source: Source, expected: Collection[str]) -> tuple[list[Row | Batch | Problem], Source]:
+    return list(_read_natively(source, expected)), replace(source, _reading=None)
 
 
 def peek(rows: Iterator[Row | Problem], count: int) -> tuple[list[Row], Iterator[Row | Problem]]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
@@ -21,6 +22,7 @@ MB = 1_000_000
 MAX_FILE_BYTES = 5_000 * MB  # After unpacking.
 MAX_RECORD_CHARACTERS = 250 * MB  # One line, cell or JSON value, which is held in memory whole.
 CHUNK = 1 << 20
+BLOCK_CHARACTERS = 1 << 16  # Of the lines that are handled together.
 _HEAD_CHARACTERS = 1 << 18
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_SIGNATURE = b"PAR1"
@@ -165,11 +167,23 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Each line with its line end, whichever kind that is, and with no NUL or byte-order mark."""
+        return chain.from_iterable(self._blocks_of_lines())
+
+    def _blocks_of_lines(self) -> Iterator[list[str]]:
         with self.text() as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_CHARACTERS), ""), 1):
-                if len(line) == MAX_RECORD_CHARACTERS:
-                    raise self.record_too_long(number)
-                yield line.removeprefix("\ufeff").replace("\0", "")
+            count = 0
+            while block := text.read(BLOCK_CHARACTERS):
+                lines, rest = io.StringIO(block, newline="").readlines(), text.readline(MAX_RECORD_CHARACTERS)
+                if rest and block.endswith(("\r", "\n")) and (block[-1], rest) != ("\r", "\n"):
+                    lines.append(rest)
+                else:
+                    lines[-1] += rest
+                count += len(lines)
+                if len(lines[-1]) >= MAX_RECORD_CHARACTERS:
+                    raise self.record_too_long(count)
+                if any(mark in part for mark in "\0\ufeff" for part in (block, rest)):
+                    lines = [line.removeprefix("\ufeff").replace("\0", "") for line in lines]
+                yield lines
 
     def record_too_long(self, line: int | None) -> BadFile:
         cause = f"one record is over {MAX_RECORD_CHARACTERS // MB} MB"

@@ -15,6 +15,7 @@ MAX_NESTING = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATORS = re.compile(r"[\W_]+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_PLAIN = {mark: re.compile(rf"-?[0-9]{{1,15}}(?:[{mark}][0-9]+)?").fullmatch for mark in ".,"}
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 _DECIMAL = re.compile(r"[-+]?\d+([,.])\d+")
 # With both marks, or with spaces, it is plain which is the decimal one.
@@ -45,14 +46,19 @@ def label(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+def as_text(value: Any) -> str:
+    """Text stays exactly as it is."""
+    return value if isinstance(value, str) else label(value)
+
+
 def quoted(value: Any) -> str:
-    text = value if isinstance(value, str) else label(value)
+    text = as_text(value)
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def read_name(value: Any, what: str, longest: int = MAX_NAME) -> str:
     name = label(value)
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         raise Unreadable(f"the {what} is {quoted(value)}, which is not text", "Give it as text.")
     if len(name) > longest:
         raise Unreadable(f"the {what} {quoted(name)} is over {longest} characters", "Shorten it.")
@@ -85,6 +91,17 @@ def read_number(value: Any, decimal_comma: bool = False) -> float:
             f"Write {text.translate({ord(','): '.', ord('.'): ','})} or {text.replace(mark, '')}.",
         )
     return number
+
+
+def plain_numbers(cells: Iterable[Any], decimal_comma: bool) -> list[float | None]:
+    """The cells that are numbers as a program writes them. None for each that takes `read_number` to tell."""
+    is_plain = _PLAIN["," if decimal_comma else "."]
+    return [
+        (float(cell.replace(",", ".") if decimal_comma else cell) if is_plain(cell) else None)
+        if type(cell) is str
+        else (cell + 0.0 if type(cell) in (int, float) and abs(cell) < 1e15 else None)
+        for cell in cells
+    ]
 
 
 def has_decimal_commas(cells: Iterable[str], usually: bool) -> bool:

@@ -1,6 +1,7 @@
 """A table of ratings, long or wide. No Django."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from operator import not_
 from typing import Any, NamedTuple
 
 from annotate.files.answers import AnswerTable, unwrapped
@@ -20,8 +21,9 @@ from annotate.files.columns import (
 )
 from annotate.files.doubts import mostly_answers, names_a_machine, words_of
 from annotate.files.source import Row, Source
-from annotate.files.spelling import MAX_ID, Unreadable, label, quoted, read_name
+from annotate.files.spelling import MAX_ID, Unreadable, as_text, label, quoted, read_name
 from annotate.files.tables import is_unnamed
+from annotate.files.values import Column, Values
 
 # What an export adds, so that a round trip changes no result.
 DETAILS = ["kind", "quote", "filled", "drawn", "population", "purpose", "planned", "finished", "screened", "checked"]
@@ -77,7 +79,6 @@ class RatingTable(AnswerTable[RatingRow]):
         vocabulary = {meaning: usual if is_ours or meaning in known else "" for meaning, usual in VOCABULARY.items()}
         layout = find_layout(source, sample, vocabulary, context, context.mapping.names("rating"))
         super().__init__(source, sample, context, layout, is_ours)
-        self._details = [name for name in RatingRow._fields[6:] if name in layout.columns]
         self._sifts_work = "AssignmentStatus" in layout.others and not context.mapping.keep
 
     def settle(self) -> None:
@@ -158,26 +159,33 @@ class RatingTable(AnswerTable[RatingRow]):
             remedy = "Import those as scores, and leave them out here (--column ignore=NAME, or --drop COLUMN=VALUE)."
             self.source.ask("whose-answers", None, cause, remedy)
 
-    def entries(self, row: Row) -> Iterator[RatingRow]:
+    def entry(self, *fields: Any) -> RatingRow:
+        return RatingRow(*fields)
+
+    def columns_of(self, values: Values) -> Sequence[Column]:
         layout, context = self.layout, self.context
-        if label(layout.get(row, "revision")) == RETIRED:
+        self._sift(values)
+        named = values.read(lambda cell: read_name(cell, "rater", MAX_ID) or context.who, values.get("rater"))
+        criteria = values.targeted("criterion", values.read(label, values.get("criterion")))
+        cells, given = self.cells(values, criteria), values.given()
+        for at in values.places(map(not_, values.read(label, cells))):
+            # Only a row whose whole purpose is this answer lacks something without it.
+            if context.beside or values.names[at] != layout.columns.get("value") or label(given[at]) or not named[at]:
+                values.left_out.add(at)
+        conversations, turns = self.conversations_and_turns(values)
+        raters = values.targeted("who", named)
+        for at in values.places(map(not_, raters)) if "rater" in layout.columns and not all(raters) else ():
+            values.fail(at, Unreadable("the rater is empty", "Say whose rating this is."))
+        self.doubt(values, [conversations, turns, raters, criteria], cells)
+        raters = raters if all(raters) else [rater or UNNAMED_RATER for rater in raters]
+        details = [values.read(label, values.get(name)) for name in RatingRow._fields[6:]]
+        return conversations, turns, raters, criteria, cells, values.read(as_text, values.get("note")), *details
+
+    def _sift(self, values: Values) -> None:
+        if retired := values.places(values.read(lambda cell: label(cell) == RETIRED, values.get("revision"))):
             self.source.note("Answers to a scale that was later replaced were left out.")
-            return
-        if self._sifts_work and row.fields.get("AssignmentStatus") == "Rejected":
+            values.left_out.update(retired)
+        statuses = values.column("AssignmentStatus") if self._sifts_work else ()
+        if rejected := values.places(status == "Rejected" for status in statuses):
             self.source.note("Work whose AssignmentStatus is Rejected was left out.")
-            return
-        named = read_name(layout.get(row, "rater"), "rater", MAX_ID)
-        note = given if isinstance(given := layout.get(row, "note"), str) else label(given)
-        details = {name: label(layout.get(row, name)) for name in self._details}
-        for column, (rater, criterion) in layout.targets.items():
-            criterion = criterion or label(layout.get(row, "criterion"))
-            if not label(value := self.cell(row, column, criterion)):
-                # Only a row whose whole purpose is this answer lacks something without it.
-                is_blank = not label(row.fields.get(column)) and not context.beside
-                if not (is_blank and column == layout.columns.get("value") and (named or context.who)):
-                    continue
-            place = layout.place(row)
-            if not (rater := rater or named or context.who) and "rater" in layout.columns:
-                raise Unreadable("the rater is empty", "Say whose rating this is.")
-            if (turn := self.turn_of(row, place, (rater, criterion), value)) is not None:
-                yield RatingRow(place[0], turn, rater or UNNAMED_RATER, criterion, value, note, **details)
+            values.left_out.update(rejected)

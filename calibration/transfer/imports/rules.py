@@ -171,7 +171,7 @@ class ImportRules:
             error, value = unknown_word(said, metric), None
             source.ask("word-scores", None, f"{error.cause}, and would count as unscored", error.remedy)
         score = Score(given.conversation_id, given.turn, metric, name, value, reason=given.reason)
-        self._codes.see(None, score, self._find(name))
+        self._codes.see(None, metric, value, self._find(name))
         return score
 
     def _find(self, name: str) -> Criterion | None:
