@@ -14,10 +14,13 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 from django.utils import timezone
 
+from annotate.jobs.blobs import empty_the_log
 from annotate.kit.atomic import draft_of
 from annotate.kit.batches import batches
 from annotate.kit.scratch import ScratchFolder, clear_abandoned
 from annotate.refusals import Refusal
+from annotate.transcripts.index import index_the_rest, partly_indexed
+from annotate.transcripts.migrations._search_index import create_search_index
 
 SCRATCH = "scratch"
 
@@ -65,6 +68,9 @@ def restore(path: Path, once_sound: Callable[[], None]) -> None:
             _copy_tables(models, SCRATCH, "default")
             for statement in connection.ops.sequence_reset_sql(no_style(), models):
                 cursor.execute(statement)
+    empty_the_log()
+    for project in partly_indexed():
+        index_the_rest(project)
 
 
 def _migrate_backup(original: Path) -> None:
@@ -141,6 +147,7 @@ class SchemaState:
             with database.schema_editor() as editor:
                 for model in apps.get_models():
                     editor.create_model(model)
+            create_search_index(database)
             self.executor.recorder.ensure_schema()
             rows = self.executor.recorder.migration_qs
             rows.bulk_create(rows.model(app=app, name=name) for app, name in self.graph.nodes)

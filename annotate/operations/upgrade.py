@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from annotate.operations.backups import SchemaState, back_up_before, clear_abandoned_copies
 from annotate.refusals import Refusal
+from annotate.transcripts.index import index_the_rest, partly_indexed
 
 _ADVISORY_LOCK = 0xCA11B
 
@@ -34,6 +35,9 @@ def database_for_a_command() -> Iterator[None]:
 def bring_up_to_date() -> None:
     with _one_process_at_a_time():
         _migrate(SchemaState())
+        for project in partly_indexed():
+            click.echo(f"Indexing the transcripts of {project.slug} for search.", err=True)
+            index_the_rest(project)
 
 
 def _migrate(state: SchemaState) -> None:

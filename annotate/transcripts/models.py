@@ -59,6 +59,19 @@ class TranscriptText(models.Model):
         return f"the text of transcript {self.pk}"
 
 
+class TranscriptWords(models.Model):
+    """What a search finds it by. It is made from the transcript, so it stays out of archives."""
+
+    transcript = models.OneToOneField(Transcript, models.CASCADE, primary_key=True, related_name="words")
+    words = models.TextField(help_text="Its terms, as words.py makes them.")
+
+    class Meta:
+        db_table = "transcripts_transcriptwords"
+
+    def __str__(self) -> str:
+        return f"the words of transcript {self.pk}"
+
+
 class Expired(models.Model):
     """A transcript that was deleted for its age. Its week still counts it, so it must not come in again."""
 

@@ -1,19 +1,18 @@
 """Searching the transcripts, a page at a time."""
 
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Exists, FloatField, OuterRef, Q, QuerySet, Subquery, TextField
-from django.db.models.functions import Cast
+from django.db.models import Exists, FloatField, OuterRef, Q, QuerySet, Subquery
 
 from annotate.accounts.models import Project
 from annotate.kit.paging import KeyPage, older_than
 from annotate.ratings.models import Flag, Item, Rating
 from annotate.rubrics.versions import require_rubric
+from annotate.transcripts.index import newest_holding
 from annotate.transcripts.models import Transcript
+from annotate.transcripts.words import excerpt, field_needle, id_needle, word_needles
 from calibration.reports.sealing import sealed_transcripts
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.scores.versions import VersionOrder
@@ -21,9 +20,6 @@ from calibration.scores.versions import VersionOrder
 Filters = Mapping[str, Any]
 
 PAGE_SIZE = 50
-MOST_ROUNDS = 40  # A search that the database cannot narrow stops here, and offers to go on.
-FIRST_LOOK = 1000  # A page searches this many before it is shown, and the rest while the lead reads.
-CONTEXT = 40
 _STATES = {"open": ("Being rated", "info"), "finished": ("Rated", "good"), "short": ("Short of raters", "warn")}
 
 
@@ -31,7 +27,7 @@ _STATES = {"open": ("Being rated", "info"), "finished": ("Rated", "good"), "shor
 class TranscriptRow:
     transcript: Transcript
     is_sealed: bool
-    match: tuple[str, str, str] | None  # The words that were searched for, between what surrounds them.
+    match: list[tuple[str, bool]]  # The words that were searched for, which are True, among what surrounds them.
 
     @property
     def state(self) -> tuple[str, str] | None:
@@ -42,28 +38,37 @@ class TranscriptRow:
         return getattr(self.transcript, "score", None)
 
 
-def page_of(project: Project, filters: Filters, after: int | None, until: int) -> KeyPage:
-    found = _candidates(project, filters).filter(pk__gt=until)
-    found = found.select_related("item", "example", *["text"] * bool(filters["q"]))
-    rows: list[TranscriptRow] = []
-    last = after
-    for _ in range(MOST_ROUNDS):
-        batch = list(older_than(last, found)[: PAGE_SIZE + 1])
-        pks = [each.pk for each in batch]
-        sealed = set(sealed_transcripts(project).filter(pk__in=pks).values_list("pk", flat=True))
-        rows += [row for each in batch if (row := _row(each, filters, is_sealed=each.pk in sealed))]
-        if len(rows) > PAGE_SIZE:
-            return KeyPage(rows[:PAGE_SIZE], after, rows[PAGE_SIZE - 1].transcript.pk)
-        if len(batch) <= PAGE_SIZE:
-            return KeyPage(rows, after, None)
-        last = batch[-1].pk
-    return KeyPage(rows, after, last)
+def page_of(project: Project, filters: Filters, after: int | None) -> KeyPage:
+    found, typed = _candidates(project, filters), filters["q"]
+    if typed or filters["field"]:
+        found = found.filter(pk__in=_searched(project, found, filters, after))
+    found = found.select_related("item", "example", *["text"] * bool(typed))
+    shown = list(older_than(after, found)[: PAGE_SIZE + 1])
+    sealed = set(sealed_transcripts(project).filter(pk__in=[each.pk for each in shown]).values_list("pk", flat=True))
+    rows = [
+        TranscriptRow(each, each.pk in sealed, _match(each, typed) if typed and each.pk not in sealed else [])
+        for each in shown[:PAGE_SIZE]
+    ]
+    return KeyPage(rows, after, shown[PAGE_SIZE - 1].pk if len(shown) > PAGE_SIZE else None)
 
 
-def end_of_first_look(project: Project, after: int | None) -> int:
-    """The key of the newest transcript that a first look leaves out, or 0 when it covers them all."""
-    keys = older_than(after, project.transcripts.all()).values_list("pk", flat=True)
-    return next(iter(keys[FIRST_LOOK : FIRST_LOOK + 1]), 0)
+def _searched(project: Project, found: QuerySet[Transcript], filters: Filters, after: int | None) -> list[int]:
+    """Enough keys for a page. What is typed may be part of an id, or words. A sealed one is not found by its words."""
+    field = [field_needle(filters["field"], filters["value"])] if filters["field"] else []
+    searches = [] if filters["q"] else [(found, field)]
+    if part := id_needle(filters["q"]):
+        searches.append((found, [part, *field]))
+    if words := word_needles(filters["q"]):
+        searches.append((_unsealed(project, found), words + field))
+    return [pk for among, needles in searches for pk in newest_holding(project, among, needles, after, PAGE_SIZE + 1)]
+
+
+def _match(transcript: Transcript, typed: str) -> list[tuple[str, bool]]:
+    return excerpt((message["content"] for message in transcript.messages), typed)
+
+
+def _unsealed(project: Project, found: QuerySet[Transcript]) -> QuerySet[Transcript]:
+    return found.exclude(Exists(sealed_transcripts(project).filter(pk=OuterRef("pk"))))
 
 
 def reveals_judgments(filters: Filters) -> bool:
@@ -79,29 +84,14 @@ def state_of(transcript: Transcript) -> tuple[str, str] | None:
     return _STATES[item.state] if item else None
 
 
-def as_text(value: Any) -> str:
-    """A value from the metadata."""
-    if isinstance(value, list):
-        return ", ".join(map(as_text, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def _candidates(project: Project, filters: Filters) -> QuerySet[Transcript]:
-    """Words and metadata are matched in raw JSON, which finds too much. The caller checks those again."""
     found = project.transcripts.filter(_in_state(project, filters["state"]))
-    if words := filters["q"]:
-        found = found.filter(Q(key__icontains=words) | _holding("text__messages", words))
-    if filters["field"]:
-        found = found.alias(raw=Cast("metadata", TextField()))
-        found = found.filter(_holding("raw", filters["field"]), _holding("raw", filters["value"]))
     if filters["violation"]:
         found = found.filter(Exists(_violations(project, filters["violation"])))
     if filters["metric"]:
         scores = _scores(project, filters)
         found = found.filter(Exists(scores)).annotate(score=Subquery(scores.values("value")[:1], FloatField()))
-    if reveals_judgments(filters):
-        found = found.exclude(pk__in=sealed_transcripts(project))
-    return found
+    return _unsealed(project, found) if reveals_judgments(filters) else found
 
 
 def _in_state(project: Project, state: str) -> Q:
@@ -116,13 +106,6 @@ def _in_state(project: Project, state: str) -> Q:
         "noted": Q(Exists(ratings.exclude(note=""))),
         "examples": Q(pk__in=project.examples.values("transcript")),
     }[state]
-
-
-def _holding(column: str, words: str) -> Q:
-    # SQLite ignores case in ASCII letters only, so others are tried in their usual cases. It stores metadata escaped.
-    cases = {words} if words.isascii() else {words, words.lower(), words.upper(), words.capitalize(), words.title()}
-    spellings = {json.dumps(case, ensure_ascii=escaped)[1:-1] for case in cases for escaped in (True, False)}
-    return Q.create([(f"{column}__icontains", spelling) for spelling in sorted(spellings)], Q.OR)
 
 
 def _violations(project: Project, key: str) -> QuerySet[Rating]:
@@ -143,26 +126,3 @@ def _scores(project: Project, filters: Filters) -> QuerySet[StoredScore]:
     for version, criteria in VersionOrder(project).superseded(filters["metric"]).items() if len(versions) > 1 else ():
         scores = scores.exclude(metric=version, criterion__in=criteria)
     return scores.filter(**{lookup: limit for lookup, limit in limits.items() if limit is not None}).order_by("-value")
-
-
-def _row(transcript: Transcript, filters: Filters, *, is_sealed: bool) -> TranscriptRow | None:
-    if filters["field"] and not _has(transcript.metadata.get(filters["field"]), filters["value"]):
-        return None
-    words = filters["q"]
-    match = _match(transcript, words) if words and not is_sealed else None
-    is_found = match or words.casefold() in transcript.key.casefold()
-    return TranscriptRow(transcript, is_sealed, match) if is_found else None
-
-
-def _has(found: Any, wanted: str) -> bool:
-    held = {as_text(each).casefold() for each in (found if isinstance(found, list) else [found])}
-    return found is not None and (not wanted or wanted.casefold() in held)
-
-
-def _match(transcript: Transcript, words: str) -> tuple[str, str, str] | None:
-    for message in transcript.messages:
-        text = message["content"]
-        if found := re.search(re.escape(words), text, re.IGNORECASE):
-            start = max(0, found.start() - CONTEXT)
-            return "…" * bool(start) + text[start : found.start()], found[0], text[found.end() :][: 3 * CONTEXT]
-    return None
