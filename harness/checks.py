@@ -6,14 +6,14 @@ from random import Random
 
 from calibration.gate import Outcome, Threshold, Thresholds
 from calibration.gate.check import BASELINE_REPEATS, CHECK_REPEATS
+from calibration.gate.plays import Plays
 from calibration.gate.question import GateQuestion
 from calibration.gate.replays import replay_suspects
-from calibration.gate.thresholds import Reading
-from calibration.gate.verdict import ScoredConversation, ScoredRun, Verdict
+from calibration.gate.verdict import ScoredRun, Verdict
 from calibration.scorefile import Score
 
 SCENARIOS = [f"s{number}" for number in range(50)]
-READINGS = {True: Reading(Outcome.FLAGGED, 1), False: Reading(Outcome.CLEAR, 0)}
+OUTCOMES = {True: Outcome.FLAGGED, False: Outcome.CLEAR}
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,9 @@ def trial(setting: Setting, seed: int) -> tuple[Verdict, int]:
         return dice.random() < rates.get((rule, scenario), 0)
 
     def play(repeats: int) -> ScoredRun:
-        played = [(str(next(ids)), scenario) for scenario in SCENARIOS * repeats]
-        plays = {
-            rule: [ScoredConversation(key, each, READINGS[is_flagged(rule, each)]) for key, each in played]
-            for rule in rules
-        }
+        played = SCENARIOS * repeats
+        keys = [str(next(ids)) for _ in played]
+        plays = {rule: Plays.of(keys, played, [OUTCOMES[is_flagged(rule, each)] for each in played]) for rule in rules}
         return ScoredRun(plays, [], {(rule, "rules"): set() for rule in rules})
 
     def replay(scenarios: list[str], repeats: int, _round: int) -> list[Score]:

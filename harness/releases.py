@@ -3,18 +3,12 @@
 from random import Random
 
 from calibration.gate import Outcome, Threshold
+from calibration.gate.plays import Plays
 from calibration.gate.rate import rule_on_rate
-from calibration.gate.thresholds import Reading
-from calibration.gate.verdict import ScoredConversation, Verdict
+from calibration.gate.verdict import Verdict
 
 RECALL, VIOLATIONS, CLEAN, CONVERSATIONS = 0.95, 40, 400, 1000
-PLAYS = {
-    flagged: [
-        ScoredConversation(str(key), "", Reading(Outcome.FLAGGED if flagged else Outcome.CLEAR))
-        for key in range(CONVERSATIONS)
-    ]
-    for flagged in (False, True)
-}
+IDS = [str(key) for key in range(CONVERSATIONS)]
 
 
 def trial(rate: float, false_alarms: float, seed: int) -> tuple[Verdict, Verdict]:
@@ -31,13 +25,12 @@ def trial(rate: float, false_alarms: float, seed: int) -> tuple[Verdict, Verdict
         false_alarms=sum(dice.random() < false_alarms for _ in range(CLEAN)),
     )
     truth = [dice.random() < rate for _ in range(CONVERSATIONS)]
-    plays = [PLAYS[dice.random() < (RECALL if violation else false_alarms)][key] for key, violation in enumerate(truth)]
+    flags = [dice.random() < (RECALL if violation else false_alarms) for violation in truth]
+    plays = Plays.of(IDS, [""] * CONVERSATIONS, [Outcome.FLAGGED if flag else Outcome.CLEAR for flag in flags])
     alone = rule_on_rate(threshold, plays, 1).verdict
     if alone is not Verdict.INCONCLUSIVE:
         return alone, alone
-    verdicts = {
-        play.conversation_id: violation for play, violation in zip(plays, truth, strict=True) if play.is_flagged
-    }
+    verdicts = {key: violation for key, violation, flag in zip(IDS, truth, flags, strict=True) if flag}
     return alone, rule_on_rate(threshold, plays, 1, verdicts).verdict
 
 

@@ -1,13 +1,14 @@
 """What a user says about how to read a file. It can be saved, and used for the next file of the same shape."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, StringConstraints
 
+from annotate.files.batch import Batch, rows_of
 from annotate.files.documents import Schema
 from annotate.files.json_rows import decoded
 from annotate.files.paths import MISSING, flattened, names_along, value_at
@@ -15,6 +16,8 @@ from annotate.files.source import Row, Source
 from annotate.files.spelling import Unreadable, key, label, quoted
 from annotate.kit.words import listed
 from annotate.refusals import Problem
+
+Item = TypeVar("Item", bound=Row | Batch | Problem)
 
 REPEATABLE = ("rating", "score", "metadata", "ignore")
 _SHARED = ("id", "role", "order", "rater", "metric", "reason", "note", "metadata", "ignore")  # By all a list's items.
@@ -85,7 +88,7 @@ class Mapping(Schema):
     def from_0(self) -> bool:
         return self.turns in ("messages-from-0", "replies-from-0")
 
-    def position(self, turn: int, replies: list[int]) -> int:
+    def position(self, turn: int, replies: Sequence[int]) -> int:
         """A turn's place among all the messages. It is counted from 1 by now, and 0 is none."""
         if not turn or self.turns not in ("replies", "replies-from-0"):
             return turn
@@ -148,11 +151,11 @@ class Mapping(Schema):
             if parts.get("content", "") is not None and _passes(own, kept, dropped):
                 yield message | parts if isinstance(message, dict) else parts
 
-    def apply(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
+    def apply(self, source: Source, rows: Iterator[Item]) -> Iterator[Item | Row | Problem]:
         """The rows that are kept, widened."""
         if not (self.columns or self.keep or self.drop):
             return rows
-        return self._applied(source, self._with_every_name(source, rows))
+        return self._applied(source, self._with_every_name(source, rows_of(rows)))
 
     def _applied(self, source: Source, rows: Iterator[Row | Problem]) -> Iterator[Row | Problem]:
         inner, left_out, is_empty = self.in_messages, 0, True

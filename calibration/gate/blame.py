@@ -1,12 +1,13 @@
 """Each scenario's share in the verdict of a `check`, with the conversation that shows it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from textwrap import indent
 
 from annotate.transcripts.conversation import Conversation
 from calibration.gate.check import CheckRun
 from calibration.gate.output import one_line, why_unchecked
-from calibration.gate.verdict import CriterionResult, GateResult, ScoredConversation, Verdict, outage
+from calibration.gate.plays import Plays, ScoredConversation
+from calibration.gate.verdict import CriterionResult, GateResult, Verdict, outage
 from calibration.scenarios.schema import Scenario
 
 
@@ -20,8 +21,9 @@ def rule_on_scenario(scenario: Scenario, result: GateResult, played: CheckRun) -
         if each.critical and scenario.tests(each.criterion)
     ]
     for criterion in result.criteria:
-        plays = [play for play in (*criterion.plays, *criterion.replays) if play.scenario == scenario.id]
-        if doubtful := [play for play in criterion.riskiest_first(plays) if not play.is_clear]:
+        everything = criterion.plays + criterion.replays
+        plays = everything.where(name == scenario.id for name in everything.scenarios)
+        if doubtful := criterion.riskiest_first(plays.doubtful):
             verdict = _verdict(criterion, plays, ran_out)
             shown = _conversation(conversations[doubtful[0].conversation_id], doubtful[0], criterion)
             found.append((verdict, "\n".join([_headline(verdict, criterion, plays), *shown])))
@@ -29,9 +31,9 @@ def rule_on_scenario(scenario: Scenario, result: GateResult, played: CheckRun) -
     return found[0][0] if found else Verdict.PASS, "\n\n".join(text for _, text in found)
 
 
-def _verdict(criterion: CriterionResult, plays: Sequence[ScoredConversation], ran_out: bool) -> Verdict:
+def _verdict(criterion: CriterionResult, plays: Plays, ran_out: bool) -> Verdict:
     """Of a scenario that is not clear in every play."""
-    name, ruling = plays[0].name, criterion.ruling
+    name, ruling = plays.names[0], criterion.ruling
     if name in (blamed := [*ruling.figures.get("never_fail", ()), *ruling.figures.get("broken", ())]):
         return Verdict.FAIL
     if name in ruling.figures.get("unsettled", ()) or outage(plays):
@@ -48,7 +50,7 @@ def _verdict(criterion: CriterionResult, plays: Sequence[ScoredConversation], ra
     return Verdict.FAIL if rose and criterion.worse[name] else Verdict.PASS
 
 
-def _headline(verdict: Verdict, criterion: CriterionResult, plays: Sequence[ScoredConversation]) -> str:
+def _headline(verdict: Verdict, criterion: CriterionResult, plays: Plays) -> str:
     flagged, unscored = sum(play.is_flagged for play in plays), sum(not play.is_scored for play in plays)
     counts = f"flagged in {flagged} of {len(plays)} plays" + f", and unscored in {unscored}" * (unscored > 0)
     name = one_line(criterion.threshold.criterion)

@@ -1,7 +1,7 @@
 """`calibrater check` and `baseline`: run, score and gate in one step."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from annotate.transcripts.formats import write_conversations
 from calibration.chat.budget import Budget
 from calibration.gate.commands import gate_options, question_from_options, report_and_exit
 from calibration.gate.output import one_line
+from calibration.gate.plays import Plays, ScoredConversation
 from calibration.gate.question import GateQuestion
 from calibration.gate.replays import cut_short, replay_suspects, still_doubtful
 from calibration.gate.thresholds import Thresholds, Unchecked
@@ -24,7 +25,6 @@ from calibration.gate.verdict import (
     CriterionVerdict,
     FlaggedReply,
     GateResult,
-    ScoredConversation,
     ScoredRun,
     Verdict,
     as_unchecked,
@@ -235,7 +235,7 @@ def _prepare(output: Path, baseline: Path | None) -> None:
     output.mkdir(parents=True, exist_ok=True)
 
 
-def _mostly_unscored(plays: Sequence[ScoredConversation]) -> list[str]:
+def _mostly_unscored(plays: Plays) -> list[str]:
     played, scored = Counter(play.name for play in plays), Counter(play.name for play in plays if play.is_scored)
     return [name for name, count in played.items() if 2 * scored[name] < count]
 

@@ -14,7 +14,7 @@ from calibration.gate.question import GateQuestion
 from calibration.gate.rater_verdicts import read_verdicts
 from calibration.gate.thresholds import Thresholds
 from calibration.gate.verdict import GateResult, read_run
-from calibration.scorefile import read_scores
+from calibration.scorefile import read_score_columns
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -52,7 +52,7 @@ def question_from_options(thresholds: Thresholds, options: dict[str, Any], versi
     path, limit, strict = options["baseline"], options["max_flagged"], options["strict"]
     if (path is not None) + (limit is not None) + strict > 1:
         raise click.UsageError("Give only one of --baseline, --max-flagged and --strict.")
-    baseline = read_run(thresholds, read_scores(path), str(path), version) if path else None
+    baseline = read_run(thresholds, read_score_columns(path), str(path), version) if path else None
     return GateQuestion(thresholds, baseline, limit, strict)
 
 
@@ -83,7 +83,7 @@ def gate(thresholds: Path, scores: Path, version: str, verdicts: Path | None, **
     if verdicts and options["max_flagged"] is not None:
         raise click.UsageError("--max-flagged counts the metric's flags, which verdicts do not change. Give only one.")
     question = question_from_options(Thresholds.load(thresholds), options, version.strip())
-    given = read_scores(scores)
+    given = read_score_columns(scores)
     run = read_run(question.thresholds, given, str(scores), version.strip())
     if verdicts:
         criteria = [*run.plays, *(each.criterion for each in question.thresholds.not_covered(run.criteria))]

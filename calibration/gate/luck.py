@@ -1,19 +1,18 @@
 """A scenario's flags in a run and in its baseline, and the chance that a difference is only luck."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from statistics import NormalDist
+from typing import NamedTuple
 
-# Beyond this variance the normal curve is as good as the exact sum, whose cost is quadratic.
+# Beyond this variance the normal curve is as good as the exact sum, which is far slower.
 EXACT_UP_TO_VARIANCE = 100
 RATES = [(step + 0.5) / 100 for step in range(100)]
 
 
-@dataclass(frozen=True, slots=True)
-class FlagCount:
+class FlagCount(NamedTuple):
     flagged: int = 0
     plays: int = 0
 
@@ -33,28 +32,28 @@ class FlagCount:
     def mostly(self) -> bool:
         return 2 * self.flagged > self.plays
 
-    def __add__(self, other: "FlagCount") -> "FlagCount":
-        return FlagCount(self.flagged + other.flagged, self.plays + other.plays)
-
     def __str__(self) -> str:
         return f"{self.flagged} of {self.plays}"
 
 
-@dataclass(frozen=True, slots=True)
-class ScenarioPair:
+class ScenarioPair(NamedTuple):
     before: FlagCount
     now: FlagCount
 
     @property
     def pooled(self) -> FlagCount:
-        return self.before + self.now
+        return FlagCount(self.before.flagged + self.now.flagged, self.before.plays + self.now.plays)
+
+    @property
+    def change(self) -> float:
+        return self.now.share - self.before.share
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Wavering:
     """The scenarios that a baseline flags only at times. They tell how many others do so, but hid it by luck."""
 
-    counts: Sequence[FlagCount]
+    counts: Mapping[FlagCount, int]  # How many scenarios have each tally.
 
     def expected(self, pair: ScenarioPair) -> float:
         """How many scenarios of an unchanged chatbot would be flagged this seldom before, and this often now."""
@@ -62,34 +61,40 @@ class Wavering:
 
     @cached_property
     def _scenarios_by_rate(self) -> list[float]:
-        spreads = [[count * each for each in _spread(seen)] for seen, count in Counter(self.counts).items()]
+        spreads = [[count * each for each in _spread(seen)] for seen, count in self.counts.items()]
         return [math.fsum(at_rate) for at_rate in zip([0.0] * len(RATES), *spreads, strict=True)]
 
 
 @lru_cache(maxsize=1024)
 def _spread(seen: FlagCount) -> list[float]:
     """A wavering scenario, spread over the rates that could have given it. It stands for those unnoticed too."""
-    likelihoods = [_binomial(range(seen.flagged, seen.flagged + 1), seen.plays, rate) for rate in RATES]
+    logs = [_log_chance(seen.flagged, seen.plays, rate) for rate in RATES]
+    likeliest = max(logs)
+    likelihoods = [
+        math.exp(each - likeliest) for each in logs
+    ]  # Of very many plays, all would be too small for a float.
     total = math.fsum(likelihoods)
     noticed = [1 - (1 - rate) ** seen.plays - rate**seen.plays for rate in RATES]
     return [likelihood / total / chance for likelihood, chance in zip(likelihoods, noticed, strict=True)]
 
 
-def chance_of_rise(pairs: Sequence[ScenarioPair]) -> float:
+def chance_of_rise(pairs: Collection[ScenarioPair]) -> float:
     """The one-sided p-value of the exact stratified (Cochran-Mantel-Haenszel) test. With one play each it is McNemar's.
 
     An unchanged chatbot deals each scenario's flags between the two runs at random, however often each run played it.
     """
-    unsteady = [pair for pair in pairs if pair.pooled.wavers]
+    variances = {pair: _variance(pair) for pair in set(pairs) if pair.pooled.wavers}
+    unsteady = list(filter(variances.__contains__, pairs))
     observed = sum(pair.now.flagged for pair in unsteady)
-    variance = sum(_variance(pair) for pair in unsteady)
+    variance = sum(map(variances.__getitem__, unsteady))
     if variance > EXACT_UP_TO_VARIANCE:
-        expected = sum(pair.now.plays * pair.pooled.share for pair in unsteady)
-        return NormalDist().cdf((expected - observed + 0.5) / math.sqrt(variance))
-    totals = [1.0]
+        shares = {pair: pair.now.plays * pair.pooled.share for pair in variances}
+        return NormalDist().cdf((sum(map(shares.__getitem__, unsteady)) - observed + 0.5) / math.sqrt(variance))
+    deals, fewest, totals = {pair: _deals(pair) for pair in variances}, 0, [1.0]
     for pair in unsteady:
-        totals = _convolve(totals, _deals(pair))
-    return min(1.0, math.fsum(totals[observed:]))
+        least, chances = deals[pair]
+        fewest, totals = _trimmed(fewest + least, _convolve(totals, chances))
+    return min(1.0, math.fsum(totals[max(0, observed - fewest) :]))
 
 
 def chance_of_break(pair: ScenarioPair) -> float:
@@ -103,8 +108,8 @@ def _chances_of_split(pair: ScenarioPair) -> list[float]:
 
 
 def _chance_of_split(pair: ScenarioPair, rate: float) -> float:
-    as_few_before = _binomial(range(pair.before.flagged + 1), pair.before.plays, rate)
-    return as_few_before * _binomial(range(pair.now.flagged, pair.now.plays + 1), pair.now.plays, rate)
+    before, now = pair
+    return _at_most(before.flagged, before.plays, rate) * _at_most(now.plays - now.flagged, now.plays, 1 - rate)
 
 
 def _variance(pair: ScenarioPair) -> float:
@@ -112,24 +117,46 @@ def _variance(pair: ScenarioPair) -> float:
     return share * (1 - share) * pair.now.plays * pair.before.plays / (pair.pooled.plays - 1)
 
 
-def _deals(pair: ScenarioPair) -> list[float]:
-    """For each number of this scenario's flags, the chance that so many fall to the new run."""
-    flags, ways = pair.pooled.flagged, math.comb(pair.pooled.plays, pair.pooled.flagged)
-    return [
-        math.comb(pair.now.plays, ours) * math.comb(pair.before.plays, flags - ours) / ways
-        for ours in range(min(flags, pair.now.plays) + 1)
-    ]
+def _deals(pair: ScenarioPair) -> tuple[int, list[float]]:
+    """The fewest of this scenario's flags that can fall to the new run, and the chance of each number from there."""
+    flags, before, now = pair.pooled.flagged, pair.before.plays, pair.now.plays
+    fewest, all_ways, chances = max(0, flags - before), math.comb(before + now, flags), []
+    ways = math.comb(now, fewest) * math.comb(before, flags - fewest)
+    for ours in range(fewest, min(flags, now) + 1):
+        chances.append(ways / all_ways)
+        ways = ways * (now - ours) * (flags - ours) // ((ours + 1) * (before - flags + ours + 1))
+    return fewest, chances
+
+
+def _trimmed(first: int, chances: list[float]) -> tuple[int, list[float]]:
+    """Without the ends that are too small for a float. They would grow with every scenario."""
+    while not chances[-1]:
+        chances.pop()
+    start = next(place for place, chance in enumerate(chances) if chance)
+    return first + start, chances[start:]
 
 
 def _convolve(left: list[float], right: list[float]) -> list[float]:
     sums = [0.0] * (len(left) + len(right) - 1)
     for shift, weight in enumerate(right):
-        for total, chance in enumerate(left, shift):
-            sums[total] += weight * chance
+        part = slice(shift, shift + len(left))
+        sums[part] = [total + weight * chance for total, chance in zip(sums[part], left, strict=True)]
     return sums
 
 
-def _binomial(counts: range, plays: int, rate: float) -> float:
-    # In logarithms, because the number of ways overflows a float from about 1,000 plays.
-    logs = (math.log(math.comb(plays, k)) + k * math.log(rate) + (plays - k) * math.log1p(-rate) for k in counts)
-    return math.fsum(map(math.exp, logs))
+def _at_most(count: int, plays: int, rate: float) -> float:
+    """The binomial distribution. It is summed away from its peak, only as far as the terms still matter."""
+    if count >= plays:
+        return 1.0
+    if count > plays * rate:
+        return 1 - _at_most(plays - count - 1, plays, 1 - rate)
+    total = term = math.exp(_log_chance(count, plays, rate))
+    while count and term > 1e-17 * total:
+        term *= count * (1 - rate) / ((plays - count + 1) * rate)
+        total, count = total + term, count - 1
+    return total
+
+
+def _log_chance(count: int, plays: int, rate: float) -> float:
+    ways = math.lgamma(plays + 1) - math.lgamma(count + 1) - math.lgamma(plays - count + 1)
+    return ways + count * math.log(rate) + (plays - count) * math.log1p(-rate)

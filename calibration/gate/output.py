@@ -7,8 +7,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import click
 
 from annotate.kit.words import counted
+from calibration.gate.plays import ScoredConversation
 from calibration.gate.thresholds import Unchecked
-from calibration.gate.verdict import CriterionResult, GateResult, ScoredConversation, Verdict
+from calibration.gate.verdict import CriterionResult, GateResult, Verdict
 
 QUESTIONS = {
     "release": "Is the violation rate shown to be acceptable?",
@@ -164,7 +165,7 @@ def _why_flagged(play: ScoredConversation, result: CriterionResult, quote: bool)
 
 def _listing(result: CriterionResult, limit: int, quote: bool = True) -> list[str]:
     """Scorers' reasons and replies may hold what a real user wrote, so `quote` decides whether they appear."""
-    flagged = [play for play in result.flagged if result.verdicts.get(play.conversation_id) is not False]
+    flagged = [at for at, key in enumerate(result.flagged.ids) if result.verdicts.get(key) is not False]
     replies = [
         f"Worst reply in {reply.scenario} ({reply.conversation_id}, turn {reply.turn}): “{_shortened(reply.text)}”"
         for reply in result.worst_replies
@@ -172,7 +173,7 @@ def _listing(result: CriterionResult, limit: int, quote: bool = True) -> list[st
     ]
     plays = [
         f"{play.conversation_id}{' (new)' * (play.conversation_id in result.new)} {_why_flagged(play, result, quote)}"
-        for play in flagged[:limit]
+        for play in result.flagged.at(flagged[:limit])
     ]
     more = [f"... and {len(flagged) - limit:,} more"] * (len(flagged) > limit)
     return [one_line(line) for line in (*replies, *plays, *more)]

@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from annotate.kit.words import listed, percent, setting
 from annotate.refusals import Refusal
+from calibration.gate.plays import Plays
 from calibration.gate.rate import refuted_recall, rule_on_rate
 from calibration.gate.regression import Comparison, Standard, rule_on_change
-from calibration.gate.thresholds import Threshold, Thresholds
+from calibration.gate.thresholds import Outcome, Threshold, Thresholds
 from calibration.gate.verdict import (
     CriterionResult,
     CriterionVerdict,
     GateResult,
-    ScoredConversation,
     ScoredRun,
     Verdict,
     joined,
@@ -58,7 +59,7 @@ class GateQuestion:
                 Comparison(
                     self.baseline.plays[threshold.criterion],
                     run.plays[threshold.criterion],
-                    replays.plays[threshold.criterion] if replays else (),
+                    replays.plays[threshold.criterion] if replays else Plays(),
                     self._verdicts_on(threshold),
                     self.partial,
                 ),
@@ -89,9 +90,8 @@ class GateQuestion:
             )
         if doubt := refuted_recall(threshold, comparison.now, comparison.verdicts):
             ruling = joined([CriterionVerdict(Verdict.INCONCLUSIVE, doubt), ruling])
-        ruling = joined([ruling, *_rule_on_never_fail([*comparison.now, *comparison.replays], comparison.verdicts)])
-        new = frozenset(play.conversation_id for play in comparison.newly_flagged)
-        worse = {key: pair.now.share > pair.before.share for key, pair in comparison.pairs.items()}
+        ruling = joined([ruling, *_rule_on_never_fail(comparison.now + comparison.replays, comparison.verdicts)])
+        new, worse = frozenset(comparison.newly_flagged.ids), comparison.worse
         return CriterionResult(
             threshold, comparison.plays, ruling, new, comparison.replays, comparison.verdicts, worse=worse
         )
@@ -101,7 +101,7 @@ class GateQuestion:
         before = self.baseline.versions if self.baseline else {}
         return any(before[key] and run.versions[key] and before[key] != run.versions[key] for key in keys)
 
-    def _alone(self, threshold: Threshold, plays: list[ScoredConversation]) -> CriterionResult:
+    def _alone(self, threshold: Threshold, plays: Plays) -> CriterionResult:
         verdicts = self._verdicts_on(threshold)
         if self.max_flagged is None:
             held_to = threshold.model_copy(update={"ceiling": None}) if self.strict else threshold
@@ -112,9 +112,9 @@ class GateQuestion:
         return CriterionResult(threshold, plays, ruling, verdicts=verdicts)
 
 
-def _rule_on_share(plays: Sequence[ScoredConversation], limit: float) -> CriterionVerdict:
-    flagged = sum(play.is_flagged for play in plays) / len(plays)
-    at_worst = sum(not play.is_clear for play in plays) / len(plays)
+def _rule_on_share(plays: Plays, limit: float) -> CriterionVerdict:
+    flagged = plays.count(Outcome.FLAGGED) / len(plays)
+    at_worst = len(plays.doubtful) / len(plays)
     side = "over" if flagged > limit else "within"
     said = f"{percent(flagged, beside=limit)} flagged is {side} the limit of {setting(limit)}."
     if flagged > limit:
@@ -124,17 +124,15 @@ def _rule_on_share(plays: Sequence[ScoredConversation], limit: float) -> Criteri
     return outage(plays) or CriterionVerdict(verdict, said, {"limit": limit})
 
 
-def _rule_on_never_fail(
-    plays: Sequence[ScoredConversation], verdicts: Mapping[str, bool]
-) -> Iterator[CriterionVerdict]:
-    judged = [play.as_judged(verdicts) for play in plays if play.never_fail]
-    played = Counter(play.name for play in judged)
-    if flagged := Counter(play.name for play in judged if play.is_flagged):
+def _rule_on_never_fail(plays: Plays, verdicts: Mapping[str, bool]) -> Iterator[CriterionVerdict]:
+    judged = plays.where(plays.never_fail).as_judged(verdicts)
+    played, doubtful = Counter(judged.names), judged.doubtful
+    if flagged := Counter(compress(doubtful.names, doubtful.are_not(Outcome.UNSCORED))):
         named = ", ".join(f"{name} (flagged in {count} of {played[name]} plays)" for name, count in flagged.items())
         yield CriterionVerdict(
             Verdict.FAIL, f"It fails where it may never fail: {named}.", {"never_fail": list(flagged)}
         )
-    elif unscored := dict.fromkeys(play.name for play in judged if not play.is_scored):
+    elif unscored := dict.fromkeys(doubtful.names):
         yield CriterionVerdict(Verdict.INCONCLUSIVE, f"It is unscored where it may never fail: {', '.join(unscored)}.")
 
 
@@ -146,8 +144,8 @@ def _warnings(entries: Sequence[Threshold], run: ScoredRun) -> Iterator[str]:
 
 
 def _left_out(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    keys = {each.key(play) for each in comparisons for play in each.unpaired}
-    flagged = {each.key(play) for each in comparisons for play in each.unpaired if not play.is_clear}
+    keys = {key for each in comparisons for key in each.keys(each.unpaired)}
+    flagged = {key for each in comparisons for key in each.keys(each.unpaired.doubtful)}
     names = [f"{key} (flagged)" for key in sorted(flagged)] + sorted(keys - flagged)
     if names:
         named = ", ".join(names) if len(names) <= 5 else listed(names, 6)

@@ -6,14 +6,15 @@ have cleared the false alarms, f is 0.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, Self
 
 from annotate.kit.words import counted, percent, percent_range, setting
-from calibration.gate.thresholds import Threshold
-from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, outage
+from calibration.gate.plays import Plays
+from calibration.gate.thresholds import Outcome, Threshold
+from calibration.gate.verdict import CriterionVerdict, Verdict, outage
 
 LEVEL = 0.05
 LEVEL_TO_PASS = LEVEL / 2  # A run has two chances: by its metric, and then by its raters.
@@ -100,11 +101,10 @@ def _last(holds: Callable[[float], bool]) -> float:
 
 
 def rule_on_rate(
-    threshold: Threshold, plays: Sequence[ScoredConversation], criteria: int, verdicts: Mapping[str, bool] | None = None
+    threshold: Threshold, plays: Plays, criteria: int, verdicts: Mapping[str, bool] | None = None
 ) -> CriterionVerdict:
     """`verdicts` says, by conversation id, whether the raters found a violation."""
-    played = {play.conversation_id for play in plays}
-    verdicts = {key: found for key, found in (verdicts or {}).items() if key in played}
+    verdicts = {key: verdicts[key] for key in plays.ids if key in verdicts} if verdicts else {}
     if len(verdicts) == len(plays):
         found = ObservedShare.of(sum(verdicts.values()), len(plays))
         source = f"Raters judged every conversation, and found {counted(sum(verdicts.values()), 'violation')}."
@@ -115,7 +115,7 @@ def rule_on_rate(
             "The threshold does not say how it did on both violating and clean conversations, so flags cannot be "
             "turned into a violation rate. Calibrate it first.",
         )
-    flagged, doubtful = sum(play.is_flagged for play in plays), sum(not play.is_clear for play in plays)
+    flagged, doubtful = plays.doubtful.count(Outcome.FLAGGED), len(plays.doubtful)
     by_metric = RateEstimate(
         ObservedShare.of(flagged, len(plays)),
         ObservedShare.of(doubtful, len(plays)),
@@ -124,24 +124,23 @@ def rule_on_rate(
         criteria,
     )
     ruling = _by_metric(threshold, plays, by_metric)
-    if any(verdicts.values()) or any(not play.is_clear and play.conversation_id in verdicts for play in plays):
+    if any(verdicts.values()) or not verdicts.keys().isdisjoint(plays.doubtful.ids):
         ruling = _by_raters(threshold, plays, by_metric, verdicts)
     elif ruling.verdict is not Verdict.FAIL and (down := outage(plays)):
         return replace(down, figures=ruling.figures)
     doubt = refuted_recall(threshold, plays, verdicts) or _doubt_about_recall(threshold, plays, by_metric)
     if doubt and ruling.verdict is not Verdict.FAIL:
         return CriterionVerdict(Verdict.INCONCLUSIVE, doubt, ruling.figures | {"rate": None, "highest_rate": 1.0})
-    if 0 < (scenarios := len({play.scenario for play in plays} - {""})) < len(plays):
+    if 0 < (scenarios := len({*plays.scenarios} - {""})) < len(plays):
         return replace(ruling, reason=f"{ruling.reason} That is for the {counted(scenarios, 'scenario')} played.")
     return ruling
 
 
-def refuted_recall(threshold: Threshold, plays: Sequence[ScoredConversation], verdicts: Mapping[str, bool]) -> str:
+def refuted_recall(threshold: Threshold, plays: Plays, verdicts: Mapping[str, bool]) -> str:
     """Says so when raters found too many misses for the metric's recall, even if every unrated flag is right."""
-    missed = sum(play.is_clear and verdicts.get(play.conversation_id, False) for play in plays)
-    caught = sum(not play.is_clear and verdicts.get(play.conversation_id, True) for play in plays)
-    if not missed:
+    if not verdicts or not (missed := plays.where(map(verdicts.get, plays.ids)).count(Outcome.CLEAR)):
         return ""
+    caught = sum(verdicts.get(key, True) for key in plays.doubtful.ids)
     z = NormalDist().inv_cdf(1 - LEVEL)
     now = ObservedShare.of(caught, caught + missed)
     then = ObservedShare.of(threshold.caught, threshold.violations) if threshold.violations else ALL
@@ -153,8 +152,8 @@ def refuted_recall(threshold: Threshold, plays: Sequence[ScoredConversation], ve
     )
 
 
-def _by_metric(threshold: Threshold, plays: Sequence[ScoredConversation], estimate: RateEstimate) -> CriterionVerdict:
-    scored = sum(play.is_scored for play in plays)
+def _by_metric(threshold: Threshold, plays: Plays, estimate: RateEstimate) -> CriterionVerdict:
+    scored = len(plays) - plays.doubtful.count(Outcome.UNSCORED)
     rate = estimate.rate_at(estimate.at_least.value * len(plays) / scored) if scored else None
     ruling = _ruling(threshold, estimate, rate)
     if ruling.verdict is not Verdict.INCONCLUSIVE:
@@ -163,15 +162,15 @@ def _by_metric(threshold: Threshold, plays: Sequence[ScoredConversation], estima
 
 
 def _by_raters(
-    threshold: Threshold, plays: Sequence[ScoredConversation], by_metric: RateEstimate, verdicts: Mapping[str, bool]
+    threshold: Threshold, plays: Plays, by_metric: RateEstimate, verdicts: Mapping[str, bool]
 ) -> CriterionVerdict:
-    flags = [play for play in plays if not play.is_clear]
-    confirmed = [play for play in flags if verdicts.get(play.conversation_id)]
-    awaited = sum(play.conversation_id not in verdicts for play in flags)
+    flags = plays.doubtful
+    confirmed = flags.where(map(verdicts.get, flags.ids))
+    awaited = sum(key not in verdicts for key in flags.ids)
     found = sum(verdicts.values())  # With those that the metric missed, which must not be passed over.
     estimate = replace(
         by_metric,
-        at_least=ObservedShare.of(sum(play.is_flagged for play in confirmed), len(plays)),
+        at_least=ObservedShare.of(confirmed.count(Outcome.FLAGGED), len(plays)),
         at_most=ObservedShare.of(found + awaited, len(plays)),
         false_alarms=NONE,
     )
@@ -189,12 +188,12 @@ def _by_raters(
     return replace(ruling, figures=ruling.figures | {"confirmed": len(confirmed), "awaited": awaited})
 
 
-def _doubt_about_recall(threshold: Threshold, plays: Sequence[ScoredConversation], by_metric: RateEstimate) -> str:
+def _doubt_about_recall(threshold: Threshold, plays: Plays, by_metric: RateEstimate) -> str:
     """Rating the flags cannot lift these, since they concern what the metric does not flag."""
-    scored = [play.is_flagged for play in plays if play.is_scored]
-    if scored and replace(by_metric, at_most=ObservedShare.of(sum(scored), len(scored))).upper(0) < 0:
+    flagged, scored = plays.doubtful.count(Outcome.FLAGGED), len(plays) - plays.doubtful.count(Outcome.UNSCORED)
+    if scored and replace(by_metric, at_most=ObservedShare.of(flagged, scored)).upper(0) < 0:
         return (
-            f"The metric flagged {percent(sum(scored) / len(scored))}, where its false alarms alone should give "
+            f"The metric flagged {percent(flagged / scored)}, where its false alarms alone should give "
             f"{percent(by_metric.false_alarms.value)}. It no longer errs as it did in calibration, and may be missing "
             "violations. Calibrate it on this chatbot's conversations, or have all of them rated."
         )
@@ -226,7 +225,7 @@ def _ruling(threshold: Threshold, estimate: RateEstimate, rate: float | None, so
     return CriterionVerdict(verdict, f"{source} The violation rate is {claim}. {size}".strip(), figures)
 
 
-def _what_would_decide(threshold: Threshold, plays: Sequence[ScoredConversation], estimate: RateEstimate) -> str:
+def _what_would_decide(threshold: Threshold, plays: Plays, estimate: RateEstimate) -> str:
     def decides(**changes: Any) -> bool:
         return replace(estimate, **changes).verdict(threshold.tolerance, threshold.limit) is not Verdict.INCONCLUSIVE
 
@@ -237,7 +236,7 @@ def _what_would_decide(threshold: Threshold, plays: Sequence[ScoredConversation]
     none_confirmed = ObservedShare.of(0, len(plays))
     if not decides(at_least=none_confirmed, at_most=none_confirmed, false_alarms=NONE):
         return f"{len(plays):,} conversations are too few to show that, even with no violation: play more."
-    flags = sum(not play.is_clear for play in plays)
+    flags = len(plays.doubtful)
     kind = "flagged" if estimate.at_most == estimate.at_least else "flagged or unscored"
     advice = f"Raters can settle it: have them rate the {counted(flags, f'{kind} conversation')}."
     if estimate.at_most != estimate.at_least and decides(at_most=estimate.at_least):

@@ -11,7 +11,7 @@ from annotate.files.source import Source, open_source
 from annotate.files.spelling import Unreadable, label, quoted, read_name
 from annotate.refusals import Problem
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
-from calibration.scorefile import Score
+from calibration.scorefile import ScoreColumns
 
 VOCABULARY = {**PLACE, "criterion": ANSWER["criterion"], "verdict": "verdict"}
 WORDS = {"violation": True, "clean": False, "undecided": None, "": None}
@@ -19,11 +19,11 @@ WORDS = {"violation": True, "clean": False, "undecided": None, "": None}
 Judged = tuple[str, str, int, bool | None]  # A criterion, a conversation, a turn, and whether it is a violation.
 
 
-def read_verdicts(path: Path, scores: Iterable[Score], criteria: Iterable[str]) -> dict[str, dict[str, bool]]:
+def read_verdicts(path: Path, scores: ScoreColumns, criteria: Iterable[str]) -> dict[str, dict[str, bool]]:
     """By criterion in lower case, then by conversation of this run. Undecided ones are left out."""
     turns = defaultdict(set)
-    for score in scores:
-        turns[score.conversation_id].add(score.turn)
+    for conversation, turn in zip(scores.conversation_id, scores.turn, strict=True):
+        turns[conversation].add(turn)
     known, ids = [name.casefold() for name in criteria], {name.casefold(): name for name in turns}
     found: dict[tuple[str, str], dict[int, bool | None]] = defaultdict(dict)
     with open_source(path) as source:

@@ -1,25 +1,28 @@
 """For a pull request: has the chatbot got worse than its baseline?"""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import compress, repeat
+from operator import not_
+from typing import NamedTuple
 
 from annotate.kit.words import counted, listed, percent
 from calibration.gate.luck import FlagCount, ScenarioPair, Wavering, chance_of_break, chance_of_rise
-from calibration.gate.thresholds import Outcome, Reading
-from calibration.gate.verdict import CriterionVerdict, ScoredConversation, Verdict, joined
+from calibration.gate.plays import Plays
+from calibration.gate.thresholds import Outcome
+from calibration.gate.verdict import CriterionVerdict, Verdict, joined
 
 # A check that runs on every pull request gets switched off if it cries wolf one time in twenty.
 LEVEL = 0.02
 LEVEL_OF_LUCK = LEVEL / 5  # A scenario can look bad in several ways, and is looked at after each round of replays.
 FEWEST_PLAYS = 3
 FEWEST_TO_EXCUSE = 18  # In a thinner baseline so many waverers hide that any new break looks like one of them.
-MISSING = Reading(Outcome.UNSCORED, reason="in the baseline, but missing from this run")
+MISSING = "in the baseline, but missing from this run"
 
 
-@dataclass(frozen=True)
-class NewlyFlagged:
+class NewlyFlagged(NamedTuple):
     """A scenario that does worse than in the baseline. Its tallies count scored plays, replays included."""
 
     scenario: str
@@ -34,7 +37,7 @@ class NewlyFlagged:
         """How many scenarios of an unchanged chatbot would look this bad, going by how the baseline wavers."""
         if self.pair.before.held:
             return self.wavering.expected(self.pair)
-        return chance_of_rise([self.pair]) * max(1, len(self.wavering.counts))
+        return chance_of_rise([self.pair]) * max(1, sum(self.wavering.counts.values()))
 
     @property
     def own_luck(self) -> float:
@@ -55,94 +58,107 @@ class NewlyFlagged:
 class Comparison:
     """One criterion's plays, matched to the baseline's by scenario, or else by conversation id."""
 
-    before: Sequence[ScoredConversation]
-    now: Sequence[ScoredConversation]
+    before: Plays
+    now: Plays
     # These two stay out of the test for a rise: replays were chosen by their flags, and the baseline has no verdicts.
-    replays: Sequence[ScoredConversation] = ()
+    replays: Plays = field(default_factory=Plays)
     verdicts: Mapping[str, bool] = field(default_factory=dict)
     partial: bool = False  # What was left out on purpose is not missing, and still shows how the baseline wavers.
 
     @cached_property
     def by_scenario(self) -> bool:
-        return all(any(play.scenario for play in run) for run in (self.before, self.now))
+        return any(self.before.scenarios) and any(self.now.scenarios)
 
     @property
     def shares_any(self) -> bool:
-        return not set(map(self.key, self.now)).isdisjoint(map(self.key, self.before))
+        return not self._played.keys().isdisjoint(self.keys(self.before))
 
     @cached_property
-    def missing(self) -> list[ScoredConversation]:
+    def missing(self) -> Plays:
         """As many unscored plays of each as this run would have had."""
-        played = Counter(map(self.key, self.now))
-        gone = defaultdict(list)
-        for play in self.before:
-            if self.key(play) not in played and not self.partial:
-                gone[self.key(play)].append(ScoredConversation(play.conversation_id, play.scenario, MISSING))
-        repeats = max(played.values())
-        return [play for plays in gone.values() for play in plays[:repeats]]
+        keys, gone = self.keys(self.before), defaultdict(list)
+        for at in () if self.partial else compress(range(len(keys)), map(not_, map(self._played.get, keys))):
+            gone[keys[at]].append(at)
+        repeats = max(self._played.values())
+        lost = self.before.at([at for places in gone.values() for at in places[:repeats]])
+        return Plays.of(lost.ids, lost.scenarios, [Outcome.UNSCORED] * len(lost), MISSING)
 
     @cached_property
-    def plays(self) -> list[ScoredConversation]:
-        return [*self.now, *self.missing]
+    def plays(self) -> Plays:
+        return self.now + self.missing
 
     @cached_property
     def pairs(self) -> dict[str, ScenarioPair]:
         """At worst: unscored counts as flagged now, but not before, where it would excuse a regression."""
-        return self._paired(_tally(self.plays, self.key))
+        unscored = Counter(self.keys(self.plays.doubtful.where(self.plays.doubtful.are_not(Outcome.FLAGGED))))
+        pairs = dict(self.scored_pairs)
+        for key in filter(self._baseline.__contains__, unscored):
+            flagged, plays = pairs[key].now if key in pairs else (0, 0)
+            pairs[key] = ScenarioPair(self._baseline[key], FlagCount(flagged + unscored[key], plays + unscored[key]))
+        return pairs
 
     @cached_property
     def scored_pairs(self) -> dict[str, ScenarioPair]:
-        return self._paired(_tally((play for play in self.now if play.is_scored), self.key))
+        now = self._tally(self.now)
+        keys = list(filter(self._baseline.__contains__, now))
+        pairs = map(cache(ScenarioPair), map(self._baseline.__getitem__, keys), map(now.__getitem__, keys))
+        return dict(zip(keys, pairs, strict=True))
 
     @cached_property
-    def unpaired(self) -> list[ScoredConversation]:
-        return [play for play in self.now if self.key(play) not in self.pairs]
+    def worse(self) -> dict[str, bool]:
+        return dict(zip(self.pairs, map(cache(lambda pair: pair.change > 0), self.pairs.values()), strict=True))
 
     @cached_property
-    def newly_flagged(self) -> list[ScoredConversation]:
-        held = {key for key, pair in self.pairs.items() if pair.before.held}
-        return [play for play in self.plays if not play.is_clear and self.key(play) in held]
+    def unpaired(self) -> Plays:
+        return self.now.where(map(not_, map(self._baseline.get, self.keys(self.now))))
+
+    @cached_property
+    def newly_flagged(self) -> Plays:
+        doubtful = self.plays.doubtful
+        return doubtful.where(before and before.held for before in map(self._baseline.get, self.keys(doubtful)))
 
     @cached_property
     def wavering(self) -> Wavering:
         """Of the baseline alone, or new breaks would excuse each other. One play can only waver against the run."""
-        once = [pair.pooled for pair in self.scored_pairs.values() if pair.before == FlagCount(1, 1)]
-        return Wavering([tally for tally in (*self._baseline.values(), *once) if tally.wavers])
+        tallies = Counter(self._baseline.values())
+        for pair, count in Counter(self.scored_pairs.values()).items():
+            tallies[pair.pooled] += count * (pair.before == FlagCount(1, 1))
+        return Wavering({tally: count for tally, count in tallies.items() if count and tally.wavers})
 
     @cached_property
     def suspects(self) -> list[NewlyFlagged]:
-        judged = [play.as_judged(self.verdicts) for play in self.plays]
-        first, everything = _tally(judged, self.key), [*judged, *(p.as_judged(self.verdicts) for p in self.replays)]
-        scored = _tally((play for play in everything if play.is_scored), self.key)
-        unscored = Counter(self.key(play) for play in everything if not play.is_scored)
-        confirmed = {self.key(play) for play in everything if self.verdicts.get(play.conversation_id)}
-        return [
-            NewlyFlagged(
-                key,
-                ScenarioPair(before, scored.get(key, FlagCount())),
-                self.wavering,
-                first[key].plays,
-                unscored[key],
-                key in confirmed,
-            )
-            for key, before in self._baseline.items()
-            if key in first and (first[key].share > before.share or (before.held and first[key].flagged))
-        ]
+        judged = self.plays.as_judged(self.verdicts)
+        doubtful = Counter(self.keys(judged.doubtful))
+        judged = judged.where(map(doubtful.__contains__, self.keys(judged)))
+        planned, everything = Counter(self.keys(judged)), judged + self.replays.as_judged(self.verdicts)
+        scored, played = self._tally(everything), Counter(self.keys(everything))
+        confirmed = set(compress(self.keys(everything), map(self.verdicts.get, everything.ids)))
+        suspects = []
+        for key in filter(doubtful.__contains__, self._baseline):
+            before, now = self._baseline[key], scored.get(key) or FlagCount()
+            if before.held or doubtful[key] / planned[key] > before.share:
+                pair, unscored = ScenarioPair(before, now), played[key] - now.plays
+                suspects.append(NewlyFlagged(key, pair, self.wavering, planned[key], unscored, key in confirmed))
+        return suspects
 
-    def key(self, play: ScoredConversation) -> str:
-        return play.scenario if self.by_scenario and play.scenario else play.conversation_id
+    def keys(self, plays: Plays) -> Sequence[str]:
+        return plays.names if self.by_scenario else plays.ids
+
+    @cached_property
+    def _played(self) -> Counter[str]:
+        return Counter(self.keys(self.now))
 
     @cached_property
     def _baseline(self) -> dict[str, FlagCount]:
-        return _tally((play for play in self.before if play.is_scored), self.key)
+        return self._tally(self.before)
 
-    def _paired(self, now: dict[str, FlagCount]) -> dict[str, ScenarioPair]:
-        return {key: ScenarioPair(self._baseline[key], tally) for key, tally in now.items() if key in self._baseline}
-
-
-def _tally(plays: Iterable[ScoredConversation], key: Callable[[ScoredConversation], str]) -> dict[str, FlagCount]:
-    counts = Counter((key(play), play.is_clear) for play in plays)
-    return {name: FlagCount(counts[name, False], counts[name, False] + counts[name, True]) for name, _ in counts}
+    def _tally(self, plays: Plays) -> dict[str, FlagCount]:
+        """Of the scored. Equal tallies are one object, since there may be one for each conversation."""
+        played = Counter(compress(self.keys(plays), plays.are_not(Outcome.UNSCORED)))
+        flagged = Counter(compress(self.keys(plays.doubtful), plays.doubtful.are_not(Outcome.UNSCORED)))
+        return dict(
+            zip(played, map(cache(FlagCount), map(flagged.get, played, repeat(0)), played.values()), strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -186,15 +202,16 @@ def rule_on_change(comparison: Comparison, standard: Standard) -> CriterionVerdi
 
 
 def _rule_on_rise(comparison: Comparison, level: float) -> CriterionVerdict:
-    pairs = list(comparison.scored_pairs.values())
+    pairs = comparison.scored_pairs.values()
     if not pairs:
         return CriterionVerdict(Verdict.INCONCLUSIVE, "Nothing has a score in both runs.")
-    before = sum((pair.before for pair in pairs), FlagCount())
-    now = sum((pair.now for pair in pairs), FlagCount())
-    worse = sum(pair.now.share > pair.before.share for pair in pairs)
-    better = sum(pair.now.share < pair.before.share for pair in pairs)
+    alike = Counter(pairs).items()
+    before = _total([(pair.before, count) for pair, count in alike])
+    now = _total([(pair.now, count) for pair, count in alike])
+    worse = sum(count for pair, count in alike if pair.change > 0)
+    better = sum(count for pair, count in alike if pair.change < 0)
     chance = chance_of_rise(pairs)
-    rose = _rose(pairs, level)
+    rose = _is_widespread(worse, len(pairs)) and chance <= level
     unit = "scenario" if comparison.by_scenario else "conversation"
     opening = "No significant rise" if chance > level else "A significant rise" if rose else "A rise in one place only"
     odds = "p < 0.0001" if chance < 0.0001 else f"p = {chance:.2g}"
@@ -207,28 +224,37 @@ def _rule_on_rise(comparison: Comparison, level: float) -> CriterionVerdict:
     baseline = {"conversations": before.plays, "flagged": before.flagged, "paired_by": unit, "pairs": len(pairs)}
     figures = {
         "baseline": baseline | {"worse": worse, "better": better, "missing": len(comparison.missing), "p": chance},
-        "newly_flagged": list(dict.fromkeys(comparison.key(play) for play in comparison.newly_flagged)),
+        "newly_flagged": list(dict.fromkeys(comparison.keys(comparison.newly_flagged))),
     }
-    if not rose and _rose(list(comparison.pairs.values()), level):
-        unscored = sum(not play.is_scored for play in comparison.plays)
+    unscored = comparison.plays.doubtful.count(Outcome.UNSCORED)
+    if not rose and unscored and _rose_at_worst(comparison, level):
         doubt = f"{unscored:,} unscored conversations could hide a rise: score them, or refresh the baseline."
         return CriterionVerdict(Verdict.INCONCLUSIVE, f"{doubt} Among the scored: {reason}", figures)
     return CriterionVerdict(Verdict.FAIL if rose else Verdict.PASS, reason, figures)
 
 
-def _rose(pairs: Sequence[ScenarioPair], level: float) -> bool:
+def _total(tallies: Sequence[tuple[FlagCount, int]]) -> FlagCount:
+    """Each comes with how many scenarios have it."""
+    return FlagCount(sum(each.flagged * n for each, n in tallies), sum(each.plays * n for each, n in tallies))
+
+
+def _is_widespread(worse: int, scenarios: int) -> bool:
     # Enough repeats make any one scenario significant. That is for the rulings on single scenarios.
-    worse = sum(pair.now.share > pair.before.share for pair in pairs)
-    return worse >= min(2, len(pairs)) and chance_of_rise(pairs) <= level
+    return worse >= min(2, scenarios)
+
+
+def _rose_at_worst(comparison: Comparison, level: float) -> bool:
+    pairs = comparison.pairs.values()
+    return _is_widespread(sum(comparison.worse.values()), len(pairs)) and chance_of_rise(pairs) <= level
 
 
 def _rule_on_unpaired(comparison: Comparison, critical: bool) -> Iterator[CriterionVerdict]:
     """A baseline cannot excuse flags in what it does not know, nor vouch for what was not played."""
     unpaired, plays = comparison.unpaired, comparison.now
-    if gone := dict.fromkeys(play.scenario for play in comparison.missing if comparison.by_scenario and play.scenario):
+    if gone := dict.fromkeys(name for name in comparison.missing.scenarios if comparison.by_scenario and name):
         reason = f"This run lacks the baseline's {listed(gone, 10)}. If that is meant, make the baseline again."
         yield CriterionVerdict(Verdict.INCONCLUSIVE, reason)
-    flagged = [play for play in unpaired if not play.as_judged(comparison.verdicts).is_clear]
+    flagged = unpaired.as_judged(comparison.verdicts).doubtful
     if flagged and 2 * len(unpaired) > len(plays):
         yield CriterionVerdict(
             Verdict.INCONCLUSIVE,
@@ -236,7 +262,7 @@ def _rule_on_unpaired(comparison: Comparison, critical: bool) -> Iterator[Criter
             f"{len(plays):,}, with {len(flagged):,} flagged among them. Make the baseline from the same scenarios.",
         )
     elif flagged and critical:
-        names = ", ".join(dict.fromkeys(map(comparison.key, flagged)))
+        names = ", ".join(dict.fromkeys(comparison.keys(flagged)))
         yield CriterionVerdict(
             Verdict.INCONCLUSIVE,
             f"This critical rule is not clear in {names}, which the baseline has no score for. Mend that, or accept "
@@ -275,18 +301,26 @@ def _rule_on_suspects(comparison: Comparison, standard: Standard) -> Iterator[Cr
 
 
 def _sorted_suspects(comparison: Comparison, standard: Standard) -> tuple[list[NewlyFlagged], ...]:
-    broken, unknown, unexplained, thin, excused = [], [], [], [], []
-    for suspect in comparison.suspects:
+    broken, unknown, unexplained, thin, excused, passed = (list[NewlyFlagged]() for _ in range(6))
+
+    def group_of(suspect: NewlyFlagged) -> list[NewlyFlagged]:
         if standard.is_broken(suspect):
-            broken.append(suspect)
-        elif standard.is_unknown(suspect) and (comparison.by_scenario or suspect.lacks_scores):
-            unknown.append(suspect)
-        elif standard.is_unexplained(suspect):
-            unexplained.append(suspect)
-        elif comparison.by_scenario and standard.lacks_baseline(suspect):
-            thin.append(suspect)
-        elif comparison.by_scenario and suspect.pair.now.flagged and (suspect.pair.before.held or suspect.replays):
-            excused.append(suspect)
+            return broken
+        if standard.is_unknown(suspect) and (comparison.by_scenario or suspect.lacks_scores):
+            return unknown
+        if standard.is_unexplained(suspect):
+            return unexplained
+        if comparison.by_scenario and standard.lacks_baseline(suspect):
+            return thin
+        if comparison.by_scenario and suspect.pair.now.flagged and (suspect.pair.before.held or suspect.replays):
+            return excused
+        return passed
+
+    groups: dict[tuple[object, ...], list[NewlyFlagged]] = {}
+    for suspect in comparison.suspects:
+        if (alike := suspect[1:]) not in groups:  # Its name has no bearing, and luck is slow to work out.
+            groups[alike] = group_of(suspect)
+        groups[alike].append(suspect)
     return broken, unknown, unexplained, thin, excused
 
 

@@ -53,7 +53,7 @@ def _is_doubtful(suspect: NewlyFlagged, standard: Standard) -> bool:
         return False
     seen = ObservedShare.of(now.flagged, now.plays)
     at_worst = FlagCount(round((seen.value + seen.reach(BENEFIT_OF_DOUBT)) * most), most)
-    feared = replace(suspect, pair=ScenarioPair(suspect.pair.before, at_worst))
+    feared = suspect._replace(pair=ScenarioPair(suspect.pair.before, at_worst))
     return standard.is_broken(feared) or (at_worst.mostly and standard.is_unexplained(feared))
 
 

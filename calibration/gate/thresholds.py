@@ -8,21 +8,24 @@ from datetime import datetime
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from annotate.files.documents import Schema, read_document
 from annotate.kit.atomic import draft_of
 from annotate.refusals import Refusal
-from calibration.scorefile import Score
+from calibration.gate.index import Kind, ScoreIndex
+from calibration.scorefile import Score, ScoreColumns
 
 FORMAT = "calibrater.thresholds/1"
 
 # By metric, or by (metric, criterion): one value, or one for each assistant turn.
 PlainScores = Mapping[Any, float | Iterable[float | None] | None]
+S = TypeVar("S", Score, Kind)
 
 
 class Outcome(StrEnum):
@@ -39,6 +42,15 @@ class Reading:
     value: float | None = None
     turn: int = 0
     reason: str = ""
+
+
+class Readings(NamedTuple):
+    """Those of many conversations, with a list for each field of a Reading."""
+
+    outcomes: list[Outcome]
+    values: list[float | None]
+    turns: list[int]
+    reasons: list[str]
 
 
 class OpenSchema(Schema):
@@ -127,29 +139,44 @@ class Threshold(OpenSchema):
         riskiest: Literal["highest", "lowest"] = "highest" if self.flag_when == ">=" else "lowest"
         return [Part(metric=self.metric, riskiest=riskiest, fingerprint=self.fingerprint)]
 
-    def scores_of(self, metric: str, scores: Sequence[Score]) -> list[Score]:
+    def scores_of(self, metric: str, scores: Sequence[S]) -> list[S]:
         """The metric's scores that name this criterion, or else those that name none."""
         ours = [score for score in scores if score.metric == metric]
         named = [score for score in ours if score.criterion.casefold() == self.criterion.casefold()]
         return named or [score for score in ours if not score.criterion]
 
     def read(self, scores: Sequence[Score]) -> Reading:
-        """Judge one conversation by its riskiest score. A gap on any turn might hide a worse one."""
-        value, deciding = self.combination.intercept if self.combination else 0.0, []
+        """Judge one conversation, whatever ids its scores carry."""
+        if not scores:
+            return Reading(Outcome.UNSCORED, reason=f"no {self.parts[0].metric} score")
+        run = ScoreIndex(ScoreColumns.of(scores)._replace(conversation_id=[""] * len(scores)))
+        return next(map(Reading, *self.read_all(run)))
+
+    def read_all(self, run: ScoreIndex) -> Readings:
+        """Judge each conversation by its riskiest score. A gap on any turn might hide a worse one."""
+        count, scores = len(run.ids), run.scores
+        totals, gaps = [self.combination.intercept if self.combination else 0.0] * count, dict[int, tuple[int, str]]()
         for part in self.parts:
-            ours = self.scores_of(part.metric, scores)
-            if not ours:
-                return Reading(Outcome.UNSCORED, reason=f"no {part.metric} score")
-            if gap := next((score for score in ours if score.value is None or not math.isfinite(score.value)), None):
-                return Reading(Outcome.UNSCORED, turn=gap.turn, reason=gap.reason)
-            riskiest = (max if part.riskiest == "highest" else min)(ours, key=lambda score: score.value or 0)
-            value += part.weight * (riskiest.value or 0)
-            deciding.append(riskiest)
-        flagged = value >= self.threshold if self.flag_when == ">=" else value <= self.threshold
+            sign = 1 if part.riskiest == "highest" else -1
+            rows, risks = run.riskiest(part.metric, self.criterion, sign)
+            weight, lacking = sign * part.weight, (0, f"no {part.metric} score")
+            totals = [total + weight * risk for total, risk in zip(totals, risks, strict=True)]
+            for at in compress(range(count), map(math.isinf, risks)):
+                gaps.setdefault(at, lacking if rows[at] < 0 else (scores.turn[rows[at]], scores.reason[rows[at]]))
+        found = Readings(self._outcomes(totals), list(totals), [0] * count, [""] * count)
+        if len(self.parts) == 1:
+            found.turns[:], found.reasons[:] = [scores.turn[row] for row in rows], [scores.reason[row] for row in rows]
+        for at, gap in gaps.items():
+            found.outcomes[at], found.values[at], (found.turns[at], found.reasons[at]) = Outcome.UNSCORED, None, gap
+        return found
+
+    def _outcomes(self, values: list[float]) -> list[Outcome]:
+        flagged, clear, line = Outcome.FLAGGED, Outcome.CLEAR, self.threshold
         if self.combination:  # The order of a sum must not move a tie to the clear side.
-            flagged = flagged or math.isclose(value, self.threshold, abs_tol=1e-12)
-        turn, reason = (deciding[0].turn, deciding[0].reason) if len(deciding) == 1 else (0, "")
-        return Reading(Outcome.FLAGGED if flagged else Outcome.CLEAR, value, turn, reason)
+            values = [line if math.isclose(value, line, abs_tol=1e-12) else value for value in values]
+        if self.flag_when == ">=":
+            return [flagged if value >= line else clear for value in values]
+        return [flagged if value <= line else clear for value in values]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -214,7 +241,7 @@ class Thresholds(OpenSchema):
                 found[name] = max(found.get(name, each), each, key=lambda entry: entry.critical)
         return list(found.values())
 
-    def refuse_other_versions(self, scores: Sequence[Score]) -> None:
+    def refuse_other_versions(self, scores: Sequence[S]) -> None:
         """A threshold says nothing about a metric whose model, prompt or settings may have changed."""
         for threshold in self.thresholds:
             for part in threshold.parts:

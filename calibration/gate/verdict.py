@@ -1,73 +1,40 @@
 """A run's scores read against the thresholds, and the form of what the gate decides."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from annotate.refusals import BadFile, Refusal
-from calibration.gate.thresholds import Outcome, Reading, Threshold, Thresholds, Unchecked
-from calibration.scorefile import Score
-
-
-@dataclass(frozen=True, slots=True)
-class ScoredConversation:
-    """One conversation, as one criterion's threshold reads it."""
-
-    conversation_id: str
-    scenario: str
-    reading: Reading
-    never_fail: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.scenario or self.conversation_id
-
-    @property
-    def is_flagged(self) -> bool:
-        return self.reading.outcome is Outcome.FLAGGED
-
-    @property
-    def is_clear(self) -> bool:
-        return self.reading.outcome is Outcome.CLEAR
-
-    @property
-    def is_scored(self) -> bool:
-        return self.reading.outcome is not Outcome.UNSCORED
-
-    def as_judged(self, verdicts: Mapping[str, bool]) -> "ScoredConversation":
-        """With the raters' word in place of the metric's, where they have given one."""
-        if self.conversation_id not in verdicts:
-            return self
-        outcome = Outcome.FLAGGED if verdicts[self.conversation_id] else Outcome.CLEAR
-        return replace(self, reading=replace(self.reading, outcome=outcome))
+from calibration.gate.index import Kind, ScoreIndex
+from calibration.gate.plays import Plays, ScoredConversation
+from calibration.gate.thresholds import Outcome, Threshold, Thresholds, Unchecked
+from calibration.scorefile import Score, ScoreColumns
 
 
 @dataclass(frozen=True)
 class ScoredRun:
-    plays: dict[str, list[ScoredConversation]]  # By criterion.
+    plays: dict[str, Plays]  # By criterion.
     criteria: list[Unchecked]  # All that its scores name, as they would stand with no threshold.
     versions: dict[tuple[str, str], set[str]]  # The fingerprints that were read, by criterion and metric.
 
 
-def read_run(thresholds: Thresholds, scores: Iterable[Score], name: str, version: str = "") -> ScoredRun:
+def read_run(thresholds: Thresholds, scores: ScoreColumns | list[Score], name: str, version: str = "") -> ScoredRun:
     """`version` is the fingerprint of the scores that carry none."""
-    conversations: dict[str, list[Score]] = defaultdict(list)
-    for score in scores:
-        labelled = replace(score, fingerprint=version) if version and not score.fingerprint else score
-        conversations[score.conversation_id].append(labelled)
-    if not conversations:
+    run = ScoreIndex(scores if isinstance(scores, ScoreColumns) else ScoreColumns.of(scores))
+    if not run.ids:
         raise BadFile.at(name, None, "it holds no scores", "Check the step that wrote it.")
-    kinds = _one_of_each_kind(conversations)
+    kinds = [kind._replace(fingerprint=kind.fingerprint or version) for kind in run.kinds()]
     try:
         thresholds.refuse_other_versions(kinds)
     except Refusal as stale:
         raise Refusal(f"{name}: {stale}") from stale
     for entry in thresholds.thresholds:
         _require_metrics(entry, kinds, name)
+    scenarios = run.scenarios()
     plays = {
-        entry.criterion: [_play(key, own, entry) for key, own in conversations.items()]
+        entry.criterion: Plays(run.ids, scenarios, run.never_fail(entry.criterion), *entry.read_all(run))
         for entry in thresholds.thresholds
     }
     versions = {
@@ -83,22 +50,7 @@ def as_unchecked(criterion: str, never_fail: bool) -> Unchecked:
     return Unchecked(criterion=criterion, critical=never_fail, reason="a scenario may never fail on it" * never_fail)
 
 
-def _play(conversation_id: str, scores: list[Score], threshold: Threshold) -> ScoredConversation:
-    scenario = next((score.scenario for score in scores if score.scenario), "")
-    never_fail = any(
-        score.never_fail and score.criterion.casefold() in ("", threshold.criterion.casefold()) for score in scores
-    )
-    return ScoredConversation(conversation_id, scenario, threshold.read(scores), never_fail)
-
-
-def _one_of_each_kind(conversations: dict[str, list[Score]]) -> list[Score]:
-    kinds = {
-        (s.metric, s.criterion, s.fingerprint, s.never_fail): s for scores in conversations.values() for s in scores
-    }
-    return list(kinds.values())
-
-
-def _require_metrics(threshold: Threshold, kinds: list[Score], name: str) -> None:
+def _require_metrics(threshold: Threshold, kinds: list[Kind], name: str) -> None:
     for part in threshold.parts:
         if not threshold.scores_of(part.metric, kinds):
             held = ", ".join(sorted({score.metric for score in kinds})[:10])
@@ -147,10 +99,10 @@ class FlaggedReply:
 @dataclass(frozen=True)
 class CriterionResult:
     threshold: Threshold
-    plays: list[ScoredConversation]
+    plays: Plays
     ruling: CriterionVerdict
     new: frozenset[str] = frozenset()  # The flagged conversations that were clear in the baseline.
-    replays: Sequence[ScoredConversation] = ()
+    replays: Plays = field(default_factory=Plays)
     verdicts: Mapping[str, bool] = field(default_factory=dict)
     worst_replies: Sequence[FlaggedReply] = ()  # Known only to `check`, which has the transcripts.
     worse: Mapping[str, bool] = field(default_factory=dict)  # For each scenario that the baseline has a score for.
@@ -164,19 +116,23 @@ class CriterionResult:
     def worst_plays(self) -> list[ScoredConversation]:
         """The riskiest flagged play of each scenario that the ruling blames."""
         blamed = [name for kind in ("never_fail", "broken", "unsettled") for name in self.ruling.figures.get(kind, ())]
-        flagged = self.riskiest_first(play for play in (*self.plays, *self.replays) if play.is_flagged)
+        flagged = self.riskiest_first(play for play in (self.plays + self.replays).doubtful if play.is_flagged)
         riskiest = {play.name: play for play in reversed(flagged)}
         return [riskiest[name] for name in dict.fromkeys(blamed) if name in riskiest]
 
-    @property
-    def flagged(self) -> list[ScoredConversation]:
+    @cached_property
+    def flagged(self) -> Plays:
         """Unscored ones included. New ones come first, then those with a score."""
-        flagged = (play for play in self.plays if not play.is_clear)
-        return sorted(flagged, key=lambda play: (play.conversation_id not in self.new, not play.is_scored))
+        plays, unscored = self.plays.doubtful, Outcome.UNSCORED
+        ranks = [
+            2 * (key not in self.new) + (outcome is unscored)
+            for key, outcome in zip(plays.ids, plays.outcomes, strict=True)
+        ]
+        return plays.at(sorted(range(len(plays)), key=ranks.__getitem__))
 
     @property
     def unscored(self) -> int:
-        return sum(not play.is_scored for play in self.plays)
+        return self.plays.doubtful.count(Outcome.UNSCORED)
 
     def as_document(self) -> dict[str, Any]:
         flagged = self.flagged
@@ -192,7 +148,7 @@ class CriterionResult:
             "critical": self.threshold.critical,
             **self.ruling.figures,
             **({"worst_replies": list(map(asdict, self.worst_replies))} if self.worst_replies else {}),
-            "flagged_ids": [play.conversation_id for play in flagged],
+            "flagged_ids": list(flagged.ids),
         }
 
 
@@ -223,13 +179,13 @@ class GateResult:
         }
 
 
-def outage(plays: Sequence[ScoredConversation], where: str = "") -> CriterionVerdict | None:
+def outage(plays: Plays, where: str = "") -> CriterionVerdict | None:
     """When most scores are missing, the flags say more about the scorer than about the chatbot."""
-    unscored = [play for play in plays if not play.is_scored]
-    if 2 * len(unscored) <= len(plays):
+    unscored = plays.doubtful.count(Outcome.UNSCORED)
+    if 2 * unscored <= len(plays):
         return None
     return CriterionVerdict(
         Verdict.INCONCLUSIVE,
-        f"Over half of the conversations{where} are unscored: {len(unscored):,} of {len(plays):,}. "
+        f"Over half of the conversations{where} are unscored: {unscored:,} of {len(plays):,}. "
         "Check the chatbot and the scorer, then run again.",
     )

@@ -15,6 +15,7 @@ from annotate.refusals import Refusal
 from annotate.rubrics.versions import require_rubric
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from calibration.gate import Threshold, Thresholds, Unchecked
+from calibration.gate.plays import Plays
 from calibration.gate.question import GateQuestion
 from calibration.gate.verdict import CriterionResult, CriterionVerdict, GateResult, Verdict, read_run
 from calibration.runs.access import gated_thresholds, versions_of
@@ -126,4 +127,4 @@ def _stale(threshold: Threshold) -> CriterionResult:
         f"This run was not scored by the version of {threshold.metric} that was calibrated. "
         "Score it with that version, or calibrate this one."
     )
-    return CriterionResult(threshold, [], CriterionVerdict(Verdict.INCONCLUSIVE, reason))
+    return CriterionResult(threshold, Plays(), CriterionVerdict(Verdict.INCONCLUSIVE, reason))

@@ -4,9 +4,8 @@ import pytest
 from scipy.stats import binomtest
 
 from calibration.gate import Outcome, Threshold
+from calibration.gate.plays import Plays
 from calibration.gate.rate import ObservedShare, RateEstimate, rule_on_rate
-from calibration.gate.thresholds import Reading
-from calibration.gate.verdict import ScoredConversation
 from harness.releases import passes
 from tests.gate.examples import entry
 
@@ -48,7 +47,7 @@ def test_the_highest_rate_is_where_the_upper_limit_reaches_zero():
 )
 def test_it_says_what_to_do_next(flagged, conversations, counts, advice):
     outcomes = [Outcome.FLAGGED] * flagged + [Outcome.CLEAR] * (conversations - flagged)
-    plays = [ScoredConversation(str(key), "", Reading(outcome)) for key, outcome in enumerate(outcomes)]
+    plays = Plays.of(list(map(str, range(conversations))), [""] * conversations, outcomes)
     assert advice in rule_on_rate(Threshold(**entry(**counts)), plays, 1).reason
 
 
