@@ -15,6 +15,7 @@ from annotate.files.spelling import storable
 from annotate.kit.database import among, fetch, insert_rows
 from annotate.refusals import Conflict
 from annotate.transcripts.conversation import Conversation, Message
+from annotate.transcripts.index import index_transcripts
 from annotate.transcripts.models import Expired, Transcript, TranscriptText
 
 _KEY_ORDER = ("role", "content", "name", "tool_calls", "thinking")
@@ -89,6 +90,7 @@ def store_prepared(project: Project, prepared: Sequence[PreparedTranscript]) -> 
     insert_rows(Transcript, PreparedTranscript._fields[:-1], (each[:-1] for each in new), project_id=project.pk)
     ids = ids_among(project, keys)
     insert_rows(TranscriptText, ["transcript_id", "messages"], ((ids[each.key], each.messages) for each in new))
+    index_transcripts(project.pk, ((ids[each.key], each.key, each.messages, each.metadata) for each in new))
     return ids
 
 
