@@ -7,26 +7,28 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_http_methods
 
 from annotate.accounts.form_guard import unless_stale
 from annotate.accounts.models import Membership, Project, Role, Token, User
+from annotate.kit.database import PreparedQuery
 from annotate.refusals import Refusal
 
 View = Callable[..., HttpResponseBase]
 
+_member = PreparedQuery(lambda project, user: Membership.objects.filter(project=project, user=user, active=True))
 
-def project_view(role: str, *methods: str, drafts: bool = False) -> Callable[[View], View]:
+
+def project_view(role: str, *methods: str, drafts: bool = False, deleted: bool = False) -> Callable[[View], View]:
     """Calls view(request, member, ...) for a route with a <slug>. With no methods named, it answers GET.
 
-    Only the pages that make a project from a file open its draft.
+    Only the pages that make a project from a file open its draft, and only those that follow a deletion what it leaves.
     """
 
     def decorate(view: View) -> View:
         @wraps(view)
         def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
-            request.member = member = membership(request.user, slug, role, drafts)  # type: ignore[attr-defined]
+            request.member = member = membership(request.user, slug, role, drafts, deleted)  # type: ignore[attr-defined]
             return unless_stale(request, member, lambda: view(request, member, **arguments))
 
         return require_http_methods(list(methods or ["GET", "HEAD"]))(checked)
@@ -34,19 +36,21 @@ def project_view(role: str, *methods: str, drafts: bool = False) -> Callable[[Vi
     return decorate
 
 
-def membership(user: Any, slug: str, role: str, drafts: bool = False) -> Membership:
+def membership(user: Any, slug: str, role: str, drafts: bool = False, deleted: bool = False) -> Membership:
     """An outsider gets 404, and so learns nothing. A member with too low a role gets 403."""
-    states = [False, drafts]
-    if user.is_superuser:
-        return Membership(project=get_object_or_404(Project, slug=slug, draft__in=states), user=user, role=Role.ADMIN)
-    try:
-        own = Membership.objects.select_related("project").filter(user=user, active=True)
-        member = own.get(project__slug=slug, project__draft__in=states)
-    except Membership.DoesNotExist:
-        raise Http404("No such project.") from None
-    member.user = user
-    if not member.is_at_least(role):
+    project = next(iter(Project.objects.raw("SELECT * FROM accounts_project WHERE slug = %s", [slug])), None)
+    member = project and (Membership(role=Role.ADMIN) if user.is_superuser else _member.first(project.pk, user.pk))
+    if project is None or member is None:
+        raise Http404("No such project.")
+    member.project, member.user = project, user
+    if not _unless_hidden(member, drafts, deleted).is_at_least(role):
         raise PermissionDenied(f"This needs the {role} role, and yours is {member.role}.")
+    return member
+
+
+def _unless_hidden(member: Membership, drafts: bool, deleted: bool) -> Membership:
+    if member.project.draft and not (deleted and member.is_admin if member.project.deleted else drafts):
+        raise Http404("No such project.")
     return member
 
 

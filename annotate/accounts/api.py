@@ -46,11 +46,12 @@ class ProjectAPIView(OnceAPIView):
 
     role: str = Role.LEAD
     role_to_write: str = ""  # Empty: the same.
+    follows_deletion = False  # It also answers for a project that is being deleted, or has just been.
 
     def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         needed = self.role if request.method in SAFE_METHODS else self.role_to_write or self.role
-        self.member = membership(request.user, kwargs["slug"], needed)
+        self.member = membership(request.user, kwargs["slug"], needed, deleted=self.follows_deletion)
 
     def page_of(self, rows: QuerySet) -> Response:
         return self.get_paginated_response(self.get_serializer(self.paginate_queryset(rows), many=True).data)

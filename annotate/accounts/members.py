@@ -42,7 +42,7 @@ def create_project(slug: str, name: str, by: User | None, *, simulated: bool = F
         raise Refusal(f"{slug!r} cannot name a project. Use up to 64 letters, digits, hyphens and underscores.")
     try:
         with transaction.atomic():
-            Project.objects.filter(slug=slug, draft=True).update(slug=free_slug(f"{slug[:50]}-draft"))
+            Project.objects.filter(slug=slug, draft=True).update(slug=free_slug(f"{slug[:50]}-draft", unused=True))
             project = Project.objects.create(slug=slug, name=name, simulated=simulated, draft=draft)
             if by is not None:
                 Membership.objects.create(project=project, user=by, role=Role.ADMIN)
@@ -58,10 +58,12 @@ def ensure_project(slug: str, name: str = "") -> Project:
     return Project.objects.filter(slug=slug, draft=False).first() or create_project(slug, name or slug, by=None)
 
 
-def free_slug(name: str) -> str:
+def free_slug(name: str, *, unused: bool = False) -> str:
+    """That of a deleted project is free, though not `unused`."""
+    taken = Project.objects.all() if unused else Project.objects.filter(deleted=None)
     stem = slugify(name)[:56].strip("-_") or "project"
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(slug for slug in candidates if not Project.objects.filter(slug=slug).exists())
+    return next(slug for slug in candidates if not taken.filter(slug=slug).exists())
 
 
 def add_member(project: Project, username: str, role: str, password: str | None, by: User | None) -> Membership:

@@ -42,6 +42,7 @@ class Project(models.Model):
     )
     simulated = models.BooleanField(default=False, help_text="Its ratings were not made by people.")
     draft = models.BooleanField(default=False, help_text="It is still being made from a file, and is hidden.")
+    deleted = models.DateTimeField(null=True, help_text="When its deletion began. It is hidden as a draft then.")
     time_zone = models.CharField(max_length=64, default="UTC", help_text="Of its weeks, and of times that name none.")
     masks = models.BooleanField(default=False, help_text="Whatever comes in is masked.")
     created = models.DateTimeField(default=timezone.now)

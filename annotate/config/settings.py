@@ -86,6 +86,7 @@ TEMPLATES = [
             ],
             "libraries": {
                 "markdown": "annotate.transcripts.tags",
+                "jobs": "annotate.jobs.tags",
                 "rubrics": "annotate.rubrics.tags",
                 "reports": "calibration.reports.tags",
                 "drawing": "calibration.reports.views.drawing",
@@ -166,7 +167,8 @@ PROJECT_PAGES = {
 
 # Who gets in.
 AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "annotate.accounts.sessions.Backend"]
+SESSION_ENGINE = "annotate.accounts.sessions"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ["UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword"]

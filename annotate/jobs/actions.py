@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -12,13 +13,16 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.idempotency import expire_keys
-from annotate.accounts.models import Membership, Project, User
-from annotate.jobs.blobs import expire_uploads
+from annotate.accounts.models import Membership, Project, User, lock_project
+from annotate.jobs.blobs import expire_exports, expire_uploads
 from annotate.jobs.models import Job, Lane
-from annotate.jobs.work import ATTEMPTS, HANDLERS, Handler, execute, has_worker, lease_end, take_overdue
+from annotate.jobs.work import ATTEMPTS, GONE, HANDLERS, Handler, execute, has_worker, lease_end, take_overdue
+from annotate.kit.progress import Progress, silent
 from annotate.refusals import Conflict, Refusal
 
 SECONDS_TO_WAIT_FOR_A_WORKER = 1.5
+QUICK_CONVERSATIONS = 20_000
+DELETIONS_SHOWN_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,20 @@ class JobKind:
         job = self._create(project, by, title, arguments)
         transaction.on_commit(lambda: wake(job))
         return job
+
+    @transaction.atomic
+    def start_once(self, project: Project, by: User | None, *, title: str = "", **arguments: Any) -> Job:
+        """Whoever asks for the same while it is under way gets that job."""
+        lock_project(project.pk)
+        same = (job for job in self.unfinished(project) if job.arguments == arguments)
+        return next(same, None) or self.start(project, by, title=title, **arguments)
+
+    def unfinished(self, project: Project) -> QuerySet[Job]:
+        return project.jobs.filter(kind=self.name, state__in=Job.UNFINISHED)
+
+    def sized_for(self, project: Project) -> "JobKind":
+        """For work on a whole project. A small one never waits behind hours of scoring."""
+        return self if project.transcripts.all()[QUICK_CONVERSATIONS:].exists() else replace(self, lane=Lane.QUICK)
 
     def run(self, project: Project, by: User | None, **arguments: Any) -> Job:
         """Waits for the job, and does it here when no worker takes it. Raises its cause if it fails."""
@@ -62,22 +80,29 @@ class JobKind:
         )
 
 
-def wait_for(job: Job) -> Job:
+def wait_for(job: Job, shown: Progress = silent) -> Job:
     """Does it here when no worker takes it. Raises its cause if it fails."""
-    see_through(job, time.monotonic() + SECONDS_TO_WAIT_FOR_A_WORKER * has_worker(job.lane))
+    see_through(job, time.monotonic() + SECONDS_TO_WAIT_FOR_A_WORKER * has_worker(job.lane), shown)
     return _done(job)
 
 
-def see_through(job: Job, patience: float = 0) -> None:
+def see_through(job: Job, patience: float = 0, shown: Progress = silent) -> None:
     """Waits for its end, and does it here if it is still waiting when the clock reaches `patience`."""
     while job.unfinished:
         if job.state == Job.State.WAITING and time.monotonic() >= patience:
-            execute(job.pk)
+            execute(job.pk, shown=shown)
         else:
+            if job.total:
+                shown(job.done, job.total, job.stage)
             time.sleep(0.1)
             if job.due < timezone.now():
                 sweep()
-        job.refresh_from_db()
+        try:
+            job.refresh_from_db()
+        except Job.DoesNotExist:
+            if job.kind != Job.DELETION:
+                raise Refusal(GONE) from None
+            job.state = Job.State.DONE  # Another who waited has cleared its last row away.
 
 
 def _done(job: Job) -> Job:
@@ -97,7 +122,8 @@ def job_kind(name: str, title: str, lane: Lane = Lane.QUICK) -> Callable[[Handle
 
 
 def jobs_of(member: Membership) -> QuerySet[Job]:
-    return Job.objects.filter(project=member.project).select_related("project", "started_by")
+    jobs = Job.objects.filter(project=member.project).select_related("project", "started_by")
+    return jobs.filter(kind=Job.DELETION) if member.project.deleted else jobs
 
 
 def listed_jobs(member: Membership) -> QuerySet[Job]:
@@ -120,10 +146,9 @@ def retry_job(job: Job, by: User | None) -> None:
 
 @transaction.atomic
 def cancel_job(job: Job, by: User) -> None:
-    if not Job.objects.filter(pk=job.pk, state__in=Job.UNFINISHED).update(
-        state=Job.State.CANCELLED, ended=timezone.now()
-    ):
-        raise Conflict("This job has already ended.")
+    unfinished = Job.objects.filter(pk=job.pk, state__in=Job.UNFINISHED)
+    if not unfinished.filter(binding=False).update(state=Job.State.CANCELLED, ended=timezone.now()):
+        raise Conflict(f"This job has {'gone too far to be cancelled' if unfinished.exists() else 'already ended'}.")
     record(job.project, by, "job.cancel", f"Cancelled the job {job.title}")
 
 
@@ -131,7 +156,15 @@ def sweep() -> None:
     for job in take_overdue():
         wake(job)
     expire_uploads()
+    expire_exports()
     expire_keys()
+    clear_deleted(Project.objects.filter(jobs__ended__lt=timezone.now() - DELETIONS_SHOWN_FOR))
+
+
+def clear_deleted(projects: QuerySet[Project]) -> None:
+    """A deleted project keeps its name, its admins and that one job for a while, so that they can see it has ended."""
+    for project in projects.filter(deleted__isnull=False, jobs__kind=Job.DELETION, jobs__state=Job.State.DONE):
+        project.delete()
 
 
 def wake(job: Job) -> None:

@@ -1,4 +1,4 @@
-"""Files that are stored for workers, and how long an upload is kept."""
+"""Files that are stored for workers, and how long an upload or an export is kept."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -9,36 +9,44 @@ from typing import IO
 
 from django.apps import apps
 from django.db import OperationalError, connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.jobs.models import Blob, Chunk, Job
 from annotate.kit.scratch import ScratchFolder
+from annotate.kit.sweeping import sweep_search_index
 from annotate.refusals import Refusal
 
 CHUNK_BYTES = 4 * 2**20  # A chunk a transaction, so that a large file never blocks other writers.
 UPLOADS_KEPT_FOR = timedelta(days=1)
 PREFIX = "training upload: "  # In a blob's name, it marks an upload of any kind. Uploads are unmasked, and expire.
+EXPORTS_KEPT_FOR = timedelta(days=1)
+EXPORT_PREFIX = "export: "  # It marks an archive that waits to be downloaded.
 _NAMING_UPLOADS = ("upload", "contexts", "categories", "scores")  # The arguments of a job that has no "blob".
 
 
-def store_blob(project: Project, name: str, file: IO[bytes]) -> Blob:
+def store_blob(project: Project, name: str, file: IO[bytes], *, whole: bool = True) -> Blob:
+    """If it is not to count as `whole` yet, the caller saves its hash later."""
     blob, digest = Blob.objects.create(project=project, name=name[:255]), hashlib.sha256()
     while content := file.read(CHUNK_BYTES):
         Chunk.objects.create(blob=blob, content=content)
         digest.update(content)
         blob.size += len(content)
     blob.sha256 = digest.hexdigest()
-    blob.save()
+    blob.save(update_fields=["size", "sha256"] if whole else ["size"])
     return blob
 
 
 def read_blob(blob: Blob) -> Iterator[bytes]:
+    size = 0
     for chunk_id in _chunk_ids(blob):
         if (chunk := Chunk.objects.filter(pk=chunk_id).first()) is None:
-            raise Refusal(f"{blob.name.removeprefix(PREFIX)} has just been deleted.")
+            break
+        size += len(chunk.content)
         yield bytes(chunk.content)
+    if size < blob.size:  # It is being deleted, and what is left must not pass for the whole.
+        raise Refusal(f"{blob.name.removeprefix(PREFIX)} has just been deleted.")
 
 
 @contextmanager
@@ -47,8 +55,6 @@ def blob_as_file(blob: Blob) -> Iterator[Path]:
         path = folder / "blob"
         with path.open("wb") as file:
             file.writelines(read_blob(blob))
-        if path.stat().st_size != blob.size:  # It is being deleted, and what is left must not pass for the whole.
-            raise Refusal(f"{blob.name.removeprefix(PREFIX)} has just been deleted.")
         yield path
 
 
@@ -108,6 +114,34 @@ def expire_uploads() -> None:
     _erase(unneeded(uploads().filter(created__lt=timezone.now() - UPLOADS_KEPT_FOR)))
 
 
+def exports() -> QuerySet[Blob]:
+    return Blob.objects.filter(name__startswith=EXPORT_PREFIX)
+
+
+def live_exports(project: Project) -> QuerySet[Blob]:
+    """The whole ones that may be downloaded."""
+    return exports().filter(project=project, created__gt=timezone.now() - EXPORTS_KEPT_FOR).exclude(sha256="")
+
+
+def withdraw_exports(project: Project) -> None:
+    """Call it in a transaction that removes text and holds `lock_project`, and `expire_exports` after it.
+
+    An archive that is being made may have read that text, so its job starts again.
+    """
+    running = project.jobs.filter(kind=Job.EXPORT, state=Job.State.RUNNING)
+    running.update(state=Job.State.WAITING, attempts_left=F("attempts_left") + 1, due=timezone.now())
+    outdate(exports().filter(project=project))
+
+
+def outdate(blobs: QuerySet[Blob]) -> None:
+    """Erasing exports may take long, so they expire instead. After a crash, the sweeper erases them."""
+    blobs.update(created=timezone.now() - 2 * EXPORTS_KEPT_FOR)
+
+
+def expire_exports() -> None:
+    _erase(exports().filter(created__lt=timezone.now() - EXPORTS_KEPT_FOR))
+
+
 def _erase(blobs: Iterable[Blob]) -> None:
     if blobs := list(blobs):
         for blob in blobs:
@@ -116,10 +150,12 @@ def _erase(blobs: Iterable[Blob]) -> None:
 
 
 def empty_the_log() -> None:
-    """SQLite's write-ahead log still holds the pages of what was deleted."""
+    """SQLite's search index still holds the words of what was deleted, and its write-ahead log the pages."""
     if connection.in_atomic_block:
         transaction.on_commit(empty_the_log)
     elif connection.vendor == "sqlite":
+        with suppress(OperationalError):  # On a full disk, as below. The next call tries again.
+            sweep_search_index()
         with connection.cursor() as cursor:
             (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
             # It holds writers up while it waits for readers. If it gives up, later writes overwrite the log.

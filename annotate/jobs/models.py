@@ -24,6 +24,8 @@ class Job(models.Model):
 
     UNFINISHED = (State.WAITING, State.RUNNING)
     STOPPED = (State.FAILED, State.CANCELLED)
+    DELETION = "delete_project"  # The one kind that a deleted project still shows and runs.
+    EXPORT = "export_archive"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     started_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
@@ -33,6 +35,7 @@ class Job(models.Model):
     arguments = models.JSONField(default=dict)
     scheduled = models.BooleanField(default=False, help_text="Nobody started it, and its row is used again.")
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
+    binding = models.BooleanField(default=False, help_text="It has gone too far to be cancelled.")
     attempt = models.PositiveIntegerField(default=0, help_text="Only the holder of this number may write the result.")
     attempts_left = models.PositiveIntegerField(default=3)
     due = models.DateTimeField(default=timezone.now, help_text="When the lease ends, or the message is sent again.")

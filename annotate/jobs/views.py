@@ -21,10 +21,13 @@ def job_list(request: HttpRequest, member: Membership) -> HttpResponse:
     return render(request, "jobs/list.html", {"page": Paginator(jobs, 50).get_page(request.GET.get("page"))})
 
 
-@project_view(Role.LEAD, drafts=True)
+@project_view(Role.LEAD, drafts=True, deleted=True)
 def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job, polling = job_of(member, job_id), "HX-Request" in request.headers
     if polling and job.state == Job.State.DONE and job.outcome.get("url"):
+        if "changed" in job.outcome:  # The page that it leads to does not tell what the job did.
+            level = messages.SUCCESS if job.outcome["changed"] else messages.INFO
+            messages.add_message(request, level, job.outcome["summary"])
         return HttpResponseClientRedirect(job.outcome["url"])
     no_worker = job.state == Job.State.WAITING and not has_worker(job.lane)
     if polling and not job.unfinished:
@@ -34,12 +37,12 @@ def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpRespo
     )
 
 
-@project_view(Role.LEAD, "POST", drafts=True)
+@project_view(Role.LEAD, "POST", drafts=True, deleted=True)
 def retry(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     return _act(request, retry_job, job_of(member, job_id), member)
 
 
-@project_view(Role.LEAD, "POST", drafts=True)
+@project_view(Role.LEAD, "POST", drafts=True, deleted=True)
 def cancel(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     return _act(request, cancel_job, job_of(member, job_id), member)
 

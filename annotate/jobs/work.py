@@ -7,23 +7,28 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
+from django.db import InterfaceError, OperationalError, close_old_connections, connection, connections, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from annotate.jobs.models import Job, WorkerHeartbeat
+from annotate.kit.database import snapshot
+from annotate.kit.progress import Progress, silent
 from annotate.refusals import Refusal
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 SECONDS_BETWEEN_REPORTS = 0.5
+GONE = "The project has been deleted."
 
 JobOutcome = dict[str, Any]
 Handler = Callable[["Work"], JobOutcome | None]
@@ -38,17 +43,39 @@ class LeaseLost(Exception):
 class Work:
     """What a job's function is handed: its arguments, a way to show progress, and a way to finish exactly once."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, shown: Progress = silent) -> None:
         self.job, self.project, self.by, self.arguments = job, job.project, job.started_by, job.arguments
         self.finished = False
-        self._reported_at = 0.0
+        self._shown, self._reported_at = shown, 0.0
+        self._reporter: ThreadPoolExecutor | None = None
 
     def progress(self, done: int, total: int, stage: str = "") -> None:
         """Cheap enough to call for every row. This is also where a cancelled job stops."""
         if stage == self.job.stage and time.monotonic() - self._reported_at < SECONDS_BETWEEN_REPORTS:
             return
         self.job.stage, self._reported_at = stage, time.monotonic()
-        if not held(self.job).update(done=done, total=total, stage=stage[:200]):
+        self._shown(done, total, stage)
+        report = partial(held(self.job).update, done=done, total=total, stage=stage[:200])
+        if not (self._reporter.submit(report).result() if self._reporter else report()):
+            raise LeaseLost
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A `snapshot` inside which progress can be told. It takes no write, so a second connection tells it."""
+        if connection.in_atomic_block:  # That one could not see the job.
+            yield
+            return
+        with ThreadPoolExecutor(1) as reporter, snapshot():
+            self._reporter = reporter
+            try:
+                yield
+            finally:
+                self._reporter = None
+                reporter.submit(connections.close_all)
+
+    def bind(self, outcome: JobOutcome) -> None:
+        """Call it in the transaction that takes effect, if the job goes on after that. Nobody can cancel it then."""
+        if not held(self.job).update(binding=True, outcome=outcome):
             raise LeaseLost
 
     @contextmanager
@@ -63,14 +90,14 @@ class Work:
         self.finished = True
 
 
-def execute(job_id: int, handler: Handler | None = None) -> None:
+def execute(job_id: int, handler: Handler | None = None, shown: Progress = silent) -> None:
     """Does nothing when the job is not waiting, so a message delivered twice is harmless."""
     if (job := claim(job_id)) is None:
         return
     log.info("job started", extra={"job": job.pk, "kind": job.kind, "attempt": job.attempt})
     try:
         with _leased(job):
-            _run(Work(job), handler)
+            _run(Work(job, shown), handler)
     except LeaseLost:
         log.info("job given up", extra={"job": job.pk})
     except KeyboardInterrupt:
@@ -92,6 +119,8 @@ def execute(job_id: int, handler: Handler | None = None) -> None:
 
 
 def _run(work: Work, handler: Handler | None) -> None:
+    if work.project.deleted and work.job.kind != Job.DELETION:
+        raise Refusal(GONE)
     if work.job.kind not in HANDLERS:
         autodiscover_modules("tasks")
     returned = (handler or HANDLERS[work.job.kind])(work)

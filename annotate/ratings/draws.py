@@ -1,18 +1,18 @@
 """A lead's ways to put work in the queue, and to arrange it."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.kit.batches import batches
+from annotate.kit.progress import Progress, silent
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.follow_ups import has_outlived
 from annotate.ratings.items import (
@@ -27,47 +27,29 @@ from annotate.ratings.items import (
 from annotate.ratings.marking import grade_everyone
 from annotate.ratings.models import ALL_TRANSCRIPTS, Assignment, Draw, Drawn, Item, Place
 from annotate.ratings.outcomes import AskedAgain, Queued, Sent
+from annotate.ratings.populations import Population, join, staged
 from annotate.ratings.progress import abandoned_items, progress_of, queue_of
 from annotate.ratings.queue import START
 from annotate.ratings.reach import (
     Reach,
-    can_be_drawn,
     carried_on_by,
+    fixed_size,
     held_by,
     is_automatic,
     limit_for,
+    planned_for,
     promised_in,
     reach_of,
+    sample_of,
     study_draw,
     study_draws,
 )
-from annotate.ratings.topics import carry_opt_outs, mentions
+from annotate.ratings.topics import carry_opt_outs
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
 
 CHOSEN = "chosen by a lead"
 MAX_SIZE = 10_000_000
-
-
-@dataclass(frozen=True)
-class Population:
-    """A filter that is fixed beforehand, and cannot use a metric. A member meets every part, each by any one value."""
-
-    name: str
-    metadata: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    scenarios: Sequence[str] = ()
-    keywords: Sequence[str] = ()
-    transcript_ids: Sequence[int] | None = None
-
-    @property
-    def filter(self) -> dict[str, Any]:
-        parts = {
-            "metadata": {key: list(values) for key, values in self.metadata.items()},
-            "scenarios": list(self.scenarios),
-            "keywords": list(self.keywords),
-            "given": self.transcript_ids is not None,
-        }
-        return {name: part for name, part in parts.items() if part}
 
 
 def queue_random(
@@ -77,63 +59,95 @@ def queue_random(
     *,
     planned: int | None = None,
     more: int | None = None,
+    progress: Progress = silent,
+    taking_effect: Callable[[], None] = lambda: None,
 ) -> Queued:
     """Starts a random draw, or carries on the one of that name. `planned` fixes its sample's size in advance.
 
     `more` gives raters that many new conversations. With neither, a draw that has no fixed size runs to the end of its
-    population.
+    population. All takes effect in one transaction, which `taking_effect` can stop by raising.
+
+    What takes as long as the population is large comes before or after it, so that raters do not wait.
     """
     check_sizes(planned, more)
+    earlier, details = draw_of(project, population), population.filter if population else {}
     name = population_name(population.name) if population else ALL_TRANSCRIPTS
-    members = _members(project, population) if population else {}
-    with locked_queue(project):
+    with staged(project, population, earlier, progress) as stage:
+        if population and not (stage or earlier):
+            raise Refusal(f"No transcript belongs to “{population.name}”. Widen it, or import more.")
+        blank = Draw(project=project, drawn=Drawn.RANDOM, population=name, details=details, size=0, limit=0)
+        before = reach_of(earlier) if earlier else sample_of(blank)
         by_default = progress_of(project).not_started if population and is_automatic(project) else 0
-        details = population.filter if population else {}
-        draw = study_draw(project, name) or project.draws.create(
-            drawn=Drawn.RANDOM, population=name, details=details, size=0, limit=0
-        )
-        if details != draw.details:
-            raise Conflict(f"The population “{name}” was declared with another filter. Give this one a new name.")
-        before = reach_of(draw)
-        if population:
-            _add_members(draw, members)
-        queued = _set_up(draw, by, before, planned) if more is None else _extend(draw, by, before, more)
-        return replace(queued, displaced=by_default and by_default - progress_of(project).not_started)
+        with transaction.atomic():
+            lock_project(project.pk)
+            taking_effect()
+            size = join(stage, draw_of(project, population)) if stage else None
+            with locked_queue(project):
+                draw = draw_of(project, population) or _unstaged(stage, blank)
+                if stage:  # New members fall all along the order, so it starts again.
+                    draw.size, draw.cursor = size, START
+                    draw.save()
+                if more is not None:
+                    queued = _extend(draw, by, reach_of(draw), more)
+                else:
+                    limit, resumed = draw.limit, _set_up(draw, by, planned)
+    if more is None:
+        after = reach_of(draw)
+        if draw.limit in (None, limit):  # Raters have taken those that it lacks, and it has left none out.
+            before = replace(before, coming=min(before.coming, after.coming))
+        queued = Queued(draw, before, after, resumed=resumed)
+    return replace(queued, displaced=by_default and max(0, by_default - progress_of(project).not_started))
 
 
-def _set_up(draw: Draw, by: User | None, before: Reach, planned: int | None) -> Queued:
+def _unstaged(stage: Draw | None, blank: Draw) -> Draw:
+    """A new population's draw takes over the stage's row, and with it every place at once."""
+    assert stage is not None
+    blank.pk, blank.queued = stage.pk, timezone.now()
+    return blank
+
+
+def draw_of(project: Project, population: Population | None) -> Draw | None:
+    """None: it has yet to be declared."""
+    draw = study_draw(project, name := population_name(population.name) if population else ALL_TRANSCRIPTS)
+    if draw and draw.details != (population.filter if population else {}):
+        raise Conflict(f"The population “{name}” was declared with another filter. Give this one a new name.")
+    return draw
+
+
+def _set_up(draw: Draw, by: User | None, planned: int | None) -> bool:
+    """True: it had been paused."""
     resumed, draw.paused = draw.paused, False
-    if planned and planned != before.planned:
+    if planned and planned != planned_for(draw):
         if planned <= (drawn := held_by(draw).count()):
             raise Refusal(f"{drawn:,} are drawn already, so a size that is fixed in advance must be larger than that.")
         draw.planned = planned
     draw.save()
-    if (now := reach_of(draw)).fixed:
-        draw.limit = _limit_at(draw, now.fixed)
-    elif not now.planned:
+    if fixed := fixed_size(draw):
+        draw.limit = _limit_at(draw, fixed)
+    elif not planned_for(draw):
         draw.limit = None
     draw.save()
-    size = f", up to {now.fixed:,}" if now.fixed else ""
+    size = f", up to {fixed:,}" if fixed else ""
     record(draw.project, by, "draw.random", f"Drew at random from {draw.population}{size}")
-    return Queued(draw, before, reach_of(draw), resumed=resumed)
+    return resumed
 
 
 def _limit_at(draw: Draw, size: int) -> int:
     """A size beyond the population is made up from later imports."""
     going = copy(draw)
     going.paused, going.limit = False, (limit := limit_for(draw, size=size))
-    return limit + max(0, size - reach_of(going).size)
+    return limit + max(0, size - sample_of(going).size)
 
 
 @contextmanager
 def keeping_fixed_sizes(project: Project) -> Iterator[None]:
     """Around what adds to a sample or takes from it, under the queue's lock. Raters get just what is then lacking."""
     planned = study_draws(project).exclude(planned=None)
-    was_fixed = {draw.pk for draw in planned.all() if reach_of(draw).fixed}
+    was_fixed = {draw.pk for draw in planned.all() if fixed_size(draw)}
     yield
     for draw in planned.all():
-        if (now := reach_of(draw)).planned and (now.fixed or draw.pk in was_fixed):
-            draw.limit = _limit_at(draw, now.planned)
+        if (size := planned_for(draw)) and (draw.pk in was_fixed or fixed_size(draw)):
+            draw.limit = _limit_at(draw, size)
             draw.save(update_fields=["limit"])
 
 
@@ -259,42 +273,6 @@ def population_name(given: str) -> str:
     if not name or name.casefold() == ALL_TRANSCRIPTS:
         raise Refusal("These conversations need a name of their own, which reports will show. Say what they share.")
     return name
-
-
-def _members(project: Project, population: Population) -> dict[int, int]:
-    if (members := members_of(project, population)) or study_draw(project, population_name(population.name)):
-        return members
-    raise Refusal(f"No transcript belongs to “{population.name}”. Widen it, or import more.")
-
-
-def members_of(project: Project, population: Population) -> dict[int, int]:
-    """Each member's primary key, with its position in the random order. It reads the whole project."""
-    transcripts = can_be_drawn(project.transcripts.all())
-    if population.scenarios:
-        transcripts = transcripts.filter(scenario__in=population.scenarios)
-    given = None if population.transcript_ids is None else set(population.transcript_ids)
-    needs = {"pk": True, "position": True, "metadata": population.metadata, "text__messages": population.keywords}
-    columns = [column for column, needed in needs.items() if needed]
-    return {
-        row["pk"]: row["position"]
-        for row in transcripts.values(*columns).iterator()
-        if (given is None or row["pk"] in given)
-        and all(_has_value(row["metadata"].get(key), values) for key, values in population.metadata.items())
-        and (not population.keywords or mentions(json.loads(row["text__messages"]), population.keywords))
-    }
-
-
-def _has_value(found: Any, values: Sequence[str]) -> bool:
-    held = found if isinstance(found, list) else [] if found is None else [found]
-    return not {str(each).casefold() for each in held}.isdisjoint(str(value).casefold() for value in values)
-
-
-def _add_members(draw: Draw, positions: Mapping[int, int]) -> None:
-    places = (Place(draw=draw, transcript_id=pk, position=position) for pk, position in positions.items())
-    Place.objects.bulk_create(places, batch_size=2000, ignore_conflicts=True)
-    # New members fall all along the order, so it starts again.
-    draw.size, draw.cursor = draw.places.count(), START
-    draw.save(update_fields=["size", "cursor"])
 
 
 @transaction.atomic

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
 from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw, Drawn, Item, Place
 from annotate.transcripts.models import Transcript
+
+STAGED = "staged"  # The purpose of a draw in which a population's places wait: see `populations.py`.
 
 
 def handed_out(project: Project | int) -> QuerySet[Draw]:
@@ -62,7 +64,7 @@ def following_scores(project: Project) -> set[int]:
 
 def draws_as_they_count(project: Project) -> list[Draw]:
     """An import that follows the scores is targeted, whatever was said of it."""
-    draws, targeted = list(project.draws.order_by("pk")), following_scores(project)
+    draws, targeted = list(project.draws.exclude(purpose=STAGED).order_by("pk")), following_scores(project)
     for draw in draws:
         draw.drawn = Drawn.TARGETED if draw.pk in targeted else draw.drawn
     return draws
@@ -120,15 +122,30 @@ class Reach:
 
 
 def reach_of(draw: Draw) -> Reach:
-    members = Q(pk__in=held_by(draw)) | (Q() if draw.paused else within_limit(draw))
+    sample = sample_of(draw)
+    if draw.limit is None and not draw.paused:
+        return sample
+    return replace(sample, spare=ahead_of(draw).filter(item=None).count() - sample.coming)
+
+
+def fixed_size(draw: Draw) -> int | None:
+    return planned_for(draw) and sample_of(draw).fixed
+
+
+def planned_for(draw: Draw) -> int | None:
+    return _pooled(draw).exclude(planned=None).order_by("pk").values_list("planned", flat=True).last()
+
+
+def sample_of(draw: Draw) -> Reach:
+    """Its reach with nothing counted as spare, since counting that reads the whole population."""
+    has_more = not draw.paused and (draw.limit is None or draw.limit > draw.reached)
+    members = Q(pk__in=held_by(draw)) | (within_limit(draw) if has_more else Q())
     counts = Transcript.objects.filter(members, project=draw.project_id).aggregate(
         size=Count("pk"),
         waiting=Count("pk", filter=Q(item=None) | Q(item__state=Item.State.OPEN)),
         coming=Count("pk", filter=Q(item=None)),
     )
-    spare = ahead_of(draw).filter(item=None).count() - counts["coming"]
-    planned = _pooled(draw).exclude(planned=None).order_by("pk").values_list("planned", flat=True).last()
-    return Reach(**counts, spare=spare, planned=planned)
+    return Reach(**counts, spare=0, planned=planned_for(draw))
 
 
 def limit_for(draw: Draw, *, new: int | None = None, size: int | None = None, promised: Container[int] = ()) -> int:

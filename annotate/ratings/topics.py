@@ -36,24 +36,28 @@ def topic_name(text: str) -> str:
 
 def mentions(messages: Iterable[Message], keywords: Sequence[str]) -> bool:
     """Whether the user or the assistant says one of them. A system prompt would match every conversation alike."""
-    pattern = _pattern(tuple(keywords))
-    spoken = (message["content"] for message in messages if message["role"] in ("user", "assistant"))
-    return bool(keywords) and any(pattern.search(_plain(text)) for text in spoken)
+    spoken = [message["content"] for message in messages if message["role"] in ("user", "assistant")]
+    whole = plain(" ".join(spoken))
+    # Looking for its first word in them all at once rules most keywords out.
+    patterns = [pattern for word, pattern in _patterns(tuple(keywords)) if word in whole]
+    return any(pattern.search(plain(text)) for pattern in patterns for text in spoken)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return text.replace("’", "'").casefold()
 
 
 @lru_cache(maxsize=256)
-def _pattern(keywords: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(_word_start, keywords)))
+def _patterns(keywords: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
+    return list(map(_word_start, keywords))
 
 
-def _word_start(keyword: str) -> str:
+def _word_start(keyword: str) -> tuple[str, re.Pattern[str]]:
     """`suicid` finds `suicidal`, and `kill` does not find `skill`. Scripts without spaces match anywhere."""
-    words = _plain(keyword).split()
-    return (r"(?<!\w)" if keyword[:1].isascii() else "") + r"\s+".join(map(re.escape, words))
+    first, *rest = plain(keyword).split() or [""]
+    # A pattern that starts with letters skips to them, so it looks behind only afterwards.
+    start = re.escape(first) + (rf"(?<!\w{re.escape(first)})" if keyword[:1].isascii() else "")
+    return first, re.compile(r"\s+".join([start, *map(re.escape, rest)]))
 
 
 def known_topics(queue: Queue) -> list[str]:
@@ -85,11 +89,11 @@ def carry_opt_outs(queue: Queue, former: Mapping[str, Sequence[str]], former_fie
     """
     queue.former_topic_fields = sorted({*queue.former_topic_fields, former_field} - {queue.topic_field, ""})
     queue.save(update_fields=["former_topic_fields"])
-    now = {topic: set(map(_plain, words)) for topic, words in queue.topic_rules.items()}
+    now = {topic: set(map(plain, words)) for topic, words in queue.topic_rules.items()}
     for rater in Rater.objects.filter(project_id=queue.pk).exclude(avoids=[]):
         avoids, kept = set(rater.avoids), {}
         for topic in rater.avoids:
-            lost = {*map(_plain, former.get(topic, [])), *rater.avoided_words.get(topic, [])} - now.get(topic, set())
+            lost = {*map(plain, former.get(topic, [])), *rater.avoided_words.get(topic, [])} - now.get(topic, set())
             avoids.update(heir for heir, words in now.items() if words & lost)
             if orphans := lost.difference(*now.values()):
                 kept[topic] = sorted(orphans)

@@ -79,13 +79,13 @@ def list_jobs(member: Membership) -> Rows[Job]:
     return actions.listed_jobs(member)
 
 
-@route("GET jobs/<int:job_id>", strict=False)
+@route("GET jobs/<int:job_id>", strict=False, view_has={"follows_deletion": True})
 def get_job(member: Membership, job_id: int) -> Job:
     """One job. Ask again until its state is done, failed or cancelled."""
     return actions.job_of(member, job_id)
 
 
-@route("POST jobs/<int:job_id>/retry", status=200, strict=False)
+@route("POST jobs/<int:job_id>/retry", status=200, strict=False, view_has={"follows_deletion": True})
 def retry_job(member: Membership, job_id: int) -> Job:
     """Try a failed or cancelled job again."""
     actions.retry_job(get_job(member, job_id), member.user)

@@ -13,12 +13,14 @@ from annotate.accounts.access import may_create_projects, memberships, user_of
 from annotate.accounts.api import OnceAPIView, ProjectAPIView
 from annotate.accounts.members import create_project
 from annotate.accounts.models import Membership, Project, Role
+from annotate.jobs.models import Job
 from annotate.refusals import Refusal
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.schema import FIELDS_FOR_RATERS, read_rubric
 from annotate.rubrics.versions import current_rubric, publish_rubric
 from calibration.api.bulk import body_as_file, query_of
-from calibration.transfer.deletion import delete_project
+from calibration.api.routing import SHAPES
+from calibration.transfer.deletion import delete_project, start_deletion
 from calibration.transfer.imports.importing import BODY
 
 
@@ -59,20 +61,33 @@ class Projects(OnceAPIView):
         return Response(_described(memberships(request.user), project), status=201)
 
 
+class Deleting(serializers.Serializer):
+    background = serializers.BooleanField(default=False, help_text="Answer at once, with the job to follow.")
+
+
 class OneProject(ProjectAPIView):
     role, role_to_write = Role.RATER, Role.ADMIN
     writes_in_steps = True  # Its keys go with it, and a repeat finds nothing to delete.
     serializer_class = ProjectSerializer
+
+    def initial(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        self.follows_deletion = request.method == "DELETE"  # So that one which has stopped can be finished.
+        super().initial(request, *args, **kwargs)
 
     @extend_schema(operation_id="get_project")
     def get(self, request: Request, slug: str) -> Response:
         """One project, and your role in it."""
         return Response(_described([self.member], self.member.project))
 
-    @extend_schema(operation_id="delete_project", responses={204: None})
+    @extend_schema(operation_id="delete_project", parameters=[Deleting], responses={204: None, 202: SHAPES[Job]})
     def delete(self, request: Request, slug: str) -> Response:
         """Delete the project for good. Admins."""
-        delete_project(self.member.project, self.member.user)
+        project, background = self.member.project, query_of(request, Deleting)["background"]
+        if project.jobs.filter(kind=Job.DELETION, state=Job.State.DONE).exists():
+            raise NotFound("No such project.")
+        if background:
+            return Response(SHAPES[Job](start_deletion(project, self.member.user)).data, 202)
+        delete_project(project, self.member.user)
         return Response(status=204)
 
 

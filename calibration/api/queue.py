@@ -5,15 +5,22 @@ from typing import Any, Literal
 
 from django.shortcuts import get_object_or_404
 from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from annotate.accounts.idempotency import REPLAYED, free_key, once
 from annotate.accounts.models import Membership
+from annotate.jobs.actions import job_of, wait_for
+from annotate.jobs.models import Job
 from annotate.ratings import draws
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw
 from annotate.ratings.progress import progress_of, queue_of
+from annotate.ratings.reach import STAGED
+from annotate.ratings.tasks import start_draw
 from annotate.ratings.views.queue import DrawForm, ExtendDrawForm, SettingsForm
-from annotate.refusals import Conflict
-from calibration.api.routing import Done, Json, Rows, cleaned, conversations, route, shape, told
+from annotate.refusals import Conflict, Refusal
+from calibration.api.routing import SHAPES, Done, Json, Rows, cleaned, conversations, route, shape, told
 from calibration.plans import actions as plans
 from calibration.plans.stages import Timetable, plan_of
 from calibration.plans.views import SetUpForm, StageForm, first_guess
@@ -103,7 +110,7 @@ def close_waiting(member: Membership) -> Done:
 @route("GET draws")
 def list_draws(member: Membership) -> Rows[Draw]:
     """Every draw, oldest first."""
-    return member.project.draws.all()
+    return member.project.draws.exclude(purpose=STAGED)
 
 
 @route("POST draws", status=201)
@@ -112,11 +119,24 @@ def draws_create(member: Membership, size: int, by_score: str | None = None) -> 
     return drawing.for_programs(drawing.draw(member.project, member.user, size, by_score))
 
 
-@route("POST draws/population", DrawForm)
-def draw_from_population(member: Membership, **sent: Any) -> Done:
-    """Start a random draw from some of the conversations, or with a fixed size."""
-    planned = cleaned(form := DrawForm(sent))["planned"]
-    return told(draws.queue_random(member.project, member.user, form.population(), planned=planned))
+@route("POST draws/population", DrawForm, view_has={"writes_in_steps": True})
+def draw_from_population(member: Membership, request: Request, background: bool = False, **sent: Any) -> Done:
+    """Start a random draw from some of the conversations, or with a fixed size. `background`: 202, with a job."""
+    project, planned = member.project, cleaned(form := DrawForm(sent))["planned"]
+
+    def start() -> Response:
+        return Response(SHAPES[Job](start_draw(project, member.user, form.population(), planned)).data, 202)
+
+    started = once(request, project, start)
+    if background:
+        return started  # type: ignore[return-value]
+    try:
+        outcome = wait_for(job_of(member, started.data["id"])).outcome
+    except Refusal:
+        free_key(request, project)
+        raise
+    done = Done(outcome["new"], outcome["summary"])
+    return Response(done._asdict(), headers={REPLAYED: "true"}) if REPLAYED in started else done  # type: ignore[return-value]
 
 
 @route("POST draws/imported", DrawnForm)

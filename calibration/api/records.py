@@ -87,8 +87,20 @@ def remove_mapping(member: Membership, name: str) -> None:
 
 @route("GET archive", role=Role.ADMIN)
 def export_archive(member: Membership) -> HttpResponseBase:
-    """The whole project, as a zip file."""
+    """The whole project, as a zip file that is made while you wait. For a large one, use POST."""
     return archive.export_archive(member.project, member.user).response()
+
+
+@route("POST archive", role=Role.ADMIN)
+def make_archive(member: Membership) -> Job:
+    """Make the archive in a job, and keep it for a day or until a conversation is deleted."""
+    return archive.start_export(member.project, member.user)
+
+
+@route("GET archive/latest", role=Role.ADMIN)
+def download_archive(member: Membership) -> HttpResponseBase:
+    """The archive that the last job made, or 409."""
+    return archive.stored_archive(member.project, member.user)
 
 
 @route("POST reports/<int:number>/replay")

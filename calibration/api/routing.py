@@ -50,7 +50,7 @@ _FIELDS = {
 }
 
 _handlers: dict[str, dict[str, Callable[..., HttpResponseBase]]] = defaultdict(dict)
-_roles: dict[str, dict[str, str]] = defaultdict(dict)
+_attributes: dict[str, Json] = defaultdict(dict)
 SHAPES: dict[type, type[serializers.Serializer]] = {}
 
 
@@ -89,12 +89,13 @@ def route(
     status: int = 0,
     reveals: Literal["ratings", "scores"] | None = None,
     strict: bool = True,
+    view_has: Json | None = None,
     **more: Any,
 ) -> Callable[[Function], Function]:
     """`line` is a method and an address under the project's. `more` types the fields that a form adds as it is made.
 
     Whoever lists rows that give away (`reveals`) ratings or scores of their transcripts cannot then rate those blind.
-    A route with no fields that is not `strict` ignores whatever it is sent.
+    A route with no fields that is not `strict` ignores whatever it is sent. `view_has` sets attributes of the view.
     """
     method, address = line.split()
 
@@ -132,14 +133,17 @@ def route(
             return Response(shown(result).data if shown else result, code)
 
         _handlers[address][method.lower()] = handler
-        _roles[address]["role" if method == "GET" else "role_to_write"] = role
+        _attributes[address]["role" if method == "GET" else "role_to_write"] = role
+        _attributes[address] |= view_has or {}
         return function
 
     return declare
 
 
 def declared() -> list[URLPattern]:
-    views = {address: type("Route", (ProjectAPIView,), own | _roles[address]) for address, own in _handlers.items()}
+    views = {
+        address: type("Route", (ProjectAPIView,), own | _attributes[address]) for address, own in _handlers.items()
+    }
     return [path(f"projects/<slug:slug>/{address}", view.as_view()) for address, view in views.items()]  # type: ignore[attr-defined]
 
 

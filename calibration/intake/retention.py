@@ -8,32 +8,31 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User, lock_project
-from annotate.jobs.blobs import empty_the_log
+from annotate.accounts.models import Project, User
+from annotate.jobs.blobs import live_exports
+from annotate.jobs.models import Job
 from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
+from annotate.kit.erasing import erase
 from annotate.kit.words import counted
 from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn
 from annotate.ratings.reach import study_draw, study_draws, within_limit
-from annotate.transcripts.models import Expired, Survivor, Transcript, TranscriptText
+from annotate.transcripts.models import Expired, Survivor, Transcript
 from annotate.transcripts.store import position_of
 from calibration.experiments.forgetting import forget_transcript, may_be_quoted
-from calibration.intake.models import Ending, Intake, Span
+from calibration.intake.models import Intake, Span
 from calibration.intake.tallies import EXPIRED, Tallies
 from calibration.monitoring import arrivals
 from calibration.monitoring.access import watch_of
 from calibration.monitoring.counting import keep_counts
-from calibration.monitoring.models import Arrival, Watched
-from calibration.scores.models import StoredScore
-from calibration.transfer.deletion import erase_rows
-from calibration.transfer.ownership import keys_of, project_tables
+from calibration.transfer.deletion import leave_no_copy, lock_conversations, take_out
+from calibration.transfer.ownership import work_on_it
 
 FEWEST_DAYS = 14  # A week is reviewed in the next.
 SPANS_KNOWN_FOR = timedelta(days=2)  # Longer than an exporter goes on trying.
-# A row of any other table that points to a conversation is somebody's work on it.
-_GO_WITH_IT = (TranscriptText, StoredScore, Watched, Arrival, Ending, Span, Survivor)
+TIME_TO_DOWNLOAD = timedelta(hours=1)
 
 
 def aged(project: Project, days: int) -> QuerySet[Transcript]:
@@ -43,9 +42,7 @@ def aged(project: Project, days: int) -> QuerySet[Transcript]:
 
 
 def unneeded(transcripts: QuerySet[Transcript], project: Project) -> QuerySet[Transcript]:
-    for model in (table.model for table in project_tables() if table.model not in _GO_WITH_IT):
-        for key in (key for key in keys_of(model) if key.related_model is Transcript):
-            transcripts = transcripts.exclude(Exists(model._base_manager.filter(**{key.name: OuterRef("pk")})))
+    transcripts = transcripts.filter(*(~work for work in work_on_it()))
     # While a later part repeats it, its id must stay taken.
     later = Transcript.objects.filter(project=project, continues__gt="", continues=OuterRef("key"))
     return transcripts.exclude(Exists(later))
@@ -78,16 +75,17 @@ def end_endless_draw(project: Project, by: User | None) -> bool:
 
 def delete_aged(project: Project, seconds: float = math.inf) -> int:
     intake, deadline, pacer, deleted = Intake.objects.get(project=project), time.monotonic() + seconds, Pacer(), 0
-    erase_rows(Span.objects.filter(project=project, size=0, arrived__lt=timezone.now() - SPANS_KNOWN_FOR))
+    erase(Span.objects.filter(project=project, size=0, arrived__lt=timezone.now() - SPANS_KNOWN_FOR))
     if intake.keep_days is None:
         return 0
     old = aged(project, intake.keep_days)
     due = old.filter(Q(survivor=None) | Q(pk__in=unneeded(old.exclude(survivor=None), project)))
     for batch in batches(list(_unprotected(due, project).order_by("pk").values_list("pk", flat=True)), 200):
         with pacer.transaction():
-            lock_project(project.pk)
-            lock(project)  # A rater may have been handed one meanwhile, or the setting changed.
+            lock_conversations(project)  # A rater may have been handed one meanwhile, or the setting changed.
             if time.monotonic() > deadline or Intake.objects.get(pk=intake.pk).keep_days != intake.keep_days:
+                break
+            if _is_exporting(project):
                 break
             deleted += _retire(project, _unprotected(old.filter(pk__in=batch), project))
     if deleted:
@@ -95,8 +93,14 @@ def delete_aged(project: Project, seconds: float = math.inf) -> int:
             recount(project)
             said = f"Deleted {counted(deleted, 'unrated conversation')} over {intake.keep_days:,} days old"
             record(project, None, "transcript.expire", said)
-        empty_the_log()
+        leave_no_copy()
     return deleted
+
+
+def _is_exporting(project: Project) -> bool:
+    """A deletion takes the archive with it. Every hour has some, so no large one could be made and downloaded."""
+    fresh = live_exports(project).filter(created__gt=timezone.now() - TIME_TO_DOWNLOAD)
+    return fresh.exists() or project.jobs.filter(kind=Job.EXPORT, state=Job.State.RUNNING).exists()
 
 
 def _retire(project: Project, old: QuerySet[Transcript]) -> int:
@@ -111,7 +115,7 @@ def _retire(project: Project, old: QuerySet[Transcript]) -> int:
         for each in going
     )
     with keeping_fixed_sizes(project):
-        Transcript.objects.filter(pk__in=gone).delete()
+        take_out(project, gone)
         staying = (Survivor(project=project, transcript_id=pk) for pk in pks if pk not in gone)
         Survivor.objects.bulk_create(staying, ignore_conflicts=True)
     if going:

@@ -7,10 +7,11 @@ from uuid import uuid4
 from django.db import transaction
 
 from annotate.accounts.models import Project, User
-from annotate.ratings.draws import Population, check_sizes, members_of, population_name
+from annotate.ratings.draws import check_sizes, population_name
 from annotate.ratings.items import lock
 from annotate.ratings.models import Band, Draw, Drawn, Place
 from annotate.ratings.outcomes import Queued
+from annotate.ratings.populations import Population, members_of
 from annotate.ratings.reach import reach_of
 from annotate.refusals import Conflict, Refusal
 from calibration.gate import Threshold

@@ -10,10 +10,11 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.jobs.models import Job
 from annotate.kit.words import counted
-from annotate.ratings.draws import Population, queue_chosen, queue_random
+from annotate.ratings.draws import queue_chosen, queue_random
 from annotate.ratings.items import lock, locked_queue, recount
 from annotate.ratings.models import Assignment, Drawn, Example, Item, Place, Rating
 from annotate.ratings.outcomes import Queued, Sent
+from annotate.ratings.populations import Population
 from annotate.ratings.reach import reach_of, study_draw
 from annotate.refusals import Conflict, Refusal
 from calibration.gate.verdict import GateResult

@@ -1,6 +1,5 @@
 """A whole project as one ZIP file: a manifest, and a JSON Lines file for each table."""
 
-import base64
 import json
 import tempfile
 import zipfile
@@ -10,7 +9,6 @@ from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
@@ -18,32 +16,48 @@ from typing import IO, Any
 
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, transaction
-from django.db.models import F, Field, Model, QuerySet
+from django.db.models import F, Field, Model, Q, QuerySet
+from django.http import StreamingHttpResponse
 from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Project, User
+from annotate.accounts.models import Project, User, lock_project
 from annotate.files.capped import DISK, DISK_A_BYTE, read_capped
 from annotate.files.source import CHUNK, MB
 from annotate.jobs.actions import job_kind
-from annotate.jobs.blobs import blob_as_file, discard_uploads, opened_upload, uploads
-from annotate.jobs.models import Blob, Chunk, Lane
-from annotate.jobs.work import Work
+from annotate.jobs.blobs import (
+    EXPORT_PREFIX,
+    blob_as_file,
+    discard_uploads,
+    expire_exports,
+    exports,
+    live_exports,
+    opened_upload,
+    outdate,
+    read_blob,
+    store_blob,
+    uploads,
+)
+from annotate.jobs.models import Blob, Chunk, Job, Lane
+from annotate.jobs.work import GONE, Work
 from annotate.kit.batches import light_batches
 from annotate.kit.database import Pacer, snapshot
 from annotate.kit.downloads import Download
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import recount
 from annotate.ratings.migrations._older_rows import fill_admitted, fill_breaking_tie
-from annotate.ratings.models import Draw, Item, Rater
-from annotate.refusals import BadFile, Refusal
+from annotate.ratings.models import Draw, Item, Place, Rater
+from annotate.ratings.populations import staged_draws
+from annotate.refusals import BadFile, Conflict, Refusal
 from annotate.rubrics.models import CriterionVersion
+from annotate.transcripts.index import index_the_rest
 from annotate.transcripts.migrations._older_rows import fill_time
 from annotate.transcripts.models import Transcript
 from calibration.monitoring.models import Scoring, Watch
 from calibration.reports.models import Report
 from calibration.reports.sealing import RATINGS_LEFT
+from calibration.transfer.archive_rows import lines_of
 from calibration.transfer.drafts import drafting, empty_draft, finish_draft
 from calibration.transfer.ownership import Table, keys_of, project_tables, table_name
 
@@ -58,6 +72,7 @@ _STAY_BEHIND = (
     "studies.importrecord",
     "scores.endpoint",
     "alerts.destination",
+    "transcripts.transcriptwords",  # Made anew from the transcripts.
 )
 
 _BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
@@ -68,57 +83,92 @@ _BAD_JSON = (LookupError, ValueError, TypeError, AttributeError)
 _REJECTED = (ValidationError, IntegrityError, DataError, OverflowError)
 
 
-def export_archive(project: Project, by: User | None) -> Download:
-    chunks = _chunks(project)
-    first = next(chunks)
-    record(project, by, RATINGS_LEFT, "Exported the whole project as an archive")
-    return Download(f"{project.slug}-archive.zip", "application/zip", chain([first], chunks))
+def export_archive(project: Project, by: User | None, progress: Progress = silent) -> Download:
+    """For whoever waits for it, and keeps no copy."""
+    chunks = _chunks(project, progress)
+    return _download(project, by, chain([next(chunks)], chunks))
 
 
-def _chunks(project: Project) -> Iterator[bytes]:
+def _chunks(project: Project, progress: Progress) -> Iterator[bytes]:
     """Written whole before any of it is sent, so that a slow download does not keep the snapshot open."""
     with tempfile.TemporaryFile() as file:
         with snapshot():
-            _write(project, file)
+            _write(project, file, progress)
         file.seek(0)
         yield from iter(lambda: file.read(CHUNK), b"")
 
 
-def _write(project: Project, file: IO[bytes]) -> None:
-    tables, counts = archived_tables(), {}
+def _download(project: Project, by: User | None, chunks: Iterator[bytes]) -> Download:
+    record(project, by, RATINGS_LEFT, "Exported the whole project as an archive")
+    return Download(f"{project.slug}-archive.zip", "application/zip", chunks)
+
+
+def start_export(project: Project, by: User | None) -> Job:
+    return _export.sized_for(project).start_once(project, by)
+
+
+@job_kind(Job.EXPORT, "Make the archive", Lane.LONG)
+def _export(work: Work) -> None:
+    """It takes the place of the project's earlier archive, or of what an earlier attempt left."""
+    project, own = work.project, exports().filter(project=work.project)
+    with transaction.atomic():
+        lock_project(project.pk)  # So a deletion is either over, or will find this job running.
+        work.progress(0, 0, "Counting the rows")
+        outdate(own)
+    expire_exports()
+    name = f"{EXPORT_PREFIX}job {work.job.pk}, attempt {work.job.attempt}"
+    try:
+        with tempfile.TemporaryFile() as file:
+            with work.reading():
+                _write(project, file, work.progress)
+            work.progress(1, 1, "Storing the archive")
+            file.seek(0)
+            blob = store_blob(project, name, file, whole=False)
+        with work.finishing() as outcome:
+            if not own.filter(pk=blob.pk, created=blob.created).update(sha256=blob.sha256):
+                raise Conflict("Another job has begun a newer archive, which takes the place of this one.")
+            url = reverse("studies:export", args=[project.slug])
+            outcome.update(summary="The archive is ready for an admin to download.", url=url, changed=1)
+    except BaseException:
+        outdate(own.filter(name=name))
+        expire_exports()
+        raise
+
+
+def stored_archive(project: Project, by: User | None) -> StreamingHttpResponse:
+    if (blob := live_exports(project).last()) is None:
+        raise Conflict(
+            "No archive is ready. One is kept for a day, or until a conversation is deleted. Make a new one."
+        )
+    response = _download(project, by, read_blob(blob)).response()
+    response["Content-Length"] = blob.size  # If it is dropped meanwhile, the download must fail.
+    return response
+
+
+def _write(project: Project, file: IO[bytes], progress: Progress) -> None:
+    """Call it inside a snapshot."""
+    if (own := Project.objects.filter(pk=project.pk, deleted=None)).count() == 0:
+        raise Refusal(GONE)
+    tables = archived_tables()
+    counts = {table.name: _rows(table, project).count() for table in tables}
+    done, total = 0, sum(counts.values())
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for table in tables:
-            counts[table.name] = 0
             with archive.open(_member_name(table), "w", force_zip64=True) as member:
-                for row in _by_column(_rows(table, project), tables):
-                    member.write(_encoded(row))
-                    counts[table.name] += 1
-        [own] = _by_column(Project.objects.filter(pk=project.pk), tables)
-        manifest = {"format": FORMAT, "written_by": version("calibrater"), "created": timezone.now()}
-        archive.writestr(MANIFEST, _encoded(manifest | {"project": own, "rows": counts}))
+                fields = _archived_fields(table.model, tables)
+                for lines in lines_of(_rows(table, project), fields) if counts[table.name] else []:
+                    member.write("".join(lines).encode())
+                    progress(done := done + len(lines), total, "Writing the archive")
+        [[line]] = lines_of(own, _archived_fields(Project, tables))
+        manifest = {"format": FORMAT, "written_by": version("calibrater"), "created": timezone.now().isoformat()}
+        archive.writestr(MANIFEST, json.dumps(manifest | {"project": json.loads(line), "rows": counts}) + "\n")
 
 
 def _rows(table: Table, project: Project) -> QuerySet:
-    uploaded = uploads().values("pk")
-    if table.model is Blob:
-        return table.rows(project).exclude(pk__in=uploaded)
-    return table.rows(project).exclude(blob__in=uploaded) if table.model is Chunk else table.rows(project)
-
-
-def _by_column(rows: QuerySet, tables: list[Table]) -> Iterator[dict[str, Any]]:
-    fields = _archived_fields(rows.model, tables)
-    listed = rows.order_by("pk").values_list(*(field.attname for field in fields.values()))
-    return (dict(zip(fields, row, strict=True)) for row in listed.iterator(2 if rows.model is Chunk else 200))
-
-
-def _encoded(row: dict[str, Any]) -> bytes:
-    return f"{json.dumps(row, default=_as_text)}\n".encode()
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, bytes | memoryview):
-        return base64.b64encode(value).decode()
-    return value.isoformat() if isinstance(value, date) else str(value)
+    """Less what is only passing through."""
+    passing, staged = (uploads() | exports()).values("pk"), staged_draws().values("pk")
+    left_out = {Blob: Q(pk__in=passing), Chunk: Q(blob__in=passing), Draw: Q(pk__in=staged), Place: Q(draw__in=staged)}
+    return table.rows(project).exclude(left_out.get(table.model, Q()))
 
 
 def is_archive(head: bytes) -> bool:
@@ -188,6 +238,7 @@ def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str
                     progress(done := done + len(rows), sum(counts.values()), f"Importing {name}")
             copy.renumber_loose_keys()
             copy.fill_newer_columns()
+            index_the_rest(draft)
             for blob in Blob.objects.filter(pk__in=Report.objects.filter(project=draft).values("evidence")):
                 with blob_as_file(blob) as evidence:
                     read_capped(
@@ -309,7 +360,7 @@ def archived_tables() -> list[Table]:
 def _archived_fields(model: type[Model], tables: list[Table]) -> dict[str, Field]:
     """By column, which stays when a field is renamed. A key to something outside, such as a login, is left out."""
     inside = {None, Project, *(table.model for table in tables)}
-    fields = model._meta.concrete_fields
+    fields = [field for field in model._meta.concrete_fields if (model, field.name) != (Project, "deleted")]
     return {str(field.column): field for field in fields if field.related_model in inside and not field.generated}
 
 

@@ -1,23 +1,28 @@
-"""Deleting a transcript or a project for good."""
+"""Deleting transcripts or a project for good."""
 
-from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from django.db import OperationalError, transaction
-from django.db.models import QuerySet
+from django.db.models import Model, Q
+from django.urls import reverse
 from django.utils import timezone
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import Membership, Project, Role, User
-from annotate.jobs.blobs import discard_uploads, empty_the_log, unneeded, uploads
-from annotate.jobs.models import Chunk, Job
-from annotate.kit.batches import batches
+from annotate.accounts.models import Membership, Project, Role, User, lock_project
+from annotate.jobs.actions import clear_deleted, job_kind, retry_job, wait_for
+from annotate.jobs.blobs import discard_uploads, empty_the_log, expire_exports, unneeded, uploads, withdraw_exports
+from annotate.jobs.models import Job, Lane
+from annotate.jobs.work import GONE, JobOutcome, Work
 from annotate.kit.database import Pacer
+from annotate.kit.erasing import delete_rows, erase
+from annotate.kit.progress import Progress, silent
 from annotate.kit.words import counted
 from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount
-from annotate.refusals import Refusal
+from annotate.refusals import Conflict, Refusal
+from annotate.transcripts.models import Transcript
 from annotate.transcripts.resuming import with_later_parts
 from calibration.experiments.forgetting import forget_transcript
 from calibration.judges.forgetting import forget_examples
@@ -48,6 +53,28 @@ class Deleted(NamedTuple):
         return " ".join(said)
 
 
+def lock_conversations(project: Project) -> None:
+    """Until the transaction ends, none is handed to a rater or put in a population, and no archive is begun."""
+    lock_project(project.pk)
+    lock(project)
+
+
+def take_out(project: Project, pks: Collection[int]) -> None:
+    """The one way in which conversations leave a project that stays: by hand, with their import, or for their age.
+
+    Call `lock_conversations` before choosing them, and `leave_no_copy` after the last transaction.
+    """
+    if pks:
+        withdraw_exports(project)
+        delete_rows(Transcript, pks)
+
+
+def leave_no_copy() -> None:
+    with suppress(OperationalError):  # On a full disk. The deletion stands, and the sweeper erases them.
+        expire_exports()
+    empty_the_log()
+
+
 def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) -> Deleted:
     """Their ratings and scores go with them, and so does whatever may quote them. Reports and releases stay.
 
@@ -68,14 +95,14 @@ def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) ->
             raise
         raise Refusal(f"Deleted only {', '.join(deleted)}. Then the database refused: {error}.") from error
     finally:
-        empty_the_log()
+        leave_no_copy()
     later = len(every) - len(pks)
     return Deleted(max(0, len(deleted) - later), dropped, left, any(deleted.values()), later)
 
 
 def _delete_one(project: Project, pk: int, by: User | None) -> dict[str, bool]:
     """Returns its id and whether that changed a judge, unless someone else has just deleted it."""
-    lock(project)
+    lock_conversations(project)
     if (transcript := project.transcripts.filter(pk=pk).first()) is None:
         return {}
     ratings = counted(transcript.ratings.count(), "rating")
@@ -85,7 +112,7 @@ def _delete_one(project: Project, pk: int, by: User | None) -> dict[str, bool]:
     project.keyed_requests.filter(quotes=True).delete()
     changed_a_judge = forget_examples(transcript, by)
     with keeping_fixed_sizes(project):
-        transcript.delete()
+        take_out(project, [pk])
         recount(project)
     return {transcript.key: changed_a_judge}
 
@@ -112,26 +139,54 @@ def _forget_quotes_of_files(project: Project) -> None:
     forget_causes(project.jobs.all())
 
 
-def delete_project(project: Project, by: User | None) -> None:
-    """Its activity log stays. If this is cut short, an admin still sees the project, and can delete the rest."""
+def start_deletion(project: Project, by: User | None) -> Job:
+    """Hides the project at once and for good. Asked again, it gives the same job, and retries one that has stopped."""
     with transaction.atomic():
-        transcripts = counted(project.transcripts.count(), "transcript")
-        record(project, by, "project.delete", f"Deleted the project {project.name} and its {transcripts}")
+        if (found := Project.objects.select_for_update(no_key=True).filter(pk=project.pk).first()) is None:
+            raise Conflict(GONE)
+        if found.deleted:
+            if (job := project.jobs.get(kind=Job.DELETION)).state in Job.STOPPED:
+                retry_job(job, by)
+                job.refresh_from_db()
+            return job
+        Project.objects.filter(pk=project.pk).update(draft=True, deleted=timezone.now())
         project.memberships.exclude(role=Role.ADMIN).delete()
+        project.invitations.all().delete()
         project.jobs.filter(state__in=Job.UNFINISHED).update(state=Job.State.CANCELLED, ended=timezone.now())
-    erase_project(project)
+        said = f"the project {project.name} and its {counted(project.transcripts.count(), 'transcript')}"
+        record(project, by, "project.delete", f"Deleted {said}")
+        job = _deletion.sized_for(project).start(project, by, title=f"Delete the project {project.name}", said=said)
+        job.binding = True
+        job.save(update_fields=["binding"])
+    return job
+
+
+def delete_project(project: Project, by: User | None, progress: Progress = silent) -> None:
+    """For whoever waits for the end. Its activity log stays."""
+    wait_for(start_deletion(project, by), progress)
+    clear_deleted(Project.objects.filter(pk=project.pk))
+
+
+@job_kind(Job.DELETION, "Delete the project", Lane.LONG)
+def _deletion(work: Work) -> JobOutcome:
+    """It leaves what shows an admin that it has ended, for `clear_deleted`."""
+    empty_project(work.project, {Membership: Q(pk__isnull=False), Job: Q(pk=work.job.pk)}, work.progress)
+    work.project.activity_entries.update(project=None)
+    empty_the_log()
+    return {"summary": f"Deleted {work.arguments['said']}.", "url": reverse("accounts:home")}
 
 
 def erase_project(project: Project) -> None:
-    for table in (table for table in reversed(project_tables()) if table.model is not Membership):
-        erase_rows(table.rows(project))
+    """For one that never came into use."""
+    empty_project(project, {Membership: Q(pk__isnull=False)})
     project.delete()
     empty_the_log()
 
 
-def erase_rows(rows: QuerySet) -> None:
-    """A few rows a transaction, so that other projects' raters never wait."""
-    pacer = Pacer()
-    for pks in batches(array("q", rows.values_list("pk", flat=True).iterator()), 2 if rows.model is Chunk else 500):
-        with pacer.transaction():
-            rows.model._base_manager.filter(pk__in=pks).delete()
+def empty_project(project: Project, kept: Mapping[type[Model], Q], progress: Progress = silent) -> None:
+    """Conversations go first, and take nearly all other rows with them."""
+    total = project.transcripts.count()
+    erase(project.transcripts.order_by("pk"), lambda done: progress(done, max(done, total), "Deleting conversations"))
+    for table in reversed(project_tables()):
+        rest = table.rows(project).exclude(kept.get(table.model, Q()))
+        erase(rest, lambda done: progress(total, total, "Deleting the rest"))

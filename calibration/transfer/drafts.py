@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
@@ -14,15 +14,18 @@ from annotate.accounts.models import ActivityEntry, Membership, Project, User
 from annotate.jobs.blobs import UPLOADS_KEPT_FOR, uploads
 from annotate.jobs.models import Blob, Chunk, Job
 from annotate.refusals import Conflict
-from calibration.transfer.deletion import erase_project, erase_rows
+from calibration.transfer.deletion import empty_project, erase_project
 from calibration.transfer.models import SavedMapping, Upload
-from calibration.transfer.ownership import project_tables
+
+
+def _drafts() -> QuerySet[Project]:
+    return Project.objects.filter(draft=True, deleted=None)
 
 
 def open_draft(slug: str, name: str, by: User | None) -> Project:
     """Drafts that were left for a day go now, as does what a killed command left under this name."""
     left = Q(created__lt=timezone.now() - UPLOADS_KEPT_FOR) | Q(slug=slug, memberships=None)
-    for each in Project.objects.filter(left, draft=True).exclude(jobs__state__in=Job.UNFINISHED).distinct():
+    for each in _drafts().filter(left).exclude(jobs__state__in=Job.UNFINISHED).distinct():
         discard_draft(each)
     return create_project(slug, name, by, draft=True)
 
@@ -34,7 +37,7 @@ def drafting(slug: str, by: User | None) -> Iterator[Project]:
     try:
         yield draft
     finally:
-        if Project.objects.filter(pk=draft.pk, draft=True).exists():
+        if _drafts().filter(pk=draft.pk).exists():
             discard_draft(draft)
 
 
@@ -43,7 +46,8 @@ def finish_draft(
 ) -> Project:
     try:
         with transaction.atomic():
-            if not Project.objects.filter(pk=draft.pk).update(**(fields or {}) | {"slug": draft.slug, "draft": False}):
+            made = (fields or {}) | {"slug": draft.slug, "draft": False}
+            if not Project.objects.filter(pk=draft.pk, deleted=None).update(**made):
                 raise Conflict("Another import under this name began meanwhile, so this one was given up.")
             record(project := Project.objects.get(pk=draft.pk), by, action, summary)
     except IntegrityError as error:
@@ -53,12 +57,10 @@ def finish_draft(
 
 def empty_draft(draft: Project) -> None:
     """Of all that an earlier attempt stored. Its file and its jobs stay."""
-    if not Project.objects.filter(pk=draft.pk, draft=True).exists():
+    if not _drafts().filter(pk=draft.pk).exists():
         raise Conflict(f"The project {draft.name} has been made meanwhile, so nothing was changed.")
-    kept = {Blob: Q(pk__in=uploads().values("pk")), Chunk: Q(blob__in=uploads().values("pk"))}
-    for table in reversed(project_tables()):
-        if table.model not in (Membership, Job, Upload, SavedMapping):
-            erase_rows(table.rows(draft).exclude(kept.get(table.model, Q())))
+    kept: dict[type[Model], Q] = dict.fromkeys([Membership, Job, Upload, SavedMapping], Q(pk__isnull=False))
+    empty_project(draft, kept | {Blob: Q(pk__in=uploads().values("pk")), Chunk: Q(blob__in=uploads().values("pk"))})
     ActivityEntry.objects.filter(project=draft).delete()
 
 

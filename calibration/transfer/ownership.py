@@ -1,13 +1,28 @@
 """Which tables belong to a project, read from the models themselves, so that a new table is never forgotten."""
 
 from collections import deque
+from collections.abc import Sequence
+from functools import cache
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from django.apps import apps
-from django.db.models import CASCADE, ForeignKey, Model, QuerySet
+from django.db.models import CASCADE, Exists, ForeignKey, Model, OuterRef, QuerySet
 
 from annotate.accounts.models import Project
+from annotate.transcripts.models import Transcript
+
+# A row of any other table that points to a conversation is somebody's work on it.
+BY_PRODUCTS = (
+    "transcripts.transcripttext",
+    "transcripts.transcriptwords",
+    "transcripts.survivor",
+    "scores.storedscore",
+    "monitoring.watched",
+    "monitoring.arrival",
+    "intake.ending",
+    "intake.span",
+)
 
 
 class Table(NamedTuple):
@@ -31,7 +46,8 @@ def keys_of(model: type[Model]) -> list[ForeignKey]:
     return [field for field in model._meta.concrete_fields if isinstance(field, ForeignKey)]
 
 
-def project_tables() -> list[Table]:
+@cache
+def project_tables() -> Sequence[Table]:
     """Every table whose rows go when their project does. Each comes after those that it points to."""
     models = apps.get_models(include_auto_created=True)
     paths: dict[type[Model], list[str]] = {Project: []}
@@ -49,6 +65,16 @@ def project_tables() -> list[Table]:
     del paths[Project]
     parents = {model: [other for other in paths if other is not model and _points_to(model, other)] for model in paths}
     return [Table(model, "__".join(paths[model])) for model in TopologicalSorter(parents).static_order()]
+
+
+def work_on_it(*besides: type[Model]) -> list[Exists]:
+    """Conditions on a transcript, each for one kind of work."""
+    return [
+        Exists(table.model._base_manager.filter(**{key.name: OuterRef("pk")}))
+        for table in project_tables()
+        for key in keys_of(table.model)
+        if key.related_model is Transcript and table.name not in BY_PRODUCTS and table.model not in besides
+    ]
 
 
 def _points_to(model: type[Model], other: type[Model]) -> bool:

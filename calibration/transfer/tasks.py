@@ -16,7 +16,7 @@ from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.refusals import BadFile, Conflict, Question, Refusal
 from calibration.reports.tasks import start_calibration
-from calibration.transfer import archive, undo  # noqa: F401  (Their jobs are found through this module.)
+from calibration.transfer import archive, deletion, undo  # noqa: F401  (Their jobs are found through this module.)
 from calibration.transfer.drafts import empty_draft, finish_draft
 from calibration.transfer.imports.findings import KEPT_PROBLEMS, ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.importing import File, check_files, import_files

@@ -17,7 +17,7 @@ from django.urls import reverse
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, lock_project
 from annotate.jobs.actions import job_kind
-from annotate.jobs.blobs import empty_the_log
+from annotate.jobs.blobs import withdraw_exports
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.batches import batches
@@ -28,25 +28,23 @@ from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import lock, recount, store_splits
 from annotate.ratings.models import Assignment, Draw, Item, Opened, Place, Rating
 from annotate.refusals import Conflict
-from annotate.transcripts.models import Transcript, TranscriptText
+from annotate.transcripts.models import Transcript
 from calibration.judges.models import JudgeVersion
-from calibration.monitoring.models import Arrival, Watched
 from calibration.reports.access import current_release, latest_report, releases_of, reports_of
 from calibration.reports.history import first_in_view
 from calibration.reports.models import Exposure
 from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.tasks import calibrate
 from calibration.scores.models import MetricVersion, StoredScore
+from calibration.transfer.deletion import leave_no_copy, lock_conversations, take_out
 from calibration.transfer.imports.record import imports_of, last_keys, rows_of
 from calibration.transfer.models import ImportedFile, ImportRecord
-from calibration.transfer.ownership import keys_of, project_tables
+from calibration.transfer.ownership import work_on_it
 
 _SUBJECTS = {
     "ratings": ("transcript", "rater", "criterion", "turn", "kind"),
     "scores": ("transcript", "metric", "criterion", "turn"),
 }
-# Rows of any other table that point to a conversation are somebody's work on it.
-_COMES_ALONG = (TranscriptText, Rating, StoredScore, Place, Item, Opened, Exposure, Watched, Arrival)
 
 
 @dataclass
@@ -185,10 +183,9 @@ class Undoing:
         queued = [Assignment.objects.filter(touched), Place.objects.filter(touched, draw__imported=False)]
         if any(rows.exists() for rows in queued):
             yield "Some of its conversations have been drawn for raters here."
-        for model in (table.model for table in project_tables() if table.model not in _COMES_ALONG):
-            for key in (key for key in keys_of(model) if key.related_model is Transcript):
-                if used := self.transcripts.filter(pk__in=model._base_manager.values(key.name)).first():
-                    yield f"{used.key} has been used since: flagged, set aside, or learned from."
+        for work in work_on_it(Rating, Place, Item, Opened, Exposure):  # These may have come with the import.
+            if used := self.transcripts.filter(work).first():
+                yield f"{used.key} has been used since: flagged, set aside, or learned from."
 
     def what_goes(self) -> str:
         counts = {"conversation": self.transcripts.count()}
@@ -213,8 +210,7 @@ class Undoing:
 def undo_import(work: Work) -> JobOutcome:
     project, found = work.project, imports_of(work.project).filter(pk=work.arguments["record"])
     with transaction.atomic():
-        lock_project(project.pk)
-        lock(project)
+        lock_conversations(project)
         undoing = Undoing(found.get())
         said = f"the import of {undoing.record.name}"
         if not undoing.record.undone:  # Otherwise an earlier attempt was cut short.
@@ -248,10 +244,11 @@ def _put_on_record(undoing: Undoing) -> None:
 
 def _take_out(undoing: Undoing) -> None:
     project, pacer = undoing.project, Pacer()
-    for pks in _keys(undoing.transcripts):
+    for pks in _keys(undoing.transcripts, 200):
         with pacer.transaction():
-            lock(project)  # A rater may have been handed one this moment.
-            Transcript.objects.filter(pk__in=pks, assignments=None).delete()
+            lock_conversations(project)  # A rater may have been handed one this moment.
+            untouched = Transcript.objects.filter(pk__in=pks, assignments=None)
+            take_out(project, list(untouched.values_list("pk", flat=True)))
     touched = Q(pk__in=undoing.own("ratings").values("transcript")) | Q(
         pk__in=undoing.own("scores").values("transcript")
     )
@@ -263,7 +260,8 @@ def _take_out(undoing: Undoing) -> None:
             if questionnaire:
                 store_splits(questionnaire, pks)
     with transaction.atomic():
-        lock(project)
+        lock_conversations(project)
+        withdraw_exports(project)  # They hold its ratings' notes.
         with keeping_fixed_sizes(project):
             undoing.own("places").filter(draw__imported=True).delete()
             project.items.filter(imported=True, transcript__places=None).delete()
@@ -271,7 +269,7 @@ def _take_out(undoing: Undoing) -> None:
         if not reports_of(project).exists():  # A report knows the imported draws by their order.
             project.draws.filter(imported=True, places=None).delete()
         project.raters.filter(user=None, ratings=None, assignments=None, flags=None).delete()
-    empty_the_log()
+    leave_no_copy()
 
 
 def _withdraw_answers(undoing: Undoing, transcripts: Sequence[int]) -> None:

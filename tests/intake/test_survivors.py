@@ -3,8 +3,9 @@
 import pytest
 from django.utils import timezone
 
-from annotate.ratings.draws import Population, members_of, queue_chosen, queue_random
+from annotate.ratings.draws import queue_chosen, queue_random
 from annotate.ratings.models import Opened
+from annotate.ratings.populations import Population, members_of
 from annotate.ratings.progress import progress_of
 from annotate.ratings.reach import reach_of, study_draw
 from calibration.intake.models import Intake

@@ -21,11 +21,13 @@ from annotate.ratings import draws
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.answering import resolve_flag
 from annotate.ratings.checks import set_aside
-from annotate.ratings.draws import MAX_SIZE, Population
+from annotate.ratings.draws import MAX_SIZE
 from annotate.ratings.imported import set_imported_draw
 from annotate.ratings.models import Draw, Drawn, Example, Flag, Overlap, Queue, Ties
+from annotate.ratings.populations import Population
 from annotate.ratings.progress import draws_of, expected_finish, expected_raters, open_flags, progress_of, queue_of
 from annotate.ratings.reach import carried_on_by, is_automatic, study_draws
+from annotate.ratings.tasks import start_draw
 from annotate.ratings.topics import metadata_values, topic_name
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
@@ -125,14 +127,10 @@ def _fixed_sizes(project: Project) -> str:
 def new_draw(request: HttpRequest, member: Membership) -> HttpResponse:
     form = DrawForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        planned = form.cleaned_data["planned"]
         try:
-            queued = draws.queue_random(member.project, member.user, form.population(), planned=planned)
+            return redirect(start_draw(member.project, member.user, form.population(), form.cleaned_data["planned"]))
         except Refusal as refusal:
             form.add_error(None, str(refusal))
-        else:
-            say(request, queued, changed=queued.after != queued.before)
-            return redirect("ratings:queue", member.project.slug)
     context = {"form": form, "labels": metadata_values(member.project.pk).items()}
     return render(request, "ratings/queue/new_draw.html", context, status=400 if form.errors else 200)
 

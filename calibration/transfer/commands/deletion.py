@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from annotate.accounts.access import project_named
+from annotate.accounts.models import Project
+from annotate.kit.progress import progress_bar
 from annotate.kit.words import counted, listed
 from annotate.refusals import Refusal
 from calibration.transfer import undo
@@ -71,5 +73,7 @@ def _ask(removal: undo.MetricRemoval | undo.Undoing, yes: bool) -> None:
 @_confirmed
 def whole_project(project: str) -> None:
     """Delete a project and all that it holds."""
-    delete_project(project_named(project), None)
+    begun = Project.objects.filter(slug=project, deleted__isnull=False).first()
+    with progress_bar() as progress:
+        delete_project(begun or project_named(project), None, progress)
     click.echo(f"Deleted the project {project}.")

@@ -11,6 +11,7 @@ from annotate.accounts.access import project_named
 from annotate.kit.atomic import draft_of
 from annotate.kit.command_line import OUTPUT, Decorator, together
 from annotate.kit.downloads import Download
+from annotate.kit.progress import progress_bar
 from annotate.refusals import Refusal
 from calibration.reports.commands import thresholds
 from calibration.transfer.archive import export_archive
@@ -59,7 +60,9 @@ _exports("scores", "Write every metric's scores.")
 @_output
 def archive(project: str, output: Path | None) -> None:
     """Write the whole project as one ZIP file, with no logins or keys in it."""
-    _deliver(export_archive(project_named(project), None), output)
+    with progress_bar() as progress:
+        download = export_archive(project_named(project), None, progress)
+    _deliver(download, output)
 
 
 def _deliver(download: Download, output: Path | None) -> None:

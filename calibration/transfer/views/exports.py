@@ -7,14 +7,15 @@ from django.shortcuts import redirect, render
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role
-from annotate.jobs.blobs import uploads
+from annotate.jobs.blobs import live_exports, uploads
+from annotate.jobs.models import Job
 from annotate.ratings.models import Rating
 from annotate.refusals import Refusal
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.resuming import with_later_parts
 from calibration.scores.models import MetricVersion
 from calibration.transfer import deletion
-from calibration.transfer.archive import export_archive
+from calibration.transfer.archive import start_export, stored_archive
 from calibration.transfer.exports.exporting import FORMATS, export_data, warning_about_ratings
 
 _TITLES = {"csv": "CSV", "jsonl": "JSON Lines", "xlsx": "XLSX", "yaml": "YAML", "json": "JSON"}
@@ -43,7 +44,10 @@ def export_page(request: HttpRequest, member: Membership) -> HttpResponse:
         for what, description in _DESCRIPTIONS.items()
     ]
     context = {"parts": parts, "is_empty": not any(held.values()), "warning": warning_about_ratings(project)}
-    return render(request, "transfer/export.html", context)
+    making = project.jobs.filter(kind=Job.EXPORT, state__in=Job.UNFINISHED).first()
+    return render(
+        request, "transfer/export.html", context | {"making": making, "archive": live_exports(project).last()}
+    )
 
 
 @project_view(Role.LEAD, "GET")
@@ -59,9 +63,15 @@ def download(request: HttpRequest, member: Membership, what: str) -> HttpRespons
         return redirect("studies:export", member.project.slug)
 
 
-@project_view(Role.ADMIN, "GET")
-def download_archive(request: HttpRequest, member: Membership) -> HttpResponseBase:
-    return export_archive(member.project, member.user).response()
+@project_view(Role.ADMIN, "GET", "POST")
+def archive(request: HttpRequest, member: Membership) -> HttpResponseBase:
+    if request.method == "POST":
+        return redirect(start_export(member.project, member.user))
+    try:
+        return stored_archive(member.project, member.user)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("studies:export", member.project.slug)
 
 
 @project_view(Role.ADMIN, "GET", "HEAD", "POST")
@@ -99,6 +109,4 @@ class ConfirmationForm(forms.Form):
 def delete_project_page(request: HttpRequest, member: Membership) -> HttpResponse:
     if not (form := ConfirmationForm(request, member.project.slug)).is_valid():
         return render(request, "transfer/delete_project.html", {"form": form}, status=400 if form.errors else 200)
-    deletion.delete_project(member.project, member.user)
-    messages.success(request, f"Deleted the project {member.project.name}.")
-    return redirect("accounts:home")
+    return redirect(deletion.start_deletion(member.project, member.user))

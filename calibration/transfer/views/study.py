@@ -12,8 +12,9 @@ from django.views.decorators.http import require_http_methods
 
 from annotate.accounts.access import may_create_projects, memberships, project_view, user_of
 from annotate.accounts.members import free_slug
-from annotate.accounts.models import Membership, Role
+from annotate.accounts.models import Membership, Project, Role
 from annotate.files.spelling import storable
+from annotate.jobs.actions import clear_deleted
 from annotate.jobs.blobs import store_upload
 from annotate.jobs.models import Job
 from calibration.transfer import tasks
@@ -40,7 +41,7 @@ def start(request: HttpRequest) -> HttpResponse:
     if any(each.project.name == name for each in memberships(user)):
         form.add_error("name", f"You already have a project named {name}. Open it, or choose another name.")
         return render(request, "transfer/start.html", {"form": form}, status=400)
-    for earlier in user.memberships.filter(project__draft=True, project__name=name):
+    for earlier in user.memberships.filter(project__draft=True, project__deleted=None, project__name=name):
         if not earlier.project.jobs.filter(state__in=Job.UNFINISHED).exists():
             discard_draft(earlier.project)
     draft = open_draft(free_slug(name), name, user)
@@ -53,10 +54,16 @@ def start(request: HttpRequest) -> HttpResponse:
     return redirect(upload)
 
 
-@project_view(Role.LEAD, "GET", "HEAD", "POST", drafts=True)
+@project_view(Role.LEAD, "GET", "HEAD", "POST", drafts=True, deleted=True)
 def draft(request: HttpRequest, member: Membership) -> HttpResponse:
-    """Leads back to where it stands, or discards it."""
+    """Leads back to where a hidden project stands, or discards what is left of it."""
     project = member.project
+    if project.deleted:
+        job = project.jobs.get(kind=Job.DELETION)
+        if request.method != "POST" or job.state != Job.State.DONE:
+            return redirect(job)
+        clear_deleted(Project.objects.filter(pk=project.pk))
+        return redirect("accounts:home")
     if not project.draft:
         messages.info(request, f"{project.name} has been made meanwhile.")
         return redirect("studies:overview", project.slug)
