@@ -28,6 +28,7 @@ from annotate.accounts.access import (
 from annotate.accounts.form_guard import carried_out, replaceable
 from annotate.accounts.models import ActivityEntry, Invitation, Membership, Project, Role, User
 from annotate.accounts.navigation import address_of, is_local
+from annotate.accounts.sessions import BACKEND
 from annotate.kit.paging import newest_first
 from annotate.kit.words import counted
 from annotate.refusals import Refusal
@@ -140,7 +141,7 @@ def reset(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 def _log_in(request: HttpRequest, user: User) -> None:
-    login(request, user, "django.contrib.auth.backends.ModelBackend")
+    login(request, user, BACKEND)
 
 
 @login_not_required
@@ -265,11 +266,11 @@ def people(request: HttpRequest, member: Membership) -> HttpResponse:
     if form.is_valid():
         context = _shown_link(request, "accounts:join", logins.invite(member, **form.cleaned_data))
         form = InvitationForm(member)
-    everyone = member.project.memberships.select_related("user").order_by("-active", "user__username")
+    everyone = member.project.memberships.order_by("-active", "user__username")
     still_open = Invitation.objects.live().filter(project=member.project)
     context |= {
         "form": form,
-        "people": everyone,
+        "people": everyone.values_list("pk", "user__username", "role", "active", "user__last_login"),
         "invitations": still_open.select_related("made_by").order_by("pk"),
         "offered": roles_to_offer(member),
     }
