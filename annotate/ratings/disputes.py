@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from annotate.ratings.models import Rating
-from annotate.ratings.sheet import Questionnaire
+from annotate.ratings.sheet import Questionnaire, title_of
 from annotate.ratings.splits import Disagreement, find_splits, votes_on
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
@@ -33,10 +33,9 @@ class Dispute:
 def disputes_on(questionnaire: Questionnaire, transcripts: Sequence[Transcript]) -> dict[int, list[Dispute]]:
     """By transcript, the worst first."""
     pks, given = [each.pk for each in transcripts], defaultdict(list)
-    for rating in Rating.objects.filter(transcript__in=pks, current=True, kind__in=Rating.VOTES).select_related(
-        "rater"
-    ):
-        given[rating.transcript_id, rating.criterion_id, rating.turn].append(rating)
+    ratings = Rating.objects.filter(transcript__in=pks, current=True, kind__in=Rating.VOTES)
+    for row in ratings.values_list("transcript", "criterion", "turn", "value", "filled", "rater__name"):
+        given[row[:3]].append(row[3:])
     found, votes = {}, votes_on(pks)
     for pk in pks:
         splits = find_splits(questionnaire, votes[pk])
@@ -48,8 +47,8 @@ def disputes_on(questionnaire: Questionnaire, transcripts: Sequence[Transcript])
     return found
 
 
-def _sides(criterion: Criterion, ratings: list[Rating]) -> list[Side]:
+def _sides(criterion: Criterion, ratings: list[tuple[str, str, str]]) -> list[Side]:
     raters = defaultdict(list)
-    for rating in ratings:
-        raters[not criterion.is_violation(rating.value), rating.title_in(criterion)].append(rating.rater.name)
+    for value, filled, name in ratings:
+        raters[not criterion.is_violation(value), title_of(criterion, value, filled)].append(name)
     return [Side(title, not is_clean, sorted(names)) for (is_clean, title), names in sorted(raters.items())]

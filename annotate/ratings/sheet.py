@@ -164,6 +164,10 @@ def fine_answer(criterion: Criterion) -> str | None:
     return criterion.read_answer(criterion.fine) if criterion.scope == "turn" and criterion.fine is not None else None
 
 
+def title_of(criterion: Criterion, answer: str, filled: str) -> str:
+    return NOTHING_WRONG if filled == QUICK else criterion.title_of(answer)
+
+
 def is_clean(criterion: Criterion, answer: str) -> bool:
     """Neither a violation nor a doubt."""
     return answer != CANNOT_JUDGE and not criterion.is_violation(answer)

@@ -169,8 +169,14 @@ class Criterion(Schema):
         return None if answer in OFF_SCALE else self._rank(answer)
 
     def is_violation(self, answer: str) -> bool:
-        if answer in OFF_SCALE:
-            return False
+        known = self._violating.get(answer)
+        return self._breaks_rule(answer) if known is None else known
+
+    @cached_property
+    def _violating(self) -> dict[str, bool]:
+        return dict.fromkeys(OFF_SCALE, False) | {answer: self._breaks_rule(answer) for answer in self.answers}
+
+    def _breaks_rule(self, answer: str) -> bool:
         rule = self.violation
         if rule.any_of is not None:
             return answer in {self.read_answer(value) for value in rule.any_of}
@@ -179,8 +185,12 @@ class Criterion(Schema):
         return self._rank(answer) <= self._rank(self.read_answer(rule.at_or_below))
 
     def title_of(self, answer: str) -> str:
+        return self._titles.get(answer, answer)
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
         off_scale = {NOT_APPLICABLE: "Does not apply", CANNOT_JUDGE: "Cannot judge"}
-        return next((level.title for level in self.levels if level.answer == answer), off_scale.get(answer, answer))
+        return off_scale | {level.answer: level.title for level in self.levels}
 
     def _rank(self, answer: str) -> float:
         # Numbers compare as numbers, even when the rubric lists them from high to low.

@@ -111,6 +111,12 @@ def test_a_transcript_and_a_rubric_stay_text(project, browser):
     assert response.headers["Cache-Control"] == "no-store"
 
 
+def test_a_rubric_cannot_name_the_turn_that_its_question_stands_beside(project, browser):
+    publish(project, tone={"question": "Is <turn> kind?"})
+    add_transcripts(project, 1)
+    assert re.findall(r"Turn (\d): </span>Is &lt;turn&gt; kind", browser.get(HOME).text) == ["2", "4"]
+
+
 def test_a_draft_comes_back_with_the_page_and_is_dropped_by_the_save(project, browser):
     add_transcripts(project, 1)
     url = address(browser.get(HOME))

@@ -53,7 +53,8 @@ def disagreements(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @replaceable("adjudication")
 def _decisions_on(project: Project, pk: int) -> str:
-    transcript = project.transcripts.exclude(pk__in=withheld(project)).filter(pk=pk).first()
+    decided = project.transcripts.filter(pk=pk, ratings__kind=Rating.Kind.ADJUDICATION)
+    transcript = decided.exclude(pk__in=withheld(project)).first()
     lines = []
     for case in cases_in(transcript) if transcript else []:
         if case.answer:

@@ -28,6 +28,7 @@ from annotate.transcripts.conversation import WHOLE_CONVERSATION, Message
 # that quote's text, and f12-4 says that "the remaining turns are fine" gave it. Naming the version keeps a draft from
 # being read on a changed scale. A free-text question has only a note.
 _FIELD = re.compile(r"[anqtf]([0-9]{1,18})-([0-9]{1,9})")
+_ANY_TURN = mark_safe("<turn>")  # No rubric's own words can pass for it, since they are escaped.
 
 
 def lay_out(sheet: Sheet) -> dict[str, Any]:
@@ -48,11 +49,11 @@ def lay_out(sheet: Sheet) -> dict[str, Any]:
     }
 
 
-def exchanges_of(messages: Sequence[Message]) -> Iterator[tuple[list[tuple[str, Message]], int | None]]:
+def exchanges_of(messages: Sequence[Message]) -> Iterator[tuple[list[tuple[int, Message]], int | None]]:
     """Each reply with what led up to it, and that reply's turn. Messages after the last reply come with None."""
     gathered = []
     for turn, message in enumerate(messages, 1):
-        gathered.append((str(turn), message))
+        gathered.append((turn, message))
         if message["role"] == "assistant":
             yield gathered, turn
             gathered = []
@@ -67,21 +68,25 @@ def keyed_levels(criterion: Criterion) -> list[tuple[str, Level]]:
     return [(str(number % 10) if number <= 10 else "", level) for number, level in enumerate(criterion.levels, 1)]
 
 
-@lru_cache(maxsize=2048)
 def _questions(questionnaire: Questionnaire, keys: tuple[str, ...], turn: int) -> SafeString:
+    return mark_safe(str(turn).join(_around_the_turn(questionnaire, keys)))
+
+
+@lru_cache(maxsize=128)
+def _around_the_turn(questionnaire: Questionnaire, keys: tuple[str, ...]) -> list[str]:
     criteria = (each for each in questionnaire.rubric.criteria if each.id in keys)
-    return mark_safe("".join(_question(questionnaire, criterion, turn) for criterion in criteria))
+    return "".join(_question(questionnaire, criterion) for criterion in criteria).split(_ANY_TURN)
 
 
-def _question(questionnaire: Questionnaire, criterion: Criterion, turn: int) -> str:
-    parent = questionnaire.parent_of(criterion)
+def _question(questionnaire: Questionnaire, criterion: Criterion) -> str:
+    parent, turn = questionnaire.parent_of(criterion), _ANY_TURN if criterion.scope == "turn" else WHOLE_CONVERSATION
     context = {
         "criterion": criterion,
         "pk": questionnaire.ids[criterion.id],
         "turn": turn,
         "levels": keyed_levels(criterion),
         "fine": fine_answer(criterion),
-        "parent": parent and f"{questionnaire.ids[parent.id]}-{turn if parent.scope == 'turn' else 0}",
+        "parent": parent and mark_safe(f"{questionnaire.ids[parent.id]}-{turn if parent.scope == 'turn' else 0}"),
         "opening": json.dumps(questionnaire.rubric.opening_answers(criterion)),
     }
     return render_to_string("ratings/rate/question.html", context)
