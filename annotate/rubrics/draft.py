@@ -17,6 +17,7 @@ Document = dict[str, Any]
 Text = Annotated[str, AfterValidator(lambda typed: typed.replace("\r\n", "\n").replace("\0", "").strip())]
 
 NO_MINIMUM = "none"
+MOST_UNFOLDED = 8  # Each criterion has some forty fields. In a longer rubric they are drawn when it is opened.
 _DEEPEST = 6
 _FILLER = {"a", "an", "the", "is", "are", "was", "does", "did", "do", "how", "of", "to", "this", "assistant", "reply"}
 
@@ -125,13 +126,14 @@ class CriterionDraft(QuestionDraft):
     after_answers: list[Text] = []
     critical: bool = False
     calibration: SettingsDraft = SettingsDraft()
+    folded: bool = Field(False, description="It is as it was, and the form holds only its original.")
 
     @classmethod
     def blank(cls) -> Self:
         return cls(levels=[LevelDraft(value=str(number)) for number in (1, 2, 3)])
 
     @classmethod
-    def of(cls, criterion: Criterion, rubric: Rubric | None = None) -> Self:
+    def of(cls, criterion: Criterion, rubric: Rubric | None = None, *, folded: bool = False) -> Self:
         document = criterion.model_dump(mode="json", exclude_unset=True)
         rule, limit = next(iter(criterion.violation.model_dump(exclude_none=True).items()))
         fine = None if criterion.fine is None else criterion.read_answer(criterion.fine)
@@ -144,15 +146,17 @@ class CriterionDraft(QuestionDraft):
         ]
         interval = {"rule": rule, "limit": _spaced(limit), "fine": fine} if criterion.scale == "interval" else {}
         shown = criterion.model_dump(include={"id", "question", "scope", "scale", "critical"}) | _filled(**interval)
-        return cls(
+        draft = cls(
             **shown,
-            original=json.dumps(document),  # type: ignore[arg-type]
+            folded=folded,
             levels=levels,
             min=_as_text(criterion.min),
             max=_as_text(criterion.max),
             **_condition(criterion.ask_if, rubric) if criterion.ask_if else {},
             calibration=SettingsDraft.of(document.get("calibration") or {}),
         )
+        draft.original = criterion
+        return draft
 
     @property
     def carried(self) -> str:
@@ -161,7 +165,7 @@ class CriterionDraft(QuestionDraft):
 
     def document(self, rubric: Rubric | None) -> Document:
         before = self._before()
-        shown = self.of(self.original, rubric) if self.original else None
+        shown = self if self.folded else self.of(self.original, rubric) if self.original else None
         values, values_shown = self._values(), shown._values() if shown else {}
         document = _overlay(before, values_shown, values)
         if any(values.get(key) != values_shown.get(key) for key in ("scale", "levels")):
@@ -230,22 +234,33 @@ class RubricDraft(BaseModel):
 
     @classmethod
     def of(cls, rubric: Rubric) -> Self:
+        draft, is_long = cls._study_wide(rubric), len(rubric.criteria) > MOST_UNFOLDED
+        draft.original = rubric
+        draft.criteria = [CriterionDraft.of(criterion, rubric, folded=is_long) for criterion in rubric.criteria]
+        return draft
+
+    @classmethod
+    def _study_wide(cls, rubric: Rubric) -> Self:
         return cls(
-            original=json.dumps(rubric.as_document()),  # type: ignore[arg-type]
             name=rubric.name,
             guidelines=rubric.guidelines,
             raters_per_item=str(rubric.raters_per_item),
-            calibration=SettingsDraft.of(rubric.as_document().get("calibration", {})),
-            criteria=[CriterionDraft.of(criterion, rubric) for criterion in rubric.criteria],
+            calibration=SettingsDraft.of(rubric.calibration.model_dump(mode="json", exclude_unset=True)),
             free_text=[QuestionDraft(**each.model_dump()) for each in rubric.free_text],
         )
 
     @classmethod
     def posted(cls, fields: Iterable[tuple[str, str]]) -> Self:
         try:
-            return cls.model_validate(_nest(fields))
-        except ValidationError as error:
+            draft = cls.model_validate(_nest(fields))
+            for at, each in enumerate(draft.criteria):
+                if each.folded:
+                    if each.original is None:
+                        raise UnreadableForm
+                    draft.criteria[at] = CriterionDraft.of(each.original, draft.original, folded=True)
+        except ValueError as error:
             raise UnreadableForm from error
+        return draft
 
     @property
     def carried(self) -> str:
@@ -253,7 +268,7 @@ class RubricDraft(BaseModel):
 
     def document(self) -> Document:
         before = self.original.as_document() if self.original else {}
-        shown = self.of(self.original) if self.original else RubricDraft(raters_per_item="")
+        shown = self._study_wide(self.original) if self.original else RubricDraft(raters_per_item="")
         document = _overlay(before, shown._values(), self._values())
         settings = _overlay(document.pop("calibration", {}), shown.calibration.values(), self.calibration.values())
         criteria = [each.document(self.original) for each in self.criteria]

@@ -9,9 +9,9 @@ register = template.Library()
 
 
 @register.filter
-def spelt_out(criterion: Criterion) -> CriterionDraft:
+def spelt_out(criterion: Criterion | None) -> CriterionDraft | None:
     """With what each level means, which a template cannot ask of a Criterion."""
-    return CriterionDraft.of(criterion)
+    return CriterionDraft.of(criterion) if criterion else None
 
 
 @register.filter

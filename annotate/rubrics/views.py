@@ -148,9 +148,12 @@ def _form_page(
     request: HttpRequest, draft: RubricDraft, base: int, shown: int = -1, problems: Sequence[DraftProblem] = ()
 ) -> HttpResponse:
     """`shown` is the position of the criterion that is unfolded."""
-    context = {"draft": draft, "base": base, "shown": shown, "problems": problems}
+    cards = _cards_of(draft)
+    for card in cards:
+        card.criterion.folded &= card.position != shown and not card.problems
+    context = {"draft": draft, "base": base, "shown": shown, "problems": problems, "cards": cards}
     template = "rubrics/edit.html#form" if "HX-Request" in request.headers else "rubrics/edit.html"
-    return render(request, template, context | {"cards": _cards_of(draft)})
+    return render(request, template, context)
 
 
 def _yaml_page(request: HttpRequest, text: str, base: int, problems: Sequence[object] = ()) -> HttpResponse:

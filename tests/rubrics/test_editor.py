@@ -196,3 +196,19 @@ def test_a_question_is_added_made_conditional_and_moved_but_never_above_what_it_
     publish(browser, press(browser, press(browser, page, "remove_criterion", at=2), "review"))
     _, added = require_rubric(project).rubric.criteria
     assert (added.id, added.max, added.violation.at_or_above, added.ask_if.any_of) == ("severe", 9, 5, [3])
+
+
+def test_a_long_rubric_draws_a_question_when_it_is_opened_and_loses_nothing_of_the_others(project, browser):
+    more = [RUBRIC["criteria"][0] | {"id": f"more{number}"} for number in range(8)]
+    publish_rubric(project, Rubric.model_validate(AWKWARD | {"criteria": [*AWKWARD["criteria"], *more]}), None)
+    expected, page = stored(project), browser.get(EDIT)
+    assert not [name for name in fields_of(page) if name.endswith(".question")]
+    page = press(browser, press(browser, page, "unfold", at=4), "move_up", {"criteria.4.question": "New?"}, at=9)
+    assert [name for name in fields_of(page) if name.endswith(".question")] == [
+        f"criteria.{n}.question" for n in (4, 8)
+    ]
+    publish(browser, press(browser, page, "review"), {"ratings:more2": "keep"})
+    expected["criteria"][4]["question"] = "New?"
+    expected["criteria"][8:] = expected["criteria"][:7:-1]
+    assert stored(project) == expected
+    assert browser.post(EDIT, {"criteria.0.folded": "yes"}).status_code == 400
