@@ -1,6 +1,9 @@
 """Marks against the lead's keys, and who has passed the practice. What changes either calls here, under the lock."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from annotate.ratings.access import answers_to, questionnaire_of
 from annotate.ratings.models import Assignment, Example, Queue, Rater, Rating
@@ -60,11 +63,25 @@ class PracticeResult:
 
 
 def practice_of(queue: Queue, questionnaire: Questionnaire, rater: Rater) -> PracticeResult:
-    examples = Example.objects.filter(project_id=queue.pk, purpose=Example.Purpose.PRACTICE)
-    own = rater.assignments.filter(transcript__in=examples.values("transcript")).exclude(state=State.PASSED)
-    had = {each.transcript_id: each for each in own.order_by("pk")}
+    return practices_of(queue, questionnaire, [rater])[0]
+
+
+def practices_of(queue: Queue, questionnaire: Questionnaire, raters: Sequence[Rater]) -> list[PracticeResult]:
+    practice = Example.objects.filter(project_id=queue.pk, purpose=Example.Purpose.PRACTICE)
+    theirs = Assignment.objects.filter(rater__in=raters, transcript__in=practice.values("transcript"))
+    had: dict[int, dict[int, Any]] = defaultdict(dict)
+    fields = ["rater", "transcript", "kind", "state", "right", "marked"]
+    for each in theirs.exclude(state=State.PASSED).order_by("pk").values_list(*fields, named=True):
+        had[each.rater][each.transcript] = each
+    examples = list(practice.order_by("pk").select_related("transcript"))
+    return [_result(queue, questionnaire, rater, examples, had[rater.pk]) for rater in raters]
+
+
+def _result(
+    queue: Queue, questionnaire: Questionnaire, rater: Rater, examples: list[Example], had: dict[int, Any]
+) -> PracticeResult:
     result = PracticeResult(rater)
-    for example in examples.order_by("pk").select_related("transcript"):
+    for example in examples:
         assignment = had.get(example.transcript_id)
         if (example.key and not example.in_use) or (assignment and assignment.kind != Rating.Kind.PRACTICE):
             continue
@@ -84,10 +101,13 @@ def practice_of(queue: Queue, questionnaire: Questionnaire, rater: Rater) -> Pra
 
 
 def grade(queue: Queue, questionnaire: Questionnaire, rater: Rater) -> PracticeResult:
-    result = practice_of(queue, questionnaire, rater)
-    if (outcome := result.outcome(queue.pass_percent)) != rater.practice:
-        rater.practice = outcome
-        rater.save(update_fields=["practice"])
+    return _graded(queue, practice_of(queue, questionnaire, rater))
+
+
+def _graded(queue: Queue, result: PracticeResult) -> PracticeResult:
+    if (outcome := result.outcome(queue.pass_percent)) != result.rater.practice:
+        result.rater.practice = outcome
+        result.rater.save(update_fields=["practice"])
     return result
 
 
@@ -99,6 +119,5 @@ def grade_everyone(queue: Queue) -> None:
     if not queue.has_practice:
         raters.update(practice="")
         return
-    questionnaire = questionnaire_of(queue.project)
-    for rater in raters:
-        grade(queue, questionnaire, rater)
+    for result in practices_of(queue, questionnaire_of(queue.project), list(raters)):
+        _graded(queue, result)

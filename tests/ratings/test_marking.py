@@ -1,5 +1,8 @@
 """Marks and passes follow the keys, and cover the whole practice."""
 
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
 from annotate.ratings.checks import decide_practice, retire_example, set_aside, set_key
 from annotate.ratings.draws import change_settings
 from annotate.ratings.progress import expected_raters, paces
@@ -130,3 +133,22 @@ def test_a_sealed_conversation_cannot_be_read_by_giving_it_a_key(project, lead, 
     assert "is kept for certifying" in browser.post(f"{QUEUE}choose/", {"ids": other.key, "use": "gold"}).text
     assert "is kept for certifying" in browser.get(f"{QUEUE}examples/{aside.example.pk}/").text
     assert aside.opening not in browser.get(f"{QUEUE}examples/").text
+
+
+def test_the_leads_page_marks_any_number_of_raters_in_the_same_queries(
+    project, rater, second_rater, lead, browser_of, django_assert_num_queries
+):
+    add_transcripts(project, 2)
+    examples(project, "c0")
+    rate(rater, advice=1)
+    browser = browser_of(lead)
+    with CaptureQueriesContext(connection) as with_one:
+        browser.get(f"{QUEUE}examples/")
+    queries = len(with_one)
+    rate(second_rater, advice=3)
+    with django_assert_num_queries(queries):
+        page = browser.get(f"{QUEUE}examples/")
+    assert [(tried.rater.name, outcome) for tried, outcome, _ in page.context["marks"]] == [
+        ("rater", "not_passed"),
+        ("second-rater", "passed"),
+    ]

@@ -14,7 +14,7 @@ from annotate.kit.words import counted, listed
 from annotate.ratings import checks
 from annotate.ratings.access import find_questionnaire, questionnaire_of
 from annotate.ratings.drafts import Held, Overtaken
-from annotate.ratings.marking import practice_of
+from annotate.ratings.marking import practice_of, practices_of
 from annotate.ratings.models import Example, Rater
 from annotate.ratings.progress import queue_of, tallies
 from annotate.ratings.sheet import Sheet, key_answers
@@ -66,10 +66,10 @@ def examples(request: HttpRequest, member: Membership) -> HttpResponse:
     rows = [(example, asked <= {pk for pk, *_ in example.key}, example.pk in sealed) for example in keyed]
     context = {purpose.value: [row for row in rows if row[0].purpose == purpose] for purpose in KEYED}
     queue, marks = queue_of(project), []
-    if questionnaire:
-        for gold in tallies(project, Example.Purpose.GOLD):
-            tried = practice_of(queue, questionnaire, gold.rater)
-            marks.append((tried, tried.outcome(queue.pass_percent), gold))
+    if questionnaire and rows:
+        gold = tallies(project, Example.Purpose.GOLD)
+        practice = practices_of(queue, questionnaire, [each.rater for each in gold])
+        marks = [(tried, tried.outcome(queue.pass_percent), each) for tried, each in zip(practice, gold, strict=True)]
     unkeyed = any(not example.key for example, *_ in context["practice"])
     return render(
         request, "ratings/queue/examples.html", {**context, "marks": marks, "queue": queue, "unkeyed": unkeyed}
