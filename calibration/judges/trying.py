@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, pairwise
+from random import Random
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -12,6 +14,7 @@ from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Criterion
+from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
 from calibration.chat.protocol import Chatbot
 from calibration.improving.cost import Cost, cost_of
@@ -67,15 +70,24 @@ class Try:
         return {pk: max(tried.get(pk) or stored[pk], stored.get(pk, []), key=_valued) for pk in stored | tried}
 
     def cost(self, transcripts: QuerySet[Transcript], known: Mapping[int, list[Score]]) -> Cost:
-        """Calls are counted, and tokens estimated from a sample."""
-        left = {
-            pk: (len(turns) if self.criterion.scope == "turn" else min(len(turns), 1))
+        """Calls are counted, and tokens estimated from a sample of them."""
+        asked = {
+            pk: turns if self.criterion.scope == "turn" else [WHOLE_CONVERSATION][: len(turns)]
             for pk, turns in transcripts.order_by("position").values_list("pk", "assistant_turns")
         }
-        sample = Transcript.objects.filter(pk__in=list(left)[:SAMPLED_FOR_COST]).select_related("text")
-        sampled = cost_of(self.metric, (each.as_conversation() for each in sample))
-        needed = sum(max(0, count - _valued(known.get(pk, []))) for pk, count in left.items())
-        scale = needed / max(1, sum(list(left.values())[:SAMPLED_FOR_COST]))
+        # A turn's prompt holds all the turns before it, so the whole of one long conversation would take seconds.
+        chosen = _spread_over([(pk, turn) for pk in islice(asked, SAMPLED_FOR_COST) for turn in asked[pk]])
+        sample = Transcript.objects.filter(pk__in={pk for pk, _ in chosen}).select_related("text")
+        passed_over = {
+            each.key: [
+                Score(each.key, turn, *self.metric.key, None if (each.pk, turn) in chosen else 0)
+                for turn in asked[each.pk]
+            ]
+            for each in sample
+        }
+        sampled = cost_of(self.metric, (each.as_conversation() for each in sample), passed_over)
+        needed = sum(max(0, len(turns) - _valued(known.get(pk, []))) for pk, turns in asked.items())
+        scale = needed / max(1, len(chosen))
         return Cost(round(sampled.calls * scale), int(float(f"{sampled.tokens * scale:.2g}")))
 
     def _by_transcript(self, rows: QuerySet, transcripts: QuerySet[Transcript]) -> dict[int, list[Score]]:
@@ -89,6 +101,13 @@ def endpoint_for(project: Project, model: str) -> Endpoint | None:
     """One that has judged under that name."""
     endpoints = Endpoint.objects.filter(project=project)
     return next((each for each in endpoints if (judge := known_judge(each)) and str(judge) == model), None)
+
+
+def _spread_over(calls: list[tuple[int, int]]) -> set[tuple[int, int]]:
+    """One from each stretch. Not the first of each, which could always be the same turn."""
+    dice, size = Random(0), min(len(calls), SAMPLED_FOR_COST)
+    edges = [len(calls) * step // size for step in range(size + 1)] if calls else []
+    return {calls[dice.randrange(low, high)] for low, high in pairwise(edges)}
 
 
 def _valued(scores: list[Score]) -> int:

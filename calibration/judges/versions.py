@@ -1,12 +1,14 @@
 """A judge's numbered versions. Whatever a rubric has held is one, however it came there."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
 from annotate.refusals import Refusal
-from annotate.rubrics.schema import Criterion, ScorerSpec
+from annotate.rubrics.schema import Criterion, Rubric, ScorerSpec
 from annotate.rubrics.versions import require_rubric
 from calibration.judges.entries import as_judge, judge_of, question_in_words, recipe_of
 from calibration.judges.models import JudgeVersion
@@ -44,6 +46,14 @@ def current_version(project: Project, criterion_id: str) -> JudgeVersion:
     spec = judge_of(require_rubric(project).rubric, criterion) or JUDGE
     found = versions_of(project, criterion.id).filter(recipe=recipe_of(criterion, spec)).first()
     return found or _numbered(project, criterion, spec)[0]
+
+
+def current_versions(project: Project, rubric: Rubric, criteria: Sequence[Criterion]) -> list[JudgeVersion]:
+    """For a list. Those that have their numbers already take one query between them."""
+    wanted = [(each.id, recipe_of(each, judge_of(rubric, each) or JUDGE)) for each in criteria]
+    stored = JudgeVersion.objects.filter(project=project, recipe__in=[recipe for _, recipe in wanted])
+    known = {(each.criterion, each.recipe): each for each in stored.select_related("project")}
+    return [known.get(each) or current_version(project, each[0]) for each in wanted]
 
 
 def is_current_wording(version: JudgeVersion, criterion: Criterion) -> bool:

@@ -31,7 +31,7 @@ from calibration.judges.models import JudgeVersion
 from calibration.judges.said import said_of
 from calibration.judges.trying import Try, endpoint_for
 from calibration.judges.using import calls_to_judge_everything
-from calibration.judges.versions import criterion_of, current_version
+from calibration.judges.versions import criterion_of, current_version, current_versions
 from calibration.reports.sealing import learning_transcripts
 from calibration.scorers.scoring import JUDGES
 from calibration.scores.judges import judge_at, judge_in_use
@@ -58,10 +58,11 @@ def judges(request: HttpRequest, member: Membership) -> HttpResponse:
     except Refusal as refusal:
         messages.error(request, str(refusal))
     page = Paginator(stored.rubric.criteria, A_PAGE).get_page(request.GET.get("page"))
+    versions = zip(page, current_versions(project, stored.rubric, list(page)), strict=True)
     context = {
         "form": form,
         "page": page,
-        "rows": [(each, current_version(project, each.id), judge_of(stored.rubric, each)) for each in page],
+        "rows": [(each, version, judge_of(stored.rubric, each)) for each, version in versions],
         "rated": chosen_transcripts(project, only_rated=True).count(),
         "calls": calls_to_judge_everything(project),
     }

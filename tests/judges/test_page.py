@@ -12,8 +12,10 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
+from calibration.improving.cost import cost_of
 from calibration.judges.models import JudgeVersion, TriedScore
 from calibration.judges.tags import judge_and_raters, judge_version
+from calibration.judges.trying import Try
 from calibration.judges.versions import current_version, versions_of
 from calibration.packs.catalog import PACKS
 from calibration.reports.gathering import gather
@@ -285,3 +287,11 @@ def test_a_judge_from_the_rubric_is_named_by_number_though_its_page_was_never_op
     add_scores(project, [("c0", 0, "judge", "advice", 1, fingerprint)])
     [(_, names)] = naming_versions.send(None, project=project)
     assert names == {("advice", "judge", fingerprint): "version 2"}
+
+
+def test_the_cost_of_long_conversations_comes_from_a_sample_of_their_turns(project):
+    add_transcripts(project, 2, replies=120)
+    tried = Try(current_version(project, "tone"), require_rubric(project).rubric.criterion("tone"), "")
+    exact = cost_of(tried.metric, [each.as_conversation() for each in project.transcripts.all()])
+    estimate = tried.cost(project.transcripts.all(), {})
+    assert (estimate.calls, estimate.tokens) == (240, pytest.approx(exact.tokens, rel=0.05))
