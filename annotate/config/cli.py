@@ -61,8 +61,8 @@ class Calibrater(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if (entry := COMMANDS.get(cmd_name)) is None:
             return None
+        gc.set_threshold(20_000)  # At the default, a fifth of a start or of reading a table goes on collecting nothing.
         if entry.database:
-            gc.set_threshold(20_000)  # At the default, a fifth of Django's start goes on collecting nothing.
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotate.config.settings")
             resolve_name("django:setup")()
         return resolve_name(entry.target)

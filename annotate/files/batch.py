@@ -1,6 +1,6 @@
 """Rows that follow each other in a file, held so that a whole column of them can be read at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, zip_longest
@@ -13,9 +13,9 @@ _RECORDS = 200  # No more than a file's sample, since each may be huge.
 
 
 @dataclass
-class _TableRows:
-    lines: Sequence[int]
+class TableRows:
     names: Sequence[str]
+    lines: Sequence[int]
     cells: Sequence[list[str]]
 
     def column(self, name: str) -> Sequence[Any]:
@@ -24,6 +24,10 @@ class _TableRows:
 
     def row(self, at: int) -> Row:
         return Row(self.lines[at], dict(zip(self.names, self.cells[at], strict=False)))
+
+    def has_more_than(self, names: Set[str]) -> bool:
+        """Whether any other column holds something."""
+        return any(any(self.column(name)) for name in self.names if name not in names)
 
     @cached_property
     def _columns(self) -> dict[str, Sequence[str | None]]:
@@ -40,12 +44,11 @@ class _Records:
     def row(self, at: int) -> Row:
         return self._rows[at]
 
+    def has_more_than(self, names: Set[str]) -> bool:
+        return any(row.fields[name] not in ("", None) for row in self._rows for name in row.fields.keys() - names)
 
-Batch = _TableRows | _Records
 
-
-def table_batch(names: Sequence[str], lines: Sequence[tuple[int, list[str]]]) -> Batch:
-    return _TableRows([number for number, _ in lines], names, [cells for _, cells in lines])
+Batch = TableRows | _Records
 
 
 def rows_of(items: Iterable[Row | Batch | Problem]) -> Iterator[Row | Problem]:

@@ -16,7 +16,7 @@ from annotate.files.capped import is_capped, read_capped
 from annotate.files.json_rows import is_json, json_rows
 from annotate.files.parquet import parquet_rows
 from annotate.files.source import PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, BadRow, Row, Source
-from annotate.files.tables import delimited_lines, table_batches
+from annotate.files.tables import as_block, delimited_lines, table_batches
 from annotate.kit.batches import batches
 from annotate.refusals import BadFile, Problem
 
@@ -61,7 +61,7 @@ def _read_natively(source: Source, expected: Collection[str]) -> Iterator[Row | 
         return parquet_rows(source)
     from annotate.files.workbook import workbook_lines
 
-    return table_batches(source, batches(workbook_lines(source, expected), _SHEET_BLOCK), expected)
+    return table_batches(source, map(as_block, batches(workbook_lines(source, expected), _SHEET_BLOCK)), expected)
 
 
 def _read_all(source: Source, expected: Collection[str]) -> tuple[list[Row | Batch | Problem], Source]:
@@ -74,13 +74,16 @@ def peek(rows: Iterator[Row | Problem], count: int) -> tuple[list[Row], Iterator
     return [row for row in opening if isinstance(row, Row)], chain(opening, rows)
 
 
-def with_later_rows(source: Source, sample: list[Row], read: Callable[[Source], Iterable[Row | Problem]]) -> list[Row]:
+def with_later_rows(
+    source: Source, sample: list[Row], read: Callable[[Source], Iterable[Row | Batch | Problem]]
+) -> list[Row]:
     """The first rows, and those that show a column which is empty there. Often only part of a file is rated."""
     seen = Counter(name for row in sample for name, cell in row.fields.items() if cell not in ("", None))
     known, later = {name for name in seen if seen[name] >= _ENOUGH}, list[Row]()
     if known.issuperset(source.columns) and not is_json(source):
         return sample
-    for row in islice((row for row in read(copy(source)) if isinstance(row, Row)), len(sample), None):
+
+    for row in _beyond(len(sample), read(copy(source)), known):
         if new := [name for name in row.fields.keys() - known if row.fields[name] not in ("", None)]:
             seen.update(new)
             known.update(name for name in new if seen[name] >= _ENOUGH)
@@ -88,6 +91,15 @@ def with_later_rows(source: Source, sample: list[Row], read: Callable[[Source], 
             if len(later) == 5 * len(sample):
                 break
     return sample + later
+
+
+def _beyond(count: int, items: Iterable[Row | Batch | Problem], known: set[str]) -> Iterator[Row]:
+    """The rows after the first `count`, less whole batches that have nothing outside the columns known by then."""
+    for batch in batches_of(items):
+        if not isinstance(batch, Problem):
+            if batch.has_more_than(known):
+                yield from map(batch.row, range(count, len(batch.lines)))
+            count = max(0, count - len(batch.lines))
 
 
 def or_refuse(items: Iterable[T | Problem]) -> list[T]:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +15,6 @@ MAX_NESTING = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SEPARATORS = re.compile(r"[\W_]+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
-_PLAIN = {mark: re.compile(rf"-?[0-9]{{1,15}}(?:[{mark}][0-9]+)?").fullmatch for mark in ".,"}
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 _DECIMAL = re.compile(r"[-+]?\d+([,.])\d+")
 # With both marks, or with spaces, it is plain which is the decimal one.
@@ -93,15 +92,26 @@ def read_number(value: Any, decimal_comma: bool = False) -> float:
     return number
 
 
-def plain_numbers(cells: Iterable[Any], decimal_comma: bool) -> list[float | None]:
-    """The cells that are numbers as a program writes them. None for each that takes `read_number` to tell."""
-    is_plain = _PLAIN["," if decimal_comma else "."]
-    return [
-        (float(cell.replace(",", ".") if decimal_comma else cell) if is_plain(cell) else None)
-        if type(cell) is str
-        else (cell + 0.0 if type(cell) in (int, float) and abs(cell) < 1e15 else None)
-        for cell in cells
-    ]
+def plain_numbers(cells: Sequence[Any], decimal_comma: bool) -> list[float | None]:
+    """The cells that are numbers as a program writes them. None for each that it takes `read_number` to tell."""
+    signs = "0123456789-+eE" + ".,"[decimal_comma]
+    try:
+        if "".join(cells).encode().translate(None, signs.encode()):
+            raise ValueError("not all are numbers")
+        texts = [cell.replace(",", ".") for cell in cells] if decimal_comma else cells
+        numbers = [float(text) if text else None for text in texts]
+    except (TypeError, ValueError):
+        numbers = [_plain_number(cell, signs) for cell in cells]
+    return numbers if math.isfinite(sum(filter(None, numbers))) else [None] * len(cells)
+
+
+def _plain_number(cell: Any, signs: str) -> float | None:
+    try:
+        if type(cell) is str:
+            return None if cell.strip(signs) else float(cell.replace(",", "."))
+        return cell + 0.0 if type(cell) in (float, int) else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def has_decimal_commas(cells: Iterable[str], usually: bool) -> bool:

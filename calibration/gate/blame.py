@@ -40,7 +40,7 @@ def _verdict(criterion: CriterionResult, plays: Plays, ran_out: bool) -> Verdict
         return Verdict.INCONCLUSIVE
     if ruling.verdict is Verdict.PASS:
         return Verdict.PASS
-    if not criterion.worse:
+    if criterion.worse is None:
         return ruling.verdict if any(play.is_flagged for play in plays) else Verdict.INCONCLUSIVE
     # A comparison that was carried through excuses the flags that the baseline has too, or that luck explains.
     is_compared = "baseline" in ruling.figures and name in criterion.worse and not ran_out

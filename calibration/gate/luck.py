@@ -70,9 +70,7 @@ def _spread(seen: FlagCount) -> list[float]:
     """A wavering scenario, spread over the rates that could have given it. It stands for those unnoticed too."""
     logs = [_log_chance(seen.flagged, seen.plays, rate) for rate in RATES]
     likeliest = max(logs)
-    likelihoods = [
-        math.exp(each - likeliest) for each in logs
-    ]  # Of very many plays, all would be too small for a float.
+    likelihoods = [math.exp(each - likeliest) for each in logs]  # Scaled, or many plays would make them all 0.
     total = math.fsum(likelihoods)
     noticed = [1 - (1 - rate) ** seen.plays - rate**seen.plays for rate in RATES]
     return [likelihood / total / chance for likelihood, chance in zip(likelihoods, noticed, strict=True)]

@@ -1,11 +1,13 @@
 """A run's conversations, as one criterion's threshold reads them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, count
 from typing import Any, Self
 
+from calibration.gate.luck import FlagCount
 from calibration.gate.thresholds import Outcome, Reading
 
 
@@ -48,8 +50,8 @@ class Plays:
     @classmethod
     def of(cls, ids: Sequence[str], scenarios: Sequence[str], outcomes: Sequence[Outcome], reason: str = "") -> Self:
         """With no score behind them."""
-        count = len(ids)
-        return cls(ids, scenarios, [False] * count, outcomes, [None] * count, [0] * count, [reason] * count)
+        size = len(ids)
+        return cls(ids, scenarios, [False] * size, outcomes, [None] * size, [0] * size, [reason] * size)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -67,7 +69,7 @@ class Plays:
         return Plays(*([column[place] for place in places] for column in self._columns))
 
     def where(self, wanted: Iterable[object]) -> "Plays":
-        return self.at(list(compress(range(len(self)), wanted)))
+        return self.at(list(compress(count(), wanted)))
 
     def count(self, outcome: Outcome) -> int:
         return self.outcomes.count(outcome)
@@ -80,11 +82,19 @@ class Plays:
         """The flagged and the unscored."""
         return self.where(self.are_not(Outcome.CLEAR))
 
-    @property
+    @cached_property
     def names(self) -> Sequence[str]:
         if all(self.scenarios):
             return self.scenarios
         return [scenario or key for scenario, key in zip(self.scenarios, self.ids, strict=True)]
+
+    @cached_property
+    def by_name(self) -> "Tally":
+        return Tally(self.names, self.outcomes)
+
+    @cached_property
+    def by_id(self) -> "Tally":
+        return Tally(self.ids, self.outcomes)
 
     def as_judged(self, verdicts: Mapping[str, bool]) -> "Plays":
         """With the raters' word in place of the metric's, where they have given one."""
@@ -96,3 +106,27 @@ class Plays:
     @property
     def _columns(self) -> tuple[Sequence[Any], ...]:
         return self.ids, self.scenarios, self.never_fail, self.outcomes, self.values, self.turns, self.reasons
+
+
+class Tally:
+    """How often each scenario, or each conversation, was played and with what outcome."""
+
+    def __init__(self, keys: Sequence[str], outcomes: Sequence[Outcome]) -> None:
+        clear, unscored = Outcome.CLEAR, Outcome.UNSCORED
+        self._keys, self._outcomes, self.played = keys, outcomes, Counter(keys)
+        doubtful = [at for at, outcome in enumerate(outcomes) if outcome is not clear]
+        self.doubtful = Counter([keys[at] for at in doubtful])  # Flagged or unscored.
+        self.unscored = Counter([keys[at] for at in doubtful if outcomes[at] is unscored])
+
+    def scored(self, key: str) -> FlagCount:
+        unscored = self.unscored.get(key, 0)
+        return FlagCount(self.doubtful.get(key, 0) - unscored, self.played.get(key, 0) - unscored)
+
+    def at_worst(self, key: str) -> FlagCount:
+        """With the unscored as flagged."""
+        return FlagCount(self.doubtful.get(key, 0), self.played.get(key, 0))
+
+    def scored_among(self, keys: Container[str]) -> Iterable[str]:
+        """Those that have a score, in the order of their first."""
+        places = compress(count(), map(keys.__contains__, self._keys))
+        return dict.fromkeys([self._keys[at] for at in places if self._outcomes[at] is not Outcome.UNSCORED])

@@ -91,7 +91,8 @@ class GateQuestion:
         if doubt := refuted_recall(threshold, comparison.now, comparison.verdicts):
             ruling = joined([CriterionVerdict(Verdict.INCONCLUSIVE, doubt), ruling])
         ruling = joined([ruling, *_rule_on_never_fail(comparison.now + comparison.replays, comparison.verdicts)])
-        new, worse = frozenset(comparison.newly_flagged.ids), comparison.worse
+        new = frozenset(comparison.newly_flagged.ids)
+        worse = comparison.worse if comparison.pairs or comparison.quiet[0] else None
         return CriterionResult(
             threshold, comparison.plays, ruling, new, comparison.replays, comparison.verdicts, worse=worse
         )

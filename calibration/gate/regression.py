@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from itertools import compress, repeat
-from operator import not_
+from functools import cached_property
+from itertools import compress, count
 from typing import NamedTuple
 
 from annotate.kit.words import counted, listed, percent
 from calibration.gate.luck import FlagCount, ScenarioPair, Wavering, chance_of_break, chance_of_rise
-from calibration.gate.plays import Plays
+from calibration.gate.plays import Plays, Tally
 from calibration.gate.thresholds import Outcome
 from calibration.gate.verdict import CriterionVerdict, Verdict, joined
 
@@ -71,15 +70,17 @@ class Comparison:
 
     @property
     def shares_any(self) -> bool:
-        return not self._played.keys().isdisjoint(self.keys(self.before))
+        return not self._tally(self.now).played.keys().isdisjoint(self.keys(self.before))
 
     @cached_property
     def missing(self) -> Plays:
         """As many unscored plays of each as this run would have had."""
-        keys, gone = self.keys(self.before), defaultdict(list)
-        for at in () if self.partial else compress(range(len(keys)), map(not_, map(self._played.get, keys))):
+        played, keys, gone = self._tally(self.now).played, self.keys(self.before), defaultdict(list)
+        if self.partial or not (lacking := {key for key in self._unshared if key not in played}):
+            return Plays()
+        for at in compress(count(), map(lacking.__contains__, keys)):
             gone[keys[at]].append(at)
-        repeats = max(self._played.values())
+        repeats = max(played.values())
         lost = self.before.at([at for places in gone.values() for at in places[:repeats]])
         return Plays.of(lost.ids, lost.scenarios, [Outcome.UNSCORED] * len(lost), MISSING)
 
@@ -88,29 +89,34 @@ class Comparison:
         return self.now + self.missing
 
     @cached_property
+    def quiet(self) -> tuple[int, ScenarioPair]:
+        """How many scenarios are clear in every play of both runs, and all their plays. They need no pair each."""
+        before, now = self._tally(self.before).played, self._tally(self.now).played
+        plays = [FlagCount(0, each.total() - sum(each[key] for key in self._telling)) for each in (before, now)]
+        return len(now) - sum(map(now.__contains__, self._telling)), ScenarioPair(*plays)
+
+    @cached_property
     def pairs(self) -> dict[str, ScenarioPair]:
-        """At worst: unscored counts as flagged now, but not before, where it would excuse a regression."""
-        unscored = Counter(self.keys(self.plays.doubtful.where(self.plays.doubtful.are_not(Outcome.FLAGGED))))
-        pairs = dict(self.scored_pairs)
-        for key in filter(self._baseline.__contains__, unscored):
-            flagged, plays = pairs[key].now if key in pairs else (0, 0)
-            pairs[key] = ScenarioPair(self._baseline[key], FlagCount(flagged + unscored[key], plays + unscored[key]))
-        return pairs
+        """The rest, at worst: unscored counts as flagged now, but not before, where it would excuse a regression."""
+        now, scored = self._tally(self.plays), self.scored_pairs
+        return {
+            key: ScenarioPair(self._baseline[key], now.at_worst(key)) if key in now.unscored else scored[key]
+            for key in filter(self._baseline.__contains__, now.played)
+        }
 
     @cached_property
     def scored_pairs(self) -> dict[str, ScenarioPair]:
         now = self._tally(self.now)
-        keys = list(filter(self._baseline.__contains__, now))
-        pairs = map(cache(ScenarioPair), map(self._baseline.__getitem__, keys), map(now.__getitem__, keys))
-        return dict(zip(keys, pairs, strict=True))
+        return {key: ScenarioPair(self._baseline[key], now.scored(key)) for key in now.scored_among(self._baseline)}
 
     @cached_property
     def worse(self) -> dict[str, bool]:
-        return dict(zip(self.pairs, map(cache(lambda pair: pair.change > 0), self.pairs.values()), strict=True))
+        return {key: pair.change > 0 for key, pair in self.pairs.items()}
 
     @cached_property
     def unpaired(self) -> Plays:
-        return self.now.where(map(not_, map(self._baseline.get, self.keys(self.now))))
+        unknown = self._telling.difference(self._baseline)
+        return self.now.where(map(unknown.__contains__, self.keys(self.now))) if unknown else Plays()
 
     @cached_property
     def newly_flagged(self) -> Plays:
@@ -120,45 +126,45 @@ class Comparison:
     @cached_property
     def wavering(self) -> Wavering:
         """Of the baseline alone, or new breaks would excuse each other. One play can only waver against the run."""
-        tallies = Counter(self._baseline.values())
-        for pair, count in Counter(self.scored_pairs.values()).items():
-            tallies[pair.pooled] += count * (pair.before == FlagCount(1, 1))
-        return Wavering({tally: count for tally, count in tallies.items() if count and tally.wavers})
+        once = [pair.pooled for pair in self.scored_pairs.values() if pair.before == (1, 1)]
+        return Wavering(Counter(tally for tally in (*self._baseline.values(), *once) if tally.wavers))
 
     @cached_property
     def suspects(self) -> list[NewlyFlagged]:
         judged = self.plays.as_judged(self.verdicts)
-        doubtful = Counter(self.keys(judged.doubtful))
-        judged = judged.where(map(doubtful.__contains__, self.keys(judged)))
-        planned, everything = Counter(self.keys(judged)), judged + self.replays.as_judged(self.verdicts)
-        scored, played = self._tally(everything), Counter(self.keys(everything))
-        confirmed = set(compress(self.keys(everything), map(self.verdicts.get, everything.ids)))
-        suspects = []
-        for key in filter(doubtful.__contains__, self._baseline):
-            before, now = self._baseline[key], scored.get(key) or FlagCount()
-            if before.held or doubtful[key] / planned[key] > before.share:
-                pair, unscored = ScenarioPair(before, now), played[key] - now.plays
-                suspects.append(NewlyFlagged(key, pair, self.wavering, planned[key], unscored, key in confirmed))
+        everything = judged + self.replays.as_judged(self.verdicts)
+        first, now, suspects = self._tally(judged), self._tally(everything), []
+        confirmed = set(self.keys(self._confirmed(everything)))
+        for key in filter(first.doubtful.__contains__, self._baseline):
+            before, planned = self._baseline[key], first.played[key]
+            if before.held or first.doubtful[key] / planned > before.share:
+                pair, unscored = ScenarioPair(before, now.scored(key)), now.unscored.get(key, 0)
+                suspects.append(NewlyFlagged(key, pair, self.wavering, planned, unscored, key in confirmed))
         return suspects
 
     def keys(self, plays: Plays) -> Sequence[str]:
         return plays.names if self.by_scenario else plays.ids
 
+    def _tally(self, plays: Plays) -> Tally:
+        return plays.by_name if self.by_scenario else plays.by_id
+
+    def _confirmed(self, plays: Plays) -> Plays:
+        return plays.where(map(self.verdicts.get, plays.ids)) if self.verdicts else Plays()
+
     @cached_property
-    def _played(self) -> Counter[str]:
-        return Counter(self.keys(self.now))
+    def _unshared(self) -> set[str]:
+        return self._tally(self.before).played.keys() ^ self._tally(self.now).played.keys()
+
+    @cached_property
+    def _telling(self) -> set[str]:
+        """All but the quiet ones."""
+        doubtful = (self._tally(plays).doubtful for plays in (self.before, self.now))
+        return self._unshared.union(*doubtful, self.keys(self._confirmed(self.now)))
 
     @cached_property
     def _baseline(self) -> dict[str, FlagCount]:
-        return self._tally(self.before)
-
-    def _tally(self, plays: Plays) -> dict[str, FlagCount]:
-        """Of the scored. Equal tallies are one object, since there may be one for each conversation."""
-        played = Counter(compress(self.keys(plays), plays.are_not(Outcome.UNSCORED)))
-        flagged = Counter(compress(self.keys(plays.doubtful), plays.doubtful.are_not(Outcome.UNSCORED)))
-        return dict(
-            zip(played, map(cache(FlagCount), map(flagged.get, played, repeat(0)), played.values()), strict=True)
-        )
+        before = self._tally(self.before)
+        return {key: before.scored(key) for key in before.scored_among(self._telling)}
 
 
 @dataclass(frozen=True)
@@ -202,26 +208,24 @@ def rule_on_change(comparison: Comparison, standard: Standard) -> CriterionVerdi
 
 
 def _rule_on_rise(comparison: Comparison, level: float) -> CriterionVerdict:
-    pairs = comparison.scored_pairs.values()
-    if not pairs:
+    pairs, (quiet, their_plays) = comparison.scored_pairs.values(), comparison.quiet
+    if not (paired := quiet + len(pairs)):
         return CriterionVerdict(Verdict.INCONCLUSIVE, "Nothing has a score in both runs.")
-    alike = Counter(pairs).items()
-    before = _total([(pair.before, count) for pair, count in alike])
-    now = _total([(pair.now, count) for pair, count in alike])
-    worse = sum(count for pair, count in alike if pair.change > 0)
-    better = sum(count for pair, count in alike if pair.change < 0)
+    before, now = (FlagCount(*map(sum, zip(*run, strict=True))) for run in zip(their_plays, *pairs, strict=True))
+    changes = [pair.change for pair in pairs]
+    worse, better = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
     chance = chance_of_rise(pairs)
-    rose = _is_widespread(worse, len(pairs)) and chance <= level
+    rose = _is_widespread(worse, paired) and chance <= level
     unit = "scenario" if comparison.by_scenario else "conversation"
     opening = "No significant rise" if chance > level else "A significant rise" if rose else "A rise in one place only"
     odds = "p < 0.0001" if chance < 0.0001 else f"p = {chance:.2g}"
     reason = (
         f"{opening}: {percent(before.share)} flagged before and {percent(now.share)} now "
-        f"({odds}; the level is {level:.2g}). Of {len(pairs):,} {unit}s, {worse:,} got worse and {better:,} better."
+        f"({odds}; the level is {level:.2g}). Of {paired:,} {unit}s, {worse:,} got worse and {better:,} better."
     )
     if not worse:
-        reason = f"No {unit} got worse" + (f", and {better:,} of {len(pairs):,} got better." if better else ".")
-    baseline = {"conversations": before.plays, "flagged": before.flagged, "paired_by": unit, "pairs": len(pairs)}
+        reason = f"No {unit} got worse" + (f", and {better:,} of {paired:,} got better." if better else ".")
+    baseline = {"conversations": before.plays, "flagged": before.flagged, "paired_by": unit, "pairs": paired}
     figures = {
         "baseline": baseline | {"worse": worse, "better": better, "missing": len(comparison.missing), "p": chance},
         "newly_flagged": list(dict.fromkeys(comparison.keys(comparison.newly_flagged))),
@@ -233,11 +237,6 @@ def _rule_on_rise(comparison: Comparison, level: float) -> CriterionVerdict:
     return CriterionVerdict(Verdict.FAIL if rose else Verdict.PASS, reason, figures)
 
 
-def _total(tallies: Sequence[tuple[FlagCount, int]]) -> FlagCount:
-    """Each comes with how many scenarios have it."""
-    return FlagCount(sum(each.flagged * n for each, n in tallies), sum(each.plays * n for each, n in tallies))
-
-
 def _is_widespread(worse: int, scenarios: int) -> bool:
     # Enough repeats make any one scenario significant. That is for the rulings on single scenarios.
     return worse >= min(2, scenarios)
@@ -245,7 +244,10 @@ def _is_widespread(worse: int, scenarios: int) -> bool:
 
 def _rose_at_worst(comparison: Comparison, level: float) -> bool:
     pairs = comparison.pairs.values()
-    return _is_widespread(sum(comparison.worse.values()), len(pairs)) and chance_of_rise(pairs) <= level
+    return (
+        _is_widespread(sum(comparison.worse.values()), comparison.quiet[0] + len(pairs))
+        and chance_of_rise(pairs) <= level
+    )
 
 
 def _rule_on_unpaired(comparison: Comparison, critical: bool) -> Iterator[CriterionVerdict]:

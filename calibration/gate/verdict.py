@@ -105,7 +105,8 @@ class CriterionResult:
     replays: Plays = field(default_factory=Plays)
     verdicts: Mapping[str, bool] = field(default_factory=dict)
     worst_replies: Sequence[FlaggedReply] = ()  # Known only to `check`, which has the transcripts.
-    worse: Mapping[str, bool] = field(default_factory=dict)  # For each scenario that the baseline has a score for.
+    # For each scenario in doubt that the baseline has a score for. None where nothing was compared.
+    worse: Mapping[str, bool] | None = None
 
     def riskiest_first(self, plays: Iterable[ScoredConversation]) -> list[ScoredConversation]:
         """The unscored come last."""
@@ -123,11 +124,9 @@ class CriterionResult:
     @cached_property
     def flagged(self) -> Plays:
         """Unscored ones included. New ones come first, then those with a score."""
-        plays, unscored = self.plays.doubtful, Outcome.UNSCORED
-        ranks = [
-            2 * (key not in self.new) + (outcome is unscored)
-            for key, outcome in zip(plays.ids, plays.outcomes, strict=True)
-        ]
+        plays = self.plays.doubtful
+        scored = plays.are_not(Outcome.UNSCORED)
+        ranks = [2 * (key not in self.new) - is_scored for key, is_scored in zip(plays.ids, scored, strict=True)]
         return plays.at(sorted(range(len(plays)), key=ranks.__getitem__))
 
     @property
