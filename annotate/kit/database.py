@@ -10,8 +10,8 @@ from inspect import signature
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from django.db import connection, transaction
-from django.db.models import FloatField, Func, Model, QuerySet
+from django.db import DEFAULT_DB_ALIAS, connection, transaction
+from django.db.models import BooleanField, FloatField, Func, Model, Q, QuerySet
 
 from annotate.kit.batches import batches
 
@@ -36,8 +36,13 @@ class PreparedQuery(Generic[M]):
         self._build = build
 
     def all(self, *numbers: int) -> list[M]:
-        model, sql, _ = self._compiled
-        return list(model._default_manager.raw(sql, self._parameters(numbers)))
+        """Each model has the query's annotations too."""
+        compiler, converters, fields, annotations = self._reader
+        found = []
+        for row in compiler.apply_converters(self.rows(*numbers), converters):
+            found.append(each := compiler.query.model.from_db(DEFAULT_DB_ALIAS, fields, row[: len(fields)]))
+            vars(each).update(zip(annotations, row[len(fields) :], strict=True))
+        return found
 
     def first(self, *numbers: int) -> M | None:
         return next(iter(self.all(*numbers)), None)
@@ -47,10 +52,18 @@ class PreparedQuery(Generic[M]):
         return fetch(self._compiled[1], *self._parameters(numbers))
 
     @cached_property
-    def _compiled(self) -> tuple[type[M], str, tuple[Any, ...]]:
+    def _compiled(self) -> tuple[Any, str, tuple[Any, ...]]:
         count = len(signature(self._build).parameters)
         queryset = self._build(*range(_FIRST_STAND_IN, _FIRST_STAND_IN + count))
-        return queryset.model, *queryset.query.sql_with_params()
+        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        return compiler, *compiler.as_sql()
+
+    @cached_property
+    def _reader(self) -> tuple[Any, Any, list[str], list[str]]:
+        compiler = self._compiled[0]
+        columns = [column for column, _, _ in compiler.select]
+        fields = [columns[index].target.attname for index in compiler.klass_info["select_fields"]]
+        return compiler, compiler.get_converters(columns), fields, list(compiler.annotation_col_map)
 
     def _parameters(self, numbers: tuple[int, ...]) -> list[Any]:
         # A number too large for any column, as an address may hold, matches nothing.
@@ -78,9 +91,10 @@ def insert_rows(model: type[Model], columns: Sequence[str], rows: Iterable[Seque
                     copy.write_row((*same, *row))
             return
         for batch in batches(rows, _ROWS_A_STATEMENT):
-            values = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(batch))
-            statement = f"INSERT INTO {table} SELECT {'%s, ' * len(same)}* FROM (VALUES {values})"
-            cursor.execute(statement, [*same, *chain.from_iterable(batch)])
+            values = ", ".join([f"({', '.join('?' * len(columns))})"] * len(batch))
+            statement = f"INSERT INTO {table} SELECT {'?, ' * len(same)}* FROM (VALUES {values})"
+            # Past Django, whose search for its own marks takes half as long as the insert.
+            connection.connection.execute(statement, [*same, *chain.from_iterable(batch)])
 
 
 def among(values: Collection[int] | Collection[str]) -> tuple[str, str]:
@@ -90,6 +104,26 @@ def among(values: Collection[int] | Collection[str]) -> tuple[str, str]:
     # As an array's text, which the server takes for the column's type.
     texts = (str(value).replace("\\", "\\\\").replace('"', '\\"') for value in values)
     return "= ANY(%s)", '{"' + '","'.join(texts) + '"}' if values else "{}"
+
+
+class Among(Func):
+    """A filter that means `field__in=values`, for a tenth of the work where they are many."""
+
+    output_field = BooleanField()
+
+    def __init__(self, field: str, values: Collection[int] | Collection[str]) -> None:
+        super().__init__(field)
+        self._values = values
+
+    def as_sql(self, compiler: Any, *arguments: Any, **extra: Any) -> Any:
+        (column, _), (matches, wanted) = compiler.compile(self.source_expressions[0]), among(self._values)
+        return f"{column} {matches}", [wanted]
+
+
+def any_of(rows: QuerySet[M], *conditions: Q) -> QuerySet[M]:
+    """Means `rows.filter(a | b)`. Each condition can use its own index, where an OR of subqueries reads every row."""
+    first, *rest = (rows.filter(each).values("pk") for each in conditions)
+    return rows.filter(pk__in=first.union(*rest, all=True))
 
 
 def fetch(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -102,17 +136,18 @@ class Pacer:
     """Lets raters' writes in between the transactions of a long job."""
 
     def __init__(self) -> None:
-        self._held = 0.0
+        self._held = self._ended = 0.0
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         if self._held > SECONDS_HELD and connection.vendor == "sqlite" and not connection.in_atomic_block:
-            time.sleep(SECONDS_ASIDE)
+            time.sleep(max(0, self._ended + SECONDS_ASIDE - time.monotonic()))
             self._held = 0.0
         started = time.monotonic()
         with transaction.atomic():
             yield
-        self._held += time.monotonic() - started
+        self._ended = time.monotonic()
+        self._held += self._ended - started
 
 
 class Epoch(Func):
@@ -141,6 +176,7 @@ def snapshot() -> Iterator[None]:
     else:
         with transaction.atomic():
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            connection.cursor().execute("SET LOCAL cursor_tuple_fraction = 1")  # A `stream` is read to its end.
             yield
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import lru_cache
 
-from django.db.models import Min, QuerySet
+from django.db.models import F, Min, QuerySet
 from django.http import Http404
 
 from annotate.accounts.models import Membership, Project
@@ -41,8 +41,7 @@ FIRST_LOOK = Questionnaire(
 _versions = RubricVersion.objects.order_by("-number").values_list("pk", "created")
 _latest_version = PreparedQuery(lambda project: _versions.filter(project=project)[:1])
 _numbered_version = PreparedQuery(lambda project, number: _versions.filter(project=project, number=number))
-_transcript = PreparedQuery(lambda pk: Transcript.objects.filter(pk=pk))
-_text = PreparedQuery(lambda pk: TranscriptText.objects.filter(pk=pk))
+_transcript = PreparedQuery(lambda pk: Transcript.objects.filter(pk=pk).annotate(said=F("text__messages")))
 _item = PreparedQuery(lambda pk: Item.objects.filter(transcript=pk))
 _rater = PreparedQuery(lambda project, user: Rater.objects.filter(project=project, user=user))
 _assignment = PreparedQuery(lambda rater, pk: Assignment.objects.filter(rater=rater, pk=pk))
@@ -77,8 +76,8 @@ def _load(pk: int, created: datetime) -> Questionnaire:
 
 
 def transcript_with_text(pk: int) -> Transcript:
-    (transcript,), (text,) = _transcript.all(pk), _text.all(pk)
-    transcript.text = text
+    (transcript,) = _transcript.all(pk)
+    transcript.text = TranscriptText(pk, vars(transcript).pop("said"))
     return transcript
 
 
@@ -99,7 +98,10 @@ def assignments_of(member: Membership) -> QuerySet[Assignment]:
 
 
 def own_assignment(member: Membership, pk: int) -> Assignment:
-    rater = find_rater(member)
+    return assignment_of(find_rater(member), pk)
+
+
+def assignment_of(rater: Rater | None, pk: int) -> Assignment:
     found = _assignment.first(rater.pk, pk) if rater else None
     if rater is None or found is None or found.state == Assignment.State.PASSED:
         raise Http404(GONE)

@@ -1,21 +1,23 @@
 """Storing a rater's answers, from `submit` down to `store_ratings`. Pages, the API and imports all come here."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, User
 from annotate.files.spelling import storable
-from annotate.kit.database import PreparedQuery
-from annotate.ratings.access import FIRST_LOOK, answers_to, item_of, own_assignment, questionnaire_of, texts_of
-from annotate.ratings.items import ItemRaters, ask_opened_follow_ups, locked_queue, settle
+from annotate.kit.database import PreparedQuery, insert_rows
+from annotate.kit.writes import change
+from annotate.ratings.access import FIRST_LOOK, answers_to, assignment_of, questionnaire_of, texts_of
+from annotate.ratings.items import ItemRaters, ask_opened_follow_ups, settle
 from annotate.ratings.marking import mark_one
 from annotate.ratings.models import Assignment, Flag, Item, Opened, Rating
-from annotate.ratings.queue import NextWork, QueueVisit, hand_out
+from annotate.ratings.queue import NextWork, QueueVisit, at_queue, hand_out
 from annotate.ratings.readings import store_reading
 from annotate.ratings.rounds import answered_in, misfiled, refile, seats_at
 from annotate.ratings.sheet import MAX_NOTE, QUICK, Answer, Questionnaire, Sheet, read_note
@@ -23,6 +25,7 @@ from annotate.refusals import Conflict, Refusal
 
 State, Kind = Assignment.State, Rating.Kind
 
+_STORED = [each.attname for each in Rating._meta.concrete_fields if each.name not in ("id", "created")]
 _current = PreparedQuery(lambda pk, rater: Rating.objects.filter(current=True, transcript=pk, rater=rater))
 
 
@@ -31,7 +34,7 @@ class Submission:
     answers: Sequence[Answer]
     rest_fine: bool = False
     rubric_number: int | None = None  # The version that was on the rater's screen. Unset: the assignment's.
-    check: Callable[[QueueVisit, Assignment], None] | None = None  # Called under the lock. It may refuse.
+    check: Callable[[QueueVisit, Assignment], None] | None = None  # Under the locks, maybe twice. It may refuse.
     nothing_wrong: bool = False  # In place of answers, on a quick pass.
     texts: Mapping[str, str] = field(default_factory=dict)  # By free-text question. Those left out stay as they are.
 
@@ -43,25 +46,33 @@ class NeedsFullSheet(Conflict):
 
 def submit(member: Membership, assignment_id: int, submission: Submission) -> None:
     """The same answers again change nothing, and other ones are a revision."""
-    with _holding(member, assignment_id) as (visit, assignment):
-        _take_answers(visit, assignment, submission)
+    at_queue(member, lambda visit: _take_answers(visit, *_holding(visit, assignment_id), submission))
 
 
 def submit_and_go_on(member: Membership, assignment_id: int, submission: Submission) -> NextWork:
     """After practice, what comes next is the submitted assignment itself, to be shown with its feedback."""
-    with _holding(member, assignment_id) as (visit, assignment):
-        _take_answers(visit, assignment, submission)
+
+    def act(visit: QueueVisit) -> NextWork:
+        assignment, item = _holding(visit, assignment_id)
+        _take_answers(visit, assignment, item, submission)
         return NextWork(assignment if assignment.kind == Kind.PRACTICE else hand_out(visit), visit)
 
-
-@contextmanager
-def _holding(member: Membership, assignment_id: int) -> Iterator[tuple[QueueVisit, Assignment]]:
-    with locked_queue(member.project, or_first_look=True) as (queue, questionnaire):
-        assignment = own_assignment(member, assignment_id)
-        yield QueueVisit(member, assignment.rater, queue, questionnaire), assignment
+    return at_queue(member, act)
 
 
-def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submission) -> None:
+def _holding(visit: QueueVisit, assignment_id: int) -> tuple[Assignment, Item | None]:
+    """With its item, if it takes a place on one. That is locked first, since another's save can outdate this one."""
+    item = _locked_item.first(visit.rater.pk, assignment_id)
+    return assignment_of(visit.rater, assignment_id), item
+
+
+@PreparedQuery
+def _locked_item(rater_id: int, assignment_id: int) -> QuerySet[Item]:
+    vote = Assignment.objects.filter(pk=assignment_id, rater=rater_id, kind__in=Rating.VOTES)
+    return Item.objects.select_for_update(no_key=True).filter(transcript__in=vote.values("transcript"))
+
+
+def _take_answers(visit: QueueVisit, assignment: Assignment, item: Item | None, submission: Submission) -> None:
     """Checks the sheet, ends the assignment, stores a rating for each answer, and settles the conversation's item."""
     if assignment.state == State.SKIPPED:
         raise Conflict("You skipped this conversation, so it has gone to someone else. Nothing was saved.")
@@ -77,7 +88,6 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
     if submission.texts:
         _store_texts(assignment, asked, submission.texts)
 
-    item = item_of(assignment.transcript_id) if assignment.is_vote else None
     raters = ItemRaters(assignment.transcript_id) if item else None
     unblinded = assignment.kind in (*Rating.VOTES, Kind.REPEAT) and visit.has_opened(assignment.transcript)
     # Nearly every save is a first answer to the whole of the latest rubric, and needs no look at earlier ones.
@@ -99,7 +109,7 @@ def _take_answers(visit: QueueVisit, assignment: Assignment, submission: Submiss
         raters.update(assignment)
         settle(item, latest, raters)
     elif item:
-        _settle_round(item, assignment, latest)
+        _settle_round(visit, item, assignment)
 
 
 def _completed(visit: QueueVisit, assignment: Assignment, sheet: Sheet, submission: Submission) -> list[Answer]:
@@ -126,6 +136,7 @@ def _store_texts(assignment: Assignment, asked: Questionnaire, texts: Mapping[st
 
 
 def _take_reading(visit: QueueVisit, assignment: Assignment, submission: Submission) -> None:
+    visit.must_be_alone()  # It has no item to lock.
     (answer,) = Sheet(FIRST_LOOK, assignment.transcript.as_conversation()).complete(submission.answers)
     store_reading(assignment, answer)
     if not assignment.is_submitted:
@@ -147,10 +158,11 @@ def _beside_earlier(ratings: list[Rating], assignment: Assignment, asked: Questi
     return kept
 
 
-def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> None:
+def _settle_round(visit: QueueVisit, item: Item, assignment: Assignment) -> None:
     """After a sheet that may not have held every question."""
-    ask_opened_follow_ups(latest, item.transcript_id)
-    item.refresh_from_db()
+    if ask_opened_follow_ups(latest := visit.questionnaire, item.transcript_id):
+        visit.must_be_alone()  # That may have outdated what another rater holds.
+        item.refresh_from_db()
     answered = answered_in(latest, [item.transcript_id], min(item.finished_under, latest.basis - 1))
     own = [seat for seat in seats_at([item.transcript_id])[item.transcript_id] if seat.rater_id == assignment.rater_id]
     refile(misfiled(item, answered[item.transcript_id], own))
@@ -159,17 +171,23 @@ def _settle_round(item: Item, assignment: Assignment, latest: Questionnaire) -> 
 
 
 def _finish(visit: QueueVisit, assignment: Assignment, asked: Questionnaire, *, quick: bool = False) -> None:
-    assignment.state = State.OUTDATED if assignment.is_reading else State.DONE
-    assignment.rubric_number, assignment.ended, assignment.draft = asked.number, visit.now, ""
-    assignment.seconds = min(visit.now - assignment.given, visit.lease).total_seconds()
-    assignment.save(update_fields=["kind", "state", "rubric_number", "ended", "draft", "seconds"])
-    rater = visit.rater
+    rater, state = visit.rater, State.OUTDATED if assignment.is_reading else State.DONE
+    seconds = min(visit.now - assignment.given, visit.lease).total_seconds()
+    change(
+        assignment,
+        kind=assignment.kind,
+        state=state,
+        rubric_number=asked.number,
+        ended=visit.now,
+        draft="",
+        seconds=seconds,
+    )
+    counts: dict[str, object] = {"done_that_day": rater.done_today + 1, "last_done": visit.now}
     if not assignment.is_reading:  # It counts towards the daily cap, but says nothing of how long a rating takes.
-        rater.done, rater.seconds = rater.done + 1, rater.seconds + assignment.seconds
+        counts |= {"done": rater.done + 1, "seconds": rater.seconds + seconds}
     if quick:
-        rater.quick_done, rater.quick_seconds = rater.quick_done + 1, rater.quick_seconds + assignment.seconds
-    rater.done_that_day, rater.last_done = rater.done_today + 1, visit.now
-    rater.save(update_fields=["done", "seconds", "quick_done", "quick_seconds", "done_that_day", "last_done"])
+        counts |= {"quick_done": rater.quick_done + 1, "quick_seconds": rater.quick_seconds + seconds}
+    change(rater, **counts)
 
 
 def _revised(assignment: Assignment, asked: Questionnaire, answers: list[Answer]) -> list[Answer]:
@@ -215,7 +233,10 @@ def store_ratings(ratings: Sequence[Rating]) -> int:
         new.append(rating)
     if replaced:
         Rating.objects.filter(pk__in=replaced).update(current=False)
-    return len(Rating.objects.bulk_create(new))
+    values, when = attrgetter(*_STORED), connection.ops.adapt_datetimefield_value
+    if new:
+        insert_rows(Rating, [*_STORED, "created"], ((*values(each), when(each.created)) for each in new))
+    return len(new)
 
 
 def _standing(ratings: Sequence[Rating]) -> Iterable[Rating]:
@@ -229,15 +250,17 @@ def _standing(ratings: Sequence[Rating]) -> Iterable[Rating]:
 
 
 def skip(member: Membership, assignment_id: int) -> None:
-    with _holding(member, assignment_id) as (visit, assignment):
+    def act(visit: QueueVisit) -> None:
+        assignment, _ = _holding(visit, assignment_id)
         if assignment.is_submitted:
             raise Conflict("You have rated this conversation already, so it cannot be skipped. You can revise it.")
         visit.move(assignment, State.SKIPPED, draft="", ended=visit.now)
 
+    at_queue(member, act)
+
 
 def look_again(member: Membership, assignment_id: int) -> NextWork:
-    with _holding(member, assignment_id) as (visit, assignment):
-        return NextWork(assignment, visit)
+    return at_queue(member, lambda visit: NextWork(assignment_of(visit.rater, assignment_id), visit))
 
 
 @transaction.atomic

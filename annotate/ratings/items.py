@@ -1,21 +1,22 @@
-"""What each conversation still needs from raters, and the one lock under which that changes."""
+"""What each conversation still needs from raters, and how a lead has the queue alone to change that."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
-from threading import Lock
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Count
 
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
 from annotate.kit.database import PreparedQuery
+from annotate.kit.writes import change
 from annotate.ratings.access import FIRST_LOOK, find_questionnaire, questionnaire_of
 from annotate.ratings.follow_ups import carry_over, has_outlived, retire_unasked
+from annotate.ratings.locks import in_turn, lock_queue
 from annotate.ratings.marking import mark_again
-from annotate.ratings.models import Assignment, Drawn, Item, Overlap, Queue, Rater, Rating, Ties
+from annotate.ratings.models import Assignment, Item, Overlap, Queue, Rater, Rating, Ties
 from annotate.ratings.progress import counted, expected_raters
 from annotate.ratings.rounds import Answered, answered_in, closed_under, misfiled, refile, seats_at
 from annotate.ratings.sheet import Questionnaire
@@ -24,8 +25,7 @@ from annotate.ratings.splits import calls_others, find_splits, has_tie, narrowly
 State = Assignment.State
 _DERIVED = ["needed", "wanted", "free", "may_break_tie", "breaking_tie", "state", "finished_under", "split"]
 
-_line = Lock()
-_locked = PreparedQuery(lambda project: Queue.objects.select_for_update(no_key=True).filter(project=project))
+_queue = PreparedQuery(lambda project: Queue.objects.filter(project=project))
 _assignments = PreparedQuery(
     lambda pk: Assignment.objects.filter(transcript=pk).values_list("pk", "rater", "kind", "state")
 )
@@ -33,24 +33,23 @@ _assignments = PreparedQuery(
 
 @contextmanager
 def locked_queue(project: Project, *, or_first_look: bool = False) -> Iterator[tuple[Queue, Questionnaire]]:
-    """A transaction, with the queue arranged for the latest rubric. It makes the number of raters on an item exact."""
-    with _in_turn(), transaction.atomic():
+    """A transaction, with nobody else at the queue, which is arranged for the latest rubric."""
+    with in_turn(), transaction.atomic():
         queue = lock(project)
         questionnaire = (find_questionnaire(project) or FIRST_LOOK) if or_first_look else questionnaire_of(project)
         _follow_rubric(queue, questionnaire)
         yield queue, questionnaire
 
 
-def _in_turn() -> AbstractContextManager[object]:
-    """SQLite's waiters sleep and retry, so an unlucky one waits for seconds. Threads line up here instead."""
-    # Inside a transaction this thread has the database already, and must not wait for one that is waiting for it.
-    return _line if connection.vendor == "sqlite" and not connection.in_atomic_block else nullcontext()
-
-
 def lock(project: Project) -> Queue:
-    while (queue := _locked.first(project.pk)) is None:
-        Queue.objects.get_or_create(project_id=project.pk)
-    queue.project = project
+    """Waits for the raters who are at the queue, and keeps everyone out until the transaction ends."""
+    lock_queue(project.pk)
+    return find_queue(project) or Queue.objects.create(project=project)
+
+
+def find_queue(project: Project) -> Queue | None:
+    if queue := _queue.first(project.pk):
+        queue.project = project
     return queue
 
 
@@ -76,23 +75,18 @@ def staffing(queue: Queue, questionnaire: Questionnaire, position: int, *, by_sc
     return {"overlap": overlap, "checked": checked, **places, **({"free": 1} if checked else {})}
 
 
-def staff_as_drawn(queue: Queue, questionnaire: Questionnaire, positions: Mapping[int, int]) -> None:
-    """For transcripts that a random draw passes, which were chosen or drawn by score before.
+def staff_as_drawn(queue: Queue, questionnaire: Questionnaire, item: Item, position: int) -> None:
+    """For one that a random draw passes, which was chosen or drawn by score before.
 
     Those that everyone rated are the ones that certify, so the draw's own lot must say which they are, and no score.
     """
-    raters = questionnaire.rubric.raters_per_item
-    for batch in batches(positions, 500):
-        for item in Item.objects.filter(transcript__in=batch, draw__drawn=Drawn.TARGETED):
-            overlap = staffing(queue, questionnaire, positions[item.transcript_id])["overlap"]
-            lacks_raters = item.overlap == Overlap.SCREENING or (item.checked and item.needed < raters)
-            if overlap == Overlap.SCREENING and queue.is_quick(raters):
-                Item.objects.filter(pk=item.pk).update(overlap=overlap, checked=False)
-            elif overlap == Overlap.FULL and lacks_raters and not item.imported:
-                item.overlap, item.checked, item.planned, item.needed = Overlap.FULL, True, raters, raters
-                item.wanted = max(item.wanted, raters)
-                item.save()
-                settle(item, questionnaire)
+    raters, overlap = questionnaire.rubric.raters_per_item, staffing(queue, questionnaire, position)["overlap"]
+    lacks_raters = item.overlap == Overlap.SCREENING or (item.checked and item.needed < raters)
+    if overlap == Overlap.SCREENING and queue.is_quick(raters):
+        change(item, overlap=overlap, checked=False)
+    elif overlap == Overlap.FULL and lacks_raters and not item.imported:
+        change(item, overlap=overlap, checked=True, planned=raters, needed=raters, wanted=max(item.wanted, raters))
+        settle(item, questionnaire)
 
 
 class ItemRaters:
@@ -124,7 +118,7 @@ class ItemRaters:
 
 
 def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None = None) -> None:
-    """Works out what an item still needs, after anything has happened to it. The caller holds the queue's lock."""
+    """Works out what an item still needs, after anything has happened to it. The caller has locked it, or the queue."""
     raters = raters or ItemRaters(item.transcript_id)
     before = {name: getattr(item, name) for name in _DERIVED}
     has_several = raters.count(State.DONE) + raters.count(State.OUTDATED) > 1
@@ -143,7 +137,7 @@ def settle(item: Item, questionnaire: Questionnaire, raters: ItemRaters | None =
     elif item.finished_under >= questionnaire.basis:
         item.finished_under = 0  # A revision has turned a screened conversation into one that needs the others.
     if changed := {name: getattr(item, name) for name in _DERIVED if getattr(item, name) != before[name]}:
-        Item.objects.filter(pk=item.pk).update(**changed)
+        change(item, **changed)
 
 
 def _weigh_votes(item: Item, questionnaire: Questionnaire, raters: ItemRaters) -> None:
@@ -278,8 +272,8 @@ def _rearrange_all(
         _rearrange(list(Item.objects.filter(pk__in=batch)), new, oldest, was_closed, has_news=bool(arrived))
 
 
-def ask_opened_follow_ups(questionnaire: Questionnaire, transcript_id: int | None = None) -> None:
-    """Wherever one stands as not asked, though its parent's answer asks for it. The caller holds the queue's lock."""
+def ask_opened_follow_ups(questionnaire: Questionnaire, transcript_id: int | None = None) -> bool:
+    """Wherever one stands as not asked, though its parent's answer asks for it. False: none did."""
     since, retired = questionnaire.since, retire_unasked(questionnaire, transcript_id)
 
     def was_closed(item: Item, key: str, answered: Answered) -> bool:
@@ -289,6 +283,7 @@ def ask_opened_follow_ups(questionnaire: Questionnaire, transcript_id: int | Non
         if items := list(Item.objects.filter(transcript__in=batch)):
             _rearrange(items, questionnaire, 1, was_closed, has_news=True)
         store_splits(questionnaire, batch)
+    return bool(retired)
 
 
 def _rearrange(
@@ -328,8 +323,8 @@ def _rearrange(
             unsettled += [] if is_settled else [item.pk]
         changes[tuple(fields.items())].append(item.pk)
     refile(states)
-    for change, changed in changes.items():
-        Item.objects.filter(pk__in=changed).update(**dict(change))
+    for values, changed in changes.items():
+        Item.objects.filter(pk__in=changed).update(**dict(values))
     for item in Item.objects.filter(pk__in=unsettled):
         settle(item, new)
 
@@ -338,8 +333,7 @@ def _restaff(queue: Queue, new: Questionnaire) -> None:
     """What is finished stays finished."""
     count = new.rubric.raters_per_item
     for item in queue.project.items.filter(state=Item.State.OPEN, overlap=Overlap.FULL):
-        item.planned = item.needed = item.wanted = count
-        item.save(update_fields=["planned", "needed", "wanted"])
+        change(item, planned=count, needed=count, wanted=count)
         settle(item, new)
 
 
@@ -347,7 +341,7 @@ def _restaff(queue: Queue, new: Questionnaire) -> None:
 
 
 def store_counts(queue: Queue) -> None:
-    """The caller holds the queue's lock."""
+    """The caller has locked the queue or its draws, so no item is on its way in."""
     counted(queue).save(update_fields=["transcripts", "counted_to", "items", "items_counted_to"])
 
 

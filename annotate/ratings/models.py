@@ -170,10 +170,14 @@ class Rating(models.Model):
 
     VOTES = (Kind.RATING, Kind.EXTRA)
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="ratings")
+    # PostgreSQL takes nearly as long to check one key as to store the row. Versions go only with their project, and
+    # that cannot go before its transcripts and raters, so those two keys guard all five.
+    project = models.ForeignKey(Project, models.CASCADE, related_name="ratings", db_constraint=False)
     transcript = models.ForeignKey(Transcript, models.CASCADE, related_name="ratings")
-    criterion = models.ForeignKey(CriterionVersion, models.CASCADE, related_name="ratings")
-    rubric_version = models.ForeignKey(RubricVersion, models.CASCADE, related_name="+", db_index=False)
+    criterion = models.ForeignKey(CriterionVersion, models.CASCADE, related_name="ratings", db_constraint=False)
+    rubric_version = models.ForeignKey(
+        RubricVersion, models.CASCADE, related_name="+", db_index=False, db_constraint=False
+    )
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="ratings")
     turn = models.PositiveIntegerField(help_text="0: the whole conversation.")
     kind = models.CharField(max_length=12, choices=Kind, default=Kind.RATING)
@@ -282,7 +286,7 @@ class Ties(models.TextChoices):
 
 
 class Queue(models.Model):
-    """A project's settings for rating. Every change to its items and assignments locks this row first."""
+    """A project's settings for rating. `locks.py` says who may change its items and assignments, and when."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="queue")
     overlap = models.CharField(max_length=9, choices=Overlap, default=Overlap.FULL)

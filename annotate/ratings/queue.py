@@ -1,12 +1,13 @@
 """Handing a rater the next conversation. `hand_out` tries each source of work, and the file follows its order."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -14,9 +15,21 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from annotate.accounts.models import Membership
-from annotate.kit.database import PreparedQuery
+from annotate.kit.batches import batches
+from annotate.kit.database import PreparedQuery, insert_rows
+from annotate.kit.writes import add, change
 from annotate.ratings.access import FIRST_LOOK, find_questionnaire, find_rater, item_of, transcript_with_text
-from annotate.ratings.items import ItemRaters, lock, locked_queue, settle, staff_as_drawn, staffing, store_counts
+from annotate.ratings.items import (
+    ItemRaters,
+    find_queue,
+    lock,
+    locked_queue,
+    settle,
+    staff_as_drawn,
+    staffing,
+    store_counts,
+)
+from annotate.ratings.locks import NeedsToBeAlone, can_be_shared, lock_draws, share_queue
 from annotate.ratings.marking import grade
 from annotate.ratings.models import (
     Assignment,
@@ -30,6 +43,7 @@ from annotate.ratings.models import (
     Queue,
     Rater,
     Rating,
+    Reading,
 )
 from annotate.ratings.reach import handed_out
 from annotate.ratings.rounds import answered_in, asks_after
@@ -39,8 +53,9 @@ from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
+T = TypeVar("T")
 
-# One request passes over no more than this, since every other rater waits for the lock meanwhile.
+# One request passes over no more than this, since other raters may be waiting to draw.
 MOST_PASSED = 100
 # A repeat is one of a rater's conversations from this far back: not fresh in mind, and rated by the same standards.
 REPEATABLE = slice(10, 60)
@@ -49,6 +64,9 @@ STRIDE = 16  # How much of a draw's order one query reads.
 COUNT_EVERY = 200  # The queue's counts are stored after this many conversations are drawn.
 MAX_AVOIDED = 1000
 
+_locked_rater = PreparedQuery(
+    lambda project, user: Rater.objects.select_for_update(no_key=True).filter(project=project, user=user)
+)
 _opened = PreparedQuery(lambda user, pk: Opened.objects.filter(user=user, transcript=pk).values_list("pk"))
 _unsent = PreparedQuery(
     lambda project, rater: Assignment.objects.filter(project=project, state__in=[State.HELD, State.EXPIRED]).filter(
@@ -74,20 +92,25 @@ class Wait(StrEnum):
 
 @dataclass(frozen=True)
 class QueueVisit:
-    """One rater's moment at the queue, while its lock is held."""
+    """One rater's moment at the queue, under the locks that `locks.py` lists."""
 
     member: Membership
     rater: Rater
     queue: Queue
     questionnaire: Questionnaire
+    is_alone: bool
     now: datetime = field(default_factory=timezone.now)
 
     @property
     def lease(self) -> timedelta:
         return timedelta(minutes=self.queue.lease_minutes)
 
+    def must_be_alone(self) -> None:
+        if not self.is_alone:
+            raise NeedsToBeAlone
+
     def assign(self, transcript: Transcript, kind: str, **details: object) -> Assignment:
-        return Assignment.objects.create(
+        assignment = Assignment(
             project_id=self.queue.pk,
             rater=self.rater,
             transcript=transcript,
@@ -97,14 +120,14 @@ class QueueVisit:
             expires=self.now + self.lease,
             **details,
         )
+        add(assignment)
+        return assignment
 
     def move(self, assignment: Assignment, state: str, **changes: object) -> None:
-        """Puts an assignment in another state, and its item's places right."""
-        changes["state"] = state
-        Assignment.objects.filter(pk=assignment.pk).update(**changes)
-        for name, value in changes.items():
-            setattr(assignment, name, value)
-        if assignment.is_vote:
+        """Puts an assignment in a state, and its item's places right. Beside others, that item must be locked."""
+        takes_or_frees = assignment.is_vote and state != assignment.state
+        change(assignment, state=state, **changes)
+        if takes_or_frees:
             settle(item_of(assignment.transcript_id), self.questionnaire)
 
     def asks(self, assignment: Assignment) -> Questionnaire:
@@ -144,13 +167,29 @@ class NextWork(NamedTuple):
     visit: QueueVisit | None = None
 
 
+def at_queue(member: Membership, act: Callable[[QueueVisit], T]) -> T:
+    """In one transaction, beside other raters if it can be. `act` may be rolled back and called again."""
+    if can_be_shared():
+        with suppress(NeedsToBeAlone), transaction.atomic():
+            return act(_beside_others(member))
+    with locked_queue(member.project, or_first_look=True) as (queue, questionnaire):
+        return act(QueueVisit(member, rater_of(member), queue, questionnaire, is_alone=True))
+
+
+def _beside_others(member: Membership) -> QueueVisit:
+    share_queue(member.project.pk)
+    queue, questionnaire = find_queue(member.project), find_questionnaire(member.project) or FIRST_LOOK
+    rater = _locked_rater.first(member.project.pk, member.user.pk)
+    if queue is None or rater is None or queue.rubric_number != questionnaire.number:
+        raise NeedsToBeAlone
+    return QueueVisit(member, rater, queue, questionnaire, is_alone=False)
+
+
 def next_work(member: Membership) -> NextWork:
     """The same assignment until it is submitted or skipped."""
     if find_questionnaire(member.project) is None and not member.project.readings.exists():
         return NextWork(Wait.NO_RUBRIC)
-    with locked_queue(member.project, or_first_look=True) as (queue, questionnaire):
-        visit = QueueVisit(member, rater_of(member), queue, questionnaire)
-        return NextWork(hand_out(visit), visit)
+    return at_queue(member, lambda visit: NextWork(hand_out(visit), visit))
 
 
 def hand_out(visit: QueueVisit) -> Assignment | Wait:
@@ -172,9 +211,13 @@ def _resume(visit: QueueVisit) -> Assignment | None:
         if assignment.rater_id == visit.rater.pk:
             own.append(assignment)
         else:
+            visit.must_be_alone()
             visit.move(assignment, State.EXPIRED)
     for assignment in _worth_resuming(own):
-        if not visit.avoids(assignment.transcript):
+        assignment.transcript = transcript_with_text(assignment.transcript_id)
+        if (is_avoided := visit.avoids(assignment.transcript)) or assignment.state == State.EXPIRED:
+            visit.must_be_alone()
+        if not is_avoided:
             given = assignment.given if assignment.expires > visit.now else visit.now  # Time away is not time spent.
             number = visit.questionnaire.number
             visit.move(assignment, State.HELD, given=given, expires=visit.now + visit.lease, rubric_number=number)
@@ -199,27 +242,39 @@ def _worth_resuming(own: list[Assignment]) -> list[Assignment]:
 def _next_reading(visit: QueueVisit) -> Assignment | None:
     if not visit.queue.has_readings:
         return None
-    held = Assignment.objects.filter(transcript=OuterRef("transcript"), state=State.HELD, expires__gt=visit.now)
-    waiting = visit.member.project.readings.filter(~Exists(held), ~_had(visit.rater.pk), ended=None)
-    for pk in waiting.order_by("-searched", "pk").values_list("transcript", flat=True):
+    for (pk,) in _unread.rows(visit.queue.pk, visit.rater.pk):
         if not visit.avoids(transcript := transcript_with_text(pk)):
+            visit.must_be_alone()  # It has no item to lock.
             return visit.assign(transcript, Rating.Kind.READING)
     return None
 
 
-def _skipped_reading(visit: QueueVisit, transcript: Transcript) -> bool:
-    own = Assignment.objects.filter(transcript=transcript, rater=visit.rater, kind=Rating.Kind.READING)
-    return own.filter(state=State.SKIPPED).exists()
+@PreparedQuery
+def _unread(project_id: int, rater_id: int) -> QuerySet[Reading, Any]:
+    held = Assignment.objects.filter(transcript=OuterRef("transcript"), state=State.HELD, expires__gt=Now())
+    waiting = Reading.objects.filter(~Exists(held), ~_had(rater_id), project=project_id, ended=None)
+    return waiting.order_by("-searched", "pk").values_list("transcript")
+
+
+@PreparedQuery
+def _skipped_reading(rater_id: int, transcript_id: int) -> QuerySet[Assignment, Any]:
+    own = Assignment.objects.filter(transcript=transcript_id, rater=rater_id)
+    return own.filter(kind=Rating.Kind.READING, state=State.SKIPPED).values_list("pk")
 
 
 def _next_example(visit: QueueVisit, purpose: str) -> Assignment | None:
-    only_read = Q(kind=Rating.Kind.READING, state=State.OUTDATED)
-    had = Assignment.objects.filter(~only_read, rater=visit.rater).values("transcript")
-    examples = Example.objects.filter(project_id=visit.queue.pk, purpose=purpose, in_use=True)
-    for example in examples.exclude(transcript__in=had).order_by("pk").select_related("transcript"):
-        if not visit.avoids(example.transcript):
-            return visit.assign(example.transcript, purpose)
+    for pk, its_purpose in _new_examples.rows(visit.queue.pk, visit.rater.pk):
+        if its_purpose == purpose and not visit.avoids(transcript := transcript_with_text(pk)):
+            return visit.assign(transcript, purpose)
     return None
+
+
+@PreparedQuery
+def _new_examples(project_id: int, rater_id: int) -> QuerySet[Example, Any]:
+    only_read = Q(kind=Rating.Kind.READING, state=State.OUTDATED)
+    had = Assignment.objects.filter(~only_read, rater=rater_id, transcript=OuterRef("transcript"))
+    examples = Example.objects.filter(~Exists(had), project=project_id, in_use=True)
+    return examples.order_by("pk").values_list("transcript", "purpose")
 
 
 def _practice(visit: QueueVisit) -> Assignment | Wait | None:
@@ -262,24 +317,41 @@ def _repeat(visit: QueueVisit, dice: random.Random) -> Assignment | None:
 def _real_work(visit: QueueVisit) -> Assignment | Wait:
     """A free place on a conversation that is under way, or else the first place on a newly drawn one."""
     for _ in range(MOST_PASSED):
-        item = _on_offer.first(visit.queue.pk, visit.rater.pk) or _draw_next(visit.queue, visit.questionnaire)
-        if item is None:
+        if (item := _started_or_new(visit)) is None:
             return _why_nothing(visit)
         item.transcript = transcript_with_text(item.transcript_id)
         if _suits(visit, item):
-            item.free -= 1
-            item.save(update_fields=["free"] if item.pk else None)
+            _store(item, free=item.free - 1)
             after = asks_after(item, visit.rater.pk, visit.questionnaire)
             return visit.assign(item.transcript, Rating.Kind.RATING, draw_id=item.draw_id, asks_after=after)
-        item.save()
+        _store(item, free=item.free)
         visit.assign(item.transcript, Rating.Kind.RATING, state=State.PASSED)
         settle(item, visit.questionnaire)
     return Wait.STILL_LOOKING
 
 
+def _store(item: Item, free: int) -> None:
+    item.free = free
+    if item.pk:
+        change(item, free=free)
+    else:
+        add(item)
+
+
+def _started_or_new(visit: QueueVisit) -> Item | None:
+    item = _first_unlocked.first(visit.queue.pk, visit.rater.pk)
+    if item is None and not visit.is_alone and lock_draws(visit.queue.pk):
+        item = _first_unlocked.first(visit.queue.pk, visit.rater.pk)  # Whoever had the draws may have started one.
+    return item or _draw_next(visit)
+
+
 @PreparedQuery
+def _first_unlocked(project_id: int, rater_id: int) -> QuerySet[Item]:
+    return _on_offer(project_id, rater_id).select_for_update(no_key=True, skip_locked=True).order_by("rank", "pk")[:1]
+
+
 def _on_offer(project_id: int, rater_id: int) -> QuerySet[Item]:
-    return Item.objects.filter(~_had(rater_id), project=project_id, free__gt=0).order_by("rank", "pk")[:1]
+    return Item.objects.filter(~_had(rater_id), project=project_id, free__gt=0)
 
 
 def _had(rater_id: int) -> Exists:
@@ -292,7 +364,7 @@ def _suits(visit: QueueVisit, item: Item) -> bool:
     """Not if they avoid its topic, have seen its scores, or rated it before it was imported."""
     if visit.avoids(item.transcript) or (visit.member.is_lead and visit.has_opened(item.transcript)):
         return False
-    if visit.queue.has_readings and _skipped_reading(visit, item.transcript):
+    if visit.queue.has_readings and _skipped_reading.rows(visit.rater.pk, item.transcript_id):
         return False
     if not item.imported:
         return True
@@ -303,12 +375,19 @@ def _suits(visit: QueueVisit, item: Item) -> bool:
 
 
 def _why_nothing(visit: QueueVisit) -> Wait:
-    held = Assignment.objects.filter(
-        ~_had(visit.rater.pk), project_id=visit.queue.pk, state=State.HELD, kind__in=Rating.VOTES
-    )
-    if held.exists():
+    ((is_offered, is_held),) = _left_for.rows(visit.queue.pk, visit.rater.pk)
+    if is_offered:  # Another rater has its item locked, and may leave a place on it.
+        visit.must_be_alone()
+    if is_held:
         return Wait.HELD_BY_OTHERS
     return Wait.ALL_DONE if visit.member.project.transcripts.exists() else Wait.NO_TRANSCRIPTS
+
+
+@PreparedQuery
+def _left_for(project_id: int, rater_id: int) -> QuerySet[Queue, Any]:
+    """One query, or a place that went from held to free between two would be missed by both."""
+    held = Assignment.objects.filter(~_had(rater_id), project=project_id, state=State.HELD, kind__in=Rating.VOTES)
+    return Queue.objects.filter(project=project_id).values_list(Exists(_on_offer(project_id, rater_id)), Exists(held))
 
 
 # When no conversation has a free place, a draw walks on along its random order.
@@ -325,19 +404,26 @@ class DrawPosition(NamedTuple):
     band: int | None = None
 
 
-def _draw_next(queue: Queue, questionnaire: Questionnaire) -> Item | None:
+def _draw_next(visit: QueueVisit) -> Item | None:
     """An unsaved item for the next conversation of the latest draw that has one."""
+    queue = visit.queue
     draws = _draws.all(queue.pk)
     if not any(draw.purpose == Draw.Purpose.STUDY for draw in draws):
         draws.append(Draw(project_id=queue.pk, drawn=Drawn.RANDOM))
     for draw in draws:
         reached = [] if draw.paused else _advance(queue, draw)
         if draw.drawn == Drawn.RANDOM:
-            passed = {each.transcript_id: each.position for each in reached if each.imported is not None}
-            staff_as_drawn(queue, questionnaire, passed)
+            _pass_by(visit, {each.transcript_id: each.position for each in reached if each.imported is not None})
         if reached and reached[-1].imported is None:
-            return _new_item(queue, questionnaire, draw, reached[-1])
+            return _new_item(queue, visit.questionnaire, draw, reached[-1])
     return None
+
+
+def _pass_by(visit: QueueVisit, positions: dict[int, int]) -> None:
+    for batch in batches(positions, 500):
+        for item in Item.objects.filter(transcript__in=batch, draw__drawn=Drawn.TARGETED):
+            visit.must_be_alone()
+            staff_as_drawn(visit.queue, visit.questionnaire, item, positions[item.transcript_id])
 
 
 def _advance(queue: Queue, draw: Draw) -> list[DrawPosition]:
@@ -402,15 +488,17 @@ def _declared(draw_id: int, cursor: int) -> QuerySet[Place, Any]:
 
 
 def _reach(draw: Draw, reached: list[DrawPosition], cursor: int) -> None:
-    places = [
-        Place(each.place_id, draw=draw, transcript_id=each.transcript_id, position=each.position, number=number)
-        for number, each in enumerate(reached, draw.reached + 1)
-    ]
-    draw.reached, draw.cursor = draw.reached + len(reached), cursor
-    draw.save(update_fields=["reached", "cursor"] if draw.pk else None)
+    if draw.pk is None:
+        draw.save()
+    numbered = list(enumerate(reached, draw.reached + 1))
+    change(draw, reached=draw.reached + len(reached), cursor=cursor)
     if draw.size is None:
-        Place.objects.bulk_create(places, batch_size=2000)
+        rows = ((draw.pk, each.transcript_id, each.position, number, None) for number, each in numbered)
+        insert_rows(Place, ["draw_id", "transcript_id", "position", "number", "band"], rows)
+    elif len(reached) == 1:
+        change(Place(reached[0].place_id), number=draw.reached)
     else:
+        places = [Place(each.place_id, number=number) for number, each in numbered]
         Place.objects.bulk_update(places, ["number"], batch_size=200)
 
 

@@ -2,8 +2,11 @@
 
 import copy
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from threading import Barrier
 
+from django.db import connection
 from django.utils import timezone
 
 from annotate.accounts.members import add_member
@@ -56,6 +59,20 @@ def let_leases_run_out():
 
 def raters(project, count):
     return [add_member(project, f"rater-{number}", "rater", None, by=None) for number in range(count)]
+
+
+def together(members, work):
+    start = Barrier(len(members))
+
+    def run(member):
+        start.wait()
+        try:
+            return work(member)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(members)) as pool:
+        return list(pool.map(run, members))
 
 
 def publish(project, rate_again=(), advice=None, tone=None, more=(), **top):

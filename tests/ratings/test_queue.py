@@ -1,10 +1,7 @@
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from threading import Barrier
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from annotate.ratings import answering
@@ -29,23 +26,10 @@ from tests.ratings.rating import (
     sample,
     skip,
     take,
+    together,
     votes,
 )
 from tests.study import add_transcripts, conversation
-
-
-def together(members, work):
-    start = Barrier(len(members))
-
-    def run(member):
-        start.wait()
-        try:
-            return work(member)
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(len(members)) as pool:
-        return list(pool.map(run, members))
 
 
 def test_with_nothing_set_up_every_conversation_gets_its_raters_in_one_fixed_order(project):
