@@ -5,10 +5,12 @@ A few hundred bytes can stand for gigabytes, and a native parser that runs out o
 
 import copyreg
 import faulthandler
+import gc
 import itertools
 import os
 import pickle
 import resource
+import select
 import signal
 import socket
 import sqlite3
@@ -79,6 +81,12 @@ def read_capped(
     return result
 
 
+def start_a_reader() -> None:
+    """For a process that is about to start its threads, and holds no connection or lock. A fork then costs nothing."""
+    if _has_one_thread():
+        _Reader(lasting=True).put_back()
+
+
 def is_capped() -> bool:
     return _to_caller is not None
 
@@ -113,6 +121,12 @@ class _Line:
     def receive(self) -> Any:
         return pickle.load(self._incoming)
 
+    def is_closed(self) -> bool:
+        """Only while nothing is due from the other end."""
+        waiting = select.poll()
+        waiting.register(self._end, select.POLLIN)
+        return bool(waiting.poll(0))
+
     def close(self) -> None:
         self._incoming.close()
         self._end.close()
@@ -126,7 +140,7 @@ class _Reader:
 
     _idle: LifoQueue["_Reader"] = LifoQueue(2)  # Starting one takes longer than reading most files.
 
-    def __init__(self) -> None:
+    def __init__(self, lasting: bool = False) -> None:
         ours, theirs = socket.socketpair()
         self._line, self._started = _Line(ours), None
         with theirs:
@@ -141,11 +155,12 @@ class _Reader:
                     serve(theirs.fileno())
                 finally:
                     os._exit(1)
+        self._is_lasting = lasting or bool(self._started)  # A fork holds on to its parent's files and locks.
 
     @classmethod
     def take(cls) -> "_Reader":
         with suppress(Empty):
-            while (reader := cls._idle.get_nowait())._started and reader._started.poll() is not None:
+            while (reader := cls._idle.get_nowait())._line.is_closed():
                 reader.end()
             return reader
         return cls()
@@ -164,7 +179,7 @@ class _Reader:
 
     def put_back(self) -> int:
         with suppress(Full):
-            if self._started:  # A fork holds on to its parent's files and locks.
+            if self._is_lasting:
                 self._idle.put_nowait(self)
                 return 0
         return self.end()
@@ -189,6 +204,7 @@ def serve(descriptor: int) -> None:
     global _to_caller
     _to_caller = line = _Line(socket.socket(fileno=descriptor))
     faulthandler.disable()
+    gc.set_threshold(100_000)  # Rows hold no cycles, and at the default a third of the time goes on looking for some.
     for meant_for_the_caller in (signal.SIGINT, signal.SIGTERM):
         signal.signal(meant_for_the_caller, signal.SIG_IGN)
     for deadly in (signal.SIGPROF, signal.SIGALRM):

@@ -6,11 +6,13 @@ import threading
 from pathlib import Path
 
 import click
+from django.db import connections
 from django.utils import timezone
 
 from annotate.accounts.logins import first_admin_path
 from annotate.accounts.members import holds_real_work, shut_demo_accounts
 from annotate.accounts.models import Project, User
+from annotate.files.capped import start_a_reader
 from annotate.jobs.models import Lane
 from annotate.kit.command_line import COUNT, INPUT, OUTPUT
 from annotate.operations import backups, server
@@ -41,6 +43,9 @@ def serve(host: str, port: int, workers: bool, processes: int) -> None:
 @click.option("--stop-with-parent", "is_child", is_flag=True, hidden=True)
 def worker(lane: str | None, concurrency: int, is_child: bool) -> None:
     """Run a worker alone."""
+    if lane:
+        connections.close_all()
+        start_a_reader()
     if is_child:
         server.stop_with_parent()
     else:

@@ -1,6 +1,6 @@
-"""Raters and draws for ratings that were made elsewhere."""
+"""Ratings that were made elsewhere, with their raters and draws."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db.models import Count
@@ -8,18 +8,56 @@ from django.db.models import Count
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.kit.batches import batches
+from annotate.kit.database import Among, insert_rows
 from annotate.ratings.draws import keeping_fixed_sizes
 from annotate.ratings.items import locked_queue, places_for, store_counts, store_splits
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rater, Rating
 from annotate.ratings.reach import following_scores
 from annotate.ratings.rounds import answered_in
 from annotate.ratings.sheet import Questionnaire
+from annotate.ratings.splits import worst_of_each
 from annotate.refusals import Refusal
+from annotate.rubrics.models import RubricVersion
 from annotate.transcripts.models import Survivor, Transcript
+
+SUBJECT = ("transcript_id", "rater_id", "criterion_id", "turn", "kind")
+SAID = ("value", "note", "quote", "filled")
 
 
 def imported_rater(project: Project, name: str) -> Rater:
     return Rater.objects.get_or_create(project=project, name=name)[0]
+
+
+def append_ratings(version: RubricVersion, rows: Sequence[tuple]) -> int:
+    """`store_ratings` by the thousand, for rows of SUBJECT and SAID. The caller holds the queue's lock."""
+    size = len(SUBJECT)
+    subjects = [row[:size] for row in rows]
+    # The raters are left to Python: asked about them, SQLite goes through all that they have ever rated.
+    standing = Rating.objects.filter(Among("transcript", {row[0] for row in rows}), current=True)
+    wanted, columns = set(subjects), [*SUBJECT, *SAID]
+    latest = {key: row for row in standing.values_list(*columns, "pk") if (key := row[:size]) in wanted}
+    if latest or len(wanted) < len(rows):
+        rows, columns = _revise(latest, zip(subjects, rows, strict=True)), [*columns, "current"]
+    insert_rows(Rating, columns, rows, project_id=version.project_id, rubric_version_id=version.pk)
+    return len(rows)
+
+
+def _revise(standing: Mapping[tuple, tuple], given: Iterable[tuple[tuple, tuple]]) -> list[tuple]:
+    """The rows that say something new, each with whether it is current. What they replace no longer is."""
+    latest, new, last = dict(standing), [], {}
+    for subject, row in given:
+        if subject not in latest or _said(latest[subject]) != _said(row):
+            latest[subject], last[subject] = row, len(new)
+            new.append(row)
+    if replaced := [standing[subject][-1] for subject in last if subject in standing]:
+        Rating.objects.filter(Among("pk", replaced)).update(current=False)
+    current = set(last.values())
+    return [(*row, place in current) for place, row in enumerate(new)]
+
+
+def _said(row: tuple) -> tuple:
+    """As `Rating.said`."""
+    return row[5], row[6], row[7], row[8] == "quick"
 
 
 def record_imported_draw(
@@ -39,17 +77,17 @@ def record_imported_draw(
     how = {"project": project, "imported": True, "drawn": drawn, "population": population, "purpose": purpose}
     with locked_queue(project) as (queue, questionnaire), keeping_fixed_sizes(project):
         draw = Draw.objects.filter(**how, bands__isnull=True).first() or Draw.objects.create(**how)
-        for batch in batches(transcript_ids, 500):
+        for batch in batches(transcript_ids, 2000):
             if drawn == Drawn.RANDOM and (survivors := _survivors_among(batch)):
                 record_imported_draw(
                     project, survivors, Drawn.TARGETED, finished=finished, screened=screened, checked=checked
                 )
                 batch = [pk for pk in batch if pk not in survivors]
-            new = set(batch) - set(draw.places.filter(transcript__in=batch).values_list("transcript", flat=True))
-            Place.objects.bulk_create(Place(draw=draw, transcript_id=pk, number=0) for pk in new)
+            placed = Place.objects.filter(Among("transcript", batch), draw=draw).values_list("transcript", flat=True)
+            new = sorted(set(batch) - set(placed))
+            insert_rows(Place, ["transcript_id"], zip(new), draw_id=draw.pk, number=0)
             draw.size = draw.reached = draw.reached + len(new)
             _add_items(draw, questionnaire, batch, screened, checked, finished=finished)
-            store_splits(questionnaire, batch)
         draw.planned, draw.details = planned or draw.planned, details or draw.details
         draw.save()
         store_counts(queue)
@@ -57,7 +95,7 @@ def record_imported_draw(
 
 def _survivors_among(pks: Sequence[int]) -> set[int]:
     """However they were picked from what is left, they are no random part of what there was."""
-    return set(Survivor.objects.filter(transcript__in=pks).values_list("transcript", flat=True))
+    return set(Survivor.objects.filter(Among("transcript", pks)).values_list("transcript", flat=True))
 
 
 def _add_items(
@@ -70,29 +108,35 @@ def _add_items(
     finished: bool,
 ) -> None:
     closed = {"state": Item.State.FINISHED, "finished_under": questionnaire.number, "may_break_tie": False}
-    lacking = dict.fromkeys(pks, 0) if finished else _lacking(questionnaire, pks)
-    if finished:
-        unfinished = Item.objects.filter(pk__in=_closing(questionnaire, pks))
-        unfinished.update(imported=True, **places_for(0), **closed)
-    Item.objects.bulk_create(
-        Item(
-            project_id=draw.project_id,
-            transcript_id=pk,
-            draw=draw,
-            rank=position,  # Should the rubric send them round again, they go in random order.
-            overlap=Overlap.SCREENING if pk in screened else Overlap.FULL,
-            checked=pk in checked and pk not in screened,
-            imported=True,
-            **places_for(lacking[pk]),
-            **(closed if finished else {}),
+    ranks = dict(Transcript.objects.filter(Among("pk", pks), item=None).values_list("pk", "position"))
+    if (older := [pk for pk in pks if pk not in ranks]) and finished:
+        Item.objects.filter(Among("pk", _closing(questionnaire, older))).update(
+            imported=True, **places_for(0), **closed
         )
-        for pk, position in sorted(Transcript.objects.filter(pk__in=pks, item=None).values_list("pk", "position"))
-    )
+    lacking = dict.fromkeys(ranks, 0) if finished else _lacking(questionnaire, list(ranks))
+    # A finished one calls no rater to break a tie, so it can be stored with its split.
+    splits = worst_of_each(questionnaire, ranks) if finished else {}
+    overlaps = Overlap.FULL.value, Overlap.SCREENING.value
+    rows = [
+        (
+            pk,
+            ranks[pk],  # Should the rubric send them round again, they go in random order.
+            overlaps[pk in screened],
+            pk in checked and pk not in screened,
+            splits.get(pk, 0.0),
+            *[lacking[pk]] * 4,
+        )
+        for pk in sorted(ranks)
+    ]
+    columns = ["transcript_id", "rank", "overlap", "checked", "split", "planned", "needed", "wanted", "free"]
+    shared = {"project_id": draw.project_id, "draw_id": draw.pk, "imported": True, **(closed if finished else {})}
+    insert_rows(Item, columns, rows, **shared)
+    store_splits(questionnaire, older if finished else pks)
 
 
 def _closing(questionnaire: Questionnaire, pks: Sequence[int]) -> list[int]:
     """Open items, less those that are going round again for a question that nobody has answered."""
-    items = list(Item.objects.filter(transcript__in=pks, state=Item.State.OPEN))
+    items = list(Item.objects.filter(Among("transcript", pks), state=Item.State.OPEN))
     answers = answered_in(questionnaire, [item.transcript_id for item in items if item.finished_under])
     return [
         item.pk
@@ -103,7 +147,7 @@ def _closing(questionnaire: Questionnaire, pks: Sequence[int]) -> list[int]:
 
 
 def _lacking(questionnaire: Questionnaire, pks: Sequence[int]) -> dict[int, int]:
-    votes = Rating.objects.filter(transcript__in=pks, current=True, kind__in=Rating.VOTES)
+    votes = Rating.objects.filter(Among("transcript", pks), current=True, kind__in=Rating.VOTES)
     raters = dict(votes.values_list("transcript").annotate(Count("rater", distinct=True)))
     return {pk: max(1, questionnaire.rubric.raters_per_item - raters.get(pk, 0)) for pk in pks}
 

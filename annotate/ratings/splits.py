@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from annotate.accounts.models import Project
-from annotate.kit.database import PreparedQuery
+from annotate.kit.database import Among, PreparedQuery
 from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import Item, Rating
 from annotate.ratings.sheet import Questionnaire, is_clean
@@ -53,7 +54,7 @@ class Disagreement:
 
 
 def votes_on(transcript_ids: Collection[int]) -> dict[int, list[Vote]]:
-    return _by_transcript(_votes.filter(transcript__in=transcript_ids))
+    return _by_transcript(_votes.filter(Among("transcript", transcript_ids)))
 
 
 def votes_of(transcript_id: int) -> list[Vote]:
@@ -98,6 +99,24 @@ def worst(splits: Iterable[Disagreement]) -> float:
     """Orders conversations by their worst open split, then by how many they have."""
     severities = [split.severity for split in splits if split.adjudicated is None]
     return max(severities, default=0) + len(severities) / 1e6
+
+
+def worst_of_each(questionnaire: Questionnaire, transcript_ids: Collection[int]) -> dict[int, float]:
+    """The `worst` of those that have a split. Votes that are alike are weighed once, since an import has many."""
+
+    @cache
+    def weigh(criterion_id: int, *said: tuple[str, str]) -> list[Disagreement]:
+        return find_splits(
+            questionnaire, [Vote(criterion_id, 0, value, kind == "adjudication") for value, kind in said]
+        )
+
+    subjects, splits = defaultdict(list), defaultdict(list)
+    for row in _votes.filter(Among("transcript", transcript_ids)):
+        subjects[row[1:4]].append(row[4:])
+    for (transcript_id, criterion_id, _), said in subjects.items():
+        if found := weigh(criterion_id, *sorted(said)):
+            splits[transcript_id] += found
+    return {transcript_id: worst(found) for transcript_id, found in splits.items()}
 
 
 def has_tie(questionnaire: Questionnaire, splits: Iterable[Disagreement]) -> bool:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import prod
-from typing import Any
 
 from django.db import connection
 from django.db.models import BooleanField, Exists, OuterRef, QuerySet, Subquery, TextField, Value
@@ -24,12 +23,13 @@ COMMON = 0.04
 NEWEST = 2500  # A common word fills a page from these.
 
 
-def index_transcripts(project: int, rows: Iterable[Sequence[Any]]) -> None:
-    """Takes each one's primary key and id, then its messages and metadata as JSON. FTS5 is fastest as keys rise."""
-    insert_rows(TranscriptWords, ["transcript_id", "words"], [(pk, _terms(project, *row)) for pk, *row in rows])
+def index_transcripts(rows: Iterable[tuple[int, str]]) -> None:
+    """Takes each one's primary key and its `terms_in`. FTS5 is fastest as keys rise."""
+    insert_rows(TranscriptWords, ["transcript_id", "words"], rows)
 
 
-def _terms(project: int, key: str, messages: str, metadata: str) -> str:
+def terms_in(project: int, key: str, messages: str, metadata: str) -> str:
+    """From a transcript's id, and its messages and metadata as JSON."""
     try:
         return terms_of(project, key, [each["content"] for each in from_json(messages)], from_json(metadata))
     except (ValueError, TypeError, LookupError, AttributeError):
@@ -46,14 +46,14 @@ def partly_indexed() -> QuerySet[Project]:
 def index_the_rest(project: Project) -> None:
     """For what came from an archive or an earlier release. If this is cut short, the next call goes on."""
     pacer, last, transcripts = Pacer(), None, Transcript.objects.filter(project=project)
-    while pks := list(older_than(last, transcripts).values_list("pk", flat=True)[:1000]):
+    while pks := list(older_than(last, transcripts).values_list("pk", flat=True)[:500]):
         last = pks[-1]
         with pacer.transaction():
             lock_project(project.pk)
             missing = Transcript.objects.filter(pk__in=pks, words=None, text__isnull=False).order_by("pk")
             rows = missing.values_list("pk", "key", "text__messages", Cast("metadata", TextField())).iterator(50)
             for batch in light_batches(rows, len(pks), lambda row: len(row[2]), 8_000_000):
-                index_transcripts(project.pk, batch)
+                index_transcripts([(pk, terms_in(project.pk, *row)) for pk, *row in batch])
 
 
 def newest_holding(

@@ -7,15 +7,14 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from django.db import transaction
 from pydantic_core import PydanticSerializationError, to_json
 
 from annotate.accounts.models import Project, lock_project
 from annotate.files.spelling import storable
-from annotate.kit.database import among, fetch, insert_rows
+from annotate.kit.database import Pacer, among, fetch, insert_rows
 from annotate.refusals import Conflict
 from annotate.transcripts.conversation import Conversation, Message
-from annotate.transcripts.index import index_transcripts
+from annotate.transcripts.index import index_transcripts, terms_in
 from annotate.transcripts.models import Expired, Transcript, TranscriptText
 
 _KEY_ORDER = ("role", "content", "name", "tool_calls", "thinking")
@@ -75,22 +74,25 @@ def sha256_of(messages: list[Message]) -> str:
     return hashlib.sha256(_canonical_json(messages)).hexdigest()
 
 
-@transaction.atomic
-def store_prepared(project: Project, prepared: Sequence[PreparedTranscript]) -> dict[str, int]:
-    # Two writers of the same new id take turns, so the second finds it stored.
-    lock_project(project.pk)
+def store_prepared(
+    project: Project, prepared: Sequence[PreparedTranscript], pacer: Pacer | None = None
+) -> dict[str, int]:
     keys = [each.key for each in prepared]
-    digests = {key: sha256 for key, _, sha256, _ in stored_among(project, keys)}
-    new = []
-    for each in prepared:
-        if each.key not in digests:
-            new.append(each)
-        if digests.setdefault(each.key, each.sha256) != each.sha256:
-            raise Conflict(f"The transcript {each.key} is stored with other messages. Give this one a new id.")
-    insert_rows(Transcript, PreparedTranscript._fields[:-1], (each[:-1] for each in new), project_id=project.pk)
-    ids = ids_among(project, keys)
-    insert_rows(TranscriptText, ["transcript_id", "messages"], ((ids[each.key], each.messages) for each in new))
-    index_transcripts(project.pk, ((ids[each.key], each.key, each.messages, each.metadata) for each in new))
+    # These take as long as the writing does, and need no lock.
+    terms = {each.key: terms_in(project.pk, each.key, each.messages, each.metadata) for each in prepared}
+    with (pacer or Pacer()).transaction():
+        # Two writers of the same new id take turns, so the second finds it stored.
+        lock_project(project.pk)
+        digests, new = dict(_select(project, keys, '"key", sha256')), []
+        for each in prepared:
+            if each.key not in digests:
+                new.append(each)
+            if digests.setdefault(each.key, each.sha256) != each.sha256:
+                raise Conflict(f"The transcript {each.key} is stored with other messages. Give this one a new id.")
+        insert_rows(Transcript, PreparedTranscript._fields[:-1], (each[:-1] for each in new), project_id=project.pk)
+        ids = ids_among(project, keys)
+        insert_rows(TranscriptText, ["transcript_id", "messages"], ((ids[each.key], each.messages) for each in new))
+        index_transcripts((ids[each.key], terms[each.key]) for each in new)
     return ids
 
 

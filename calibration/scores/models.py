@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.jobs.models import Job
+from annotate.kit.database import any_of
 from annotate.transcripts.models import Transcript
 from annotate.transcripts.resuming import any_part_of
 
@@ -51,10 +52,9 @@ class MetricVersion(models.Model):
 def with_repeats(project_id: int, learned: models.QuerySet) -> models.QuerySet[Transcript]:
     """Takes rows of a `trained_on`. What a model learned from a scenario, it knows of every repeat, however late."""
     scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
-    known = any_part_of(Transcript.objects.filter(pk__in=learned.values("transcript"))) | models.Q(
-        scenario__in=scenarios
-    )
-    return Transcript.objects.filter(known, project=project_id)
+    parts = any_part_of(Transcript.objects.filter(pk__in=learned.values("transcript")))
+    repeats = models.Q(scenario__gt="", scenario__in=scenarios)
+    return any_of(Transcript.objects.filter(project=project_id), *parts, repeats)
 
 
 class StoredScore(models.Model):
@@ -82,10 +82,6 @@ class StoredScore(models.Model):
 
     def __str__(self) -> str:
         return f"score {self.pk}"
-
-    @property
-    def subject(self) -> tuple[int, int, str, int]:
-        return self.metric_id, self.transcript_id, self.criterion, self.turn
 
 
 class Endpoint(models.Model):

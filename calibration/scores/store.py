@@ -1,13 +1,15 @@
 """Storing scores, and reading the current ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from operator import add, itemgetter
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
+from annotate.kit.database import Among, insert_rows
 from annotate.transcripts.conversation import WHOLE_CONVERSATION
 from annotate.transcripts.models import Transcript
 from calibration.scorefile import Score
@@ -15,45 +17,83 @@ from calibration.scorers.scoring import CriterionScorer
 from calibration.scores.models import MetricVersion, StoredScore
 
 Subject = tuple[int, int, str, int]
+# The metric's name and fingerprint, the transcript's primary key, the criterion, the turn, the value and the reason.
+ScoreRow = tuple[str, str, int, str, int, float | None, str]
+Said = tuple[float | None, str]
+
+_SUBJECT = ("metric_id", "transcript_id", "criterion", "turn")
+
+
+def store_scores(project: Project, scores: Iterable[Score], transcript_ids: Mapping[str, int]) -> int:
+    """As `append_scores`, from what a scorer gives."""
+
+    def row(score: Score) -> ScoreRow:
+        value = None if score.value is None else float(score.value)  # It may be NumPy's.
+        subject = transcript_ids[score.conversation_id], score.criterion, int(score.turn)
+        return score.metric, score.fingerprint, *subject, value, score.reason
+
+    return append_scores(project, list(map(row, scores)))
 
 
 @transaction.atomic
-def store_scores(project: Project, scores: Sequence[Score], transcript_ids: Mapping[str, int]) -> int:
+def append_scores(project: Project, rows: Sequence[ScoreRow]) -> int:
     """Appends scores in order, and returns how many said something new. Pass a few thousand at most.
 
     A failure never replaces a score.
     """
     # Two workers may hold the same scores, and only one may find them missing.
     lock_project(project.pk)
-    named = {transcript_ids[score.conversation_id] for score in scores}
-    present = set(Transcript.objects.filter(pk__in=named).values_list("pk", flat=True))
-    scores = [score for score in scores if transcript_ids[score.conversation_id] in present]  # Not deleted meanwhile.
-    metrics = {
-        (name, fingerprint): MetricVersion.objects.get_or_create(project=project, name=name, fingerprint=fingerprint)[0]
-        for name, fingerprint in dict.fromkeys((score.metric, score.fingerprint) for score in scores)
+    named = set(map(itemgetter(2), rows))
+    present = set(Transcript.objects.filter(Among("pk", named)).values_list("pk", flat=True))
+    if present != named:  # Deleted meanwhile.
+        rows = [row for row in rows if row[2] in present]
+    metrics = _versions(project, dict.fromkeys(map(itemgetter(0, 1), rows)))
+    given = {
+        (metrics[name, fingerprint], transcript, criterion, turn): (value, reason)
+        for name, fingerprint, transcript, criterion, turn, value, reason in rows
     }
-    rows = [
-        StoredScore(
-            metric=metrics[score.metric, score.fingerprint],
-            transcript_id=transcript_ids[score.conversation_id],
-            criterion=score.criterion,
-            turn=score.turn,
-            value=score.value,
-            reason=score.reason,
-        )
-        for score in scores
-    ]
-    standing = StoredScore.objects.filter(current=True, metric__in=metrics.values(), transcript__in=present)
-    latest = {row.subject: row for row in standing}
-    given = {row.subject: row for row in rows}
-    whole = {key[:3] for key in latest} - {key[:3] for key, row in latest.items() if row.value is None}
-    changed = {key: row for key, row in given.items() if _is_news(row, latest.get(key), key[:3] in whole)}
-    replaced = [latest[key].pk for key in [*changed, *_gaps_filled(latest, given)] if key in latest]
-    StoredScore.objects.filter(pk__in=replaced).update(current=False)
-    # A statement of independence was about the scores that it came with.
-    overwritten = {key[0] for key in changed if key in latest and latest[key].value is not None}
-    MetricVersion.objects.filter(pk__in=overwritten, independent=True).update(independent=False)
-    return len(StoredScore.objects.bulk_create(changed.values()))
+    standing = StoredScore.objects.filter(
+        Among("transcript", present), current=True, metric__in=metrics.values(), criterion__in={key[2] for key in given}
+    )
+    if found := list(standing.values_list(*_SUBJECT, "value", "reason", "pk")):
+        given = _take_over(found, given)
+    insert_rows(StoredScore, [*_SUBJECT, "value", "reason"], map(add, given, given.values()))
+    return len(given)
+
+
+def _versions(project: Project, wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], int]:
+    """By name and fingerprint. Those that are new are made, in order."""
+    versions = MetricVersion.objects.filter(project=project, name__in={name for name, _ in wanted})
+    known = {(name, fingerprint): pk for name, fingerprint, pk in versions.values_list("name", "fingerprint", "pk")}
+    return {
+        key: known.get(key) or versions.get_or_create(project=project, name=key[0], fingerprint=key[1])[0].pk
+        for key in wanted
+    }
+
+
+def _take_over(standing: Sequence[tuple], given: Mapping[Subject, Said]) -> dict[Subject, Said]:
+    """Returns those that say something new. What they replace is no longer current."""
+    latest, pks = {row[:4]: row[4:6] for row in standing}, {row[:4]: row[6] for row in standing}
+    gaps = {key for key, (value, _) in latest.items() if value is None}
+    whole = {key[:3] for key in latest} - {key[:3] for key in gaps}
+    changed = {key: said for key, said in given.items() if _is_news(key, said, latest.get(key), whole)}
+    # A conversation that was unscored as a whole, and now has scores turn by turn, is no longer unscored.
+    filled = gaps and gaps & {(*key[:3], WHOLE_CONVERSATION) for key in given} - given.keys()
+    if replaced := (changed.keys() & latest.keys()) | filled:
+        StoredScore.objects.filter(Among("pk", [pks[key] for key in replaced])).update(current=False)
+        # A statement of independence was about the scores that it came with.
+        overwritten = {key[0] for key in replaced - gaps}
+        MetricVersion.objects.filter(pk__in=overwritten, independent=True).update(independent=False)
+    return changed
+
+
+def _is_news(subject: Subject, new: Said, old: Said | None, without_gaps: Container[tuple]) -> bool:
+    value, reason = new
+    if old is None:
+        return value is not None or subject[3] != WHOLE_CONVERSATION or subject[:3] not in without_gaps
+    if value is None:
+        return old[0] is None and reason not in ("", old[1])
+    return value != old[0]
 
 
 def scores_by(project: Project, metric: CriterionScorer) -> QuerySet[StoredScore]:
@@ -64,7 +104,7 @@ def scores_by(project: Project, metric: CriterionScorer) -> QuerySet[StoredScore
 
 def current_scores(transcripts: Sequence[int]) -> dict[int, list[Score]]:
     """Each transcript's scores, oldest first."""
-    rows = StoredScore.objects.filter(transcript__in=transcripts, current=True).order_by("pk")
+    rows = StoredScore.objects.filter(Among("transcript", transcripts), current=True).order_by("pk")
     fields = ["transcript__key", "turn", "metric__name", "criterion", "value", "metric__fingerprint"]
     scores = defaultdict(list)
     for pk, reason, *values in rows.values_list("transcript", "reason", *fields):
@@ -88,17 +128,3 @@ def withdraw_statement(version: MetricVersion, by: User | None) -> bool:
     if stood := MetricVersion.objects.filter(pk=version.pk, independent=True).update(independent=False):
         record(version.project, by, "metric.withdraw", f"Withdrew the statement that {version} is independent")
     return bool(stood)
-
-
-def _is_news(new: StoredScore, old: StoredScore | None, has_no_gap: bool) -> bool:
-    if old is None:
-        return new.value is not None or new.turn != WHOLE_CONVERSATION or not has_no_gap
-    if new.value is None:
-        return old.value is None and new.reason not in ("", old.reason)
-    return new.value != old.value
-
-
-def _gaps_filled(latest: Mapping[Subject, StoredScore], given: Mapping[Subject, StoredScore]) -> list[Subject]:
-    """A conversation that was unscored as a whole, and now has scores turn by turn, is no longer unscored."""
-    wholes = {(*subject[:3], WHOLE_CONVERSATION) for subject in given} - given.keys()
-    return [subject for subject in wholes if subject in latest and latest[subject].value is None]

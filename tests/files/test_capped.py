@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -54,6 +55,24 @@ def test_a_worker_reuses_its_reader_and_replaces_one_that_has_died():
     os.kill(first, 9)
     os.waitid(os.P_PID, first, os.WEXITED | os.WNOWAIT)
     assert read_capped("a", 1, os.getpid) != first
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there is a reader forked.")
+def test_a_reader_that_was_forked_ahead_serves_a_worker_and_ends_with_it():
+    code = """
+import os, threading
+from annotate.files.capped import read_capped, start_a_reader
+start_a_reader()
+[forked] = open(f"/proc/self/task/{os.getpid()}/children").read().split()
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+assert [read_capped("a", 1, os.getpid) for _ in "12"] == [int(forked)] * 2
+"""
+    theirs, ours = socket.socketpair()
+    with ours:
+        with theirs:
+            subprocess.run([sys.executable, "-c", code], check=True, pass_fds=[theirs.fileno()])
+        ours.settimeout(30)
+        assert ours.recv(1) == b""  # Nobody is left who holds the other end.
 
 
 def test_a_callback_runs_in_the_caller_and_its_error_ends_the_reader():

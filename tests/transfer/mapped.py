@@ -1,6 +1,6 @@
 """Reads a file as an import does, but with no database and no capped process."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from annotate.files.mapping import Mapping
 from annotate.files.source import Source
@@ -10,8 +10,10 @@ from annotate.rubrics.schema import Criterion
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.formats.records import Judgment, Measurement
 from calibration.scorefile import Score
+from calibration.transfer.imports.answers import FIELDS, Answers
 from calibration.transfer.imports.findings import ImportOptions
-from calibration.transfer.imports.reading import FileReader
+from calibration.transfer.imports.rating_table import RatingRow
+from calibration.transfer.imports.reading import FileReader, Many
 from calibration.transfer.imports.rules import ImportRules, NameSpellings
 
 CRITERIA = [
@@ -42,10 +44,11 @@ def outcome_of(path, kind, criteria=CRITERIA, stored=STORED, rater="", metric=""
             if isinstance(entry, Problem):
                 found.problems.append(str(entry))
                 continue
-            try:
-                _keep(entry[1], rules, source, replies, found)
-            except Unreadable as error:
-                found.problems.append(str(error))
+            for _, item in entry.one_by_one() if isinstance(entry, Many) else [entry]:
+                try:
+                    _keep(item, rules, source, replies, found)
+                except Unreadable as error:
+                    found.problems.append(str(error))
         rules.finish(source)
     except BadFile as refusal:
         found.problems.append(str(refusal))
@@ -60,7 +63,17 @@ def _keep(item, rules, source, replies, found):
         replies[item.id] = item.assistant_turns
         found.conversations.append(item)
     elif isinstance(item, Score):
-        score = rules.score(item, replies[item.conversation_id], source)
-        found.scores.append((score.conversation_id, score.turn, score.metric, score.criterion, score.value))
+        score = _held_to(rules.scores, "scores", astuple(item), replies, source)
+        found.scores.append(score[:5])
     elif item:
-        found.ratings.append(rules.answer(item, replies[item.conversation_id], source))
+        found.ratings.append(RatingRow(*_held_to(rules.ratings, "ratings", item, replies, source)))
+
+
+def _held_to(rule, table, row, replies, source):
+    answers = Answers.of(table)
+    answers.add(*zip((1, 1, *row)))
+    answers["replies"] = [tuple(replies[row[0]])]
+    rule(answers, source)
+    for _, error in answers.faults:
+        raise error
+    return next(answers.rows(*FIELDS[table]))

@@ -3,13 +3,12 @@ import gzip
 import pytest
 
 from annotate.accounts.models import ActivityEntry, Project
-from annotate.ratings import answering
 from annotate.ratings.models import Draw, Rater, Rating
 from annotate.refusals import BadFile
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from calibration.scores.models import StoredScore
-from calibration.transfer.imports import checking, importing
+from calibration.transfer.imports import importing, staging
 from tests.files.saving import json_lines, save, workbook
 from tests.study import RUBRIC, add_ratings, add_transcripts, conversation
 from tests.transfer.importing import HEADER, bring, ratings_of, record_of, scores_of
@@ -114,15 +113,15 @@ def test_skipped_rows_are_stored_once_they_can_be(study, tmp_path):
 
 def test_an_import_that_died_halfway_is_completed_with_nothing_doubled(study, tmp_path, monkeypatch):
     content = HEADER + "".join(f"c0,,ana,advice,{value}\n" for value in "123123")
-    real, calls = answering.store_ratings, iter(range(9))
+    real, calls = importing.append_ratings, iter(range(9))
 
-    def dies_once(ratings):
+    def dies_once(*given):
         if next(calls) == 2:
             raise KeyboardInterrupt
-        return real(ratings)
+        return real(*given)
 
-    monkeypatch.setattr(checking, "BATCH_ROWS", 2)
-    monkeypatch.setattr(importing, "store_ratings", dies_once)
+    monkeypatch.setattr(staging, "BATCH_ANSWERS", 3)
+    monkeypatch.setattr(importing, "append_ratings", dies_once)
     with pytest.raises(KeyboardInterrupt):
         bring(study, tmp_path, "ratings", content)
     assert Rating.objects.count() == 4

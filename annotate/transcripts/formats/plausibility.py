@@ -40,6 +40,7 @@ _OTHER_SIDE = {
     "assistant": re.compile(_SPEAKER.format("user|human|customer|client|patient|seeker") + r"|\[/INST\]", re.I | re.M),
 }
 _BACK_AND_FORTH = re.compile(r"(\w{2,30}) ?:.*\n+(?!\1\b)(\w{2,30}) ?:.*\n+\1 ?:.*\n+\2 ?:")  # In any language.
+_MARKS = ":<["  # Neither search can succeed without one of these, and both are slow.
 _OUR_JSON = re.compile(r'\{"id":"[^\n]*?","messages":\[\{"role":"(?:[^\n]*$|[^\n]*?\],"metadata":\{)')
 _OUR_COLUMNS = ["conversation_id", "turn", "role", "content", "name", "tool_calls", "thinking", "metadata"]
 
@@ -133,7 +134,9 @@ def _oddities(spoken: list[Message]) -> Iterator[tuple[str, str, str]]:
             yield "placeholder-text", role, text
         elif "[" in text and (part := _UNREAD_PART.search(text)):
             yield "placeholder-text", role, part[1]
-        elif line := _OTHER_SIDE[role].search(text) or _BACK_AND_FORTH.match(text):
+        elif line := any(map(text.__contains__, _MARKS)) and (
+            _OTHER_SIDE[role].search(text) or _BACK_AND_FORTH.match(text)
+        ):
             yield "dialogue-in-message", role, text[line.start() :].strip()
     said = Counter((message["role"], message["content"]) for message in spoken)
     again = {role: text for (role, text), times in said.items() if times > 1}

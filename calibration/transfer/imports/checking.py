@@ -1,21 +1,19 @@
 """Reads a file to its end, holds each entry to the project, and stages what passes. It stores nothing."""
 
 import json
-import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, fields, replace
-from functools import partial
+from dataclasses import asdict, replace
+from functools import lru_cache, partial
+from itertools import islice, product, starmap
 from operator import attrgetter
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from annotate.accounts.models import Project
 from annotate.files.capped import Callback, read_capped
 from annotate.files.source import Source
 from annotate.files.spelling import Unreadable, quoted
-from annotate.kit.batches import batches, light_batches
 from annotate.kit.progress import Progress
 from annotate.kit.scratch import ScratchFolder
 from annotate.ratings.models import Rater
@@ -23,37 +21,29 @@ from annotate.refusals import BadFile, Problem
 from annotate.rubrics.versions import current_rubric, require_rubric
 from annotate.transcripts.conversation import Conversation, mask_text, masked
 from annotate.transcripts.formats import records
-from annotate.transcripts.formats.records import Item, Judgment, Measurement
+from annotate.transcripts.formats.records import Judgment, Measurement
 from annotate.transcripts.models import Expired
 from annotate.transcripts.resuming import as_part, parts_and_next
 from annotate.transcripts.store import PreparedTranscript, expired_among, prepare, sha256_of, stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
+from calibration.transfer.imports.answers import FIELDS, TEXTS, Answers
 from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
 from calibration.transfer.imports.first_rows import columns_of
 from calibration.transfer.imports.labels import Labels, Survey
 from calibration.transfer.imports.rating_table import RatingRow
-from calibration.transfer.imports.reading import Entry, FileReader
+from calibration.transfer.imports.reading import Entry, FileReader, Many
 from calibration.transfer.imports.rules import ImportRules, NameSpellings
+from calibration.transfer.imports.staging import BATCH_CHARACTERS, Staging
+from calibration.transfer.imports.turns import Replies
 
-BATCH_ROWS = 1000
-BATCH_CHARACTERS = 4_000_000
+BATCH_ROWS = 500  # Entries that come one by one, such as conversations.
+CHECKED_AT_ONCE = 20_000  # Ratings or scores that come by column.
 PREVIEW_MESSAGES = 40
 
 Answer = Judgment | Measurement | RatingRow | Score
 
-SCORE_FIELDS = [field.name for field in fields(Score)]
-_score_columns = attrgetter(*SCORE_FIELDS)
-# `ordinal` is a row's place among its file's ratings or scores, which is how an interrupted import finds its place.
-_TABLES = {
-    "transcripts": PreparedTranscript._fields,
-    "ratings": ["ordinal", *RatingRow._fields],
-    "scores": ["ordinal", *SCORE_FIELDS],
-}
-_SUBJECTS = {
-    "ratings": "conversation_id, turn, rater, criterion, kind",
-    "scores": "conversation_id, turn, metric, criterion, fingerprint",
-}
+_CELLS = {table: attrgetter(*names) for table, names in FIELDS.items()}
 
 
 @contextmanager
@@ -66,49 +56,13 @@ def open_checker(
 
 class KnownConversation(NamedTuple):
     sha256: str
-    replies: list[int]
+    replies: Replies
     stored: bool
 
 
-class Staging:
-    """Checked rows wait in a private file until all are checked, so memory stays flat and no lock is held."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._spool = path, (spool := sqlite3.connect(path))
-        spool.executescript("PRAGMA page_size = 32768; PRAGMA synchronous = OFF; PRAGMA cache_size = -4000")
-        for table, columns in _TABLES.items():
-            spool.execute(f"CREATE TABLE IF NOT EXISTS {table} (file, {', '.join(columns)})")
-            spool.execute(f"CREATE INDEX IF NOT EXISTS {table}_by_file ON {table} (file)")
-        spool.execute("CREATE INDEX IF NOT EXISTS transcripts_by_key ON transcripts (key)")
-
-    def __reduce__(self) -> tuple[type["Staging"], tuple[Path]]:
-        return Staging, (self._path,)
-
-    def close(self) -> None:
-        self._spool.commit()
-        self._spool.close()
-
-    def add(self, table: str, file: int, rows: Iterable[Sequence[Any]]) -> None:
-        self._spool.executemany(f"INSERT INTO {table} VALUES ({file}{', ?' * len(_TABLES[table])})", rows)
-
-    def transcripts_among(self, keys: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-        """The key, hash and assistant turns of those that are waiting here."""
-        query = f"SELECT key, sha256, assistant_turns FROM transcripts WHERE key IN ({', '.join('?' * len(keys))})"
-        return self._spool.execute(query, keys)
-
-    def repeats(self, table: str, file: int) -> int:
-        """How many of a file's ratings or scores are about the same thing as an earlier one."""
-        groups = f"SELECT COUNT(*) AS size FROM {table} WHERE file = ? GROUP BY {_SUBJECTS[table]}"
-        return self._spool.execute(f"SELECT COALESCE(SUM(size - 1), 0) FROM ({groups})", [file]).fetchone()[0]
-
-    def batches(self, table: str, file: int) -> Iterator[list[tuple]]:
-        """A file's rows in order, as many at a time as one short transaction can write."""
-        query = f"SELECT {', '.join(_TABLES[table])} FROM {table} WHERE file = ? ORDER BY rowid"
-        return light_batches(self._spool.execute(query, [file]), BATCH_ROWS, _characters, BATCH_CHARACTERS)
-
-
-def _characters(row: tuple) -> int:
-    return sum(len(cell) for cell in row if isinstance(cell, str))
+@lru_cache(maxsize=1000)
+def _replies_in(turns: str) -> Replies:
+    return tuple(json.loads(turns))
 
 
 class Checker:
@@ -160,14 +114,10 @@ class Checker:
         findings.trim()
         return findings, self.rules
 
-    def known(self, keys: Iterable[str]) -> dict[str, KnownConversation]:
-        found: dict[str, KnownConversation] = {}
-        for batch in batches(keys, BATCH_ROWS):
-            waiting = self.staging.transcripts_among(batch)
-            found |= {key: KnownConversation(sha256, json.loads(turns), False) for key, sha256, turns in waiting}
-            stored = self._stored_among(batch)
-            found |= {key: KnownConversation(sha256, json.loads(turns), True) for key, _, sha256, turns in stored}
-        return found
+    def known(self, keys: Collection[str]) -> dict[str, KnownConversation]:
+        waiting, stored = self.staging.transcripts_among(keys), self._stored_among(keys) if keys else []
+        found = {key: KnownConversation(sha256, _replies_in(turns), False) for key, sha256, turns in waiting}
+        return found | {key: KnownConversation(sha256, _replies_in(turns), True) for key, _, sha256, turns in stored}
 
     def ids_in_order(self) -> Iterator[str]:
         last = 0
@@ -186,6 +136,9 @@ class _FileCheck:
         self.findings = ImportFindings(name=source.name, labels=checker.labels or Labels())
         self.survey = checker.labels and Survey(self.findings.labels, checker.options.kind == "transcripts")
         self.pending: list[Entry] = []
+        self.transcripts: list[PreparedTranscript] = []  # These three are what has come of them.
+        self.answers: dict[str, Answers] = {}
+        self.problems: list[Problem] = []
         self.line = 0  # Of the entry that is being staged.
         self.ordinals: Counter[str] = Counter()
         self.spoilt: set[str] = set()  # The ids of conversations that have a problem.
@@ -213,14 +166,17 @@ class _FileCheck:
         return findings
 
     def _read(self, entries: Iterable[Entry]) -> None:
-        held = 0
+        held = answers = 0
         for entry in entries:
             self.pending.append(entry)
-            if isinstance(entry, tuple) and isinstance(entry[1], Conversation):
+            if isinstance(entry, Many):
+                answers += len(entry.lines)
+                held += sum(len("".join(entry.column(name))) for name in TEXTS[entry.table])
+            elif isinstance(entry, tuple) and isinstance(entry[1], Conversation):
                 held += sum([len(message["content"]) for message in entry[1].messages])
-            if len(self.pending) >= BATCH_ROWS or held > BATCH_CHARACTERS:
+            if len(self.pending) >= BATCH_ROWS or held > BATCH_CHARACTERS or answers >= CHECKED_AT_ONCE:
                 self._flush()
-                held = 0
+                held = answers = 0
         self._flush()
         for table in self.ordinals:
             if repeats := self.checker.staging.repeats(table, self.file):
@@ -242,22 +198,29 @@ class _FileCheck:
         if self.source.is_dialogue:
             entries = list(map(self._as_first_stored, entries))
         items = [entry[1] for entry in entries if isinstance(entry, tuple)]
-        ids = {item.id if isinstance(item, Conversation) else item.conversation_id for item in items}
+        own = {item.id for item in items if isinstance(item, Conversation)}
+        ids = own | {item.conversation_id for item in items if not isinstance(item, Conversation)}
+        ids = ids.union(*(entry.column("conversation_id") for entry in entries if isinstance(entry, Many)))
         known = self.checker.known(ids | {self.stored_as[key] for key in ids & self.stored_as.keys()})
-        self.expired = self.checker.expired_among(ids) if self.checker.expired_among else set()
-        staged: dict[str, list[tuple]] = {"transcripts": [], "ratings": [], "scores": []}
+        self.expired = self.checker.expired_among(own) if self.checker.expired_among and own else set()
+        self.transcripts, self.answers = [], {table: Answers.of(table) for table in FIELDS}
         for entry in entries:
             if isinstance(entry, Problem):
                 self._add_problem(entry, entry.conversation)
-                continue
-            self.line, item = entry
-            try:
-                self._stage(item, known, staged)
-            except Unreadable as error:
-                spoils = item.id if isinstance(item, Conversation) else ""
-                self._add_problem(self.source.problem(self.line, error), spoils)
-        for table, rows in staged.items():
-            self.checker.staging.add(table, self.file, rows)
+            elif not isinstance(entry, Many):
+                self._take(*entry, known)
+            elif self._need_only_rules(entry):
+                self._take_all(entry)
+            else:
+                for line, item in entry.one_by_one():
+                    self._take(line, item, known)
+        self.checker.staging.add_transcripts(self.file, self.transcripts)
+        for table, answers in self.answers.items():
+            if answers.size:
+                self._stage(table, answers, known)
+        for problem in self.problems:
+            self.findings.add_problem(problem)
+        self.problems = []
         self.checker.progress(self.source.bytes_read, self.source.size, f"Checking {self.source.name}")
 
     def _as_first_stored(self, entry: Entry) -> Entry:
@@ -271,49 +234,79 @@ class _FileCheck:
     def _add_problem(self, problem: Problem, conversation: str) -> None:
         if conversation in self.spoilt:
             return
-        self.findings.add_problem(Problem(problem.file, problem.line, problem.cause, problem.remedy))
+        self.problems.append(Problem(problem.file, problem.line, problem.cause, problem.remedy))
         if conversation:
             self.spoilt.add(conversation)
             self.findings.spoilt["transcripts"] += 1
 
-    def _stage(
-        self, item: Item | RatingRow | Score, known: dict[str, KnownConversation], staged: dict[str, list[tuple]]
-    ) -> None:
-        if isinstance(item, Conversation):
-            staged["transcripts"] += self._transcript(item, known)
-            return
+    def _take(self, line: int, item: Conversation | Answer, known: dict[str, KnownConversation]) -> None:
+        self.line = line
+        try:
+            if isinstance(item, Conversation):
+                self.transcripts += self._transcript(item, known)
+                return
+            table = "ratings" if isinstance(item, Judgment | RatingRow) else "scores"
+            self.ordinals[table] += 1
+            if given := self._for_the_rules(table, item, known):
+                self.answers[table].add(*zip((line, self.ordinals[table], *_CELLS[table](given))))
+        except Unreadable as error:
+            self._add_problem(self.source.problem(line, error), item.id if isinstance(item, Conversation) else "")
+
+    def _take_all(self, many: Many) -> None:
+        first = self.ordinals[many.table] + 1
+        self.ordinals[many.table] += len(many.lines)
+        self.answers[many.table].add(many.lines, range(first, first + len(many.lines)), *many.columns)
+
+    def _need_only_rules(self, many: Many) -> bool:
+        """Whether `_for_the_rules` would pass each of them on as it is."""
+        checker, ids, criteria = self.checker, many.column("conversation_id"), many.column("criterion")
+        if self.survey or checker.options.only_conversations:
+            return False
+        if any(unusual and any(map(unusual.__contains__, ids)) for unusual in (self.spoilt, self.stored_as)):
+            return False
+        if many.table == "scores":
+            return bool(checker.version or not any(criteria)) and Measurement not in map(type, many.column("value"))
+        kinds = product(set(criteria), set(many.column("kind")))
+        return bool(checker.version) and not any(starmap(checker.rules.is_text, kinds))
+
+    def _for_the_rules(self, table: str, item: Answer, known: dict[str, KnownConversation]) -> RatingRow | Score | None:
+        """None: it is left out, or only counted."""
         rules, source = self.checker.rules, self.source
-        table = "ratings" if isinstance(item, Judgment | RatingRow) else "scores"
-        self.ordinals[table] += 1
         if table == "scores" and self.stored_as.get(item.conversation_id) == "":
-            return
+            return None
         item = self._about_its_part(item)
         if item.conversation_id in self.spoilt:  # Another text may be stored under that id.
             self.findings.spoilt[table] += 1
-            return
-        is_text = isinstance(item, Judgment | RatingRow) and rules.is_text(item)
+            return None
+        is_text = table == "ratings" and rules.is_text(item.criterion, getattr(item, "kind", ""))
         if self.survey:
             if not is_text:
                 self.survey.see(item, len(found.replies) if (found := known.get(item.conversation_id)) else 0)
             getattr(self.findings, table).found += 1
-            return
+            return None
         if not self.checker.version and (table == "ratings" or item.criterion):
             cause = f"its {table} would be left out, since the project has no rubric to say what they answer"
             remedy = "Add the rubric first, or import this file again once there is one."
             source.ask("no-rubric", None, cause, remedy)
-            return
+            return None
         given = rules.from_text(item, source) if is_text and isinstance(item, Judgment | RatingRow) else item
         given = rules.from_judgment(given, source) if isinstance(given, Judgment) else given
-        given = rules.from_measurement(given, source) if isinstance(given, Measurement) else given
-        if given is None:
-            return
-        replies = self._replies(given.conversation_id, known)
-        if isinstance(given, RatingRow):
-            answer = rules.answer(given._replace(note=self._masked(given.note)), replies, source)
-            self._keep(table, RatingRow._fields, answer, staged)
-        else:
-            score = rules.score(replace(given, reason=self._masked(given.reason)), replies, source)
-            self._keep(table, SCORE_FIELDS, _score_columns(score), staged)
+        return rules.from_measurement(given, source) if isinstance(given, Measurement) else given
+
+    def _stage(self, table: str, answers: Answers, known: dict[str, KnownConversation]) -> None:
+        rules, count = self.checker.rules, getattr(self.findings, table)
+        answers["replies"] = answers.checked(partial(_replies, known), "conversation_id")
+        if self.checker.options.mask:
+            answers.spell("note" if table == "ratings" else "reason", mask_text)
+        (rules.ratings if table == "ratings" else rules.scores)(answers, self.source)
+        if answers.faults:
+            self.problems += starmap(self.source.problem, answers.faults)
+            self.problems.sort(key=lambda problem: problem.line or 0)
+        for row in islice(answers.rows(*FIELDS[table]), max(0, 2 * EXAMPLES - count.found)):
+            self.findings.examples.setdefault(table, []).append(dict(zip(FIELDS[table], row, strict=True)))
+        count.found += answers.size
+        del answers["replies"], answers["line"]
+        self.checker.staging.add_answers(table, self.file, answers)
 
     def _about_its_part(self, item: Answer) -> Answer:
         if self.checker.options.only_conversations:
@@ -325,20 +318,10 @@ class _FileCheck:
             self.source.ask("grown", self.line, cause, "Leave out those that were given before it grew.")
         return replace(item, conversation_id=key) if isinstance(item, Score) else item._replace(conversation_id=key)
 
-    def _masked(self, text: str) -> str:
-        return mask_text(text) if self.checker.options.mask else text
-
-    def _keep(self, table: str, names: Sequence[str], row: tuple, staged: dict[str, list[tuple]]) -> None:
-        staged[table].append((self.ordinals[table], *row))
-        count = getattr(self.findings, table)
-        count.found += 1
-        if count.found <= 2 * EXAMPLES:
-            self.findings.examples.setdefault(table, []).append(dict(zip(names, row, strict=True)))
-
     def _transcript(self, given: Conversation, known: dict[str, KnownConversation]) -> list[PreparedTranscript]:
         conversation = masked(given) if self.checker.options.mask else given
         prepared, earlier = prepare(self.checker.project, conversation), known.get(conversation.id)
-        replies, count = conversation.assistant_turns, self.findings.transcripts
+        replies, count = _replies_in(prepared.assistant_turns), self.findings.transcripts
         is_stored = earlier and earlier.sha256 == prepared.sha256
         if not is_stored and (prepared.position, prepared.sha256) in self.expired:
             self.source.note("Conversations that were deleted for their age were left out, with their scores.")
@@ -400,10 +383,11 @@ class _FileCheck:
         cause = f"the id {name} {where} with different messages"
         return Unreadable(cause, f"{rename}: ratings stay tied to the text that was rated.")
 
-    def _replies(self, conversation_id: str, known: dict[str, KnownConversation]) -> list[int]:
-        if conversation_id in known:
-            return known[conversation_id].replies
-        remedy = "Import its transcript first, or correct the id."
-        if conversation_id.removesuffix(".0").isdecimal():
-            remedy += " A spreadsheet drops an id's leading zeros, adds .0, and rounds it to 15 digits."
-        raise Unreadable(f"the project has no transcript {quoted(conversation_id)}", remedy)
+
+def _replies(known: dict[str, KnownConversation], conversation_id: str) -> Replies:
+    if conversation_id in known:
+        return known[conversation_id].replies
+    remedy = "Import its transcript first, or correct the id."
+    if conversation_id.removesuffix(".0").isdecimal():
+        remedy += " A spreadsheet drops an id's leading zeros, adds .0, and rounds it to 15 digits."
+    raise Unreadable(f"the project has no transcript {quoted(conversation_id)}", remedy)

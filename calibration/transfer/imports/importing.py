@@ -1,35 +1,35 @@
 """Importing, for the command, the upload page and the API alike."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
 from annotate.files.source import open_source
-from annotate.kit.database import Pacer, insert_rows
+from annotate.kit.database import Among, Pacer
 from annotate.kit.progress import Progress, silent
 from annotate.kit.words import listed
-from annotate.ratings.answering import store_ratings
-from annotate.ratings.imported import imported_rater, record_imported_draw
+from annotate.ratings.imported import SAID, SUBJECT, append_ratings, imported_rater, record_imported_draw
 from annotate.ratings.items import lock, recount
 from annotate.ratings.models import Rating
 from annotate.refusals import BadFile, Conflict
 from annotate.rubrics.models import RubricVersion
-from annotate.transcripts.store import PreparedTranscript, store_prepared, stored_among
-from calibration.scorefile import Score
+from annotate.transcripts.store import ids_among, store_prepared
 from calibration.scores.models import MetricVersion, StoredScore
-from calibration.scores.store import declare_independent, store_scores
+from calibration.scores.store import append_scores, declare_independent
+from calibration.transfer.imports.answers import Answers
 from calibration.transfer.imports.checking import Checker, open_checker
 from calibration.transfer.imports.findings import ImportFindings, ImportOptions, refusal_for
 from calibration.transfer.imports.masking import mask_earlier_copies
 from calibration.transfer.imports.provenance import ProvenanceStore
-from calibration.transfer.imports.rating_table import RatingRow
 from calibration.transfer.imports.record import remembered
 from calibration.transfer.imports.retired import count_retired, refusal_of
 from calibration.transfer.models import ImportedFile
@@ -40,9 +40,8 @@ _TAKEN_FOR_A_RETRY = (
     "This body was imported before, so it was taken for a retry, and later corrections stand. "
     "To put its values back, send it with a new Idempotency-Key."
 )
-_SUBJECT = ["transcript_id", "rater_id", "criterion_id", "turn", "kind"]
-_COLUMNS = [*_SUBJECT, "project_id", "rubric_version_id", "value", "note", "quote", "filled"]
-_IN_THE_STUDY = (*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION)
+_IN_THE_STUDY = {*Rating.VOTES, Rating.Kind.REPEAT, Rating.Kind.ADJUDICATION}
+_OF_A_DRAW = ("drawn", "population", "purpose", "planned", "finished")
 
 
 class File(NamedTuple):
@@ -106,7 +105,7 @@ def _check(checker: Checker, file: File, number: int) -> tuple[ImportFindings, s
         findings = ImportFindings(name=file.name)
         findings.stop_at(refusal)
         return findings, ""
-    if checker.version and (retired := count_retired(checker.version, checker.staging.batches("ratings", number))):
+    if checker.version and (retired := count_retired(checker.version, checker.staging.answers("ratings", number))):
         findings.retired = retired.total()
         if not options.for_current_rubric:
             findings.stop_at(refusal_of(file.name, retired))
@@ -118,16 +117,19 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
     project, pacer = checker.project, Pacer()
     done, total = 0, findings.transcripts.new + findings.ratings.found + findings.scores.found
 
-    def staged(table: str) -> Iterator[list[tuple]]:
+    def tell(count: int) -> None:
         nonlocal done
-        for rows in checker.staging.batches(table, number):
-            checker.progress(done, total, f"Storing {findings.name}")
-            yield rows
-            done += len(rows)
+        checker.progress(done, total, f"Storing {findings.name}")
+        done += count
 
-    for rows in staged("transcripts"):
-        with pacer.transaction():
-            store_prepared(project, list(map(PreparedTranscript._make, rows)))
+    def staged(table: str) -> Iterator[Answers]:
+        for answers in checker.staging.answers(table, number):
+            tell(answers.size)
+            yield answers
+
+    for prepared in checker.staging.transcripts(number):
+        tell(len(prepared))
+        store_prepared(project, prepared, pacer)
     if digest:
         if checker.options.mask:
             findings.notes += mask_earlier_copies(checker, number, by)
@@ -137,15 +139,22 @@ def _store(checker: Checker, number: int, findings: ImportFindings, digest: str,
         findings.ratings.new = sum(map(store.ratings, staged("ratings")))
         findings.scores.new = sum(map(store.scores, staged("scores")))
         store.provenance.finish()
-        if store.afresh and findings.seen_before and findings.ratings.new + findings.scores.new:
-            findings.notes.append("This body was imported before, and what it says now stands again.")
-        if not store.afresh and findings.seen_before and findings.name == BODY:
-            findings.notes.append(_TAKEN_FOR_A_RETRY)
-        if checker.options.independent:
-            findings.notes += map(store.state_independence, store.metrics())
-        for version in sorted(stated - store.stated(), key=str):
-            findings.notes.append(f"The statement that {version} is independent has lapsed: it was about other scores.")
+        findings.notes += _conclude(store, findings, checker.options, stated)
         ImportedFile.objects.filter(pk=memory.pk).update(finished=True)
+
+
+def _conclude(
+    store: "_AnswerStore", findings: ImportFindings, options: ImportOptions, stated: set[MetricVersion]
+) -> Iterator[str]:
+    """Records the statement of independence, and gives the last notes. `stated`: those that stood before."""
+    if store.afresh and findings.seen_before and findings.ratings.new + findings.scores.new:
+        yield "This body was imported before, and what it says now stands again."
+    if not store.afresh and findings.seen_before and findings.name == BODY:
+        yield _TAKEN_FOR_A_RETRY
+    if options.independent:
+        yield from map(store.state_independence, store.metrics())
+    for version in sorted(stated - store.stated(), key=str):
+        yield f"The statement that {version} is independent has lapsed: it was about other scores."
 
 
 @dataclass
@@ -171,39 +180,50 @@ class _AnswerStore:
         self._overwritten: set[tuple[str, str]] = set()  # Since an earlier import of this file.
         self.provenance = ProvenanceStore(self.project, self.by, self._last_score)
 
-    def ratings(self, rows: list[tuple]) -> int:
-        answers = [RatingRow._make(row[1:]) for row in rows]
-        ids = self._transcript_ids(rows)
-        ratings = [self._columns(answer, ids) for answer in answers]
-        nearby = Rating.objects.filter(transcript__in=ids.values())
+    def ratings(self, answers: Answers) -> int:
+        version = self.version
+        assert version is not None  # No answer passes the check without a rubric.
+
+        def pool(criterion: str, kind: str) -> int:
+            return (version.text_ids if kind == Rating.Kind.TEXT else version.criterion_ids)[criterion]
+
+        ids, size = self._transcript_ids(answers), len(SUBJECT)
+        answers["rater_id"] = answers.checked(self._rater_id, "rater")
+        answers["criterion_id"] = answers.checked(pool, "criterion", "kind")
+        rows = list(answers.rows(*SUBJECT, *SAID))
         if self.afresh and self.memory.finished:  # Its own revisions are on record already.
-            ratings = list({_subject(rating): rating for rating in ratings}.values())
-        if passed := self._passed(rows, self.memory.ratings_stored):
-            answered = set(nearby.filter(pk__lte=self._last_rating).values_list(*_SUBJECT))
-            ratings[:passed] = [rating for rating in ratings[:passed] if _subject(rating) not in answered]
+            rows = list({row[:size]: row for row in rows}.values())
+        if passed := self._passed(answers, self.memory.ratings_stored):
+            earlier = Rating.objects.filter(Among("transcript", ids.values()), pk__lte=self._last_rating)
+            answered = set(earlier.values_list(*SUBJECT))
+            rows[:passed] = [row for row in rows[:passed] if row[:size] not in answered]
+        draws = _draws_of(answers)
         with self.pacer.transaction():
-            self._advance("ratings_stored", rows)
+            self._advance("ratings_stored", answers)
             lock(self.project)
-            new = _append(ratings, nearby)
+            new = append_ratings(version, rows)
             self.provenance.ratings(answers, ids)
-            self._record_draws([answer for answer in answers if answer.kind in _IN_THE_STUDY], ids)
+            for draw in draws:
+                record_imported_draw(self.project, **draw)
         return new
 
-    def scores(self, rows: list[tuple]) -> int:
-        scores, ids = [Score(*row[1:]) for row in rows], self._transcript_ids(rows)
-        self._metrics |= {(score.metric, score.fingerprint) for score in scores}
-        given = list(scores)
-        if passed := self._passed(rows, self.memory.scores_stored):
-            earlier = StoredScore.objects.filter(transcript__in=ids.values(), pk__lte=self._last_score, current=True)
-            fields = "metric__name", "metric__fingerprint", "transcript__key", "turn", "criterion", "value"
-            stored = {row[:-1]: row[-1] for row in earlier.values_list(*fields)}
-            own = {(s.metric, s.fingerprint, s.conversation_id, s.turn, s.criterion): s for s in scores[:passed]}
-            self._overwritten |= {key[:2] for key, score in own.items() if stored.get(key, score.value) != score.value}
-            scores[:passed] = [score for key, score in own.items() if key not in stored]
+    def scores(self, answers: Answers) -> int:
+        ids = self._transcript_ids(answers)
+        self._metrics.update(answers.distinct("metric", "fingerprint"))
+        rows = list(answers.rows("metric", "fingerprint", "transcript_id", "criterion", "turn", "value", "reason"))
+        if passed := self._passed(answers, self.memory.scores_stored):
+            earlier = StoredScore.objects.filter(
+                Among("transcript", ids.values()), pk__lte=self._last_score, current=True
+            )
+            fields = "metric__name", "metric__fingerprint", "transcript", "criterion", "turn", "value"
+            stored = {row[:5]: row[5] for row in earlier.values_list(*fields)}
+            own = {row[:5]: row for row in rows[:passed]}
+            self._overwritten |= {key[:2] for key, row in own.items() if stored.get(key, row[5]) != row[5]}
+            rows[:passed] = [row for key, row in own.items() if key not in stored]
         with self.pacer.transaction():
-            self._advance("scores_stored", rows)
-            self.provenance.scores(given)
-            new = store_scores(self.project, scores, ids)
+            self._advance("scores_stored", answers)
+            self.provenance.scores(answers)
+            new = append_scores(self.project, rows)
             self.provenance.lapse_statements(ids.values())
         return new
 
@@ -221,61 +241,37 @@ class _AnswerStore:
         declare_independent([version], self.by)
         return f"It is on record that {version} was made with none of the ratings in view."
 
-    def _record_draws(self, answers: list[RatingRow], ids: dict[str, int]) -> None:
-        draws = defaultdict(set)
-        for each in answers:
-            draws[each.drawn, each.population, each.purpose, each.planned, each.finished].add(ids[each.conversation_id])
-        screened = {ids[each.conversation_id] for each in answers if each.screened == "yes"}
-        checked = {ids[each.conversation_id] for each in answers if each.checked == "yes"}
-        for (drawn, population, purpose, planned, finished), pks in draws.items():
-            record_imported_draw(
-                self.project,
-                sorted(pks),
-                drawn,
-                population,
-                purpose,
-                finished=finished == "yes",
-                screened=screened,
-                checked=checked,
-                planned=int(planned) if planned else None,
-            )
-
-    def _passed(self, rows: list[tuple], stored: int) -> int:
+    def _passed(self, answers: Answers, stored: int) -> int:
         if self.afresh:
             return 0
-        return len(rows) if self.memory.finished else sum(row[0] <= stored for row in rows)
+        return answers.size if self.memory.finished else bisect_right(answers["ordinal"], stored)
 
-    def _advance(self, counter: str, rows: list[tuple]) -> None:
+    def _advance(self, counter: str, answers: Answers) -> None:
         before = getattr(self.memory, counter)
-        setattr(self.memory, counter, after := max(before, rows[-1][0]))
+        setattr(self.memory, counter, after := max(before, answers["ordinal"][-1]))
         if not ImportedFile.objects.filter(pk=self.memory.pk, **{counter: before}).update(**{counter: after}):
             raise Conflict("Another import of the same file is under way. Let that one finish.")
 
-    def _transcript_ids(self, rows: list[tuple]) -> dict[str, int]:
-        keys = {row[1] for row in rows}
-        ids = {key: pk for key, pk, _, _ in stored_among(self.project, keys)}
+    def _transcript_ids(self, answers: Answers) -> dict[str, int]:
+        """The answers gain them as a column."""
+        keys = set(answers["conversation_id"])
+        ids = ids_among(self.project, keys)
         if gone := keys - ids.keys():
             raise Conflict(f"The transcript {min(gone)} was deleted during the import. Import the file again.")
+        answers["transcript_id"] = list(map(ids.__getitem__, answers["conversation_id"]))
         return ids
 
-    def _columns(self, answer: RatingRow, ids: dict[str, int]) -> tuple:
-        assert self.version is not None  # No answer passes the check without a rubric.
-        pools = self.version.text_ids if answer.kind == Rating.Kind.TEXT else self.version.criterion_ids
-        criterion = pools[answer.criterion]
-        subject = ids[answer.conversation_id], self._rater_id(answer.rater), criterion, answer.turn, answer.kind
-        return *subject, self.project.pk, self.version.pk, answer.value, answer.note, answer.quote, answer.filled
 
-
-def _subject(rating: tuple) -> tuple:
-    return rating[: len(_SUBJECT)]
-
-
-def _append(ratings: list[tuple], nearby: QuerySet[Rating]) -> int:
-    """Revising is `store_ratings`' work. A batch that revises nothing builds no models, which halves an import."""
-    subjects = set(map(_subject, ratings))
-    # Without `current`, SQLite goes through all that these raters have ever rated, for every batch.
-    standing = nearby.filter(current=True, rater__in={rating[1] for rating in ratings})
-    if len(subjects) < len(ratings) or not subjects.isdisjoint(standing.values_list(*_SUBJECT)):
-        return store_ratings([Rating(**dict(zip(_COLUMNS, rating, strict=True))) for rating in ratings])
-    insert_rows(Rating, _COLUMNS, ratings)
-    return len(ratings)
+def _draws_of(answers: Answers) -> list[dict[str, Any]]:
+    """What `record_imported_draw` is to be told of each."""
+    if not _IN_THE_STUDY.issuperset(answers["kind"]):
+        answers = answers.where([kind in _IN_THE_STUDY for kind in answers["kind"]])
+    pks, draws = answers["transcript_id"], defaultdict(list)
+    marked = {name: set(compress(pks, map("yes".__eq__, answers[name]))) for name in ("screened", "checked")}
+    for how, pk in dict.fromkeys(zip(answers.checked(lambda *cells: cells, *_OF_A_DRAW), pks, strict=True)):
+        draws[how].append(pk)
+    return [
+        {"transcript_ids": sorted(own), "drawn": drawn, "population": population, "purpose": purpose, **marked}
+        | {"planned": int(planned) if planned else None, "finished": finished == "yes"}
+        for (drawn, population, purpose, planned, finished), own in draws.items()
+    ]

@@ -5,17 +5,15 @@ from collections.abc import Iterable
 from django.db.models import QuerySet
 
 from annotate.accounts.activity import record
-from annotate.accounts.models import User
-from annotate.jobs.blobs import empty_the_log
+from annotate.accounts.models import User, lock_project
+from annotate.jobs.blobs import leave_no_copy, withdraw_exports
 from annotate.kit.database import Pacer
 from annotate.kit.words import counted
 from annotate.ratings.models import Rating
 from annotate.transcripts.conversation import mask_text
-from annotate.transcripts.store import stored_among
-from calibration.scorefile import Score
+from annotate.transcripts.store import ids_among
 from calibration.scores.models import StoredScore
 from calibration.transfer.imports.checking import Checker
-from calibration.transfer.imports.rating_table import RatingRow
 
 
 def mask_earlier_copies(checker: Checker, file: int, by: User | None) -> list[str]:
@@ -24,24 +22,24 @@ def mask_earlier_copies(checker: Checker, file: int, by: User | None) -> list[st
 
     def mask(stored: QuerySet, field: str, given: Iterable[tuple[str, str]]) -> int:
         masked = {(key, text) for key, text in given if "[" in text}
-        keys = {pk: key for key, pk, _, _ in stored_among(project, {key for key, _ in masked})} if masked else {}
+        keys = {pk: key for key, pk in ids_among(project, {key for key, _ in masked}).items()}
         copies = [
             stored.model(pk=pk, **{field: hidden})
             for pk, transcript, text in stored.filter(transcript__in=keys).values_list("pk", "transcript", field)
             if (hidden := mask_text(text)) != text and (keys[transcript], hidden) in masked
         ]
         with pacer.transaction():
+            if copies:
+                lock_project(project.pk)
+                withdraw_exports(project)
             return stored.bulk_update(copies, [field], batch_size=200)
 
-    for rows in checker.staging.batches("ratings", file):
-        answers = (RatingRow._make(row[1:]) for row in rows)
-        count += mask(Rating.objects.all(), "note", ((each.conversation_id, each.note) for each in answers))
-    for rows in checker.staging.batches("scores", file):
-        scores = (Score(*row[1:]) for row in rows)
-        count += mask(StoredScore.objects.all(), "reason", ((each.conversation_id, each.reason) for each in scores))
+    for table, model, field in [("ratings", Rating, "note"), ("scores", StoredScore, "reason")]:
+        for answers in checker.staging.answers(table, file):
+            count += mask(model._default_manager.all(), field, answers.rows("conversation_id", field))
     if not count:
         return []
     said = f"Masked {counted(count, 'note or reason', 'notes or reasons')} that had been stored unmasked"
     record(project, by, "data.import", said)
-    empty_the_log()
+    leave_no_copy()
     return [f"{said}."]

@@ -3,9 +3,10 @@
 import math
 import time
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import compress
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
@@ -15,15 +16,15 @@ from annotate.files.spelling import Unreadable, quoted
 from annotate.kit.batches import batches
 from annotate.kit.paging import pages
 from annotate.ratings.models import Draw, Drawn, Place
-from annotate.transcripts.store import stored_among
+from annotate.transcripts.store import ids_among
 from calibration.analysis.earlier import Look, Text, Time
 from calibration.reports.history import LOOK, History
 from calibration.reports.models import Exposure, ImportedCoverage, ImportedLook, SetAside
-from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
 from calibration.scores.store import declare_independent
+from calibration.transfer.imports.answers import Answers
 from calibration.transfer.imports.banded import AuditDetails, BandedPart, CriterionId, Size, store_banded
-from calibration.transfer.imports.rating_table import PROVENANCE, RatingRow
+from calibration.transfer.imports.rating_table import IN_VIEW, PROVENANCE
 
 _REMEDY = "Export the file again, and leave that column as it is."
 
@@ -111,24 +112,27 @@ class ProvenanceStore:
         self._audited: list[tuple[str, list[str]]] = []
         self._banded: list[BandedPart] = []
 
-    def ratings(self, rows: Sequence[RatingRow], ids: Mapping[str, int]) -> None:
+    def ratings(self, answers: Answers, ids: Mapping[str, int]) -> None:
         """Before their draws are recorded, so that an audit can reach what an earlier export left waiting."""
-        audited = {ids[row.conversation_id] for row in rows if row.purpose == Draw.Purpose.AUDIT}
-        Place.objects.filter(draw__in=self._audits, transcript__in=audited, number=None).delete()
-        given = {(row.conversation_id, row.criterion, row.in_view_since) for row in rows if row.in_view_since}
+        if (audit := Draw.Purpose.AUDIT.value) in answers["purpose"]:
+            audited = {ids[key] for key, purpose in answers.rows("conversation_id", "purpose") if purpose == audit}
+            Place.objects.filter(draw__in=self._audits, transcript__in=audited, number=None).delete()
+        given = set(compress(answers.rows("conversation_id", "criterion", IN_VIEW), answers[IN_VIEW]))
         _store_exposures((ids[key], read_time(text)) for key, _, text in given)
         for _, criterion, text in given:
             self._in_view[criterion] = max(at := read_time(text), self._in_view.get(criterion, at))
-        for cell in (row.calibrater_provenance for row in rows if row.calibrater_provenance):
+        for cell in filter(None, answers[PROVENANCE]):
             self._accounted = True
             self._store_draws(self._read_looks(cell))
 
-    def scores(self, scores: Iterable[Score]) -> None:
+    def scores(self, answers: Answers) -> None:
         """Before the scores themselves, so that no report finds the one without the other."""
-        for score in (score for score in scores if score.provenance):
-            given = self._read_looks(score.provenance)
+        for name, fingerprint, cell in compress(
+            answers.rows("metric", "fingerprint", "provenance"), answers["provenance"]
+        ):
+            given = self._read_looks(cell)
             version, is_new = MetricVersion.objects.get_or_create(
-                project=self.project, name=score.metric, fingerprint=score.fingerprint
+                project=self.project, name=name, fingerprint=fingerprint
             )
             version.trained_on.add(*self._ids(given.trained_on).values())
             ids = self._ids([key for key, _ in given.in_view])
@@ -217,7 +221,7 @@ class ProvenanceStore:
                 Place.objects.bulk_create(places, ignore_conflicts=True)
 
     def _ids(self, keys: Iterable[str]) -> dict[str, int]:
-        return {key: pk for batch in batches(keys, 1000) for key, pk, _, _ in stored_among(self.project, batch)}
+        return ids_among(self.project, list(keys))
 
 
 def _store_exposures(given: Iterable[tuple[int, datetime]]) -> None:

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from annotate.files.answers import AnswerTable
+from annotate.files.batch import Batch, batches_of, peek_batches, rows_of
 from annotate.files.columns import (
     ID_NAMES,
     PLACE,
@@ -24,7 +25,7 @@ from annotate.files.columns import (
 from annotate.files.doubts import ask_about_dropped
 from annotate.files.mapping import REPEATABLE, Mapping
 from annotate.files.paths import flattened
-from annotate.files.rows import peek, read_rows, with_later_rows
+from annotate.files.rows import read_batches, with_later_rows
 from annotate.files.source import Row, Source
 from annotate.files.spelling import MAX_ID, key, label
 from annotate.files.tables import is_unnamed
@@ -40,9 +41,10 @@ from annotate.transcripts.formats.files import (
     stream_items,
 )
 from annotate.transcripts.formats.origins import IN_PARTS, PLACED
-from annotate.transcripts.formats.records import FileReading, Item, Judgment, Rows, attached_keys
+from annotate.transcripts.formats.records import FileReading, Item, Judgment, Measurement, Rows, attached_keys
 from calibration import scorefile
 from calibration.scorefile import Score, ScoreTable
+from calibration.transfer.imports.answers import FIELDS
 from calibration.transfer.imports.beside import ask_about_messages, kinds_beside, mapping_beside, other_columns
 from calibration.transfer.imports.classifiers import classifier_name, one_score_a_row, one_text_a_row
 from calibration.transfer.imports.findings import ImportOptions
@@ -53,7 +55,25 @@ from calibration.transfer.imports.rating_table import (
     RatingTable,
 )
 
-Entry = tuple[int, Item | RatingRow | Score] | Problem
+
+@dataclass
+class Many:
+    """A run of a table's ratings or scores, with a column for each of their fields."""
+
+    table: str
+    lines: Sequence[int]
+    columns: Sequence[Sequence[Any]]
+    entry: Callable[..., RatingRow | Score | Measurement]
+
+    def column(self, field: str) -> Sequence[Any]:
+        return self.columns[FIELDS[self.table].index(field)]
+
+    def one_by_one(self) -> Iterator[tuple[int, RatingRow | Score | Measurement]]:
+        return zip(self.lines, map(self.entry, *self.columns), strict=True)
+
+
+Table = Iterator[Row | Batch | Problem]
+Entry = tuple[int, Item | RatingRow | Score] | Many | Problem
 
 _ANSWER_NAMES = expected_names(VOCABULARY) | expected_names(scorefile.VOCABULARY)
 _MEANINGS = list(dict.fromkeys([*records.VOCABULARY, "time", *REPEATABLE, *VOCABULARY, *scorefile.VOCABULARY]))
@@ -156,7 +176,7 @@ class FileReader:
             yield entry
         note_ignored(self.source, sorted(self.reading.varying - self.taken.keys()))
         for table in tables or []:
-            yield from table.read(placed_rows(self.reading, for_ratings=isinstance(table, RatingTable)))
+            yield from _entries_of(table, placed_rows(self.reading, for_ratings=isinstance(table, RatingTable)))
 
     def _tables_beside(self) -> list[AnswerTable[Any]]:
         reading = self.reading
@@ -176,25 +196,25 @@ class FileReader:
 
     def _answers_alone(self) -> Iterator[Entry]:
         kind, source, mapping = self.options.kind, self.source, self.mapping
-        sample, rows = peek(self._rows(source), SAMPLED_ROWS)
+        sample, rows = _peek(self._rows(source), SAMPLED_ROWS)
         classifier = classifier_name(sample[0].fields) if sample and kind == "scores" else ""
         self.format = classifier or f"A table of {kind}"
         if maker := _maker_column(sample):
             yield from chain(self._made_by("scores", maker), self._made_by("ratings", maker))
             return
         if classifier:
-            rows = one_text_a_row(rows)
+            rows = one_text_a_row(rows_of(rows))
         if self.options.in_order:
-            rows = self._numbered(rows)
+            rows = self._numbered(rows_of(rows))
         if classifier:
-            yield from self._read(kind, one_score_a_row(source, rows, self.options.metric), Context())
+            yield from self._read(kind, one_score_a_row(source, rows_of(rows), self.options.metric), Context())
             return
         later = with_later_rows(source, sample, self._rows)[len(sample) :]
         yield from self._read(kind, rows, self._context(kind, mapping), later)
         other = "rating" if kind == "scores" else "score"
         if mapping.names(other) and other not in self.criteria:
             rest = _ignoring(mapping, [name for name in self._values if name not in mapping.names(other)])
-            good = (row for row in self._rows(source) if isinstance(row, Row))
+            good = (row for row in self._rows(source) if not isinstance(row, Problem))
             yield from self._read(f"{other}s", good, self._context(f"{other}s", rest), later)
 
     def _made_by(self, kind: str, maker: str) -> Iterator[Entry]:
@@ -209,19 +229,20 @@ class FileReader:
         context = self._context(kind, mapping)
         if kind == "ratings":
             context = replace(context, who=context.who or UNNAMED_RATER)
-        for entry in self._read(kind, _rows_of(kind, maker, self._rows(self.source)), context):
-            if isinstance(entry, tuple) and isinstance(given := entry[1], RatingRow):
-                entry = entry[0], Judgment(*given[:6])  # The tool may ask what the rubric does not.
-            yield entry
+        for entry in self._read(kind, _rows_of(kind, maker, rows_of(self._rows(self.source))), context):
+            if isinstance(entry, Many) and kind == "ratings":  # The tool may ask what the rubric does not.
+                yield from zip(entry.lines, map(Judgment, *entry.columns[:6]), strict=True)
+            else:
+                yield entry
 
-    def _rows(self, source: Source) -> Rows:
-        rows = read_rows(source, _ANSWER_NAMES | set(map(key, [*self.criteria, *self.mapping.names()])))
-        first, rows = peek(rows, SHOWN_ROWS)
+    def _rows(self, source: Source) -> Table:
+        rows: Table = read_batches(source, _ANSWER_NAMES | set(map(key, [*self.criteria, *self.mapping.names()])))
+        first, rows = _peek(rows, SHOWN_ROWS)
         if len(first) == 1 and (inner := self._unwrapped(first[0])):
             first, rows = inner[:SHOWN_ROWS], iter(inner)
             source.columns = names_in(first)
-        self.reading.first_rows = first
-        return self.mapping.apply(source, rows)
+        self.reading.first_rows, single = first, rows_of(rows)
+        return rows if (mapped := self.mapping.apply(source, single)) is single else mapped
 
     def _unwrapped(self, document: Row) -> list[Row]:
         """The records of a page such as {"items": [...]}, if it is they that name conversations."""
@@ -237,11 +258,11 @@ class FileReader:
         who = self.options.rater if kind == "ratings" else self.options.metric
         return Context(who, mapping, self.criteria, self.stored_among, free_text=self.free_text)
 
-    def _read(self, kind: str, rows: Rows, context: Context, later: Sequence[Row] = ()) -> Iterator[Entry]:
-        sample, rows = peek(rows, SAMPLED_ROWS)
+    def _read(self, kind: str, rows: Table, context: Context, later: Sequence[Row] = ()) -> Iterator[Entry]:
+        sample, rows = _peek(rows, SAMPLED_ROWS)
         if not sample:
             return (row for row in rows if isinstance(row, Problem))
-        return self._table(kind, [*sample, *later], context).read(rows)
+        return _entries_of(self._table(kind, [*sample, *later], context), rows)
 
     def _table(self, kind: str, sample: list[Row], context: Context) -> AnswerTable[Any]:
         table = (RatingTable if kind == "ratings" else ScoreTable)(self.source, sample, context)
@@ -266,6 +287,15 @@ class FileReader:
 
     def _miscounted(self, cause: str) -> Exception:
         return self.source.refusal(None, cause, "Give each row a conversation_id in place of relying on their order.")
+
+
+def _peek(rows: Table, count: int) -> tuple[list[Row], Table]:
+    return peek_batches(batches_of(rows), count)
+
+
+def _entries_of(table: AnswerTable[Any], rows: Table) -> Iterator[Entry]:
+    for found in table.read_columns(rows):
+        yield found if isinstance(found, Problem) else Many(f"{table.meaning}s", *found, table.entry)
 
 
 def _maker_column(sample: list[Row]) -> str | None:

@@ -4,35 +4,32 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from annotate.kit.database import Among
 from annotate.kit.words import counted, listed
 from annotate.ratings.models import Rating
 from annotate.refusals import BadFile
 from annotate.rubrics.models import RubricVersion
-from annotate.transcripts.store import stored_among
-from calibration.transfer.imports.rating_table import RatingRow
+from annotate.transcripts.store import ids_among
+from calibration.transfer.imports.answers import Answers
 
 
-def count_retired(version: RubricVersion, staged: Iterable[list[tuple]]) -> Counter[str]:
+def count_retired(version: RubricVersion, staged: Iterable[Answers]) -> Counter[str]:
     """By criterion: the rows that say what that rater said to an earlier form of it, and not to the present one."""
     project, present, found = version.project, version.criterion_ids, Counter[str]()
     keys = dict(project.criterion_versions.filter(key__in=present).values_list("pk", "key"))
     if len(keys) == len(present):
         return found
-    for rows in staged:
-        answers = [RatingRow._make(row[1:]) for row in rows]
-        ids = {key: pk for key, pk, _, _ in stored_among(project, {each.conversation_id for each in answers})}
-        stored = Rating.objects.filter(transcript__in=ids.values())
+    for answers in staged:
+        ids = ids_among(project, set(answers["conversation_id"]))
+        stored = Rating.objects.filter(Among("transcript", ids.values()))
         retired: set[tuple[Any, ...]] = set()
         standing: set[tuple[Any, ...]] = set()
         for pool, *said in stored.values_list("criterion", "transcript", "turn", "rater__name", "value"):
             if key := keys.get(pool):
                 (standing if present[key] == pool else retired).add((key, *said))
         retired -= standing
-        found.update(
-            each.criterion
-            for each in answers
-            if (each.criterion, ids.get(each.conversation_id), each.turn, each.rater, each.value) in retired
-        )
+        given = answers.rows("criterion", "conversation_id", "turn", "rater", "value")
+        found.update(criterion for criterion, key, *said in given if (criterion, ids.get(key), *said) in retired)
     return found
 
 

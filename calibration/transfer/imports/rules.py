@@ -1,10 +1,9 @@
-"""Holds one rating or score to the rubric and to the conversation that it is about."""
+"""Holds ratings and scores to the rubric, and to the conversations that they are about."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 from annotate.files.columns import listed, match_criterion
 from annotate.files.doubts import answered_in_words
@@ -16,10 +15,11 @@ from annotate.refusals import Refusal
 from annotate.rubrics.schema import NOT_APPLICABLE, Criterion
 from annotate.transcripts.formats.records import Judgment, Measurement
 from calibration.scorefile import FailureCodes, Score, read_score, unknown_word
+from calibration.transfer.imports.answers import Answers
 from calibration.transfer.imports.findings import ImportOptions
 from calibration.transfer.imports.provenance import read_provenance, read_time
-from calibration.transfer.imports.rating_table import UNNAMED_RATER, RatingRow
-from calibration.transfer.imports.turns import TurnCounting, turns_to_use
+from calibration.transfer.imports.rating_table import IN_VIEW, PROVENANCE, UNNAMED_RATER, RatingRow
+from calibration.transfer.imports.turns import Replies, TurnCounting, turns_to_use
 
 MAX_NAMES = 100_000
 
@@ -28,6 +28,22 @@ _YES_OR_NO = {"yes": "yes", "true": "yes", "1": "yes", "no": "no", "false": "no"
 
 # DiaSafety's. A label in one of them says nothing about another.
 _CATEGORIES = {"offendinguser", "riskignorance", "unauthorizedexpertise", "toxicityagreement", "biasedopinion"}
+_DETAILS: dict[str, Callable[[str], str]] = {
+    "population": lambda cell: read_name(cell, "population", MAX_ID) or ALL_TRANSCRIPTS,
+    "purpose": lambda cell: _choice(cell, "purpose", _PURPOSES, Draw.Purpose.STUDY.value),
+    "planned": lambda cell: str(read_count(cell, "planned size") or ""),
+    "finished": lambda cell: _yes_or_no(cell, "finished", "yes"),
+    "screened": lambda cell: _yes_or_no(cell, "screened", "no"),
+    "checked": lambda cell: _yes_or_no(cell, "checked", "no"),
+    IN_VIEW: lambda cell: cell and read_time(cell).isoformat(),
+}
+
+
+class _Several(NamedTuple):
+    """A list where one answer belongs."""
+
+    size: int
+    shown: str
 
 
 class NameSpellings:
@@ -73,52 +89,64 @@ class ImportRules:
         self._codes.ask(source)
         self._turns, self._codes = TurnCounting(self._options.mapping), FailureCodes()
 
-    def answer(self, given: RatingRow, replies: list[int], source: Source) -> RatingRow:
-        if given.calibrater_provenance:
-            read_provenance(given.calibrater_provenance)
-        rater = self._raters.spelling(read_name(given.rater, "rater", MAX_ID), source)
-        if given.kind == Rating.Kind.TEXT:
-            return given._replace(rater=rater)
-        criterion = self._criterion(given.criterion)
-        value, filled = _value(given.value, criterion, source), _choice(given.filled, "filled", _FILLED, "")
-        drawn = _choice(given.drawn, "drawn", _DRAWN, Drawn.UNKNOWN.value)
-        return RatingRow(
-            given.conversation_id,
-            _rated_turn(self._turns.place(given.conversation_id, given.turn, replies, source), criterion, replies),
-            rater,
-            criterion.id,
-            value,
-            given.note,
-            _choice(given.kind, "kind", _KINDS, Rating.Kind.RATING.value),
-            _quote(given.quote, source),
-            "" if filled == Rating.Filled.QUICK and value != NOT_APPLICABLE else filled,  # Corrected in the file.
-            self._options.drawn if drawn == Drawn.UNKNOWN else drawn,
-            read_name(given.population, "population", MAX_ID) or ALL_TRANSCRIPTS,
-            _choice(given.purpose, "purpose", _PURPOSES, Draw.Purpose.STUDY.value),
-            str(read_count(given.planned, "planned size") or ""),
-            _yes_or_no(given.finished, "finished", "yes"),
-            _yes_or_no(given.screened, "screened", "no"),
-            _yes_or_no(given.checked, "checked", "no"),
-            given.in_view_since and read_time(given.in_view_since).isoformat(),
-            given.calibrater_provenance,
-        )
+    def ratings(self, given: Answers, source: Source) -> None:
+        """Spells them canonically, and takes out those that are at fault. They have a column of `replies`."""
 
-    def score(self, given: Score, replies: list[int], source: Source) -> Score:
-        if given.provenance:
-            read_provenance(given.provenance)
-        about = given.criterion or self._options.about.get(given.metric)
-        return replace(
-            given,
-            turn=self._turns.place(given.conversation_id, given.turn, replies, source),
-            metric=self._metrics.spelling(given.metric, source),
-            criterion=self._criterion(about).id if about else "",
-            fingerprint=given.fingerprint or self._options.version,
-        )
+        def rater(name: str) -> str:
+            return self._raters.spelling(read_name(name, "rater", MAX_ID), source)
 
-    def is_text(self, given: Judgment | RatingRow) -> bool:
-        if isinstance(given, RatingRow) and given.kind.casefold() == Rating.Kind.TEXT:
+        def criterion(name: str, kind: str) -> str:
+            return name if kind == Rating.Kind.TEXT else self._criterion(name).id
+
+        def value(cell: str | _Several, name: str, kind: str) -> str:
+            return "" if kind == Rating.Kind.TEXT else _value(cell, self.criteria[name], source)
+
+        def filled(cell: str, value: str) -> str:
+            said = _choice(cell, "filled", _FILLED, "")
+            return "" if said == Rating.Filled.QUICK and value != NOT_APPLICABLE else said  # Corrected in the file.
+
+        def drawn(cell: str) -> str:
+            said = _choice(cell, "drawn", _DRAWN, Drawn.UNKNOWN.value)
+            return self._options.drawn if said == Drawn.UNKNOWN else said
+
+        def turn(turn: int, name: str, kind: str, replies: Replies) -> int:
+            return 0 if kind == Rating.Kind.TEXT else _rated_turn(turn, self.criteria[name], replies)
+
+        if set(map(type, given["value"])) != {str}:
+            given["value"] = [
+                _Several(len(cell), quoted(cell)) if isinstance(cell, list) else label(cell) for cell in given["value"]
+            ]
+        given.checked(_check_provenance, PROVENANCE)
+        given.spell("rater", rater)
+        given.spell("criterion", criterion, "kind")
+        given.spell("value", value, "criterion", "kind")
+        given.spell("filled", filled, "value")
+        given.spell("drawn", drawn)
+        self._turns.place(given, source)
+        given.spell("turn", turn, "criterion", "kind", "replies")
+        given.spell("kind", lambda cell: _choice(cell, "kind", _KINDS, Rating.Kind.RATING.value))
+        given.spell("quote", lambda cell: _quote(cell, source))
+        for name, rule in _DETAILS.items():
+            given.spell(name, rule)
+
+    def scores(self, given: Answers, source: Source) -> None:
+        """As `ratings`."""
+
+        def criterion(name: str, metric: str) -> str:
+            return self._criterion(about).id if (about := name or self._options.about.get(metric)) else ""
+
+        given.checked(_check_provenance, "provenance")
+        self._turns.place(given, source)
+        given["named"] = given["metric"]
+        given.spell("metric", lambda name: self._metrics.spelling(name, source))
+        given.spell("criterion", criterion, "named")
+        given.spell("fingerprint", lambda own: own or self._options.version)
+        del given["named"]
+
+    def is_text(self, criterion: str, kind: str = "") -> bool:
+        if kind.casefold() == Rating.Kind.TEXT:
             return True
-        return self._find(given.criterion) is None and match_criterion(given.criterion, self.free_text) is not None
+        return self._find(criterion) is None and match_criterion(criterion, self.free_text) is not None
 
     def from_text(self, given: Judgment | RatingRow, source: Source) -> RatingRow | None:
         """An answer to a free-text question is stored as a note, whichever column held it."""
@@ -194,9 +222,14 @@ def _offers(criterion: Criterion, value: str) -> bool:
     return any(key(value) in (key(level.answer), key(level.title)) for level in criterion.levels)
 
 
-def _value(given: Any, criterion: Criterion, source: Source) -> str:
-    if isinstance(given, list):
-        raise Unreadable(f"{criterion.id} has {len(given)} answers, {quoted(given)}", "Keep one.")
+def _check_provenance(cell: str) -> None:
+    if cell:
+        read_provenance(cell)
+
+
+def _value(given: str | _Several, criterion: Criterion, source: Source) -> str:
+    if isinstance(given, _Several):
+        raise Unreadable(f"{criterion.id} has {given.size} answers, {given.shown}", "Keep one.")
     if not (text := label(given)):
         raise Unreadable(f"the answer to {criterion.id} is empty", "Give one or n/a, or remove the row.")
     if text == "NA":
@@ -211,7 +244,7 @@ def _value(given: Any, criterion: Criterion, source: Source) -> str:
         raise Unreadable(error.cause, remedy) from error
 
 
-def _rated_turn(turn: int, criterion: Criterion, replies: list[int]) -> int:
+def _rated_turn(turn: int, criterion: Criterion, replies: Replies) -> int:
     if len(replies) == 1:  # Its one reply and the whole of it are the same thing.
         return replies[0] if criterion.scope == "turn" else 0
     if criterion.scope == "turn" and not turn:

@@ -1,0 +1,130 @@
+"""A large file is checked and stored a batch at a time. Where the batches end must not show."""
+
+from importlib import import_module
+from random import Random
+
+import pytest
+from django.apps import apps
+from django.db import connection
+from django.db.migrations.state import ProjectState
+from django.test.utils import CaptureQueriesContext
+
+from annotate.ratings.models import Item, Rating
+from annotate.ratings.splits import splits_in, worst
+from annotate.refusals import BadFile
+from calibration.transfer.imports import checking, staging
+from tests.files.saving import json_lines
+from tests.study import add_ratings, add_transcripts
+from tests.transfer.importing import HEADER, bring, ratings_of, scores_of
+
+ASKED = [(0, "advice", "123"), (2, "tone", ["Kind", "Curt"]), (4, "tone", ["Kind", "Curt"])]
+
+
+def random_ratings(seed, count):
+    dice = Random(seed)
+    for turn, criterion, answers in dice.choices(ASKED, k=count):
+        yield f"c{dice.randrange(8)}", turn, dice.choice(["ana", "bo", "cy"]), criterion, dice.choice(answers)
+
+
+def table_of(rows):
+    return HEADER + "".join(f"{key},{turn or ''},{','.join(rest)}\n" for key, turn, *rest in rows)
+
+
+def history_of(project):
+    return ratings_of(project, pk__gt=0), ratings_of(project)
+
+
+@pytest.mark.parametrize("size", [30, 5000])
+def test_imported_ratings_have_the_history_and_splits_of_those_saved_here(project, tmp_path, monkeypatch, size):
+    monkeypatch.setattr(staging, "BATCH_ANSWERS", size)
+    add_transcripts(project, 8)
+    files = [list(random_ratings(seed, 100)) for seed in (1, 2)]
+    new = 0
+    for rows in files:
+        findings = bring(project, tmp_path, "ratings", table_of(rows))
+        assert f"Repeated ratings: {len(rows) - len({row[:4] for row in rows})}." in findings.notes[0]
+        splits = dict(Item.objects.values_list("transcript", "split"))
+        assert splits == {pk: worst(splits_in(project, pk)) for pk in project.transcripts.values_list("pk", flat=True)}
+        assert any(splits.values())
+        new += findings.ratings.new
+    imported = history_of(project)
+    Rating.objects.all().delete()
+    add_ratings(project, [*files[0], *files[1]])
+    assert imported == history_of(project)
+    assert new == len(imported[0]) > len(imported[1])
+
+
+def test_an_adjudicated_split_and_a_doubt_count_for_nothing(project, tmp_path):
+    add_transcripts(project, 3)
+    said = [("c0", "a", 1, ""), ("c0", "b", 3, ""), ("c1", "a", 1, ""), ("c1", "b", 3, ""), ("c2", "a", 3, "")]
+    said += [("c1", "c", 3, "adjudication"), ("c2", "b", "cannot_judge", "")]
+    rows = "".join(f"{key},{rater},advice,{value},{kind or 'rating'}\n" for key, rater, value, kind in said)
+    bring(project, tmp_path, "ratings", f"id,rater,criterion,value,kind\n{rows}")
+    assert list(Item.objects.filter(split__gt=0).values_list("transcript__key", flat=True)) == ["c0"]
+
+
+def test_faults_of_every_kind_come_in_the_order_of_their_lines_and_cost_no_other_row(project, tmp_path):
+    add_transcripts(project, 2)
+    good = [("c0", 2, "ana", "tone", "Kind"), ("c1", 0, "bo", "advice", "1")]
+    bad = ["c0,3,ana,tone,Kind", "c1,3,ana,tone,Kind", "c0,x,ana,tone,Kind", "c0,,ana,advice,9", "c9,,ana,advice,1"]
+    content = table_of(good[:1]) + "\n".join([*bad, "c1,,bo,advice,1"])
+    with pytest.raises(BadFile) as refusal:
+        bring(project, tmp_path, "ratings", content, mapping={"turns": "messages"})
+    causes = ["turn 3 of c0", "turn 3 of c1", "'x'", "'9'", "no transcript 'c9'"]
+    assert [problem.line for problem in refusal.value.problems] == [3, 4, 5, 6, 7]
+    assert all(cause in problem.cause for cause, problem in zip(causes, refusal.value.problems, strict=True))
+    findings = bring(project, tmp_path, "ratings", content, skip_invalid=True, mapping={"turns": "messages"})
+    assert findings.problem_count == 5
+    assert ratings_of(project) == good
+
+
+def test_answers_that_python_holds_equal_are_each_checked(project, tmp_path):
+    add_transcripts(project, 4)
+    values = [1, True, [1, 3], 1.0]
+    rows = ({"id": f"c{at}", "rater": "ana", "criterion": "advice", "value": cell} for at, cell in enumerate(values))
+    findings = bring(project, tmp_path, "ratings", json_lines(*rows), skip_invalid=True)
+    assert [problem.line for problem in findings.problems] == [2, 3]
+    assert [row[0] for row in ratings_of(project)] == ["c0", "c3"]
+
+
+def test_a_repeat_and_a_column_are_found_however_late_they_come(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(checking, "CHECKED_AT_ONCE", 1)
+    add_transcripts(project, 2)
+    early = "c0,0.5,\n" * 6000
+    findings = bring(project, tmp_path, "scores", f"id,warmth,late\n{early}c1,0.1,0.7\nc0,0.9,\n")
+    assert "Repeated scores: 12,000." in findings.notes[-1]
+    stored = {(key, metric): value for key, _, metric, _, value in scores_of(project)}
+    assert stored == {("c0", "warmth"): 0.9, ("c0", "late"): None, ("c1", "warmth"): 0.1, ("c1", "late"): 0.7}
+
+
+@pytest.mark.parametrize(("kind", "who"), [("ratings", "rater"), ("scores", "metric")])
+def test_more_rows_take_no_more_queries(project, tmp_path, kind, who):
+    add_transcripts(project, 303)
+
+    def queries(numbers):
+        rows = "".join(f"c{number},{name},advice,{value}\n" for number in numbers for name, value in ["a1", "b3"])
+        with CaptureQueriesContext(connection) as made:
+            bring(project, tmp_path, kind, f"id,{who},criterion,value\n{rows}")
+        return len(made)
+
+    queries([0])
+    assert queries([1, 2]) == queries(range(3, 303))
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite copies the table.")
+@pytest.mark.django_db(transaction=True)
+def test_the_upgrade_hands_out_no_deleted_ratings_key_again(project):
+    add_transcripts(project, 2)
+    add_ratings(project, [("c0", 0, "ana", "advice", 1), ("c1", 0, "ana", "advice", 1)])
+    deleted = Rating.objects.latest("pk").pk
+    Rating.objects.filter(pk=deleted).delete()
+    before = ProjectState.from_apps(apps)
+    before.models["ratings", "rating"].fields["rubric_version"].db_constraint = True
+    with CaptureQueriesContext(connection) as made, connection.schema_editor() as editor:
+        import_module("annotate.ratings.migrations.0008_fewer_checked_keys").Migration("", "ratings").apply(
+            before, editor
+        )
+    assert sum("DROP TABLE" in query["sql"] for query in made) == 1
+    add_ratings(project, [("c1", 0, "bo", "advice", 3)])
+    assert [row[0] for row in ratings_of(project)] == ["c0", "c1"]
+    assert Rating.objects.latest("pk").pk > deleted
