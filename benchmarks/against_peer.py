@@ -1,85 +1,143 @@
-"""Starting, importing, rating and exporting, beside Label Studio in the same run.
+"""Starting, importing, rating and exporting, beside Label Studio and Potato in the same run.
 
-    python -m benchmarks.against_peer [COMMAND...]
+    python -m benchmarks.against_peer [--rounds 3] [--conversations 10000] [--peer NAME] [--environments FOLDER]
 
-COMMAND times Label Studio on the same conversations, and prints its
-figures as JSON under the keys of TARGETS. Without it, only calibrater is timed.
+The first run installs each peer with pip into a virtual environment of its own, which takes 1.5 GB. It exits 1 if a
+target is missed, or if any tool lost a save.
 """
 
-import json
-import subprocess
+import csv
+import io
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from statistics import median, quantiles
-from tempfile import TemporaryDirectory
+from statistics import median
+from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks.driving import Study
+from benchmarks.peers import label_studio, potato
+from benchmarks.peers.rating import ALONE, EACH, RATERS, Figures, check_stored, time_saves, timed
+from benchmarks.peers.running import install, wait_for_page
 from benchmarks.workload import lines
 from harness.install import Install, answers
 from harness.services import wait_until
 
+US = "calibrater"
+PEERS = {"label-studio": label_studio, "potato": potato}
 # How many times faster each must be.
-TARGETS = {"one_rater_median_ms": 10, "eight_raters_p95_ms": 10, "import_s": 2, "export_s": 20, "first_start_s": 10}
-ROUNDS = 3
+TARGETS = {
+    "label-studio": {"alone": 10, "slowest": 10, "import": 2, "export": 20, "start": 10},
+    "potato": {"alone": 5, "together": 5, "slowest": 5},
+}
+TIMES = {
+    "alone": "Save and show the next, one rater, median (ms)",
+    "together": "The same, eight raters, median (ms)",
+    "slowest": "The same, eight raters, 95th percentile (ms)",
+    "import": "Import (s)",
+    "export": "Export, with ratings (s)",
+    "start": "First start to first page (s)",
+}
+COUNTS = {
+    "failures": "Calls that failed and were sent again",
+    "lost": "Saves not stored",
+    "overrated": "Conversations with over three raters",
+}
 
 
-def measure(install: Install, conversations: list[bytes]) -> dict[str, float]:
-    figures, start = {}, time.perf_counter()
-    install.start("serve", "--port", install.port)
-    wait_until(lambda: answers(f"{install.url}/login/"), "the first page")
-    figures["first_start_s"] = time.perf_counter() - start
-
-    study, body = Study(install, raters=8), b"".join(conversations)
-    wait_until(lambda: answers(f"{install.url}/readyz"), "the workers")
-    start = time.perf_counter()
-    assert study.api.post("transcripts", content=body).json()["transcripts"]["new"] == len(conversations)
-    figures["import_s"] = time.perf_counter() - start
-
-    figures["one_rater_median_ms"] = median(study.raters[0].rate(40))
-    with ThreadPoolExecutor(8) as pool:
-        taken = [each for run in pool.map(lambda rater: rater.rate(20), study.raters) for each in run]
-    figures["eight_raters_p95_ms"] = quantiles(taken, n=20)[-1]
-
-    start = time.perf_counter()  # The peer's one export holds the ratings too.
-    transcripts, ratings = (study.api.get(f"exports/{what}").content for what in ["transcripts", "ratings"])
-    figures["export_s"] = time.perf_counter() - start
-    assert (transcripts.count(b"\n"), ratings.count(b"\n")) == (len(conversations), 200 * 9 + 1)
-    return figures
+def measure_ours(scratch: Path, conversations: list[bytes]) -> Figures:
+    figures = {"failures": 0.0}  # Any failed call of ours ends the run.
+    with closing(Install(Path(mkdtemp(dir=scratch)), server="")) as ours:
+        with timed(figures, "start"):
+            wait_for_page(ours.start("serve", "--port", ours.port), ours.log, ours.port, "/login/")
+        study, body = Study(ours, RATERS), b"".join(conversations)
+        wait_until(lambda: answers(f"{ours.url}/readyz"), "the workers")
+        with timed(figures, "import"):
+            assert study.api.post("transcripts", content=body).json()["transcripts"]["new"] == len(conversations)
+        figures |= time_saves([rater.rate for rater in study.raters])
+        with timed(figures, "export"):  # Label Studio's one export holds the ratings too.
+            transcripts, ratings = (study.api.get(f"exports/{what}").content for what in ["transcripts", "ratings"])
+    assert transcripts.count(b"\n") == len(conversations)
+    rows = csv.DictReader(io.StringIO(ratings.decode("utf-8-sig")))
+    return figures | check_stored(
+        (row["rater"], row["conversation_id"], (row["criterion"], row["turn"]), row["value"]) for row in rows
+    )
 
 
-def our_round() -> dict[str, float]:
-    with TemporaryDirectory() as folder:
-        install = Install(Path(folder), server="")
-        try:
-            return measure(install, lines(10_000))
-        finally:
-            install.close()
+def take_turns(peers: list[str], environments: Path, rounds: int, count: int) -> dict[str, list[Figures]]:
+    """So that a slow spell of the machine falls on every tool."""
+    tools = {US: measure_ours}
+    for name in peers:
+        install(environments / name, PEERS[name].REQUIREMENTS)
+        tools[name] = partial(PEERS[name].measure, environments / name)
+    conversations, results = lines(count), {name: [] for name in tools}
+    with TemporaryDirectory() as scratch:
+        for number in range(1, rounds + 1):
+            for name, measure in tools.items():
+                start, folder = time.monotonic(), Path(scratch, name)
+                folder.mkdir(exist_ok=True)
+                results[name].append(figures := measure(folder, conversations))
+                said = ", ".join(f"{key} {_number(figure)}" for key, figure in figures.items())
+                print(f"Round {number} of {name} took {time.monotonic() - start:.0f} s: {said}", file=sys.stderr)
+    return results
 
 
-def summary(rounds: list[dict[str, float]], name: str) -> tuple[float, str]:
-    figures = [each[name] for each in rounds]
-    return median(figures), f"{median(figures):.4g} ({min(figures):.4g} to {max(figures):.4g})"
+def report(results: dict[str, list[Figures]]) -> list[str]:
+    """Prints the median and range of the rounds, and returns what fell short."""
+    peers, short = [name for name in results if name != US], []
+    found = {
+        (name, key): [each[key] for each in results[name] if key in each] for name in results for key in TIMES | COUNTS
+    }
+    _row("Measure", US, *(cell for name in peers for cell in [name, "Times faster (target)"]))
+    print("|---" * (2 + 2 * len(peers)) + "|")
+    for key, title in TIMES.items():
+        cells = [_spread(found[US, key])]
+        for name in peers:
+            if not found[name, key]:
+                cells += ["", ""]
+                continue
+            ratio, target = median(found[name, key]) / median(found[US, key]), TARGETS[name].get(key)
+            cells += [_spread(found[name, key]), f"{ratio:.1f}" + (f" ({target})" if target else "")]
+            if target and ratio < target:
+                short.append(f"{title}: {ratio:.2f} times as fast as {name}, where the target is {target}.")
+        _row(title, *cells)
+    for key, title in COUNTS.items():
+        _row(title, _number(sum(found[US, key])), *(c for name in peers for c in [_number(sum(found[name, key])), ""]))
+    print(f"\nThe counts are of all {len(results[US]) * (ALONE + RATERS * EACH):,} saves in each tool.")
+    short += [
+        f"{name} does not hold exactly the saves that it was sent." for name in results if any(found[name, "lost"])
+    ]
+    return short + [f"{US} gave a conversation to over three raters."] * any(found[US, "overrated"])
 
 
-def main(peer_command: list[str]) -> None:
-    if not peer_command:
-        print(json.dumps({name: round(figure, 2) for name, figure in our_round().items()}))
-        return
-    ours, theirs, missed = [], [], []
-    for _ in range(ROUNDS):  # Taking turns, so that a slow spell of the machine falls on both.
-        ours.append(our_round())
-        theirs.append(json.loads(subprocess.check_output(peer_command)))
-    print("| Measure | calibrater | Label Studio | Times faster | Target |\n|---|---|---|---|---|")
-    for name, target in TARGETS.items():
-        (our_median, our_cell), (their_median, their_cell) = summary(ours, name), summary(theirs, name)
-        print(f"| {name} | {our_cell} | {their_cell} | {their_median / our_median:.1f} | {target} |")
-        if their_median / our_median < target:
-            missed.append(name)
-    if missed:
-        sys.exit(f"Short of the target: {', '.join(missed)}")
+def _row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |")
+
+
+def _spread(figures: list[float]) -> str:
+    return _number(median(figures)) + (f" ({_number(min(figures))} to {_number(max(figures))})" if figures[1:] else "")
+
+
+def _number(figure: float) -> str:
+    return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__, formatter_class=RawDescriptionHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--conversations", type=int, default=10_000)
+    parser.add_argument("--peer", choices=PEERS, help="Only this one.")
+    cache = Path.home() / ".cache/calibrater-peers"
+    parser.add_argument("--environments", type=Path, default=cache, help="Where the peers are installed: %(default)s")
+    asked = parser.parse_args()
+    if asked.rounds < 1 or asked.conversations < (least := 2 * (ALONE + EACH) + RATERS):
+        parser.error(f"It takes at least one round and {least} conversations.")
+    peers = [asked.peer] if asked.peer else list(PEERS)
+    if short := report(take_turns(peers, asked.environments.absolute(), asked.rounds, asked.conversations)):
+        sys.exit("\n".join(short))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

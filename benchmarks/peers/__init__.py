@@ -1,0 +1,1 @@
+"""A driver for each tool that `benchmarks.against_peer` times, and what they share."""
