@@ -137,6 +137,7 @@ on("htmx:afterRequest", "#work", refused, { capture: true });
 
 addEventListener("online", () => drafts.send());
 document.addEventListener("visibilitychange", () => document.hidden && drafts.send({ keepalive: true }));
+history.scrollRestoration = "manual"; // Or a reload could scroll away from the question that the keys answer.
 begin();
 reopenFlag();
 drafts.sendLeftovers(work.dataset.home);

@@ -67,8 +67,10 @@ export const isTyping = () => typed !== "";
 
 export function activate(question) {
   if (question !== active()) typed = "";
+  active()?.closest(".wb-exchange")?.classList.remove("current");
   active()?.classList.remove("active");
   question.classList.add("active");
+  question.closest(".wb-exchange")?.classList.add("current");
   showGuide(question);
 }
 
@@ -85,7 +87,9 @@ export function focusOn(question, { scroll = true } = {}) {
   const viewTop = Math.max(0, document.querySelector(".wb-bar").getBoundingClientRect().bottom);
   const viewBottom = innerHeight - (document.querySelector(".wb-guide")?.offsetHeight ?? 0);
   if (top >= viewTop && bottom <= viewBottom) return;
-  exchange.scrollIntoView({ block: height < viewBottom - viewTop ? "center" : "start" });
+  // Gliding far would lay out the questions on the way, which moves the goal.
+  const behavior = Math.abs(top) > 3 * innerHeight ? "instant" : "auto";
+  exchange.scrollIntoView({ block: height < viewBottom - viewTop ? "center" : "start", behavior });
 }
 
 // scrollIntoView would move the conversation too, and with it the rater's place.
