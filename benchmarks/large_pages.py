@@ -4,6 +4,7 @@
 
 Each project has CONVERSATIONS rated ones (200), scores and a report. Pages are found by their links, and timed in this
 process, from the request to the last byte. The table has the rating page, and whatever takes over twice as long.
+The messages are plain text. Each one that uses Markdown takes the parser some tenths of a millisecond more.
 """
 
 import html
@@ -150,6 +151,8 @@ class Visitor:
         yield "/rate/N/ (save, and show the next)", self.ask(address, fields)[0]
         assert Rating.objects.count() == before + len(names)
         yield "/rate/N/ (to revise)", self.ask(address)[0]
+        for path in ["rate/history/", "rate/topics/"]:
+            yield f"/{path}", self.ask(self.home + path)[0]
 
 
 def measure() -> dict[str, dict[Shape, float]]:

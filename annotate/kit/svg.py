@@ -34,8 +34,8 @@ class Label(Markup):
 
 
 def element(name: str, *children: str, css: str = "", **attributes: str | float) -> Markup:
-    named = {key.replace("_", "-"): value for key, value in attributes.items()} | ({"class": css} if css else {})
-    written = "".join(f' {key}="{escape(_plain(value))}"' for key, value in named.items())
+    written = "".join([f' {key.replace("_", "-")}="{_plain(value)}"' for key, value in attributes.items()])
+    written += f' class="{escape(css)}"' if css else ""
     inside = "".join(child if isinstance(child, Markup) else escape(child) for child in children)
     return Markup(f"<{name}{written}>{inside}</{name}>")
 
@@ -116,4 +116,4 @@ def _hint(words: str) -> list[Markup]:
 
 
 def _plain(value: str | float) -> str:
-    return value if isinstance(value, str) else f"{round(value, 1):g}"
+    return escape(value) if isinstance(value, str) else f"{round(value, 1):g}"

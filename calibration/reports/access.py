@@ -1,6 +1,5 @@
 """A project's reports and releases, and whether its data have moved on since."""
 
-import json
 from typing import Any
 
 from django.conf import settings
@@ -18,6 +17,7 @@ from calibration.scores.models import MetricVersion, StoredScore
 
 # PostgreSQL may commit keys out of order, so a mark counts the newest rows and does not just name the last.
 RECENT_ROWS = 200
+FAIR_SAMPLE = 2000
 NO_ROWS = {"from": 0, "rows": 0, "last": 0}
 CHANGES = {
     "ratings": "ratings were added or revised",
@@ -33,7 +33,7 @@ _UNMADE: dict[str, str] = {Job.State.FAILED: "failed", Job.State.CANCELLED: "was
 
 def reports_of(project: Project) -> QuerySet[Report]:
     """Newest first."""
-    return Report.objects.filter(project=project).select_related("project").order_by("-number")
+    return Report.objects.filter(project=project).select_related("project").defer("pairs").order_by("-number")
 
 
 def latest_report(project: Project) -> Report | None:
@@ -96,6 +96,11 @@ def unexplained_draws(project: Project) -> QuerySet[Draw]:
     return Draw.objects.filter(project=project, imported=True, drawn=Drawn.UNKNOWN, purpose=Draw.Purpose.STUDY)
 
 
+def fair_sample(transcripts: QuerySet[Transcript]) -> list[int]:
+    """All of them, or the start of their random order. For what need not be exact, and must not grow with them."""
+    return list(transcripts.order_by("position").values_list("pk", flat=True)[:FAIR_SAMPLE])
+
+
 def take_marks(project: Project) -> dict[str, Any]:
     return {name: _mark(rows) for name, rows in _watched(project).items()} | {"draws": _draws(project)}
 
@@ -123,7 +128,7 @@ def staleness(report: Report) -> list[str]:
 
 def served(report: Report) -> dict[str, Any]:
     """The document as programs get it. Its dates stand apart, so that equal data give equal `criteria`."""
-    document = json.loads(report.text)
+    document = report.whole_document()
     dates = {
         each["id"]: _take_dates(each, "period") | {"audits": [_take_dates(audit) for audit in each["audits"]]}
         for each in document["criteria"]

@@ -116,7 +116,9 @@ class Releases(ProjectAPIView):
     @extend_schema(operation_id="releases_list", responses=ReleaseSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """Every release, oldest first."""
-        releases = releases_of(self.member.project).select_related("report").defer("text", "report__text")
+        releases = (
+            releases_of(self.member.project).select_related("report").defer("text", "report__text", "report__pairs")
+        )
         return self.get_paginated_response(ReleaseSerializer(self.paginate_queryset(releases), many=True).data)
 
     @extend_schema(operation_id="releases_create", request=NewReleaseSerializer, responses={201: ReleaseSerializer})

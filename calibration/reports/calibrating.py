@@ -37,7 +37,7 @@ def keep_evidence(project: Project, evidence: Evidence) -> KeptEvidence:
     """Reports on the same evidence share one file."""
     with TemporaryFile() as file:
         sha256 = write_evidence(evidence, file)
-        same = Report.objects.filter(project=project, evidence_sha256=sha256).defer("text").first()
+        same = Report.objects.filter(project=project, evidence_sha256=sha256).defer("text", "pairs").first()
         file.seek(0)
         return KeptEvidence(same.evidence if same else store_blob(project, "evidence.zip", file), sha256)
 
@@ -71,7 +71,7 @@ def store_report(gathered: Gathered, kept: KeptEvidence, findings: Mapping[str, 
         ratings=findings["ratings"],
         summary=tally(findings["criteria"]),
         created=created,
-        text=json.dumps(document, allow_nan=False),
+        **Report.columns_for(document),
     )
 
 
@@ -82,7 +82,7 @@ def evidence_of(report: Report) -> Evidence:
 def check_replay(report: Report, progress: Progress = silent) -> None:
     """Computes the report again from its evidence, and refuses if any figure differs."""
     again = json.loads(json.dumps(analyse(evidence_of(report), progress)))
-    pairs = zip(report.document["criteria"], again["criteria"], strict=True)
+    pairs = zip(report.whole_document()["criteria"], again["criteria"], strict=True)
     if differing := [then["id"] for then, now in pairs if not _holds(then, now)]:
         raise Refusal(
             f"{report} comes out differently for {listed(differing)}. "

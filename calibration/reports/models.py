@@ -28,6 +28,7 @@ class Report(models.Model):
     summary = models.CharField(max_length=200)
     created = models.DateTimeField(default=timezone.now)
     text = models.TextField(help_text="The document. Not a JSON column, since PostgreSQL would reorder its keys.")
+    pairs = models.TextField(default="", help_text="Its figures for pairs of raters, a line for each criterion.")
 
     class Meta:
         db_table = "reports_report"
@@ -41,7 +42,25 @@ class Report(models.Model):
 
     @cached_property
     def document(self) -> dict[str, Any]:
+        """It may lack the figures for pairs of raters, which grow with the square of the panel."""
         return json.loads(self.text)
+
+    def whole_document(self) -> dict[str, Any]:
+        document = json.loads(self.text)
+        for criterion, line in zip(document["criteria"], self.pairs.splitlines(), strict=False):
+            criterion["agreement"] |= json.loads(line)
+        return document
+
+    def pairs_on(self, index: int) -> dict[str, Any]:
+        """What a criterion's `agreement` lacks. Nothing, in a report that was stored with them in its text."""
+        return json.loads(self.pairs.split("\n")[index]) if self.pairs else {}
+
+    @staticmethod
+    def columns_for(document: dict[str, Any]) -> dict[str, str]:
+        apart, criteria = ["pairs", "heat_map"], document["criteria"]
+        lines = (json.dumps({key: each["agreement"][key] for key in apart}, allow_nan=False) for each in criteria)
+        rest = [each | {"agreement": each["agreement"] | dict.fromkeys(apart)} for each in criteria]
+        return {"text": json.dumps(document | {"criteria": rest}, allow_nan=False), "pairs": "\n".join(lines)}
 
 
 class Release(models.Model):

@@ -28,6 +28,7 @@ LONGEST_NAME = 14
 # The small plots beside a figure.
 LENGTH, MARGIN = 96, 5
 PER_ROW, PITCH = 50, 9
+DOTS = [f"M{x * PITCH + 4} {y * PITCH + 4}h0" for x in range(PER_ROW) for y in range(1000 // PER_ROW)]
 
 Point = tuple[float, float]
 
@@ -251,9 +252,7 @@ def thousand_dots(caught: float, false_alarms: float, missed: float) -> Markup:
     counts = {"missed": round(missed), "caught": round(caught), "needless": round(false_alarms), "passed": 1000}
     shapes, start = [], 0
     for css, count in counts.items():
-        places = (divmod(place, 1000 // PER_ROW) for place in range(start, min(start + count, 1000)))
-        path = "".join(f"M{column * PITCH + 4} {row * PITCH + 4}h0" for column, row in places)
-        shapes.append(element("path", css=f"dots {css}", d=path))
+        shapes.append(element("path", css=f"dots {css}", d="".join(DOTS[start : start + count])))
         start += count
     return picture(
         PER_ROW * PITCH, 1000 // PER_ROW * PITCH, "A dot for each of 1,000 conversations, counted below.", shapes

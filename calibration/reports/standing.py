@@ -44,10 +44,10 @@ def with_current_summaries(reports: Iterable[Report]) -> list[Report]:
     """Of one project, for a list. Each gets the summary that its own page would give."""
     listed = list(reports)
     if listed:
-        news = _News(require_report(listed[0].project))
+        news = _News(newest := require_report(listed[0].project))
         for report in listed:
             # A copy reads the document, so that the list does not hold them all.
-            report.summary = tally(news.applied_to(copy(report)))
+            report.summary = tally(news.applied_to(newest if report == newest else copy(report)))
     return listed
 
 

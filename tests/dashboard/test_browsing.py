@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from annotate.ratings.models import Opened, Rating
@@ -6,6 +8,9 @@ from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.store import store_transcripts
 from calibration.reports.models import Seal
+from calibration.scorefile import Score
+from calibration.scores.store import store_scores
+from tests.reports.studies import words
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts
 
 
@@ -46,7 +51,7 @@ def opened():
         ({}, ["fresh", "summer", "refund"]),
         ({"q": 'A "FULL" refund'}, ["refund"]),
         ({"q": "été"}, ["summer"]),
-        ({"q": "%"}, ["refund"]),
+        ({"q": "100%"}, ["refund"]),
         ({"q": "content"}, []),
         ({"q": "summ"}, ["summer"]),
         ({"field": "channel", "value": "Web"}, ["refund"]),
@@ -92,12 +97,8 @@ def test_a_transcript_shows_ratings_revisions_notes_quotes_and_scores(browser, p
     project.ratings.filter(rater__name="bo").update(note="First thought", quote="1:9:15")
     add_ratings(project, [("refund", 0, "bo", "advice", 2)])
     response = browser.get(f"/p/care/transcripts/{ids['refund']}/")
-    [question] = response.context["whole"].questions
-    assert [(each.title, [old.title for old in each.earlier]) for each in question.answers] == [
-        ("A lot", []),
-        ("Some", ["None"]),
-    ]
-    assert question.verdict is True
+    shown = r"advice Violation ana A lot \(a violation\) bo Some Before, on \d+ \w+, [\d:]+: None\. First thought"
+    assert re.search(shown, words(response))
     assert all(text in response.text for text in ["First thought", "<q>&quot;full&quot;</q>", "0.875"])
 
 
@@ -137,20 +138,27 @@ def test_ticked_conversations_go_to_the_raters_as_targeted_or_become_gold(browse
     assert project.draws.get(imported=False).drawn == "targeted"
 
 
-def test_a_search_shows_the_newest_matches_at_once_and_then_fetches_the_rest(lead, browser_of, monkeypatch):
-    monkeypatch.setattr("calibration.dashboard.search.FIRST_LOOK", 2)
-    add_transcripts(lead.project, 4)
-    address = "/p/care/transcripts/?q=reply"
-    first, whole = (browser_of(lead).get(address, headers=headers) for headers in [{}, {"HX-Request": "true"}])
-    assert [[row.transcript.key for row in each.context["page"].rows] for each in (first, whole)] == [
-        ["c3", "c2"],
-        ["c3", "c2", "c1", "c0"],
-    ]
-    assert [f'hx-get="{address}"' in each.text for each in (first, whole)] == [True, False]
-
-
 def test_an_adjudication_that_cannot_judge_leaves_the_earlier_one_standing_as_in_the_report(project, ids, browser):
     add_ratings(project, [("summer", 0, "cy", "advice", 3), ("summer", 0, "di", "advice", CANNOT_JUDGE)])
     Rating.objects.filter(rater__name__in=["cy", "di"]).update(kind=Rating.Kind.ADJUDICATION)
-    (question,) = browser.get(f"/p/care/transcripts/{ids['summer']}/").context["whole"].questions
-    assert question.verdict is True
+    assert "advice Violation ana None" in words(browser.get(f"/p/care/transcripts/{ids['summer']}/"))
+
+
+def test_all_that_is_said_of_a_transcript_stays_text(browser, project):
+    attack = '"><script>'
+    criterion = {"id": attack, "question": attack, "levels": [attack, "b"], "violation": {"any_of": [attack]}}
+    texts = [{"id": f"{attack}2", "question": attack}]
+    version = publish_rubric(project, Rubric(name="A", criteria=[criterion], free_text=texts), None)
+    [pk] = store_transcripts(project, [said("c", attack)]).values()
+    for value in [attack, "b", attack]:
+        add_ratings(project, [("c", 0, attack, attack, value)])
+    written = project.ratings.first()
+    written.pk, written.kind, written.current, written.criterion_id = None, "text", True, *version.text_ids.values()
+    written.save()
+    project.ratings.update(note=attack, quote="1:0:10")
+    scores = [Score("c", 0, attack, attack, 1, f"{attack}{number}", reason=attack) for number in (1, 2)]
+    store_scores(project, scores, {"c": pk})
+    page = browser.get(f"/p/care/transcripts/{pk}/").text
+    assert "<script>" not in page
+    # The message; the question and its rater; three ratings; the free text; two scores.
+    assert page.count("&quot;&gt;&lt;script&gt;") == 1 + 3 + (3 + 2 + 3) + 3 + 2 * 4

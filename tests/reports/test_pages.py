@@ -1,3 +1,4 @@
+import json
 import re
 from html import unescape
 
@@ -9,6 +10,7 @@ from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric
 from annotate.transcripts.store import store_transcripts
 from calibration.reports.access import latest_report
+from calibration.reports.models import Report
 from tests.reports.studies import add_study, advice, judge_rows, rating_rows, report_on, words
 from tests.study import RUBRIC, add_ratings, add_scores, add_transcripts, conversation
 
@@ -108,6 +110,15 @@ def test_a_panel_of_123_gets_a_light_heat_map(project, browser):
     page = browser.get(f"{ADVICE}agreement/")
     assert page.content.count(b"<rect") < 20
     assert "The 45 pairs who agree least, of 7,503" in words(page)
+
+    report = latest_report(project)
+    whole = browser.get(f"{REPORTS}1/report.json").json()
+    assert len(whole["criteria"][0]["agreement"]["pairs"]) == 7503
+    assert len(report.text) < len(report.pairs) / 3
+    # As earlier releases stored it.
+    Report.objects.update(text=json.dumps(report.whole_document()), pairs="")
+    assert browser.get(f"{REPORTS}1/report.json").json() == whole
+    assert words(browser.get(f"{ADVICE}agreement/")) == words(page)
 
 
 def test_the_reader_changes_the_violation_rate(project, browser):

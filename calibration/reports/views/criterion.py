@@ -46,10 +46,12 @@ def metrics(request: HttpRequest, member: Membership, number: int, position: int
 @project_view(Role.LEAD)
 def agreement(request: HttpRequest, member: Membership, number: int, position: int) -> HttpResponse:
     context = criterion_context(member, number, position)
-    criterion, found = context["criterion"], context["criterion"]["agreement"]
+    criterion = context["criterion"]
+    found = criterion["agreement"] | context["report"].pairs_on(position - 1)
     raters = sorted(criterion["raters"], key=lambda rater: -abs(rater["harshness"]["value"] or 0))
     confusion = found["confusion"] or {"levels": [], "shares": [], "ratings": []}
     context |= {
+        "found": found,
         "disputes": with_transcripts(member, criterion["disputes"], ratings_only=True),
         "pairs": sorted(found["pairs"], key=lambda pair: (pair["kappa"] is None, pair["kappa"]))[:MOST_PAIRS],
         "confusion": list(zip(confusion["levels"], confusion["shares"], confusion["ratings"], strict=True)),
