@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.db import connection
 
 from annotate.ratings.draws import change_settings
 from annotate.ratings.models import Assignment, Flag, Rating
@@ -37,7 +38,8 @@ def test_saving_and_showing_the_next_takes_few_queries(
         rate(second_rater)
     url, fields = address(browser.post(address(browser.get(HOME)), form(project))), form(project)
     change_settings(project, None, {"gold_percent": 0})
-    with django_assert_max_num_queries(30):
+    locks = 2 if connection.vendor == "postgresql" else 0
+    with django_assert_max_num_queries(29 + locks):
         assert browser.post(url, fields, headers=HTMX).status_code == 200
 
 
