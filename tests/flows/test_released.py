@@ -95,6 +95,12 @@ def released_findings(release, tmp_path):
     return pytest.approx(found)
 
 
+def is_all_indexed(install):
+    rows = "transcripts_transcriptwords WHERE transcripts_terms(words) @@ '†:*'"
+    indexed = install.query(f"""SELECT count(*) FROM {rows if install.database else "transcripts_search('†*')"}""")
+    return indexed == install.query("SELECT count(*) FROM transcripts_transcript") != [(0,)]
+
+
 def test_its_database_migrates_and_gives_the_same_report(release, sqlite_install, tmp_path):
     install = keyed(sqlite_install)
     unpack(release / "database.sqlite3.xz", install.home / "calibrater.sqlite3")
@@ -103,6 +109,7 @@ def test_its_database_migrates_and_gives_the_same_report(release, sqlite_install
     unchecked = {"unchecked": [{"criterion": "tone", "critical": False, "reason": "no scores yet"}]}
     assert json.loads(thresholds) == json.loads((release / "thresholds.json").read_text()) | unchecked
     assert install.python(KEY).strip() == ENDPOINT_KEY
+    assert is_all_indexed(install)
 
 
 @pytest.mark.parametrize("project", PROJECTS)
@@ -110,6 +117,7 @@ def test_its_backup_restores_into_either_database_with_every_row(release, projec
     """On PostgreSQL this is also the move from SQLite, and the way back."""
     before = unpack(release / PROJECTS[project][0], tmp_path / "before")
     install.run("restore", before)
+    assert is_all_indexed(install)
     install.run("backup", "-o", after := tmp_path / "after")
     columns = columns_of(before)
     assert rows_of(after, columns) == rows_of(before, columns)

@@ -1,22 +1,29 @@
 """Deleted words leave the bytes of SQLite's index, whatever shape it is in."""
 
+from datetime import timedelta
 from random import Random
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
-from annotate.jobs.blobs import empty_the_log
 from annotate.kit import sweeping
 from annotate.kit.database import fetch
 from annotate.transcripts.store import store_transcripts
+from calibration.intake.models import Intake
+from calibration.intake.retention import delete_aged
+from calibration.transfer.deletion import delete_project, delete_transcripts
+from calibration.transfer.imports.record import imports_of
+from calibration.transfer.undo import undo_import
 from tests.dashboard.test_browsing import said
+from tests.transfer.importing import bring, record_of
 from tests.transfer.test_nothing_left import files_that_hold
 
 pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL has VACUUM")
 
 
 def secret(number):
-    """No other term starts like it, so the index spells out all but its first letter."""
+    """The index leaves out what a term shares with the one before it, which is never the end."""
     return f"ж{number:03}quokka{number:03}"
 
 
@@ -29,13 +36,27 @@ def store(project, number, filler):
     store_transcripts(project, [said(f"c{number}", f"{secret(number)} {words}")])
 
 
-def test_the_file_loses_a_deleted_word_once_the_log_is_emptied(transactional_db, project, monkeypatch):
+def by_age(project):
+    Intake.objects.create(project=project, keep_days=30)
+    project.transcripts.update(time=(then := timezone.now() - timedelta(days=40)), created=then)
+    delete_aged(project)
+
+
+ROADS = {
+    "transcript": lambda project: delete_transcripts(project, [project.transcripts.get().pk], None),
+    "project": lambda project: delete_project(project, None),
+    "undo": lambda project: undo_import.run(project, None, record=imports_of(project).get().pk),
+    "age": by_age,
+}
+
+
+@pytest.mark.parametrize("road", ROADS)
+def test_every_deletion_takes_the_words_from_the_file(transactional_db, project, outsider, tmp_path, monkeypatch, road):
     monkeypatch.setattr(sweeping, "PAGES_A_STEP", 2)
-    store(project, 0, 5000)
-    store(project, 1, 10)
-    project.transcripts.filter(key="c1").delete()
+    store(outsider.project, 0, 5000)
+    bring(project, tmp_path, "transcripts", [record_of(said("c1", secret(1)))])
     assert is_indexed(1)
-    empty_the_log()
+    ROADS[road](project)
     assert (files_that_hold("quokka001"), is_indexed(0)) == (set(), True)
 
 
