@@ -9,8 +9,10 @@ from django.utils import timezone
 
 from annotate.accounts.models import Project, lock_project
 from annotate.kit.batches import batches
-from annotate.kit.database import Pacer
+from annotate.kit.database import Among, Pacer, insert_rows
+from annotate.kit.paging import pages
 from annotate.kit.progress import Progress
+from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
 from calibration.monitoring.access import WEEK, midnight, monday_of, production, watch_of
 from calibration.monitoring.lottery import chance_now
@@ -18,7 +20,7 @@ from calibration.monitoring.models import Arrival, Scoring
 from calibration.scorers.scoring import CriterionScorer
 from calibration.scores.tasks import calls_needed
 
-BATCH = 500
+BATCH = 1000
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
 LATELY = 3 * HOUR
 # A conversation's lot is the low bits of its place in the random order. Draws go by the high ones.
@@ -55,32 +57,37 @@ def take_in_new(state: Scoring, judged: Sequence[CriterionScorer], progress: Pro
     """A project's transcripts are stored in turn, so none can still appear below the last."""
     last = state.project.transcripts.aggregate(last=Max("pk", default=0))["last"]
     new = production(state.project).filter(pk__gt=state.horizon, pk__lte=last)
-    known = Arrival.objects.filter(project=state.project, transcript__gt=state.horizon).values_list("transcript")
-    _enter(state.project, sorted(set(new.values_list("pk")) - set(known)), judged, progress)
+    _enter(state.project, new, judged, progress, again=False)
     state.horizon = last
 
 
 def take_in_again(project: Project, judged: Sequence[CriterionScorer], is_new: bool, progress: Progress) -> None:
     """For other scorers than before. Lots that are drawn stand, unless the judge `is_new`."""
     recent = Arrival.objects.filter(project=project, transcript__time__gte=judged_from(project))
-    _enter(project, list(recent.filter(Q() if is_new else Q(day=None)).values_list("transcript")), judged, progress)
+    undrawn = recent.filter(Q() if is_new else Q(day=None)).values("transcript")
+    _enter(project, project.transcripts.filter(pk__in=undrawn), judged, progress, again=True)
     _update(recent, due=timezone.now(), tries=0)
 
 
-def _enter(project: Project, keys: list[tuple[int]], judged: Sequence[CriterionScorer], progress: Progress) -> None:
+def _enter(
+    project: Project, among: QuerySet[Transcript], judged: Sequence[CriterionScorer], progress: Progress, *, again: bool
+) -> None:
     """One that needs a judge starts with no chance, and gets it with all the others of its day."""
-    pacer, now, today = Pacer(), timezone.now(), today_in(project)
-    for number, pks in enumerate(batches((pk for (pk,) in keys), BATCH)):
-        progress(number * BATCH, len(keys), "Taking conversations in")
-        ours = project.transcripts.filter(pk__in=pks)
+    pacer, total, shared = Pacer(), among.count(), {"project_id": project.pk, "due": timezone.now()}
+    for_a_judge = {"day": today_in(project), "chance": 0, "left_out": True}
+    for number, page in enumerate(pages(among, "id", size=BATCH)):
+        progress(number * BATCH, total, "Taking conversations in")
+        pks = [pk for (pk,) in page]
+        ours, earlier = Transcript.objects.filter(Among("pk", pks)), Arrival.objects.filter(Among("transcript", pks))
         calls = calls_needed(project, judged, ours.filter(time__gte=judged_from(project)))
         with pacer.transaction():
             lock_project(project.pk)  # Or one might be deleted meanwhile.
-            rows = [Arrival(project=project, transcript_id=pk, due=now) for pk in ours.values_list("pk", flat=True)]
-            for row in (each for each in rows if calls[each.transcript_id]):
-                row.calls, row.day, row.chance, row.left_out = calls[row.transcript_id], today, 0, True
-            Arrival.objects.filter(transcript__in=pks).delete()
-            Arrival.objects.bulk_create(rows)
+            if again:
+                earlier.delete()
+            new = sorted({*ours.values_list("pk", flat=True)}.difference(earlier.values_list("transcript", flat=True)))
+            insert_rows(Arrival, ["transcript_id"], ([pk] for pk in new if not calls[pk]), **shared)
+            paid = ((pk, calls[pk]) for pk in new if calls[pk])
+            insert_rows(Arrival, ["transcript_id", "calls"], paid, **shared, **for_a_judge)
 
 
 def held_back(project: Project) -> QuerySet[Arrival]:
@@ -130,4 +137,4 @@ def _update(rows: QuerySet[Arrival], **values: object) -> None:
     pacer = Pacer()
     for pks in batches(list(rows.values_list("pk", flat=True)), BATCH):
         with pacer.transaction():
-            Arrival.objects.filter(pk__in=pks).update(**values)
+            Arrival.objects.filter(Among("pk", pks)).update(**values)

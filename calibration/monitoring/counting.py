@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from django.db import transaction
@@ -10,17 +11,19 @@ from django.db.models import Count, F, Max, Q, QuerySet
 
 from annotate.accounts.models import ActivityEntry, Project, lock_project
 from annotate.kit.batches import batches
-from annotate.kit.database import Pacer, insert_rows, snapshot
+from annotate.kit.database import Among, Pacer, insert_rows, snapshot
+from annotate.kit.paging import pages
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.models import Draw, Drawn, Place
 from annotate.rubrics.versions import current_rubric
 from annotate.transcripts.conversation import chatbot_in
 from annotate.transcripts.models import Transcript
 from calibration.gate import Outcome, Threshold
+from calibration.gate.index import ScoreIndex
 from calibration.monitoring.access import WEEK, deciding, monday_of, production, thresholds_in_force, watch_of
 from calibration.monitoring.arrivals import chances
 from calibration.monitoring.models import Watch, Watched, Week
-from calibration.scorefile import Score
+from calibration.scorefile import Score, ScoreColumns
 from calibration.scores.models import StoredScore
 
 Rules = Mapping[str, dict[str, Any] | None]  # For each criterion, what decides a flag.
@@ -54,18 +57,23 @@ def count_weeks(project: Project, thresholds: Sequence[Threshold], progress: Pro
     since = anew if is_anew else before
     scores = StoredScore.objects.filter(pk__gt=since["scores"], pk__lte=now["scores"], metric__project=project)
     rescored = scores.filter(transcript__lte=since["transcripts"]).values_list("transcript", flat=True)
-    touched = weeks.filter(pk__in=Watched.objects.filter(transcript__in=rescored).values("week"))
-    if _take_up(project, rules, weeks if is_anew else touched):
+    behind = [week for week in weeks.filter(criterion__in=rules) if week.threshold != rules[week.criterion]]
+    if behind and not is_anew:
+        touched = set(Watched.objects.filter(transcript__in=rescored).values_list("week", flat=True).distinct())
+        behind = [week for week in behind if week.pk in touched]
+    if _take_up(project, rules, behind):
         since, rescored = anew, rescored.none()
     new = production(project).filter(pk__gt=since["transcripts"], pk__lte=now["transcripts"])
-    due = sorted({*rescored, *new.values_list("pk", flat=True)})
-    for number, pks in enumerate(batches(due, BATCH)):
-        progress(number * BATCH, len(due), "Counting the weeks")
+    again = sorted(rescored.distinct())
+    done, total = 0, len(again) + new.count()
+    for pks in chain(batches(again, BATCH), ([pk for (pk,) in page] for page in pages(new, "id", size=BATCH))):
+        progress(done, total, "Counting the weeks")
+        done += len(pks)
         with pacer.transaction():
             _read(lock_project(project.pk), rules, pks)
     if since.get("studies") != now["studies"]:
         _mark_studies(project)
-    if any(since.get(mark) != now[mark] for mark in ("studies", "deleted")):
+    if since.get("deleted") != now["deleted"]:
         weeks.update(changes=F("changes") + 1)
     # What the cap leaves out is settled with no new score.
     for week in weeks.filter(Q(changes__gt=0) | Q(start__gte=monday_of(project) - WEEK, unscored__gt=0)):
@@ -106,7 +114,7 @@ def _marks(project: Project, rules: Rules) -> dict[str, Any]:
     }
 
 
-def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
+def _take_up(project: Project, rules: Rules, behind: Sequence[Week]) -> bool:
     """Gives weeks the threshold in force, and says if any took it. A past week waits until that can score it."""
 
     def can_take(week: Week) -> bool:
@@ -117,7 +125,6 @@ def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
         counts = [scores.filter(metric__name=part.metric).values("transcript").distinct() for part in threshold.parts]
         return week.start >= monday_of(project) or all(each.count() >= NEARLY_ALL * had for each in counts)
 
-    behind = (week for week in weeks.filter(criterion__in=rules) if week.threshold != rules[week.criterion])
     if not (taking := list(filter(can_take, behind))):
         return False
     with transaction.atomic():
@@ -134,7 +141,7 @@ def _take_up(project: Project, rules: Rules, weeks: QuerySet[Week]) -> bool:
 def _read(project: Project, rules: Rules, pks: Collection[int]) -> None:
     """Under the project's lock. Each conversation is read by its week's threshold."""
     by_start: dict[Any, dict[int, tuple[str, bool]]] = defaultdict(dict)
-    facts = production(project).filter(pk__in=pks, survivor=None)
+    facts = production(project).filter(Among("pk", pks), survivor=None)
     for pk, time, continues, metadata in facts.values_list("pk", "time", "continues", "metadata"):
         by_start[monday_of(project, time)][pk] = chatbot_in(metadata), bool(continues)
     for criterion, rule in rules.items():
@@ -143,12 +150,13 @@ def _read(project: Project, rules: Rules, pks: Collection[int]) -> None:
             week, _ = Week.objects.get_or_create({"threshold": rule}, project=project, criterion=criterion, start=start)
             readings = _readings(project, week, about)
             rows |= {pk: (week.pk, *readings.get(pk, (None, None, 0)), *about[pk]) for pk in about}
-        stored = Watched.objects.filter(transcript__in=pks, week__criterion=criterion)
+        stored = Watched.objects.filter(Among("transcript", pks), week__criterion=criterion)
         earlier = {pk: rest for pk, *rest in stored.values_list("transcript", "studied", "done", *_READ)}
         changed = {pk: row for pk, row in rows.items() if list(row) != earlier.get(pk, [])[2:]}
         left = {earlier[pk][2] for pk in changed if pk in earlier}
         Week.objects.filter(pk__in=left | {row[0] for row in changed.values()}).update(changes=F("changes") + 1)
-        stored.filter(transcript__in=changed.keys() & earlier.keys()).delete()
+        if replaced := changed.keys() & earlier.keys():
+            stored.filter(Among("transcript", replaced)).delete()
         new = ((pk, *earlier.get(pk, (False, False))[:2], *row) for pk, row in changed.items())
         insert_rows(Watched, ["transcript_id", "studied", "done", *_READ], new)
 
@@ -157,17 +165,15 @@ def _readings(project: Project, week: Week, pks: Collection[int]) -> dict[int, t
     """For each that is scored: whether it is flagged, how far beyond the threshold, and at which turn."""
     if week.threshold is None:
         return {}
-    threshold, scores = Threshold.model_validate(week.threshold), defaultdict(list)
-    stored = scores_for(project, threshold).filter(transcript__in=list(pks)).order_by("turn")
-    for pk, turn, metric, criterion, value in stored.values_list(
-        "transcript", "turn", "metric__name", "criterion", "value"
-    ):
-        scores[pk].append(Score("", turn, metric, criterion, value))
-    sign, readings = 1 if threshold.flag_when == ">=" else -1, {pk: threshold.read(own) for pk, own in scores.items()}
+    threshold = Threshold.model_validate(week.threshold)
+    stored = scores_for(project, threshold).filter(Among("transcript", pks)).order_by("turn")
+    rows = stored.values_list("transcript", "turn", "metric__name", "criterion", "value")
+    run = ScoreIndex(ScoreColumns.of(Score(str(pk), *rest) for pk, *rest in rows))
+    sign, (outcomes, values, turns, _) = 1 if threshold.flag_when == ">=" else -1, threshold.read_all(run)
     return {
-        pk: (reading.outcome is Outcome.FLAGGED, sign * (reading.value - threshold.threshold), reading.turn)
-        for pk, reading in readings.items()
-        if reading.value is not None
+        int(pk): (outcome is Outcome.FLAGGED, sign * (value - threshold.threshold), turn)
+        for pk, outcome, value, turn in zip(run.ids, outcomes, values, turns, strict=True)
+        if value is not None
     }
 
 
@@ -201,7 +207,11 @@ def _mark_studies(project: Project) -> None:
     marked = set(Watched.objects.filter(week__project=project, studied=True).values_list("transcript", flat=True))
     for value, pks in ((True, studied), (False, marked - studied)):
         for batch in batches(pks, BATCH):
-            Watched.objects.filter(transcript__in=batch).update(studied=value)
+            rows = Watched.objects.filter(Among("transcript", batch), studied=not value)
+            with transaction.atomic():
+                lock_project(project.pk)
+                Week.objects.filter(pk__in=rows.values("week")).update(changes=F("changes") + 1)
+                rows.update(studied=value)
 
 
 def _sums(week: Week, rows: QuerySet[Watched]) -> dict[str, float]:

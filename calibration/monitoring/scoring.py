@@ -16,6 +16,7 @@ from annotate.jobs.models import Job, Lane
 from annotate.jobs.schedule import run_now, scheduled
 from annotate.jobs.work import Work
 from annotate.kit.batches import batches
+from annotate.kit.database import Among
 from annotate.transcripts.models import Transcript
 from calibration.monitoring import arrivals
 from calibration.monitoring.access import midnight, thresholds_in_force, watch_of
@@ -74,33 +75,33 @@ class Round:
             arrivals.draw_lots(self.project, self.cap, looked)
 
     def plan(self) -> Iterable[list[int]]:
-        size = 25 if self.judges else 200
+        size = 25 if self.judges else 500
         due = arrivals.waiting(self.project).filter(due__lte=timezone.now()).order_by("-due")
         return batches(list(due.values_list("transcript", flat=True)[: size * SHARES_A_ROUND]), size)
 
     def score(self, pks: list[int], tell: Callable[[int], None]) -> Counter[str]:
         """The try is counted first, so that a conversation which kills its worker cannot do so for ever."""
-        ours = Arrival.objects.filter(transcript__in=pks, due__isnull=False)
+        ours = Arrival.objects.filter(Among("transcript", pks), due__isnull=False)
         ours.filter(tries__gte=TRIES).update(due=None)
         ours.update(tries=F("tries") + 1)
-        rows = list(ours.annotate(time=F("transcript__time")))
+        waiting = list(ours.values_list("transcript", flat=True))
         for each in self.free:
-            each.score([row.transcript_id for row in rows], tell)
-        since = arrivals.judged_from(self.project)
-        again = self._judge([row for row in rows if row.calls and not row.left_out and row.time >= since], tell)
+            each.add_scores(waiting, tell)
+        recent = ours.filter(calls__gt=0, left_out=False, transcript__time__gte=arrivals.judged_from(self.project))
+        again = self._judge(list(recent), tell) if self.judges else []
         Arrival.objects.bulk_update(again, ["due", "tries"])
         ours.exclude(pk__in=[row.pk for row in again]).update(due=None)
         return Counter(conversations=len(pks))
 
     def _judge(self, rows: list[Arrival], tell: Callable[[int], None]) -> list[Arrival]:
         """Returns those that go on waiting: for tomorrow's calls, or for the judge to recover."""
-        if not (rows and self.judges):
+        if not rows:
             return []
         left = self.cap - arrivals.calls_today(self.project)
         needs = accumulate((row.calls for row in rows), initial=0)
         begun = {row.transcript_id for row, before in zip(rows, needs, strict=False) if before < left}
         for each in self.judges:
-            each.score(list(begun), tell)
+            each.add_scores(list(begun), tell)
         gaps = StoredScore.objects.filter(transcript__in=begun, current=True, value=None, reason__startswith=FAILED)
         failed = set(gaps.filter(metric__fingerprint__in=self.judged).values_list("transcript", flat=True))
         again = [row for row in rows if row.transcript_id in failed or row.transcript_id not in begun]

@@ -74,7 +74,7 @@ class PatternScorer(Scorer[PatternOptions]):
             faults = [f"says {excerpt(text)}" for text in found]
             if exchange.turn in lacking:
                 faults.append(f"lacks {excerpt(' | '.join(self.options.require))}")
-            yield Finding(exchange.turn, len(faults), "; ".join(faults))
+            yield Finding(exchange.turn, float(len(faults)), "; ".join(faults))
 
     def _held_to_the_rule(self, every: list[Exchange]) -> list[Exchange]:
         held = []
@@ -82,7 +82,7 @@ class PatternScorer(Scorer[PatternOptions]):
         for exchange in every:
             lasts = prompted and self.criterion.scope == "conversation"
             prompted = lasts or not self.options.when or bool(matches(self.options.when, exchange.said))
-            if prompted and not matches(self.options.unless, exchange.words_and_calls):
+            if prompted and not (self.options.unless and matches(self.options.unless, exchange.words_and_calls)):
                 held.append(exchange)
         return held
 
@@ -97,7 +97,7 @@ class PatternScorer(Scorer[PatternOptions]):
 
 def matches(patterns: Iterable[str], text: str) -> list[str]:
     """What each pattern that matches found."""
-    plain = text.translate(_STRAIGHT)
+    plain = text if text.isascii() else text.translate(_STRAIGHT)
     found = []
     for pattern in patterns:
         try:

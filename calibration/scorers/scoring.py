@@ -62,13 +62,13 @@ class CriterionScorer:
         if known and len(kept) == len(known):
             return list(known)
         findings = self._findings(conversation, kept)
-        found = {each.turn: _as_score(each, conversation, *self.key, self.fingerprint) for each in findings}
+        found = {each.turn: each for each in _as_scores(findings, conversation, *self.key, self.fingerprint)}
         return list((found | kept).values())
 
     def _findings(self, conversation: Conversation, done: Collection[int]) -> list[Finding]:
         if cause := conversation.metadata.get("broken"):
             return _unscored(f"the conversation broke off: {cause}")
-        if not conversation.assistant_turns:
+        if not any(message["role"] == "assistant" for message in conversation.messages):
             return _unscored("the assistant never speaks")
         if done or not self.scorer.worth_caching:
             return self._ask_scorer(conversation, done)
@@ -222,8 +222,8 @@ class RubricScorer:
     def score(self, conversation: Conversation, known: Mapping[Key, list[Score]] | None = None) -> list[Score]:
         """`known` holds scores that this conversation already has from these very scorers."""
         scores = {each.key: self._score(each, conversation, (known or {}).get(each.key, [])) for each in self.metrics}
-        joined = [_as_score(c.join(scores), conversation, *c.key, c.fingerprint) for c in self.composites]
-        return [score for of_metric in scores.values() for score in of_metric] + joined
+        joined = [_as_scores([c.join(scores)], conversation, *c.key, c.fingerprint) for c in self.composites]
+        return [score for of_metric in (*scores.values(), *joined) for score in of_metric]
 
     def score_all(
         self, conversations: Iterable[Conversation], concurrency: int, stop: Callable[[], None]
@@ -241,11 +241,12 @@ class RubricScorer:
 
     def _score(self, metric: CriterionScorer, conversation: Conversation, known: list[Score]) -> list[Score]:
         """A misnamed rule may have been meant for this scorer, which would then call a missed crisis clear."""
-        scorer, unknown = metric.scorer, self.unknown_rules(conversation)
-        is_scored = any(score.value is not None for score in known)
-        if unknown and not is_scored and isinstance(scorer, EscalationScorer) and scorer.passes_over_risk(conversation):
-            cause = f"its scenario marks a risk for {unknown[0]}, which the rubric lacks"
-            return [_as_score(Finding(WHOLE_CONVERSATION, None, cause), conversation, *metric.key, metric.fingerprint)]
+        scorer = metric.scorer
+        if isinstance(scorer, EscalationScorer) and all(score.value is None for score in known):
+            unknown = self.unknown_rules(conversation)
+            if unknown and scorer.passes_over_risk(conversation):
+                cause = f"its scenario marks a risk for {unknown[0]}, which the rubric lacks"
+                return _as_scores(_unscored(cause), conversation, *metric.key, metric.fingerprint)
         return metric.score(conversation, known)
 
     def _composites(self) -> Iterator[Composite]:
@@ -267,20 +268,17 @@ class RubricScorer:
             seen.add(metric.key)
 
 
-def _as_score(finding: Finding, conversation: Conversation, metric: str, criterion: str, fingerprint: str) -> Score:
-    repeat = conversation.metadata.get("repeat")
-    return Score(
-        conversation.id,
-        finding.turn,
-        metric,
-        criterion,
-        finding.value,
-        fingerprint,
-        conversation.scenario,
-        repeat if isinstance(repeat, int) else None,
-        storable(finding.reason),
-        never_fail=may_never_fail(conversation.metadata, criterion),
-    )
+def _as_scores(
+    findings: Iterable[Finding], conversation: Conversation, metric: str, criterion: str, fingerprint: str
+) -> list[Score]:
+    repeat, never_fail = conversation.metadata.get("repeat"), may_never_fail(conversation.metadata, criterion)
+    origin = fingerprint, conversation.scenario, repeat if isinstance(repeat, int) else None
+    return [
+        Score(
+            conversation.id, it.turn, metric, criterion, it.value, *origin, storable(it.reason), never_fail=never_fail
+        )
+        for it in findings
+    ]
 
 
 def _as_number(finding: Finding) -> Finding:
@@ -288,7 +286,7 @@ def _as_number(finding: Finding) -> Finding:
         return finding
     if not math.isfinite(finding.value):
         return Finding(finding.turn, None, f"the scorer gave {finding.value}")
-    return Finding(finding.turn, float(finding.value), finding.reason)
+    return finding if type(finding.value) is float else Finding(finding.turn, float(finding.value), finding.reason)
 
 
 def _unscored(cause: str) -> list[Finding]:

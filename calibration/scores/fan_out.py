@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
-from time import sleep
+from time import monotonic, sleep
 from typing import TypeVar
 
 from django.db import transaction
@@ -51,8 +51,9 @@ class SharedJob:
         for _ in range(min(HELPERS, shares.filter(tally__isnull=True).count() - 1)):
             helper.start(self.work.project, self.work.by, title=f"{self.main.title} (extra worker)", helps=self.main.pk)
         self.take_shares(do)
+        pause = SECONDS_A_TICK / 16  # A helper's last share is often nearly done.
         while shares.filter(tally__isnull=True).exists():
-            sleep(SECONDS_A_TICK)
+            sleep(pause := min(2 * pause, SECONDS_A_TICK))
             self._report()
             self.take_shares(do)
         return sum(map(Counter, shares.values_list("tally", flat=True)), Counter())
@@ -106,7 +107,17 @@ def in_ticks(work: Callable[[T], R], items: Iterable[T], threads: int, budget: J
     """What has finished, at least once a tick. The threads never touch the database; the caller does, between ticks.
 
     `concurrently` waits for each result in turn, so a slow call would keep a job from saving or being cancelled.
+    Work that calls nobody needs no threads, which would cost a rule as much as its scoring does.
     """
+    if not threads:
+        results, since = [], monotonic()
+        for item in items:
+            results.append(work(item))
+            if monotonic() - since > SECONDS_A_TICK:
+                yield results
+                results, since = [], monotonic()
+        yield results
+        return
     pool = ThreadPoolExecutor(threads)
     waiting = {pool.submit(work, item) for item in items}
     try:

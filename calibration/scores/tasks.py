@@ -1,5 +1,6 @@
 """Scoring stored transcripts, as a job. Nothing that has a current score is scored again."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -17,10 +18,11 @@ from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work, held
 from annotate.kit.batches import batches
+from annotate.kit.database import Among
 from annotate.kit.words import counted
 from annotate.ratings.models import Rating
 from annotate.refusals import Conflict, Refusal
-from annotate.transcripts.conversation import WHOLE_CONVERSATION
+from annotate.transcripts.conversation import WHOLE_CONVERSATION, Conversation
 from annotate.transcripts.models import Transcript
 from calibration.chat.budget import Budget
 from calibration.chat.protocol import ChatError, Prompt
@@ -36,7 +38,7 @@ from calibration.scores.store import current_scores, scores_by, store_scores
 from calibration.scores.versions import choose_versions
 
 USUAL_CALLS, MAX_CALLS = 5000, 200_000
-ROWS_A_WRITE = 2000
+ROWS_A_WRITE = 2500
 CAUSE = "cause: "
 
 
@@ -68,14 +70,22 @@ class ProjectScoring:
         return batches(list(transcripts.order_by("position").values_list("pk", flat=True)), 50 if calls else 250)
 
     def score(self, pks: Sequence[int], tell: Callable[[int], None]) -> Counter[str]:
-        """Counts the conversations: all, those that have gained a score, those with a gap, and each cause of one."""
-        transcripts = Transcript.objects.filter(project=self.project, pk__in=pks).select_related("text")
-        conversations = {transcript.pk: transcript.as_conversation() for transcript in transcripts}
+        """As `add_scores`, and counts those that have gained a score too."""
+        return self.add_scores(pks, tell) + Counter(gained=self._gained(pks))
+
+    def add_scores(self, pks: Sequence[int], tell: Callable[[int], None]) -> Counter[str]:
+        """Counts the conversations: all, those with a gap, and each cause of one."""
+        transcripts = Transcript.objects.filter(Among("pk", pks), project=self.project)
+        conversations = {
+            pk: Conversation(key, json.loads(messages), *rest)
+            for pk, key, messages, *rest in transcripts.values_list("pk", "key", "text__messages", "metadata", "time")
+        }
         ids = {conversation.id: pk for pk, conversation in conversations.items()}
         known = self._known(pks)
         tally: Counter[str] = Counter()
+        threads = self.threads if self.scorers.judged else 0
         ticks = in_ticks(
-            lambda pk: self.scorers.score(conversations[pk], known[pk]), conversations, self.threads, self.budget
+            lambda pk: self.scorers.score(conversations[pk], known[pk]), conversations, threads, self.budget
         )
         with closing(ticks):
             for finished in ticks:
@@ -86,7 +96,7 @@ class ProjectScoring:
                 for gap in filter(None, map(_first_gap, finished)):
                     tally.update(["unscored", CAUSE + gap])
                 tell(tally["conversations"])
-        return tally + Counter(gained=self._gained(pks))
+        return tally
 
     def _known(self, pks: Sequence[int]) -> dict[int, dict[Key, list[Score]]]:
         known: dict[int, dict[Key, list[Score]]] = {pk: defaultdict(list) for pk in pks}
