@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
-from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw, Drawn, Item, Place
-from annotate.transcripts.models import Transcript
+from annotate.kit.database import any_of
+from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw, Drawn, Example, Item, Place
+from annotate.transcripts.models import Survivor, Transcript
 
 STAGED = "staged"  # The purpose of a draw in which a population's places wait: see `populations.py`.
 
@@ -21,7 +22,9 @@ def handed_out(project: Project | int) -> QuerySet[Draw]:
 
 def can_be_drawn(transcripts: QuerySet[Transcript]) -> QuerySet[Transcript]:
     """Those that are neither set aside nor survivors."""
-    return transcripts.filter(survivor=None).exclude(example__isnull=False, item=None)
+    its = {"transcript": OuterRef("pk")}  # PostgreSQL would take outer joins to leave few, and read all to sort them.
+    set_aside = Example.objects.filter(**its, transcript__item=None)
+    return transcripts.filter(~Exists(Survivor.objects.filter(**its)), ~Exists(set_aside))
 
 
 def is_automatic(project: Project) -> bool:
@@ -59,7 +62,8 @@ def following_scores(project: Project) -> set[int]:
         counts = ((part.filter(held).count(), part.count() * chance) for part in parts)
         return any(count > usual + 3.5 * math.sqrt(usual * (1 - chance)) + 2 for count, usual in counts)
 
-    return {draw.pk for draw in project.draws.filter(pk__in=shared.values("draw")) if follows(draw)}
+    doubtful = project.draws.filter(pk__in=shared.values("draw")).exclude(drawn=Drawn.TARGETED)
+    return {draw.pk for draw in doubtful if follows(draw)}
 
 
 def draws_as_they_count(project: Project) -> list[Draw]:
@@ -139,8 +143,8 @@ def planned_for(draw: Draw) -> int | None:
 def sample_of(draw: Draw) -> Reach:
     """Its reach with nothing counted as spare, since counting that reads the whole population."""
     has_more = not draw.paused and (draw.limit is None or draw.limit > draw.reached)
-    members = Q(pk__in=held_by(draw)) | (within_limit(draw) if has_more else Q())
-    counts = Transcript.objects.filter(members, project=draw.project_id).aggregate(
+    members = [Q(pk__in=held_by(draw)), *([within_limit(draw)] if has_more else [])]
+    counts = any_of(Transcript.objects.all(), *members).aggregate(
         size=Count("pk"),
         waiting=Count("pk", filter=Q(item=None) | Q(item__state=Item.State.OPEN)),
         coming=Count("pk", filter=Q(item=None)),

@@ -76,6 +76,7 @@ def read_samples(project: Project) -> dict[str, RatedSample]:
     places = defaultdict(list)
     set_aside = project.examples.filter(transcript__item=None).values("transcript")
     rows = Place.objects.filter(draw__project=project).exclude(band__isnull=False, transcript__in=set_aside)
+    rows = rows.exclude(number=None, band=None, draw__purpose=Draw.Purpose.STUDY)  # The rest of a population.
     for draw_id, *place in rows.order_by("pk").values_list("draw", *_Place._fields):
         places[draw_id].append(_Place(*place))
     # Items are read after places, so that a place made meanwhile cannot lack its item.

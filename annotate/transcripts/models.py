@@ -29,6 +29,11 @@ class Transcript(models.Model):
         indexes = [
             models.Index(fields=["project", "position"]),
             models.Index(fields=["project", "time"], name="transcripts_by_time"),
+            models.Index(fields=["project", "created"], name="transcripts_by_arrival"),
+            models.Index(fields=["project", "sha256"], name="transcripts_by_text"),
+            models.Index(
+                fields=["project", "scenario"], condition=models.Q(scenario__gt=""), name="transcripts_played"
+            ),
             models.Index(fields=["project", "id"], name="transcripts_in_order"),
             models.Index(
                 fields=["project", "continues"], condition=models.Q(continues__gt=""), name="transcripts_resumed"

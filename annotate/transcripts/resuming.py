@@ -19,10 +19,10 @@ def parts_of(project: Project, ids: Collection[str]) -> QuerySet[Transcript]:
     return Transcript.objects.filter(Q(pk__in=first.values("pk")) | Q(pk__in=later.values("pk"))).order_by("pk")
 
 
-def any_part_of(transcripts: QuerySet[Transcript]) -> Q:
-    """These, and the other parts of their conversations, which share their words. Use it within one project."""
+def any_part_of(transcripts: QuerySet[Transcript]) -> list[Q]:
+    """These, and the other parts of their conversations, which share their words. For `any_of`, within one project."""
     firsts = transcripts.values(first=Coalesce(NullIf("continues", Value("")), "key"))
-    return Q(key__in=firsts) | Q(continues__in=firsts)
+    return [Q(key__in=firsts), Q(continues__gt="", continues__in=firsts)]
 
 
 def as_part(whole: Conversation, key: str) -> Conversation:

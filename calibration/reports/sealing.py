@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import ActivityEntry, Project, User, lock_project
+from annotate.kit.database import any_of
 from annotate.kit.words import counted
 from annotate.ratings.models import Draw, Drawn, Opened, Place, Rating, Reading
 from annotate.ratings.withheld import withholds
@@ -41,8 +42,8 @@ def like(project: Project, aside: QuerySet) -> QuerySet[Transcript]:
     """For transcripts or `SetAside`: every copy or part of them, and repeat of their scenarios, however late."""
     texts, scenarios = aside.values("sha256"), aside.exclude(scenario="").values("scenario")
     deleted = SeenAndDeleted.objects.filter(project=project, sha256__in=texts).values("key")  # It may be back, masked.
-    copies = project.transcripts.filter(Q(sha256__in=texts) | Q(key__in=deleted))
-    return project.transcripts.filter(any_part_of(copies) | Q(scenario__in=scenarios))
+    copies = any_of(project.transcripts.all(), Q(sha256__in=texts), Q(key__in=deleted))
+    return any_of(project.transcripts.all(), *any_part_of(copies), Q(scenario__gt="", scenario__in=scenarios))
 
 
 def standing_seal(project: Project | int) -> Seal | None:
