@@ -34,13 +34,14 @@ class Labels:
 
 @dataclass(frozen=True)
 class Conversations:
-    """Every conversation of the project, rated or not."""
+    """The project's conversations, rated or not. Of a large one's unrated, only some."""
 
     ids: Sequence[str]
     assistant_turns: Ints  # How many. A per-turn criterion needs a verdict on each.
     scenario: Labels | None = None
     metadata: Mapping[str, Labels] = field(default_factory=dict)
     sealed: Bools | None = None
+    left_out: int = 0  # How many more it has. None of those is rated or drawn.
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def analyse(evidence: Evidence, progress: Progress = silent) -> ReportDocument:
         "project": evidence.project,
         "seed": evidence.seed,
         "looks": max([evidence.looks, *(criterion["looks"] for criterion in criteria)]),
-        "conversations": len(evidence.conversations.ids),
+        "conversations": len(evidence.conversations.ids) + evidence.conversations.left_out,
         "ratings": sum(len(ratings.rater) for ratings in evidence.ratings.values()),
         "criteria": criteria,
     }

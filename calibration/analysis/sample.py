@@ -100,11 +100,11 @@ def plan(looks: Looks, metrics: list[MetricReport], index: int | None) -> Rating
         "more_conversations": more,
         "rater_hours": _hours(study, more),
         "rate_known": seen > 0,
-        "unrated": int((~_rated(study)).sum()),
+        "unrated": int((~_rated(study)).sum()) + study.evidence.conversations.left_out,
         "drawn": size,
         "unscored": int(unscored.sum()),
         "unscored_violations": found - have,
-        "undrawn": len(members) - size,
+        "undrawn": len(members) + study.evidence.conversations.left_out - size,
         "supported_recall": math.floor(supported.supported_recall(have / shrink) * 1e6) / 1e6 if have else None,
         "goals": goals,
     }

@@ -1,5 +1,6 @@
 """Setting a plan up, starting its stages in turn, and cancelling it. Each action returns what it did, in words."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -66,6 +67,7 @@ def start(project: Project, by: User | None, name: str) -> str:
     timetable = _ready_for(project, name)
     by_score = name == "learning" or (name == "draw" and timetable.plan.aim == Plan.Aim.RATE)
     bands, rules = bands_by(project, timetable.metric or "") if by_score else ({}, {})
+    sizes = Counter(bands.values())
     with transaction.atomic():
         lock_project(project.pk)
         now = _ready_for(project, name)
@@ -75,7 +77,7 @@ def start(project: Project, by: User | None, name: str) -> str:
             return _prepare(project, by, name, now.portions[name].conversations, bands)
         if by_score:
             _change_settings(plan, by, overlap=Overlap.SCREENING, overlap_percent=round(100 * CHECKED))
-            size = size_by_score(now.minutes_to_draw, now.pace, bands_for(now, bands))
+            size = size_by_score(now.minutes_to_draw, now.pace, bands_for(now, [sizes[band] for band in Band]))
             queued = queue_bands(project, by, bands, rules, size, Draw(project=project))
         else:
             _change_settings(plan, by, overlap=Overlap.FULL)  # Only what every rater reads can certify.

@@ -1,7 +1,6 @@
 """The two studies that a plan's hours can buy, and the statement that each is likely to allow. It loads scipy."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +8,11 @@ from typing import NamedTuple
 from django.db.models import Sum
 
 from annotate.kit.words import at_least, at_most, counted, listed, percent, setting
-from annotate.ratings.models import Band as BandNumber
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import CalibrationSettings
 from calibration.plans.models import Plan
 from calibration.plans.stages import USUAL_CONVERSATIONS, Timetable
-from calibration.reports.drawing import bands_by
+from calibration.reports.drawing import band_sizes
 from calibration.reports.wording.numbers import amount
 from calibration.stats import budget
 from calibration.stats.budget import Band, Forecast
@@ -32,9 +30,8 @@ class Choice(NamedTuple):
     is_enough: bool = False
 
 
-def bands_for(timetable: Timetable, members: Mapping[int, int]) -> list[Band]:
-    sizes = Counter(members.values())
-    return budget.expected_bands(len(members), timetable.plan.rate / 100, [sizes[band] for band in BandNumber])
+def bands_for(timetable: Timetable, sizes: Sequence[int]) -> list[Band]:
+    return budget.expected_bands(sum(sizes), timetable.plan.rate / 100, list(sizes))
 
 
 class Proposal:
@@ -64,15 +61,21 @@ class Proposal:
             yield f"There are no conversations yet, so it assumes {self.conversations:,}."
         alarms = "" if self._bands else f" and flags {percent(budget.FALSE_ALARMS)} of clean conversations"
         yield f"Assumed: the judge catches {percent(budget.JUDGE_RECALL)} of violations{alarms}."
-        if self._bands:
-            yield f"Known: “{self.timetable.metric}” flags {counted(self._bands[0].size, 'conversation')}."
+        if self._sizes:
+            sizes, is_exact = self._sizes
+            flags = "about " * (not is_exact) + counted(sizes[0], "conversation")
+            yield f"Known: “{self.timetable.metric}” flags {flags}."
         yield "If your guess and these hold, four studies in five do as well as this. The report rests on neither."
 
     @cached_property
     def _bands(self) -> list[Band] | None:
+        return bands_for(self.timetable, self._sizes[0]) if self._sizes else None
+
+    @cached_property
+    def _sizes(self) -> tuple[list[int], bool] | None:
         with suppress(Refusal):
             if self.timetable.rubric and (metric := self.timetable.metric):
-                return bands_for(self.timetable, bands_by(self.plan.project, metric)[0])
+                return band_sizes(self.plan.project, metric)
         return None
 
     def _minutes(self, aim: Plan.Aim) -> float:

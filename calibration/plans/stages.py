@@ -8,6 +8,7 @@ from django.db.models import Count, Sum
 
 from annotate.accounts.models import Project
 from annotate.jobs.models import Job
+from annotate.kit.database import Among
 from annotate.ratings.models import Example, Item
 from annotate.ratings.progress import counted, queue_of, tallies
 from annotate.ratings.quick_pass import timings_of
@@ -15,6 +16,8 @@ from annotate.ratings.reach import reach_of
 from annotate.ratings.readings import USUAL_SECONDS, first_look_of
 from annotate.rubrics.versions import current_rubric
 from calibration.plans.models import Plan
+from calibration.reports.access import fair_sample
+from calibration.reports.drawing import scored_metrics
 from calibration.reports.sealing import standing_seal
 from calibration.scores.models import StoredScore
 from calibration.themes.tasks import choose_sample
@@ -67,11 +70,13 @@ def plan_of(project: Project) -> Plan | None:
     return Plan.objects.filter(project=project).select_related("project", "draw").first()
 
 
-def scores_by_metric(project: Project) -> dict[str, int]:
-    """How many conversations each has scored. The one with most scores is first."""
-    scores = StoredScore.objects.filter(metric__project=project, current=True, value__isnull=False)
+def scores_by_metric(project: Project) -> dict[str, float]:
+    """The share of the conversations that each has scored. The one with most scores is first."""
+    sample = fair_sample(project.transcripts.all())
+    scores = StoredScore.objects.filter(Among("transcript", sample), current=True, value__isnull=False)
     rows = scores.values_list("metric__name").annotate(scored=Count("transcript", distinct=True), all=Count("pk"))
-    return {name: scored for name, scored, _ in rows.order_by("-scored", "-all", "metric__name")}
+    shares = {name: scored / len(sample) for name, scored, _ in rows.order_by("-scored", "-all", "metric__name")}
+    return shares | {name: 0 for name in scored_metrics(project) if name not in shares}
 
 
 def measured_minutes(project: Project) -> dict[str, float]:
@@ -107,9 +112,7 @@ class Timetable:
     @cached_property
     def metric(self) -> str | None:
         """Bands are of little use until most conversations have a score."""
-        usable = [
-            name for name, scored in scores_by_metric(self.project).items() if 2 * scored > self.queue.transcripts
-        ]
+        usable = [name for name, share in scores_by_metric(self.project).items() if share > 0.5]
         return next((name for name in usable if self.plan.metric in ("", name)), None)
 
     @cached_property

@@ -1,28 +1,29 @@
 """Which conversations a report's figures are about: how many were drawn from, when they arrived and were rated."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from django.db.models import Max, Min
+from django.db.models import Max, Min, Q
 from scipy.special import bdtr
 
 from annotate.accounts.models import ActivityEntry, Project
 from annotate.kit.database import Epoch, stream
+from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Example, Place, Rating
-from annotate.ratings.sample import RatedSample
+from annotate.ratings.starts import Starts
 from annotate.rubrics.models import RubricVersion
 from annotate.transcripts.conversation import chatbot_in
-from annotate.transcripts.models import Transcript
 from calibration.analysis.evidence import RatingKind
 from calibration.reports.gathering import KINDS, Gathered, as_columns
 from calibration.reports.models import ImportedCoverage
 from calibration.reports.sealing import sealed_transcripts
-from calibration.stats.arrays import Bools, Floats
+from calibration.stats.arrays import Bools, Floats, Ints
 
 BEYOND_CHANCE = 0.001
 PAUSE = 60  # Seconds with no arrival, after which the next conversations are another batch.
@@ -32,49 +33,63 @@ _NOTHING_DRAWN = {"drawn_from": None, "earlier": 0, "later": 0, "rated_outside":
 def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
     """Gives each criterion and audit its `coverage`. It is not computed from the evidence, so a replay skips it."""
     evidence = gathered.evidence
-    arrivals = _Arrivals(gathered.rubric_version.project, evidence.conversations.ids)
+    last = gathered.marks["transcripts"]["last"]
+    arrivals = _Arrivals(gathered.rubric_version.project, gathered.pks.tolist(), last)
+    audited = arrivals.widened(
+        np.logical_or.reduce([[False] * len(gathered.pks), *(each.drawn for each in evidence.audits)])
+    )
     for criterion in findings["criteria"]:
         key, rate = criterion["id"], criterion["violation_rate"]
         rated = arrivals.rated(gathered.rubric_version.criterion_ids[key], pk__lte=gathered.marks["ratings"]["last"])
-        draws = {draw.population: draw.drawn for draw in evidence.sampling_for(key).draws}
+        draws = {draw.population: arrivals.widened(draw.drawn) for draw in evidence.sampling_for(key).draws}
         drawn = None if rate["upper_bound"] is None else draws.get(rate["population"])
         if drawn is not None and len(rated.first(drawn)):
             covered = _covered(arrivals, rated, key, rate["population"], drawn)
         else:
-            drawn = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
+            drawn = rated.ever & ~audited
             covered = _NOTHING_DRAWN | {"arrived": _span(arrivals.at[drawn])}
         criterion["coverage"] = covered | rated.spans(drawn) | {"adjudicators": _adjudicators(gathered, key)}
-        studied = np.logical_and.reduce([rated.ever, *(~audit.drawn for audit in evidence.audits)])
+        studied = rated.ever & ~audited
         criterion["coverage"] |= arrivals.described(studied if criterion.get("by_score") else drawn)
         if by_score := criterion["by_score"]:
             criterion["coverage"]["by_score"] = _by_score(arrivals, rated, by_score["draw"])
         for result, audit in zip(criterion["audits"], evidence.audits, strict=True):
-            result["coverage"] = {"arrived": _span(arrivals.at[audit.population]), **rated.spans(audit.drawn)}
+            arrived = _span(arrivals.at[np.flatnonzero(audit.population)])
+            result["coverage"] = {"arrived": arrived, **rated.spans(np.flatnonzero(audit.drawn))}
 
 
 def _by_score(arrivals: "_Arrivals", rated: "_Rated", number: int) -> dict[str, Any]:
     project = arrivals.project
     draw = project.draws.filter(bands__isnull=False, purpose=Draw.Purpose.STUDY).order_by("pk")[number - 1]
-    later = arrivals.mask(project.transcripts.filter(pk__gt=draw.horizon).values_list("pk", flat=True))
+    later = (arrivals.pks > draw.horizon) & ~np.isnan(arrivals.at)
     taken = rated.spans(arrivals.placed(draw, reached=False))
     return {"arrived": _span(arrivals.at[~later]), "held": int((~later).sum()), "later": int(later.sum()), **taken}
 
 
-def draws_for_export(version: RubricVersion, samples: Mapping[str, RatedSample]) -> Iterator[dict[str, Any]]:
+def draws_for_export(version: RubricVersion, starts: Starts) -> Iterator[dict[str, Any]]:
     """What each random draw covers, since its conversations will all arrive at once in another project."""
     project = version.project
-    arrivals = _Arrivals(project, project.transcripts.values_list("key", flat=True))
-    sealed = set(sealed_transcripts(project).values_list("pk", flat=True))
-    for key, sample in sorted(samples.items()):
+    arrivals = _Arrivals(project)
+    sealed = arrivals.mask(stream(sealed_transcripts(project).values_list("pk", flat=True)))
+
+    @cache
+    def draws(since: int) -> list[tuple[str, Bools, bool]]:
+        pooled = defaultdict[str, Bools](lambda: arrivals.mask(()))
+        for draw in starts.draws.values():
+            if not draw.bands and draw.drawn == Drawn.RANDOM and draw.purpose != Draw.Purpose.AUDIT:
+                pooled[draw.population] |= arrivals.mask(starts.drawn(draw, since))
+        found = [(name, pooled[name], False) for name in sorted(pooled)]
+        if (unknown := arrivals.mask(starts.unknown(since))).any():  # A lead may yet say that these were random.
+            found.append((ALL_TRANSCRIPTS, pooled[ALL_TRANSCRIPTS] | unknown, True))
+        return found
+
+    for key, since in sorted(questionnaire_of(project).since.items()):
         rated = arrivals.rated(version.criterion_ids[key])
-        draws = sorted((draw.population, draw.drawn, False) for draw in sample.draws)
-        if sample.unknown:  # A lead may yet say that these were random.
-            widest = next((drawn for name, drawn, _ in draws if name == ALL_TRANSCRIPTS), set())
-            draws.append((ALL_TRANSCRIPTS, widest | sample.unknown, True))
-        for name, pks, on_trust in draws:
-            if len(rated.first(drawn := arrivals.mask(pks))):
-                counts = {"criterion": key, "population": name, "drawn": len(pks - sealed), "held": len(arrivals.at)}
-                yield counts | _covered(arrivals, rated, key, name, drawn, on_trust)
+        for name, drawn, on_trust in draws(since):
+            if len(rated.first(drawn)):
+                counts = {"drawn": int((drawn & ~sealed).sum()), "held": len(arrivals.at)}
+                covered = _covered(arrivals, rated, key, name, drawn, on_trust)
+                yield {"criterion": key, "population": name} | counts | covered
 
 
 @dataclass(frozen=True)
@@ -88,7 +103,7 @@ class _Rated:
     def ever(self) -> Bools:
         return ~np.isnan(np.fmin(self.queued[:, 0], self.imported[:, 0]))
 
-    def spans(self, conversations: Bools) -> dict[str, list[str] | None]:
+    def spans(self, conversations: Bools | Ints) -> dict[str, list[str] | None]:
         return {"rated": _span(self.queued[conversations]), "imported": _span(self.imported[conversations])}
 
     def first(self, conversations: Bools) -> Floats:
@@ -97,17 +112,28 @@ class _Rated:
 
 
 class _Arrivals:
-    """The evidence's conversations, with what the database knows of them. One deleted meanwhile arrived at NaN."""
+    """The evidence's conversations, then the rest up to the `last`. One that was deleted meanwhile arrived at NaN."""
 
-    def __init__(self, project: Project, ids: Iterable[str]) -> None:
-        self.project, by_id = project, {key: row for row, key in enumerate(ids)}
-        self.at, self.position = np.full(len(by_id), np.nan), np.zeros(len(by_id), np.int64)
-        self._rows: dict[int, int] = {}
-        found = Transcript.objects.filter(project=project).values_list("pk", "key", "position", Epoch("created"))
-        for pk, key, position, at in stream(found):
-            if (row := by_id.get(key)) is not None:
-                self._rows[pk], self.at[row], self.position[row] = row, at, position
+    def __init__(self, project: Project, first: Sequence[int] = (), last: int | None = None) -> None:
+        self.project, stored = project, project.transcripts.filter(Q() if last is None else Q(pk__lte=last))
+        found = as_columns(
+            stream(stored.values_list("pk", "position", Epoch("created"))),
+            pk=np.int64,
+            position=np.int64,
+            at=np.float64,
+        )
+        self.pks = np.append(np.array(first, np.int64), np.setdiff1d(found["pk"], first))
+        self._order = np.argsort(self.pks)
+        self.at, self.position = np.full(len(self.pks), np.nan), np.zeros(len(self.pks), np.int64)
+        rows = self._rows(found["pk"])
+        self.at[rows], self.position[rows] = found["at"], found["position"]
         self._placed: dict[tuple[int, bool], Bools] = {}
+
+    def widened(self, of_evidence: Bools) -> Bools:
+        return np.pad(of_evidence, (0, len(self.pks) - len(of_evidence)))
+
+    def _rows(self, pks: Ints) -> Ints:
+        return self._order[np.searchsorted(self.pks, pks, sorter=self._order)]
 
     @cached_property
     def examples(self) -> Bools:
@@ -122,15 +148,12 @@ class _Arrivals:
     @cached_property
     def _rated_ones(self) -> dict[int, tuple[float, str]]:
         rated = self.project.transcripts.filter(pk__in=Rating.objects.filter(project=self.project).values("transcript"))
-        return {
-            self._rows[pk]: (time, chatbot_in(metadata))
-            for pk, time, metadata in stream(rated.values_list("pk", Epoch("time"), "metadata"))
-            if pk in self._rows
-        }
+        rows = stream(rated.values_list("pk", Epoch("time"), "metadata"))
+        return {pk: (time, chatbot_in(metadata)) for pk, time, metadata in rows}
 
     def described(self, among: Bools) -> dict[str, Any]:
         """When the rated ones took place, and what their metadata call the chatbot. "": some do not say."""
-        found = [each for row, each in self._rated_ones.items() if among[row]]
+        found = [self._rated_ones[pk] for pk in self.pks[among].tolist() if pk in self._rated_ones]
         return {"period": _span(np.array([time for time, _ in found])), "chatbots": sorted({name for _, name in found})}
 
     def placed(self, draw: Draw, *, reached: bool) -> Bools:
@@ -144,21 +167,14 @@ class _Arrivals:
         found = ratings.values_list("transcript", "queued").annotate(
             first=Epoch(Min("created")), last=Epoch(Max("created"))
         )
-        rows = as_columns(
-            ((self._rows[pk], *rest) for pk, *rest in stream(found) if pk in self._rows),
-            row=np.int64,
-            queued=np.int8,
-            first=np.float64,
-            last=np.float64,
-        )
+        rows = as_columns(stream(found), pk=np.int64, queued=np.int8, first=np.float64, last=np.float64)
+        rows = rows[np.isin(rows["pk"], self.pks)]
         times = np.full((2, len(self.at), 2), np.nan)
-        times[rows["queued"], rows["row"]] = np.column_stack([rows["first"], rows["last"]])
+        times[rows["queued"], self._rows(rows["pk"])] = np.column_stack([rows["first"], rows["last"]])
         return _Rated(queued=times[1], imported=times[0])
 
     def mask(self, pks: Iterable[int]) -> Bools:
-        mask = np.zeros(len(self.at), bool)
-        mask[[self._rows[pk] for pk in pks if pk in self._rows]] = True
-        return mask
+        return np.isin(self.pks, np.fromiter(pks, np.int64))
 
 
 def _covered(

@@ -1,14 +1,17 @@
 """Drawing by score, for the study or an audit. The bands are fixed now, before anyone has rated for them."""
 
 import secrets
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
+from annotate.kit.database import Among
 from annotate.kit.words import listed
 from annotate.ratings.draws import check_sizes, queue_next
 from annotate.ratings.items import locked_queue
@@ -19,8 +22,8 @@ from annotate.ratings.reach import Reach, ahead_of, can_be_drawn, is_automatic, 
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
-from calibration.reports.access import current_release, latest_report
-from calibration.scores.models import MetricVersion
+from calibration.reports.access import current_release, fair_sample, latest_report
+from calibration.scores.models import MetricVersion, StoredScore
 
 if TYPE_CHECKING:
     from calibration.analysis.evidence import FlagRule
@@ -80,29 +83,50 @@ def bands_under(
     project: Project, rules: Rules, among: QuerySet[Transcript], members: Collection[int]
 ) -> dict[int, int]:
     """Each member's band, in a new random order. `among` holds them all."""
-    from calibration.analysis.flagging import bands_of
-    from calibration.reports.gathering import gather_among
-
-    metrics = {part["metric"] for rule in rules.values() for part in rule.parts} | {r.metric for r in rules.values()}
-    evidence, pks = gather_among(project, among, metrics)
-    band = dict(zip(pks, bands_of(evidence, rules).tolist(), strict=True))
+    band = _bands(project, rules, among)
     return {pk: band[pk] for pk in sorted(band.keys() & members, key=lambda _: secrets.randbits(56))}
+
+
+def _bands(project: Project, rules: Rules, among: QuerySet[Transcript]) -> dict[int, int]:
+    from calibration.analysis.flagging import bands_of
+    from calibration.reports.gathering import gather_extremes
+
+    versions = {(part["metric"], part["fingerprint"] or "") for rule in rules.values() for part in rule.parts}
+    evidence, pks = gather_extremes(project, among, versions | {(r.metric, r.fingerprint) for r in rules.values()})
+    return dict(zip(pks, bands_of(evidence, rules).tolist(), strict=True))
 
 
 def bands_by(project: Project, metric: str) -> tuple[dict[int, int], Rules]:
     """The band of each conversation that can be drawn, in the study's order."""
+    # One order for all of the study's draws, so that a second goes on where the first stopped. The random draw goes by
+    # a position's high digits.
+    in_order = can_be_drawn(project.transcripts.all()).order_by(F("position") % 2**32, "pk")
+    return _bands(project, rules := _rules_by(project, metric), in_order), rules
+
+
+def band_sizes(project: Project, metric: str) -> tuple[list[int], bool]:
+    """Those that `bands_by` would give, and whether they are exact. A large project's are estimated."""
+    sample = fair_sample(pool := can_be_drawn(project.transcripts.all()))
+    bands, size = _bands(project, _rules_by(project, metric), pool.filter(Among("pk", sample))), pool.count()
+    counts = Counter(bands.values())
+    return [round(counts[band] * size / max(len(bands), 1)) for band in Band], size == len(bands)
+
+
+def _rules_by(project: Project, metric: str) -> Rules:
+    """A sample will do to set the lines, since every band is drawn from. Ratings tell which way a metric points."""
     import numpy as np
 
-    from calibration.analysis.flagging import bands_of, rule_by
+    from calibration.analysis.flagging import rule_by
     from calibration.analysis.study import Study
     from calibration.reports.gathering import gather_among
 
-    positions = drawable(project.transcripts.all())
-    # One order for all of the study's draws, so that a second goes on where the first stopped. The random draw goes by
-    # a position's high digits.
-    order = sorted(positions, key=lambda pk: positions[pk] % 2**32)
-    evidence, pks = gather_among(project, project.transcripts.all(), [metric])
-    members, known = np.isin(pks, order), list(_thresholds_so_far(project))
+    scores = StoredScore.objects.filter(
+        transcript=OuterRef("pk"), metric__name=metric, current=True, value__isnull=False
+    )
+    scored = fair_sample(can_be_drawn(project.transcripts.filter(Exists(scores))))
+    rated = fair_sample(project.transcripts.filter(item__isnull=False))
+    evidence, pks = gather_among(project, Transcript.objects.filter(Among("pk", {*scored, *rated})), [metric])
+    members, known = np.isin(pks, scored), list(_thresholds_so_far(project))
     rules = {
         each.id: rule
         for each in evidence.rubric.criteria
@@ -110,8 +134,7 @@ def bands_by(project: Project, metric: str) -> tuple[dict[int, int], Rules]:
     }
     if not rules:
         raise Refusal(f"{metric} has scored no conversation that can be drawn, on any criterion that may use it.")
-    band = dict(zip(pks, bands_of(evidence, rules).tolist(), strict=True))
-    return {pk: band[pk] for pk in order if pk in band}, rules
+    return rules
 
 
 def _thresholds_so_far(project: Project) -> Iterator[tuple[str, "FlagRule"]]:
@@ -137,13 +160,12 @@ def queue_bands(
     with locked_queue(project) as (queue, questionnaire):
         rated, promised = set(project.items.values_list("transcript", flat=True)), promised_in(project)
         by_default = progress_of(project).not_started if is_automatic(project) else 0
-        new = [[at for at, pk in enumerate(order) if pk not in rated and pk not in promised] for order in orders]
-        counts = allocate(size, list(map(len, new)), queue.is_quick(questionnaire.rubric.raters_per_item))
-        places = [
-            place
-            for band, order, free, count in zip(Band, orders, new, counts, strict=True)
-            for place in _places(draw, band, order[: free[count]] if count < len(free) else order, rated)
-        ]
+        in_hand = Counter(map(bands.get, had := rated | promised))
+        room = [len(order) - in_hand[band] for band, order in zip(Band, orders, strict=True)]
+        counts, places = allocate(size, room, queue.is_quick(questionnaire.rubric.raters_per_item)), []
+        for band, order, count in zip(Band, orders, counts, strict=True):
+            new = (at for at, pk in enumerate(order) if pk not in had)
+            places += _places(draw, band, order[: next(islice(new, count, None), None)], rated)
         draw.drawn, draw.bands = Drawn.TARGETED, list(map(len, orders))
         draw.details |= {"rules": stored_rules(rules)}
         draw.size = draw.limit = len(places)

@@ -1,19 +1,19 @@
-"""The database's rows as `Evidence`, streamed into arrays: time and memory grow in step with the rows."""
+"""The database's rows as `Evidence`, streamed into arrays. They grow with the ratings, and not with production."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
-from django.db.models import Case, FloatField, Q, QuerySet, When
+from django.db.models import Case, Count, Exists, FloatField, Max, Min, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Cast
 
 from annotate.accounts.models import Project
-from annotate.kit.database import Epoch, snapshot, stream
-from annotate.ratings.models import Rater, Rating
+from annotate.kit.database import Among, Epoch, snapshot, stream
+from annotate.ratings.models import Draw, Place, Rater, Rating
 from annotate.ratings.quick_pass import timings_of
 from annotate.ratings.sample import AuditStart, BandedStart, RatedSample, read_samples
 from annotate.rubrics.models import RubricVersion
@@ -35,6 +35,7 @@ from calibration.analysis.evidence import (
     ScoredVersion,
     Scores,
 )
+from calibration.reports.access import fair_sample
 from calibration.reports.history import History
 from calibration.reports.models import SetAside
 from calibration.reports.origins import without_scorers
@@ -58,13 +59,19 @@ BOOKKEEPING = {"repeat", "seed", "risk_turn"}
 class Gathered:
     evidence: Evidence
     rubric_version: RubricVersion
-    marks: dict[str, Any]
+    history: History
+    pks: np.ndarray  # Of the evidence's conversations.
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        return self.history.marks
 
 
 def gather(project: Project) -> Gathered:
     with snapshot():
         version, history = require_rubric(project), History(project)
-        conversations, transcripts = _gather_conversations(project, project.transcripts.all())
+        conversations, transcripts = _gather_conversations(project, _studied(project))
+        conversations = replace(conversations, left_out=project.transcripts.count() - len(transcripts))
         raters, ratings = _gather_ratings(project, version, transcripts)
         versions = _versions_tried(project, history)
         evidence = Evidence(
@@ -80,7 +87,21 @@ def gather(project: Project) -> Gathered:
             seconds_per_conversation=timings_of(project).full.seconds_each,
             **_gather_sampling(project, transcripts, history),
         )
-    return Gathered(evidence, version, history.marks)
+    return Gathered(evidence, version, history, transcripts.keys)
+
+
+def _studied(project: Project) -> QuerySet[Transcript]:
+    """All that are rated or drawn, and their copies, parts and repeats, which go with them to a learning set.
+
+    A sample of the rest shows what values a metric and the metadata take.
+    """
+    drawn = Q(number__isnull=False) | Q(band__isnull=False) | Q(draw__purpose=Draw.Purpose.AUDIT)
+    unrated = ~Exists(project.items.filter(transcript=OuterRef("pk")))
+    tables = (project.ratings, project.items, Place.objects.filter(drawn, draw__project=project))
+    first, *rest = (rows.values_list("transcript", flat=True) for rows in tables)
+    worked_on = Transcript.objects.filter(Among("pk", list(first.union(*rest))))
+    pks = [*like(project, worked_on).values_list("pk", flat=True), *fair_sample(project.transcripts.filter(unrated))]
+    return Transcript.objects.filter(Among("pk", set(pks)))
 
 
 def gather_among(
@@ -103,13 +124,38 @@ def gather_among(
             ratings=ratings,
             metrics=[
                 ScoredVersion(
-                    each.name, _scores(each, version.rubric, transcripts, only), each.fingerprint, rank, learned=learned
+                    each.name, _scores(each, version.rubric, transcripts), each.fingerprint, rank, learned=learned
                 )
                 for rank, each in enumerate(versions)
             ],
             **_as_evidence(read_samples(project), transcripts, None),
         )
     return evidence, transcripts.keys.tolist()
+
+
+def gather_extremes(
+    project: Project, among: QuerySet[Transcript], wanted: Collection[tuple[str, str]]
+) -> tuple[Evidence, list[int]]:
+    """Only what decides a flag, in the order of `among`: the least and greatest scores of the `wanted` versions."""
+
+    def extremes(version: MetricVersion) -> Iterator[tuple[int, int, str, float | None]]:
+        span = min(pks, default=0), max(pks, default=0)  # Or a merge would start from the project's first score.
+        scores = version.scores.filter(current=True, transcript__in=among.values("pk"), transcript__pk__range=span)
+        figures = {"low": Min("value"), "high": Max("value"), "gaps": Count("pk") - Count("value")}
+        for pk, criterion, low, high, gaps in stream(scores.values_list("transcript", "criterion").annotate(**figures)):
+            for value in [None] if gaps else {low, high}:
+                yield pk, 0, criterion, value
+
+    with snapshot():
+        rubric, pks = require_rubric(project).rubric, list(stream(among.values_list("pk", flat=True)))
+        transcripts = _Positions(pks)
+        metrics = [
+            ScoredVersion(each.name, _by_criterion(extremes(each), rubric, transcripts), each.fingerprint)
+            for each in MetricVersion.objects.filter(project=project)
+            if (each.name, each.fingerprint) in wanted
+        ]
+    nameless = Conversations([""] * len(transcripts), np.zeros(len(transcripts), np.int32))
+    return Evidence(project.slug, rubric, [], nameless, {}, metrics=metrics), pks
 
 
 def as_columns(rows: Iterable[tuple], **types: Any) -> np.ndarray:
@@ -172,7 +218,7 @@ def _gather_conversations(project: Project, among: QuerySet[Transcript]) -> tupl
         assistant_turns=np.array(turns, np.int32)[order],
         scenario=scenarios.labels(order) if scenarios.rows else None,
         metadata={key: by_key[key].labels(order) for key in slicing},
-        sealed=positions.mask(sealed_transcripts(project).values_list("pk", flat=True)),
+        sealed=positions.mask(sealed_transcripts(project).filter(Among("pk", keys)).values_list("pk", flat=True)),
     )
     return conversations, positions
 
@@ -331,7 +377,7 @@ def _scored_versions(
 
 def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positions, history: History) -> ScoredVersion:
     trained_on = transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True))
-    tries, scores = history.tries(version), _scores(version, rubric, transcripts)
+    tries, scores = history.tries(version), _scores(version, rubric, transcripts, history.criteria_of(version))
     criteria = [each.id for each in rubric.criteria if {"", each.id} & scores.keys()]
     learned = {key: transcripts.mask(history.learned(version, key)) for key in criteria}
     origins = history.origins(version)
@@ -350,13 +396,25 @@ def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positi
     )
 
 
-def _scores(version: MetricVersion, rubric: Rubric, transcripts: _Positions, *only: Q) -> dict[str, Scores]:
-    found = version.scores.filter(*only, current=True).values_list("transcript", "turn", "criterion", "value")
+def _scores(
+    version: MetricVersion, rubric: Rubric, transcripts: _Positions, tried_on: Collection[str] = ()
+) -> dict[str, Scores]:
+    """The criteria that it was `tried_on` are there even if it scored none of these."""
+    found = version.scores.filter(Among("transcript", transcripts.keys.tolist()), current=True)
+    return _by_criterion(
+        stream(found.values_list("transcript", "turn", "criterion", "value")), rubric, transcripts, tried_on
+    )
+
+
+def _by_criterion(
+    found: Iterable[tuple], rubric: Rubric, transcripts: _Positions, tried_on: Collection[str] = ()
+) -> dict[str, Scores]:
     codes: defaultdict[str, int] = defaultdict(count().__next__)
+    codes.update({key: codes[key] for key in map(str.casefold, tried_on)})
     rows = as_columns(
         (
             (transcript, turn, codes[criterion.casefold()], np.nan if value is None else value)
-            for transcript, turn, criterion, value in stream(found)
+            for transcript, turn, criterion, value in found
         ),
         transcript=np.int64,
         turn=np.int32,

@@ -17,6 +17,7 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from pydantic import TypeAdapter
 
 from annotate.accounts.models import Project
+from annotate.kit.database import Among
 from annotate.ratings.models import Rating
 from annotate.rubrics.models import RubricVersion
 from annotate.rubrics.versions import current_rubric
@@ -40,6 +41,7 @@ class History:
         self.project, now = project, time.time()
         # For each version and each criterion that its scores name: when the first and the last were stored.
         self._stored = defaultdict[int, dict[str, tuple[float, float]]](dict)
+        self._standing: list[tuple[int, str]] = []  # Those of them that still have a current score.
         self.marks = take_marks(project) | {"at": now, "replaced": self._read_scores()}  # Of the report being made.
         self._earlier: list[dict[str, Any]] = []
         self._unchanged_since = now  # The reports from then on had today's data and rubric.
@@ -51,7 +53,7 @@ class History:
                 looks[imported.criterion][imported.at] = LOOK.validate_python(imported.look)
             else:
                 shown[imported.criterion].add(imported.at)
-        reports = Report.objects.filter(project=project, ratings__gt=0).order_by("number")
+        reports = Report.objects.filter(project=project, ratings__gt=0).defer("pairs").order_by("number")
         for report in reports.prefetch_related("rubric_version__criteria").iterator(20):
             self._earlier.append(report.marks)
             for criterion, look in _looks_in(report, rubric).items():
@@ -117,12 +119,18 @@ class History:
         # A criterion that has been renamed keeps its learning set.
         rows = SetAside.objects.filter(project=self.project).exclude(criterion__in=self._criteria - {criterion})
         scores = version.scores.filter(Q(criterion="") | Q(criterion__iexact=criterion))
-        stored = scores.aggregate(at=Min("created"))["at"]
+        spans = (span for key, span in self._stored[version.pk].items() if key.casefold() in ("", criterion.casefold()))
+        stored = min(spans, default=(0.0, 0.0))[0]
         if not COMPUTED_FINGERPRINT.fullmatch(version.fingerprint):  # A label does not say when its judge changed.
-            stored = scores.filter(transcript__in=like(self.project, rows)).aggregate(at=Max("created"))["at"] or stored
-        scored = self._as_made(version, stored.timestamp()) if stored else 0.0
+            last = scores.filter(transcript__in=like(self.project, rows)).aggregate(at=Max("created"))["at"]
+            stored = last.timestamp() if last else stored
+        scored = self._as_made(version, stored)
         came = max(self.tries(version)[-1], scored, self.late(version).get(criterion, 0.0))
         return found | self._like(rows.filter(at__lte=datetime.fromtimestamp(came, UTC)))
+
+    def criteria_of(self, version: MetricVersion) -> Collection[str]:
+        """As its current scores name them."""
+        return [criterion for pk, criterion in self._standing if pk == version.pk]
 
     def scored_since(self, criterion: str) -> float:
         """From then on, someone could have read a miss. Infinite: not yet."""
@@ -229,7 +237,8 @@ class History:
         replaced, overwritten = dict.fromkeys(keys.values(), 0), Q(current=False, value__isnull=False)
         groups = StoredScore.objects.filter(metric__in=keys).values_list("metric", "criterion")
         found = groups.annotate(Min("created"), Max("created"), count=Count("pk", filter=overwritten))
-        for pk, criterion, first, last, count in found:
+        for pk, criterion, first, last, count, left in found.annotate(left=Count("pk", filter=Q(current=True))):
+            self._standing += [(pk, criterion)] * bool(left)
             replaced[keys[pk]] += count
             self._stored[pk][criterion] = first.timestamp(), last.timestamp()
         return replaced
@@ -249,27 +258,27 @@ def first_in_view(
     A seal that follows a report speaks only for our own pages, where we know that no miss had been read. One that
     came in another project's export may have been in view there before.
     """
-    only: dict[str, object] = {} if among is None else {"transcript__in": among}
+    only = [] if among is None else [Among("transcript", among)]
     # With the project named too, SQLite goes through all of its ratings for every page of an export.
-    ratings = Rating.objects.filter(**only or {"project": project})
+    ratings = Rating.objects.filter(*only or [Q(project=project)])
     rated = list(ratings.values_list("transcript", "transcript__key", "transcript__sha256").annotate(Min("created")))
     times = {pk: at for pk, _, _, at in rated}
     for seal in Seal.objects.filter(project=project).order_by("pk"):
-        share = share_of(seal) if among is None else share_of(seal).filter(pk__in=among)
+        share = share_of(seal) if among is None else share_of(seal).filter(Among("pk", among))
         broken = dict.fromkeys(times.keys() & share.values_list("pk", flat=True), seal.lifted or NEVER)
         for rows in (read_since(seal), seal.openings):
-            for pk, at in rows.filter(**only).values_list("transcript", "at"):
+            for pk, at in rows.filter(*only).values_list("transcript", "at"):
                 if pk in broken:
                     broken[pk] = min(broken[pk], at or times[pk])
         reported = None if on_pages else seal.reported
         times |= {pk: max(times[pk], at) for pk, at in broken.items() if not reported or times[pk] > reported}
-    elsewhere = Exposure.objects.filter(**only or {"transcript__project": project}).values_list("transcript", "at")
+    elsewhere = Exposure.objects.filter(*only or [Q(transcript__project=project)]).values_list("transcript", "at")
     times |= {pk: min(times[pk], at) for pk, at in elsewhere.iterator() if pk in times}
     copies, deleted = defaultdict(list), dict[str, datetime]()
     for pk, _, sha256, _ in rated:
         copies[sha256].append(times[pk])
     gone = SeenAndDeleted.objects.filter(project=project).order_by("-at")
-    if among is not None:
+    if among is not None and gone.exists():
         gone = gone.filter(Q(key__in=[row[1] for row in rated]) | Q(sha256__in=list(copies)))
     for key, sha256, at in gone.values_list("key", "sha256", "at"):
         deleted[key] = deleted[sha256] = at

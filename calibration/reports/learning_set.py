@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
 from annotate.kit.batches import batches
-from annotate.kit.database import snapshot
+from annotate.kit.database import Among, snapshot
 from annotate.kit.words import counted
 from annotate.ratings.draws import ask_another_rating
 from annotate.ratings.models import Rating
@@ -62,9 +62,10 @@ class LearningSet:
             self.project, self.gathered = project, gather(project)
             self.study = Study(self.gathered.evidence, criterion_id)
             self.criterion = self.study.criterion
+            self.pks = self.gathered.pks
+            gathered = Transcript.objects.filter(Among("pk", self.pks.tolist()))
             # In the evidence's order.
-            rows = sorted(project.transcripts.values_list("key", "pk", "sha256", "scenario", "continues"))
-            self.pks = np.array([row[1] for row in rows], np.int64)
+            rows = sorted(gathered.values_list("key", "pk", "sha256", "scenario", "continues"))
             self.texts = [row[2:4] for row in rows]
             self._firsts = [row[4] or row[0] for row in rows]
             self.aside = self._among(learning_transcripts(project, self.criterion.id))
@@ -156,8 +157,8 @@ def set_aside(project: Project, criterion_id: str, by: User | None, percent: int
     own, texts = {"project": project, "criterion": found.criterion.id}, {found.texts[row] for row in new.nonzero()[0]}
     with transaction.atomic():
         lock_project(project.pk)
-        present = set(project.transcripts.values_list("pk", flat=True))  # Not deleted meanwhile.
-        seal_the_rest(project, present.intersection(found.pks[new | found.members].tolist()))
+        present = project.transcripts.filter(Among("pk", found.pks[new | found.members].tolist()))  # Not deleted.
+        seal_the_rest(project, list(present.values_list("pk", flat=True)))
         rows = [SetAside(**own, sha256=sha256, scenario=scenario) for sha256, scenario in sorted(texts)]
         SetAside.objects.bulk_create(rows, ignore_conflicts=True)
         if rows:

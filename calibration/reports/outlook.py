@@ -8,7 +8,6 @@ import numpy as np
 from annotate.kit.words import counted
 from annotate.refusals import Refusal
 from calibration.analysis.splitting import may_certify
-from calibration.reports.history import History
 from calibration.reports.learning_set import LearningSet
 from calibration.reports.models import Origin
 from calibration.reports.origins import origin_now
@@ -49,7 +48,7 @@ class Outlook:
 
 def outlook(found: LearningSet, parent: str | None, *, by_hand: bool) -> Outlook:
     """For a child of that recipe. With none: for a metric that is revised outside calibrater. It changes nothing."""
-    study, history, learning = found.study, History(found.project), found.topped_up()
+    study, history, learning = found.study, found.gathered.history, found.topped_up()
     drawn = study.random_sample.members if study.random_sample else study.mask(None)
     rest = (drawn if drawn.any() else may_certify(study)) & ~found.aside & ~found.with_repeats(learning)
     will_seal = learning.any() and can_still_seal(found.project)
