@@ -34,12 +34,13 @@ def wait_until(condition, what, seconds=90, pause=0.05):
 
 
 class Postgres:
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, **settings):
         found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
-        self.programs = Path(next(filter(None, found), None) or missing("PostgreSQL's initdb")).parent
+        self.programs = Path(next(filter(None, found), None) or missing("PostgreSQL's initdb")).resolve().parent
         self.folder, port = tempfile.mkdtemp(prefix="postgres-"), free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
         self.options = f"-p {port} -k {self.folder} -c listen_addresses=127.0.0.1 -c fsync={durable}"
+        self.options += "".join(f" -c {name}={value}" for name, value in settings.items())
         self.owner = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
 
     def __enter__(self):
@@ -58,6 +59,14 @@ class Postgres:
 
     def crash(self):
         self._call("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def copy_to(self, folder):
+        """Makes a new folder, on which another server can start."""
+        folder.mkdir(mode=0o700)
+        if self.owner:
+            shutil.chown(folder, self.owner)
+        line = [self.programs / "pg_basebackup", "-d", self.url, "-D", folder, "--checkpoint=fast", "--no-sync"]
+        subprocess.run([*line, "--no-manifest"], user=self.owner, cwd=self.folder, check=True)
 
     def _call(self, program, *arguments):
         line = [self.programs / program, "--pgdata", f"{self.folder}/data", *arguments]
