@@ -11,12 +11,16 @@ from django.views.decorators.http import require_http_methods
 
 from annotate.accounts.form_guard import unless_stale
 from annotate.accounts.models import Membership, Project, Role, Token, User
-from annotate.kit.database import PreparedQuery
 from annotate.refusals import Refusal
 
 View = Callable[..., HttpResponseBase]
 
-_member = PreparedQuery(lambda project, user: Membership.objects.filter(project=project, user=user, active=True))
+# Every request asks this, and the ORM would take far longer to build it than the database to answer.
+_WITH_ROLE = """
+    SELECT project.*, own.id AS member, own.role FROM accounts_project project
+    LEFT JOIN accounts_membership own ON own.project_id = project.id AND own.user_id = %s AND own.active
+    WHERE project.slug = %s
+"""
 
 
 def project_view(role: str, *methods: str, drafts: bool = False, deleted: bool = False) -> Callable[[View], View]:
@@ -38,11 +42,11 @@ def project_view(role: str, *methods: str, drafts: bool = False, deleted: bool =
 
 def membership(user: Any, slug: str, role: str, drafts: bool = False, deleted: bool = False) -> Membership:
     """An outsider gets 404, and so learns nothing. A member with too low a role gets 403."""
-    project = next(iter(Project.objects.raw("SELECT * FROM accounts_project WHERE slug = %s", [slug])), None)
-    member = project and (Membership(role=Role.ADMIN) if user.is_superuser else _member.first(project.pk, user.pk))
-    if project is None or member is None:
+    project: Any = next(iter(Project.objects.raw(_WITH_ROLE, [user.pk, slug])), None)
+    if project is None or not (project.role or user.is_superuser):
         raise Http404("No such project.")
-    member.project, member.user = project, user
+    pk, held = (None, Role.ADMIN) if user.is_superuser else (project.member, project.role)
+    member = Membership(pk=pk, project=project, user=user, role=held)
     if not _unless_hidden(member, drafts, deleted).is_at_least(role):
         raise PermissionDenied(f"This needs the {role} role, and yours is {member.role}.")
     return member

@@ -112,7 +112,8 @@ def _status(request: HttpRequest) -> int:
 
 
 def _page(request: HttpRequest, member: Membership, release: Release | None, choosing: dict[str, Any]) -> HttpResponse:
-    listed = releases_of(member.project).select_related("report").defer("report__text", "report__pairs", "report__marks")
+    unread = ["report__text", "report__pairs", "report__marks"]
+    listed = releases_of(member.project).select_related("report").defer(*unread)
     page = Paginator(listed, PER_PAGE).get_page(request.GET.get("page"))
     context: dict[str, Any] = choosing | {"page": page, "history": _with_changes(list(page), member)}
     if release:  # So there is a report too.
