@@ -83,8 +83,9 @@ def record_imported_draw(
                     project, survivors, Drawn.TARGETED, finished=finished, screened=screened, checked=checked
                 )
                 batch = [pk for pk in batch if pk not in survivors]
-            placed = Place.objects.filter(Among("transcript", batch), draw=draw).values_list("transcript", flat=True)
-            new = sorted(set(batch) - set(placed))
+            # Asked about a new draw, PostgreSQL would take it for a small one, and read all its places.
+            placed = Place.objects.filter(Among("transcript", batch)).values_list("transcript", "draw")
+            new = sorted(set(batch) - {pk for pk, holder in placed if holder == draw.pk})
             insert_rows(Place, ["transcript_id"], zip(new), draw_id=draw.pk, number=0)
             draw.size = draw.reached = draw.reached + len(new)
             _add_items(draw, questionnaire, batch, screened, checked, finished=finished)

@@ -125,5 +125,6 @@ def ids_among(project: Project, keys: Collection[str]) -> dict[str, int]:
 
 def _select(project: Project, keys: Collection[str], columns: str) -> list[Any]:
     matches, wanted = among(keys)
-    statement = f'SELECT {columns} FROM {Transcript._meta.db_table} WHERE project_id = %s AND "key" {matches}'
+    # The subquery hides which project it is. PostgreSQL takes a new one for empty, and would read all its rows.
+    statement = f'SELECT {columns} FROM {Transcript._meta.db_table} WHERE project_id = (SELECT %s) AND "key" {matches}'
     return fetch(statement, project.pk, wanted) if keys else []

@@ -60,7 +60,8 @@ def with_repeats(project_id: int, learned: models.QuerySet) -> models.QuerySet[T
 class StoredScore(models.Model):
     """Rows are only ever added: a new score takes `current` over from the row before it."""
 
-    metric = models.ForeignKey(MetricVersion, models.CASCADE, related_name="scores")
+    # Unchecked for speed, as a rating's are: a version goes only with its project, and after the transcripts.
+    metric = models.ForeignKey(MetricVersion, models.CASCADE, related_name="scores", db_constraint=False)
     transcript = models.ForeignKey(Transcript, models.CASCADE, related_name="+")
     criterion = models.CharField(max_length=100, blank=True, help_text="Its id in the rubric. Empty: every criterion.")
     turn = models.PositiveIntegerField(help_text="0: the whole conversation.")

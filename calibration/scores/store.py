@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from operator import add, itemgetter
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, ExpressionWrapper, F, QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
@@ -52,8 +52,9 @@ def append_scores(project: Project, rows: Sequence[ScoreRow]) -> int:
         (metrics[name, fingerprint], transcript, criterion, turn): (value, reason)
         for name, fingerprint, transcript, criterion, turn, value, reason in rows
     }
-    standing = StoredScore.objects.filter(
-        Among("transcript", present), current=True, metric__in=metrics.values(), criterion__in={key[2] for key in given}
+    # The sum hides the metric's index. PostgreSQL takes a new metric for a rare one, and would read all its scores.
+    standing = StoredScore.objects.alias(version=ExpressionWrapper(F("metric") + 0, BigIntegerField())).filter(
+        Among("transcript", present), current=True, version__in=metrics.values(), criterion__in={k[2] for k in given}
     )
     if found := list(standing.values_list(*_SUBJECT, "value", "reason", "pk")):
         given = _take_over(found, given)

@@ -9,12 +9,15 @@ from django.db import connection
 from django.db.migrations.state import ProjectState
 from django.test.utils import CaptureQueriesContext
 
+from annotate.accounts.members import create_project
+from annotate.kit.database import insert_rows
 from annotate.ratings.models import Item, Rating
 from annotate.ratings.splits import splits_in, worst
 from annotate.refusals import BadFile
+from annotate.transcripts.models import Transcript
 from calibration.transfer.imports import checking, staging
 from tests.files.saving import json_lines
-from tests.study import add_ratings, add_transcripts
+from tests.study import add_ratings, add_scores, add_transcripts
 from tests.transfer.importing import HEADER, bring, ratings_of, scores_of
 
 ASKED = [(0, "advice", "123"), (2, "tone", ["Kind", "Curt"]), (4, "tone", ["Kind", "Curt"])]
@@ -109,6 +112,25 @@ def test_more_rows_take_no_more_queries(project, tmp_path, kind, who):
 
     queries([0])
     assert queries([1, 2]) == queries(range(3, 303))
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="Only PostgreSQL plans by statistics.")
+def test_a_batch_finds_its_rows_by_their_conversations_even_in_a_new_project(project, tmp_path):
+    """Otherwise each batch reads all that came before it."""
+    older = create_project("older", "Older", by=None)
+    keys = [(f"c{number}", number) for number in range(5000)]
+    same = {"sha256": "", "length": 0, "assistant_turns": [], "opening": ""}
+    insert_rows(Transcript, ["key", "position"], keys, project_id=older.pk, **same)
+    add_scores(older, [(key, 0, "old", "", 1) for key, _ in keys])
+    connection.cursor().execute("ANALYZE transcripts_transcript, scores_storedscore")
+    add_transcripts(project, 10)
+    with CaptureQueriesContext(connection) as made:
+        bring(project, tmp_path, "scores", "id,new\n" + "".join(f"c{number},0.5\n" for number in range(10)))
+    lookups = [query["sql"] for query in made if query["sql"].startswith("SELECT") and "ANY(" in query["sql"]]
+    assert any("storedscore" in lookup for lookup in lookups)
+    for lookup in lookups:
+        plan = [line for (line,) in connection.connection.execute(f"EXPLAIN {lookup}")]
+        assert any("Index Cond" in line and "ANY" in line for line in plan), plan
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite copies the table.")
