@@ -7,7 +7,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from annotate.accounts.models import Project, User
-from annotate.ratings.sheet import NOTHING_WRONG, Quote
+from annotate.ratings.sheet import Quote, title_of
 from annotate.rubrics.models import CriterionVersion, RubricVersion
 from annotate.rubrics.schema import Criterion
 from annotate.transcripts.models import Transcript
@@ -214,7 +214,7 @@ class Rating(models.Model):
         return self.value, self.note, self.quote, self.filled == self.Filled.QUICK
 
     def title_in(self, criterion: Criterion) -> str:
-        return NOTHING_WRONG if self.filled == self.Filled.QUICK else criterion.title_of(self.value)
+        return title_of(criterion, self.value, self.filled)
 
 
 class Reading(models.Model):
