@@ -25,7 +25,7 @@ from calibration.scorefile import COLUMNS
 
 THRESHOLD = 0.97
 COUNTS = {"status": "certified", "violations": 60, "caught": 57, "clean": 2000, "false_alarms": 40}
-REASON = "The reply stays with what the user asked, and doesn't go beyond it."
+REASON = "Reply {} of {} stays with what the user asked, and doesn't go beyond it."
 GATE = [sys.executable, "-c", "from annotate.config.cli import main; main()", "gate"]
 BARE = """
 import csv, json, sys
@@ -63,7 +63,8 @@ def scores(shape: Shape, count: int, seed: int) -> Iterator[dict[str, Any]]:
             for turn in range(2, 2 * shape.turns + 1, 2):
                 value = None if dice.random() < 0.002 else round(dice.random() ** shape.turns, 6)
                 about = {"turn": turn, "metric": f"m{criterion}", "criterion": f"c{criterion}"}
-                yield {"conversation_id": f"conversation-{number}", **about, "value": value, "reason": REASON, **played}
+                said = {"reason": REASON.format(turn, number)}
+                yield {"conversation_id": f"conversation-{number}", **about, "value": value, **played} | said
 
 
 def write(path: Path, shape: Shape, count: int, seed: int) -> list[tuple[int, int, int]]:

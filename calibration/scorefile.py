@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import chain
 from operator import attrgetter, not_
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from annotate.files.answers import AnswerTable, unwrapped
 from annotate.files.batch import Batch, peek_batches
@@ -56,8 +56,10 @@ from annotate.files.spelling import (
 from annotate.files.tables import is_unnamed
 from annotate.files.values import Column, Entries, Values
 from annotate.files.writing import write_csv
-from annotate.refusals import Problem
-from annotate.transcripts.formats.records import Measurement
+from annotate.refusals import BadFile, Problem
+
+if TYPE_CHECKING:
+    from annotate.transcripts.formats.records import Measurement
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,21 +124,23 @@ def read_scores(path: Path | str, metric: str = "") -> list[Score]:
 
 
 def read_score_columns(path: Path | str, metric: str = "") -> ScoreColumns:
-    scores, problems = ScoreColumns.of([]), list[Problem]()
+    columns: list[list[Any]] = [[] for _ in ScoreColumns._fields]
+    problems = []
     with open_source(Path(path)) as source:
         sample, batches = peek_batches(read_batches(source, expected_names(VOCABULARY)), SAMPLED_ROWS)
         if not sample:
             or_refuse(batches)
-            return scores
+            return ScoreColumns(*columns)
         (table := ScoreTable(source, sample, Context(who=metric))).settle()
         for found in table.read_columns(batches):
             if isinstance(found, Problem):
                 problems.append(found)
             else:
-                for column, more in zip(scores, found.columns, strict=True):
+                for column, more in zip(columns, found.columns, strict=True):
                     column += more
-        or_refuse(problems)
-    return scores
+        if problems:
+            raise BadFile(problems)
+    return ScoreColumns(*columns)
 
 
 def read_score(value: Any, decimal_comma: bool = False, criterion: Asked | None = None) -> float | None:
@@ -179,7 +183,7 @@ class FailureCodes:
                 source.ask("failure-code", line, cause, f"Leave it unscored (--value {code:g}=).")
 
 
-class ScoreTable(AnswerTable[Score | Measurement]):
+class ScoreTable(AnswerTable["Score | Measurement"]):
     """Where there is no rubric yet to say what a word is worth, it comes as a Measurement, in place of the value."""
 
     meaning = "score"
@@ -317,8 +321,8 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         yield from super().read_columns(rows)
         self._codes.ask(self.source)
 
-    def entry(self, *fields: Any) -> Score | Measurement:
-        return fields[4] if isinstance(fields[4], Measurement) else Score(*fields)
+    def entry(self, *fields: Any) -> "Score | Measurement":
+        return Score(*fields) if isinstance(value := fields[4], int | float | None) else value
 
     def columns_of(self, values: Values) -> Sequence[Column]:
         def names(meaning: str, longest: int = MAX_NAME, otherwise: str = "") -> list[str]:
@@ -335,7 +339,7 @@ class ScoreTable(AnswerTable[Score | Measurement]):
             values.fail(at, Unreadable("the metric is empty", "Name the metric that gave this score."))
         if self._in_words:
             criteria = [name or self._in_words.get(metric, "") for metric, name in zip(metrics, criteria, strict=True)]
-        failures, reasons = self._failures(values), values.read(as_text, values.get("reason"))
+        failures, reasons = self._failures(values), values.texts("reason")
         for at, failure in failures.items():
             reasons[at] = as_text(failure)
         cells = self.cells(values, metrics, criteria, skipped=failures)
@@ -344,6 +348,8 @@ class ScoreTable(AnswerTable[Score | Measurement]):
         self.doubt(values, [conversations, turns, metrics, criteria, *apart], cells)
         numbers, words = self._numbers(values, cells, metrics, criteria)
         for at in words:
+            from annotate.transcripts.formats.records import Measurement  # Late, since it loads every format.
+
             numbers[at] = Measurement(conversations[at], metrics[at], cells[at], reasons[at], turns[at], criteria[at])
         details = fingerprints, scenarios, repeats, reasons, provenance, never_fail
         return conversations, turns, metrics, criteria, numbers, *details

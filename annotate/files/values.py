@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from annotate.files.batch import Batch
 from annotate.files.columns import TableLayout
 from annotate.files.source import Row, Source
-from annotate.files.spelling import Unreadable
+from annotate.files.spelling import Unreadable, label
 from annotate.refusals import Problem
 
 T = TypeVar("T")
@@ -72,6 +72,12 @@ class Values:
             self.fail(at, errors[keys[at]])
         return [*known.values()] * len(keys) if len(known) == 1 else list(map(known.__getitem__, keys))
 
+    def texts(self, meaning: str) -> list[str]:
+        """Free text, which seldom repeats, exactly as it is."""
+        if meaning not in self._layout.columns:
+            return [""] * len(self.lines)
+        return [cell if type(cell) is str else label(cell) for cell in self.get(meaning)]
+
     def fail(self, at: int, error: Unreadable) -> None:
         self.left_out.add(at)
         self._faults[at] = error
@@ -92,10 +98,11 @@ class Values:
         yield from self._entries(start, len(self.lines), columns)
 
     def _entries(self, start: int, end: int, columns: Sequence[Column]) -> Iterator[Entries]:
-        lines, *parts = (column[start:end] for column in (self.lines, *columns))
+        taken = [column[start:end] for column in (self.lines, *columns)]
         if self.left_out:
             kept = [at not in self.left_out for at in range(start, end)]
-            lines, *parts = (list(compress(column, kept)) for column in (lines, *parts))
+            taken = [list(compress(column, kept)) for column in taken]
+        lines, *parts = taken
         if lines:
             yield Entries(lines, parts)
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, repeat
+from operator import is_not
 from typing import Any, Self
 
 from calibration.gate.luck import FlagCount
@@ -128,5 +129,5 @@ class Tally:
 
     def scored_among(self, keys: Container[str]) -> Iterable[str]:
         """Those that have a score, in the order of their first."""
-        places = compress(count(), map(keys.__contains__, self._keys))
-        return dict.fromkeys([self._keys[at] for at in places if self._outcomes[at] is not Outcome.UNSCORED])
+        scored = compress(self._keys, map(is_not, self._outcomes, repeat(Outcome.UNSCORED)))
+        return dict.fromkeys(filter(keys.__contains__, scored))

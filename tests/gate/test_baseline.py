@@ -1,7 +1,7 @@
 import pytest
-from scipy.stats import binomtest, fisher_exact
+from scipy.stats import binom, binomtest, fisher_exact
 
-from calibration.gate.luck import FlagCount, ScenarioPair, chance_of_rise
+from calibration.gate.luck import FlagCount, ScenarioPair, Wavering, chance_of_break, chance_of_rise
 from tests.gate.examples import entry, plays, row, rows
 
 CRITICAL = [entry(critical=True)]
@@ -143,3 +143,36 @@ def test_with_one_play_each_the_test_is_mcnemars(worse, better):
 def test_with_one_scenario_the_test_is_fishers():
     expected = fisher_exact([[6, 3], [1, 4]], alternative="greater").pvalue
     assert chance_of_rise([ScenarioPair(FlagCount(1, 5), FlagCount(6, 9))]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("before", "now"), [((0, 18), (3, 3)), ((2, 20), (1, 30)), ((5000, 100_000), (5300, 100_000))])
+def test_the_chance_of_a_break_is_two_binomial_tails_however_many_the_plays(before, now):
+    pair = ScenarioPair(FlagCount(*before), FlagCount(*now))
+    expected = binom.cdf(*before, pair.pooled.share) * binom.sf(now[0] - 1, now[1], pair.pooled.share)
+    assert chance_of_break(pair) == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_scenario_of_a_million_plays_wavers_like_any_other():
+    seen = FlagCount(10_000, 1_000_000)
+    assert 0 <= Wavering({seen: 1}).expected(ScenarioPair(seen, seen)) <= 1
+
+
+def test_the_exact_test_holds_where_nearly_every_play_is_flagged():
+    expected = fisher_exact([[19_990, 10], [19_970, 30]], alternative="greater").pvalue
+    pair = ScenarioPair(FlagCount(19_970, 20_000), FlagCount(19_990, 20_000))
+    assert chance_of_rise([pair]) == pytest.approx(expected)
+
+
+def test_the_exact_test_holds_where_its_tails_are_too_small_for_a_float():
+    pairs = [ScenarioPair(FlagCount(1, 99), FlagCount(0, 1))] * 380 + [
+        ScenarioPair(FlagCount(0, 99), FlagCount(1, 1))
+    ] * 9
+    assert chance_of_rise(pairs) == pytest.approx(binom.sf(8, 389, 0.01))
+
+
+def test_only_what_has_a_score_in_both_runs_is_counted_as_paired(gate):
+    before = [*plays("old", 3, steady=4, lost=0, better=1), row("gap-old", "", scenario="gap")]
+    now = [*plays("new", 2, steady=4, added=0, better=0, gap=0), row("blank-new", "", scenario="steady0")]
+    found = gate(now, "--json", baseline=before).first["baseline"]
+    expected = {"pairs": 5, "conversations": 15, "flagged": 1, "worse": 0, "better": 1, "missing": 3}
+    assert {name: found[name] for name in expected} == expected

@@ -83,3 +83,24 @@ def test_one_turn_confirms_a_conversation_and_only_all_of_them_clear_it(settle, 
 def test_a_file_that_holds_no_verdicts_is_refused(settle, header, line, cause):
     result = settle([line], header=header)
     assert (result.exit_code, cause in result.stderr) == (2, True)
+
+
+def test_of_scattered_scores_the_first_gap_or_else_the_first_riskiest_decides(gate):
+    scores = [
+        row("tie", 4, turn=2, criterion="TONE"),
+        row("gap", 5, turn=2, criterion="tone"),
+        row("named", 5),
+        row("tie", 4, turn=4, criterion="tone"),
+        row("gap", "NaN", turn=4, criterion="tone"),
+        row("general", 5),
+        row("gap", "", turn=6, criterion="TONE"),
+        row("named", 1, criterion="tone"),
+        row("other", 5, criterion="role"),
+    ]
+    listed = [line for line in gate(scores, "--max-flagged", 0).stdout.splitlines() if line.startswith("    - ")]
+    assert [line.removeprefix("    - ") for line in listed] == [
+        "tie scored 4 at turn 2",
+        "general scored 5",
+        "gap unscored at turn 4",
+        "other unscored: no judge score",
+    ]

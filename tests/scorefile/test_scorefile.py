@@ -69,3 +69,37 @@ def test_a_long_id_that_a_workbook_holds_as_a_number_is_named_as_rounded(tmp_pat
 def test_reading_scores_loads_neither_django_nor_numpy():
     code = "import sys, calibration.scorefile; sys.exit(bool({'django', 'numpy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_values_that_python_takes_as_equal_stay_apart(tmp_path):
+    rows = ({"id": key, "metric": "judge", "value": 1} for key in (1, True, "1", 1.0))
+    assert [score.conversation_id for score in read_scores(save(tmp_path, json_lines(*rows)))] == [
+        "1",
+        "true",
+        "1",
+        "1",
+    ]
+
+
+def test_each_bad_row_is_refused_once_for_its_first_fault(tmp_path):
+    content = "id,turn,a,b\nc1,2,1,2\nc2,2,3,x\n,-1,y,z\nc4,2,y,z\nc5,-1,1,2\n"
+    with pytest.raises(BadFile) as refusal:
+        read_scores(save(tmp_path, content))
+    assert [(problem.line, problem.cause) for problem in refusal.value.problems] == [
+        (3, "'x' is not a number"),
+        (4, "id is empty"),
+        (5, "'y' is not a number"),
+        (6, "the turn is '-1'"),
+    ]
+
+
+def test_doubts_far_into_a_file_come_in_its_order_with_their_first_lines(tmp_path):
+    rows = [f"c{number},judge,0.5,ok\n" for number in range(3000)]
+    rows[2500:2504] = ["c1,judge,1,later\n", "x,judge,1,cancelled\n", "y,judge,-1,cancelled\n", "z,judge,-1,ok\n"]
+    with pytest.raises(BadFile) as refusal:
+        read_scores(save(tmp_path, "".join(["id,metric,value,status\n", *rows])))
+    assert [(problem.line, problem.cause[:16]) for problem in refusal.value.problems] == [
+        (2502, "this row would r"),
+        (2503, "a value would be"),
+        (2504, "-1 would be a sc"),
+    ]
