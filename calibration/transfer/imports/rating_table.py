@@ -21,7 +21,7 @@ from annotate.files.columns import (
 )
 from annotate.files.doubts import mostly_answers, names_a_machine, words_of
 from annotate.files.source import Row, Source
-from annotate.files.spelling import MAX_ID, Unreadable, as_text, label, quoted, read_name
+from annotate.files.spelling import MAX_ID, Unreadable, label, quoted, read_name
 from annotate.files.tables import is_unnamed
 from annotate.files.values import Column, Values
 
@@ -179,7 +179,7 @@ class RatingTable(AnswerTable[RatingRow]):
         self.doubt(values, [conversations, turns, raters, criteria], cells)
         raters = raters if all(raters) else [rater or UNNAMED_RATER for rater in raters]
         details = [values.read(label, values.get(name)) for name in RatingRow._fields[6:]]
-        return conversations, turns, raters, criteria, cells, values.read(as_text, values.get("note")), *details
+        return conversations, turns, raters, criteria, cells, values.texts("note"), *details
 
     def _sift(self, values: Values) -> None:
         if retired := values.places(values.read(lambda cell: label(cell) == RETIRED, values.get("revision"))):
