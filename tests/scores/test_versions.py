@@ -37,7 +37,8 @@ def use(project, *scorers, **more):
 
 def current(project, metric):
     """The values that a run or a search would read."""
-    scores = [each for own in current_scores(project.transcripts.all()).values() for each in own]
+    pks = list(project.transcripts.values_list("pk", flat=True))
+    scores = [each for own in current_scores(pks).values() for each in own]
     order = VersionOrder(project)
     [fingerprints] = [found for key, found in order.among(scores).items() if key[0] == metric]
     assert fingerprints[-1] not in {version.fingerprint for version in order.superseded(metric)}

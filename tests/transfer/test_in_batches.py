@@ -15,6 +15,7 @@ from annotate.ratings.models import Item, Rating
 from annotate.ratings.splits import splits_in, worst
 from annotate.refusals import BadFile
 from annotate.transcripts.models import Transcript
+from calibration.scores.models import StoredScore
 from calibration.transfer.imports import checking, staging
 from tests.files.saving import json_lines
 from tests.study import add_ratings, add_scores, add_transcripts
@@ -90,12 +91,11 @@ def test_answers_that_python_holds_equal_are_each_checked(project, tmp_path):
     assert [row[0] for row in ratings_of(project)] == ["c0", "c3"]
 
 
-def test_a_repeat_and_a_column_are_found_however_late_they_come(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(checking, "CHECKED_AT_ONCE", 1)
+def test_a_repeat_and_a_column_are_found_however_late_they_come(project, tmp_path):
     add_transcripts(project, 2)
-    early = "c0,0.5,\n" * 6000
+    early = "c0,0.5,\n" * (checking.CHECKED_AT_ONCE * 3 // 4)
     findings = bring(project, tmp_path, "scores", f"id,warmth,late\n{early}c1,0.1,0.7\nc0,0.9,\n")
-    assert "Repeated scores: 12,000." in findings.notes[-1]
+    assert f"Repeated scores: {checking.CHECKED_AT_ONCE * 3 // 2:,}." in findings.notes[-1]
     stored = {(key, metric): value for key, _, metric, _, value in scores_of(project)}
     assert stored == {("c0", "warmth"): 0.9, ("c0", "late"): None, ("c1", "warmth"): 0.1, ("c1", "late"): 0.7}
 
@@ -135,18 +135,27 @@ def test_a_batch_finds_its_rows_by_their_conversations_even_in_a_new_project(pro
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite copies the table.")
 @pytest.mark.django_db(transaction=True)
-def test_the_upgrade_hands_out_no_deleted_ratings_key_again(project):
-    add_transcripts(project, 2)
-    add_ratings(project, [("c0", 0, "ana", "advice", 1), ("c1", 0, "ana", "advice", 1)])
-    deleted = Rating.objects.latest("pk").pk
-    Rating.objects.filter(pk=deleted).delete()
-    before = ProjectState.from_apps(apps)
-    before.models["ratings", "rating"].fields["rubric_version"].db_constraint = True
+@pytest.mark.parametrize(
+    ("model", "key", "migration"),
+    [
+        (Rating, "rubric_version", "annotate.ratings.migrations.0008_fewer_checked_keys"),
+        (StoredScore, "metric", "calibration.scores.migrations.0004_fewer_checked_keys"),
+    ],
+    ids=["ratings", "scores"],
+)
+def test_the_upgrade_hands_out_no_deleted_rows_key_again(project, model, key, migration):
+    def add(conversation):
+        add_ratings(project, [(conversation, 0, "ana", "advice", 1)])
+        add_scores(project, [(conversation, 0, "warmth", "", 1)])
+        return model.objects.latest("pk").pk
+
+    add_transcripts(project, 3)
+    kept, deleted = add("c0"), add("c1")
+    model.objects.filter(pk=deleted).delete()
+    before, label = ProjectState.from_apps(apps), model._meta.app_label
+    before.models[label, model._meta.model_name].fields[key].db_constraint = True
     with CaptureQueriesContext(connection) as made, connection.schema_editor() as editor:
-        import_module("annotate.ratings.migrations.0008_fewer_checked_keys").Migration("", "ratings").apply(
-            before, editor
-        )
+        import_module(migration).Migration("", label).apply(before, editor)
     assert sum("DROP TABLE" in query["sql"] for query in made) == 1
-    add_ratings(project, [("c1", 0, "bo", "advice", 3)])
-    assert [row[0] for row in ratings_of(project)] == ["c0", "c1"]
-    assert Rating.objects.latest("pk").pk > deleted
+    assert list(model.objects.values_list("pk", flat=True)) == [kept]
+    assert add("c2") > deleted

@@ -253,16 +253,16 @@ def test_an_import_that_is_cancelled_halfway_says_that_a_part_is_in(then, upload
         cancel_job(Job.objects.latest("pk"), lead.user)
         return store(*arguments)
 
-    page = upload("transcripts", json_lines(*(record_of(conversation(f"c{n}")) for n in range(3))))
+    part, stored = checking.BATCH_ROWS, lead.project.transcripts.count
+    page = upload("transcripts", json_lines(*(record_of(conversation(f"c{n}", 1)) for n in range(part + 1))))
     with monkeypatch.context() as patch:
-        patch.setattr(checking, "BATCH_ROWS", 2)
         patch.setattr("annotate.jobs.work.SECONDS_BETWEEN_REPORTS", 0)
         patch.setattr(importing, "store_prepared", store_and_cancel)
         page = correct(page, **IMPORT)
-    assert ("A part of it is in the project already" in page.text, lead.project.transcripts.count()) == (True, 2)
+    assert ("A part of it is in the project already" in page.text, stored()) == (True, part)
     assert ActivityEntry.objects.get(action="data.import").summary == "Imported a part of a.csv, and was stopped"
     if then == "import":
-        assert ("Imported" in correct(page, **IMPORT).text, lead.project.transcripts.count()) == (True, 3)
+        assert ("Imported" in correct(page, **IMPORT).text, stored()) == (True, part + 1)
     else:
         listed = discarding(page).send(browser, follow=True).text
         assert "The part that had been imported stays in the project" in listed

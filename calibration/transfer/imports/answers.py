@@ -6,10 +6,9 @@ from typing import Any
 
 from annotate.files.spelling import Unreadable
 from calibration.scorefile import ScoreColumns
-from calibration.transfer.imports.rating_table import PROVENANCE, RatingRow
+from calibration.transfer.imports.rating_table import RatingRow
 
 FIELDS = {"ratings": RatingRow._fields, "scores": ScoreColumns._fields}
-TEXTS = {"ratings": ("note", PROVENANCE), "scores": ("reason", "provenance")}  # Only these can be long.
 
 
 class Answers(dict[str, list[Any]]):

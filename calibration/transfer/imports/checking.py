@@ -27,11 +27,11 @@ from annotate.transcripts.resuming import as_part, parts_and_next
 from annotate.transcripts.store import PreparedTranscript, expired_among, prepare, sha256_of, stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
-from calibration.transfer.imports.answers import FIELDS, TEXTS, Answers
+from calibration.transfer.imports.answers import FIELDS, Answers
 from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
 from calibration.transfer.imports.first_rows import columns_of
 from calibration.transfer.imports.labels import Labels, Survey
-from calibration.transfer.imports.rating_table import RatingRow
+from calibration.transfer.imports.rating_table import PROVENANCE, RatingRow
 from calibration.transfer.imports.reading import Entry, FileReader, Many
 from calibration.transfer.imports.rules import ImportRules, NameSpellings
 from calibration.transfer.imports.staging import BATCH_CHARACTERS, Staging
@@ -43,6 +43,7 @@ PREVIEW_MESSAGES = 40
 
 Answer = Judgment | Measurement | RatingRow | Score
 
+_TEXTS = {"ratings": ("note", PROVENANCE), "scores": ("reason", "provenance")}  # Only these can be long.
 _CELLS = {table: attrgetter(*names) for table, names in FIELDS.items()}
 
 
@@ -171,7 +172,7 @@ class _FileCheck:
             self.pending.append(entry)
             if isinstance(entry, Many):
                 answers += len(entry.lines)
-                held += sum(len("".join(entry.column(name))) for name in TEXTS[entry.table])
+                held += sum(len("".join(entry.column(name))) for name in _TEXTS[entry.table])
             elif isinstance(entry, tuple) and isinstance(entry[1], Conversation):
                 held += sum([len(message["content"]) for message in entry[1].messages])
             if len(self.pending) >= BATCH_ROWS or held > BATCH_CHARACTERS or answers >= CHECKED_AT_ONCE:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from annotate.transcripts.store import PreparedTranscript
-from calibration.transfer.imports.answers import TEXTS, Answers
+from calibration.transfer.imports.answers import Answers
 
 BATCH_CHARACTERS = 4_000_000
 # What one short transaction can write. A conversation's first rating gives it a place and an item, which weigh more.
@@ -54,12 +54,7 @@ class Staging:
             self._add("transcripts", file, list(map(tuple, prepared)))
 
     def add_answers(self, table: str, file: int, answers: Answers) -> None:
-        weight = answers.size
-        if table == "ratings":
-            weight += _RATINGS_A_CONVERSATION * len(set(answers["conversation_id"]))
-        characters = sum(len("".join(answers[name])) for name in TEXTS[table])
-        for part in answers.parts(math.ceil(max(weight / BATCH_ANSWERS, characters / BATCH_CHARACTERS, 1))):
-            self._add(table, file, list(part.items()))
+        self._add(table, file, list(answers.items()))
         hashes = array("q", sorted(map(hash, answers.rows(*_SUBJECTS[table]))))
         shares = enumerate(pairwise(bisect_left(hashes, start) for start in _SHARES))
         rows = ((table, file, share, hashes[start:end].tobytes()) for share, (start, end) in shares if start < end)
@@ -85,7 +80,12 @@ class Staging:
 
     def answers(self, table: str, file: int) -> Iterator[Answers]:
         """A file's ratings or scores in order, as many at a time as one short transaction can write."""
-        return map(Answers, self._batches(table, file))
+        for answers in map(Answers, self._batches(table, file)):
+            weight = answers.size
+            if table == "ratings":
+                weight += _RATINGS_A_CONVERSATION * len(set(answers["conversation_id"]))
+            characters = sum(map(len, answers["note" if table == "ratings" else "reason"]))
+            yield from answers.parts(math.ceil(max(weight / BATCH_ANSWERS, characters / BATCH_CHARACTERS, 1)))
 
     def _add(self, kind: str, file: int, content: list[Any]) -> None:
         self._spool.execute("INSERT INTO batches VALUES (?, ?, ?)", [kind, file, pickle.dumps(content)])
