@@ -53,7 +53,7 @@ class Report(models.Model):
 
     def pairs_on(self, index: int) -> dict[str, Any]:
         """What a criterion's `agreement` lacks. Nothing, in a report that was stored with them in its text."""
-        return json.loads(self.pairs.split("\n")[index]) if self.pairs else {}
+        return json.loads(self.pairs.split("\n", index + 1)[index]) if self.pairs else {}
 
     @staticmethod
     def columns_for(document: dict[str, Any]) -> dict[str, str]:

@@ -22,6 +22,7 @@ SHARES = [(each, percent(each)) for each in QUARTERS]
 # The heat map.
 STEPS = [0, 0.2, 0.4, 0.6, 0.8]
 LEGEND = {"heat-0": "under 0", "heat-1": "0", "heat-2": "0.2", "heat-3": "0.4", "heat-4": "0.6", "heat-5": "0.8"}
+SHADES = list(LEGEND)
 MOST_WITH_NUMBERS = 14
 LARGEST_CELL, LARGEST_SIDE = 44, 620
 LONGEST_NAME = 14
@@ -199,7 +200,7 @@ def heat_map(found: Part) -> Markup:
 
 
 def _shade(kappa: float | None) -> str:
-    return "heat-none" if kappa is None else f"heat-{bisect_right(STEPS, kappa)}"
+    return "heat-none" if kappa is None else SHADES[bisect_right(STEPS, kappa)]
 
 
 def _numbered_cells(found: Part, cell: int) -> Iterator[Markup]:

@@ -110,6 +110,8 @@ def test_a_panel_of_123_gets_a_light_heat_map(project, browser):
     page = browser.get(f"{ADVICE}agreement/")
     assert page.content.count(b"<rect") < 20
     assert "The 45 pairs who agree least, of 7,503" in words(page)
+    others = browser.get(re.search(r'hx-get="([^"]+others)"', page.text)[1])
+    assert len(set(re.findall(r"rater=(r\d+)", page.text + others.text))) == 123
 
     report = latest_report(project)
     whole = browser.get(f"{REPORTS}1/report.json").json()

@@ -1,5 +1,7 @@
 """One criterion of a report, one metric on it, and the explorer that moves its threshold."""
 
+from heapq import nsmallest
+from math import inf
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -47,18 +49,25 @@ def metrics(request: HttpRequest, member: Membership, number: int, position: int
 def agreement(request: HttpRequest, member: Membership, number: int, position: int) -> HttpResponse:
     context = criterion_context(member, number, position)
     criterion = context["criterion"]
-    found = criterion["agreement"] | context["report"].pairs_on(position - 1)
     raters = sorted(criterion["raters"], key=lambda rater: -abs(rater["harshness"]["value"] or 0))
-    confusion = found["confusion"] or {"levels": [], "shares": [], "ratings": []}
     context |= {
-        "found": found,
-        "disputes": with_transcripts(member, criterion["disputes"], ratings_only=True),
-        "pairs": sorted(found["pairs"], key=lambda pair: (pair["kappa"] is None, pair["kappa"]))[:MOST_PAIRS],
-        "confusion": list(zip(confusion["levels"], confusion["shares"], confusion["ratings"], strict=True)),
         "raters": raters[:RATERS_IN_VIEW],
         "other_raters": sorted(raters[RATERS_IN_VIEW:], key=lambda rater: rater["name"]),
         "repeats": any(rater["repeats"]["of"] for rater in raters),
         "drifts": any(rater["drift"] for rater in raters),
+    }
+    if "others" in request.GET:
+        table = {"rows": context["other_raters"], "label": "Other raters"}
+        return render(request, "reports/parts/raters_table.html", context | table)
+    found = criterion["agreement"] | context["report"].pairs_on(position - 1)
+    confusion = found["confusion"] or {"levels": [], "shares": [], "ratings": []}
+    context |= {
+        "found": found,
+        "disputes": with_transcripts(member, criterion["disputes"], ratings_only=True),
+        "pairs": nsmallest(
+            MOST_PAIRS, found["pairs"], key=lambda pair: inf if pair["kappa"] is None else pair["kappa"]
+        ),
+        "confusion": list(zip(confusion["levels"], confusion["shares"], confusion["ratings"], strict=True)),
     }
     return render(request, "reports/criterion/agreement.html", context)
 
