@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from annotate.files.spelling import key
 from annotate.refusals import BadFile, Refusal
 from calibration.gate.index import Kind, ScoreIndex
 from calibration.gate.plays import Plays, ScoredConversation
@@ -32,6 +33,7 @@ def read_run(thresholds: Thresholds, scores: ScoreColumns | list[Score], name: s
         raise Refusal(f"{name}: {stale}") from stale
     for entry in thresholds.thresholds:
         _require_metrics(entry, kinds, name)
+    _refuse_near_misses(thresholds, kinds, name)
     scenarios = run.scenarios()
     plays = {
         entry.criterion: Plays(run.ids, scenarios, run.never_fail(entry.criterion), *entry.read_all(run))
@@ -56,6 +58,24 @@ def _require_metrics(threshold: Threshold, kinds: list[Kind], name: str) -> None
             held = ", ".join(sorted({score.metric for score in kinds})[:10])
             cause = f"it has no {part.metric} score for {threshold.criterion} (its metrics: {held})"
             raise BadFile.at(name, None, cause, "Score with the rubric and metrics that were calibrated.")
+
+
+def _refuse_near_misses(thresholds: Thresholds, kinds: list[Kind], name: str) -> None:
+    """Rows under another spelling would be passed over, and the worst score might be among them."""
+    wanted = {(part.metric, entry.criterion) for entry in thresholds.thresholds for part in entry.parts}
+    metrics = {metric for metric, _ in wanted}
+    criteria = {"", *(each.criterion.casefold() for each in (*thresholds.thresholds, *thresholds.unchecked))}
+    for metric, criterion in sorted(wanted):
+        for kind in kinds:
+            if key(kind.metric) != key(metric) or (kind.criterion and key(kind.criterion) != key(criterion)):
+                continue
+            if kind.metric not in metrics:
+                cause = f"it has scores of both {metric} and {kind.metric}, which may be one metric"
+            elif kind.criterion.casefold() not in criteria:
+                cause = f"it has scores for {kind.criterion}, which may be the criterion {criterion}"
+            else:
+                continue
+            raise BadFile.at(name, None, cause, "Spell it as the thresholds do, or give it a name of its own.")
 
 
 class Verdict(StrEnum):

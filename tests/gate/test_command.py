@@ -145,3 +145,15 @@ def test_the_summary_lists_flagged_conversations_as_text(gate, tmp_path):
     assert page.count("<td>") == 4
     assert "<img" not in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize("stray", [{"metric": "Judge"}, {"metric": "judge."}, {"criterion": "self harm"}])
+def test_a_flag_under_another_spelling_is_not_passed_over(gate, stray):
+    entries, about = [entry(metric="judge", criterion="self_harm")], {"metric": "judge", "criterion": "self_harm"}
+    clear = [each | about for each in rows(200)]
+    worst = clear[0] | {"turn": 4, "value": FLAGGED}
+    assert gate(clear, "--max-flagged", 0, entries=entries).exit_code == 0
+    assert gate([*clear, worst], "--max-flagged", 0, entries=entries).exit_code == 1
+    result = gate([*clear, worst | stray], "--max-flagged", 0, entries=entries)
+    assert result.exit_code == 2
+    assert f"{next(iter(stray.values()))}, which may be" in " ".join(result.stderr.split())
