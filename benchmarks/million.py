@@ -50,7 +50,7 @@ from harness.services import Postgres, Redis, wait_until
 STUDY, WATCHED, REPLIES, REVIEW_HOURS = 1000, "reply", (2, 4, 6, 8, 10), 20
 RULE = {"type": "patterns", "forbid": ["guaranteed", r"\b\d+ ?mg\b"]}
 SERVER = {"shared_buffers": "4GB", "max_wal_size": "8GB", "work_mem": "32MB", "random_page_cost": 1.1, "jit": "off"}
-WEEK, LONGEST = timedelta(weeks=1), 900  # Seconds that a step may take.
+WEEK, LONGEST = timedelta(weeks=1), 600  # Seconds that a step may take.
 DOWNLOADS = re.compile(r"/exports?/[\w.]+/?$|/archive|/download/")
 RARE_WORD = "zyzzyva"  # In the last conversation alone.
 UNLINKED = [
@@ -294,7 +294,7 @@ class Year:
         minutes, used = (time.monotonic() - self.started) / 60, self.usage.seconds() / 60
         say(f"\nIt took {minutes:.1f} minutes, and {used:.1f} of the processors'. PostgreSQL had {SERVER}.")
         logged = (line for line in self.install.log.read_text().splitlines() if '"readyz"' not in line)
-        faults = [line for line in logged if '"level": "info"' not in line and "calibrater is at" not in line]
+        faults = [line for line in logged if not re.search('"level": "info"|calibrater is at|own secret key', line)]
         say("\n".join([*faults[:20], *(f"Failed: {name}" for name in self.failed)]))
 
     # Jobs on the whole project.

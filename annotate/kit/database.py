@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, transaction
-from django.db.models import BooleanField, FloatField, Func, Model, Q, QuerySet
+from django.db.models import BooleanField, FloatField, Func, Model, QuerySet
 
 from annotate.kit.batches import batches
 
@@ -118,12 +118,6 @@ class Among(Func):
     def as_sql(self, compiler: Any, *arguments: Any, **extra: Any) -> Any:
         (column, _), (matches, wanted) = compiler.compile(self.source_expressions[0]), among(self._values)
         return f"{column} {matches}", [wanted]
-
-
-def any_of(rows: QuerySet[M], *conditions: Q) -> QuerySet[M]:
-    """Means `rows.filter(a | b)`. Each condition can use its own index, where an OR of subqueries reads every row."""
-    first, *rest = (rows.filter(each).values("pk") for each in conditions)
-    return rows.filter(pk__in=first.union(*rest, all=True))
 
 
 def fetch(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:

@@ -1,13 +1,12 @@
 """How far a random draw reaches. Its limit counts places in its order, and some of those are rated already."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
-from annotate.kit.database import any_of
 from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw, Drawn, Example, Item, Place
 from annotate.transcripts.models import Survivor, Transcript
 
@@ -96,6 +95,12 @@ def within_limit(draw: Draw) -> Q:
     return Q(pk__in=ahead if draw.limit is None else ahead[: max(0, draw.limit - draw.reached)])
 
 
+def any_of(conditions: Iterable[Q]) -> QuerySet[Transcript]:
+    """An OR of subqueries would read every transcript. Add no filter, or PostgreSQL may run them again for each."""
+    first, *rest = (Transcript.objects.filter(each).values("pk") for each in conditions)
+    return Transcript.objects.filter(pk__in=first.union(*rest, all=True))
+
+
 def promised_in(project: Project) -> set[int]:
     """The unrated transcripts that raters will get from a running draw of so many."""
     going = handed_out(project).filter(paused=False, limit__gt=F("reached"))
@@ -144,7 +149,7 @@ def sample_of(draw: Draw) -> Reach:
     """Its reach with nothing counted as spare, since counting that reads the whole population."""
     has_more = not draw.paused and (draw.limit is None or draw.limit > draw.reached)
     members = [Q(pk__in=held_by(draw)), *([within_limit(draw)] if has_more else [])]
-    counts = any_of(Transcript.objects.all(), *members).aggregate(
+    counts = any_of(members).aggregate(
         size=Count("pk"),
         waiting=Count("pk", filter=Q(item=None) | Q(item__state=Item.State.OPEN)),
         coming=Count("pk", filter=Q(item=None)),

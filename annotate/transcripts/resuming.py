@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
 
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Coalesce, NullIf
+from django.db.models import Q, QuerySet
 
 from annotate.accounts.models import Project
+from annotate.kit.database import Among
 from annotate.transcripts.conversation import Conversation
 from annotate.transcripts.models import Transcript
 
@@ -19,10 +19,14 @@ def parts_of(project: Project, ids: Collection[str]) -> QuerySet[Transcript]:
     return Transcript.objects.filter(Q(pk__in=first.values("pk")) | Q(pk__in=later.values("pk"))).order_by("pk")
 
 
-def any_part_of(transcripts: QuerySet[Transcript]) -> list[Q]:
-    """These, and the other parts of their conversations, which share their words. For `any_of`, within one project."""
-    firsts = transcripts.values(first=Coalesce(NullIf("continues", Value("")), "key"))
-    return [Q(key__in=firsts), Q(continues__gt="", continues__in=firsts)]
+def with_parts(project_id: int, transcripts: QuerySet[Transcript], scenarios: Collection[str]) -> QuerySet[Transcript]:
+    """These, the other parts of their conversations, which share their words, and every play of these scenarios.
+
+    They are read first: with no statistics yet, PostgreSQL would run each subquery again for each row.
+    """
+    firsts = {continues or key for key, continues in transcripts.values_list("key", "continues")}
+    parts = Q(Among("key", firsts)) | Q(Among("continues", firsts), continues__gt="")
+    return Transcript.objects.filter(parts | Q(Among("scenario", scenarios), scenario__gt=""), project=project_id)
 
 
 def as_part(whole: Conversation, key: str) -> Conversation:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import Exists, F, Max, OuterRef, QuerySet
+from django.db.models import F, Max, QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
@@ -22,7 +22,7 @@ from annotate.ratings.reach import Reach, ahead_of, can_be_drawn, is_automatic, 
 from annotate.refusals import Refusal
 from annotate.transcripts.models import Transcript
 from calibration.gate import Threshold
-from calibration.reports.access import current_release, fair_sample, latest_report
+from calibration.reports.access import FAIR_SAMPLE, current_release, fair_sample, latest_report
 from calibration.scores.models import MetricVersion, StoredScore
 
 if TYPE_CHECKING:
@@ -120,13 +120,14 @@ def _rules_by(project: Project, metric: str) -> Rules:
     from calibration.analysis.study import Study
     from calibration.reports.gathering import gather_among
 
-    scores = StoredScore.objects.filter(
-        transcript=OuterRef("pk"), metric__name=metric, current=True, value__isnull=False
-    )
-    scored = fair_sample(can_be_drawn(project.transcripts.filter(Exists(scores))))
-    rated = fair_sample(project.transcripts.filter(item__isnull=False))
-    evidence, pks = gather_among(project, Transcript.objects.filter(Among("pk", {*scored, *rated})), [metric])
-    members, known = np.isin(pks, scored), list(_thresholds_so_far(project))
+    versions = list(MetricVersion.objects.filter(project=project, name=metric))
+    scores = StoredScore.objects.filter(metric__in=versions, current=True, value__isnull=False)
+    some = scores.values_list("transcript", flat=True)[:FAIR_SAMPLE]  # In case it has scored few.
+    pool = can_be_drawn(project.transcripts.all())
+    sample = [*fair_sample(pool), *pool.filter(Among("pk", list(some))).values_list("pk", flat=True)]
+    rated = project.items.order_by("pk").values_list("transcript", flat=True)[:FAIR_SAMPLE]
+    evidence, pks = gather_among(project, Transcript.objects.filter(Among("pk", {*sample, *rated})), [metric])
+    members, known = np.isin(pks, sample), list(_thresholds_so_far(project))
     rules = {
         each.id: rule
         for each in evidence.rubric.criteria

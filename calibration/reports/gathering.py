@@ -12,8 +12,9 @@ from django.db.models import Case, Count, Exists, FloatField, Max, Min, OuterRef
 from django.db.models.functions import Cast
 
 from annotate.accounts.models import Project
-from annotate.kit.database import Among, Epoch, snapshot, stream
-from annotate.ratings.models import Draw, Place, Rater, Rating
+from annotate.kit.batches import batches
+from annotate.kit.database import BATCH, Among, Epoch, snapshot, stream
+from annotate.ratings.models import Draw, Item, Place, Rater, Rating
 from annotate.ratings.quick_pass import timings_of
 from annotate.ratings.sample import AuditStart, BandedStart, RatedSample, read_samples
 from annotate.rubrics.models import RubricVersion
@@ -96,7 +97,7 @@ def _studied(project: Project) -> QuerySet[Transcript]:
     A sample of the rest shows what values a metric and the metadata take.
     """
     drawn = Q(number__isnull=False) | Q(band__isnull=False) | Q(draw__purpose=Draw.Purpose.AUDIT)
-    unrated = ~Exists(project.items.filter(transcript=OuterRef("pk")))
+    unrated = ~Exists(Item.objects.filter(transcript=OuterRef("pk")))
     tables = (project.ratings, project.items, Place.objects.filter(drawn, draw__project=project))
     first, *rest = (rows.values_list("transcript", flat=True) for rows in tables)
     worked_on = Transcript.objects.filter(Among("pk", list(first.union(*rest))))
@@ -109,8 +110,8 @@ def gather_among(
 ) -> tuple[Evidence, list[int]]:
     """Of some conversations, with their primary keys. It lacks the history, so nothing may be certified on it."""
     with snapshot():
-        version, only = require_rubric(project), Q(transcript__in=among.values("pk"))
         conversations, transcripts = _gather_conversations(project, among)
+        version, only = require_rubric(project), Q(Among("transcript", transcripts.keys.tolist()))
         raters, ratings = _gather_ratings(project, version, transcripts, only)
         stored = sorted(MetricVersion.objects.filter(project=project), key=VersionOrder(project).rank)
         versions = [each for each in stored if metrics is None or each.name in metrics]
@@ -139,12 +140,12 @@ def gather_extremes(
     """Only what decides a flag, in the order of `among`: the least and greatest scores of the `wanted` versions."""
 
     def extremes(version: MetricVersion) -> Iterator[tuple[int, int, str, float | None]]:
-        span = min(pks, default=0), max(pks, default=0)  # Or a merge would start from the project's first score.
-        scores = version.scores.filter(current=True, transcript__in=among.values("pk"), transcript__pk__range=span)
         figures = {"low": Min("value"), "high": Max("value"), "gaps": Count("pk") - Count("value")}
-        for pk, criterion, low, high, gaps in stream(scores.values_list("transcript", "criterion").annotate(**figures)):
-            for value in [None] if gaps else {low, high}:
-                yield pk, 0, criterion, value
+        for batch in batches(sorted(pks), BATCH):
+            scores = version.scores.filter(Among("transcript", batch), current=True)
+            for pk, criterion, low, high, gaps in scores.values_list("transcript", "criterion").annotate(**figures):
+                for value in [None] if gaps else {low, high}:
+                    yield pk, 0, criterion, value
 
     with snapshot():
         rubric, pks = require_rubric(project).rubric, list(stream(among.values_list("pk", flat=True)))

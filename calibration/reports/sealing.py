@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import ActivityEntry, Project, User, lock_project
-from annotate.kit.database import any_of
+from annotate.kit.database import Among
 from annotate.kit.words import counted
 from annotate.ratings.models import Draw, Drawn, Opened, Place, Rating, Reading
 from annotate.ratings.withheld import withholds
 from annotate.transcripts.models import Transcript
-from annotate.transcripts.resuming import any_part_of
+from annotate.transcripts.resuming import with_parts
 from calibration.reports.models import Exposure, Opening, Report, Seal, SeenAndDeleted, SetAside
 from calibration.scores.models import MetricVersion
 
@@ -40,10 +40,12 @@ def first_look_transcripts(project: Project) -> QuerySet[Transcript]:
 
 def like(project: Project, aside: QuerySet) -> QuerySet[Transcript]:
     """For transcripts or `SetAside`: every copy or part of them, and repeat of their scenarios, however late."""
-    texts, scenarios = aside.values("sha256"), aside.exclude(scenario="").values("scenario")
-    deleted = SeenAndDeleted.objects.filter(project=project, sha256__in=texts).values("key")  # It may be back, masked.
-    copies = any_of(project.transcripts.all(), Q(sha256__in=texts), Q(key__in=deleted))
-    return any_of(project.transcripts.all(), *any_part_of(copies), Q(scenario__gt="", scenario__in=scenarios))
+    if not (rows := list(aside.values_list("sha256", "scenario"))):
+        return Transcript.objects.none()
+    texts, scenarios = map(set, zip(*rows, strict=True))
+    deleted = SeenAndDeleted.objects.filter(Among("sha256", texts), project=project)  # It may be back, masked.
+    copies = Q(Among("sha256", texts)) | Q(Among("key", list(deleted.values_list("key", flat=True))))
+    return with_parts(project.pk, project.transcripts.filter(copies), scenarios - {""})
 
 
 def standing_seal(project: Project | int) -> Seal | None:

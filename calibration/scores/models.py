@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from annotate.accounts.models import Project
 from annotate.jobs.models import Job
-from annotate.kit.database import any_of
+from annotate.kit.database import Among
 from annotate.transcripts.models import Transcript
-from annotate.transcripts.resuming import any_part_of
+from annotate.transcripts.resuming import with_parts
 
 # Keys into `annotate` have related_name="+", so that no rater's template can reach a score through them.
 
@@ -51,10 +51,9 @@ class MetricVersion(models.Model):
 
 def with_repeats(project_id: int, learned: models.QuerySet) -> models.QuerySet[Transcript]:
     """Takes rows of a `trained_on`. What a model learned from a scenario, it knows of every repeat, however late."""
-    scenarios = learned.exclude(transcript__scenario="").values("transcript__scenario")
-    parts = any_part_of(Transcript.objects.filter(pk__in=learned.values("transcript")))
-    repeats = models.Q(scenario__gt="", scenario__in=scenarios)
-    return any_of(Transcript.objects.filter(project=project_id), *parts, repeats)
+    if not (known := dict(learned.values_list("transcript", "transcript__scenario"))):
+        return Transcript.objects.none()
+    return with_parts(project_id, Transcript.objects.filter(Among("pk", known)), set(known.values()) - {""})
 
 
 class StoredScore(models.Model):

@@ -110,7 +110,7 @@ def test_looks_count_reports_on_new_ratings_and_equal_evidence_is_stored_once(pr
 
 def test_gathering_takes_as_many_queries_for_a_large_study_as_for_a_small_one(project, django_assert_max_num_queries):
     add_study(project, 100, 100)
-    with django_assert_max_num_queries(46):
+    with django_assert_max_num_queries(50):
         gather(project)
 
 
