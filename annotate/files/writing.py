@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TextIO
 
 from pydantic_core import to_json
@@ -17,18 +18,24 @@ Rows = Iterable[Sequence[Any]]
 
 SHEET_ROWS = 1_048_575  # Under the header.
 CELL_CHARACTERS = 32_767
+_AS_JSON = dict, list, bool
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_SUSPECT = frozenset("'=+-@\t\r")  # What that can start with.
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 def write_csv(rows: Rows, file: TextIO) -> None:
     """Lines end in LF. None is an empty cell."""
-    plain = csv.writer(file, lineterminator="\n")
+    to_text = SimpleNamespace(write=str)  # So that `writerow` returns the line.
+    plain = csv.writer(to_text, lineterminator="\n")
     # Before Python 3.13, a cell with a bare CR is quoted only if lines end in one.
-    quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    quoting = csv.writer(to_text, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:
-        cells = [_defuse(cell) if isinstance(cell, str) else _plain(cell) for cell in row]
-        (quoting if any(isinstance(cell, str) and "\r" in cell for cell in cells) else plain).writerow(cells)
+        cells = [
+            (_defuse(cell) if cell[:1] in _SUSPECT else cell) if isinstance(cell, str) else _plain(cell) for cell in row
+        ]
+        line = plain.writerow(cells)
+        file.write(quoting.writerow(cells) if "\r" in line else line)
 
 
 def _defuse(cell: str) -> str:
@@ -41,7 +48,7 @@ def restore(cell: str) -> str:
 
 
 def _plain(cell: Any) -> Any:
-    if isinstance(cell, dict | list | bool):
+    if isinstance(cell, _AS_JSON):
         return to_json(cell).decode()
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Min, Q
 
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
@@ -30,28 +30,29 @@ class Starts:
 
     def __init__(self, project: Project) -> None:
         self.draws = {draw.pk: draw for draw in draws_as_they_count(project)}
+        # A band leaves out what was set aside before anyone rated it, and a population what it has not reached.
+        set_aside = project.examples.filter(transcript__item=None).values("transcript")
+        self._places = Place.objects.exclude(band__isnull=False, transcript__in=set_aside).exclude(
+            number=None, band=None
+        )
         self._ends: dict[tuple[int, int, int | None], float] = {}
 
     def end(self, draw: Draw, since: int, band: int | None = None) -> float:
         """The number of its first unfinished place. In a band, that place's primary key."""
         if (key := (draw.pk, since, band)) not in self._ends:
             unfinished = Q(transcript__item=None) | Q(transcript__item__finished_under__lt=since)
-            places = draw.places.filter(unfinished, band=band)
-            if band is None:
-                first = places.filter(number__isnull=False).aggregate(at=Min("number"))["at"]
-            else:  # One that was set aside before anyone rated it holds nothing up.
-                counting = Q(transcript__example=None) | Q(transcript__item__isnull=False)
-                first = places.filter(counting).aggregate(at=Min("pk"))["at"]
+            places = self._places.filter(unfinished, draw=draw, band=band)
+            first = places.aggregate(at=Min("number" if band is None else "pk"))["at"]
             self._ends[key] = math.inf if first is None else first
         return self._ends[key]
 
     def drawn(self, draw: Draw, since: int) -> Iterator[int]:
-        return (each.transcript for each in self._placed(draw.places.all()) if self._counts(each, since))
+        return (each.transcript for each in self._placed(Q(draw=draw)) if self._counts(each, since))
 
     def ahead(self, transcripts: Collection[int], since: int) -> set[int]:
         """Those that were drawn at random and are finished, but are behind one that is not."""
         waiting, counted = set[int](), set[int]()
-        for each in self._placed(Place.objects.filter(Among("transcript", transcripts))):
+        for each in self._placed(Among("transcript", transcripts)):
             if self._counts(each, since):
                 counted.add(each.transcript)
             elif each.is_finished(since) and _is_random(each.draw) and _was_taken(each):
@@ -61,18 +62,17 @@ class Starts:
     def unknown(self, since: int) -> Iterator[int]:
         """Those that were imported with no word on how they were drawn, and that no other draw accounts for."""
         unsaid = [pk for pk, draw in self.draws.items() if not draw.bands and draw.drawn == Drawn.UNKNOWN]
-        imported = Place.objects.filter(draw__in=unsaid, number__isnull=False).values_list("transcript", flat=True)
+        imported = self._places.filter(draw__in=unsaid).values_list("transcript", flat=True)
         for some in batches(stream(imported), 2000):
             left = set(some)
-            for each in self._placed(Place.objects.filter(Among("transcript", some)).exclude(draw__in=unsaid)):
+            for each in self._placed(Among("transcript", some), ~Q(draw__in=unsaid)):
                 if self._counts(each, since) if _is_random(each.draw) else _was_taken(each):
                     left.discard(each.transcript)
             yield from left
 
-    def _placed(self, places: QuerySet[Place]) -> Iterator[_Placed]:
-        """Less the part of a population that its order has not reached."""
+    def _placed(self, *which: Q | Among) -> Iterator[_Placed]:
         columns = "draw", "pk", "transcript", "number", "band", "transcript__item__finished_under"
-        rows = stream(places.exclude(number=None, band=None).values_list(*columns))
+        rows = stream(self._places.filter(*which).values_list(*columns))
         return (_Placed(self.draws[draw], *rest) for draw, *rest in rows if draw in self.draws)
 
     def _counts(self, place: _Placed, since: int) -> bool:

@@ -1,13 +1,15 @@
 """The raters' verdicts on conversations, for a run's page and for `export verdicts`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from annotate.accounts.models import Project
+from annotate.kit.database import Among
+from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import Item
-from annotate.ratings.sample import RatedSample, read_samples
 from annotate.ratings.splits import Vote, votes_on
+from annotate.ratings.starts import Starts
 from annotate.ratings.withheld import Finder
 from annotate.rubrics.schema import Criterion
 from annotate.rubrics.versions import require_rubric
@@ -19,6 +21,7 @@ from calibration.reports.sealing import sealed_transcripts
 class RatersVerdicts:
     def __init__(self, project: Project, hidden: Finder = sealed_transcripts) -> None:
         self._project, self._hidden, version = project, hidden, require_rubric(project)
+        self._since = questionnaire_of(project).since
         self._criteria = [
             (each, version.criterion_ids[each.id], version.rubric.settings_for(each).verdict)
             for each in version.rubric.criteria
@@ -32,14 +35,14 @@ class RatersVerdicts:
         A transcript is given as its primary key, its id, and the assistant's turns.
         """
         pks = {pk for pk, _, _ in transcripts}
-        votes = votes_on(pks - set(self._hidden(self._project).filter(pk__in=pks).values_list("pk", flat=True)))
-        chosen = set(Item.objects.filter(transcript__in=votes, rank=Item.SOONEST).values_list("transcript", flat=True))
+        hidden = self._hidden(self._project).filter(Among("pk", pks)).values_list("pk", flat=True)
+        if not (votes := votes_on(pks.difference(hidden))):
+            return
+        waiting = {since: self._waiting(votes, since) for since in set(self._since.values())}
         for pk, key, replies in (each for each in transcripts if each[0] in votes):
             grouped = _by_criterion_and_turn(votes[pk])
             for criterion, pool, rule in self._criteria:
-                sample = self._samples[criterion.id]
-                # One that a lead asked for does not wait for the random order to catch up, as a report's would.
-                finished = pk not in sample.unfinished and (pk in chosen or pk not in sample.ahead)
+                finished = pk not in waiting[self._since[criterion.id]]
                 found = {
                     turn: _verdict(criterion, rule, given, finished) for turn, given in sorted(grouped[pool].items())
                 }
@@ -48,9 +51,15 @@ class RatersVerdicts:
                     found[WHOLE_CONVERSATION] = _from_turns(turns)
                 yield from ((key, turn, criterion.id, verdict) for turn, verdict in found.items())
 
+    def _waiting(self, transcripts: Collection[int], since: int) -> set[int]:
+        items = Item.objects.filter(Among("transcript", transcripts)).values_list("transcript", flat=True)
+        # One that a lead asked for does not wait for the random order to catch up, as a report's would.
+        ahead = self._starts.ahead(transcripts, since).difference(items.filter(rank=Item.SOONEST))
+        return ahead.union(items.filter(finished_under__lt=since))
+
     @cached_property
-    def _samples(self) -> dict[str, RatedSample]:
-        return read_samples(self._project)
+    def _starts(self) -> Starts:
+        return Starts(self._project)
 
 
 def _by_criterion_and_turn(votes: list[Vote]) -> dict[int, dict[int, list[Vote]]]:

@@ -8,7 +8,7 @@ import pytest
 
 from annotate.accounts.members import add_member, create_project
 from annotate.accounts.models import ActivityEntry, Project, User
-from annotate.ratings.models import Example
+from annotate.ratings.models import Example, Place
 from annotate.refusals import Refusal
 from annotate.rubrics.schema import Rubric
 from annotate.rubrics.versions import publish_rubric, require_rubric
@@ -290,3 +290,18 @@ def test_a_saved_csv_has_the_mark_that_excel_needs_and_a_program_s_stream_has_no
     streamed = calibrater("export", "transcripts", "care", "--format", "csv").stdout
     assert streamed.startswith("conversation_id")
     assert path.read_text(encoding="utf-8") == f"\ufeff{streamed}"
+
+
+@pytest.mark.parametrize(("rated", "carried"), [(6, ["a", "b"]), (5, ["a"]), (2, [])])
+def test_an_audits_population_goes_whole_or_not_at_all_in_the_rows_that_there_are(project, monkeypatch, rated, carried):
+    monkeypatch.setattr(tables, "IDS_A_CELL", 3)
+    monkeypatch.setattr(tables, "_PLACES", 6)
+    add_transcripts(project, 8)
+    everyone = sorted(project.transcripts.values_list("key", flat=True))
+    add_ratings(project, [(key, 0, "ana", "tone", "Kind") for key in everyone[:rated]])
+    for name in "ab":
+        audit = project.draws.create(drawn="random", purpose="audit", population=name)
+        Place.objects.bulk_create(Place(draw=audit, transcript=each) for each in project.transcripts.all())
+    cells = [json.loads(row["calibrater_provenance"] or "{}") for row in table(project, "ratings")]
+    found = [(name, key) for cell in cells for name, keys in cell.get("audited", []) for key in keys]
+    assert sorted(found) == [(name, key) for name in carried for key in everyone]

@@ -3,25 +3,25 @@
 import json
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
-from itertools import chain, repeat
+from datetime import datetime
+from functools import cache, lru_cache
+from itertools import chain, repeat, zip_longest
 from typing import NamedTuple
 
-from django.db.models import Min, Q, TextField
+from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 from pydantic_core import to_json
 
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
-from annotate.kit.database import snapshot
+from annotate.kit.database import Among, snapshot
 from annotate.kit.paging import pages
 from annotate.ratings.access import questionnaire_of
 from annotate.ratings.models import ALL_TRANSCRIPTS, Draw, Drawn, Item, Overlap, Place, Rating
-from annotate.ratings.reach import draws_as_they_count
-from annotate.ratings.sample import read_samples
+from annotate.ratings.starts import Starts
 from annotate.rubrics.versions import require_rubric
 from calibration import scorefile
 from calibration.reports.history import History, first_in_view
@@ -46,6 +46,7 @@ SCORE_COLUMNS = [*scorefile.COLUMNS, PROVENANCE]
 
 IDS_A_CELL = 100
 _PAGE = 200
+_PLACES = 50 * IDS_A_CELL
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,3}[1-9]", re.ASCII)
 _YES_OR_NO = {True: "yes", False: "no"}
 _VERDICTS = {True: "violation", False: "clean", None: "undecided"}
@@ -84,7 +85,7 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
     free_text, population_name = (hide.in_text, cache(hide.in_population)) if hide else (str, str)
     criteria = dict(project.criterion_versions.values_list("pk", "key"))
     versions = dict(project.rubric_versions.values_list("pk", "number"))
-    latest, origins = require_rubric(project), _Origins(project)
+    latest, origins = require_rubric(project), _Origins(project, population_name)
     in_force = {*latest.criterion_ids.values(), *latest.text_ids.values()}
     # With no scores nobody has read a miss, and the importing project may still seal these.
     exposed = (
@@ -96,19 +97,26 @@ def rating_rows(project: Project, *, history: bool, pseudonyms: bool) -> Iterato
     fields = "transcript", "transcript__key", "turn", "rater", "criterion", "rubric_version", "created", "current"
     for page in pages(ratings, *fields, "value", "note", "kind", "quote", "filled", size=1000):
         origins.turn_to(pks := {row[0] for row in page})
-        sealed = set(left_out_of_exports(project).filter(pk__in=pks).values_list("pk", flat=True))
+        sealed = set(left_out_of_exports(project).filter(Among("pk", pks)).values_list("pk", flat=True))
         in_view = {pk: at.isoformat() for pk, at in first_in_view(project, pks).items()} if exposed else {}
         for transcript, key, turn, rater, criterion, version, created, current, value, note, *as_stored in page:
             revision = RETIRED if criterion not in in_force else "current" if current else "revised"
             if transcript in sealed or not (history or revision == "current"):
                 continue
-            drawn, population, purpose, planned, *marks = origins.of(transcript, criteria[criterion])
-            answer = [key, turn or None, raters[rater], criteria[criterion], _typed(value), free_text(note), *as_stored]
-            row = [*answer, drawn, population_name(population), purpose, planned, *map(_YES_OR_NO.get, marks)]
+            said = _typed(value), note and free_text(note), *as_stored
+            answer = key, turn or None, raters[rater], criteria[criterion], *said
+            origin = origins.of(transcript, criteria[criterion])
             seen = in_view.get(transcript), next(cells) if revision == "current" else None
-            yield [*row, versions[version], created.isoformat(timespec="seconds"), *seen, *[revision] * history]
+            stored = versions[version], _to_the_second(created)
+            yield [*answer, *origin, *stored, *seen, *[revision] * history]
 
 
+@lru_cache(maxsize=64)  # A save or an import gives many ratings the same time.
+def _to_the_second(time: datetime) -> str:
+    return time.isoformat(timespec="seconds")
+
+
+@lru_cache(maxsize=1024)
 def _typed(answer: str) -> object:
     if not _PLAIN_NUMBER.fullmatch(answer):
         return answer
@@ -135,7 +143,7 @@ def score_rows(project: Project) -> Iterator[list[object]]:
             for key, turn, criterion, value, reason, scenario, given, never_fail, rules in page:
                 play = given if type(given) is int and 0 <= given < 2**31 else None
                 details = metric.fingerprint, scenario, play, reason
-                strict = may_never_fail({"never_fail": never_fail, "rules": rules}, criterion)
+                strict = never_fail is True and may_never_fail({"never_fail": never_fail, "rules": rules}, criterion)
                 score = Score(key, turn, metric.name, criterion, value, *details, never_fail=strict)
                 yield [*scorefile.score_row(score), next(cells)]
 
@@ -168,24 +176,35 @@ def _of_the_ratings(project: Project, rows: int, population_name: Callable[[str]
     from calibration.reports.coverage import draws_for_export  # It loads numpy.
 
     with snapshot():
-        samples, history = read_samples(project), History(project)
-        whole = Provenance.model_validate({"draws": list(draws_for_export(require_rubric(project), samples))})
-        audits = [audit for audit in next(iter(samples.values())).audits if audit.bands is None]
+        starts, history = Starts(project), History(project)
+        whole = Provenance.model_validate({"draws": list(draws_for_export(require_rubric(project), starts))})
         whole.by_score = list(banded_parts(project, IDS_A_CELL, rows, population_name))
-        keys = dict(project.transcripts.values_list("pk", "key")) if audits else {}
-    for draw in whole.draws:
-        draw.population = population_name(draw.population)
+    for covered in whole.draws:
+        covered.population = population_name(covered.population)
+    at_random = (draw for draw in starts.draws.values() if draw.drawn == Drawn.RANDOM and not draw.bands)
+    audits = [draw for draw in at_random if draw.purpose == Draw.Purpose.AUDIT]
+    whole.audits = [AuditDetails(name=population_name(audit.population), **audit.details) for audit in audits]
+    return _cells(whole, history, rows, population_name, _audited(audits, rows, population_name))
+
+
+def _audited(audits: list[Draw], most: int, name: Callable[[str], str]) -> Iterator[tuple[str, list[str]]]:
+    """Their populations, in at `most` so many parts. Without its own, an audit speaks only for what it rated."""
+    named = Counter(audit.population for audit in audits)
     for audit in audits:
-        whole.audits.append(AuditDetails(name=population_name(audit.name), **audit.details))
-        parts = list(batches(sorted(keys[pk] for pk in audit.population), IDS_A_CELL))
-        # Without its population, an audit speaks only for the conversations that it rated.
-        if len(whole.audited) + len(parts) <= rows and sum(each.name == audit.name for each in audits) == 1:
-            whole.audited += [(population_name(audit.name), list(part)) for part in parts]
-    return _cells(whole, history, rows, population_name)
+        if named[audit.population] > 1 or (parts := math.ceil(audit.places.count() / IDS_A_CELL)) > most:
+            continue
+        places, last, most = audit.places.order_by("transcript_id"), 0, most - parts
+        while page := list(places.filter(transcript__gt=last).values_list("transcript", "transcript__key")[:_PLACES]):
+            last = page[-1][0]
+            yield from ((name(audit.population), [key for _, key in part]) for part in batches(page, IDS_A_CELL))
 
 
 def _cells(
-    whole: Provenance, history: History, rows: int, population_name: Callable[[str], str] = str
+    whole: Provenance,
+    history: History,
+    rows: int,
+    population_name: Callable[[str], str] = str,
+    audited: Iterable[tuple[str, list[str]]] = (),
 ) -> Iterator[str]:
     """For the first of so many rows. The ratings and every version have the looks, so that any one file tells them."""
     whole.looks = [
@@ -198,9 +217,11 @@ def _cells(
     lists = {name: items for name, items in whole if isinstance(items, list)}
     small = {"shown", "set_aside", "trained_on", "in_view"}
     wanted = max(math.ceil(len(items) / (IDS_A_CELL if name in small else 1)) for name, items in lists.items())
-    for cell in range(cells := max(min(wanted, rows), 1)):
-        part = {name: items[cell::cells] for name, items in lists.items()}
-        yield Provenance(version=None if cell else whole.version, **part).model_dump_json(exclude_defaults=True)
+    cells = max(min(wanted, rows), 1)
+    for cell, members in zip_longest(range(cells), audited):
+        part = {} if cell is None else {name: items[cell::cells] for name, items in lists.items()}
+        part["audited"] = [members] if members else []
+        yield Provenance(version=whole.version if cell == 0 else None, **part).model_dump_json(exclude_defaults=True)
 
 
 class _Origin(NamedTuple):
@@ -209,47 +230,44 @@ class _Origin(NamedTuple):
     purpose: str = Draw.Purpose.STUDY.value
     planned: int | None = None
     finished: bool = True
-    screened: bool = False
-    checked: bool = False
 
 
 class _Origins:
     """How conversations came to be rated, as `read_samples` tells a report, but a page at a time."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, population_name: Callable[[str], str]) -> None:
         # A criterion that was added in mid-study is finished only where the conversation has been rated since.
         self._since = questionnaire_of(project).since
-        self._draws = {draw.pk: draw for draw in draws_as_they_count(project)}
-        self._first_unfinished = {since: _first_unfinished(project, since) for since in set(self._since.values())}
-        self._page: dict[tuple[int, int], _Origin] = {}
+        self._starts, self._population_name = Starts(project), population_name
+        self._unplaced = self._cells(_Origin())
+        self._page: dict[tuple[int, int], list[object]] = {}
 
     def turn_to(self, transcripts: Collection[int]) -> None:
-        places = defaultdict(list)
+        places, draws = defaultdict(list), self._starts.draws
         # A draw by score answers for what it took, wherever that was rated, and not for what was rated before it.
         taken = Q(band=None, number__isnull=False) | (Q(band__isnull=False) & ~Q(number=0))
-        reached = Place.objects.filter(taken, transcript__in=transcripts, draw__in=self._draws)
+        reached = Place.objects.filter(taken, Among("transcript", transcripts))
         for transcript, draw, number in reached.values_list("transcript", "draw", "number"):
-            places[transcript].append((self._draws[draw], number or 0))
-        items = Item.objects.filter(transcript__in=transcripts)
-        self._page = {
-            (transcript, since): self._origin(places[transcript], under >= since, since)._replace(
-                screened=overlap == Overlap.SCREENING, checked=checked
-            )
-            for transcript, under, overlap, checked in items.values_list(
-                "transcript", "finished_under", "overlap", "checked"
-            )
-            for since in self._first_unfinished
-        }
+            if draw in draws:
+                places[transcript].append((draws[draw], number or 0))
+        items = Item.objects.filter(Among("transcript", transcripts))
+        self._page, sinces = {}, set(self._since.values())
+        for pk, under, overlap, checked in items.values_list("transcript", "finished_under", "overlap", "checked"):
+            for since in sinces:
+                origin = self._origin(places[pk], under >= since, since)
+                self._page[pk, since] = self._cells(origin, overlap == Overlap.SCREENING, checked)
 
-    def of(self, transcript: int, criterion: str) -> _Origin:
-        return self._page.get((transcript, self._since.get(criterion, 0))) or _Origin()
+    def of(self, transcript: int, criterion: str) -> list[object]:
+        return self._page.get((transcript, self._since.get(criterion, 0)), self._unplaced)
+
+    def _cells(self, origin: _Origin, screened: bool = False, checked: bool = False) -> list[object]:
+        marks = map(_YES_OR_NO.get, [origin.finished, screened, checked])
+        return [origin.drawn, self._population_name(origin.population), origin.purpose, origin.planned, *marks]
 
     def _origin(self, places: list[tuple[Draw, int]], finished: bool, since: int) -> _Origin:
         random = [(draw, number) for draw, number in places if draw.drawn == Drawn.RANDOM]
         counted = [
-            draw
-            for draw, number in random
-            if finished and number < self._first_unfinished[since].get(draw.pk, math.inf)
+            draw for draw, number in random if finished and (draw.imported or number < self._starts.end(draw, since))
         ]
         if candidates := counted or [draw for draw, _ in random if draw.imported or draw.purpose == Draw.Purpose.AUDIT]:
             draw = max(candidates, key=lambda draw: (draw.purpose == Draw.Purpose.STUDY, draw.reached))
@@ -258,9 +276,3 @@ class _Origins:
         if random or any(draw.drawn == Drawn.TARGETED for draw, _ in places):
             return _Origin(Drawn.TARGETED.value, finished=finished and not random)
         return _Origin(finished=finished)
-
-
-def _first_unfinished(project: Project, since: int) -> dict[int, int]:
-    """Where the finished start of each random order ends."""
-    places = Place.objects.filter(draw__project=project, draw__imported=False, number__isnull=False)
-    return dict(places.filter(transcript__item__finished_under__lt=since).values_list("draw").annotate(Min("number")))
