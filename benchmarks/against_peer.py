@@ -70,8 +70,8 @@ def take_turns(peers: list[str], environments: Path, rounds: int, count: int) ->
     """So that a slow spell of the machine falls on every tool."""
     tools = {US: measure_ours}
     for name in peers:
-        install(environments / name, PEERS[name].REQUIREMENTS)
-        tools[name] = partial(PEERS[name].measure, environments / name)
+        install(environment := (environments / name).resolve(), PEERS[name].REQUIREMENTS)
+        tools[name] = partial(PEERS[name].measure, environment)
     conversations, results = lines(count), {name: [] for name in tools}
     with TemporaryDirectory() as scratch:
         for number in range(1, rounds + 1):
@@ -135,7 +135,7 @@ def main() -> None:
     if asked.rounds < 1 or asked.conversations < (least := 2 * (ALONE + EACH) + RATERS):
         parser.error(f"It takes at least one round and {least} conversations.")
     peers = [asked.peer] if asked.peer else list(PEERS)
-    if short := report(take_turns(peers, asked.environments.absolute(), asked.rounds, asked.conversations)):
+    if short := report(take_turns(peers, asked.environments, asked.rounds, asked.conversations)):
         sys.exit("\n".join(short))
 
 

@@ -20,9 +20,9 @@ def install(folder: Path, requirements: list[str]) -> None:
     receipt, wanted = folder / "installed.txt", "\n".join(requirements)
     if not receipt.exists() or receipt.read_text() != wanted:
         print(f"Installing {' and '.join(requirements)} into {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        line = [folder / "bin/python", "-m", "pip", "install", "--quiet", *requirements]
-        subprocess.run(line, check=True, stdout=sys.stderr)
+        pip = [folder / "bin/python", "-m", "pip", "install", "--quiet", *requirements]
+        if any(subprocess.call(line, stdout=sys.stderr) for line in [[sys.executable, "-m", "venv", folder], pip]):
+            raise SystemExit(f"That failed, as said above. Run this again to go on, or remove {folder} to start anew.")
         receipt.write_text(wanted)
 
 
