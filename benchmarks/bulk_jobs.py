@@ -139,9 +139,6 @@ def main(checkout: Path, count: int, folder: Path) -> None:
                 taken, *found = json.loads(install.python(f"{script}; measure(pathlib.Path('{install.home}.zip'))"))
                 assert found == [expected, 18 * count], found
                 results.append(taken)
-    for table in ["transcripts.transcript", "transcripts.transcripttext", "ratings.rating", "scores.storedscore"]:
-        both = (rows_in(Path(f"{install.home}.zip"), table) for install in (earlier, this))
-        assert all(old.items() <= new.items() for old, new in zip(*both, strict=True)), table
     print(
         f"| {count:,} conversations | Earlier (s) | Now (s) | Times faster | A rater's longest wait, earlier and now |"
     )
@@ -151,6 +148,9 @@ def main(checkout: Path, count: int, folder: Path) -> None:
         now, waits = results[1][work]
         print(f"| {work} | {before:.2f} | {now:.2f} | {before / now:.1f} | {waited:.2f} s, {waits:.2f} s |")
         missed += [work] * (before / now < TARGET and work != NO_TARGET)
+    for table in ["transcripts.transcript", "transcripts.transcripttext", "ratings.rating", "scores.storedscore"]:
+        both = (rows_in(Path(f"{install.home}.zip"), table) for install in (earlier, this))
+        assert all(old.items() <= new.items() for old, new in zip(*both, strict=True)), table
     if missed:
         sys.exit(f"Under the target: {', '.join(missed)}")
 

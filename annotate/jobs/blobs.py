@@ -124,7 +124,7 @@ def live_exports(project: Project) -> QuerySet[Blob]:
 
 
 def withdraw_exports(project: Project) -> None:
-    """Call it in a transaction that removes text and holds `lock_project`, and `expire_exports` after it.
+    """Call it in a transaction that removes text and holds `lock_project`, and `leave_no_copy` after it.
 
     An archive that is being made may have read that text, so its job starts again.
     """
@@ -140,6 +140,13 @@ def outdate(blobs: QuerySet[Blob]) -> None:
 
 def expire_exports() -> None:
     _erase(exports().filter(created__lt=timezone.now() - EXPORTS_KEPT_FOR))
+
+
+def leave_no_copy() -> None:
+    """Call it after the last transaction that removes text."""
+    with suppress(OperationalError):  # On a full disk. The deletion stands, and the sweeper erases them.
+        expire_exports()
+    empty_the_log()
 
 
 def _erase(blobs: Iterable[Blob]) -> None:

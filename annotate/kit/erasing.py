@@ -43,7 +43,9 @@ def erase(rows: QuerySet, progress: Callable[[int], None] = lambda done: None) -
         with pacer.transaction():
             started = time.perf_counter()
             delete_rows(rows.model, pks)
-            fitting = size * SECONDS_HELD / (time.perf_counter() - started)
-        size = max(1, min(int(fitting), 8 * size, MOST_AT_ONCE))
+            working = time.perf_counter() - started
+        # Just long enough for the pacer to stand aside after it. On a slow disk, smaller batches would gain nothing.
+        factor = min(8, max(1.1 * SECONDS_HELD / (time.perf_counter() - started), SECONDS_HELD / 4 / working))
+        size = max(1, min(int(size * factor), MOST_AT_ONCE))
         left = rows.filter(pk__gt=pks[-1]) if rows.ordered else rows
         progress(done := done + len(pks))

@@ -114,12 +114,19 @@ def draw_of(project: Project, population: Population | None) -> Draw | None:
     return draw
 
 
+def is_new_size(draw: Draw, planned: int | None) -> bool:
+    """Refuses one that the draw has passed."""
+    if not planned or planned == planned_for(draw):
+        return False
+    if planned <= (drawn := held_by(draw).count()):
+        raise Refusal(f"{drawn:,} are drawn already, so a size that is fixed in advance must be larger than that.")
+    return True
+
+
 def _set_up(draw: Draw, by: User | None, planned: int | None) -> bool:
     """True: it had been paused."""
     resumed, draw.paused = draw.paused, False
-    if planned and planned != planned_for(draw):
-        if planned <= (drawn := held_by(draw).count()):
-            raise Refusal(f"{drawn:,} are drawn already, so a size that is fixed in advance must be larger than that.")
+    if is_new_size(draw, planned):
         draw.planned = planned
     draw.save()
     if fixed := fixed_size(draw):

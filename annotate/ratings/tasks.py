@@ -12,7 +12,7 @@ from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job
 from annotate.jobs.schedule import scheduled
 from annotate.jobs.work import JobOutcome, Work
-from annotate.ratings.draws import check_sizes, draw_of, population_name, queue_random
+from annotate.ratings.draws import check_sizes, draw_of, is_new_size, population_name, queue_random
 from annotate.ratings.models import ALL_TRANSCRIPTS
 from annotate.ratings.populations import Population, abandoned_stages, remove_stages
 from annotate.refusals import Conflict
@@ -24,6 +24,8 @@ def start_draw(project: Project, by: User | None, population: Population | None,
     check_sizes(planned)
     lock_project(project.pk)
     draw, name = draw_of(project, population), population_name(population.name) if population else ALL_TRANSCRIPTS
+    if draw:
+        is_new_size(draw, planned)
     asked = {"name": name, "population": population and asdict(population), "planned": planned}
     asked = json.loads(json.dumps(asked))  # As a job keeps them.
     for job in _set_up_draw.unfinished(project).filter(arguments__name=name):

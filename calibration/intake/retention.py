@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
-from annotate.jobs.blobs import live_exports
+from annotate.jobs.blobs import leave_no_copy, live_exports
 from annotate.jobs.models import Job
 from annotate.kit.batches import batches
 from annotate.kit.database import Pacer
@@ -27,7 +27,7 @@ from calibration.intake.tallies import EXPIRED, Tallies
 from calibration.monitoring import arrivals
 from calibration.monitoring.access import watch_of
 from calibration.monitoring.counting import keep_counts
-from calibration.transfer.deletion import leave_no_copy, lock_conversations, take_out
+from calibration.transfer.deletion import lock_conversations, take_out
 from calibration.transfer.ownership import work_on_it
 
 FEWEST_DAYS = 14  # A week is reviewed in the next.

@@ -8,15 +8,17 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from django.core.exceptions import ValidationError
-from django.db import DataError, IntegrityError, transaction
-from django.db.models import F, Field, Model, Q, QuerySet
+from django.db import DEFAULT_DB_ALIAS, DataError, IntegrityError, connections, transaction
+from django.db.models import F, Field, FloatField, JSONField, Max, Model, Q, QuerySet
 from django.http import StreamingHttpResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -42,7 +44,7 @@ from annotate.jobs.blobs import (
 from annotate.jobs.models import Blob, Chunk, Job, Lane
 from annotate.jobs.work import GONE, Work
 from annotate.kit.batches import light_batches
-from annotate.kit.database import Pacer, snapshot
+from annotate.kit.database import Pacer, insert_rows, snapshot
 from annotate.kit.downloads import Download
 from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import recount
@@ -75,7 +77,7 @@ _STAY_BEHIND = (
     "transcripts.transcriptwords",  # Made anew from the transcripts.
 )
 
-_BATCH_ROWS, _BATCH_BYTES = 500, 4_000_000
+_BATCH_ROWS, _BATCH_BYTES = 2000, 4_000_000
 _ANEW = "Export the archive again. If that is refused too, export and import its transcripts, ratings and scores."
 _PACKED = 10  # About how much smaller an archive is than its rows.
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
@@ -154,11 +156,18 @@ def _write(project: Project, file: IO[bytes], progress: Progress) -> None:
     done, total = 0, sum(counts.values())
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for table in tables:
-            with archive.open(_member_name(table), "w", force_zip64=True) as member:
-                fields = _archived_fields(table.model, tables)
-                for lines in lines_of(_rows(table, project), fields) if counts[table.name] else []:
-                    member.write("".join(lines).encode())
-                    progress(done := done + len(lines), total, "Writing the archive")
+            found = lines_of(_rows(table, project), _archived_fields(table.model, tables)) if counts[table.name] else []
+            # Packing needs no interpreter, so it goes on while the next rows are read.
+            with archive.open(_member_name(table), "w", force_zip64=True) as member, ThreadPoolExecutor(1) as packer:
+                packing = None
+                for batch in light_batches(found, 100, lambda lines: sum(map(len, lines)), CHUNK):
+                    content = "".join(chain.from_iterable(batch)).encode()
+                    if packing:
+                        packing.result()
+                    packing = packer.submit(member.write, content)
+                    progress(done := done + sum(map(len, batch)), total, "Writing the archive")
+                if packing:
+                    packing.result()
         [[line]] = lines_of(own, _archived_fields(Project, tables))
         manifest = {"format": FORMAT, "written_by": version("calibrater"), "created": timezone.now().isoformat()}
         archive.writestr(MANIFEST, json.dumps(manifest | {"project": json.loads(line), "rows": counts}) + "\n")
@@ -234,7 +243,7 @@ def _fill(draft: Project, path: Path, name: str, progress: Progress) -> dict[str
             done = 0
             for table in (table for table in copy.tables if table.name in counts):
                 for rows in _batches(archive, table, counts[table.name]):
-                    copy.store(table.model, rows)
+                    copy.store(table, rows)
                     progress(done := done + len(rows), sum(counts.values()), f"Importing {name}")
             copy.renumber_loose_keys()
             copy.fill_newer_columns()
@@ -290,27 +299,41 @@ class _Copy:
         # Old and new keys side by side, in rising order: 16 bytes a row, and only for tables that are pointed to.
         self._keys = {key.related_model: (array("q"), array("q")) for model in models for key in keys_of(model)}
 
-    def store(self, model: type[Model], rows: list[dict[str, Any]]) -> None:
-        self._columns[model] = set(rows[0])
-        instances = [model(**self.values(model, row)) for row in rows]
+    def store(self, table: Table, rows: list[dict[str, Any]]) -> None:
+        """A column at a time. One that an older archive lacks takes its default."""
+        model = table.model
+        self._columns[model] = names = set().union(*rows)
+        fields = {name: self._field(model, name) for name in sorted(names)}
+        stored = {name: field for name, field in fields.items() if field.related_model or not field.primary_key}
+        columns = [self._for_database(field, [row[name] for row in rows]) for name, field in stored.items()]
         with self._pacer.transaction():
-            model._base_manager.bulk_create(instances)
-        if model in self._keys:
+            last = model in self._keys and model._base_manager.aggregate(last=Max("pk", default=0))["last"]
+            insert_rows(model, [field.attname for field in stored.values()], zip(*columns, strict=True))
+        if model in self._keys:  # Nobody else writes to a draft, so its newer rows are these, in their order.
             old, new = self._keys[model]
             old.extend(row[str(model._meta.pk.column)] for row in rows)
-            new.extend(instance.pk for instance in instances)
+            new.extend(table.rows(self._project).filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))
+
+    def _for_database(self, field: Field, values: list[Any]) -> list[Any]:
+        database = connections[DEFAULT_DB_ALIAS]
+
+        def prepared(value: Any) -> Any:
+            return field.get_db_prep_save(self._value(field, value), database)
+
+        return list(map(prepared if isinstance(field, JSONField | FloatField) else cache(prepared), values))
 
     def values(self, model: type[Model], row: dict[str, Any]) -> dict[str, Any]:
-        """A field that an older archive lacks takes its default."""
-        values = {}
-        for name, value in row.items():
-            if (field := self._fields[model].get(name)) is None:
-                raise _too_new(self._name, f"the field {table_name(model)}.{name}")
-            if field.related_model and value is not None:
-                values[field.attname] = self._new_key(field.related_model, value)
-            elif not field.primary_key:
-                values[field.attname] = field.to_python(value)
-        return values
+        given = ((self._field(model, name), value) for name, value in row.items())
+        return {field.attname: self._value(field, value) for field, value in given if not field.primary_key}
+
+    def _field(self, model: type[Model], name: str) -> Field:
+        if (field := self._fields[model].get(name)) is None:
+            raise _too_new(self._name, f"the field {table_name(model)}.{name}")
+        return field
+
+    def _value(self, field: Field, value: Any) -> Any:
+        is_key = field.related_model and value is not None
+        return self._new_key(field.related_model, value) if is_key else field.to_python(value)
 
     def fill_newer_columns(self) -> None:
         """As the migrations do, where a default would not be true of an older archive's rows."""

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
@@ -12,46 +13,56 @@ from django.db.models.functions import Cast
 
 from annotate.jobs.models import Chunk
 
-Encoder = Callable[[Any], str]
-
 _ROWS_AT_ONCE = 200
-
-
-def _moment(text: str) -> str:
-    """Both databases give it in UTC, and only PostgreSQL says so."""
-    return f'"{text.removesuffix("+00").replace(" ", "T")}+00:00"'
-
-
 # The database gives these as text, which spares parsing them only to write them again.
-_FROM_TEXT: dict[str, Encoder] = {"JSONField": str, "DateTimeField": _moment, "DateField": encode_basestring_ascii}
-_ENCODERS: dict[str, Encoder] = {
-    **_FROM_TEXT,
-    **dict.fromkeys(["CharField", "SlugField", "TextField"], encode_basestring_ascii),
-    "BinaryField": lambda content: f'"{base64.b64encode(content).decode()}"',
-}
+_AS_TEXT = ("JSONField", "DateTimeField", "DateField")
 
 
 def lines_of(rows: QuerySet, fields: Mapping[str, Field]) -> Iterator[list[str]]:
     """In batches, by primary key. Each line has the `fields` under their names."""
     kinds = [field.get_internal_type() for field in fields.values()]
-    columns = [
-        Cast(field.attname, TextField()) if kind in _FROM_TEXT else F(field.attname)
+    chosen = [
+        Cast(field.attname, TextField()) if kind in _AS_TEXT else F(field.attname)
         for field, kind in zip(fields.values(), kinds, strict=True)
     ]
-    line = "{" + ", ".join(f'"{name}": %s' for name in fields) + "}\n"
-    statement, parameters = rows.order_by("pk").values_list(*columns).query.sql_with_params()
+    statement, parameters = rows.order_by("pk").values_list(*chosen).query.sql_with_params()
     with connection.chunked_cursor() as cursor:
         cursor.execute(statement, parameters)
         while batch := cursor.fetchmany(2 if rows.model is Chunk else _ROWS_AT_ONCE):
-            encoded = map(_encoded, zip(*batch, strict=True), kinds)
-            yield list(map(line.__mod__, zip(*encoded, strict=True)))
+            parts, varying = [], []
+            for name, kind, values in zip(fields, kinds, zip(*batch, strict=True), strict=True):
+                # A value that all rows share is written once, into their pattern. But -0.0 equals 0.0.
+                is_shared = values[0] == values[-1] and values.count(values[0]) == len(batch) and kind != "FloatField"
+                if is_shared and varying:
+                    parts.append(f'"{name}": {_encoded(values[:1], kind)[0]}'.replace("%", "%%"))
+                else:
+                    parts.append(f'"{name}": %s')
+                    varying.append(_encoded(values, kind))
+            yield list(map(f"{{{', '.join(parts)}}}\n".__mod__, zip(*varying, strict=True)))
 
 
-def _encoded(values: Sequence[Any], kind: str) -> list[str]:
-    if len(values) > 1 and kind != "FloatField" and values.count(values[0]) == len(values):  # -0.0 equals 0.0.
-        return _encoded(values[:1], kind) * len(values)
-    if (encode := _ENCODERS.get(kind)) is None:  # Numbers and truth values. It raises on any other kind.
-        return json.dumps(values)[1:-1].split(", ")
+def _encoded(values: Sequence[Any], kind: str) -> Sequence[object]:
+    """Each prints as its JSON."""
     if None in values:
-        return ["null" if value is None else encode(value) for value in values]
-    return list(map(encode, values))
+        rest = iter(_encoded([value for value in values if value is not None], kind))
+        return ["null" if value is None else next(rest) for value in values]
+    if not values or kind == "JSONField" or type(values[0]) is int:
+        return values
+    return _ENCODERS[kind](values)
+
+
+def _moments(texts: Sequence[str]) -> list[str]:
+    if texts[0].endswith("+00"):  # As PostgreSQL writes them. SQLite has them in UTC, and nearly as wanted.
+        return [f'"{datetime.fromisoformat(text).isoformat()}"' for text in texts]
+    whole = "\n".join(texts).replace(" ", "T").replace("\n", '+00:00"\n"')
+    return f'"{whole}+00:00"'.split("\n")
+
+
+_ENCODERS: dict[str, Callable[[Sequence[Any]], list[str]]] = {
+    "DateTimeField": _moments,
+    "BinaryField": lambda contents: [f'"{base64.b64encode(each).decode()}"' for each in contents],
+    **dict.fromkeys(["BooleanField", "FloatField"], lambda values: json.dumps(values)[1:-1].split(", ")),
+    **dict.fromkeys(
+        ["CharField", "SlugField", "TextField", "DateField"], lambda texts: list(map(encode_basestring_ascii, texts))
+    ),
+}

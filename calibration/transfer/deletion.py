@@ -1,7 +1,6 @@
 """Deleting transcripts or a project for good."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from django.db import OperationalError, transaction
@@ -12,7 +11,7 @@ from django.utils import timezone
 from annotate.accounts.activity import record
 from annotate.accounts.models import Membership, Project, Role, User, lock_project
 from annotate.jobs.actions import clear_deleted, job_kind, retry_job, wait_for
-from annotate.jobs.blobs import discard_uploads, empty_the_log, expire_exports, unneeded, uploads, withdraw_exports
+from annotate.jobs.blobs import discard_uploads, empty_the_log, leave_no_copy, unneeded, uploads, withdraw_exports
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import GONE, JobOutcome, Work
 from annotate.kit.database import Pacer
@@ -67,12 +66,6 @@ def take_out(project: Project, pks: Collection[int]) -> None:
     if pks:
         withdraw_exports(project)
         delete_rows(Transcript, pks)
-
-
-def leave_no_copy() -> None:
-    with suppress(OperationalError):  # On a full disk. The deletion stands, and the sweeper erases them.
-        expire_exports()
-    empty_the_log()
 
 
 def delete_transcripts(project: Project, pks: Sequence[int], by: User | None) -> Deleted:

@@ -17,7 +17,7 @@ from django.urls import reverse
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, lock_project
 from annotate.jobs.actions import job_kind
-from annotate.jobs.blobs import withdraw_exports
+from annotate.jobs.blobs import leave_no_copy, withdraw_exports
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.batches import batches
@@ -36,7 +36,7 @@ from calibration.reports.models import Exposure
 from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.tasks import calibrate
 from calibration.scores.models import MetricVersion, StoredScore
-from calibration.transfer.deletion import leave_no_copy, lock_conversations, take_out
+from calibration.transfer.deletion import lock_conversations, take_out
 from calibration.transfer.imports.record import imports_of, last_keys, rows_of
 from calibration.transfer.models import ImportedFile, ImportRecord
 from calibration.transfer.ownership import work_on_it

@@ -7,6 +7,7 @@ from annotate.ratings.progress import open_flags, queue_of
 from annotate.ratings.queue import Wait
 from annotate.ratings.views.queue import SettingsForm
 from calibration.reports.drawing import draw
+from tests.forms import Page
 from tests.ratings.rating import QUEUE, rate, rate_all, sample, take
 from tests.study import add_ratings, add_scores, add_transcripts
 
@@ -16,6 +17,12 @@ def browser(lead, browser_of):
     return browser_of(lead)
 
 
+def set_up(browser, run_jobs, fields):
+    browser.post(f"{QUEUE}draw/", fields)
+    (job,) = run_jobs()
+    return job.outcome["summary"]
+
+
 def test_an_empty_queue_says_what_to_do_next(project, browser, outsider, browser_of):
     assert "Write the rubric" in browser_of(outsider).get("/p/other/queue/").text
     assert "Import transcripts" in browser.get(QUEUE).text
@@ -23,12 +30,16 @@ def test_an_empty_queue_says_what_to_do_next(project, browser, outsider, browser
     assert "asks for 2 raters on a conversation, and the study has none" in browser.get(QUEUE).text
 
 
-def test_a_lead_declares_a_population_and_pauses_it(project, rater, browser):
+def test_a_lead_declares_a_population_and_pauses_it(project, rater, browser, run_jobs):
     add_transcripts(project, 3)
-    refused = browser.post(f"{QUEUE}draw/", {"name": "zoo", "keywords": "zebra"})
-    assert (refused.status_code, "zebra</textarea>" in refused.text) == (400, True)
-    page = browser.post(f"{QUEUE}draw/", {"name": "the first two", "keywords": "of c0,\nof c1"}, follow=True)
-    assert "0 of 2" in page.text
+    job = browser.post(f"{QUEUE}draw/", {"name": "zoo", "keywords": "zebra", "metadata": "a: b, c"}).url
+    run_jobs()
+    refused = browser.get(job)
+    assert "No transcript belongs to “zoo”" in refused.text
+    form = browser.get(next(link for link in Page(refused).links if "again" in link)).text
+    assert ("zebra</textarea>" in form, "a: b, c</textarea>" in form) == (True, True)
+    set_up(browser, run_jobs, {"name": "the first two", "keywords": "of c0,\nof c1"})
+    assert "0 of 2" in browser.get(QUEUE).text
     assert rate(rater).transcript.key in ["c0", "c1"]
     browser.post(f"{QUEUE}draws/{project.draws.get().pk}/", {"paused": "yes"})
     assert take(rater) == Wait.ALL_DONE
@@ -87,13 +98,15 @@ def test_a_paused_draw_says_so_once_and_then_gives_just_as_many_as_are_asked_for
     assert len(rate_all(rater)) == 5
 
 
-def test_declaring_a_population_says_what_it_displaces_and_again_serves_later_imports(project, rater, browser):
+def test_declaring_a_population_says_what_it_displaces_and_again_serves_later_imports(
+    project, rater, browser, run_jobs
+):
     add_transcripts(project, 5)
     fields = {"name": "ones", "keywords": "of c1"}
-    assert "no longer get the other 4 unrated transcripts" in said(browser, "draw/", fields)
+    assert "no longer get the other 4 unrated transcripts" in set_up(browser, run_jobs, fields)
     assert len(rate_all(rater)) == 1
     add_transcripts(project, 12)
-    said(browser, "draw/", fields)
+    set_up(browser, run_jobs, fields)
     assert {each.transcript.key for each in rate_all(rater)} == {"c10", "c11"}
 
 
@@ -121,7 +134,7 @@ def test_closing_twice_closes_once_and_says_what_stays_open(project, rater, brow
     assert said(browser, "close/", {}) == f"Nothing was closed. {stays}"
 
 
-def test_a_second_lead_does_not_silently_undo_the_first(project, browser):
+def test_a_second_lead_does_not_silently_undo_the_first(project, browser, run_jobs):
     add_transcripts(project, 9)
     add_ratings(project, [("c0", 0, "ana", "advice", 1)], "unknown")
     settings = SettingsForm(project, queue_of(project)).initial
@@ -133,19 +146,20 @@ def test_a_second_lead_does_not_silently_undo_the_first(project, browser):
     ]:
         seen = seen_on(browser, page)
         assert browser.post(f"{QUEUE}{address}", first | seen).status_code == 302
+        run_jobs()
         assert "has changed since you opened it" in browser.post(f"{QUEUE}{address}", second | seen).text
     assert (queue_of(project).daily_cap, queue_of(project).piloting) == (20, True)
     assert list(project.draws.order_by("pk").values_list("drawn", "planned")) == [("targeted", None), ("random", 4)]
 
 
-def test_the_overview_says_all_rated_only_when_nothing_is_left(project, rater, second_rater, lead, browser):
+def test_the_overview_says_all_rated_only_when_nothing_is_left(project, rater, second_rater, lead, browser, run_jobs):
     def left():
         page = browser.get("/p/care/")
         assert ("All rated" in page.text) == (not page.context["what_is_left"])
         return page.context["what_is_left"]
 
     add_transcripts(project, 2)
-    said(browser, "draw/", {"planned": 1})
+    set_up(browser, run_jobs, {"planned": 1})
     rate(rater), rate(second_rater, advice=3)
     assert left() == "1 is out for one more rating"
     held = take(lead)

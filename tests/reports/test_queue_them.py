@@ -82,12 +82,14 @@ def test_a_declared_population_gives_what_it_has_and_says_why_no_more(project, b
     assert len(rate_all(rater)) == 6
 
 
-def test_a_fixed_size_counts_imported_ratings_and_is_not_passed_until_it_is_rated(project, browser, rater):
+def test_a_fixed_size_counts_imported_ratings_and_is_not_passed_until_it_is_rated(project, browser, rater, run_jobs):
     add_study(project, violations=10, clean=10)
     add_transcripts(project, 60)
     assert "20 are drawn already" in words(browser.post(f"{QUEUE}draw/", {"planned": 20}))
-    assert "Raters now have 5 conversations" in words(browser.post(f"{QUEUE}draw/", {"planned": 25}, follow=True))
+    browser.post(f"{QUEUE}draw/", {"planned": 25})
+    assert "Raters now have 5 conversations" in run_jobs()[-1].outcome["summary"]
     browser.post(f"{QUEUE}draw/", {})
+    assert run_jobs()[-1].state == "done"
     assert "size is fixed at 25" in queue_them(browser, {"population": "all transcripts", "more": 5})
     assert (len(rate_all(rater)), len(sample(project).draws[0].drawn)) == (5, 25)
     assert "Queued 4 new" in queue_them(browser, {"population": "all transcripts", "more": 4})

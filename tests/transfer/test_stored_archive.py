@@ -23,8 +23,11 @@ from calibration.transfer import archive
 from calibration.transfer.archive import start_export
 from calibration.transfer.archive_rows import lines_of
 from calibration.transfer.deletion import delete_transcripts
+from calibration.transfer.imports.record import imports_of
+from calibration.transfer.undo import undo_import
 from tests.forms import Page
 from tests.study import add_ratings, add_scores, add_transcripts
+from tests.transfer.importing import bring
 
 LATEST = "/api/v1/projects/care/archive/latest"
 
@@ -79,11 +82,19 @@ def test_one_is_kept_for_a_day_and_no_archive_holds_another(project, admin, api_
     assert not Chunk.objects.exists()
 
 
-def test_it_goes_with_a_deleted_conversation(project, admin, api_of, run_jobs):
-    ids = add_transcripts(project, 2)
+@pytest.mark.parametrize("how", ["deleted", "undone", "masked"])
+def test_it_goes_with_any_text_that_is_removed(project, admin, api_of, run_jobs, tmp_path, how):
+    ids, ratings = add_transcripts(project, 2), "id,rater,criterion,value,note\nc0,ana,advice,1,Ask jo@example.org"
+    bring(project, tmp_path, "ratings", ratings)
     start_export(project, None)
     run_jobs()
-    delete_transcripts(project, [ids["c0"]], None)
+    assert Chunk.objects.exists()
+    if how == "deleted":
+        delete_transcripts(project, [ids["c0"]], None)
+    elif how == "undone":
+        undo_import.run(project, None, record=imports_of(project).get().pk)
+    else:
+        bring(project, tmp_path, "ratings", ratings, mask=True)
     assert (api_of(admin).get(LATEST).status_code, Chunk.objects.exists()) == (409, False)
 
 
@@ -148,8 +159,8 @@ def test_each_value_is_written_as_json_would_write_it(project):
     add_transcripts(project, 4)
     values = [0.1 + 0.2, 5e-324, None, 1e300]
     add_scores(project, [(f"c{number}", 0, "judge", "", value) for number, value in enumerate(values)])
-    moment = timezone.now().replace(microsecond=0)
-    StoredScore.objects.update(created=moment)
+    moment = timezone.now().replace(microsecond=120_000)
+    StoredScore.objects.update(created=moment, criterion="100%s")
     StoredScore.objects.filter(value=None).update(reason='"%s", \\ 死\n\u2028', current=False)
     fields = {field.column: field for field in StoredScore._meta.concrete_fields}
     rows = [row | {"created": moment.isoformat()} for row in StoredScore.objects.order_by("pk").values()]

@@ -82,6 +82,10 @@ def _named_lists(text: str, shape: str) -> dict[str, list[str]]:
     return found
 
 
+def _as_lines(lists: dict[str, list[str]]) -> str:
+    return "\n".join(f"{name}: {', '.join(values)}" for name, values in lists.items())
+
+
 class DrawForm(forms.Form):
     keywords = _lines_field(
         "That mention any of these words",
@@ -125,7 +129,8 @@ def _fixed_sizes(project: Project) -> str:
 
 @project_view(Role.LEAD, "GET", "POST")
 def new_draw(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = DrawForm(request.POST if request.method == "POST" else None)
+    earlier = _typed_for(member.project, request.GET.get("again", ""))
+    form = DrawForm(request.POST if request.method == "POST" else None, initial=earlier)
     if form.is_valid():
         try:
             return redirect(start_draw(member.project, member.user, form.population(), form.cleaned_data["planned"]))
@@ -133,6 +138,16 @@ def new_draw(request: HttpRequest, member: Membership) -> HttpResponse:
             form.add_error(None, str(refusal))
     context = {"form": form, "labels": metadata_values(member.project.pk).items()}
     return render(request, "ratings/queue/new_draw.html", context, status=400 if form.errors else 200)
+
+
+def _typed_for(project: Project, job_id: str) -> dict[str, Any]:
+    """What a job was asked, for a lead who corrects a draw that it refused."""
+    job = project.jobs.filter(kind="draw", pk=job_id).first() if re.fullmatch("[0-9]{1,18}", job_id) else None
+    typed = {"planned": job.arguments["planned"]} if job else {}
+    if job and (parts := job.arguments["population"]):
+        typed |= {part: ", ".join(parts[part]) for part in ("keywords", "scenarios")}
+        typed |= {"name": parts["name"], "metadata": _as_lines(parts["metadata"])}
+    return typed
 
 
 class ExtendDrawForm(forms.Form):
@@ -309,7 +324,7 @@ class SettingsForm(forms.Form):
 
 
 def _as_typed(queue: Queue) -> dict[str, Any]:
-    rules = "\n".join(f"{topic}: {', '.join(words)}" for topic, words in queue.topic_rules.items())
+    rules = _as_lines(queue.topic_rules)
     return {name: getattr(queue, name) for name in SettingsForm.base_fields} | {"topic_rules": rules}
 
 
