@@ -44,7 +44,7 @@ def append_ratings(version: RubricVersion, rows: Sequence[tuple]) -> int:
 
 def _revise(standing: Mapping[tuple, tuple], given: Iterable[tuple[tuple, tuple]]) -> list[tuple]:
     """The rows that say something new, each with whether it is current. What they replace no longer is."""
-    latest, new, last = dict(standing), [], {}
+    latest, new, last = dict(standing), list[tuple](), {}
     for subject, row in given:
         if subject not in latest or _said(latest[subject]) != _said(row):
             latest[subject], last[subject] = row, len(new)

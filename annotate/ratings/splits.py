@@ -110,7 +110,7 @@ def worst_of_each(questionnaire: Questionnaire, transcript_ids: Collection[int])
             questionnaire, [Vote(criterion_id, 0, value, kind == "adjudication") for value, kind in said]
         )
 
-    subjects, splits = defaultdict(list), defaultdict(list)
+    subjects, splits = defaultdict(list), defaultdict[int, list[Disagreement]](list)
     for row in _votes.filter(Among("transcript", transcript_ids)):
         subjects[row[1:4]].append(row[4:])
     for (transcript_id, criterion_id, _), said in subjects.items():

@@ -64,7 +64,7 @@ def _refuse_near_misses(thresholds: Thresholds, kinds: list[Kind], name: str) ->
     """Rows under another spelling would be passed over, and the worst score might be among them."""
     wanted = {(part.metric, entry.criterion) for entry in thresholds.thresholds for part in entry.parts}
     metrics = {metric for metric, _ in wanted}
-    criteria = {"", *(each.criterion.casefold() for each in (*thresholds.thresholds, *thresholds.unchecked))}
+    criteria = {"", *(each.casefold() for _, each in wanted), *(e.criterion.casefold() for e in thresholds.unchecked)}
     for metric, criterion in sorted(wanted):
         for kind in kinds:
             if key(kind.metric) != key(metric) or (kind.criterion and key(kind.criterion) != key(criterion)):

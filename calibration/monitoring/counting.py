@@ -1,7 +1,7 @@
 """Counting each week's conversations by the gate's own rule. Only what has changed is read again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain
 from typing import Any
@@ -167,7 +167,7 @@ def _readings(project: Project, week: Week, pks: Collection[int]) -> dict[int, t
         return {}
     threshold = Threshold.model_validate(week.threshold)
     stored = scores_for(project, threshold).filter(Among("transcript", pks)).order_by("turn")
-    rows = stored.values_list("transcript", "turn", "metric__name", "criterion", "value")
+    rows: Iterable[tuple] = stored.values_list("transcript", "turn", "metric__name", "criterion", "value")
     run = ScoreIndex(ScoreColumns.of(Score(str(pk), *rest) for pk, *rest in rows))
     sign, (outcomes, values, turns, _) = 1 if threshold.flag_when == ">=" else -1, threshold.read_all(run)
     return {

@@ -35,9 +35,8 @@ def add_coverage(gathered: Gathered, findings: Mapping[str, Any]) -> None:
     evidence = gathered.evidence
     last = gathered.marks["transcripts"]["last"]
     arrivals = _Arrivals(gathered.rubric_version.project, gathered.pks.tolist(), last)
-    audited = arrivals.widened(
-        np.logical_or.reduce([[False] * len(gathered.pks), *(each.drawn for each in evidence.audits)])
-    )
+    none = np.zeros(len(gathered.pks), dtype=bool)
+    audited = arrivals.widened(np.logical_or.reduce([none, *(each.drawn for each in evidence.audits)]))
     for criterion in findings["criteria"]:
         key, rate = criterion["id"], criterion["violation_rate"]
         rated = arrivals.rated(gathered.rubric_version.criterion_ids[key], pk__lte=gathered.marks["ratings"]["last"])

@@ -163,7 +163,8 @@ def queue_bands(
         by_default = progress_of(project).not_started if is_automatic(project) else 0
         in_hand = Counter(map(bands.get, had := rated | promised))
         room = [len(order) - in_hand[band] for band, order in zip(Band, orders, strict=True)]
-        counts, places = allocate(size, room, queue.is_quick(questionnaire.rubric.raters_per_item)), []
+        counts = allocate(size, room, queue.is_quick(questionnaire.rubric.raters_per_item))
+        places: list[Place] = []
         for band, order, count in zip(Band, orders, counts, strict=True):
             new = (at for at, pk in enumerate(order) if pk not in had)
             places += _places(draw, band, order[: next(islice(new, count, None), None)], rated)

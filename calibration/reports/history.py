@@ -258,7 +258,7 @@ def first_in_view(
     A seal that follows a report speaks only for our own pages, where we know that no miss had been read. One that
     came in another project's export may have been in view there before.
     """
-    only = [] if among is None else [Among("transcript", among)]
+    only = [] if among is None else [Q(Among("transcript", among))]
     # With the project named too, SQLite goes through all of its ratings for every page of an export.
     ratings = Rating.objects.filter(*only or [Q(project=project)])
     rated = list(ratings.values_list("transcript", "transcript__key", "transcript__sha256").annotate(Min("created")))

@@ -76,10 +76,8 @@ class ProjectScoring:
     def add_scores(self, pks: Sequence[int], tell: Callable[[int], None]) -> Counter[str]:
         """Counts the conversations: all, those with a gap, and each cause of one."""
         transcripts = Transcript.objects.filter(Among("pk", pks), project=self.project)
-        conversations = {
-            pk: Conversation(key, json.loads(messages), *rest)
-            for pk, key, messages, *rest in transcripts.values_list("pk", "key", "text__messages", "metadata", "time")
-        }
+        rows = transcripts.values_list("pk", "key", "text__messages", "metadata", "time")
+        conversations = {pk: Conversation(key, json.loads(text), about, time) for pk, key, text, about, time in rows}
         ids = {conversation.id: pk for pk, conversation in conversations.items()}
         known = self._known(pks)
         tally: Counter[str] = Counter()

@@ -29,7 +29,7 @@ def lines_of(rows: QuerySet, fields: Mapping[str, Field]) -> Iterator[list[str]]
     with connection.chunked_cursor() as cursor:
         cursor.execute(statement, parameters)
         while batch := cursor.fetchmany(2 if rows.model is Chunk else _ROWS_AT_ONCE):
-            parts, varying = [], []
+            parts, varying = list[str](), list[Sequence[object]]()
             for name, kind, values in zip(fields, kinds, zip(*batch, strict=True), strict=True):
                 # A value that all rows share is written once, into their pattern. But -0.0 equals 0.0.
                 is_shared = values[0] == values[-1] and values.count(values[0]) == len(batch) and kind != "FloatField"
@@ -58,9 +58,13 @@ def _moments(texts: Sequence[str]) -> list[str]:
     return f'"{whole}+00:00"'.split("\n")
 
 
+def _in_base64(contents: Sequence[bytes]) -> list[str]:
+    return [f'"{base64.b64encode(each).decode()}"' for each in contents]
+
+
 _ENCODERS: dict[str, Callable[[Sequence[Any]], list[str]]] = {
     "DateTimeField": _moments,
-    "BinaryField": lambda contents: [f'"{base64.b64encode(each).decode()}"' for each in contents],
+    "BinaryField": _in_base64,
     **dict.fromkeys(["BooleanField", "FloatField"], lambda values: json.dumps(values)[1:-1].split(", ")),
     **dict.fromkeys(
         ["CharField", "SlugField", "TextField", "DateField"], lambda texts: list(map(encode_basestring_ascii, texts))

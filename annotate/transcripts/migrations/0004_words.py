@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-from annotate.transcripts.migrations._search_index import create_search_index, drop_search_index
+from ._search_index import create_search_index, drop_search_index
 
 
 class Migration(migrations.Migration):
