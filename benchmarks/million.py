@@ -2,8 +2,8 @@
 
     python -m benchmarks.million [CONVERSATIONS [--weeks WEEKS] [--keep FOLDER]]
 
-A study of 1,000 is rated, calibrated and released. Then each week's file comes through the API while the week before
-is scored, counted and drawn from. The last week takes those steps one at a time, for their own times. One rule scores
+A study of 1,000 is rated, calibrated and released. Then each week's file comes through the API while earlier weeks
+are scored, counted and drawn from. The last week takes those steps one at a time, for their own times. One rule scores
 each of a conversation's five replies, and flags 5% of the conversations, but 20% in the last week.
 
 What is simulated:
@@ -174,13 +174,14 @@ class Year:
         return [int(key[1:]) for key in review.places.values_list("transcript__key", flat=True)]
 
     def live(self, weeks: range) -> None:
-        with ThreadPoolExecutor(1) as pool:
-            coming = {weeks[0]: pool.submit(self.bring, self.file_of(weeks[0]))}
+        """Two files are under way at once, so that one is checked while the other is stored."""
+        with ThreadPoolExecutor(2) as pool:
+            coming = {}
             for week in weeks:
-                if week + 1 in weeks:
-                    coming[week + 1] = pool.submit(self.bring, self.file_of(week + 1))
+                for ahead in (each for each in range(week, week + 3) if each in weeks and each not in coming):
+                    coming[ahead] = pool.submit(self.bring, self.file_of(ahead))
                 with self.step(f"Week {week}"):
-                    coming.pop(week).result()
+                    coming[week].result()
                     self.wait_for_scores(week)
                     self.job("POST", "weeks")
                     drawn = self.draw_review(week)
