@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User
@@ -122,9 +122,7 @@ def _rules_by(project: Project, metric: str) -> Rules:
 
     versions = list(MetricVersion.objects.filter(project=project, name=metric))
     scores = StoredScore.objects.filter(metric__in=versions, current=True, value__isnull=False)
-    some = scores.values_list("transcript", flat=True)[:FAIR_SAMPLE]  # In case it has scored few.
-    pool = can_be_drawn(project.transcripts.all())
-    sample = [*fair_sample(pool), *pool.filter(Among("pk", list(some))).values_list("pk", flat=True)]
+    sample = fair_sample(can_be_drawn(project.transcripts.filter(Exists(scores.filter(transcript=OuterRef("pk"))))))
     rated = project.items.order_by("pk").values_list("transcript", flat=True)[:FAIR_SAMPLE]
     evidence, pks = gather_among(project, Transcript.objects.filter(Among("pk", {*sample, *rated})), [metric])
     members, known = np.isin(pks, sample), list(_thresholds_so_far(project))

@@ -100,9 +100,11 @@ def _studied(project: Project) -> QuerySet[Transcript]:
     unrated = ~Exists(Item.objects.filter(transcript=OuterRef("pk")))
     tables = (project.ratings, project.items, Place.objects.filter(drawn, draw__project=project))
     first, *rest = (rows.values_list("transcript", flat=True) for rows in tables)
-    worked_on = Transcript.objects.filter(Among("pk", list(first.union(*rest))))
-    pks = [*like(project, worked_on).values_list("pk", flat=True), *fair_sample(project.transcripts.filter(unrated))]
-    return Transcript.objects.filter(Among("pk", set(pks)))
+    pks = new = set(first.union(*rest))
+    while new:  # A copy may have repeats of its own.
+        new = set(like(project, Transcript.objects.filter(Among("pk", new))).values_list("pk", flat=True)) - pks
+        pks = pks | new
+    return Transcript.objects.filter(Among("pk", pks.union(fair_sample(project.transcripts.filter(unrated)))))
 
 
 def gather_among(
@@ -377,7 +379,8 @@ def _scored_versions(
 
 
 def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positions, history: History) -> ScoredVersion:
-    trained_on = transcripts.mask(version.trained_on_anywhere().values_list("pk", flat=True))
+    anywhere = list(version.trained_on_anywhere().values_list("pk", flat=True))
+    trained_on = transcripts.mask(anywhere)
     tries, scores = history.tries(version), _scores(version, rubric, transcripts, history.criteria_of(version))
     criteria = [each.id for each in rubric.criteria if {"", each.id} & scores.keys()]
     learned = {key: transcripts.mask(history.learned(version, key)) for key in criteria}
@@ -389,9 +392,9 @@ def _scored_version(version: MetricVersion, rubric: Rubric, transcripts: _Positi
         first_tried=tries[-1],
         rewrites=len(tries) - 1,
         # What a trained model has seen is on record, and is kept from its certificate.
-        late={} if trained_on.any() else history.late(version),
+        late={} if anywhere else history.late(version),
         independent=version.independent,
-        trained_on=trained_on if trained_on.any() else None,
+        trained_on=trained_on if anywhere else None,
         learned={key: mask for key, mask in learned.items() if mask.any()},
         seen={key: transcripts.mask(history.seen_by(origins[key])) for key in criteria if key in origins},
     )

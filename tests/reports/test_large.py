@@ -13,7 +13,8 @@ from calibration.reports.coverage import add_coverage
 from calibration.reports.drawing import band_sizes, bands_by, bands_under, draw
 from calibration.reports.gathering import gather
 from calibration.reports.learning_set import LearningSet
-from tests.reports.studies import add_study
+from calibration.scores.models import MetricVersion
+from tests.reports.studies import add_study, report_on
 from tests.study import add_ratings, add_scores, conversation
 
 SAMPLE = "calibration.reports.access.FAIR_SAMPLE"
@@ -52,6 +53,35 @@ def test_an_unrated_copy_still_binds_rated_ones_together_for_learning(project, m
     found = LearningSet(project, "advice")
     assert list(found.study.evidence.conversations.ids) == ["copy", "rated", "repeat"]
     assert found.with_repeats([False, True, False]).all()
+
+
+def test_a_learning_sets_lots_follow_a_chain_of_unrated_ones(project, monkeypatch):
+    copy = replace(conversation("m"), id="n", metadata={"scenario": "s"})
+    store_transcripts(project, [conversation("m"), copy, conversation("a", scenario="s")])
+    add_ratings(project, [("m", 0, "ana", "advice", 1)])
+    monkeypatch.setattr(SAMPLE, 0)
+    assert list(LearningSet(project, "advice").study.evidence.conversations.ids) == ["a", "m", "n"]
+
+
+def test_a_model_that_learned_from_unrated_ones_stands_the_same_whichever_are_sampled(production, monkeypatch):
+    report_on(production)
+    add_scores(production, [(f"c{n}", 0, "model", "advice", 0.9 if n < 15 else 0.1, "0a1b") for n in range(30)])
+    MetricVersion.objects.get(name="model").trained_on.add(production.transcripts.get(key="p0"))
+    whole = analyse(gather(production).evidence)
+    monkeypatch.setattr(SAMPLE, 0)
+    assert analyse(gather(production).evidence) == whole
+
+
+def test_a_draw_goes_by_the_version_that_scored_all_and_not_by_the_one_that_scored_first(project, monkeypatch):
+    store_transcripts(project, [conversation(f"p{n}") for n in range(200)])
+    add_scores(project, [(f"p{n}", 0, "judge", "advice", n % 10 / 10, "v1") for n in range(40)])
+    add_scores(project, [(f"p{n}", 0, "judge", "advice", n % 10 / 10, "v2") for n in range(200)])
+    monkeypatch.setattr(SAMPLE, 40)
+    monkeypatch.setattr("calibration.reports.drawing.FAIR_SAMPLE", 40)
+    known = [("advice", FlagRule("judge", "v1", ">=", 0.5))]
+    monkeypatch.setattr("calibration.reports.drawing._thresholds_so_far", lambda project: known)
+    bands, rules = bands_by(project, "judge")
+    assert (rules["advice"].fingerprint, set(bands.values())) == ("v2", {0, 1})
 
 
 def test_a_draw_bands_every_conversation_where_a_plan_estimates(production, monkeypatch):
