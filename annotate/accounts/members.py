@@ -5,7 +5,7 @@ from itertools import count
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from django.utils.text import slugify
 
@@ -42,6 +42,8 @@ def create_project(slug: str, name: str, by: User | None, *, simulated: bool = F
         raise Refusal(f"{slug!r} cannot name a project. Use up to 64 letters, digits, hyphens and underscores.")
     try:
         with transaction.atomic():
+            if _holding_their_slugs().filter(slug=slug, deleted__isnull=False).exists():
+                raise Conflict(f"The project {slug} is not wholly deleted yet. Finish that, or choose another name.")
             Project.objects.filter(slug=slug, draft=True).update(slug=free_slug(f"{slug[:50]}-draft", unused=True))
             project = Project.objects.create(slug=slug, name=name, simulated=simulated, draft=draft)
             if by is not None:
@@ -58,9 +60,15 @@ def ensure_project(slug: str, name: str = "") -> Project:
     return Project.objects.filter(slug=slug, draft=False).first() or create_project(slug, name or slug, by=None)
 
 
+def _holding_their_slugs() -> QuerySet[Project]:
+    """One that is half deleted keeps its slug, or whoever deletes it again would delete another."""
+    emptied = Project.objects.filter(jobs__binding=True, jobs__state="done")
+    return Project.objects.exclude(pk__in=emptied.values("pk"))
+
+
 def free_slug(name: str, *, unused: bool = False) -> str:
     """That of a deleted project is free, though not `unused`."""
-    taken = Project.objects.all() if unused else Project.objects.filter(deleted=None)
+    taken = Project.objects.all() if unused else _holding_their_slugs()
     stem = slugify(name)[:56].strip("-_") or "project"
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(slug for slug in candidates if not taken.filter(slug=slug).exists())

@@ -4,13 +4,14 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect, reswap, retarget
 
 from annotate.accounts.access import project_view
 from annotate.accounts.models import Membership, Role, User
-from annotate.jobs.actions import cancel_job, job_of, listed_jobs, retry_job
+from annotate.jobs.actions import cancel_job, job_of, jobs_of, listed_jobs, retry_job
 from annotate.jobs.models import Job
-from annotate.jobs.work import has_worker
+from annotate.jobs.work import GONE, has_worker
 from annotate.refusals import Conflict
 
 
@@ -23,7 +24,11 @@ def job_list(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @project_view(Role.LEAD, drafts=True, deleted=True)
 def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
-    job, polling = job_of(member, job_id), "HX-Request" in request.headers
+    polling = "HX-Request" in request.headers
+    if polling and member.project.deleted and not jobs_of(member).filter(pk=job_id).exists():
+        messages.warning(request, GONE)
+        return HttpResponseClientRedirect(reverse("accounts:home"))
+    job = job_of(member, job_id)
     if polling and job.state == Job.State.DONE and job.outcome.get("url"):
         if "changed" in job.outcome:  # The page that it leads to does not tell what the job did.
             level = messages.SUCCESS if job.outcome["changed"] else messages.INFO

@@ -19,6 +19,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
+from annotate.accounts.models import Project, lock_project
 from annotate.jobs.models import Job, WorkerHeartbeat
 from annotate.kit.database import snapshot
 from annotate.kit.progress import Progress, silent
@@ -83,6 +84,8 @@ class Work:
         """What is written inside commits together with the job's end, and only for the attempt that holds it."""
         outcome: JobOutcome = {}
         with transaction.atomic():
+            with suppress(Project.DoesNotExist):  # Its job has gone with it.
+                lock_project(self.job.project_id)  # Before the job's row, as those who stop a project's jobs do.
             if not held(self.job).update(state=Job.State.DONE, ended=timezone.now()):
                 raise LeaseLost
             yield outcome

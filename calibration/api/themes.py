@@ -51,7 +51,7 @@ def stop_first_look(member: Membership) -> Done:
 def group_notes(member: Membership, **sent: Any) -> Job:
     """Group the notes into themes: here, or by an endpoint."""
     endpoint = cleaned(GroupingForm(sent, member.project))["endpoint"]
-    return tasks.start_once(tasks.group_notes, member.project, member.user, endpoint=pinned(endpoint))
+    return tasks.group_notes.start_once(member.project, member.user, endpoint=pinned(endpoint))
 
 
 @route("POST first-look/move")

@@ -1,13 +1,12 @@
 """The first look's jobs: choosing the sample, grouping the notes, and searching. They load SciPy only when they run."""
 
 import math
-from typing import Any
 
 from django.db import transaction
 from django.urls import reverse
 
 from annotate.accounts.models import Project, User, lock_project
-from annotate.jobs.actions import JobKind, job_kind
+from annotate.jobs.actions import job_kind
 from annotate.jobs.models import Job, Lane
 from annotate.jobs.work import JobOutcome, Work
 from annotate.kit.words import counted
@@ -23,14 +22,6 @@ USUAL_SIZE, MAX_SIZE = 100, 1000
 FINDS = 20
 
 
-@transaction.atomic
-def start_once(kind: JobKind, project: Project, by: User | None, **arguments: Any) -> Job:
-    """Gives the same job if it is under way, as when two leads press one button."""
-    lock_project(project.pk)
-    going = project.jobs.filter(kind=kind.name, state__in=Job.UNFINISHED)
-    return next((job for job in going if job.arguments == arguments), None) or kind.start(project, by, **arguments)
-
-
 def usual_size(project: Project) -> int:
     """What is read can no longer certify, so a small project keeps two thirds."""
     return min(USUAL_SIZE, math.ceil(unread(project).count() / 3))
@@ -42,7 +33,7 @@ def start_first_look(project: Project, by: User | None, size: int) -> Job:
         raise Refusal(f"A first look takes from 1 to {MAX_SIZE:,} conversations at a time.")
     if not unread(project).exists():
         raise Refusal("No conversation is left that has not been read or rated. Import some.")
-    return start_once(choose_sample, project, by, size=size)
+    return choose_sample.start_once(project, by, size=size)
 
 
 def _page_of(project: Project) -> str:
@@ -94,7 +85,7 @@ def start_search(project: Project, by: User | None, pk: int) -> Job:
     if not (pile := Board(project).pile(pk)).notes:
         raise Refusal("The search starts from a theme's notes. Move some into it first.")
     keep(pile.theme)  # Or the next grouping would take its finds with it.
-    return start_once(find_more, project, by, theme=pk)
+    return find_more.start_once(project, by, theme=pk)
 
 
 @job_kind("themes.search", "Finding more like a theme", Lane.LONG)

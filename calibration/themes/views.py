@@ -28,7 +28,7 @@ from calibration.themes.curve import Curve
 from calibration.themes.forms import CriterionForm, GroupingForm, SizeForm
 from calibration.themes.models import Theme
 from calibration.themes.sorting import Board
-from calibration.themes.tasks import find_more, group_notes, start_first_look, start_once, start_search, usual_size
+from calibration.themes.tasks import find_more, group_notes, start_first_look, start_search, usual_size
 
 EXAMPLES_SHOWN = 3
 
@@ -110,7 +110,7 @@ def stop(request: HttpRequest, member: Membership) -> HttpResponse:
 @_door("POST")
 def group(request: HttpRequest, member: Membership) -> HttpResponse:
     endpoint = valid(GroupingForm(request.POST, member.project))["endpoint"]
-    return redirect(start_once(group_notes, member.project, member.user, endpoint=pinned(endpoint)))
+    return redirect(group_notes.start_once(member.project, member.user, endpoint=pinned(endpoint)))
 
 
 @_door("POST")

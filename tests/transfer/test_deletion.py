@@ -19,7 +19,9 @@ from annotate.rubrics.versions import publish_rubric
 from calibration.reports.access import latest_report, staleness
 from calibration.reports.tasks import calibrate
 from calibration.transfer import deletion
+from calibration.transfer.archive import start_export
 from calibration.transfer.commands.deletion import delete
+from calibration.transfer.deletion import start_deletion
 from calibration.transfer.drafts import finish_draft, open_draft
 from calibration.transfer.imports.findings import ImportOptions
 from calibration.transfer.ownership import BY_PRODUCTS, project_tables
@@ -199,3 +201,13 @@ def test_the_end_of_a_deletion_can_be_seen_for_a_day_and_its_name_is_free(projec
 
 def test_the_by_products_of_a_conversation_are_tables():
     assert set(BY_PRODUCTS) <= {table.name for table in project_tables()}
+
+
+def test_a_half_deleted_project_keeps_its_name_and_a_page_that_waits_is_told(project, admin, browser_of):
+    waiting = start_export(project, None)
+    start_deletion(project, None)
+    with pytest.raises(Conflict, match="not wholly deleted"):
+        create_project("care", "Care", None)
+    assert free_slug("Care") == "care-2"
+    polled = browser_of(admin).get(waiting.get_absolute_url(), headers={"HX-Request": "true"})
+    assert polled["HX-Redirect"] == "/"
