@@ -12,7 +12,7 @@ from django.db import OperationalError, connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from annotate.accounts.models import Project
+from annotate.accounts.models import Project, lock_project
 from annotate.jobs.models import Blob, Chunk, Job
 from annotate.kit.scratch import ScratchFolder
 from annotate.kit.sweeping import sweep_search_index
@@ -131,6 +131,13 @@ def withdraw_exports(project: Project) -> None:
     running = project.jobs.filter(kind=Job.EXPORT, state=Job.State.RUNNING)
     running.update(state=Job.State.WAITING, attempts_left=F("attempts_left") + 1, due=timezone.now())
     outdate(exports().filter(project=project))
+
+
+def forget_in_exports(project: Project) -> None:
+    """For a removal that is one transaction."""
+    lock_project(project.pk)
+    withdraw_exports(project)
+    transaction.on_commit(leave_no_copy)
 
 
 def outdate(blobs: QuerySet[Blob]) -> None:

@@ -15,7 +15,7 @@ from django.db.models import QuerySet
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
 from annotate.files.documents import read_document
-from annotate.jobs.blobs import blob_as_file, delete_blob, store_blob
+from annotate.jobs.blobs import blob_as_file, delete_blob, forget_in_exports, store_blob
 from annotate.jobs.models import Blob
 from annotate.kit.atomic import draft_of
 from annotate.kit.scratch import ScratchFolder
@@ -103,12 +103,14 @@ def delete_model(model: TrainedModel, by: User | None) -> None:
     if using := criteria_using(model):
         raise Refusal(f"The rubric uses {model.name} for {', '.join(using)}. Remove it there first.")
     record(model.project, by, "model.remove", f"Removed the model {model.name}")
+    forget_in_exports(model.project)
     for archive in Blob.objects.filter(pk=model.archive_id):
         delete_blob(archive)
 
 
 @transaction.atomic
 def delete_benchmark(benchmark: Benchmark, by: User | None) -> None:
+    forget_in_exports(benchmark.project)
     record(benchmark.project, by, "benchmark.remove", f"Removed a benchmark of {benchmark}")
     benchmark.delete()
 

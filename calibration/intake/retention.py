@@ -33,6 +33,7 @@ from calibration.transfer.ownership import work_on_it
 FEWEST_DAYS = 14  # A week is reviewed in the next.
 SPANS_KNOWN_FOR = timedelta(days=2)  # Longer than an exporter goes on trying.
 TIME_TO_DOWNLOAD = timedelta(hours=1)
+ONCE_IN = timedelta(hours=12)  # Or an archive every hour would put deletion off for ever.
 
 
 def aged(project: Project, days: int) -> QuerySet[Transcript]:
@@ -99,8 +100,11 @@ def delete_aged(project: Project, seconds: float = math.inf) -> int:
 
 def _is_exporting(project: Project) -> bool:
     """A deletion takes the archive with it. Every hour has some, so no large one could be made and downloaded."""
-    fresh = live_exports(project).filter(created__gt=timezone.now() - TIME_TO_DOWNLOAD)
-    return fresh.exists() or project.jobs.filter(kind=Job.EXPORT, state=Job.State.RUNNING).exists()
+    jobs, now = project.jobs.filter(kind=Job.EXPORT), timezone.now()
+    if jobs.filter(state=Job.State.DONE, ended__range=(now - ONCE_IN, now - TIME_TO_DOWNLOAD)).exists():
+        return False
+    fresh = live_exports(project).filter(created__gt=now - TIME_TO_DOWNLOAD)
+    return fresh.exists() or jobs.filter(state=Job.State.RUNNING).exists()
 
 
 def _retire(project: Project, old: QuerySet[Transcript]) -> int:

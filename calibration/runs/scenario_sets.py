@@ -7,6 +7,7 @@ from annotate.accounts.activity import record
 from annotate.accounts.models import Project, User, lock_project
 from annotate.files.documents import parse_document
 from annotate.files.spelling import storable
+from annotate.jobs.blobs import forget_in_exports
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.versions import current_rubric, publish_rubric
 from calibration.packs.catalog import Pack
@@ -69,6 +70,7 @@ def describe_scenario_set(stored: StoredScenarios, name: str, system: str, by: U
 
 @transaction.atomic
 def delete_scenario_set(stored: StoredScenarios, by: User | None) -> None:
+    forget_in_exports(stored.project)
     record(stored.project, by, "scenarios.remove", f"Removed the scenarios {stored.name}")
     stored.delete()
 

@@ -111,12 +111,12 @@ def start_export(project: Project, by: User | None) -> Job:
 
 @job_kind(Job.EXPORT, "Make the archive", Lane.LONG)
 def _export(work: Work) -> None:
-    """It takes the place of the project's earlier archive, or of what an earlier attempt left."""
+    """Once it is whole, it takes the place of the project's earlier archive."""
     project, own = work.project, exports().filter(project=work.project)
     with transaction.atomic():
         lock_project(project.pk)  # So a deletion is either over, or will find this job running.
         work.progress(0, 0, "Counting the rows")
-        outdate(own)
+        outdate(own.filter(sha256=""))  # What an earlier attempt left.
     expire_exports()
     name = f"{EXPORT_PREFIX}job {work.job.pk}, attempt {work.job.attempt}"
     try:
@@ -129,12 +129,14 @@ def _export(work: Work) -> None:
         with work.finishing() as outcome:
             if not own.filter(pk=blob.pk, created=blob.created).update(sha256=blob.sha256):
                 raise Conflict("Another job has begun a newer archive, which takes the place of this one.")
+            outdate(own.exclude(pk=blob.pk))
             url = reverse("studies:export", args=[project.slug])
             outcome.update(summary="The archive is ready for an admin to download.", url=url, changed=1)
     except BaseException:
         outdate(own.filter(name=name))
-        expire_exports()
         raise
+    finally:
+        expire_exports()
 
 
 def stored_archive(project: Project, by: User | None) -> StreamingHttpResponse:

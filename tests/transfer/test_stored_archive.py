@@ -12,12 +12,14 @@ from django.utils import timezone
 
 from annotate.accounts.models import ActivityEntry
 from annotate.jobs.actions import cancel_job, sweep
-from annotate.jobs.blobs import EXPORTS_KEPT_FOR, exports
+from annotate.jobs.blobs import EXPORTS_KEPT_FOR, exports, live_exports
 from annotate.jobs.models import Chunk, Job
 from annotate.jobs.work import claim, execute
 from annotate.ratings.models import Rating
 from calibration.intake.models import Intake
 from calibration.intake.retention import TIME_TO_DOWNLOAD, delete_aged
+from calibration.runs.models import StoredScenarios
+from calibration.runs.scenario_sets import delete_scenario_set
 from calibration.scores.models import StoredScore
 from calibration.transfer import archive
 from calibration.transfer.archive import start_export
@@ -115,6 +117,16 @@ def test_a_cancelled_job_leaves_nothing_and_offers_nothing_before_its_end(projec
     assert (answers[0].status_code, Job.objects.get().state, Chunk.objects.exists()) == (409, "cancelled", False)
 
 
+def test_the_earlier_one_stays_if_its_successor_is_cancelled(project, admin, api_of, run_jobs, monkeypatch):
+    add_transcripts(project, 1)
+    start_export(project, None)
+    run_jobs()
+    job = start_export(project, None)
+    after_first("store_blob", monkeypatch, lambda: cancel_job(job, admin.user))
+    execute(job.pk)
+    assert (keys_in(api_of(admin).get(LATEST)), exports().count()) == (["c0"], 1)
+
+
 def test_deletion_by_age_leaves_time_to_make_and_download_it(project, run_jobs):
     add_transcripts(project, 1)
     long_ago = timezone.now() - timedelta(days=99)
@@ -127,6 +139,28 @@ def test_deletion_by_age_leaves_time_to_make_and_download_it(project, run_jobs):
     assert delete_aged(project) == 0
     exports().update(created=timezone.now() - TIME_TO_DOWNLOAD)
     assert (delete_aged(project), Chunk.objects.exists()) == (1, False)
+
+
+def test_an_archive_every_hour_does_not_put_deletion_by_age_off(project, run_jobs):
+    add_transcripts(project, 1)
+    long_ago = timezone.now() - timedelta(days=99)
+    project.transcripts.update(time=long_ago, created=long_ago)
+    Intake.objects.create(project=project, keep_days=14)
+    start_export(project, None)
+    run_jobs()
+    Job.objects.update(ended=timezone.now() - TIME_TO_DOWNLOAD)
+    start_export(project, None)
+    run_jobs()
+    assert delete_aged(project) == 1
+
+
+def test_what_is_removed_from_the_project_does_not_stay_in_it(project, admin, api_of, run_jobs):
+    stored = StoredScenarios.objects.create(project=project, name="private", text="", count=0)
+    start_export(project, None)
+    run_jobs()
+    assert live_exports(project).exists()
+    delete_scenario_set(stored, None)
+    assert api_of(admin).get(LATEST).status_code == 409
 
 
 def test_it_is_one_moments_project_and_others_write_and_see_progress_meanwhile(
