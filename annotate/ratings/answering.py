@@ -1,4 +1,4 @@
-"""Storing a rater's answers, from `submit` down to `store_ratings`. Pages, the API and imports all come here."""
+"""Storing a rater's answers, from `submit` down to `store_ratings`. Pages and the API come here."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

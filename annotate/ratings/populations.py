@@ -22,9 +22,10 @@ from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import lock
 from annotate.ratings.models import Draw, Drawn, Place
 from annotate.ratings.reach import STAGED, can_be_drawn
-from annotate.ratings.topics import mentions, plain
+from annotate.ratings.topics import mentions
 from annotate.refusals import Conflict
 from annotate.transcripts.models import Transcript, TranscriptText
+from annotate.transcripts.words import folded
 
 ABANDONED_AFTER = timedelta(hours=1)
 _READ_AT_ONCE, _STORED_AT_ONCE = 250, 4000
@@ -80,26 +81,29 @@ def _matching(project: Project, population: Population, progress: Progress) -> I
 
 
 def _test_of_labels(wanted: Mapping[str, Sequence[str]]) -> Callable[[str], bool]:
-    folded = {key: {str(value).casefold() for value in values} for key, values in wanted.items()}
+    """Fields and values match in any case or accent, as in a search."""
+    parts = [(folded(key), {folded(str(value)) for value in values}) for key, values in wanted.items()]
 
     @lru_cache(maxsize=256)
     def test(stored: str) -> bool:
-        metadata = json.loads(stored)
-        for key, values in folded.items():
-            held = found if isinstance(found := metadata.get(key), list) else [] if found is None else [found]
-            if values.isdisjoint([str(each).casefold() for each in held]):
-                return False
-        return True
+        fields = [(folded(key), held) for key, held in json.loads(stored).items() if held is not None]
+        return all(
+            any(not values.isdisjoint(_labels(held)) for name, held in fields if name == key) for key, values in parts
+        )
 
     return test
 
 
+def _labels(held: Any) -> list[str]:
+    return [folded(str(each)) for each in (held if isinstance(held, list) else [held])]
+
+
 def _test_of_words(keywords: Sequence[str]) -> Callable[[str], bool]:
     """Most conversations lack a keyword's letters even in their JSON, and so need no parsing."""
-    pieces = [max(re.split(r'[\s"\\/\x00-\x1f]', plain(keyword)), key=len) for keyword in keywords]
+    pieces = [max(re.split(r'[\s"\\/\x00-\x1f]', folded(keyword)), key=len) for keyword in keywords]
 
     def test(stored: str) -> bool:
-        may_have = any(map(plain(stored).__contains__, pieces)) or ("\\" in stored and "\\u" in stored)
+        may_have = any(map(folded(stored).__contains__, pieces)) or ("\\" in stored and "\\u" in stored)
         return may_have and mentions(json.loads(stored), keywords)
 
     return test if keywords else lambda stored: True

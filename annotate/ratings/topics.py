@@ -11,6 +11,7 @@ from django.db.models.fields.json import KeyTransform
 from annotate.ratings.models import Assignment, Queue, Rater
 from annotate.transcripts.conversation import Message
 from annotate.transcripts.models import Transcript
+from annotate.transcripts.words import folded
 
 MAX_TOPIC_LENGTH = 100
 SAMPLE = 500  # What a project's metadata holds is judged from a random sample, so that its size does not matter.
@@ -37,14 +38,10 @@ def topic_name(text: str) -> str:
 def mentions(messages: Iterable[Message], keywords: Sequence[str]) -> bool:
     """Whether the user or the assistant says one of them. A system prompt would match every conversation alike."""
     spoken = [message["content"] for message in messages if message["role"] in ("user", "assistant")]
-    whole = plain(" ".join(spoken))
+    whole = folded(" ".join(spoken))
     # Looking for its first word in them all at once rules most keywords out.
     patterns = [pattern for word, pattern in _patterns(tuple(keywords)) if word in whole]
-    return any(pattern.search(plain(text)) for pattern in patterns for text in spoken)
-
-
-def plain(text: str) -> str:
-    return text.replace("’", "'").casefold()
+    return any(pattern.search(folded(text)) for pattern in patterns for text in spoken)
 
 
 @lru_cache(maxsize=256)
@@ -54,9 +51,9 @@ def _patterns(keywords: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
 
 def _word_start(keyword: str) -> tuple[str, re.Pattern[str]]:
     """`suicid` finds `suicidal`, and `kill` does not find `skill`. Scripts without spaces match anywhere."""
-    first, *rest = plain(keyword).split() or [""]
+    first, *rest = folded(keyword).split() or [""]
     # A pattern that starts with letters skips to them, so it looks behind only afterwards.
-    start = re.escape(first) + (rf"(?<!\w{re.escape(first)})" if keyword[:1].isascii() else "")
+    start = re.escape(first) + (rf"(?<!\w{re.escape(first)})" if first[:1].isascii() else "")
     return first, re.compile(r"\s+".join([start, *map(re.escape, rest)]))
 
 
@@ -89,11 +86,13 @@ def carry_opt_outs(queue: Queue, former: Mapping[str, Sequence[str]], former_fie
     """
     queue.former_topic_fields = sorted({*queue.former_topic_fields, former_field} - {queue.topic_field, ""})
     queue.save(update_fields=["former_topic_fields"])
-    now = {topic: set(map(plain, words)) for topic, words in queue.topic_rules.items()}
+    now = {topic: set(map(folded, words)) for topic, words in queue.topic_rules.items()}
     for rater in Rater.objects.filter(project_id=queue.pk).exclude(avoids=[]):
         avoids, kept = set(rater.avoids), {}
         for topic in rater.avoids:
-            lost = {*map(plain, former.get(topic, [])), *rater.avoided_words.get(topic, [])} - now.get(topic, set())
+            lost = set(map(folded, [*former.get(topic, []), *rater.avoided_words.get(topic, [])])) - now.get(
+                topic, set()
+            )
             avoids.update(heir for heir, words in now.items() if words & lost)
             if orphans := lost.difference(*now.values()):
                 kept[topic] = sorted(orphans)

@@ -21,6 +21,9 @@ import regex
 LONGEST = 100  # Letters of a word that count. PostgreSQL takes a term of 2 kB at most.
 CONTEXT = 40
 _ID, _FIELD, _PROJECT = "§", "¶", "†"  # No word starts with one.
+# People who type in a hurry leave the apostrophe out. These are no other word without it, or hardly.
+_NEGATIONS = "ai are ca could did does do had has have is should was were wo would"
+_CONTRACTIONS = {f"{stem}nt": f"{stem}n’t" for stem in _NEGATIONS.split()} | {"im": "i’m", "ive": "i’ve"}
 
 # Korean, Arabic and Hebrew have spaces, but join articles and particles to their words.
 _SCRIPTS = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Arabic", "Hebrew"]
@@ -52,8 +55,10 @@ class _Folded(dict[int, str]):
 _FOLDED = _Folded()
 
 
-def _fold(text: str) -> str:
+def folded(text: str) -> str:
     """Without case or accents, and with one kind of quote. It goes letter by letter, so places can be traced back."""
+    if text.isascii():
+        return text.replace("`", "'").lower()
     return _NOT_PLAIN.sub(lambda run: run[0].translate(_FOLDED), unicodedata.normalize("NFC", text)).lower()
 
 
@@ -65,7 +70,7 @@ def as_text(value: Any) -> str:
 
 
 def terms_of(project: int, key: str, texts: Iterable[str], metadata: Mapping[str, Any]) -> str:
-    terms = ["", project_term(project), *_runs(_fold(key).translate(_IN_AN_ID), 3, _ID)]
+    terms = ["", project_term(project), *_runs(folded(key).translate(_IN_AN_ID), 3, _ID)]
     for field, held in metadata.items():
         if held is not None:
             values = map(as_text, held) if isinstance(held, list) else [as_text(held)]
@@ -76,9 +81,10 @@ def terms_of(project: int, key: str, texts: Iterable[str], metadata: Mapping[str
     if not rough.isascii() or "'" in rough or "`" in rough:
         odd = " ".join([word for word in words if not (word.isascii() and word.isalnum())])
         words = [word for word in words if word.isascii() and word.isalnum()]
-        for joined, word in dict.fromkeys(_PIECE.findall(_fold(odd))):
+        for joined, word in dict.fromkeys(_PIECE.findall(folded(odd))):
             terms += _runs(joined, 2)
             words += _spellings(word) if word else ()
+    words += sorted(_CONTRACTIONS[word] for word in _CONTRACTIONS.keys() & words)
     if max(map(len, words), default=0) > LONGEST:
         words = [word[:LONGEST] for word in words]
     return " ".join(terms + words)
@@ -102,12 +108,12 @@ def project_term(project: int) -> str:
 
 
 def word_needles(typed: str) -> list[str]:
-    pieces = dict.fromkeys(_PIECE.findall(_fold(typed)))
+    pieces = dict.fromkeys(_PIECE.findall(folded(typed)))
     return [_anywhere(joined, 2) if joined else word.replace("'", "’")[:LONGEST] for joined, word in pieces]
 
 
 def id_needle(typed: str) -> str:
-    return _anywhere(_fold(typed).translate(_IN_AN_ID), 3, _ID)
+    return _anywhere(folded(typed).translate(_IN_AN_ID), 3, _ID)
 
 
 def _anywhere(text: str, length: int, mark: str = "") -> str:
@@ -117,16 +123,16 @@ def _anywhere(text: str, length: int, mark: str = "") -> str:
 def field_needle(field: str, value: str) -> str:
     """With no value, it matches any. Hashes have one length, so `web` does not find `webchat`."""
     parts = [field, value] if value else [field]
-    return _FIELD + "".join(blake2b(_fold(part).encode(), digest_size=6).hexdigest() for part in parts)
+    return _FIELD + "".join(blake2b(folded(part).encode(), digest_size=6).hexdigest() for part in parts)
 
 
 def excerpt(texts: Iterable[str], typed: str) -> list[tuple[str, bool]]:
     """The first place where most of the words stand together, in parts, with whether each is one of them."""
     best: tuple[int, str, list[re.Match[str]]] = (0, "", [])
-    words = {(joined or word)[:LONGEST] for joined, word in _PIECE.findall(_fold(typed))}
+    words = {(joined or word)[:LONGEST] for joined, word in _PIECE.findall(folded(typed))}
     pattern = re.compile("|".join(f"({_any_spelling(word)})" for word in sorted(words, key=len, reverse=True)))
     for text in texts if words else ():
-        for near in _clusters(pattern, _fold(text)):
+        for near in _clusters(pattern, folded(text)):
             if (count := len({each.lastindex for each in near})) > best[0]:
                 best = count, text, near
         if best[0] == len(words):
@@ -135,14 +141,14 @@ def excerpt(texts: Iterable[str], typed: str) -> list[tuple[str, bool]]:
 
 
 def _any_spelling(word: str) -> str:
-    return "'?".join(map(re.escape, word))
+    return "'?".join(map(re.escape, word.replace("'", "")))
 
 
-def _clusters(pattern: re.Pattern[str], folded: str) -> Iterator[list[re.Match[str]]]:
+def _clusters(pattern: re.Pattern[str], text: str) -> Iterator[list[re.Match[str]]]:
     """Each match, with those that follow it closely."""
     near: list[re.Match[str]] = []
-    for found in pattern.finditer(folded):
-        if not (found.start() and _LETTER.match(found[0]) and _LETTER.match(folded[found.start() - 1])):
+    for found in pattern.finditer(text):
+        if not (found.start() and _LETTER.match(found[0]) and _LETTER.match(text[found.start() - 1])):
             while near and found.start() > near[0].end() + 2 * CONTEXT:
                 yield near
                 near = near[1:]

@@ -36,7 +36,7 @@ class FilterForm(forms.Form):
         required=False,
         max_length=200,
         help_text="Finds conversations with all your words, in any order. Each matches the start of a word: "
-        "“refund” finds “refunds” but not “nonrefundable”. Case, accents and punctuation do not count.",
+        "“refund” finds “refunds” but not “nonrefundable”. Case and accents do not count, nor do tool calls.",
         widget=forms.SearchInput({"aria-label": "Words or an id", "placeholder": "Words, or part of an id"}),
     )
     state = forms.ChoiceField(required=False, choices=STATES, widget=forms.Select({"aria-label": "State"}))

@@ -129,3 +129,8 @@ def test_a_project_from_an_archive_is_searched(project, tmp_path):
     store_transcripts(project, CONVERSATIONS)
     (path := tmp_path / "care.zip").write_bytes(b"".join(export_archive(project, None).chunks))
     assert keys(import_archive("copy", path, None), q="refund", field="topic") == ["Order-77/B"]
+
+
+def test_a_contraction_is_found_with_or_without_its_apostrophe(project):
+    store_transcripts(project, [said("bare", "i cant cope"), said("whole", "I can’t cope"), said("x", "canteen cope")])
+    assert keys(project, q="can't cope") == ["whole", "bare"]

@@ -132,6 +132,7 @@ def saying(key, text, role="user", **metadata):
         (Population("p", keywords=["user", "死"]), {"chinese"}),
         (Population("p", metadata={"channel": ["Chat"]}), {"risk", "skill"}),
         (Population("p", metadata={"channel": ["chat"]}, keywords=["kill"]), {"risk"}),
+        (Population("p", metadata={"Channel": ["chât"]}, keywords=["KÏLL"]), {"risk"}),
         (Population("p", scenarios=["refund"]), {"curly"}),
     ],
 )
