@@ -342,7 +342,8 @@ def _check_ask_if(criterion: Criterion, earlier: dict[str, Criterion]) -> None:
         return
     parent = earlier.get(criterion.ask_if.criterion.casefold())
     if parent is None:
-        raise ValueError(f"{criterion.id} depends on {criterion.ask_if.criterion!r}. List that criterion before it.")
+        remedy = "List that criterion before it, or correct its id."
+        raise ValueError(f"{criterion.id} depends on {criterion.ask_if.criterion!r}. {remedy}")
     if (parent.scope, criterion.scope) == ("turn", "conversation"):
         raise ValueError(f"{criterion.id} depends on the per-turn {parent.id}. Give both the same scope.")
     for value in criterion.ask_if.any_of:

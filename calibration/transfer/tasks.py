@@ -13,7 +13,7 @@ from annotate.files.spelling import storable
 from annotate.jobs.actions import JobKind, job_kind, wait_for
 from annotate.jobs.blobs import PREFIX, blob_as_file, discard_uploads, store_blob
 from annotate.jobs.models import Job, Lane
-from annotate.jobs.work import JobOutcome, Work
+from annotate.jobs.work import JobOutcome, Work, held
 from annotate.refusals import BadFile, Conflict, Question, Refusal
 from calibration.reports.tasks import start_calibration
 from calibration.transfer import archive, deletion, undo  # noqa: F401  (Their jobs are found through this module.)
@@ -118,6 +118,7 @@ def _import(upload: Upload, work: Work, is_study: bool) -> ImportFindings:
         work.progress(done, total, stage)
         if stage.startswith("Storing") and not storing and not work.project.draft:
             storing = bool(_row(upload).update(begun=True))
+            held(work.job).update(outcome={"begun": True})  # For if it is stopped.
 
     try:
         with blob_as_file(upload.kept_file()) as path:

@@ -75,6 +75,6 @@ def test_with_the_database_down_someone_who_is_logged_in_is_told_so(lead, browse
 
     browser = browser_of(lead)
     browser.raise_request_exception = False
-    monkeypatch.setattr("django.contrib.sessions.backends.db.SessionStore.load", down)
+    monkeypatch.setattr("annotate.accounts.sessions.SessionStore.load", down)
     page = browser.get("/p/care/")
     assert (page.status_code, "database is unavailable" in page.text) == (503, True)

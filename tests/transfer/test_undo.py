@@ -151,3 +151,11 @@ def test_the_command_undoes_the_last_import_once(project, take, calibrater):
     take("transcripts")
     assert "80 conversations" in calibrater("delete", "import", "care", "--yes").stdout
     assert calibrater("delete", "import", "care", "--yes").exit_code == 2
+
+
+def test_what_completes_a_stopped_import_does_not_pass_for_all_of_it(take, monkeypatch):
+    take("transcripts")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+        patch.setattr("calibration.transfer.imports.importing._AnswerStore.ratings", lambda *arguments: 1 / 0)
+        take("ratings")
+    assert Undoing(take("ratings")).question == "Undo the import of the rest of file 1?"

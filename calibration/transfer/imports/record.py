@@ -11,7 +11,7 @@ from annotate.ratings.models import Place, Rating
 from annotate.transcripts.models import Transcript
 from calibration.scores.models import StoredScore
 from calibration.transfer.imports.findings import ImportFindings
-from calibration.transfer.models import ImportRecord
+from calibration.transfer.models import ImportedFile, ImportRecord
 
 _TABLES: dict[str, tuple[Any, str]] = {
     "transcripts": (Transcript, "project"),
@@ -24,14 +24,14 @@ _TABLES: dict[str, tuple[Any, str]] = {
 @contextmanager
 def remembered(project: Project, findings: ImportFindings, digest: str, by: User | None) -> Iterator[None]:
     """Around the storing of one file."""
-    before = last_keys()
+    before, name = last_keys(), findings.name
+    if ImportedFile.objects.filter(project=project, digest=digest, finished=False).exists():
+        name = f"the rest of {name[-240:]}"  # What an earlier try stored is not this one's to undo.
     yield
     new = {table: getattr(findings, table).new for table in ("transcripts", "ratings", "scores")}
     spans = {table: [before[table], last] for table, last in last_keys().items()}
     if any(new.values()):
-        ImportRecord.objects.create(
-            project=project, name=findings.name[-255:], digest=digest, new=new, spans=spans, by=by
-        )
+        ImportRecord.objects.create(project=project, name=name[-255:], digest=digest, new=new, spans=spans, by=by)
 
 
 def last_keys() -> dict[str, int]:

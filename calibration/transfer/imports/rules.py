@@ -240,8 +240,8 @@ def _value(given: str | _Several, criterion: Criterion, source: Source) -> str:
         with suppress(Unreadable):  # Such as 3,0.
             return criterion.read_answer(read_number(text, source.decimal_comma))
         word = text[:60]
-        remedy = f"{error.remedy} Say what it stands for (--value {word}=VALUE). It is no answer (--value {word}=)."
-        raise Unreadable(error.cause, remedy) from error
+        ways = f"Say what it stands for (--value {word}=VALUE), or that it is no answer (--value {word}=)."
+        raise Unreadable(error.cause, f"{error.remedy} {ways}") from error
 
 
 def _rated_turn(turn: int, criterion: Criterion, replies: Replies) -> int:
