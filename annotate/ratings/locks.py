@@ -1,6 +1,6 @@
 """The locks that keep the number of raters on a conversation exact. Each lasts until its transaction ends.
 
-They are taken in this order, after `lock_project` if that is taken at all:
+They are taken in this order, after `lock_project` and then a job's row, if those are taken at all:
 
 1. The queue. A lead's action has it alone (`items.lock`), and needs none of the rest. Raters share it
    (`queue.at_queue`), so its settings, rubric and draws stand still for them.
