@@ -96,6 +96,7 @@ class Redis:
 
 
 if __name__ == "__main__":
-    with Postgres() as server:
+    # A vacuum sees none of the rows that a test has yet to roll back, and would change its plans by the clock.
+    with Postgres(autovacuum="off") as server:
         status = subprocess.call(sys.argv[1:], env=os.environ | {"DATABASE_URL": server.url})
     sys.exit(status)

@@ -12,7 +12,7 @@ from annotate.accounts.models import Membership, Project, Role
 from annotate.ratings.access import find_questionnaire
 from annotate.ratings.models import Assignment, Draw, Example, Flag, Item, Overlap, Place, Queue, Rater, Rating
 from annotate.ratings.outcomes import bands_in_words
-from annotate.ratings.reach import ahead_of, any_of, draws_as_they_count, handed_out, reach_of, within_limit
+from annotate.ratings.reach import ahead_of, draws_as_they_count, handed_out, reach_of, states_in, within_limit
 from annotate.transcripts.models import Transcript
 
 State = Assignment.State
@@ -100,7 +100,7 @@ def _coming(draws: list[Draw], unrated: int) -> int:
     if any(draw.size is None and draw.limit is None for draw in going):
         drawn_before = reduce(or_, (within_limit(draw) for draw in going if draw.size is not None), Q())
         return unrated - _unrated_survivors(going[0].project_id).exclude(drawn_before).count()
-    return any_of(map(within_limit, going)).aggregate(new=Count("pk", filter=Q(item=None)))["new"] if going else 0
+    return states_in(going)[None]
 
 
 def _unrated_survivors(project_id: int) -> QuerySet[Transcript]:

@@ -1,12 +1,15 @@
 """How far a random draw reaches. Its limit counts places in its order, and some of those are rated already."""
 
 import math
+from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import Project
+from annotate.kit.database import fetch
 from annotate.ratings.models import ALL_TRANSCRIPTS, Band, Draw, Drawn, Example, Item, Place
 from annotate.transcripts.models import Survivor, Transcript
 
@@ -89,23 +92,36 @@ def ahead_of(draw: Draw) -> QuerySet[Transcript]:
     return rest.filter(~Exists(placed), survivor=None).order_by("position")
 
 
+def yet_to_reach(draw: Draw) -> QuerySet[Transcript]:
+    """The transcripts that it will reach, unless it is paused."""
+    return ahead_of(draw).order_by() if draw.limit is None else ahead_of(draw)[: max(0, draw.limit - draw.reached)]
+
+
 def within_limit(draw: Draw) -> Q:
-    """The transcripts that it has yet to reach, and will unless it is paused."""
-    ahead = ahead_of(draw).values("pk")
-    return Q(pk__in=ahead if draw.limit is None else ahead[: max(0, draw.limit - draw.reached)])
+    return Q(pk__in=yet_to_reach(draw).values("pk"))
 
 
-def any_of(conditions: Iterable[Q]) -> QuerySet[Transcript]:
-    """An OR of subqueries would read every transcript. Add no filter, or PostgreSQL may run them again for each."""
-    first, *rest = (Transcript.objects.filter(each).values("pk") for each in conditions)
-    return Transcript.objects.filter(pk__in=first.union(*rest, all=True))
+def states_in(draws: Iterable[Draw], places: QuerySet[Place] | None = None) -> Counter[str | None]:
+    """Of the transcripts that these draws will reach or these places hold, each once. None: it has no item.
+
+    As subqueries of a filter, PostgreSQL would run them again for each transcript when it takes a table to be empty.
+    """
+    going = (draw for draw in draws if draw.limit is None or draw.limit > draw.reached)
+    parts: list[QuerySet] = [yet_to_reach(draw).values(one=F("pk"), stage=F("item__state")) for draw in going]
+    if places is not None:
+        parts.append(places.values(one=F("transcript"), stage=F("transcript__item__state")).distinct())
+    if not parts:
+        return Counter()
+    statements, parameters = zip(*(part.query.sql_with_params() for part in parts), strict=True)
+    union = " UNION ".join(f"SELECT one, stage FROM ({each}) AS part" for each in statements)
+    return Counter(dict(fetch(f"SELECT stage, count(*) FROM ({union}) AS every GROUP BY stage", *chain(*parameters))))
 
 
 def promised_in(project: Project) -> set[int]:
     """The unrated transcripts that raters will get from a running draw of so many."""
     going = handed_out(project).filter(paused=False, limit__gt=F("reached"))
     # No subquery: with no statistics yet, PostgreSQL runs it again for each transcript.
-    ahead = (ahead_of(draw).values_list("pk", "item")[: (draw.limit or 0) - draw.reached] for draw in going)
+    ahead = (yet_to_reach(draw).values_list("pk", "item") for draw in going)
     return {pk for rows in ahead for pk, item in rows if item is None}
 
 
@@ -147,14 +163,8 @@ def planned_for(draw: Draw) -> int | None:
 
 def sample_of(draw: Draw) -> Reach:
     """Its reach with nothing counted as spare, since counting that reads the whole population."""
-    has_more = not draw.paused and (draw.limit is None or draw.limit > draw.reached)
-    members = [Q(pk__in=held_by(draw)), *([within_limit(draw)] if has_more else [])]
-    counts = any_of(members).aggregate(
-        size=Count("pk"),
-        waiting=Count("pk", filter=Q(item=None) | Q(item__state=Item.State.OPEN)),
-        coming=Count("pk", filter=Q(item=None)),
-    )
-    return Reach(**counts, spare=0, planned=planned_for(draw))
+    states = states_in([] if draw.paused else [draw], _reached_places(draw))
+    return Reach(states.total(), states[None] + states[Item.State.OPEN], states[None], 0, planned_for(draw))
 
 
 def limit_for(draw: Draw, *, new: int | None = None, size: int | None = None, promised: Container[int] = ()) -> int:
@@ -181,5 +191,8 @@ def _pooled(draw: Draw) -> QuerySet[Draw]:
 
 def held_by(draw: Draw) -> QuerySet:
     """The primary keys of the transcripts that its sample has so far."""
-    places = Place.objects.filter(draw__in=_pooled(draw), number__isnull=False)
-    return places.values_list("transcript", flat=True).distinct()
+    return _reached_places(draw).values_list("transcript", flat=True).distinct()
+
+
+def _reached_places(draw: Draw) -> QuerySet[Place]:
+    return Place.objects.filter(draw__in=_pooled(draw), number__isnull=False)
