@@ -7,6 +7,7 @@ process, from the request to the last byte. The table has the rating page, and w
 The messages are plain text. Each one that uses Markdown takes the parser some tenths of a millisecond more.
 """
 
+import gc
 import html
 import os
 import re
@@ -177,6 +178,7 @@ def main(count: int) -> None:
     bring_up_to_date()
     for shape in [USUAL, *LARGE]:
         build(shape, count)
+    gc.freeze()  # As a server does. Or a walk over all of Django falls on the same page in each round.
     times = measure()
     ratios = {kind: {shape: each / ms[USUAL] for shape, each in ms.items()} for kind, ms in times.items()}
     print_table(

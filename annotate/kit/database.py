@@ -139,6 +139,10 @@ class Pacer:
             self._held = 0.0
         started = time.monotonic()
         with transaction.atomic():
+            if connection.vendor == "postgresql":
+                # Its statistics lag behind a table that is being filled, so each batch would read all before it.
+                # A scan that cannot be avoided then looks costly enough to compile.
+                connection.cursor().execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
             yield
         self._ended = time.monotonic()
         self._held += self._ended - started
@@ -176,3 +180,10 @@ def snapshot() -> Iterator[None]:
 
 def stream(rows: QuerySet) -> Iterator[Any]:
     return rows.iterator(chunk_size=BATCH)
+
+
+def plain_batches(rows: QuerySet, size: int = BATCH) -> Iterator[list[tuple[Any, ...]]]:
+    """For values_list, with no work on each row. Values come as the database gives them, so choose numbers and text."""
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(*rows.query.sql_with_params())
+        yield from iter(lambda: cursor.fetchmany(size), [])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from django.db.models.functions import Cast
 
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
-from annotate.kit.database import BATCH, Among, Epoch, snapshot, stream
+from annotate.kit.database import BATCH, Among, Epoch, plain_batches, snapshot, stream
 from annotate.ratings.models import Draw, Item, Place, Rater, Rating
 from annotate.ratings.quick_pass import timings_of
 from annotate.ratings.sample import AuditStart, BandedStart, RatedSample, read_samples
@@ -258,7 +258,7 @@ def _ratings_of(criterion: int, transcripts: _Positions, raters: _Positions, *on
     rows = as_columns(
         (
             (transcript, turn, rater, codes[value], KINDS[kind], time or np.nan)
-            for transcript, turn, rater, value, kind, time in stream(found)
+            for transcript, turn, rater, value, kind, time in chain.from_iterable(plain_batches(found))
         ),
         transcript=np.int64,
         turn=np.int32,
@@ -405,9 +405,8 @@ def _scores(
 ) -> dict[str, Scores]:
     """The criteria that it was `tried_on` are there even if it scored none of these."""
     found = version.scores.filter(Among("transcript", transcripts.keys.tolist()), current=True)
-    return _by_criterion(
-        stream(found.values_list("transcript", "turn", "criterion", "value")), rubric, transcripts, tried_on
-    )
+    rows = chain.from_iterable(plain_batches(found.values_list("transcript", "turn", "criterion", "value")))
+    return _by_criterion(rows, rubric, transcripts, tried_on)
 
 
 def _by_criterion(

@@ -7,11 +7,11 @@ from datetime import datetime
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
-from django.db import connection
 from django.db.models import F, Field, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from annotate.jobs.models import Chunk
+from annotate.kit.database import plain_batches
 
 _ROWS_AT_ONCE = 200
 # The database gives these as text, which spares parsing them only to write them again.
@@ -25,20 +25,17 @@ def lines_of(rows: QuerySet, fields: Mapping[str, Field]) -> Iterator[list[str]]
         Cast(field.attname, TextField()) if kind in _AS_TEXT else F(field.attname)
         for field, kind in zip(fields.values(), kinds, strict=True)
     ]
-    statement, parameters = rows.order_by("pk").values_list(*chosen).query.sql_with_params()
-    with connection.chunked_cursor() as cursor:
-        cursor.execute(statement, parameters)
-        while batch := cursor.fetchmany(2 if rows.model is Chunk else _ROWS_AT_ONCE):
-            parts, varying = list[str](), list[Sequence[object]]()
-            for name, kind, values in zip(fields, kinds, zip(*batch, strict=True), strict=True):
-                # A value that all rows share is written once, into their pattern. But -0.0 equals 0.0.
-                is_shared = values[0] == values[-1] and values.count(values[0]) == len(batch) and kind != "FloatField"
-                if is_shared and varying:
-                    parts.append(f'"{name}": {_encoded(values[:1], kind)[0]}'.replace("%", "%%"))
-                else:
-                    parts.append(f'"{name}": %s')
-                    varying.append(_encoded(values, kind))
-            yield list(map(f"{{{', '.join(parts)}}}\n".__mod__, zip(*varying, strict=True)))
+    for batch in plain_batches(rows.order_by("pk").values_list(*chosen), 2 if rows.model is Chunk else _ROWS_AT_ONCE):
+        parts, varying = list[str](), list[Sequence[object]]()
+        for name, kind, values in zip(fields, kinds, zip(*batch, strict=True), strict=True):
+            # A value that all rows share is written once, into their pattern. But -0.0 equals 0.0.
+            is_shared = values[0] == values[-1] and values.count(values[0]) == len(batch) and kind != "FloatField"
+            if is_shared and varying:
+                parts.append(f'"{name}": {_encoded(values[:1], kind)[0]}'.replace("%", "%%"))
+            else:
+                parts.append(f'"{name}": %s')
+                varying.append(_encoded(values, kind))
+        yield list(map(f"{{{', '.join(parts)}}}\n".__mod__, zip(*varying, strict=True)))
 
 
 def _encoded(values: Sequence[Any], kind: str) -> Sequence[object]:

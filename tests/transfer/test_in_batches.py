@@ -10,7 +10,7 @@ from django.db.migrations.state import ProjectState
 from django.test.utils import CaptureQueriesContext
 
 from annotate.accounts.members import create_project
-from annotate.kit.database import insert_rows
+from annotate.kit.database import fetch, insert_rows
 from annotate.ratings.models import Item, Rating
 from annotate.ratings.splits import splits_in, worst
 from annotate.refusals import BadFile
@@ -131,6 +131,17 @@ def test_a_batch_finds_its_rows_by_their_conversations_even_in_a_new_project(pro
     for lookup in lookups:
         plan = [line for (line,) in connection.connection.execute(f"EXPLAIN {lookup}")]
         assert any("Index Cond" in line and "ANY" in line for line in plan), plan
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="Only PostgreSQL plans by statistics.")
+def test_a_batch_does_not_scan_a_table_that_is_being_filled(project, tmp_path):
+    def scanned_after(numbers):
+        rows = "".join(f"c{number},{name},advice,1\n" for number in numbers for name in "ab")
+        bring(project, tmp_path, "ratings", f"id,rater,criterion,value\n{rows}")
+        return fetch("SELECT seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'ratings_rating'")[0][0]
+
+    add_transcripts(project, 600)
+    assert scanned_after(range(300)) == scanned_after(range(300, 600))
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite copies the table.")
