@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 from django.shortcuts import get_object_or_404
 from django.views.decorators.debug import sensitive_variables
 
@@ -20,7 +19,7 @@ from calibration.judges.models import JudgeVersion
 from calibration.reports import sealing
 from calibration.scores import endpoints, store, tasks
 from calibration.scores.forms import EndpointForm
-from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.models import Endpoint, MetricVersion, scored_versions
 
 shape(Endpoint, "id name kind model concurrency timeout", address="shown_address")
 shape(MetricVersion, "id name fingerprint higher_is independent created")
@@ -81,8 +80,7 @@ def start_scoring(
 @route("GET metrics")
 def list_metrics(member: Membership) -> Rows[MetricVersion]:
     """Each version of a metric that has scores."""
-    in_use = Exists(StoredScore.objects.filter(metric=OuterRef("pk"), current=True))
-    return MetricVersion.objects.filter(in_use, project=member.project)
+    return scored_versions(member.project)
 
 
 @route("PATCH metrics/<int:pk>")

@@ -10,8 +10,6 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from django.db.models import Exists, OuterRef
-
 from annotate.accounts.activity import record
 from annotate.accounts.models import Project
 from annotate.jobs.work import Work
@@ -38,7 +36,7 @@ from calibration.learning.pairs import dialogues_of
 from calibration.scorers.scoring import CriterionScorer
 from calibration.scores.endpoints import Pin, chatbot_at, endpoint_of, project_scorers
 from calibration.scores.fan_out import attended
-from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.models import Endpoint, scored_versions
 from calibration.scores.spending import JobBudget
 from calibration.stats.rates import exact_interval
 
@@ -97,8 +95,7 @@ def check_robustness(
         work.progress(len(by_planting), len(plantings), "Scoring both versions")
     by_metric = list(zip(*by_planting, strict=True))
     checked = {metric.spec.metric for metric in scorers.metrics} | {composite.name for composite in scorers.composites}
-    has_scored = Exists(StoredScore.objects.filter(metric=OuterRef("pk")))
-    others = MetricVersion.objects.filter(has_scored, project=project).exclude(name__in=checked)
+    others = scored_versions(project).exclude(name__in=checked)
     document = {
         "format": "calibrater.robustness/1",
         "method": method,

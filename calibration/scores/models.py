@@ -49,6 +49,12 @@ class MetricVersion(models.Model):
         return with_repeats(self.project_id, learned)
 
 
+def scored_versions(project: Project) -> models.QuerySet[MetricVersion]:
+    """Those that have a current score. Asked whether one exists, PostgreSQL would read them all."""
+    from_here_on = StoredScore.objects.filter(metric__gte=models.OuterRef("pk"), current=True).order_by("metric")
+    return MetricVersion.objects.filter(project=project, pk=models.Subquery(from_here_on.values("metric")[:1]))
+
+
 def with_repeats(project_id: int, learned: models.QuerySet) -> models.QuerySet[Transcript]:
     """Takes rows of a `trained_on`. What a model learned from a scenario, it knows of every repeat, however late."""
     if not (known := dict(learned.values_list("transcript", "transcript__scenario"))):

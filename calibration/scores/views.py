@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
@@ -21,7 +21,7 @@ from calibration.scores import tasks
 from calibration.scores.endpoints import delete_endpoint, save_endpoint
 from calibration.scores.forms import EndpointForm, ScoringForm
 from calibration.scores.judges import judges_by_fingerprint, known_judge
-from calibration.scores.models import Endpoint, MetricVersion, StoredScore
+from calibration.scores.models import Endpoint, MetricVersion, StoredScore, scored_versions
 from calibration.scores.store import declare_independent, withdraw_statement
 from calibration.scores.versions import ROWS_SAMPLED, VersionOrder, first_scores
 
@@ -42,8 +42,7 @@ def metrics(request: HttpRequest, member: Membership) -> HttpResponse:
             return redirect(tasks.start_scoring(project, member.user, **form.cleaned_data))
         except Conflict as conflict:
             form.add_error(None, str(conflict))
-    in_use = Exists(StoredScore.objects.filter(metric=OuterRef("pk"), current=True))
-    versions = MetricVersion.objects.filter(in_use, project=project).order_by("name", "-pk")
+    versions = scored_versions(project).order_by("name", "-pk")
     page, order = Paginator(versions, 25).get_page(request.GET.get("page")), VersionOrder(project)
     superseded = {name: order.superseded(name) for name in {version.name for version in page}}
     judges = judges_by_fingerprint(project, rubric.rubric) if (rubric := current_rubric(project)) else {}
