@@ -29,8 +29,9 @@ LISTED = 20
 def disagreements(request: HttpRequest, member: Membership) -> HttpResponse:
     """Names are shown only on request, since this list is also the way in to deciding."""
     catch_up(project := member.project)
-    waiting = project.transcripts.filter(item__in=split_items(project)).order_by("-item__split", "item__pk")
-    decided = decided_in(project).exclude(item__in=split_items(project))
+    split = split_items(project).values("transcript")
+    waiting = Transcript.objects.filter(pk__in=split).order_by("-item__split", "item__pk")
+    decided = decided_in(project).exclude(pk__in=split)
     if rater := request.GET.get("rater", ""):
         theirs = project.ratings.filter(rater__name=rater, current=True, kind__in=Rating.VOTES).values("transcript")
         waiting, decided = waiting.filter(pk__in=theirs), decided.filter(pk__in=theirs)
