@@ -39,7 +39,9 @@ def said_of(
     """About that turn, and any other that is unscored, or where a rater found fault or left a note."""
     kinds = [*Rating.VOTES, Rating.Kind.ADJUDICATION]
     answers = defaultdict(list)
-    for rating in transcript.ratings.filter(criterion=pool, current=True, kind__in=kinds).select_related("rater"):
+    # The criterion is left to Python: asked about it, SQLite goes through all its ratings.
+    ratings = transcript.ratings.filter(current=True, kind__in=kinds).select_related("rater")
+    for rating in (each for each in ratings if each.criterion_id == pool):
         quote = Quote.read(rating.quote).text(transcript.messages) if rating.quote else ""
         answers[rating.turn].append(
             Answer(rating, rating.title_in(criterion), criterion.is_violation(rating.value), quote)
