@@ -21,7 +21,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from annotate.accounts.models import Project, lock_project
 from annotate.jobs.models import Job, WorkerHeartbeat
-from annotate.kit.database import snapshot
+from annotate.kit.database import closing_cursors, snapshot
 from annotate.kit.progress import Progress, silent
 from annotate.refusals import Refusal
 
@@ -99,7 +99,7 @@ def execute(job_id: int, handler: Handler | None = None, shown: Progress = silen
         return
     log.info("job started", extra={"job": job.pk, "kind": job.kind, "attempt": job.attempt})
     try:
-        with _leased(job):
+        with _leased(job), closing_cursors():
             _run(Work(job, shown), handler)
     except LeaseLost:
         log.info("job given up", extra={"job": job.pk})

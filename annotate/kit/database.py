@@ -1,14 +1,16 @@
 """Using the database without holding others up: compiled queries, bulk and paced writes, and snapshots."""
 
 import json
+import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from inspect import signature
 from itertools import chain
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 from django.db import DEFAULT_DB_ALIAS, connection, transaction
 from django.db.models import BooleanField, FloatField, Func, Model, QuerySet
@@ -168,7 +170,8 @@ def snapshot() -> Iterator[None]:
         # `atomic` would take the write lock, and raters could not save until the reading was done.
         connection.cursor().execute("BEGIN DEFERRED")
         try:
-            yield
+            with closing_cursors():
+                yield
         finally:
             connection.cursor().execute("ROLLBACK")
     else:
@@ -176,6 +179,29 @@ def snapshot() -> Iterator[None]:
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             connection.cursor().execute("SET LOCAL cursor_tuple_fraction = 1")  # A `stream` is read to its end.
             yield
+
+
+@contextmanager
+def closing_cursors() -> Iterator[None]:
+    """An error can leave rows half read, for as long as its traceback lives.
+
+    On SQLite that keeps the connection in the past: it sees no new row, cannot write, and holds deleted text on disk.
+    """
+    cursors, wrappers = WeakSet[Any](), connection.execute_wrappers
+
+    def note(execute: Callable[..., Any], statement: str, parameters: Any, many: bool, context: dict[str, Any]) -> Any:
+        if isinstance(cursor := context["cursor"].cursor, sqlite3.Cursor):
+            cursors.add(cursor)
+        return execute(statement, parameters, many, context)
+
+    wrappers.append(note)
+    try:
+        yield
+    finally:
+        wrappers.remove(note)
+        for cursor in cursors:
+            with suppress(sqlite3.ProgrammingError):  # Its connection is closed.
+                cursor.close()
 
 
 def stream(rows: QuerySet) -> Iterator[Any]:

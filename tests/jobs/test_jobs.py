@@ -1,7 +1,9 @@
 import io
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from annotate.accounts.models import Project
@@ -10,6 +12,7 @@ from annotate.jobs.actions import cancel_job, job_kind, sweep
 from annotate.jobs.models import Job
 from annotate.jobs.work import LeaseLost, Work, claim, execute, hand_back
 from annotate.refusals import Refusal
+from tests.study import add_transcripts
 
 
 @job_kind("test-rename", "Rename")
@@ -87,3 +90,23 @@ def test_a_blob_comes_back_whole(project, monkeypatch):
     content = bytes(range(256)) * 3
     with blobs.blob_as_file(blobs.store_blob(project, "upload", io.BytesIO(content))) as path:
         assert path.read_bytes() == content
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only there does a cursor hold its whole connection back.")
+@pytest.mark.parametrize("in_a_snapshot", [True, False])
+def test_a_job_that_stops_amid_its_rows_leaves_no_reading_open(transactional_db, project, in_a_snapshot):
+    add_transcripts(project, 5)
+    rows = project.transcripts.iterator(1)
+
+    def stop(work):
+        with pytest.raises(LeaseLost), work.reading() if in_a_snapshot else nullcontext():  # noqa: PT012
+            next(rows)
+            raise LeaseLost
+        if in_a_snapshot:  # The job may have to tidy up.
+            connection.cursor().execute("VACUUM")
+
+    job = project.jobs.create(kind="calibrate")
+    execute(job.pk, stop)
+    connection.cursor().execute("VACUUM")  # It refuses while any statement is under way.
+    assert project.jobs.get().state == "done"
+    rows.close()
