@@ -22,7 +22,7 @@ from annotate.kit.progress import Progress, silent
 from annotate.ratings.items import lock
 from annotate.ratings.models import Draw, Drawn, Place
 from annotate.ratings.reach import STAGED, can_be_drawn
-from annotate.ratings.topics import mentions
+from annotate.ratings.topics import fixed_parts, mentions
 from annotate.refusals import Conflict
 from annotate.transcripts.models import Transcript, TranscriptText
 from annotate.transcripts.words import folded
@@ -100,7 +100,7 @@ def _labels(held: Any) -> list[str]:
 
 def _test_of_words(keywords: Sequence[str]) -> Callable[[str], bool]:
     """Most conversations lack a keyword's letters even in their JSON, and so need no parsing."""
-    pieces = [max(re.split(r'[\s"\\/\x00-\x1f]', folded(keyword)), key=len) for keyword in keywords]
+    pieces = [max(re.split(r'[\s"\\/\x00-\x1f]', " ".join(fixed_parts(each))), key=len) for each in keywords]
 
     def test(stored: str) -> bool:
         may_have = any(map(folded(stored).__contains__, pieces)) or ("\\" in stored and "\\u" in stored)

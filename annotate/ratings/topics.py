@@ -11,11 +11,13 @@ from django.db.models.fields.json import KeyTransform
 from annotate.ratings.models import Assignment, Queue, Rater
 from annotate.transcripts.conversation import Message
 from annotate.transcripts.models import Transcript
-from annotate.transcripts.words import folded
+from annotate.transcripts.words import folded, with_and_without_apostrophe
 
 MAX_TOPIC_LENGTH = 100
 SAMPLE = 500  # What a project's metadata holds is judged from a random sample, so that its size does not matter.
 MOST_KEYS, MOST_VALUES = 60, 40
+_BETWEEN = r"\s\-\u2010-\u2013"  # `self-harm` is `self harm`.
+_IN_A_WORD = r"(?=\w)[\x00-\u058f]"  # Later scripts may run straight into a Latin word.
 
 
 def topics_in(queue: Queue, transcript: Transcript) -> list[str]:
@@ -51,10 +53,23 @@ def _patterns(keywords: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
 
 def _word_start(keyword: str) -> tuple[str, re.Pattern[str]]:
     """`suicid` finds `suicidal`, and `kill` does not find `skill`. Scripts without spaces match anywhere."""
-    first, *rest = folded(keyword).split() or [""]
+    first, *rest = _spelt(keyword)
+    stem = fixed_parts(keyword)[0]
     # A pattern that starts with letters skips to them, so it looks behind only afterwards.
-    start = re.escape(first) + (rf"(?<!\w{re.escape(first)})" if first[:1].isascii() else "")
-    return first, re.compile(r"\s+".join([start, *map(re.escape, rest)]))
+    start = re.escape(stem) + (f"(?<!{_IN_A_WORD}{re.escape(stem)})" if stem[:1].isascii() else "")
+    words = [[each.removeprefix(stem) for each in first], *rest]
+    return stem, re.compile(start + f"[{_BETWEEN}]+".join(f"(?:{'|'.join(map(re.escape, each))})" for each in words))
+
+
+def _spelt(keyword: str) -> list[list[str]]:
+    """The ways to type each of its words."""
+    words = re.split(rf"\s+|(?<=\w)[{_BETWEEN}]+(?=\w)", folded(keyword).strip())
+    return list(map(with_and_without_apostrophe, words))
+
+
+def fixed_parts(keyword: str) -> list[str]:
+    """What any text that mentions it must hold, once folded."""
+    return [spellings[-1].partition("'")[0] for spellings in _spelt(keyword)]
 
 
 def known_topics(queue: Queue) -> list[str]:

@@ -62,6 +62,12 @@ def folded(text: str) -> str:
     return _NOT_PLAIN.sub(lambda run: run[0].translate(_FOLDED), unicodedata.normalize("NFC", text)).lower()
 
 
+def with_and_without_apostrophe(word: str) -> list[str]:
+    """Both ways of typing a folded contraction. Any other word has one."""
+    bare = word.replace("'", "")
+    return [bare, folded(_CONTRACTIONS[bare])] if bare in _CONTRACTIONS else [word]
+
+
 def as_text(value: Any) -> str:
     """A value from the metadata."""
     if isinstance(value, list):

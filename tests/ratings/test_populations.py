@@ -176,3 +176,25 @@ def test_how_a_text_is_stored_decides_no_membership(project, keyword, said, is_m
     assert bool(list(members_of(project, Population("p", keywords=[keyword])))) == is_member
     TranscriptText.objects.update(messages=json.dumps([{"role": "user", "content": said}]))  # With escapes.
     assert bool(list(members_of(project, Population("p", keywords=[keyword])))) == is_member
+
+
+@pytest.mark.parametrize(
+    ("keyword", "found"),
+    [
+        ("cant", ["I can't sleep", "I CAN’T sleep", "cant sleep", "the canteen"]),
+        ("can’t sleep", ["I can't sleep", "I CAN’T sleep", "cant sleep"]),
+        ("i'm sad", ["im sad", "so I'm sad"]),
+        ("self-harm", ["self harm", "Self-harming", "self‑harm"]),
+        ("self harm", ["self harm", "Self-harming", "self‑harm"]),
+        ("iphone", ["我买了iPhone手机"]),
+        ("we'll", ["we'll see"]),
+        ("-5", ["it is -5"]),
+    ],
+)
+def test_a_keyword_finds_the_usual_ways_to_type_it(project, keyword, found):
+    texts = ["I can't sleep", "I CAN’T sleep", "cant sleep", "the canteen", "im sad", "so I'm sad", "self harm"]
+    texts += ["Self-harming", "self‑harm", "我买了iPhone手机", "we'll see", "it is -5"]
+    texts += ["scant sleep", "I can sleep", "him sad", "myself harm", "well", "it is 5"]
+    said = [[{"role": "user", "content": text}, {"role": "assistant", "content": "Go on."}] for text in texts]
+    ids = store_transcripts(project, list(map(Conversation, texts, said)))
+    assert set(members_of(project, Population("p", keywords=[keyword]))) == {ids[text] for text in found}

@@ -89,7 +89,7 @@ def _as_lines(lists: dict[str, list[str]]) -> str:
 class DrawForm(forms.Form):
     keywords = _lines_field(
         "That mention any of these words",
-        "Separated by commas. The start of a word is enough: “suicid” finds “suicidal”.",
+        "Words or phrases, separated by commas. The start of a word is enough: “suicid” finds “suicidal”.",
         "suicid, self-harm, end it all",
     )
     metadata = _lines_field(
