@@ -37,7 +37,7 @@ from calibration.reports.sealing import sealed_transcripts
 from calibration.reports.tasks import calibrate
 from calibration.scores.models import MetricVersion, StoredScore
 from calibration.transfer.deletion import lock_conversations, take_out
-from calibration.transfer.imports.record import imports_of, last_keys, rows_of
+from calibration.transfer.imports.record import REST_OF, imports_of, last_keys, rows_of
 from calibration.transfer.models import ImportedFile, ImportRecord
 from calibration.transfer.ownership import work_on_it
 
@@ -194,6 +194,8 @@ class Undoing:
 
     def effects(self) -> list[str]:
         said = [f"This takes out {self.what_goes()}. The rubric stays, and the file can be imported again."]
+        if self.record.name.startswith(REST_OF):
+            said.append("It leaves what an earlier try had stored before it was stopped. That part cannot be undone.")
         for table in _SUBJECTS:
             if count := self.replaced(table).count():
                 said.append(f"It puts back {counted(count, f'earlier {table[:-1]}')} that the import replaced.")

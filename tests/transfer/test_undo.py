@@ -158,4 +158,6 @@ def test_what_completes_a_stopped_import_does_not_pass_for_all_of_it(take, monke
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
         patch.setattr("calibration.transfer.imports.importing._AnswerStore.ratings", lambda *arguments: 1 / 0)
         take("ratings")
-    assert Undoing(take("ratings")).question == "Undo the import of the rest of file 1?"
+    undoing = Undoing(take("ratings"))
+    assert undoing.question == "Undo the import of the rest of file 1?"
+    assert "That part cannot be undone" in undoing.effects()[1]

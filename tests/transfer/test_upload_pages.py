@@ -260,7 +260,7 @@ def test_an_import_that_is_cancelled_halfway_says_that_a_part_is_in(then, upload
         patch.setattr(importing, "store_prepared", store_and_cancel)
         page = correct(page, **IMPORT)
     assert ("A part of it is in the project already" in page.text, stored()) == (True, part)
-    assert "A part of the file is in" in browser.get(Job.objects.latest("pk").get_absolute_url()).text
+    assert "It had stored a part of the file" in browser.get(Job.objects.latest("pk").get_absolute_url()).text
     assert ActivityEntry.objects.get(action="data.import").summary == "Imported a part of a.csv, and was stopped"
     if then == "import":
         assert ("Imported" in correct(page, **IMPORT).text, stored()) == (True, part + 1)

@@ -13,6 +13,7 @@ from calibration.scores.models import StoredScore
 from calibration.transfer.imports.findings import ImportFindings
 from calibration.transfer.models import ImportedFile, ImportRecord
 
+REST_OF = "the rest of "
 _TABLES: dict[str, tuple[Any, str]] = {
     "transcripts": (Transcript, "project"),
     "ratings": (Rating, "project"),
@@ -26,7 +27,7 @@ def remembered(project: Project, findings: ImportFindings, digest: str, by: User
     """Around the storing of one file."""
     before, name = last_keys(), findings.name
     if ImportedFile.objects.filter(project=project, digest=digest, finished=False).exists():
-        name = f"the rest of {name[-240:]}"  # What an earlier try stored is not this one's to undo.
+        name = REST_OF + name[-240:]  # What an earlier try stored is not this one's to undo.
     yield
     new = {table: getattr(findings, table).new for table in ("transcripts", "ratings", "scores")}
     spans = {table: [before[table], last] for table, last in last_keys().items()}
