@@ -9,8 +9,8 @@ from annotate.accounts.models import Project, User
 from annotate.ratings.items import locked_queue
 from annotate.ratings.marking import grade, grade_everyone, mark_again
 from annotate.ratings.models import Assignment, Example, Item, Rater, Rating
-from annotate.ratings.queue import START
 from annotate.ratings.sheet import Answer, Questionnaire, Sheet, as_key
+from annotate.ratings.walk import START
 from annotate.ratings.withheld import withheld
 from annotate.refusals import Conflict, Refusal
 from annotate.rubrics.schema import CANNOT_JUDGE, Criterion

@@ -29,7 +29,6 @@ from annotate.ratings.models import ALL_TRANSCRIPTS, Assignment, Draw, Drawn, It
 from annotate.ratings.outcomes import AskedAgain, Queued, Sent
 from annotate.ratings.populations import Population, join, staged
 from annotate.ratings.progress import abandoned_items, progress_of, queue_of
-from annotate.ratings.queue import START
 from annotate.ratings.reach import (
     Reach,
     carried_on_by,
@@ -45,6 +44,7 @@ from annotate.ratings.reach import (
     study_draws,
 )
 from annotate.ratings.topics import carry_opt_outs
+from annotate.ratings.walk import START
 from annotate.refusals import Conflict, Refusal
 from annotate.transcripts.models import Transcript
 
