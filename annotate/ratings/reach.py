@@ -22,6 +22,12 @@ def handed_out(project: Project | int) -> QuerySet[Draw]:
     return own.order_by("-queued", "-pk")
 
 
+def places_that_count(project: Project) -> QuerySet[Place]:
+    """A band leaves out what was set aside before anyone rated it. Narrow these to the project's draws."""
+    set_aside = project.examples.filter(transcript__item=None).values("transcript")
+    return Place.objects.exclude(band__isnull=False, transcript__in=set_aside)
+
+
 def can_be_drawn(transcripts: QuerySet[Transcript]) -> QuerySet[Transcript]:
     """Those that are neither set aside nor survivors."""
     its = {"transcript": OuterRef("pk")}  # PostgreSQL would take outer joins to leave few, and read all to sort them.

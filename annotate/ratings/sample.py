@@ -9,9 +9,9 @@ from django.db.models import Min, Q
 
 from annotate.accounts.models import Project
 from annotate.ratings.access import questionnaire_of
-from annotate.ratings.models import Draw, Drawn, Item, Overlap, Place, Rating
+from annotate.ratings.models import Draw, Drawn, Item, Overlap, Rating
 from annotate.ratings.quick_pass import cleared_in
-from annotate.ratings.reach import draws_as_they_count
+from annotate.ratings.reach import draws_as_they_count, places_that_count
 
 ENOUGH_IN_A_BAND = 10  # Easy conversations finish first, so fewer would say little but that.
 
@@ -74,8 +74,7 @@ def read_samples(project: Project) -> dict[str, RatedSample]:
     """By criterion id. Criteria share one object, unless one was added or changed after rating began."""
     since = questionnaire_of(project).since
     places = defaultdict(list)
-    set_aside = project.examples.filter(transcript__item=None).values("transcript")
-    rows = Place.objects.filter(draw__project=project).exclude(band__isnull=False, transcript__in=set_aside)
+    rows = places_that_count(project).filter(draw__project=project)
     rows = rows.exclude(number=None, band=None, draw__purpose=Draw.Purpose.STUDY)  # The rest of a population.
     for draw_id, *place in rows.order_by("pk").values_list("draw", *_Place._fields):
         places[draw_id].append(_Place(*place))

@@ -9,8 +9,8 @@ from django.db.models import Min, Q
 from annotate.accounts.models import Project
 from annotate.kit.batches import batches
 from annotate.kit.database import Among, stream
-from annotate.ratings.models import Draw, Drawn, Place
-from annotate.ratings.reach import draws_as_they_count
+from annotate.ratings.models import Draw, Drawn
+from annotate.ratings.reach import draws_as_they_count, places_that_count
 
 
 class _Placed(NamedTuple):
@@ -30,11 +30,7 @@ class Starts:
 
     def __init__(self, project: Project) -> None:
         self.draws = {draw.pk: draw for draw in draws_as_they_count(project)}
-        # A band leaves out what was set aside before anyone rated it, and a population what it has not reached.
-        set_aside = project.examples.filter(transcript__item=None).values("transcript")
-        self._places = Place.objects.exclude(band__isnull=False, transcript__in=set_aside).exclude(
-            number=None, band=None
-        )
+        self._places = places_that_count(project).exclude(number=None, band=None)  # The rest of a population.
         self._ends: dict[tuple[int, int, int | None], float] = {}
 
     def end(self, draw: Draw, since: int, band: int | None = None) -> float:

@@ -105,9 +105,8 @@ def carry_opt_outs(queue: Queue, former: Mapping[str, Sequence[str]], former_fie
     for rater in Rater.objects.filter(project_id=queue.pk).exclude(avoids=[]):
         avoids, kept = set(rater.avoids), {}
         for topic in rater.avoids:
-            lost = set(map(folded, [*former.get(topic, []), *rater.avoided_words.get(topic, [])])) - now.get(
-                topic, set()
-            )
+            had = [*former.get(topic, []), *rater.avoided_words.get(topic, [])]
+            lost = set(map(folded, had)) - now.get(topic, set())
             avoids.update(heir for heir, words in now.items() if words & lost)
             if orphans := lost.difference(*now.values()):
                 kept[topic] = sorted(orphans)

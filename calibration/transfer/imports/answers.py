@@ -9,6 +9,7 @@ from calibration.scorefile import ScoreColumns
 from calibration.transfer.imports.rating_table import RatingRow
 
 FIELDS = {"ratings": RatingRow._fields, "scores": ScoreColumns._fields}
+REMARK = {"ratings": "note", "scores": "reason"}  # The column of free text.
 
 
 class Answers(dict[str, list[Any]]):

@@ -27,7 +27,7 @@ from annotate.transcripts.resuming import as_part, parts_and_next
 from annotate.transcripts.store import PreparedTranscript, expired_among, prepare, sha256_of, stored_among
 from calibration.scorefile import Score
 from calibration.scores.models import MetricVersion
-from calibration.transfer.imports.answers import FIELDS, Answers
+from calibration.transfer.imports.answers import FIELDS, REMARK, Answers
 from calibration.transfer.imports.findings import EXAMPLES, ImportFindings, ImportOptions
 from calibration.transfer.imports.first_rows import columns_of
 from calibration.transfer.imports.labels import Labels, Survey
@@ -298,7 +298,7 @@ class _FileCheck:
         rules, count = self.checker.rules, getattr(self.findings, table)
         answers["replies"] = answers.checked(partial(_replies, known), "conversation_id")
         if self.checker.options.mask:
-            answers.spell("note" if table == "ratings" else "reason", mask_text)
+            answers.spell(REMARK[table], mask_text)
         (rules.ratings if table == "ratings" else rules.scores)(answers, self.source)
         if answers.faults:
             self.problems += starmap(self.source.problem, answers.faults)

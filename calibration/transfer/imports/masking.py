@@ -13,6 +13,7 @@ from annotate.ratings.models import Rating
 from annotate.transcripts.conversation import mask_text
 from annotate.transcripts.store import ids_among
 from calibration.scores.models import StoredScore
+from calibration.transfer.imports.answers import REMARK
 from calibration.transfer.imports.checking import Checker
 
 
@@ -34,9 +35,9 @@ def mask_earlier_copies(checker: Checker, file: int, by: User | None) -> list[st
                 withdraw_exports(project)
             return stored.bulk_update(copies, [field], batch_size=200)
 
-    for table, model, field in [("ratings", Rating, "note"), ("scores", StoredScore, "reason")]:
+    for table, model in [("ratings", Rating), ("scores", StoredScore)]:
         for answers in checker.staging.answers(table, file):
-            count += mask(model._default_manager.all(), field, answers.rows("conversation_id", field))
+            count += mask(model._default_manager.all(), REMARK[table], answers.rows("conversation_id", REMARK[table]))
     if not count:
         return []
     said = f"Masked {counted(count, 'note or reason', 'notes or reasons')} that had been stored unmasked"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from annotate.transcripts.store import PreparedTranscript
-from calibration.transfer.imports.answers import Answers
+from calibration.transfer.imports.answers import REMARK, Answers
 
 BATCH_CHARACTERS = 4_000_000
 # What one short transaction can write. A conversation's first rating gives it a place and an item, which weigh more.
@@ -84,7 +84,7 @@ class Staging:
             weight = answers.size
             if table == "ratings":
                 weight += _RATINGS_A_CONVERSATION * len(set(answers["conversation_id"]))
-            characters = sum(map(len, answers["note" if table == "ratings" else "reason"]))
+            characters = sum(map(len, answers[REMARK[table]]))
             yield from answers.parts(math.ceil(max(weight / BATCH_ANSWERS, characters / BATCH_CHARACTERS, 1)))
 
     def _add(self, kind: str, file: int, content: list[Any]) -> None:
